@@ -1,0 +1,31 @@
+/* Arithmetic on a snapshot's rows. */
+#ifndef MEMTRACK_MODEL_ROUTE_H
+#define MEMTRACK_MODEL_ROUTE_H
+
+#include "memtrack/model/snapshot.h"
+
+/* What a row has for a part of the key that it sums over. */
+#define MT_ANY "*"
+
+enum { MT_WORST_PER_ROUTE = 3 };
+
+/* Starts a row with no requests. It keeps the pointers that it is given. */
+void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
+                   const char *handler, const char *name);
+
+void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, int64_t requests);
+
+/* Adds `other` to `route`, whose key stays. Follow the last addition with mt_route_conclude. */
+void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
+
+/* Works out means, percentiles and the verdict. A verdict of MT_GROWING stays, since only the
+ * children can tell that. */
+void mt_route_conclude(mt_route *route);
+
+/* The larger of what it keeps and its highest peak, the application's included. */
+int64_t mt_route_weight(const mt_route *route);
+
+/* NULL if no row has that id. */
+const mt_route *mt_route_find(const mt_list *routes, const char *id);
+
+#endif

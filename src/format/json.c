@@ -1,0 +1,87 @@
+#include "memtrack/format/json.h"
+
+#include <math.h>
+
+/* All that a double holds without showing its binary noise. */
+#define DIGITS JSON_REAL_PRECISION(15)
+
+static json_t *from_number(int64_t number)
+{
+    return number == MT_ABSENT ? json_null() : json_integer(number);
+}
+
+static json_t *from_list(const mt_field *field, const mt_list *list)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < mt_length(list); i++) {
+        const void *item = mt_list_item(list, i);
+        json_array_append_new(array, field->record ? mt_json_from_record(field->record, item)
+                                                   : from_number(*(const int64_t *)item));
+    }
+    return array;
+}
+
+static json_t *from_field(const mt_field *field, const void *object)
+{
+    json_t *value = NULL; /* Jansson's answer to NAN and to a NULL text */
+    switch (field->type) {
+    case MT_NUMBER:
+        return from_number(MT_MEMBER(int64_t, object, field));
+    case MT_FLAG:
+        return json_boolean(MT_MEMBER(bool, object, field));
+    case MT_CHOICE:
+        return json_string(field->choices[MT_MEMBER(int, object, field)]);
+    case MT_RECORD:
+        return mt_json_from_record(field->record, &MT_MEMBER(char, object, field));
+    case MT_NUMBERS:
+    case MT_LIST:
+        return from_list(field, MT_MEMBER(mt_list *, object, field));
+    case MT_REAL:
+        value = json_real(MT_MEMBER(double, object, field));
+        break;
+    case MT_TEXT:
+        value = json_string(MT_MEMBER(const char *, object, field));
+        break;
+    }
+    return value ? value : json_null();
+}
+
+json_t *mt_json_from_record(const mt_record *record, const void *object)
+{
+    json_t *members = json_object();
+    for (const mt_field *field = record->fields; field->name; field++) {
+        json_object_set_new_nocheck(members, field->name, from_field(field, object));
+    }
+    return members;
+}
+
+static int write_piece(const char *bytes, size_t length, void *out)
+{
+    mt_write(out, bytes, length);
+    return 0;
+}
+
+void mt_json_put(const mt_output *out, json_t *value)
+{
+    json_dump_callback(value, write_piece, (void *)out, JSON_COMPACT | JSON_ENCODE_ANY | DIGITS);
+    json_decref(value);
+}
+
+void mt_json_write(const mt_output *out, const mt_snapshot *snapshot)
+{
+    for (const mt_field *field = mt_snapshot_record.fields; field->name; field++) {
+        mt_printf(out, "%s\"%s\":", field == mt_snapshot_record.fields ? "{" : ",\n", field->name);
+        if (field->type != MT_LIST) {
+            mt_json_put(out, from_field(field, snapshot));
+            continue;
+        }
+        const mt_list *list = MT_MEMBER(mt_list *, snapshot, field);
+        mt_puts(out, "[");
+        for (int i = 0; i < mt_length(list); i++) {
+            mt_puts(out, i ? ",\n" : "\n");
+            mt_json_put(out, mt_json_from_record(field->record, mt_list_item(list, i)));
+        }
+        mt_puts(out, "]");
+    }
+    mt_puts(out, "}\n");
+}

@@ -1,0 +1,166 @@
+#include "memtrack/model/route.h"
+
+#include <math.h>
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "memtrack/model/fields.h"
+
+/* Keeping less than this is not worth a verdict. */
+static const int64_t PLATEAU_BYTES = MT_MIB;
+
+void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
+                   const char *handler, const char *name)
+{
+    mt_record_clear(&mt_route_record, route);
+    const char *const parts[] = {vhost, method, handler, name};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < MT_COUNT_OF(parts); i++) {
+        hash = mt_hash(hash, parts[i], strlen(parts[i]));
+    }
+    route->id = apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, hash);
+    route->vhost = vhost;
+    route->method = method;
+    route->handler = handler;
+    route->route = name;
+    route->requests = route->overlapped = route->external_requests = 0;
+    route->spikes = route->greedy = route->app_reports = 0;
+}
+
+void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, int64_t requests)
+{
+    MT_EACH (mt_peak, peak, route->peaks) {
+        if (peak->up_to_bytes == up_to_bytes) {
+            peak->requests = mt_add(peak->requests, requests);
+            return;
+        }
+    }
+    mt_peak *place = mt_list_add(pool, &route->peaks, &mt_peak_record);
+    for (; place > (mt_peak *)route->peaks->elts && place[-1].up_to_bytes > up_to_bytes; place--) {
+        *place = place[-1];
+    }
+    *place = (mt_peak){up_to_bytes, requests};
+}
+
+/* Weighted by requests, among the rows that have a slope. */
+static int64_t merged_slope(const mt_route *one, const mt_route *other)
+{
+    int64_t a = one->growth_bytes_per_request, b = other->growth_bytes_per_request;
+    double requests = (double)one->requests + (double)other->requests;
+    if (a == MT_ABSENT || b == MT_ABSENT || requests <= 0) {
+        return mt_max(a, b);
+    }
+    return llround(((double)a * (double)one->requests + (double)b * (double)other->requests) /
+                   requests);
+}
+
+/* Of two gauges with one name, the higher stays: a sum of ratios would mean nothing. */
+static void merge_gauge(mt_route *route, apr_pool_t *pool, const mt_gauge *gauge)
+{
+    MT_EACH (mt_gauge, own, route->gauges) {
+        if (!strcmp(own->name, gauge->name)) {
+            own->value = fmax(own->value, gauge->value);
+            return;
+        }
+    }
+    *(mt_gauge *)mt_list_add(pool, &route->gauges, &mt_gauge_record) = *gauge;
+}
+
+void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
+{
+    route->growth_bytes_per_request = merged_slope(route, other);
+#define ADD(member) route->member = mt_add(route->member, other->member)
+    ADD(requests);
+    ADD(overlapped);
+    ADD(external_requests);
+    ADD(spikes);
+    ADD(greedy);
+    ADD(app_reports);
+    ADD(kept_bytes);
+    ADD(kept_heap_bytes);
+    ADD(kept_pool_bytes);
+    ADD(kept_mapped_bytes);
+    ADD(growth_bytes_per_hour);
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        ADD(sum[measure]);
+        route->max[measure] = mt_max(route->max[measure], other->max[measure]);
+    }
+#undef ADD
+    route->kept_child_max_bytes = mt_max(route->kept_child_max_bytes, other->kept_child_max_bytes);
+    if (other->verdict == MT_GROWING) {
+        route->verdict = MT_GROWING;
+    }
+    /* Histories have steps of their own, so a sum of rows has none. */
+    route->kept_history = (mt_history){MT_ABSENT, MT_ABSENT, NULL};
+    MT_EACH (const mt_peak, peak, other->peaks) {
+        mt_route_add_peaks(route, pool, peak->up_to_bytes, peak->requests);
+    }
+    MT_EACH (const mt_gauge, gauge, other->gauges) {
+        merge_gauge(route, pool, gauge);
+    }
+    MT_EACH (const mt_worst, worst, other->worst) {
+        *(mt_worst *)mt_list_add(pool, &route->worst, &mt_worst_record) = *worst;
+    }
+    mt_list_sort_down(route->worst, offsetof(mt_worst, values[MT_PEAK_BYTES]));
+    if (mt_length(route->worst) > MT_WORST_PER_ROUTE) {
+        route->worst->nelts = MT_WORST_PER_ROUTE;
+    }
+}
+
+static int64_t percentile(const mt_route *route, double share)
+{
+    double wanted = 0;
+    MT_EACH (const mt_peak, peak, route->peaks) {
+        wanted += share * (double)peak->requests;
+    }
+    MT_EACH (const mt_peak, peak, route->peaks) {
+        wanted -= (double)peak->requests;
+        if (wanted <= 0 && peak->up_to_bytes < mt_peak_bucket_limit(MT_PEAK_BUCKETS - 1)) {
+            return mt_min(peak->up_to_bytes, route->max[MT_PEAK_BYTES]);
+        }
+    }
+    return mt_length(route->peaks) ? route->max[MT_PEAK_BYTES] : MT_ABSENT;
+}
+
+static mt_verdict verdict(const mt_route *route)
+{
+    if (route->verdict == MT_GROWING) {
+        return MT_GROWING;
+    }
+    if (route->spikes > 0 && route->kept_bytes < route->max[MT_PEAK_BYTES] / 4) {
+        return MT_SPIKE;
+    }
+    if (route->kept_bytes >= PLATEAU_BYTES) {
+        return MT_PLATEAU;
+    }
+    return route->external_requests > route->requests / 2 ? MT_EXTERNAL : MT_OK;
+}
+
+void mt_route_conclude(mt_route *route)
+{
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        int64_t count = measure < MT_FIRST_APP_MEASURE ? route->requests : route->app_reports;
+        bool is_known = count > 0 && route->sum[measure] != MT_ABSENT;
+        route->mean[measure] = is_known ? route->sum[measure] / count : MT_ABSENT;
+    }
+    route->peak_bytes_p50 = percentile(route, 0.5);
+    route->peak_bytes_p99 = percentile(route, 0.99);
+    route->verdict = verdict(route);
+}
+
+int64_t mt_route_weight(const mt_route *route)
+{
+    return mt_max(route->kept_bytes,
+                  mt_max(route->max[MT_PEAK_BYTES], route->max[MT_APP_PEAK_BYTES]));
+}
+
+const mt_route *mt_route_find(const mt_list *routes, const char *id)
+{
+    MT_EACH (const mt_route, route, routes) {
+        if (id && !strcmp(route->id, id)) {
+            return route;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,267 @@
+#include "memtrack/model/route_key.h"
+
+#include <string.h>
+
+#include <apr_lib.h>
+
+#define ELLIPSIS "..."
+
+enum {
+    SHORTEST_HEX_ID = 12, /* shorter runs of hex letters are too often words */
+    UUID_LENGTH = 36,
+    LONGEST_EXTENSION = 12
+};
+
+/* Which printable bytes are encoded too, because they would be read as syntax. */
+typedef enum { AS_TEXT, AS_RAW_URL, AS_DECODED_PATH } encoding;
+
+typedef struct {
+    char *at;
+    char *end; /* leaves room for the ellipsis */
+    bool is_cut;
+} writer;
+
+static writer start(char *out, size_t size)
+{
+    return (writer){out, out + size - sizeof ELLIPSIS, false};
+}
+
+static void finish(writer *out)
+{
+    if (out->is_cut) {
+        memcpy(out->at, ELLIPSIS, sizeof ELLIPSIS);
+    }
+    else {
+        *out->at = '\0';
+    }
+}
+
+static inline bool is_plain(unsigned char byte, encoding as)
+{
+    if (byte <= ' ' || byte > '~') {
+        return byte == ' ' && as == AS_TEXT;
+    }
+    return as != AS_DECODED_PATH || (byte != '%' && byte != '?');
+}
+
+static inline void put(writer *out, const char *text, size_t length, encoding as)
+{
+    static const char HEX[] = "0123456789ABCDEF";
+    char *at = out->at, *end = out->is_cut ? at : out->end;
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (is_plain(byte, as) && at < end) {
+            *at++ = (char)byte;
+        }
+        else if (end - at >= 3) {
+            *at++ = '%';
+            *at++ = HEX[byte >> 4];
+            *at++ = HEX[byte & 15];
+        }
+        else {
+            out->is_cut = true;
+            break;
+        }
+    }
+    out->at = at;
+}
+
+static inline void put_text(writer *out, const char *text)
+{
+    put(out, text, strlen(text), AS_TEXT);
+}
+
+/* As strcspn for two bytes, without its set-up cost on these short strings. */
+static inline size_t length_until(const char *text, char one, char other)
+{
+    size_t length = 0;
+    while (text[length] && text[length] != one && text[length] != other) {
+        length++;
+    }
+    return length;
+}
+
+void mt_store_text(char *out, size_t size, const char *text)
+{
+    writer to = start(out, size);
+    put_text(&to, text);
+    finish(&to);
+}
+
+static bool is_id(const char *text, size_t length)
+{
+    size_t digits = 0, dashes = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '-' && (i == 8 || i == 13 || i == 18 || i == 23)) {
+            dashes++;
+        }
+        else if (text[i] >= '0' && text[i] <= '9') {
+            digits++;
+        }
+        else if (!apr_isxdigit(text[i])) {
+            return false;
+        }
+    }
+    if (dashes) {
+        return dashes == 4 && length == UUID_LENGTH;
+    }
+    return length && (digits == length || length >= SHORTEST_HEX_ID);
+}
+
+/* Where a name's extension starts, at its dot; `length` if it has none. */
+static size_t extension_start(const char *name, size_t length)
+{
+    for (size_t i = length; i > 1 && length - i <= LONGEST_EXTENSION; i--) {
+        if (name[i - 1] == '.') {
+            return i - 1;
+        }
+    }
+    return length;
+}
+
+static void put_segment(writer *out, const char *name, size_t length, bool is_file)
+{
+    size_t stem = extension_start(name, length);
+    /* "12.json" is an id with a format, "1.2" a version. */
+    bool has_format = stem == length || apr_isalpha(name[stem + 1]);
+    if (is_file || (is_id(name, stem) && has_format)) {
+        put_text(out, is_file ? "*" : "{id}");
+        put(out, name + stem, length - stem, AS_DECODED_PATH);
+    }
+    else {
+        put(out, name, length, AS_DECODED_PATH);
+    }
+}
+
+static bool is_named(const char *parameter, const char *name)
+{
+    size_t length = length_until(parameter, '=', '&');
+    return !strncmp(parameter, name, length) && !name[length];
+}
+
+static const char *next_parameter(const char *parameter)
+{
+    const char *separator = strchr(parameter, '&');
+    return separator ? separator + 1 : NULL;
+}
+
+/* In the order of `names`, so that the order in the URL makes no second row. The last of a
+ * repeated parameter counts, as it does for most applications. */
+static void put_route_query(writer *out, const char *query, const apr_array_header_t *names)
+{
+    const char *separator = "?";
+    for (int i = 0; names && i < names->nelts; i++) {
+        const char *found = NULL;
+        for (const char *at = query; at; at = next_parameter(at)) {
+            found = is_named(at, APR_ARRAY_IDX(names, i, const char *)) ? at : found;
+        }
+        if (found) {
+            put_text(out, separator);
+            put(out, found, length_until(found, '&', '&'), AS_RAW_URL);
+            separator = "&";
+        }
+    }
+}
+
+void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
+                        const char *query, const apr_array_header_t *names)
+{
+    writer to = start(out, MT_ROUTE_SIZE);
+    while (!to.is_cut) {
+        size_t name = length_until(path, '/', ';'); /* drops ";jsessionid=..." */
+        const char *end = path + name + length_until(path + name, '/', '/');
+        put_segment(&to, path, name, is_static && !*end && name);
+        if (!*end) {
+            break;
+        }
+        put_text(&to, "/");
+        path = end + 1;
+    }
+    put_route_query(&to, query, names);
+    finish(&to);
+}
+
+void mt_route_fold(char out[MT_ROUTE_SIZE], const char *route, int depth)
+{
+    const char *name = route + 1;
+    for (; depth > 0 && name[length_until(name, '/', '?')] == '/'; depth--) {
+        name += length_until(name, '/', '?') + 1;
+    }
+    writer to = start(out, MT_ROUTE_SIZE);
+    put(&to, route, (size_t)(name - route), AS_TEXT);
+    put_text(&to, "{name}");
+    put_text(&to, name + length_until(name, '/', '?'));
+    finish(&to);
+}
+
+/* Writes "name=" of a parameter that is `length` long. */
+static void put_name(writer *out, const char *parameter, size_t length, encoding as)
+{
+    const char *equals = memchr(parameter, '=', length);
+    put(out, parameter, equals ? (size_t)(equals + 1 - parameter) : length, as);
+}
+
+static bool is_listed(const char *parameter, const apr_array_header_t *names)
+{
+    for (int i = 0; names && i < names->nelts; i++) {
+        if (is_named(parameter, APR_ARRAY_IDX(names, i, const char *))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded, const char *query,
+                  const apr_array_header_t *names)
+{
+    writer to = start(out, MT_URL_SIZE);
+    encoding as = is_decoded ? AS_DECODED_PATH : AS_RAW_URL;
+    while (*path && !to.is_cut) {
+        size_t length = length_until(path, ';', ';');
+        put(&to, path, length, as);
+        path += length;
+        length = length_until(path, '/', '/');
+        put_name(&to, path, length, as);
+        path += length;
+    }
+    for (const char *at = query; at && !to.is_cut; at = next_parameter(at)) {
+        size_t length = length_until(at, '&', '&');
+        put_text(&to, at == query ? "?" : "&");
+        if (is_listed(at, names)) {
+            put(&to, at, length, AS_RAW_URL);
+        }
+        else {
+            put_name(&to, at, length, AS_RAW_URL);
+        }
+    }
+    finish(&to);
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u; /* 2^64 over the golden ratio */
+    hash ^= hash >> 32;
+    hash *= 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 29;
+}
+
+uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length)
+{
+    const unsigned char *at = bytes;
+    uint64_t word;
+    for (; length >= sizeof word; at += sizeof word, length -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 1; length; length--) {
+        word = word << 8 | *at++;
+    }
+    return mix(hash, word);
+}
+
+uint64_t mt_route_key_stem(const mt_route_key *key, uint64_t seed)
+{
+    uint64_t hash = mt_hash(seed, key->vhost, strlen(key->vhost));
+    hash = mt_hash(hash, key->method, strlen(key->method));
+    return mt_hash(hash, key->handler, strlen(key->handler));
+}

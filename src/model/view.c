@@ -1,0 +1,175 @@
+#include "memtrack/model/view.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_escape.h>
+#include <apr_hash.h>
+#include <apr_strings.h>
+
+#include "memtrack/model/fields.h"
+#include "memtrack/model/route.h"
+#include "memtrack/model/units.h"
+
+typedef struct {
+    const mt_field *field;
+    const char *gauge;
+} order;
+
+static bool is_sortable(const mt_field *field)
+{
+    return field &&
+           (field->type == MT_NUMBER || field->type == MT_TEXT || field->type == MT_CHOICE);
+}
+
+static const char *gauge_name(const char *sort)
+{
+    size_t length = strlen(MT_GAUGE_PREFIX);
+    return strncmp(sort, MT_GAUGE_PREFIX, length) ? NULL : sort + length;
+}
+
+static const char *sort_choices(apr_pool_t *pool)
+{
+    apr_array_header_t *names = apr_array_make(pool, 1, sizeof(char *));
+    for (const mt_field *field = mt_route_record.fields; field->name; field++) {
+        if (is_sortable(field)) {
+            APR_ARRAY_PUSH(names, const char *) = field->name;
+            APR_ARRAY_PUSH(names, const char *) = ", ";
+        }
+    }
+    APR_ARRAY_PUSH(names, const char *) = "or " MT_GAUGE_PREFIX "NAME";
+    return apr_array_pstrcat(pool, names, 0);
+}
+
+/* Returns the valid choices if `value` is none of them. */
+static const char *set(mt_view *view, apr_pool_t *pool, const char *name, const char *value)
+{
+    if (!strcmp(name, "sort")) {
+        view->sort = value;
+        bool is_valid = gauge_name(value) || is_sortable(mt_field_named(&mt_route_record, value));
+        return is_valid ? NULL : sort_choices(pool);
+    }
+    if (!strcmp(name, "limit")) {
+        return mt_parse_count(value, &view->limit) && view->limit ? NULL : "a whole number from 1";
+    }
+    if (!strcmp(name, "group")) {
+        view->group = !strcmp(value, "handler") ? MT_BY_HANDLER
+                      : !strcmp(value, "vhost") ? MT_BY_VHOST
+                                                : MT_UNGROUPED;
+        return view->group ? NULL : "handler or vhost";
+    }
+    if (!strcmp(name, "window")) {
+        view->all_time = true;
+        return !strcmp(value, "all") ? NULL : "all";
+    }
+    if (!strcmp(name, "filter")) {
+        view->filter = value;
+    }
+    return NULL;
+}
+
+const char *mt_view_set(mt_view *view, apr_pool_t *pool, const char *name, const char *value)
+{
+    /* An empty value is how a form says "the default". */
+    const char *choices = *value ? set(view, pool, name, value) : NULL;
+    if (!choices) {
+        return NULL;
+    }
+    char shown[MT_HANDLER_SIZE];
+    mt_store_text(shown, sizeof shown, value);
+    return apr_psprintf(pool, "%s cannot be \"%s\"; it takes %s", name, shown, choices);
+}
+
+/* People type a route as the page shows it or as it is stored, so both match. */
+static bool matches(const mt_route *route, const char *filter, apr_pool_t *pool)
+{
+    if (!filter) {
+        return true;
+    }
+    const char *key = apr_pstrcat(pool, route->vhost, " ", route->handler, " ", route->method, " ",
+                                  route->route, NULL);
+    const char *decoded = apr_punescape_url(pool, key, NULL, NULL, 0);
+    return strcasestr(key, filter) || (decoded && strcasestr(decoded, filter));
+}
+
+static void add_to_group(mt_list *groups, apr_hash_t *by_name, mt_grouping grouping,
+                         const mt_route *route)
+{
+    const char *name = grouping == MT_BY_HANDLER ? route->handler : route->vhost;
+    mt_route *group = apr_hash_get(by_name, name, APR_HASH_KEY_STRING);
+    if (!group) {
+        group = apr_array_push(groups);
+        mt_route_init(group, groups->pool, grouping == MT_BY_VHOST ? name : MT_ANY, MT_ANY,
+                      grouping == MT_BY_HANDLER ? name : MT_ANY, MT_ANY);
+        apr_hash_set(by_name, name, APR_HASH_KEY_STRING, group);
+    }
+    mt_route_merge(group, groups->pool, route);
+    mt_route_conclude(group);
+}
+
+static double gauge_value(const mt_route *route, const char *name)
+{
+    MT_EACH (const mt_gauge, gauge, route->gauges) {
+        if (!strcmp(gauge->name, name)) {
+            return gauge->value;
+        }
+    }
+    return -INFINITY;
+}
+
+#define DOWNWARDS(a, b) (((a) < (b)) - ((a) > (b)))
+
+static int compare_chosen(const mt_route *a, const mt_route *b, const order *by)
+{
+    if (by->gauge) {
+        return DOWNWARDS(gauge_value(a, by->gauge), gauge_value(b, by->gauge));
+    }
+    if (!by->field) {
+        return 0;
+    }
+    if (by->field->type == MT_TEXT) {
+        return strcmp(MT_MEMBER(const char *, a, by->field), MT_MEMBER(const char *, b, by->field));
+    }
+    if (by->field->type == MT_CHOICE) {
+        return DOWNWARDS(a->verdict, b->verdict); /* the gravest first */
+    }
+    return DOWNWARDS(MT_MEMBER(int64_t, a, by->field), MT_MEMBER(int64_t, b, by->field));
+}
+
+static int compare(const void *one, const void *other, void *by)
+{
+    const mt_route *a = one, *b = other;
+    int result = compare_chosen(a, b, by);
+    result = result ? result : DOWNWARDS(a->verdict == MT_GROWING, b->verdict == MT_GROWING);
+    result = result ? result : DOWNWARDS(mt_route_weight(a), mt_route_weight(b));
+    result = result ? result : strcmp(a->route, b->route);
+    return result ? result : strcmp(a->id, b->id);
+}
+
+mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *routes)
+{
+    /* Room for every row from the start, so that groups stay where the hash points. */
+    mt_list *shown = apr_array_make(pool, mt_length(routes), sizeof(mt_route));
+    apr_hash_t *groups = apr_hash_make(pool);
+    MT_EACH (const mt_route, route, routes) {
+        if (!matches(route, view->filter, pool)) {
+            continue;
+        }
+        if (view->group) {
+            add_to_group(shown, groups, view->group, route);
+        }
+        else {
+            APR_ARRAY_PUSH(shown, mt_route) = *route;
+        }
+    }
+    order by = {NULL, NULL};
+    if (view->sort) {
+        by = (order){mt_field_named(&mt_route_record, view->sort), gauge_name(view->sort)};
+    }
+    qsort_r(shown->elts, (size_t)shown->nelts, sizeof(mt_route), compare, &by);
+    if (view->limit && view->limit < shown->nelts) {
+        shown->nelts = (int)view->limit;
+    }
+    return shown;
+}
