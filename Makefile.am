@@ -13,8 +13,11 @@ EXTRA_DIST = LICENSE
 libcommon_la_LIBADD = $(JANSSON_LIBS) -lm
 libcommon_la_SOURCES = \
     src/format/auto.c \
+    src/format/gcstat.c \
     src/format/json.c \
+    src/format/log_line.c \
     src/format/output.c \
+    src/format/url_log.c \
     src/model/fields.c \
     src/model/measures.c \
     src/model/route.c \
