@@ -27,6 +27,22 @@ libcommon_la_SOURCES = \
 
 # The page and its findings.
 
+libcommon_la_SOURCES += \
+    src/format/html.c \
+    src/format/html_frame.c
+
+# Each list of files in htdocs/ is joined into the bytes of one C array.
+page_style = htdocs/theme.css htdocs/page.css
+page_script = htdocs/page.js
+embedded = page_style.inc page_script.inc
+page_style.inc: $(page_style)
+page_script.inc: $(page_script)
+$(embedded):
+	$(AM_V_GEN)cat $^ | od -An -v -to1 | sed "s/[0-7][0-7]*/'\\\\&',/g" >$@
+BUILT_SOURCES += $(embedded)
+CLEANFILES += $(embedded)
+EXTRA_DIST += $(page_style) $(page_script)
+
 # The module.
 
 module_LTLIBRARIES = mod_memtrack.la
