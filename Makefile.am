@@ -55,6 +55,18 @@ mod_memtrack_la_SOURCES = \
 
 # The profile's formats, and the memtrack command.
 
+if HAVE_TOOL
+bin_PROGRAMS = memtrack
+dist_man_MANS = docs/memtrack.1
+endif
+memtrack_CPPFLAGS = $(AM_CPPFLAGS) $(TOOL_CFLAGS)
+memtrack_LDADD = libcommon.la $(TOOL_LIBS) $(APR_LIBS)
+memtrack_SOURCES = \
+    src/cli/command.c \
+    src/cli/main.c \
+    src/cli/source.c \
+    src/cli/table.c
+
 # The command's fleet, log and baseline subcommands.
 
 # Tests and checks.

@@ -49,6 +49,7 @@ AC_DEFUN([MT_OPTIONAL], [
     $3 (needs $2)"])
     AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
 
+MT_OPTIONAL([TOOL], [libcurl libdw libelf libprotobuf-c zlib], [the memtrack command])
 MT_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
 AC_CONFIG_HEADERS([config.h])

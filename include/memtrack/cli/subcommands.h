@@ -1,0 +1,18 @@
+/* The subcommands, in the order that --help lists them. Each lives in the file of its name. */
+#ifndef MEMTRACK_CLI_SUBCOMMANDS_H
+#define MEMTRACK_CLI_SUBCOMMANDS_H
+
+#include "memtrack/cli/command.h"
+
+/* X(name, summary), for the function mt_NAME_command. */
+#define MT_PROFILE_SUBCOMMANDS(X)
+
+/* Those that read a server's routes or logs. */
+#define MT_SERVER_SUBCOMMANDS(X)
+
+#define MT_SUBCOMMANDS(X) MT_PROFILE_SUBCOMMANDS(X) MT_SERVER_SUBCOMMANDS(X)
+
+#define MT_DECLARE_SUBCOMMAND(name, summary) mt_command mt_##name##_command;
+MT_SUBCOMMANDS(MT_DECLARE_SUBCOMMAND)
+
+#endif

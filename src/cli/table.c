@@ -1,0 +1,134 @@
+#include "memtrack/cli/table.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include <apr_strings.h>
+#include <apr_tables.h>
+
+/* Markdown's rule under a heading needs room for "--:". */
+enum { NARROWEST_COLUMN = 3 };
+
+typedef struct {
+    mt_alignment alignment;
+    int width;
+} column;
+
+typedef struct {
+    const char *text;
+    int width;
+} cell;
+
+struct mt_table {
+    apr_pool_t *pool;
+    mt_table_style style;
+    apr_array_header_t *columns, *cells;
+};
+
+/* Direction overrides count as printable, yet they reorder the rest of the line. */
+static bool is_harmless(wchar_t character)
+{
+    return iswprint((wint_t)character) &&
+           !wcschr(L"\u202a\u202b\u202d\u202e\u2066\u2067\u2068", character);
+}
+
+static cell escape(apr_pool_t *pool, const char *text, const char *punctuation)
+{
+    const char *end = text + strlen(text);
+    char *escaped = apr_palloc(pool, (size_t)(end - text) * strlen("\\\\xNN") + 1), *at = escaped;
+    int width = 0;
+    while (text < end) {
+        wchar_t character = 0;
+        int length = mbtowc(&character, text, (size_t)(end - text));
+        if (length <= 0 || !is_harmless(character)) {
+            int written = apr_snprintf(at, sizeof "\\xNN", "\\x%02x", (unsigned char)*text++);
+            at += written;
+            width += written;
+            continue;
+        }
+        if (strchr(punctuation, *text)) {
+            *at++ = '\\';
+            width++;
+        }
+        at = mempcpy(at, text, (size_t)length);
+        text += length;
+        width += wcwidth(character);
+    }
+    *at = '\0';
+    return (cell){escaped, width};
+}
+
+static cell styled(apr_pool_t *pool, mt_table_style style, const char *text)
+{
+    return escape(pool, text, style == MT_TABLE_MARKDOWN ? "\\`*_[]<>|&~$" : "");
+}
+
+const char *mt_printable(apr_pool_t *pool, const char *text)
+{
+    return styled(pool, MT_TABLE_TEXT, text).text;
+}
+
+const char *mt_styled_text(apr_pool_t *pool, mt_table_style style, const char *text)
+{
+    return styled(pool, style, text).text;
+}
+
+mt_table *mt_table_make(apr_pool_t *pool, mt_table_style style)
+{
+    mt_table *table = apr_palloc(pool, sizeof *table);
+    *table = (mt_table){pool, style, apr_array_make(pool, 1, sizeof(column)),
+                        apr_array_make(pool, 1, sizeof(cell))};
+    return table;
+}
+
+void mt_table_column(mt_table *table, const char *heading, mt_alignment alignment)
+{
+    APR_ARRAY_PUSH(table->columns, column) = (column){alignment, NARROWEST_COLUMN};
+    mt_table_cell(table, heading);
+}
+
+static column *column_of(const mt_table *table, int cell_index)
+{
+    return &APR_ARRAY_IDX(table->columns, cell_index % table->columns->nelts, column);
+}
+
+void mt_table_cell(mt_table *table, const char *text)
+{
+    cell added = styled(table->pool, table->style, text);
+    column *owner = column_of(table, table->cells->nelts);
+    owner->width = added.width > owner->width ? added.width : owner->width;
+    APR_ARRAY_PUSH(table->cells, cell) = added;
+}
+
+static void write_markdown_rule(const mt_output *out, const mt_table *table)
+{
+    for (int i = 0; i < table->columns->nelts; i++) {
+        mt_puts(out, "| ");
+        for (int dash = 1; dash < column_of(table, i)->width; dash++) {
+            mt_puts(out, "-");
+        }
+        mt_puts(out, column_of(table, i)->alignment == MT_ALIGN_RIGHT ? ": " : "- ");
+    }
+    mt_puts(out, "|\n");
+}
+
+void mt_table_write(const mt_output *out, const mt_table *table)
+{
+    bool markdown = table->style == MT_TABLE_MARKDOWN;
+    for (int i = 0; i < table->cells->nelts; i++) {
+        const cell *current = &APR_ARRAY_IDX(table->cells, i, cell);
+        const column *owner = column_of(table, i);
+        bool last = (i + 1) % table->columns->nelts == 0;
+        int padding = owner->width - current->width;
+        int before = owner->alignment == MT_ALIGN_RIGHT ? padding : 0;
+        int after = last && !markdown ? 0 : padding - before;
+        mt_printf(out, "%s%*s%s%*s", markdown ? "| " : "", before, "", current->text, after, "");
+        mt_puts(out, markdown ? (last ? " |\n" : " ") : (last ? "\n" : "  "));
+        if (markdown && i + 1 == table->columns->nelts) {
+            write_markdown_rule(out, table);
+        }
+    }
+}
