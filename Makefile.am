@@ -71,4 +71,33 @@ memtrack_SOURCES = \
 
 # Tests and checks.
 
+# A unit test is one line here, for t/unit/test_NAME.c. It links with LDADD, or its own _LDADD.
+unit_tests =
+
+LDADD = libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
+if HAVE_CMOCKA
+check_PROGRAMS = $(unit_tests)
+endif
+
+check_LTLIBRARIES = t/site/mod_habits.la
+t_site_mod_habits_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
+# A compiler removes allocations that nothing reads. -rpath makes libtool build a shared object.
+t_site_mod_habits_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-inline -fno-optimize-sibling-calls
+t_site_mod_habits_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+
+test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+
+check-unit: $(check_PROGRAMS)
+	@status=0; for test in $^; do ./$$test || status=1; done; exit $$status
+
+# Distributions install pytest and selenium for their own Python, which need not be first on PATH.
+PYTEST = /usr/bin/python3 -B -m pytest
+check-server: all $(check_LTLIBRARIES)
+	MEMTRACK_BUILD=$(abs_builddir) APXS=$(APXS) $(PYTEST) $(PYTEST_FLAGS) $(srcdir)/t
+
+check-local: check-unit check-server
+
+.PHONY: test-programs check-unit check-server
+EXTRA_DIST += t/pytest.ini t/unit/unit.h $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py)
+
 # What is installed beside the module.

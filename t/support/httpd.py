@@ -1,0 +1,192 @@
+"""A private httpd on loopback, with mod_memtrack and the fixture module mod_habits."""
+
+import contextlib
+import http.client
+import json
+import re
+import signal
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import config, paths
+from .config import STATUS
+from .process import PATIENCE_SECONDS, Daemon, free_port, output, wait_for
+from .snapshot import Snapshot
+
+STARTED = "resuming normal operations"
+ROUTINE_LOG_LINES = [
+    r"^\[[^]]*\] \[\w*:(notice|info|debug|trace\d)\](?!.*exit signal)",
+    # With a fixed number of children, a busy server is at its limit by design.
+    r"AH(00161|00286|00287|00484|10159):",
+]
+
+
+@dataclass
+class Response:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+    def json(self):
+        return json.loads(self.body)
+
+
+class Httpd:
+    """One server in the folder `root`: www/ is served, var/ is writable, logs/ is as Debian's.
+
+    `conf`     directives; in them and in `files`, @ROOT@ and @PORT@ are filled in
+    `modules`  stock modules by name: "php", "http2", "rewrite"
+    `files`    {path under www/: text or bytes}; a text that starts with #! is executable
+    `tracked`  False leaves mod_memtrack out
+    `allow`    patterns of the error-log lines that the test expects
+    `env`, `prefix`  more environment, and a command that runs httpd
+    """
+
+    def __init__(self, root, mpm="event", conf="", modules=(), files=None, children=1,
+                 tracked=True, allow=(), env=None, prefix=()):
+        assert paths.MODULE.exists() and paths.HABITS.exists(), "run `make test-programs` first"
+        self.root, self.port, self.allow, self.env = root, free_port(), list(allow), env
+        self.command = [*prefix, paths.httpd_program(), "-f", root / "httpd.conf"]
+        self.daemon = None
+        self.sent = 0  # requests so far, apart from those for the status page
+        self._base = config.base(mpm, modules, children, tracked)
+        (root / "logs").mkdir(mode=0o750)
+        (root / "var").mkdir()
+        (root / "var").chmod(0o777)
+        (root / "mime.types").write_text(config.MIME_TYPES)
+        self.configure(conf)
+        for name, content in {"hello.txt": "hello\n", **(files or {})}.items():
+            self.write(name, content)
+
+    def _fill_in(self, text):
+        return text.replace("@ROOT@", str(self.root)).replace("@PORT@", str(self.port))
+
+    def configure(self, conf):
+        """Replaces the test's directives, for the next start or graceful restart."""
+        (self.root / "httpd.conf").write_text(self._fill_in(f"{self._base}{conf}\n"))
+
+    def write(self, name, content):
+        path = self.root / "www" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = content if isinstance(content, bytes) else self._fill_in(content).encode()
+        path.write_bytes(data)
+        path.chmod(0o755 if data.startswith(b"#!") else 0o644)
+
+    # The process.
+
+    def run(self, *options):
+        """Runs httpd once on this configuration, as for -t or -L."""
+        return subprocess.run([*self.command, *options], capture_output=True, text=True,
+                              timeout=PATIENCE_SECONDS)
+
+    def start(self):
+        starts = self._starts()
+        self.daemon = Daemon([*self.command, "-DFOREGROUND"], self.root / "logs/error.log",
+                             ready=lambda: self._starts() > starts, env=self.env)
+        return self
+
+    def stop(self):
+        if self.daemon:
+            self.daemon.stop()
+
+    def graceful(self):
+        self._restart(signal.SIGUSR1)
+
+    def restart(self):
+        self._restart(signal.SIGHUP)
+
+    def _restart(self, by_signal):
+        starts = self._starts()
+        self.daemon.process.send_signal(by_signal)
+        wait_for(lambda: self._starts() > starts, "httpd to restart")
+
+    def _starts(self):
+        return self.log().count(STARTED)
+
+    def children(self):
+        """The pids of the parent's children."""
+        pid = self.daemon.pid
+        return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def log(self, name="error.log"):
+        path = self.root / "logs" / name
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def complaints(self):
+        """The error log's warnings, crashes and stray output that the test did not expect."""
+        expected = [*ROUTINE_LOG_LINES, *self.allow]
+        return [line for line in self.log().splitlines()
+                if not any(re.search(pattern, line) for pattern in expected)]
+
+    # Requests.
+
+    def url(self, path=STATUS):
+        return f"http://127.0.0.1:{self.port}{path}"
+
+    def get(self, path, expect=200, method="GET", headers=None, body=None):
+        """One request on a connection of its own. `expect=None` accepts any status."""
+        client = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)
+        with contextlib.closing(client):
+            client.request(method, path, body, {"Connection": "close", **(headers or {})})
+            answer = client.getresponse()
+            response = Response(answer.status, answer.headers, answer.read())
+        if not path.startswith(STATUS):
+            self.sent += 1
+        assert expect in (None, response.status), \
+            f"{path} answered {response.status}, not {expect}: {response.body[:300]}"
+        return response
+
+    def connect(self, data=b""):
+        """A bare connection that has sent `data`. Its requests are not counted in `sent`."""
+        connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE_SECONDS)
+        connection.sendall(data)
+        return connection
+
+    def begin(self, path):
+        """Sends a request without waiting for its answer, and returns the connection."""
+        return self.connect(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+
+    def load(self, urls, each, clients=1, h2=False):
+        """Every path in `urls` `each` times, in turn, on `clients` kept-alive connections."""
+        assert each % clients == 0, "each client must go through the whole list"
+        total = len(urls) * each
+        said = output("h2load", "-n", total, "-c", clients, "-i", "-",
+                      *(["-m", 4] if h2 else ["--h1"]),
+                      input="".join(f"{self.url(path)}\n" for path in urls))
+        assert all(part in said for part in (f" {total} done", " 0 errored", " 0 5xx")), said
+        self.sent += total
+
+    # The status handler.
+
+    def status(self, query="", **options):
+        return self.get(f"{STATUS}?{query}" if query else STATUS, **options)
+
+    def settle(self, requests=None):
+        """Waits until `requests` are recorded since the start, by default all that were sent.
+
+        A request's account closes a moment after its response has gone out.
+        """
+        wanted = self.sent if requests is None else requests
+        self.snapshot_when(lambda now: now["server"]["requests"] >= wanted,
+                           f"{wanted} requests to be recorded", "window=all&limit=1")
+
+    def snapshot(self, query="", requests=None):
+        """The ?json answer, once the server has settled."""
+        self.settle(requests)
+        return self._read_snapshot(query)
+
+    def snapshot_when(self, condition, what, query=""):
+        """The first ?json answer that meets `condition`."""
+        def look():
+            now = self._read_snapshot(query)
+            return condition(now) and now
+        return wait_for(look, what)
+
+    def _read_snapshot(self, query):
+        return Snapshot(self.status(f"json&{query}").json())
