@@ -49,9 +49,10 @@ class Httpd:
     """
 
     def __init__(self, root, mpm="event", conf="", modules=(), files=None, children=1,
-                 tracked=True, allow=(), env=None, prefix=()):
+                 tracked=True, allow=(), env=None, prefix=(), port=None):
         assert paths.MODULE.exists() and paths.HABITS.exists(), "run `make test-programs` first"
-        self.root, self.port, self.allow, self.env = root, free_port(), list(allow), env
+        self.root, self.allow, self.env = root, list(allow), env
+        self.port = port or free_port()
         self.command = [*prefix, paths.httpd_program(), "-f", root / "httpd.conf"]
         self.daemon = None
         self.sent = 0  # requests so far, apart from those for the status page

@@ -12,6 +12,8 @@ from pathlib import Path
 # Long enough for a loaded machine; a passing test never waits this long.
 PATIENCE_SECONDS = 60
 POLL_SECONDS = 0.02
+# Stops a server even if whoever started it is killed outright.
+END_WITH_PARENT = ["setpriv", "--pdeathsig", "TERM"]
 
 _reservations = []
 
@@ -65,7 +67,7 @@ class Daemon:
         """Returns once `ready()` is true. What the server prints goes to the file `log`."""
         with open(log, "ab") as sink:
             self.process = subprocess.Popen(
-                [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=sink,
+                [*END_WITH_PARENT, *map(str, command)], stdin=subprocess.DEVNULL, stdout=sink,
                 stderr=sink, env={**os.environ, **(env or {})}, start_new_session=True)
         self.pid = self.process.pid
         try:
