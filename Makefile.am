@@ -85,10 +85,13 @@ t_site_mod_habits_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
 t_site_mod_habits_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-inline -fno-optimize-sibling-calls
 t_site_mod_habits_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 
-test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+test-programs: all
+	$(MAKE) $(check_LTLIBRARIES) $(check_PROGRAMS)
 
-check-unit: $(check_PROGRAMS)
-	@status=0; for test in $^; do ./$$test || status=1; done; exit $$status
+check-unit: $(BUILT_SOURCES)
+	@test -n "$(check_PROGRAMS)" || { echo "the unit tests need cmocka" >&2; exit 1; }
+	$(MAKE) $(check_PROGRAMS)
+	@status=0; for test in $(check_PROGRAMS); do ./$$test || status=1; done; exit $$status
 
 # Distributions install pytest and selenium for their own Python, which need not be first on PATH.
 PYTEST = /usr/bin/python3 -B -m pytest
@@ -97,7 +100,15 @@ check-server: all $(check_LTLIBRARIES)
 
 check-local: check-unit check-server
 
-.PHONY: test-programs check-unit check-server
-EXTRA_DIST += t/pytest.ini t/unit/unit.h $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py)
+# For clang-tidy and editors.
+print-compile-flags:
+	@echo $(DEFAULT_INCLUDES) $(mod_memtrack_la_CPPFLAGS) $(memtrack_CPPFLAGS) $(AM_CFLAGS)
+
+.PHONY: test-programs check-unit check-server print-compile-flags
+EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.eslintrc.json \
+    t/pytest.ini t/run-all t/site/demo.conf t/site/rails t/site/www \
+    $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py $(srcdir)/t/unit/*.h)
 
 # What is installed beside the module.
+
+dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.rb
