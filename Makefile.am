@@ -29,7 +29,12 @@ libcommon_la_SOURCES = \
 
 libcommon_la_SOURCES += \
     src/format/html.c \
-    src/format/html_frame.c
+    src/format/html_frame.c \
+    src/model/findings.c \
+    src/model/findings_processes.c \
+    src/model/findings_routes.c \
+    src/model/findings_sizing.c \
+    src/model/trend.c
 
 # Each list of files in htdocs/ is joined into the bytes of one C array.
 page_style = htdocs/theme.css htdocs/page.css

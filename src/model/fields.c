@@ -55,7 +55,7 @@ const mt_record mt_route_record = DESCRIBE(
     NUMBER(requests), NUMBER(overlapped), NUMBER(external_requests), NUMBER(spikes),
     NUMBER(greedy), NUMBER(app_reports),
     MT_MEASURES(X)
-    NUMBER(peak_bytes_p50), NUMBER(peak_bytes_p99),
+    NUMBER(peak_bytes_p50), NUMBER(peak_bytes_p99), NUMBER(times_average),
     NUMBER(kept_bytes), NUMBER(kept_heap_bytes), NUMBER(kept_pool_bytes),
     NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
@@ -149,7 +149,8 @@ static const mt_record server = DESCRIBE(
 #undef OWNER
 
 #define OWNER mt_finding
-const mt_record mt_finding_record = DESCRIBE(TEXT(kind), TEXT(route_id), TEXT(text), TEXT(advice));
+const mt_record mt_finding_record = DESCRIBE(
+    TEXT(kind), TEXT(route_id), TEXT(text), TEXT(evidence), TEXT(advice));
 #undef OWNER
 
 #define OWNER mt_sizing

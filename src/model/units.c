@@ -112,6 +112,20 @@ const char *mt_human_micros(apr_pool_t *pool, int64_t micros)
                         units[i].name);
 }
 
+const char *mt_human_seconds(apr_pool_t *pool, int64_t seconds)
+{
+    if (seconds == MT_ABSENT) {
+        return NOT_MEASURED;
+    }
+    return seconds < 120 ? apr_psprintf(pool, "%d s", (int)mt_max(seconds, 0))
+                         : mt_human_micros(pool, llround((double)seconds * 1e6));
+}
+
+const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many)
+{
+    return apr_pstrcat(pool, mt_human_count(pool, count), " ", count == 1 ? one : many, NULL);
+}
+
 const char *mt_human(apr_pool_t *pool, mt_unit unit, int64_t value)
 {
     switch (unit) {

@@ -74,6 +74,12 @@ static inline int64_t mt_add(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
+/* Absent if either is. It wraps as mt_add does. */
+static inline int64_t mt_subtract(int64_t a, int64_t b)
+{
+    return a == MT_ABSENT || b == MT_ABSENT ? MT_ABSENT : (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
 static inline int64_t mt_max(int64_t a, int64_t b)
 {
     return a > b ? a : b;

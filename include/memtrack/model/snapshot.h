@@ -84,7 +84,8 @@ typedef struct {
     int64_t mean[MT_MEASURE_COUNT];
     int64_t peak_bytes_p50; /* the bucket's upper bound or the maximum: up to a quarter high */
     int64_t peak_bytes_p99;
-    mt_list *peaks; /* mt_peak, ascending */
+    mt_list *peaks;        /* mt_peak, ascending */
+    int64_t times_average; /* its pool and heap bytes per request, over those of all other rows */
 
     /* At present. */
     int64_t kept_bytes;
@@ -245,8 +246,9 @@ typedef struct {
 typedef struct {
     const char *kind;
     const char *route_id; /* NULL unless it is about one route */
-    const char *text;     /* the claim and its evidence */
-    const char *advice;   /* what to do next */
+    const char *text;     /* the claim, in one sentence */
+    const char *evidence;
+    const char *advice; /* what to do next */
 } mt_finding;
 
 typedef struct {

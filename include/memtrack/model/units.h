@@ -21,6 +21,10 @@ const char *mt_human_bytes(apr_pool_t *pool, int64_t bytes);
 const char *mt_human_count(apr_pool_t *pool, int64_t count);
 /* "340 µs", "12.5 ms", "45.0 s", "12 min", "4.0 h", "3.5 d" */
 const char *mt_human_micros(apr_pool_t *pool, int64_t micros);
+/* "45 s", and from two minutes on as mt_human_micros */
+const char *mt_human_seconds(apr_pool_t *pool, int64_t seconds);
+/* "1 child", "2,000 children" */
+const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many);
 /* Whichever of those suits the unit. Signed bytes carry their "+". */
 const char *mt_human(apr_pool_t *pool, mt_unit unit, int64_t value);
 

@@ -1,0 +1,124 @@
+#include "memtrack/model/findings.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "memtrack/model/findings_parts.h"
+#include "memtrack/model/route.h"
+#include "memtrack/model/trend.h"
+#include "memtrack/model/view.h"
+
+mt_finding *mt_claim(const mt_inquiry *inquiry, const char *kind, const char *text)
+{
+    mt_finding *finding =
+        mt_list_add(inquiry->pool, &inquiry->snapshot->findings, &mt_finding_record);
+    finding->kind = kind;
+    finding->text = text;
+    return finding;
+}
+
+const char *mt_route_title(const mt_inquiry *inquiry, const mt_route *route)
+{
+    if (!strcmp(route->route, MT_ROUTE_OTHER)) {
+        return "The row " MT_ROUTE_OTHER;
+    }
+    return MT_SAY(inquiry->has_many_vhosts ? "%s %s on %s" : "%s %s", route->method, route->route,
+                  route->vhost);
+}
+
+static mt_inquiry open_inquiry(mt_snapshot *snapshot, apr_pool_t *pool)
+{
+    mt_inquiry inquiry = {snapshot, pool, NULL, false};
+    mt_list *suspects = apr_array_make(pool, 1, sizeof(mt_route));
+    const char *vhost = NULL;
+    MT_EACH (const mt_route, route, snapshot->routes) {
+        if (route->verdict != MT_OK && route->verdict != MT_EXTERNAL) {
+            APR_ARRAY_PUSH(suspects, mt_route) = *route;
+        }
+        if (strcmp(route->route, MT_ROUTE_OTHER) != 0) {
+            inquiry.has_many_vhosts |= vhost && strcmp(vhost, route->vhost) != 0;
+            vhost = route->vhost;
+        }
+    }
+    inquiry.suspects = mt_view_apply(&(mt_view){0}, pool, suspects);
+    return inquiry;
+}
+
+static double allocated_bytes(const mt_route *route)
+{
+    return (double)mt_max(0, mt_add(route->sum[MT_POOL_BYTES], route->sum[MT_HEAP_BYTES]));
+}
+
+/* A route is left out of the average that it is held against, or a busy one would set it. */
+static void compare_with_average(mt_list *routes)
+{
+    double bytes = 0, requests = 0;
+    MT_EACH (const mt_route, route, routes) {
+        bytes += allocated_bytes(route);
+        requests += (double)route->requests;
+    }
+    MT_EACH (mt_route, route, routes) {
+        double own_bytes = allocated_bytes(route), own_requests = (double)route->requests;
+        bool is_known = own_requests > 0 && requests > own_requests && bytes > own_bytes;
+        route->times_average = is_known ? llround(own_bytes / own_requests / (bytes - own_bytes) *
+                                                  (requests - own_requests))
+                                        : MT_ABSENT;
+    }
+}
+
+static mt_verdict server_verdict(const mt_snapshot *snapshot)
+{
+    mt_verdict verdict = snapshot->parent.verdict;
+    MT_EACH (const mt_route, route, snapshot->routes) {
+        if (route->verdict >= MT_SPIKE && route->verdict > verdict) {
+            verdict = route->verdict;
+        }
+    }
+    return verdict;
+}
+
+/* It claims no more than the probes could have seen. */
+static const char *all_clear(const mt_inquiry *inquiry)
+{
+    const mt_server *server = &inquiry->snapshot->server;
+    if (server->requests <= 0) {
+        return "No request has been recorded in this period.";
+    }
+    const char *where = server->probes.heap == MT_PROBE_ON ? "" : " in what the probes can see";
+    MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
+        if (route->external_requests > 0 && !*where) {
+            where = " inside httpd";
+        }
+    }
+    return MT_SAY("No route is growing%s: after %s, routes keep %s in all.", where,
+                  MT_SOME(server->requests, "request", "requests"),
+                  MT_SIZE(mt_max(server->kept_bytes, 0)));
+}
+
+void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
+{
+    compare_with_average(snapshot->routes);
+    MT_EACH (mt_child, child, snapshot->children) {
+        child->growth_bytes_per_hour = mt_trend_of_history(&child->anon_history).rate;
+    }
+    mt_inquiry inquiry = open_inquiry(snapshot, pool);
+
+    /* Troubles, most urgent first. The first of them is the summary. */
+    mt_find_growth(&inquiry);
+    mt_find_parent_growth(&inquiry);
+    mt_find_deaths(&inquiry);
+    mt_find_spikes(&inquiry);
+    mt_find_blindness(&inquiry);
+    mt_find_background(&inquiry);
+    mt_find_fragmentation(&inquiry);
+    mt_find_overcommitment(&inquiry);
+    snapshot->server.summary = mt_length(snapshot->findings)
+                                   ? APR_ARRAY_IDX(snapshot->findings, 0, mt_finding).text
+                                   : all_clear(&inquiry);
+    snapshot->server.verdict = server_verdict(snapshot);
+
+    /* Things worth knowing. */
+    mt_find_plateaus(&inquiry);
+    mt_find_coarse_ledger(&inquiry);
+    mt_find_external(&inquiry);
+}

@@ -1,0 +1,201 @@
+/* Findings about the parent, dead children, and memory that no route owns. */
+#include "memtrack/model/findings_parts.h"
+
+#include "memtrack/model/trend.h"
+
+/* The first reloads fill allocators and run libraries' one-time set-up. */
+enum { SETTLING_GENERATIONS = 2 };
+
+/* httpd itself loses a few pages at each reload. */
+static const int64_t PARENT_RATE_BYTES = 32 * MT_KIB;
+static const int64_t PARENT_RISE_BYTES = 512 * MT_KIB;
+
+/* Less than these is what thread stacks, TLS and the allocators' spare blocks take anyway. */
+static const int64_t NOTABLE_RISE_BYTES = MT_MIB;
+static const int64_t NOTABLE_BACKGROUND_BYTES = 8 * MT_MIB;
+static const int64_t NOTABLE_IDLE_BYTES = 16 * MT_MIB;
+
+void mt_find_parent_growth(const mt_inquiry *inquiry)
+{
+    mt_parent *parent = &inquiry->snapshot->parent;
+    int count = (int)mt_max(mt_length(parent->generations) - SETTLING_GENERATIONS, 0);
+    int64_t *sizes = apr_pcalloc(inquiry->pool, (size_t)(count + 1) * sizeof *sizes);
+    for (int i = 0; i < count; i++) {
+        sizes[i] =
+            APR_ARRAY_IDX(parent->generations, i + SETTLING_GENERATIONS, mt_generation).anon_bytes;
+    }
+    mt_trend trend = mt_trend_of(sizes, count);
+    parent->growth_bytes_per_reload = trend.rate;
+    bool is_growing = trend.rate >= PARENT_RATE_BYTES && trend.rise_bytes >= PARENT_RISE_BYTES;
+    parent->verdict = is_growing ? MT_GROWING : MT_OK;
+    if (!is_growing) {
+        return;
+    }
+    mt_finding *finding = mt_claim(
+        inquiry, "parent", MT_SAY("The parent grows by %s at each reload.", MT_SIZE(trend.rate)));
+    finding->evidence = MT_SAY("It went from %s to %s in %s, and every new child starts from its "
+                               "size. No request is involved: a module or library leaks while the "
+                               "configuration is read.",
+                               MT_SIZE(sizes[0]), MT_SIZE(sizes[count - 1]),
+                               MT_SOME(count - 1, "reload", "reloads"));
+    finding->advice = "A stop and start gives the memory back. To find the module, reload a test "
+                      "server with half of them left out, and see whether the growth goes.";
+}
+
+/* Being there when a child dies proves little, so a request is named only for its size. */
+static void report_death(const mt_inquiry *inquiry, const mt_death *death, int64_t count)
+{
+    const mt_running *largest =
+        mt_length(death->running) ? &APR_ARRAY_IDX(death->running, 0, mt_running) : NULL;
+    bool is_suspect = largest && death->anon_bytes > 0 && largest->bytes >= death->anon_bytes / 2;
+    const char *size = death->anon_bytes > 0 ? MT_SAY(" at %s", MT_SIZE(death->anon_bytes)) : "";
+    const char *cause = is_suspect ? MT_SAY(", while %s %s held %s", largest->method, largest->url,
+                                            MT_SIZE(largest->bytes))
+                                   : "";
+    int64_t age_seconds = mt_subtract(inquiry->snapshot->server.time, death->time);
+    mt_finding *finding =
+        mt_claim(inquiry, "death",
+                 MT_SAY("Child %" APR_INT64_T_FMT " died %s ago%s%s.", death->pid,
+                        mt_human_seconds(inquiry->pool, age_seconds), size, cause));
+    const char *running =
+        is_suspect ? "That request held most of the child's memory."
+        : largest  ? MT_SAY("It was serving %s, and none is known to have held much of its memory.",
+                            MT_SOME(mt_length(death->running), "request", "requests"))
+                   : "No request was running in it.";
+    finding->evidence = count == 1 ? running
+                                   : MT_SAY("%s At least %s died in this period.", running,
+                                            MT_SOME(count, "child", "children"));
+    finding->advice = "The error log names the signal of a crash. If it names none, look for the "
+                      "OOM killer in the kernel's log (dmesg).";
+}
+
+void mt_find_deaths(const mt_inquiry *inquiry)
+{
+    const mt_snapshot *snapshot = inquiry->snapshot;
+    int64_t window_seconds = snapshot->server.window_seconds, count = 0;
+    MT_EACH (const mt_death, death, snapshot->deaths) {
+        count += window_seconds == MT_ABSENT ||
+                 mt_subtract(snapshot->server.time, death->time) <= window_seconds;
+    }
+    if (count) {
+        report_death(inquiry, mt_list_item(snapshot->deaths, 0), count);
+    }
+}
+
+/* The child for which `figure` is highest, if that reaches `least`. */
+static const mt_child *highest(const mt_inquiry *inquiry, int64_t (*figure)(const mt_child *),
+                               int64_t least)
+{
+    const mt_child *found = NULL;
+    MT_EACH (const mt_child, child, inquiry->snapshot->children) {
+        if (figure(child) >= least) {
+            least = figure(child);
+            found = child;
+        }
+    }
+    return found;
+}
+
+static int64_t steady_rise(const mt_child *child)
+{
+    return mt_trend_of_history(&child->anon_history).rise_bytes;
+}
+
+static int64_t gained_bytes(const mt_child *child)
+{
+    return mt_subtract(child->anon_bytes, child->birth_bytes);
+}
+
+static const char *outlook(const mt_inquiry *inquiry, const mt_child *child)
+{
+    return steady_rise(child) < NOTABLE_RISE_BYTES
+               ? ""
+               : MT_SAY(" Child %" APR_INT64_T_FMT " is growing steadily, by %s an hour.",
+                        child->pid, MT_SIZE(child->growth_bytes_per_hour));
+}
+
+void mt_find_blindness(const mt_inquiry *inquiry)
+{
+    if (inquiry->snapshot->server.probes.heap != MT_PROBE_OFF) {
+        return;
+    }
+    const mt_child *child = highest(inquiry, steady_rise, NOTABLE_RISE_BYTES);
+    mt_finding *finding = mt_claim(
+        inquiry, "probes", "The heap probe is off, so whether a route leaks cannot be told.");
+    finding->evidence = MT_SAY("What requests keep is not measured, and no route can be called "
+                               "growing.%s",
+                               child ? outlook(inquiry, child) : "");
+    finding->advice = "The notice under Probes says why it is off. Meanwhile, sort the routes by "
+                      "RSS change, which is sure only for requests that did not overlap.";
+}
+
+static int64_t background_bytes(const mt_child *child)
+{
+    return child->background_bytes >= gained_bytes(child) / 4 ? child->background_bytes : 0;
+}
+
+void mt_find_background(const mt_inquiry *inquiry)
+{
+    const mt_child *child = highest(inquiry, background_bytes, NOTABLE_BACKGROUND_BYTES);
+    if (!child) {
+        return;
+    }
+    mt_finding *finding =
+        mt_claim(inquiry, "background",
+                 MT_SAY("Child %" APR_INT64_T_FMT " holds %s that no request allocated.",
+                        child->pid, MT_SIZE(child->background_bytes)));
+    finding->evidence = MT_SAY("It was allocated between requests or by a background thread, such "
+                               "as a module's timer or an interpreter's own, and is still held.%s",
+                               outlook(inquiry, child));
+    finding->advice = "See whether this child's size levels off. If not, look at the modules and "
+                      "applications that start threads. MaxConnectionsPerChild bounds the loss.";
+}
+
+/* Resident, but held by nobody. It counts where it is most of what the child has gained. */
+static int64_t idle_bytes(const mt_child *child)
+{
+    int64_t bytes = mt_add(child->unseen_bytes, child->pool_cache_bytes);
+    return bytes > gained_bytes(child) / 2 ? bytes : 0;
+}
+
+void mt_find_fragmentation(const mt_inquiry *inquiry)
+{
+    const mt_child *child = highest(inquiry, idle_bytes, NOTABLE_IDLE_BYTES);
+    if (!child || inquiry->snapshot->server.probes.heap != MT_PROBE_ON) {
+        return;
+    }
+    mt_finding *finding =
+        mt_claim(inquiry, "fragmentation",
+                 MT_SAY("Child %" APR_INT64_T_FMT " has grown by %s while its live memory has not "
+                        "kept pace, which points to fragmentation or allocator caching.",
+                        child->pid, MT_SIZE(gained_bytes(child))));
+    finding->evidence =
+        MT_SAY("Routes keep %s of it. APR's free lists and connections hold %s, and %s is in "
+               "malloc's free space or out of the probes' sight.%s",
+               MT_SIZE(child->kept_bytes), MT_SIZE(child->pool_cache_bytes),
+               MT_SIZE(mt_max(child->unseen_bytes, 0)), outlook(inquiry, child));
+    finding->advice = "Lower MaxMemFree, which caps each of APR's free lists (0 means no cap). For "
+                      "malloc, start httpd with MALLOC_ARENA_MAX=2. Both fill up after high peaks, "
+                      "so lowering those helps most.";
+}
+
+static int64_t ledger_interval(const mt_child *child)
+{
+    return child->ledger_interval_bytes;
+}
+
+void mt_find_coarse_ledger(const mt_inquiry *inquiry)
+{
+    const mt_child *child = highest(inquiry, ledger_interval, MT_LEDGER_INTERVAL + 1);
+    if (!child) {
+        return;
+    }
+    mt_finding *finding = mt_claim(inquiry, "ledger",
+                                   MT_SAY("The ledger of child %" APR_INT64_T_FMT
+                                          " has filled, so its sampling is coarser.",
+                                          child->pid));
+    finding->evidence = MT_SAY("It samples the heap every %s instead of every %s. Large amounts "
+                               "stay right; small ones are rougher.",
+                               MT_SIZE(child->ledger_interval_bytes), MT_SIZE(MT_LEDGER_INTERVAL));
+    finding->advice = "Fix the route that keeps the most first. New children sample finely.";
+}
