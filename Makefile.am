@@ -29,7 +29,19 @@ libcommon_la_SOURCES = \
 
 libcommon_la_SOURCES += \
     src/format/html.c \
+    src/format/html_capacity.c \
+    src/format/html_chart.c \
+    src/format/html_children.c \
+    src/format/html_findings.c \
     src/format/html_frame.c \
+    src/format/html_legend.c \
+    src/format/html_page.c \
+    src/format/html_parts.c \
+    src/format/html_requests.c \
+    src/format/html_route_page.c \
+    src/format/html_routes.c \
+    src/format/html_tree.c \
+    src/format/html_view.c \
     src/model/findings.c \
     src/model/findings_processes.c \
     src/model/findings_routes.c \
@@ -37,16 +49,18 @@ libcommon_la_SOURCES += \
     src/model/trend.c
 
 # Each list of files in htdocs/ is joined into the bytes of one C array.
-page_style = htdocs/theme.css htdocs/page.css
+page_style = htdocs/theme.css htdocs/page.css htdocs/sections.css htdocs/chart.css htdocs/tree.css
 page_script = htdocs/page.js
-embedded = page_style.inc page_script.inc
+panel_style = htdocs/theme.css htdocs/tree.css htdocs/panel.css
+embedded = page_style.inc page_script.inc panel_style.inc
+panel_style.inc: $(panel_style)
 page_style.inc: $(page_style)
 page_script.inc: $(page_script)
 $(embedded):
 	$(AM_V_GEN)cat $^ | od -An -v -to1 | sed "s/[0-7][0-7]*/'\\\\&',/g" >$@
 BUILT_SOURCES += $(embedded)
 CLEANFILES += $(embedded)
-EXTRA_DIST += $(page_style) $(page_script)
+EXTRA_DIST += $(page_style) $(page_script) $(panel_style)
 
 # The module.
 

@@ -6,13 +6,20 @@ for (const select of document.querySelectorAll("form.view select")) {
   select.addEventListener("change", () => select.closest("form")?.requestSubmit());
 }
 
-// What the reader has opened or closed stays so when the page refreshes itself.
-for (const details of document.querySelectorAll("details")) {
+// An action that cannot be undone asks first.
+for (const form of document.querySelectorAll("form[data-confirm]")) {
+  form.addEventListener("submit", (event) => {
+    if (!confirm(form.getAttribute("data-confirm") ?? "")) {
+      event.preventDefault();
+    }
+  });
+}
+
+// A finding that the reader has opened stays open when the page refreshes itself.
+for (const details of document.querySelectorAll(".findings details")) {
   const key = `memtrack.${details.id}`;
-  if (details.id && sessionStorage.getItem(key)) {
-    details.open = sessionStorage.getItem(key) === "true";
-  }
-  if (details.id) {
-    details.addEventListener("toggle", () => sessionStorage.setItem(key, String(details.open)));
-  }
+  details.toggleAttribute("open", sessionStorage.getItem(key) === "true");
+  details.addEventListener("toggle", () => {
+    sessionStorage.setItem(key, String(details.hasAttribute("open")));
+  });
 }
