@@ -28,6 +28,7 @@ libcommon_la_SOURCES = \
 # The page and its findings.
 
 libcommon_la_SOURCES += \
+    src/format/health.c \
     src/format/html.c \
     src/format/html_capacity.c \
     src/format/html_chart.c \
@@ -42,11 +43,16 @@ libcommon_la_SOURCES += \
     src/format/html_routes.c \
     src/format/html_tree.c \
     src/format/html_view.c \
+    src/format/prometheus.c \
     src/model/findings.c \
     src/model/findings_processes.c \
     src/model/findings_routes.c \
     src/model/findings_sizing.c \
     src/model/trend.c
+
+monitoringdir = $(pkgdatadir)/monitoring
+dist_monitoring_DATA = monitoring/alerts.yml
+EXTRA_DIST += monitoring/alerts_test.yml
 
 # Each list of files in htdocs/ is joined into the bytes of one C array.
 page_style = htdocs/theme.css htdocs/page.css htdocs/sections.css htdocs/chart.css htdocs/tree.css

@@ -125,7 +125,7 @@ const mt_record mt_trace_record = DESCRIBE(
 #undef OWNER
 
 #define OWNER mt_probes
-static const mt_record probes = DESCRIBE(
+const mt_record mt_probes_record = DESCRIBE(
     CHOICE(process, mt_probe_state_names), CHOICE(pools, mt_probe_state_names),
     CHOICE(heap, mt_probe_state_names), CHOICE(php, mt_probe_state_names));
 #undef OWNER
@@ -140,8 +140,9 @@ static const mt_record server = DESCRIBE(
     NUMBER(generation), NUMBER(window_seconds), NUMBER(requests),
     CHOICE(verdict, mt_verdict_names), TEXT(summary),
     NUMBER(kept_bytes), NUMBER(anon_bytes), NUMBER(pss_bytes), NUMBER(routes), NUMBER(max_routes),
+    NUMBER(growing_routes), NUMBER(children), NUMBER(child_max_anon_bytes), NUMBER(live_bytes),
     NUMBER(displaced_routes), NUMBER(deaths), NUMBER(app_reports_refused),
-    RECORD(probes, probes),
+    RECORD(probes, mt_probes_record),
     LIST(notices, mt_notice_record, "notice"),
     LIST(gauges, mt_gauge_record, "gauge"),
     RECORD(anon_history, history),

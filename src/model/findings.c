@@ -66,15 +66,32 @@ static void compare_with_average(mt_list *routes)
     }
 }
 
-static mt_verdict server_verdict(const mt_snapshot *snapshot)
+static void sum_up_children(mt_server *server, mt_list *children)
 {
-    mt_verdict verdict = snapshot->parent.verdict;
-    MT_EACH (const mt_route, route, snapshot->routes) {
-        if (route->verdict >= MT_SPIKE && route->verdict > verdict) {
-            verdict = route->verdict;
+    server->children = mt_length(children);
+    server->live_bytes = server->child_max_anon_bytes = MT_ABSENT;
+    MT_EACH (mt_child, child, children) {
+        child->growth_bytes_per_hour = mt_trend_of_history(&child->anon_history).rate;
+        server->child_max_anon_bytes = mt_max(server->child_max_anon_bytes, child->anon_bytes);
+        if (server->probes.heap != MT_PROBE_OFF) {
+            server->live_bytes = mt_add(mt_add(server->live_bytes, child->kept_bytes),
+                                        mt_add(child->running_bytes, child->background_bytes));
         }
     }
-    return verdict;
+}
+
+static void judge_server(mt_server *server, const mt_snapshot *snapshot)
+{
+    server->verdict = snapshot->parent.verdict;
+    server->growing_routes = server->probes.heap == MT_PROBE_OFF ? MT_ABSENT : 0;
+    MT_EACH (const mt_route, route, snapshot->routes) {
+        if (route->verdict == MT_GROWING) {
+            server->growing_routes = mt_add(server->growing_routes, 1);
+        }
+        if (route->verdict >= MT_SPIKE && route->verdict > server->verdict) {
+            server->verdict = route->verdict;
+        }
+    }
 }
 
 /* It claims no more than the probes could have seen. */
@@ -98,9 +115,7 @@ static const char *all_clear(const mt_inquiry *inquiry)
 void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
 {
     compare_with_average(snapshot->routes);
-    MT_EACH (mt_child, child, snapshot->children) {
-        child->growth_bytes_per_hour = mt_trend_of_history(&child->anon_history).rate;
-    }
+    sum_up_children(&snapshot->server, snapshot->children);
     mt_inquiry inquiry = open_inquiry(snapshot, pool);
 
     /* Troubles, most urgent first. The first of them is the summary. */
@@ -115,7 +130,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     snapshot->server.summary = mt_length(snapshot->findings)
                                    ? APR_ARRAY_IDX(snapshot->findings, 0, mt_finding).text
                                    : all_clear(&inquiry);
-    snapshot->server.verdict = server_verdict(snapshot);
+    judge_server(&snapshot->server, snapshot);
 
     /* Things worth knowing. */
     mt_find_plateaus(&inquiry);

@@ -34,7 +34,7 @@ struct mt_record {
 
 extern const mt_record mt_snapshot_record, mt_route_record, mt_worst_record, mt_child_record,
     mt_death_record, mt_running_record, mt_trace_record, mt_span_record, mt_gauge_record,
-    mt_peak_record, mt_notice_record, mt_finding_record, mt_generation_record;
+    mt_peak_record, mt_notice_record, mt_finding_record, mt_generation_record, mt_probes_record;
 
 /* The member that `field` describes, in `object`, as an lvalue. */
 #define MT_MEMBER(type, object, field) (*(type *)((char *)(object) + (field)->offset))

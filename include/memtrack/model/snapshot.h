@@ -231,6 +231,10 @@ typedef struct {
     int64_t anon_bytes; /* summed over children, which counts pages shared with the parent again */
     int64_t pss_bytes;  /* summed over children; absent unless every child has one */
     int64_t routes;     /* rows before any filter or limit */
+    int64_t growing_routes;
+    int64_t children;
+    int64_t child_max_anon_bytes; /* of the largest child now */
+    int64_t live_bytes;           /* kept, running and background, summed over children */
     int64_t max_routes;
     int64_t displaced_routes;
     int64_t deaths; /* since the start; the list holds the latest */

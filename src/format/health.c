@@ -1,0 +1,22 @@
+#include "memtrack/format/health.h"
+
+#include "memtrack/format/json.h"
+
+void mt_health_write(const mt_output *out, const mt_snapshot *snapshot)
+{
+    static const char *const shown[] = {
+        "verdict",    "summary",   "time",       "requests",   "growing_routes",       "children",
+        "anon_bytes", "pss_bytes", "live_bytes", "kept_bytes", "child_max_anon_bytes", "deaths",
+        "probes",     "gauges"};
+    const mt_record *record = mt_field_named(&mt_snapshot_record, "server")->record;
+    json_t *server = mt_json_from_record(record, &snapshot->server);
+    json_t *health = json_pack("{sI}", "format", (json_int_t)snapshot->format);
+    for (size_t i = 0; i < MT_COUNT_OF(shown); i++) {
+        json_object_set(health, shown[i], json_object_get(server, shown[i]));
+    }
+    json_object_set_new(health, "parent_verdict",
+                        json_string(mt_verdict_names[snapshot->parent.verdict]));
+    json_decref(server);
+    mt_json_put(out, health);
+    mt_puts(out, "\n");
+}
