@@ -55,8 +55,8 @@ dist_monitoring_DATA = monitoring/alerts.yml
 EXTRA_DIST += monitoring/alerts_test.yml
 
 # Each list of files in htdocs/ is joined into the bytes of one C array.
-page_style = htdocs/theme.css htdocs/page.css htdocs/sections.css htdocs/chart.css htdocs/tree.css
-page_script = htdocs/page.js
+page_style = htdocs/theme.css htdocs/page.css htdocs/flame.css htdocs/sections.css htdocs/chart.css htdocs/tree.css
+page_script = htdocs/page.js htdocs/flame.js
 panel_style = htdocs/theme.css htdocs/tree.css htdocs/panel.css
 embedded = page_style.inc page_script.inc panel_style.inc
 panel_style.inc: $(panel_style)
@@ -80,6 +80,24 @@ mod_memtrack_la_SOURCES = \
 
 # The profile's formats, and the memtrack command.
 
+libcommon_la_SOURCES += \
+    src/format/flame.c \
+    src/model/profile.c \
+    src/model/profile_groups.c
+
+if HAVE_PPROF
+AM_CPPFLAGS += $(PPROF_CFLAGS)
+libcommon_la_LIBADD += $(PPROF_LIBS)
+libcommon_la_SOURCES += src/format/pprof_read.c src/format/pprof_write.c
+nodist_libcommon_la_SOURCES = pprof.pb-c.c pprof.pb-c.h
+BUILT_SOURCES += pprof.pb-c.h
+endif
+pprof.pb-c.h: pprof.pb-c.c ;
+pprof.pb-c.c: src/format/pprof.proto
+	$(AM_V_GEN)protoc-c --proto_path=$(srcdir)/src/format --c_out=. pprof.proto
+CLEANFILES += pprof.pb-c.c pprof.pb-c.h
+EXTRA_DIST += src/format/pprof.proto
+
 if HAVE_TOOL
 bin_PROGRAMS = memtrack
 dist_man_MANS = docs/memtrack.1
@@ -88,8 +106,17 @@ memtrack_CPPFLAGS = $(AM_CPPFLAGS) $(TOOL_CFLAGS)
 memtrack_LDADD = libcommon.la $(TOOL_LIBS) $(APR_LIBS)
 memtrack_SOURCES = \
     src/cli/command.c \
+    src/cli/diff.c \
     src/cli/main.c \
+    src/cli/merge.c \
+    src/cli/profile_input.c \
+    src/cli/profile_tables.c \
+    src/cli/report.c \
+    src/cli/report_options.c \
+    src/cli/resolve.c \
+    src/cli/save.c \
     src/cli/source.c \
+    src/cli/symbols.c \
     src/cli/table.c
 
 # The command's fleet, log and baseline subcommands.

@@ -41,15 +41,19 @@ AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
     [AC_MSG_ERROR([Jansson is missing: install libjansson-dev or jansson-devel])])
 
-# MT_OPTIONAL(NAME, PKG-CONFIG MODULES, WHAT IS LOST): sets NAME_CFLAGS, NAME_LIBS and HAVE_NAME.
+# MT_OPTIONAL(NAME, PKG-CONFIG MODULES, WHAT IS LOST, [A PROGRAM THAT IT NEEDS TOO]): sets
+# NAME_CFLAGS, NAME_LIBS and HAVE_NAME.
 left_out=
 AC_DEFUN([MT_OPTIONAL], [
-    PKG_CHECK_MODULES([$1], [$2], [have_$1=yes; AC_DEFINE([HAVE_$1], [1], [$2 is there])],
-        [have_$1=no; left_out="$left_out
-    $3 (needs $2)"])
+    PKG_CHECK_MODULES([$1], [$2], [have_$1=yes], [have_$1=no])
+    m4_ifval([$4], [command -v $4 >/dev/null || have_$1=no])
+    AS_IF([test "$have_$1" = yes], [AC_DEFINE([HAVE_$1], [1], [$2 is there])],
+        [left_out="$left_out
+    $3 (needs $2[]m4_ifval([$4], [ $4]))"])
     AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
 
-MT_OPTIONAL([TOOL], [libcurl libdw libelf libprotobuf-c zlib], [the memtrack command])
+MT_OPTIONAL([PPROF], [libprotobuf-c zlib], [?pprof], [protoc-c])
+MT_OPTIONAL([TOOL], [libcurl libdw libelf libprotobuf-c zlib], [the memtrack command], [protoc-c])
 MT_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
 AC_CONFIG_HEADERS([config.h])

@@ -15,6 +15,12 @@ enum { MT_EXIT_OK = 0, MT_EXIT_CHECK_FAILED = 1, MT_EXIT_BAD_INPUT = 2 };
  * the same keys, since argp keeps each group's apart. */
 enum { MT_FIRST_LONG_OPTION = 256 };
 
+/* The argp option whose value goes to mt_open_output. */
+#define MT_OUTPUT_FLAG                                                          \
+    {                                                                           \
+        "output", 'o', "FILE", 0, "Write to FILE instead of standard output", 0 \
+    }
+
 /* A subcommand. `argv[0]` is "memtrack NAME". It returns the exit status. */
 typedef int mt_command(apr_pool_t *pool, int argc, char **argv);
 

@@ -5,7 +5,11 @@
 #include "memtrack/cli/command.h"
 
 /* X(name, summary), for the function mt_NAME_command. */
-#define MT_PROFILE_SUBCOMMANDS(X)
+#define MT_PROFILE_SUBCOMMANDS(X)                                          \
+    X(report, "Show which code allocated memory, and what it still holds") \
+    X(diff, "Show what changed between two profiles")                      \
+    X(save, "Resolve a profile, so that it reads on any machine")          \
+    X(merge, "Add profiles up into one")
 
 /* Those that read a server's routes or logs. */
 #define MT_SERVER_SUBCOMMANDS(X)

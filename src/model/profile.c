@@ -1,0 +1,125 @@
+#include "memtrack/model/profile.h"
+
+#include <string.h>
+
+#include <apr_lib.h>
+#include <apr_strings.h>
+
+/* What tells one site from another: everything after the amounts. */
+#define SITE_KEY_OFFSET offsetof(mt_site, labels)
+
+mt_profile *mt_profile_make(apr_pool_t *pool)
+{
+    const mt_profile empty = {.pool = pool,
+                              .texts = apr_hash_make(pool),
+                              .binaries = apr_hash_make(pool),
+                              .frames = apr_hash_make(pool)};
+    return mt_profile_like(&empty);
+}
+
+mt_profile *mt_profile_like(const mt_profile *other)
+{
+    mt_profile *profile = apr_pmemdup(other->pool, other, sizeof *other);
+    profile->sites = apr_array_make(other->pool, 1, sizeof(mt_site *));
+    profile->site_index = apr_hash_make(other->pool);
+    return profile;
+}
+
+void mt_profile_cover(mt_profile *profile, apr_time_t start, apr_time_t end, int64_t interval_bytes)
+{
+    if (start > 0) {
+        profile->start = profile->start ? mt_min(profile->start, start) : start;
+        profile->end = mt_max(profile->end, mt_max(start, end));
+    }
+    profile->interval_bytes = mt_max(profile->interval_bytes, interval_bytes);
+}
+
+static const void *intern(apr_hash_t *known, const void *bytes, size_t size)
+{
+    const void *copy = apr_hash_get(known, bytes, (apr_ssize_t)size);
+    if (!copy) {
+        copy = apr_pmemdup(apr_hash_pool_get(known), bytes, size);
+        apr_hash_set(known, copy, (apr_ssize_t)size, copy);
+    }
+    return copy;
+}
+
+static const char *intern_text(mt_profile *profile, const char *text)
+{
+    return text ? intern(profile->texts, text, strlen(text) + 1) : NULL;
+}
+
+const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame)
+{
+    return apr_psprintf(pool, "%s+0x%" APR_UINT64_T_HEX_FMT,
+                        frame->binary ? apr_filepath_name_get(frame->binary->path) : "(unknown)",
+                        frame->offset);
+}
+
+const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
+{
+    mt_frame own = *frame;
+    if (frame->binary) {
+        const mt_binary binary = {intern_text(profile, frame->binary->path),
+                                  intern_text(profile, frame->binary->build_id)};
+        own.binary = intern(profile->binaries, &binary, sizeof binary);
+    }
+    own.function = intern_text(profile, frame->function ? frame->function
+                                                        : mt_frame_place(profile->pool, frame));
+    own.file = intern_text(profile, frame->file);
+    return intern(profile->frames, &own, sizeof own);
+}
+
+static size_t used_size(const mt_site *site)
+{
+    return offsetof(mt_site, frames) + (size_t)site->depth * sizeof(mt_frame *);
+}
+
+void mt_site_copy(mt_site *copy, const mt_site *site)
+{
+    memcpy(copy, site, used_size(site));
+}
+
+void mt_profile_add(mt_profile *profile, const mt_site *site)
+{
+    mt_site own;
+    mt_site_copy(&own, site);
+    for (int i = 0; i < MT_LABEL_COUNT; i++) {
+        own.labels[i] = intern_text(profile, site->labels[i]);
+    }
+    apr_ssize_t key_size = (apr_ssize_t)(used_size(site) - SITE_KEY_OFFSET);
+    mt_site *known = apr_hash_get(profile->site_index, (char *)&own + SITE_KEY_OFFSET, key_size);
+    if (known) {
+        mt_amounts_add(known->amounts, site->amounts);
+        return;
+    }
+    known = apr_pmemdup(profile->pool, &own, used_size(site));
+    apr_hash_set(profile->site_index, (char *)known + SITE_KEY_OFFSET, key_size, known);
+    APR_ARRAY_PUSH(profile->sites, mt_site *) = known;
+}
+
+void mt_amounts_add(int64_t amounts[MT_AMOUNT_COUNT], const int64_t more[MT_AMOUNT_COUNT])
+{
+    for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
+        amounts[i] = mt_add(amounts[i], more[i]);
+    }
+}
+
+void mt_profile_totals(const mt_profile *profile, int64_t totals[MT_AMOUNT_COUNT])
+{
+    for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
+        totals[i] = profile->sites->nelts ? MT_ABSENT : 0;
+    }
+    for (int i = 0; i < profile->sites->nelts; i++) {
+        mt_amounts_add(totals, mt_profile_site(profile, i)->amounts);
+    }
+}
+
+int64_t mt_size_class(int64_t bytes)
+{
+    int64_t limit = bytes > 0;
+    while (limit < bytes && limit <= INT64_MAX / 2) {
+        limit *= 2;
+    }
+    return limit;
+}
