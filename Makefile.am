@@ -126,6 +126,8 @@ memtrack_SOURCES = \
 # A unit test is one line here, for t/unit/test_NAME.c. It links with LDADD, or its own _LDADD.
 unit_tests =
 
+unit_tests += t/unit/test_findings t/unit/test_html t/unit/test_trend
+
 LDADD = libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
 if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests)

@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: a leak alerts across a reload, but a cache that fills and a spike do not
+    interval: 1m
     input_series:
       - series: memtrack_route_verdict{instance="web1", method="GET", route="/leak", verdict="growing"}
         values: 1x15 stale _x2 1x40
@@ -20,6 +21,7 @@ tests:
               description: The status page has the evidence, and the route's page can profile it.
 
   - name: a new death alerts for a while, but an old one and a restart do not
+    interval: 1m
     input_series:
       - series: memtrack_deaths_total{instance="web1"}
         values: 0x10 1x40
@@ -37,6 +39,7 @@ tests:
       - {eval_time: 30m, alertname: MemtrackChildDied}
 
   - name: only the growing parent alerts
+    interval: 1m
     input_series:
       - series: memtrack_parent_growing{instance="web1"}
         values: 1x10
@@ -52,6 +55,7 @@ tests:
               description: A module leaks while the configuration is read. A stop and start frees it.
 
   - name: a probe that is off alerts, unless it is PHP's
+    interval: 1m
     input_series:
       - series: memtrack_probe_state{instance="web1", probe="heap", state="off"}
         values: 1x20

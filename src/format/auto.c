@@ -5,7 +5,7 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
-#include "memtrack/model/fields.h"
+#include "memtrack/format/json.h"
 
 /* The field tables nest three deep, and the longest key is under half of this. */
 enum { KEY_SIZE = 160, INDEX_SIZE = 16 };
@@ -41,7 +41,10 @@ static void write_value(const mt_output *out, const char *key, const mt_field *f
         mt_printf(out, "%s: %" APR_INT64_T_FMT "\n", key, MT_MEMBER(int64_t, object, field));
     }
     else if (field->type == MT_REAL && isfinite(MT_MEMBER(double, object, field))) {
-        mt_printf(out, "%s: %.15g\n", key, MT_MEMBER(double, object, field));
+        /* Not APR's %g, which writes a quarter as ".25". */
+        mt_printf(out, "%s: ", key);
+        mt_json_put(out, json_real(MT_MEMBER(double, object, field)));
+        mt_puts(out, "\n");
     }
     else if (field->type == MT_TEXT && MT_MEMBER(char *, object, field)) {
         mt_printf(out, "%s: %s\n", key, MT_MEMBER(char *, object, field));

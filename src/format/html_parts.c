@@ -66,8 +66,10 @@ const char *mt_html_period(apr_pool_t *pool, const mt_server *server)
 const char *mt_html_gauge(apr_pool_t *pool, const mt_gauge *gauge)
 {
     /* Beyond this, a double no longer holds every whole number. */
-    if (gauge->value != round(gauge->value) || fabs(gauge->value) > 0x1p53) {
-        return apr_psprintf(pool, "%.6g", gauge->value);
+    bool is_huge = fabs(gauge->value) > 0x1p53;
+    if (is_huge || gauge->value != round(gauge->value)) {
+        bool is_tiny = fabs(gauge->value) < 0.01;
+        return apr_psprintf(pool, is_huge || is_tiny ? "%.2e" : "%.2f", gauge->value);
     }
     bool is_size = apr_fnmatch("*_bytes", gauge->name, 0) == APR_SUCCESS;
     return mt_human(pool, is_size ? MT_BYTES : MT_COUNT, (int64_t)gauge->value);

@@ -5,7 +5,7 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/model/fields.h"
+#include "memtrack/format/json.h"
 #include "memtrack/model/route.h"
 #include "memtrack/model/view.h"
 
@@ -133,7 +133,9 @@ static void write_number(const mt_output *out, const char *name, const char *lab
 static void write_real(const mt_output *out, const char *name, const char *labels, double value)
 {
     if (isfinite(value)) {
-        mt_printf(out, "memtrack_%s{%s} %.15g\n", name, labels, value);
+        mt_printf(out, "memtrack_%s{%s} ", name, labels);
+        mt_json_put(out, json_real(value));
+        mt_puts(out, "\n");
     }
 }
 

@@ -1,0 +1,236 @@
+/* For each kind of finding, a guilty server and an innocent one. */
+#include "scene.h"
+
+#include <string.h>
+
+#include <apr_strings.h>
+
+/* The kinds of the findings, in order and joined by spaces. */
+static const char *kinds(mt_snapshot *scene)
+{
+    scene->findings = NULL;
+    scene_conclude(scene);
+    const char *joined = "";
+    MT_EACH (const mt_finding, finding, scene->findings) {
+        assert_true(*finding->text && *finding->evidence && *finding->advice);
+        joined = apr_pstrcat(scene->routes->pool, joined, *joined ? " " : "", finding->kind, NULL);
+    }
+    return joined;
+}
+
+static const mt_finding *top(const mt_snapshot *scene)
+{
+    return mt_list_item(scene->findings, 0);
+}
+
+static mt_child *add_child(mt_snapshot *scene, int64_t gained_bytes)
+{
+    mt_child *child = mt_list_add(scene->routes->pool, &scene->children, &mt_child_record);
+    child->pid = 100 + scene->children->nelts;
+    child->birth_bytes = 4 * MT_MIB;
+    child->anon_bytes = child->anon_max_bytes = child->birth_bytes + gained_bytes;
+    child->kept_bytes = child->running_bytes = child->background_bytes = 0;
+    child->pool_cache_bytes = child->unseen_bytes = 0;
+    child->ledger_interval_bytes = MT_LEDGER_INTERVAL;
+    return child;
+}
+
+static void the_leak_is_the_first_sentence(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    scene_route(scene, "/pdf", 5, 200 * MT_MIB);
+    scene_route(scene, "/cache", 900, MT_KIB)->kept_bytes = 8 * MT_MIB;
+    const mt_route *leak = scene_leak(scene, "/api/export", 80000, 412);
+    assert_string_equal(kinds(scene), "growing spike plateau");
+    assert_string_equal(
+        scene->server.summary,
+        "GET /api/export keeps 412 B per request, 31.4 MiB so far, and is still growing.");
+    assert_string_equal(top(scene)->route_id, leak->id);
+    assert_int_equal(scene->server.verdict, MT_GROWING);
+    assert_int_equal(scene->server.growing_routes, 1);
+}
+
+static void a_cache_and_a_backend_raise_no_alarm(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    assert_string_equal(kinds(scene), "");
+    assert_non_null(strstr(scene->server.summary, "No request"));
+    scene_route(scene, "/cache", 900, MT_KIB)->kept_bytes = scene->server.kept_bytes = 8 * MT_MIB;
+    scene_route(scene, "/proxied", 100, MT_KIB)->external_requests = 100;
+    assert_string_equal(kinds(scene), "plateau external");
+    assert_string_equal(
+        scene->server.summary,
+        "No route is growing inside httpd: after 1,000 requests, routes keep 8.00 MiB in all.");
+    assert_int_equal(scene->server.verdict, MT_OK);
+}
+
+static void without_the_heap_probe_nothing_is_cleared(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    scene->server.probes.heap = MT_PROBE_OFF;
+    scene_route(scene, "/a", 100, MT_KIB)->kept_bytes = MT_ABSENT;
+    add_child(scene, 90 * MT_MIB)->unseen_bytes = 90 * MT_MIB;
+    assert_string_equal(kinds(scene), "probes");
+    assert_non_null(strstr(scene->server.summary, "cannot be told"));
+    assert_int_equal(scene->server.growing_routes, MT_ABSENT);
+    assert_int_equal(scene->server.live_bytes, MT_ABSENT);
+
+    scene_route(scene, "/pdf", 5, 200 * MT_MIB)->kept_bytes = MT_ABSENT;
+    assert_string_equal(kinds(scene), "spike probes");
+    assert_string_equal(scene->server.summary, "GET /pdf takes up to 200 MiB in one request.");
+}
+
+static mt_snapshot *three_alike(apr_pool_t *pool)
+{
+    mt_snapshot *scene = scene_open(pool);
+    scene_leak(scene, "/a", 9000, 1000);
+    scene_leak(scene, "/b", 8000, 800);
+    scene_leak(scene, "/c", 7000, 1300);
+    return scene;
+}
+
+static void routes_that_grow_alike_point_to_a_module(void **state)
+{
+    mt_snapshot *scene = three_alike(*state);
+    scene_route(scene, "/too-rare-to-tell", 20, MT_KIB);
+    assert_string_equal(kinds(scene), "module");
+    assert_null(top(scene)->route_id);
+    scene_leak(scene, "/worse", 1000, 90000);
+    assert_string_equal(kinds(scene), "growing module");
+}
+
+static void one_busy_clean_route_clears_the_modules(void **state)
+{
+    mt_snapshot *scene = three_alike(*state);
+    scene_route(scene, "/clean", 2000, MT_KIB);
+    assert_string_equal(kinds(scene), "growing growing growing");
+}
+
+static void two_leaks_in_one_application_are_two_leaks(void **state)
+{
+    mt_snapshot *scene = three_alike(*state);
+    scene->routes->nelts = 2;
+    assert_string_equal(kinds(scene), "growing growing");
+}
+
+static mt_snapshot *reloaded(apr_pool_t *pool, int reloads, int64_t bytes_each, int until)
+{
+    mt_snapshot *scene = scene_open(pool);
+    for (int i = 0; i <= reloads; i++) {
+        *(mt_generation *)mt_list_add(pool, &scene->parent.generations, &mt_generation_record) =
+            (mt_generation){i, SCENE_TIME, 3 * MT_MIB + mt_min(i, until) * bytes_each};
+    }
+    return scene;
+}
+
+static void a_parent_that_gains_at_every_reload_is_growing(void **state)
+{
+    mt_snapshot *scene = reloaded(*state, 12, 300000, 12);
+    assert_string_equal(kinds(scene), "parent");
+    assert_int_equal(scene->parent.growth_bytes_per_reload, 300000);
+    assert_int_equal(scene->server.verdict, MT_GROWING);
+}
+
+static void a_parent_that_settles_is_not(void **state)
+{
+    for (int reloads = 0; reloads <= 30; reloads++) {
+        assert_string_equal(kinds(reloaded(*state, reloads, MT_MIB, 4)), "");
+        assert_string_equal(kinds(reloaded(*state, reloads, 8 * MT_KIB, reloads)), "");
+    }
+}
+
+static void a_death_names_only_a_request_that_was_large(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_death *death = mt_list_add(*state, &scene->deaths, &mt_death_record);
+    *death = (mt_death){.time = SCENE_TIME - 30, .pid = 7, .anon_bytes = 80 * MT_MIB};
+    mt_running *request = mt_list_add(*state, &death->running, &mt_running_record);
+    *request = (mt_running){"GET", "/big", 1, 70 * MT_MIB};
+    assert_string_equal(kinds(scene), "death");
+    assert_string_equal(scene->server.summary,
+                        "Child 7 died 30 s ago at 80.0 MiB, while GET /big held 70.0 MiB.");
+
+    request->bytes = MT_MIB;
+    assert_string_equal(kinds(scene), "death");
+    assert_string_equal(scene->server.summary, "Child 7 died 30 s ago at 80.0 MiB.");
+
+    death->time -= SCENE_WINDOW_SECONDS;
+    assert_string_equal(kinds(scene), "");
+}
+
+static void size_without_live_memory_is_fragmentation(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_child *child = add_child(scene, 100 * MT_MIB);
+    child->kept_bytes = 80 * MT_MIB;
+    child->unseen_bytes = 20 * MT_MIB;
+    assert_string_equal(kinds(scene), "");
+
+    child->kept_bytes = 2 * MT_MIB;
+    child->pool_cache_bytes = 78 * MT_MIB;
+    assert_string_equal(kinds(scene), "fragmentation");
+    assert_non_null(strstr(top(scene)->advice, "MaxMemFree"));
+}
+
+static void background_memory_and_a_coarse_ledger_are_told(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_child *child = add_child(scene, 20 * MT_MIB);
+    child->background_bytes = MT_MIB;
+    assert_string_equal(kinds(scene), "");
+    child->background_bytes = 19 * MT_MIB;
+    child->ledger_interval_bytes *= 2;
+    assert_string_equal(kinds(scene), "background ledger");
+}
+
+static void sizing_counts_a_childs_own_memory(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    scene->sizing.limit_bytes = 1000 * MT_MIB;
+    scene->sizing.limit_source = "cgroup";
+    scene->sizing.threads_per_child = 25;
+    scene->sizing.max_request_workers = 250;
+    add_child(scene, MT_MIB);
+    mt_child *child = add_child(scene, 99 * MT_MIB);
+    child->rss_bytes = 400 * MT_MIB;
+    child->pss_bytes = 100 * MT_MIB;
+    const mt_route *leak = scene_leak(scene, "/leak", 80, MT_MIB);
+    assert_string_equal(kinds(scene), "growing");
+    assert_int_equal(scene->sizing.children_that_fit, 10);
+    assert_string_equal(scene->sizing.top_route_id, leak->id);
+    assert_int_equal(scene->sizing.saving_bytes, 80 * MT_MIB);
+    assert_int_equal(scene->sizing.workers_that_fit_after_fix, 50 * 25);
+
+    scene->sizing.max_request_workers = 251;
+    assert_string_equal(kinds(scene), "growing sizing");
+}
+
+static void a_route_is_held_against_the_others(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    const mt_route *heavy = scene_route(scene, "/heavy", 1000, 50000);
+    scene_conclude(scene);
+    assert_int_equal(heavy->times_average, MT_ABSENT);
+    const mt_route *light = scene_route(scene, "/light", 10, 1000);
+    scene_conclude(scene);
+    assert_int_equal(heavy->times_average, 50);
+    assert_int_equal(light->times_average, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {MT_POOL_TEST(the_leak_is_the_first_sentence),
+                                       MT_POOL_TEST(a_cache_and_a_backend_raise_no_alarm),
+                                       MT_POOL_TEST(without_the_heap_probe_nothing_is_cleared),
+                                       MT_POOL_TEST(routes_that_grow_alike_point_to_a_module),
+                                       MT_POOL_TEST(one_busy_clean_route_clears_the_modules),
+                                       MT_POOL_TEST(two_leaks_in_one_application_are_two_leaks),
+                                       MT_POOL_TEST(a_parent_that_gains_at_every_reload_is_growing),
+                                       MT_POOL_TEST(a_parent_that_settles_is_not),
+                                       MT_POOL_TEST(a_death_names_only_a_request_that_was_large),
+                                       MT_POOL_TEST(size_without_live_memory_is_fragmentation),
+                                       MT_POOL_TEST(background_memory_and_a_coarse_ledger_are_told),
+                                       MT_POOL_TEST(sizing_counts_a_childs_own_memory),
+                                       MT_POOL_TEST(a_route_is_held_against_the_others)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,164 @@
+/* Escaping, and pages of snapshots that no healthy server makes. */
+#include "scene.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "memtrack/format/health.h"
+#include "memtrack/format/html_page.h"
+#include "memtrack/format/html_panel.h"
+#include "memtrack/format/prometheus.h"
+
+#define MARKUP "<x-planted a='\"'>"
+
+static void append(void *text, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        APR_ARRAY_PUSH((mt_list *)text, char) = bytes[i];
+    }
+}
+
+static mt_output recorder(apr_pool_t *pool)
+{
+    return (mt_output){append, apr_array_make(pool, 1, 1), pool};
+}
+
+static const char *recorded(const mt_output *out)
+{
+    mt_write(out, "", 1);
+    return ((mt_list *)out->target)->elts;
+}
+
+static void text_stays_text_and_shows_nothing_hidden(void **state)
+{
+    static const char *const cases[][2] = {
+        {"<a b='c'>&\"", "&#60;a b=&#39;c&#39;&#62;&#38;&#34;"},
+        {"caf%C3%A9 café %c3%a9", "caf&#233; caf&#233; &#233;"},
+        {"%E6%97%A5%F0%9F%98%80", "&#26085;&#128512;"},
+        {"%3Cb%3E %0A %25C3%25A9 100% %s", "%3Cb%3E %0A %25C3%25A9 100% %s"},
+        {"\n\x1b\x7f\xff", "%0A%1B%7F%FF"},
+        {"%E2%80%AE \xe2\x81\xa6 %C2%85 %E2%80%8B", "%E2%80%AE %E2%81%A6 %C2%85 %E2%80%8B"},
+        {"%C0%BC %ED%A0%80 %F4%90%80%80", "%C0%BC %ED%A0%80 %F4%90%80%80"},
+        {"%A9%C3 %E6%97", "%A9%C3 %E6%97"},
+        {"%C3%A", "%C3%A"},
+        {NULL, "&#8211;"}};
+    for (size_t i = 0; i < MT_COUNT_OF(cases); i++) {
+        mt_output out = recorder(*state);
+        mt_html(&out, "%s", cases[i][0]);
+        assert_string_equal(recorded(&out), cases[i][1]);
+    }
+}
+
+static void a_template_takes_numbers(void **state)
+{
+    mt_output out = recorder(*state);
+    mt_html(&out, "<p>%d%% %.1f %" APR_INT64_T_FMT "</p>", -3, 2.26, INT64_MAX);
+    assert_string_equal(recorded(&out), "<p>-3% 2.3 9223372036854775807</p>");
+}
+
+static int64_t wild_number(unsigned *seed)
+{
+    static const int64_t numbers[] = {MT_ABSENT, INT64_MIN + 1, -1, 0, 1, MT_MIB, INT64_MAX};
+    return numbers[rand_r(seed) % MT_COUNT_OF(numbers)];
+}
+
+/* Markup in every text, extremes in every number, and up to eight items in a list. */
+static void scribble(apr_pool_t *pool, const mt_record *record, void *object, unsigned *seed,
+                     int depth)
+{
+    for (const mt_field *field = record->fields; field->name; field++) {
+        void *member = &MT_MEMBER(char, object, field);
+        if (field->type == MT_NUMBER) {
+            *(int64_t *)member = wild_number(seed);
+        }
+        else if (field->type == MT_REAL) {
+            *(double *)member = (double)wild_number(seed);
+        }
+        else if (field->type == MT_TEXT) {
+            *(const char **)member = MARKUP;
+        }
+        else if (field->type == MT_CHOICE) {
+            *(int *)member = rand_r(seed) % 3;
+        }
+        else if (field->type == MT_RECORD) {
+            scribble(pool, field->record, member, seed, depth);
+        }
+        else if (field->type == MT_NUMBERS) {
+            *(mt_list **)member = apr_array_make(pool, 1, sizeof(int64_t));
+            for (int i = rand_r(seed) % 9; i > 0; i--) {
+                APR_ARRAY_PUSH(*(mt_list **)member, int64_t) = wild_number(seed);
+            }
+        }
+        for (int i = field->type == MT_LIST && depth < 3 ? rand_r(seed) % 9 : 0; i > 0; i--) {
+            scribble(pool, field->record, mt_list_add(pool, member, field->record), seed,
+                     depth + 1);
+        }
+    }
+}
+
+static void any_snapshot_renders_with_its_texts_escaped(void **state)
+{
+    for (unsigned round = 0; round < 100; round++, apr_pool_clear(*state)) {
+        unsigned seed = round;
+        mt_snapshot *scene = scene_open(*state);
+        scribble(*state, &mt_snapshot_record, scene, &seed, 0);
+        MT_EACH (mt_route, route, scene->routes) {
+            route->verdict = (mt_verdict)(rand_r(&seed) % (MT_GROWING + 1));
+        }
+        mt_snapshot_conclude(scene, *state);
+
+        mt_output out = recorder(*state), elsewhere = recorder(*state);
+        mt_page page = {.snapshot = scene, .view.sort = MT_GAUGE_PREFIX MARKUP, .is_admin = true};
+        page.view.filter = round % 2 ? MARKUP : NULL;
+        mt_html_page(&out, &page);
+        page.route = scene->routes->nelts ? mt_list_item(scene->routes, 0) : NULL;
+        mt_html_page(&out, &page);
+        MT_EACH (const mt_trace, trace, scene->traces) {
+            mt_html_panel(&out, trace);
+        }
+        mt_prometheus_write(&elsewhere, scene, 2);
+        mt_health_write(&elsewhere, scene);
+        assert_non_null(strstr(recorded(&out), "&#60;x-planted"));
+        assert_null(strstr(recorded(&out), "<x-planted"));
+        assert_null(strstr(recorded(&out), "a='\"'"));
+    }
+}
+
+static void a_table_for_a_file_has_no_links(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    scene_leak(scene, "/leak", 1000, 4096);
+    scene_conclude(scene);
+    mt_output out = recorder(*state);
+    mt_html_routes(&out, scene->routes, NULL);
+    assert_non_null(strstr(recorded(&out), "<code>/leak</code>"));
+    assert_non_null(strstr(recorded(&out), "3.91 MiB"));
+    assert_null(strstr(recorded(&out), "href"));
+}
+
+static void application_columns_appear_with_their_data(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *route = scene_route(scene, "/a", 1, 1);
+    mt_output without = recorder(*state), with = recorder(*state);
+    mt_html_routes(&without, scene->routes, NULL);
+    route->max[MT_APP_GC_RUNS] = 3;
+    *(mt_gauge *)mt_list_add(*state, &route->gauges, &mt_gauge_record) = (mt_gauge){"jit", 0.25};
+    mt_html_routes(&with, scene->routes, NULL);
+    assert_null(strstr(recorded(&without), "GC runs"));
+    assert_non_null(strstr(recorded(&with), "GC runs"));
+    assert_non_null(strstr(recorded(&with), "<td>0.25"));
+    assert_null(strstr(recorded(&with), "GC time"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {MT_POOL_TEST(text_stays_text_and_shows_nothing_hidden),
+                                       MT_POOL_TEST(a_template_takes_numbers),
+                                       MT_POOL_TEST(any_snapshot_renders_with_its_texts_escaped),
+                                       MT_POOL_TEST(a_table_for_a_file_has_no_links),
+                                       MT_POOL_TEST(application_columns_appear_with_their_data)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
