@@ -55,7 +55,7 @@ dist_monitoring_DATA = monitoring/alerts.yml
 EXTRA_DIST += monitoring/alerts_test.yml
 
 # Each list of files in htdocs/ is joined into the bytes of one C array.
-page_style = htdocs/theme.css htdocs/page.css htdocs/flame.css htdocs/sections.css htdocs/chart.css htdocs/tree.css
+page_style = htdocs/theme.css htdocs/page.css htdocs/profile.css htdocs/sections.css htdocs/chart.css htdocs/tree.css
 page_script = htdocs/page.js htdocs/flame.js
 panel_style = htdocs/theme.css htdocs/tree.css htdocs/panel.css
 embedded = page_style.inc page_script.inc panel_style.inc

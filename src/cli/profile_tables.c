@@ -123,15 +123,19 @@ static void write_table(const report *self, const mt_breakdown *by)
     mt_table_write(self->out, table);
 }
 
+static void write_total(const report *self, const char *bullet, const char *title, mt_amount bytes,
+                        mt_amount count)
+{
+    mt_printf(self->out, "%s%-10s %s in %s allocation%s\n", bullet, title,
+              figure(self, self->totals[bytes], true), figure(self, self->totals[count], false),
+              self->totals[count] == 1 ? "" : "s");
+}
+
 static void write_text(const report *self)
 {
     const char *bullet = self->options->format == MT_REPORT_MARKDOWN ? "- " : "";
-    const int64_t *totals = self->totals;
-    mt_printf(self->out, "%sRetained:  %s in %s allocations\n%sAllocated: %s in %s allocations\n",
-              bullet, figure(self, totals[MT_RETAINED_BYTES], true),
-              figure(self, totals[MT_RETAINED_COUNT], false), bullet,
-              figure(self, totals[MT_ALLOCATED_BYTES], true),
-              figure(self, totals[MT_ALLOCATED_COUNT], false));
+    write_total(self, bullet, "Retained:", MT_RETAINED_BYTES, MT_RETAINED_COUNT);
+    write_total(self, bullet, "Allocated:", MT_ALLOCATED_BYTES, MT_ALLOCATED_COUNT);
     if (self->profile->interval_bytes > 1) {
         mt_printf(self->out, "%sEstimated from one sample for every %s allocated.\n", bullet,
                   mt_human_bytes(self->out->pool, self->profile->interval_bytes));

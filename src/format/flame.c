@@ -10,7 +10,7 @@
 #include "memtrack/model/route_key.h"
 #include "memtrack/model/units.h"
 
-/* flame.css has a colour for each hue. */
+/* profile.css has a colour for each hue. */
 enum { ROW_PIXELS = 18, HUES = 6 };
 
 /* Narrower boxes would fill the page with what even a zoom hardly shows. */
