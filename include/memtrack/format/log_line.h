@@ -7,32 +7,20 @@
 
 #include "memtrack/model/measures.h"
 
-/* The most that each piece takes. */
+/* The room that each piece needs. It may scribble on the part that it does not use. */
 enum { MT_LOG_NUMBER_LENGTH = 20, MT_LOG_TIME_LENGTH = 24 };
 
-/* Nothing for MT_ABSENT. */
+/* `number` is neither 0 nor MT_ABSENT. */
+char *mt_log_digits(char *at, int64_t number);
+
+/* Nothing for MT_ABSENT. Inline for the many cells that are empty or one digit. */
 static inline char *mt_log_number(char *at, int64_t number)
 {
-    uint64_t rest = (uint64_t)number;
-    if (rest < 10) {
-        *at = (char)('0' + rest);
+    if ((uint64_t)number < 10) {
+        *at = (char)('0' + number);
         return at + 1;
     }
-    if (number == MT_ABSENT) {
-        return at;
-    }
-    if (number < 0) {
-        *at++ = '-';
-        rest = -rest;
-    }
-    char *end = at + 1;
-    for (uint64_t power = 10; power <= rest; power *= 10) {
-        end++;
-    }
-    for (char *digit = end; digit > at; rest /= 10) {
-        *--digit = (char)('0' + rest % 10);
-    }
-    return end;
+    return number == MT_ABSENT ? at : mt_log_digits(at, number);
 }
 
 /* "2026-03-01T17:04:05.123Z", for the years 1970 to 9999. */
