@@ -5,7 +5,7 @@
 /* All that a double holds without showing its binary noise. */
 #define DIGITS JSON_REAL_PRECISION(15)
 
-static json_t *from_number(int64_t number)
+json_t *mt_json_from_number(int64_t number)
 {
     return number == MT_ABSENT ? json_null() : json_integer(number);
 }
@@ -16,17 +16,17 @@ static json_t *from_list(const mt_field *field, const mt_list *list)
     for (int i = 0; i < mt_length(list); i++) {
         const void *item = mt_list_item(list, i);
         json_array_append_new(array, field->record ? mt_json_from_record(field->record, item)
-                                                   : from_number(*(const int64_t *)item));
+                                                   : mt_json_from_number(*(const int64_t *)item));
     }
     return array;
 }
 
-static json_t *from_field(const mt_field *field, const void *object)
+json_t *mt_json_from_field(const mt_field *field, const void *object)
 {
     json_t *value = NULL; /* Jansson's answer to NAN and to a NULL text */
     switch (field->type) {
     case MT_NUMBER:
-        return from_number(MT_MEMBER(int64_t, object, field));
+        return mt_json_from_number(MT_MEMBER(int64_t, object, field));
     case MT_FLAG:
         return json_boolean(MT_MEMBER(bool, object, field));
     case MT_CHOICE:
@@ -50,7 +50,7 @@ json_t *mt_json_from_record(const mt_record *record, const void *object)
 {
     json_t *members = json_object();
     for (const mt_field *field = record->fields; field->name; field++) {
-        json_object_set_new_nocheck(members, field->name, from_field(field, object));
+        json_object_set_new_nocheck(members, field->name, mt_json_from_field(field, object));
     }
     return members;
 }
@@ -67,21 +67,26 @@ void mt_json_put(const mt_output *out, json_t *value)
     json_decref(value);
 }
 
+void mt_json_put_list(const mt_output *out, const mt_record *record, const mt_list *list)
+{
+    mt_puts(out, "[");
+    for (int i = 0; i < mt_length(list); i++) {
+        mt_puts(out, i ? ",\n" : "\n");
+        mt_json_put(out, mt_json_from_record(record, mt_list_item(list, i)));
+    }
+    mt_puts(out, "]");
+}
+
 void mt_json_write(const mt_output *out, const mt_snapshot *snapshot)
 {
     for (const mt_field *field = mt_snapshot_record.fields; field->name; field++) {
         mt_printf(out, "%s\"%s\":", field == mt_snapshot_record.fields ? "{" : ",\n", field->name);
-        if (field->type != MT_LIST) {
-            mt_json_put(out, from_field(field, snapshot));
-            continue;
+        if (field->type == MT_LIST) {
+            mt_json_put_list(out, field->record, MT_MEMBER(mt_list *, snapshot, field));
         }
-        const mt_list *list = MT_MEMBER(mt_list *, snapshot, field);
-        mt_puts(out, "[");
-        for (int i = 0; i < mt_length(list); i++) {
-            mt_puts(out, i ? ",\n" : "\n");
-            mt_json_put(out, mt_json_from_record(field->record, mt_list_item(list, i)));
+        else {
+            mt_json_put(out, mt_json_from_field(field, snapshot));
         }
-        mt_puts(out, "]");
     }
     mt_puts(out, "}\n");
 }

@@ -3,6 +3,8 @@
 #ifndef MEMTRACK_FORMAT_LOG_LINE_H
 #define MEMTRACK_FORMAT_LOG_LINE_H
 
+#include <string.h>
+
 #include <apr_time.h>
 
 #include "memtrack/model/measures.h"
@@ -25,5 +27,19 @@ static inline char *mt_log_number(char *at, int64_t number)
 
 /* "2026-03-01T17:04:05.123Z", for the years 1970 to 9999. */
 char *mt_log_time(char *at, apr_time_t time);
+
+/* The reverse of mt_log_number, for a whole cell. It also takes the ".0" that tools add to the
+ * numbers of a column with gaps. */
+static inline bool mt_log_read_number(const char *text, int64_t *number)
+{
+    const char *first = text + (*text == '-'), *at = first;
+    uint64_t value = 0;
+    for (; *at >= '0' && *at <= '9'; at++) {
+        value = value * 10 + (uint64_t)(*at - '0');
+    }
+    *number = *text ? (int64_t)(first == text ? value : -value) : MT_ABSENT;
+    bool fits = at > first && at - first < MT_LOG_NUMBER_LENGTH && value <= INT64_MAX;
+    return !*text || (fits && (!*at || !strcmp(at, ".0")));
+}
 
 #endif

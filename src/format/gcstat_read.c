@@ -1,0 +1,239 @@
+#include "memtrack/format/gcstat_read.h"
+
+#include <string.h>
+
+#include <apr_lib.h>
+#include <apr_strings.h>
+
+#include "memtrack/format/log_line.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* Room for the measures of later versions, and for columns that a user adds. */
+enum { MOST_CELLS = 128 };
+
+typedef struct {
+    const char *name;
+    bool (*read)(const char *cell, void *member, size_t size);
+    const char *syntax;
+    size_t offset, size;
+} column;
+
+struct mt_gcstat_reader {
+    apr_pool_t *pool;
+    char separator;
+    int count;
+    const column *columns[MOST_CELLS]; /* NULL for one that is not ours */
+    mt_sample blank;
+};
+
+static bool read_number(const char *cell, void *member, size_t size)
+{
+    return mt_log_read_number(cell, member);
+}
+
+static bool read_flag(const char *cell, void *member, size_t size)
+{
+    *(bool *)member = *cell == '1';
+    return (*cell == '0' || *cell == '1') && !cell[1];
+}
+
+static bool read_text(const char *cell, void *member, size_t size)
+{
+    char *at = member, *end = at + size - 1;
+    for (bool starts_cell = true; *cell && at < end; starts_cell = *cell++ == ';') {
+        if (*cell < ' ' || *cell > '~') {
+            return false;
+        }
+        if (!starts_cell || *cell != MT_GCSTAT_GUARD) {
+            *at++ = *cell;
+        }
+    }
+    *at = '\0';
+    return !*cell;
+}
+
+/* Takes `width` digits and then one of `ends`, which may be the end of the text. */
+static bool read_part(const char **at, int width, const char *ends, int most, apr_int32_t *part)
+{
+    for (*part = 0; width && **at >= '0' && **at <= '9'; width--) {
+        *part = *part * 10 + *(*at)++ - '0';
+    }
+    bool is_whole = !width && *part <= most && strchr(ends, **at);
+    *at += **at != '\0';
+    return is_whole;
+}
+
+static bool read_time(const char *at, void *member, size_t size)
+{
+    apr_time_exp_t parts = {0};
+    bool is_read =
+        read_part(&at, 4, "-", 9999, &parts.tm_year) && read_part(&at, 2, "-", 12, &parts.tm_mon) &&
+        parts.tm_mon && read_part(&at, 2, "T ", 31, &parts.tm_mday) &&
+        read_part(&at, 2, ":", 23, &parts.tm_hour) && read_part(&at, 2, ":", 59, &parts.tm_min) &&
+        read_part(&at, 2, ".Z", 59, &parts.tm_sec);
+    for (int micros = 100000; *at >= '0' && *at <= '9'; micros /= 10) {
+        parts.tm_usec += micros * (*at++ - '0');
+    }
+    parts.tm_year -= 1900;
+    parts.tm_mon--;
+    return is_read && (!*at || !strcmp(at, "Z") || !strcmp(at, "+00:00")) &&
+           apr_time_exp_get(member, &parts) == APR_SUCCESS;
+}
+
+#define SYNTAX_number "a whole number in plain digits"
+#define SYNTAX_flag "0 or 1"
+#define SYNTAX_text "a short text in printable ASCII"
+#define SYNTAX_time "a time in UTC such as 2026-03-01T17:04:05.123Z"
+#define COLUMN(name, type, member)                                   \
+    {#name, read_##type, SYNTAX_##type, offsetof(mt_sample, member), \
+     sizeof(((mt_sample *)NULL)->member)},
+#define MEASURE(constant, name, unit, title, meaning) COLUMN(name, number, values[constant])
+static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)};
+
+/* Without these a line cannot be placed. */
+static const char *const REQUIRED[] = {"time", "pid", "route"};
+
+/* Cuts `line` into cells without their quotes and padding. Returns 0 if it is not CSV. */
+static int split(char *line, char separator, char *cells[MOST_CELLS])
+{
+    for (int count = 0; count < MOST_CELLS; line++) {
+        while (*line == ' ') {
+            line++;
+        }
+        char *end = cells[count++] = line;
+        if (*line == '"') {
+            for (line++; *line && (*line != '"' || *++line == '"'); line++) {
+                *end++ = *line;
+            }
+        }
+        else {
+            for (; *line && *line != separator; line++) {
+                end = *line == ' ' ? end : line + 1;
+            }
+        }
+        char after = *line;
+        *end = '\0';
+        if (after != separator) {
+            return after ? 0 : count;
+        }
+    }
+    return 0;
+}
+
+static const column *column_named(const char *name)
+{
+    for (size_t i = 0; i < MT_COUNT_OF(COLUMNS); i++) {
+        if (!strcasecmp(name + (*name == '#'), COLUMNS[i].name)) {
+            return &COLUMNS[i];
+        }
+    }
+    return NULL;
+}
+
+static int place_of(const mt_gcstat_reader *reader, const column *wanted)
+{
+    int place = reader->count - 1;
+    while (place >= 0 && reader->columns[place] != wanted) {
+        place--;
+    }
+    return place;
+}
+
+/* A header names at least two of our columns, which no route can make a line of figures do. */
+static mt_gcstat_result read_header(mt_gcstat_reader *reader, char *line, const char **problem)
+{
+    mt_gcstat_reader changed = *reader;
+    char *cells[MOST_CELLS];
+    changed.separator = line[strcspn(line, ",;\t")];
+    changed.count = changed.separator ? split(line, changed.separator, cells) : 0;
+    size_t known = 0;
+    for (int i = 0; i < changed.count; i++) {
+        changed.columns[i] = column_named(cells[i]);
+        known += changed.columns[i] != NULL;
+    }
+    if (known < 2) {
+        return MT_GCSTAT_DAMAGED;
+    }
+    for (size_t i = 0; i < MT_COUNT_OF(REQUIRED); i++) {
+        if (place_of(&changed, column_named(REQUIRED[i])) < 0) {
+            *problem = apr_psprintf(reader->pool, "the header has no column %s", REQUIRED[i]);
+            return MT_GCSTAT_INVALID;
+        }
+    }
+    for (int i = 0; i < changed.count; i++) {
+        if (changed.columns[i] && place_of(&changed, changed.columns[i]) != i) {
+            *problem = apr_psprintf(reader->pool, "the header has two columns %s", cells[i]);
+            return MT_GCSTAT_INVALID;
+        }
+    }
+    *reader = changed;
+    return MT_GCSTAT_HEADER;
+}
+
+mt_gcstat_reader *mt_gcstat_reader_make(apr_pool_t *pool)
+{
+    mt_gcstat_reader *reader = apr_palloc(pool, sizeof *reader);
+    *reader = (mt_gcstat_reader){.pool = pool, .separator = ',', .count = MT_COUNT_OF(COLUMNS)};
+    for (int i = 0; i < reader->count; i++) {
+        const column *own = reader->columns[i] = &COLUMNS[i];
+        if (own->read != read_flag) {
+            own->read("", (char *)&reader->blank + own->offset, own->size);
+        }
+    }
+    return reader;
+}
+
+static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *cells,
+                                   mt_sample *sample, const char **problem)
+{
+    *sample = reader->blank;
+    for (int i = 0; i < reader->count; i++) {
+        const column *own = reader->columns[i];
+        if (!own || own->read(cells[i], (char *)sample + own->offset, own->size)) {
+            continue;
+        }
+        /* A cut within the time, at either end of a line, leaves the count of cells right. */
+        if (own->read == read_time && (!*cells[i] || strpbrk(cells[i], "Z#"))) {
+            return MT_GCSTAT_DAMAGED;
+        }
+        *problem =
+            apr_psprintf(reader->pool, "%s is \"%.40s\", not %s", own->name, cells[i], own->syntax);
+        return MT_GCSTAT_INVALID;
+    }
+    return MT_GCSTAT_SAMPLE;
+}
+
+mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_sample *sample,
+                                const char **problem)
+{
+    line += strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
+    size_t length = strlen(line);
+    bool is_ended = length && line[length - 1] == '\n';
+    while (length && (line[length - 1] == '\n' || line[length - 1] == '\r')) {
+        line[--length] = '\0';
+    }
+    if (!line[strspn(line, " \t,;\"")]) {
+        return MT_GCSTAT_BLANK;
+    }
+    /* A line of figures starts with a time or a number, unless its columns have been moved. */
+    if (!apr_isdigit(*line)) {
+        char copy[MT_GCSTAT_LINE_SIZE];
+        apr_cpystrn(copy, line, sizeof copy);
+        mt_gcstat_result result = is_ended ? read_header(reader, copy, problem) : MT_GCSTAT_DAMAGED;
+        if (result != MT_GCSTAT_DAMAGED) {
+            return result;
+        }
+    }
+    char *cells[MOST_CELLS];
+    int count = split(line, reader->separator, cells);
+    while (count > reader->count && !*cells[count - 1]) {
+        count--;
+    }
+    const column *last = reader->columns[reader->count - 1];
+    bool may_lack_digits = !is_ended && count && *cells[count - 1] && last;
+    if (count != reader->count || may_lack_digits) {
+        return MT_GCSTAT_DAMAGED;
+    }
+    return read_cells(reader, cells, sample, problem);
+}
