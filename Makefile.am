@@ -121,6 +121,30 @@ memtrack_SOURCES = \
 
 # The command's fleet, log and baseline subcommands.
 
+libcommon_la_SOURCES += \
+    src/format/compact.c
+memtrack_LDADD += -lpthread
+memtrack_SOURCES += \
+    src/cli/boot.c \
+    src/cli/budget.c \
+    src/cli/check.c \
+    src/cli/fleet.c \
+    src/cli/floors.c \
+    src/cli/listing.c \
+    src/cli/log_summary.c \
+    src/cli/logs.c \
+    src/cli/mappings.c \
+    src/cli/plot.c \
+    src/cli/push.c \
+    src/cli/redis.c \
+    src/cli/routes.c \
+    src/cli/snapshots.c \
+    src/cli/soak.c \
+    src/cli/soak_verdict.c \
+    src/format/compact_read.c \
+    src/format/gcstat_read.c \
+    src/format/json_read.c
+
 # Tests and checks.
 
 # A unit test is one line here, for t/unit/test_NAME.c. It links with LDADD, or its own _LDADD.

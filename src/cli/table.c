@@ -9,6 +9,8 @@
 #include <apr_strings.h>
 #include <apr_tables.h>
 
+#include "memtrack/format/html.h"
+
 /* Markdown's rule under a heading needs room for "--:". */
 enum { NARROWEST_COLUMN = 3 };
 
@@ -131,4 +133,19 @@ void mt_table_write(const mt_output *out, const mt_table *table)
             write_markdown_rule(out, table);
         }
     }
+}
+
+void mt_table_write_html(const mt_output *out, const mt_table *table)
+{
+    int columns = table->columns->nelts;
+    mt_puts(out, "<div class=\"scroll\"><table>\n");
+    for (int i = 0; i < table->cells->nelts; i++) {
+        const char *tag = i < columns ? "th" : "td";
+        mt_puts(out, i % columns ? "" : "<tr>");
+        mt_html(out, "<%s class=\"%s\">%s</%s>", tag,
+                column_of(table, i)->alignment == MT_ALIGN_LEFT ? "text" : "",
+                APR_ARRAY_IDX(table->cells, i, cell).text, tag);
+        mt_puts(out, (i + 1) % columns ? "" : "</tr>\n");
+    }
+    mt_puts(out, "</table></div>\n");
 }

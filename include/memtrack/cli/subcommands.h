@@ -12,7 +12,13 @@
     X(merge, "Add profiles up into one")
 
 /* Those that read a server's routes or logs. */
-#define MT_SERVER_SUBCOMMANDS(X)
+#define MT_SERVER_SUBCOMMANDS(X)                                     \
+    X(routes, "Merge the routes of many servers into one table")     \
+    X(push, "Send a server's routes to Redis at an interval")        \
+    X(logs, "Show routes and each child's growth, from gcstat logs") \
+    X(boot, "Show what each module and library costs a fresh child") \
+    X(soak, "Send requests to a URL, and say leak or plateau")       \
+    X(check, "Compare a server with limits or a saved baseline")
 
 #define MT_SUBCOMMANDS(X) MT_PROFILE_SUBCOMMANDS(X) MT_SERVER_SUBCOMMANDS(X)
 

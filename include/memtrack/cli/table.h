@@ -19,5 +19,7 @@ mt_table *mt_table_make(apr_pool_t *pool, mt_table_style style);
 void mt_table_column(mt_table *table, const char *heading, mt_alignment alignment);
 void mt_table_cell(mt_table *table, const char *text);
 void mt_table_write(const mt_output *out, const mt_table *table);
+/* A table of the text style as HTML, for a page in the frame of format/html.h. */
+void mt_table_write_html(const mt_output *out, const mt_table *table);
 
 #endif

@@ -1,0 +1,173 @@
+#include "memtrack/cli/budget.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "memtrack/cli/listing.h"
+#include "memtrack/cli/snapshots.h"
+#include "memtrack/format/json.h"
+#include "memtrack/format/json_read.h"
+#include "memtrack/model/units.h"
+
+enum { BASELINE_FORMAT = 1, BASELINE_LIMIT_BYTES = 16 << 20 };
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(((const mt_route_budget *)one)->name, ((const mt_route_budget *)other)->name);
+}
+
+/* Sorts the routes, joins those of one name, and indexes them. */
+static void settle(mt_budget *budget)
+{
+    mt_list *routes = budget->routes;
+    mt_route_budget *last = NULL;
+    qsort(routes->elts, (size_t)routes->nelts, sizeof *last, compare_names);
+    budget->routes = apr_array_make(routes->pool, routes->nelts, sizeof *last);
+    budget->named = apr_hash_make(routes->pool);
+    MT_EACH (const mt_route_budget, route, routes) {
+        if (last && !strcmp(last->name, route->name)) {
+            last->requests = mt_add(last->requests, route->requests);
+            last->peak_bytes = mt_max(last->peak_bytes, route->peak_bytes);
+            last->growth_bytes_per_request =
+                mt_max(last->growth_bytes_per_request, route->growth_bytes_per_request);
+            continue;
+        }
+        *(last = apr_array_push(budget->routes)) = *route;
+        apr_hash_set(budget->named, last->name, APR_HASH_KEY_STRING, last);
+    }
+}
+
+static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bool by_vhost)
+{
+    const char *name = mt_route_title(pool, route), *port = strrchr(route->vhost, ':');
+    if (by_vhost) {
+        int length = port ? (int)(port - route->vhost) : (int)strlen(route->vhost);
+        name = apr_psprintf(pool, "%.*s %s", length, route->vhost, name);
+    }
+    int64_t growth = route->kept_bytes == MT_ABSENT ? MT_ABSENT : 0;
+    return (mt_route_budget){
+        name, route->requests, mt_max(route->max[MT_PEAK_BYTES], route->max[MT_APP_PEAK_BYTES]),
+        route->verdict == MT_GROWING ? mt_max(route->growth_bytes_per_request, 1) : growth};
+}
+
+mt_budget mt_budget_measure(apr_pool_t *pool, const mt_snapshot *snapshot, bool by_vhost)
+{
+    mt_budget budget = {.boot_bytes = mt_boot_bytes(snapshot),
+                        .by_vhost = by_vhost,
+                        .routes = apr_array_make(pool, 1, sizeof(mt_route_budget))};
+    MT_EACH (const mt_route, route, snapshot->routes) {
+        if (route->requests > 0) {
+            APR_ARRAY_PUSH(budget.routes, mt_route_budget) = measure_route(pool, route, by_vhost);
+        }
+    }
+    settle(&budget);
+    return budget;
+}
+
+/* People edit baselines, so a figure may be a size such as "16M", and a misspelt name is refused:
+ * ignoring it would turn a check off. */
+static int64_t figure(const char *where, const char *name, const json_t *value)
+{
+    int64_t bytes = json_is_integer(value) ? json_integer_value(value) : MT_ABSENT;
+    if (json_is_string(value)) {
+        mt_parse_size(json_string_value(value), &bytes);
+    }
+    if (bytes < 0 && value && !json_is_null(value)) {
+        mt_fail("%s: %s takes " MT_SIZE_SYNTAX " in quotes, or null", where, name);
+    }
+    return bytes;
+}
+
+static mt_route_budget load_route(apr_pool_t *pool, const char *path, const char *name,
+                                  json_t *entry)
+{
+    const char *where = apr_pstrcat(pool, path, ": ", name, NULL);
+    json_t *peak = NULL, *growth = NULL;
+    json_error_t error;
+    if (json_unpack_ex(entry, &error, JSON_STRICT, "{s?o, s?o}", "peak_bytes", &peak,
+                       "growth_bytes_per_request", &growth)) {
+        mt_fail("%s: takes only peak_bytes and growth_bytes_per_request (%s)", where, error.text);
+    }
+    return (mt_route_budget){mt_stored_copy(pool, name), MT_ABSENT,
+                             figure(where, "peak_bytes", peak),
+                             figure(where, "growth_bytes_per_request", growth)};
+}
+
+static json_t *load_document(apr_pool_t *pool, const char *path)
+{
+    mt_source_content content;
+    json_t *document = NULL;
+    const char *problem =
+        mt_source_read(pool, &(mt_source_options){0}, path, BASELINE_LIMIT_BYTES, &content);
+    if (problem) {
+        mt_fail("%s", problem);
+    }
+    problem = mt_json_parse(pool, content.bytes, content.length, &document);
+    const json_t *format = json_object_get(document, "memtrack_baseline");
+    if (!problem) {
+        problem = format ? mt_check_format(pool, json_integer_value(format), BASELINE_FORMAT)
+                         : "is not a baseline; --save writes one";
+    }
+    if (problem) {
+        mt_fail("%s: %s", path, problem);
+    }
+    return document;
+}
+
+mt_budget mt_budget_load(apr_pool_t *pool, const char *path)
+{
+    json_t *document = load_document(pool, path), *boot = NULL, *routes = NULL, *entry = NULL;
+    json_error_t error;
+    int format = 0, by_vhost = false;
+    if (json_unpack_ex(document, &error, JSON_STRICT, "{s:i, s?o, s?b, s:o}", "memtrack_baseline",
+                       &format, "boot_bytes", &boot, "by_vhost", &by_vhost, "routes", &routes)) {
+        mt_fail("%s: takes only boot_bytes, by_vhost and routes (%s)", path, error.text);
+    }
+    if (!json_is_object(routes)) {
+        mt_fail("%s: routes must be an object, with names such as \"GET /a\"", path);
+    }
+    mt_budget budget = {.boot_bytes = figure(path, "boot_bytes", boot),
+                        .by_vhost = by_vhost,
+                        .routes = apr_array_make(pool, 1, sizeof(mt_route_budget))};
+    const char *name = NULL;
+    json_object_foreach(routes, name, entry)
+    {
+        APR_ARRAY_PUSH(budget.routes, mt_route_budget) = load_route(pool, path, name, entry);
+    }
+    json_decref(document);
+    settle(&budget);
+    return budget;
+}
+
+bool mt_is_catch_all(const mt_route_budget *route)
+{
+    return strstr(route->name, " " MT_ROUTE_NOT_FOUND) || strstr(route->name, " " MT_ROUTE_OTHER) ||
+           strstr(route->name, " " MT_ROUTE_BAD_REQUEST);
+}
+
+/* A route on each line, so that a change reads well in a diff. */
+void mt_budget_save(apr_pool_t *pool, const mt_budget *budget, const char *path)
+{
+    mt_output out = mt_open_output(pool, path);
+    mt_printf(&out, "{\n  \"memtrack_baseline\": %d,\n  \"by_vhost\": %s,\n  \"boot_bytes\": ",
+              BASELINE_FORMAT, budget->by_vhost ? "true" : "false");
+    mt_json_put(&out, mt_json_from_number(budget->boot_bytes));
+    mt_puts(&out, ",\n  \"routes\": {");
+    const char *before = "\n    ";
+    MT_EACH (const mt_route_budget, route, budget->routes) {
+        if (!mt_is_catch_all(route)) {
+            mt_puts(&out, before);
+            mt_json_put(&out, json_string(route->name));
+            mt_puts(&out, ": ");
+            mt_json_put(&out, json_pack("{s:o, s:o}", "peak_bytes",
+                                        mt_json_from_number(route->peak_bytes),
+                                        "growth_bytes_per_request",
+                                        mt_json_from_number(route->growth_bytes_per_request)));
+            before = ",\n    ";
+        }
+    }
+    mt_puts(&out, "\n  }\n}\n");
+    mt_close_output(&out);
+}
