@@ -157,11 +157,12 @@ if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests)
 endif
 
-check_LTLIBRARIES = t/site/mod_habits.la
+check_LTLIBRARIES = t/site/mod_habits.la t/site/faults.la
 t_site_mod_habits_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
 # A compiler removes allocations that nothing reads. -rpath makes libtool build a shared object.
 t_site_mod_habits_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-inline -fno-optimize-sibling-calls
 t_site_mod_habits_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+t_site_faults_la_LDFLAGS = $(t_site_mod_habits_la_LDFLAGS)
 
 test-programs: all
 	$(MAKE) $(check_LTLIBRARIES) $(check_PROGRAMS)

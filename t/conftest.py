@@ -37,15 +37,25 @@ def shared_httpd():
     yield from httpd_starter()
 
 
-@pytest.fixture
-def daemon(tmp_path):
-    """daemon(command, ready, env) starts any other server, and returns once ready() is true."""
+def daemon_starter(folder):
     with contextlib.ExitStack() as stack:
         def start_daemon(command, ready, env=None):
-            started = Daemon(command, tmp_path / "daemons.log", ready, env)
+            started = Daemon(command, folder / "daemons.log", ready, env)
             stack.callback(started.stop)
             return started
         yield start_daemon
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """daemon(command, ready, env) starts any other server, and returns once ready() is true."""
+    yield from daemon_starter(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_daemon(tmp_path_factory):
+    """The same, for a server that the tests of one file share."""
+    yield from daemon_starter(tmp_path_factory.mktemp("daemons"))
 
 
 @pytest.fixture(scope="module")

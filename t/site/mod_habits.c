@@ -196,6 +196,12 @@ static void leak_heap(request_rec *r, size_t bytes)
 {
     touch(malloc(bytes), bytes); /* THE LEAK */
 }
+
+/* Little of it becomes resident, so a test can lose gigabytes. */
+static void leak_untouched_heap(request_rec *r, size_t bytes)
+{
+    touch(malloc(bytes), 1);
+}
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static void leak_into_child_pool(request_rec *r, size_t bytes)
@@ -253,6 +259,7 @@ static const struct habit {
     {"sawtooth", leave_garbage, LOCKED},
     {"fragment", fragment_heap, LOCKED},
     {"leak", leak_heap, ALONE},
+    {"leak-untouched", leak_untouched_heap, ALONE},
     {"leak-pool", leak_into_child_pool, LOCKED},
     {"leak-orphan", leak_orphaned_pool, ALONE},
     {"leak-map", leak_mapping, ALONE},

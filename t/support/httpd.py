@@ -23,6 +23,16 @@ ROUTINE_LOG_LINES = [
 ]
 
 
+def request_bytes(path, keep_alive=False):
+    connection = "keep-alive" if keep_alive else "close"
+    return f"GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: {connection}\r\n\r\n".encode()
+
+
+def read_to_end(connection):
+    with connection.makefile("rb") as stream:
+        return stream.read()
+
+
 @dataclass
 class Response:
     status: int

@@ -13,6 +13,11 @@ class Snapshot(dict):
         assert len(rows) == 1, f"{len(rows)} rows for {wanted} among {self.names()[:20]}"
         return rows[0]
 
+    def running(self):
+        """(pid, request) for each request that is running now."""
+        return [(child["pid"], request) for child in self["children"]
+                for request in child["running"]]
+
     def growing(self):
         return sorted(row["route"] for row in self["routes"] if row["verdict"] == "growing")
 
