@@ -1,6 +1,7 @@
 #include "memtrack/model/route.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -67,6 +68,20 @@ static void merge_gauge(mt_route *route, apr_pool_t *pool, const mt_gauge *gauge
     *(mt_gauge *)mt_list_add(pool, &route->gauges, &mt_gauge_record) = *gauge;
 }
 
+static int compare_worst(const void *one, const void *other)
+{
+    int64_t a = mt_need_bytes(((const mt_worst *)one)->values);
+    int64_t b = mt_need_bytes(((const mt_worst *)other)->values);
+    return (a < b) - (a > b);
+}
+
+void mt_worst_sort(mt_list *worst)
+{
+    if (mt_length(worst)) {
+        qsort(worst->elts, (size_t)worst->nelts, sizeof(mt_worst), compare_worst);
+    }
+}
+
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
 {
     route->growth_bytes_per_request = merged_slope(route, other);
@@ -102,7 +117,7 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     MT_EACH (const mt_worst, worst, other->worst) {
         *(mt_worst *)mt_list_add(pool, &route->worst, &mt_worst_record) = *worst;
     }
-    mt_list_sort_down(route->worst, offsetof(mt_worst, values[MT_PEAK_BYTES]));
+    mt_worst_sort(route->worst);
     if (mt_length(route->worst) > MT_WORST_PER_ROUTE) {
         route->worst->nelts = MT_WORST_PER_ROUTE;
     }
@@ -151,8 +166,7 @@ void mt_route_conclude(mt_route *route)
 
 int64_t mt_route_weight(const mt_route *route)
 {
-    return mt_max(route->kept_bytes,
-                  mt_max(route->max[MT_PEAK_BYTES], route->max[MT_APP_PEAK_BYTES]));
+    return mt_max(route->kept_bytes, mt_need_bytes(route->max));
 }
 
 const mt_route *mt_route_find(const mt_list *routes, const char *id)

@@ -90,6 +90,16 @@ static inline int64_t mt_min(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* The most memory that these figures, one for each measure, prove was needed at once. Where the
+ * peak is not measured, the pool and the child's growth stand in for it. */
+static inline int64_t mt_need_bytes(const int64_t *values)
+{
+    int64_t own = values[MT_PEAK_BYTES] != MT_ABSENT
+                      ? values[MT_PEAK_BYTES]
+                      : mt_max(values[MT_POOL_BYTES], values[MT_RSS_DELTA_BYTES]);
+    return mt_max(own, values[MT_APP_PEAK_BYTES]);
+}
+
 /* Peaks are counted in four buckets per doubling from 4 KiB up; the last takes all the rest. */
 enum { MT_PEAK_BUCKETS = 81 };
 

@@ -15,6 +15,9 @@ void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const c
 
 void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, int64_t requests);
 
+/* Sorts mt_worst, highest first. */
+void mt_worst_sort(mt_list *worst);
+
 /* Adds `other` to `route`, whose key stays. Follow the last addition with mt_route_conclude. */
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
 
@@ -22,7 +25,7 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
  * children can tell that. */
 void mt_route_conclude(mt_route *route);
 
-/* The larger of what it keeps and its highest peak, the application's included. */
+/* The larger of what it keeps and the most that one request needed. */
 int64_t mt_route_weight(const mt_route *route);
 
 /* NULL if no row has that id. */

@@ -1,0 +1,34 @@
+/* Is a route growing? Each child is judged alone, by its requests and not by the clock: on a sum
+ * over children, one step in each of them looks like a leak. docs/measures.md gives the rule. */
+#ifndef MEMTRACK_ACCOUNT_GROWTH_H
+#define MEMTRACK_ACCOUNT_GROWTH_H
+
+#include "memtrack/model/holding.h"
+
+enum { MT_CHECKPOINTS = 7 };
+
+/* Where a slope is measured from. */
+typedef struct {
+    int64_t age, kept_bytes, time;
+} mt_anchor;
+
+/* One route in one child. It starts zeroed. */
+typedef struct {
+    int64_t top_bytes, level_bytes;
+    int64_t checkpoint_age;
+    int64_t checkpoints[MT_CHECKPOINTS]; /* the route's request counts, oldest first */
+    mt_anchor older, newer;
+} mt_growth;
+
+/* One request of the route has ended. */
+typedef struct {
+    int64_t age;            /* its number among the route's requests in this child */
+    int64_t route_requests; /* and among those in all children */
+    int64_t kept_bytes;     /* what this child now keeps for the route */
+    int64_t time;
+} mt_growth_step;
+
+/* Requests from before the route kept anything in this child need no call. */
+void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step);
+
+#endif

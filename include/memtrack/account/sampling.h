@@ -1,0 +1,29 @@
+/* Sampling by bytes: every byte allocated is equally likely to be picked. No lock, no errno. */
+#ifndef MEMTRACK_ACCOUNT_SAMPLING_H
+#define MEMTRACK_ACCOUNT_SAMPLING_H
+
+#include <math.h>
+#include <stdint.h>
+
+/* Uniform in (0, 1]. Any state will do, including 0. */
+static inline double mt_random(uint64_t *state)
+{
+    uint64_t bits = *state += 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93u;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93u;
+    return (double)((bits >> 11) + 1) * 0x1p-53;
+}
+
+/* Bytes until the next sample. Geometric gaps cannot fall into step with a request's pattern. */
+static inline int64_t mt_sampling_gap(uint64_t *state, int64_t interval)
+{
+    return (int64_t)(-log(mt_random(state)) * (double)interval);
+}
+
+/* The bytes that a sampled block stands for: its size over its chance of being picked. */
+static inline int64_t mt_sampling_weight(int64_t size, int64_t interval)
+{
+    return (int64_t)((double)size / -expm1(-(double)size / (double)interval) + 0.5);
+}
+
+#endif

@@ -1,0 +1,106 @@
+#include "memtrack/account/account.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <apr_time.h>
+
+#include "memtrack/model/snapshot.h"
+
+/* A running request publishes its size at every such step, or sixteenth if that is more. Each
+ * costs a reading of the process's size: about a hundredth of what touching the step costs. */
+static const int64_t ALARM_STEP_BYTES = MT_MIB;
+
+__thread mt_thread_state mt_thread;
+mt_ledger mt_kept;
+mt_holder mt_background;
+mt_account_events mt_events;
+
+/* True in a child of httpd, false in its parent and in whatever it forks. It has a page of its
+ * own, which the kernel wipes on fork: other libraries' fork handlers free memory before ours. */
+static const bool never = false;
+static const volatile bool *is_child = &never;
+
+static void after_fork(void)
+{
+    *(volatile bool *)is_child = false;
+}
+
+bool mt_accounts_start(const mt_account_events *events)
+{
+    mt_events = *events;
+    mt_ledger_init(&mt_kept, MT_LEDGER_INTERVAL, (uint64_t)apr_time_now());
+    bool *page =
+        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) {
+        return false;
+    }
+    *page = true;
+    is_child = page;
+    pthread_atfork(NULL, NULL, after_fork);
+    return madvise(page, sizeof *page, MADV_WIPEONFORK) == 0;
+}
+
+bool mt_enter(void)
+{
+    if (mt_thread.is_inside || !*is_child) {
+        return false;
+    }
+    mt_thread.is_inside = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+void mt_leave(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    mt_thread.is_inside = false;
+}
+
+bool mt_enter_ledger(void)
+{
+    return mt_enter() && pthread_mutex_lock(&mt_kept.lock) == 0;
+}
+
+void mt_leave_ledger(void)
+{
+    pthread_mutex_unlock(&mt_kept.lock);
+    mt_leave();
+}
+
+void mt_account_alarm(mt_account *account)
+{
+    int64_t bytes = mt_meter_running_bytes(&account->meter);
+    account->meter.alarm_bytes = bytes + mt_max(ALARM_STEP_BYTES, bytes / 16);
+    if (mt_enter()) {
+        int saved = errno;
+        mt_events.grew(account);
+        errno = saved;
+        mt_leave();
+    }
+}
+
+void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
+                     apr_pool_t *master_pool)
+{
+    account->meter = (mt_meter){.alarm_bytes = ALARM_STEP_BYTES};
+    account->pool = pool;
+    account->connection_pool = connection_pool;
+    account->master_pool = master_pool;
+    account->walk_debt = 0;
+}
+
+void mt_count_grow(void)
+{
+    if (mt_thread.account) {
+        mt_thread.account->meter.grows++;
+    }
+}
+
+void mt_count_release(void)
+{
+    if (mt_thread.account) {
+        mt_thread.account->meter.releases++;
+    }
+}

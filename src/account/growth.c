@@ -1,0 +1,74 @@
+#include "memtrack/account/growth.h"
+
+#include <string.h>
+
+enum {
+    SURE_WARM_UP = 8,            /* requests in which any amount is warm-up */
+    LIKELY_WARM_UP = 256,        /* and those in which a modest amount is */
+    WARM_UP_BYTES = 8 << 20,     /* the modest amount */
+    LEAST_STEP_BYTES = 64 << 10, /* two samples, so that one stray sample is no step */
+    LEAST_STEP_REQUESTS = 4,
+    MEMORY_REQUESTS = 16384 /* how long an old top, fall or anchor counts in full */
+};
+
+/* The older anchor lies at a quarter to a half of the route's life in this child, and at most
+ * two memories back: far enough to average out sampling, late enough to leave out warm-up. */
+static void move_anchors(mt_growth *growth, const mt_growth_step *step)
+{
+    mt_anchor here = {step->age, step->kept_bytes, step->time};
+    if (!growth->newer.age) {
+        growth->older = growth->newer = here;
+    }
+    else if (step->age - growth->newer.age >= mt_min(growth->newer.age, MEMORY_REQUESTS)) {
+        growth->older = growth->newer;
+        growth->newer = here;
+    }
+}
+
+/* The span of the checkpoints if they are complete and evenly spread, else 0. */
+static int64_t steady_span(const int64_t *checkpoints)
+{
+    int64_t span = checkpoints[MT_CHECKPOINTS - 1] - checkpoints[0];
+    for (int i = 1; i < MT_CHECKPOINTS; i++) {
+        if (checkpoints[i] - checkpoints[i - 1] > span / 2) {
+            return 0;
+        }
+    }
+    return checkpoints[0] ? span : 0;
+}
+
+static void add_checkpoint(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
+{
+    int64_t *checkpoints = growth->checkpoints;
+    memmove(checkpoints, checkpoints + 1, (MT_CHECKPOINTS - 1) * sizeof *checkpoints);
+    checkpoints[MT_CHECKPOINTS - 1] = step->route_requests;
+    growth->checkpoint_age = step->age;
+    growth->level_bytes = step->kept_bytes;
+    int64_t span = steady_span(checkpoints);
+    if (span > 0) {
+        mt_raise(&shared->until_requests, step->route_requests + 2 * span);
+    }
+}
+
+void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
+{
+    int64_t kept = step->kept_bytes;
+    move_anchors(growth, step);
+    if (step->route_requests % MEMORY_REQUESTS == 0) {
+        MT_STORE(shared->fall_bytes, MT_LOAD(shared->fall_bytes) / 2);
+    }
+    if (step->age % MEMORY_REQUESTS == 0) {
+        growth->top_bytes = (growth->top_bytes + kept) / 2;
+        growth->level_bytes = mt_min(growth->level_bytes, growth->top_bytes);
+    }
+    growth->top_bytes = mt_max(growth->top_bytes, kept);
+    mt_raise(&shared->fall_bytes, growth->top_bytes - kept);
+
+    if (step->age <= SURE_WARM_UP || (step->age <= LIKELY_WARM_UP && kept < WARM_UP_BYTES)) {
+        growth->level_bytes = growth->top_bytes;
+    }
+    else if (kept - growth->level_bytes >= mt_max(LEAST_STEP_BYTES, MT_LOAD(shared->fall_bytes)) &&
+             step->age - growth->checkpoint_age >= LEAST_STEP_REQUESTS) {
+        add_checkpoint(growth, shared, step);
+    }
+}

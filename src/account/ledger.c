@@ -1,0 +1,198 @@
+#include "memtrack/account/ledger.h"
+
+#include "memtrack/account/sampling.h"
+
+enum {
+    /* Thinning makes this much room, so that its cost is spread over many additions. */
+    THINNED_COUNT = MT_LEDGER_ENTRIES * 3 / 4,
+    /* Under this, a coarse interval is halved again: the crowding was a spike. */
+    ROOMY_COUNT = MT_LEDGER_ENTRIES / 8
+};
+
+void mt_ledger_init(mt_ledger *ledger, int64_t interval, uint64_t seed)
+{
+    pthread_mutex_init(&ledger->lock, NULL);
+    ledger->finest = interval;
+    ledger->random = seed;
+    MT_STORE(ledger->interval, interval);
+}
+
+/* The ledger's lock makes this the only writer, so the mirror needs no atomic addition. */
+static void adjust_mirror(mt_word *mirror, int kind, int64_t bytes)
+{
+    if (mirror) {
+        MT_STORE(mirror[kind], mt_add(MT_LOAD(mirror[kind]), bytes));
+    }
+}
+
+void mt_holder_adjust(mt_holder *holder, mt_kept_kind kind, int64_t bytes)
+{
+    holder->bytes[kind] += bytes;
+    adjust_mirror(holder->mirror, kind, bytes);
+}
+
+void mt_holder_set_mirror(mt_holder *holder, mt_word *mirror)
+{
+    for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
+        adjust_mirror(holder->mirror, kind, -holder->bytes[kind]);
+        adjust_mirror(mirror, kind, holder->bytes[kind]);
+    }
+    holder->mirror = mirror;
+}
+
+/* Links are loaded and stored in sequentially consistent order, so a search that a removal led
+ * astray also sees `removals` change. */
+bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
+{
+    uint32_t removals = ledger->removals;
+    for (int i = ledger->heads[mt_ledger_hash(address)]; i; i = ledger->entries[i].chain) {
+        if (MT_LOAD(ledger->entries[i].address) == address || ledger->removals != removals) {
+            return true;
+        }
+    }
+    return removals % 2 || ledger->removals != removals;
+}
+
+static void hold(mt_ledger *ledger, int index, mt_holder *holder)
+{
+    mt_ledger_entry *entry = &ledger->entries[index];
+    entry->holder = holder;
+    entry->previous = 0;
+    entry->next = holder->first;
+    ledger->entries[entry->next].previous = (uint16_t)index; /* entry 0 takes stray writes */
+    holder->first = (uint16_t)index;
+    mt_holder_adjust(holder, entry->kind, entry->weight);
+}
+
+static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
+{
+    mt_holder_adjust(entry->holder, entry->kind, -entry->weight);
+    ledger->entries[entry->next].previous = entry->previous;
+    *(entry->previous ? &ledger->entries[entry->previous].next : &entry->holder->first) =
+        entry->next;
+}
+
+/* Frees the entry that `link` points to. */
+static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
+{
+    int index = *link;
+    mt_ledger_entry *entry = &ledger->entries[index];
+    let_go(ledger, entry);
+    ledger->removals++;
+    *link = entry->chain;
+    entry->chain = (uint16_t)ledger->first_free;
+    ledger->removals++;
+    ledger->first_free = index;
+    ledger->count--;
+}
+
+/* An entry lighter than `weight` survives in proportion, and then weighs that much. */
+static void thin_to(mt_ledger *ledger, int64_t weight)
+{
+    for (size_t head = 0; head < MT_LEDGER_HEADS; head++) {
+        for (_Atomic uint16_t *link = &ledger->heads[head]; *link;) {
+            mt_ledger_entry *entry = &ledger->entries[*link];
+            if (mt_random(&ledger->random) * (double)weight > (double)entry->weight) {
+                drop(ledger, link);
+                continue;
+            }
+            int64_t gain = mt_max(weight - entry->weight, 0);
+            entry->weight += gain;
+            mt_holder_adjust(entry->holder, entry->kind, gain);
+            link = &entry->chain;
+        }
+    }
+}
+
+static int take_entry(mt_ledger *ledger)
+{
+    if (ledger->count == MT_LEDGER_ENTRIES) {
+        while (ledger->count > THINNED_COUNT) {
+            MT_STORE(ledger->interval, MT_LOAD(ledger->interval) * 2);
+            thin_to(ledger, MT_LOAD(ledger->interval));
+        }
+    }
+    ledger->count++;
+    int index = ledger->first_free;
+    if (!index) {
+        return ++ledger->used;
+    }
+    ledger->first_free = ledger->entries[index].chain;
+    return index;
+}
+
+static mt_ledger_entry *find(mt_ledger *ledger, uintptr_t address, const mt_holder *holder)
+{
+    for (int i = ledger->heads[mt_ledger_hash(address)]; i; i = ledger->entries[i].chain) {
+        if (MT_LOAD(ledger->entries[i].address) == address && ledger->entries[i].holder == holder) {
+            return &ledger->entries[i];
+        }
+    }
+    return NULL;
+}
+
+void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uintptr_t address,
+                   int64_t weight)
+{
+    mt_ledger_entry *entry = find(ledger, address, holder);
+    if (entry) {
+        entry->weight += weight;
+        mt_holder_adjust(holder, entry->kind, weight);
+        return;
+    }
+    _Atomic uint16_t *head = &ledger->heads[mt_ledger_hash(address)];
+    int index = take_entry(ledger);
+    entry = &ledger->entries[index];
+    MT_STORE(entry->address, address);
+    entry->weight = weight;
+    entry->kind = (uint8_t)kind;
+    hold(ledger, index, holder);
+    MT_STORE(entry->chain, *head);
+    atomic_store_explicit(head, (uint16_t)index, memory_order_release);
+}
+
+int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched)
+{
+    int64_t lost = 0;
+    for (_Atomic uint16_t *link = &ledger->heads[mt_ledger_hash(address)]; *link;) {
+        mt_ledger_entry *entry = &ledger->entries[*link];
+        if (MT_LOAD(entry->address) == address) {
+            lost += entry->holder == watched ? entry->weight : 0;
+            drop(ledger, link);
+        }
+        else {
+            link = &entry->chain;
+        }
+    }
+    if (ledger->count < ROOMY_COUNT && MT_LOAD(ledger->interval) > ledger->finest) {
+        MT_STORE(ledger->interval, MT_LOAD(ledger->interval) / 2);
+    }
+    return lost;
+}
+
+/* The entry is never out of its chain unless another has its address, because a free that does
+ * not take the lock may be looking for it. */
+static void transfer_entry(mt_ledger *ledger, int index, mt_holder *to)
+{
+    mt_ledger_entry *entry = &ledger->entries[index];
+    uintptr_t address = MT_LOAD(entry->address);
+    _Atomic uint16_t *link = &ledger->heads[mt_ledger_hash(address)];
+    if (!find(ledger, address, to)) {
+        let_go(ledger, entry);
+        hold(ledger, index, to);
+        return;
+    }
+    mt_ledger_add(ledger, to, entry->kind, address, entry->weight);
+    while (*link != index) {
+        link = &ledger->entries[*link].chain;
+    }
+    drop(ledger, link);
+}
+
+void mt_ledger_transfer(mt_ledger *ledger, mt_holder *from, mt_holder *to)
+{
+    while (from->first) {
+        transfer_entry(ledger, from->first, to);
+    }
+    mt_ledger_transfer_ranges(ledger, from, to);
+}

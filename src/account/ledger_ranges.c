@@ -1,0 +1,127 @@
+/* The ledger's mappings. They are intervals, because any part of one can be unmapped. */
+#include "memtrack/account/ledger.h"
+
+#include <string.h>
+
+#include "memtrack/account/sampling.h"
+
+enum { THINNED_COUNT = MT_LEDGER_RANGES * 3 / 4 };
+
+static int64_t weight_of(const mt_ledger_range *range)
+{
+    return (int64_t)(range->end - range->start) * range->scale;
+}
+
+/* The first range that starts below `address`. */
+static int first_below(const mt_ledger *ledger, uintptr_t address)
+{
+    int low = 0, high = ledger->range_count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (ledger->ranges[middle].start < address) {
+            high = middle;
+        }
+        else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
+/* Replaces `removed` ranges at `index` with room for `added`. */
+static void splice(mt_ledger *ledger, int index, int removed, int added)
+{
+    memmove(&ledger->ranges[index + added], &ledger->ranges[index + removed],
+            (size_t)(ledger->range_count - index - removed) * sizeof ledger->ranges[0]);
+    ledger->range_count += added - removed;
+}
+
+/* A range lighter than `weight` goes, or counts twice, at even odds. */
+static void thin_below(mt_ledger *ledger, int64_t weight)
+{
+    int count = 0;
+    for (int i = 0; i < ledger->range_count; i++) {
+        mt_ledger_range range = ledger->ranges[i];
+        if (weight_of(&range) < weight) {
+            bool survives = mt_random(&ledger->random) > 0.5;
+            mt_holder_adjust(range.holder, MT_KEPT_MAPPED, (survives ? 1 : -1) * weight_of(&range));
+            range.scale *= survives ? 2 : 0;
+        }
+        if (range.scale) {
+            ledger->ranges[count++] = range;
+        }
+    }
+    ledger->range_count = count;
+}
+
+static void make_room(mt_ledger *ledger)
+{
+    if (ledger->range_count == MT_LEDGER_RANGES) {
+        for (int64_t weight = 1; ledger->range_count > THINNED_COUNT; weight *= 2) {
+            thin_below(ledger, weight);
+        }
+    }
+}
+
+int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_holder *watched,
+                        int64_t *watched_bytes)
+{
+    make_room(ledger); /* a hole makes two ranges of one */
+    int first = first_below(ledger, end), count = 0, remains = 0;
+    mt_ledger_range rest[2];
+    int64_t total = 0;
+    for (; first + count < ledger->range_count && ledger->ranges[first + count].end > start;
+         count++) {
+        mt_ledger_range cut = ledger->ranges[first + count];
+        if (cut.end > end) {
+            rest[remains++] = (mt_ledger_range){end, cut.end, cut.holder, cut.scale};
+            cut.end = end;
+        }
+        if (cut.start < start) {
+            rest[remains++] = (mt_ledger_range){cut.start, start, cut.holder, cut.scale};
+            cut.start = start;
+        }
+        mt_holder_adjust(cut.holder, MT_KEPT_MAPPED, -weight_of(&cut));
+        total += (int64_t)(cut.end - cut.start);
+        *watched_bytes += cut.holder == watched ? (int64_t)(cut.end - cut.start) : 0;
+    }
+    if (count) {
+        splice(ledger, first, count, remains);
+        memcpy(&ledger->ranges[first], rest, (size_t)remains * sizeof rest[0]);
+    }
+    return total;
+}
+
+void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end)
+{
+    int64_t ignored = 0;
+    mt_ledger_unmap(ledger, start, end, NULL, &ignored);
+    make_room(ledger);
+    int index = first_below(ledger, end);
+    splice(ledger, index, 0, 1);
+    ledger->ranges[index] = (mt_ledger_range){start, end, holder, 1};
+    mt_holder_adjust(holder, MT_KEPT_MAPPED, (int64_t)(end - start));
+}
+
+void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to)
+{
+    if (!from->bytes[MT_KEPT_MAPPED]) {
+        return;
+    }
+    mt_holder_adjust(to, MT_KEPT_MAPPED, from->bytes[MT_KEPT_MAPPED]);
+    mt_holder_adjust(from, MT_KEPT_MAPPED, -from->bytes[MT_KEPT_MAPPED]);
+    int count = 0;
+    for (int i = 0; i < ledger->range_count; i++) {
+        mt_ledger_range range = ledger->ranges[i];
+        mt_ledger_range *above = count ? &ledger->ranges[count - 1] : NULL;
+        range.holder = range.holder == from ? to : range.holder;
+        if (above && above->start == range.end && above->holder == range.holder &&
+            above->scale == range.scale) {
+            above->start = range.start;
+        }
+        else {
+            ledger->ranges[count++] = range;
+        }
+    }
+    ledger->range_count = count;
+}
