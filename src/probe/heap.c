@@ -1,0 +1,238 @@
+#include "memtrack/probe/heap.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <apr_time.h>
+
+#include "memtrack/account/account.h"
+#include "memtrack/account/sampling.h"
+#include "memtrack/probe/rebind.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define SLOW static __attribute__((noinline, cold))
+
+/* glibc keeps a block's size, with these flags, in the word before it. */
+enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
+
+static struct {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*realloc)(void *, size_t);
+    void *(*calloc)(size_t, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void *(*new_object)(size_t);
+    void *(*new_array)(size_t);
+    size_t (*usable_size)(void *);
+    bool is_glibc;
+} real;
+
+static _Atomic(void *) last_break;
+
+INLINE size_t chunk_header(const void *block)
+{
+    return real.is_glibc ? ((const size_t *)block)[-1] : 0;
+}
+
+/* Reading glibc's header here saves a call for every malloc and free. */
+INLINE int64_t size_of(void *block, size_t header)
+{
+    return (int64_t)(header ? (header & ~(size_t)CHUNK_FLAGS) - sizeof header
+                            : real.usable_size(block));
+}
+
+/* libc's own brk has no slot to rebind. It moves in steps of several samples, so looking at
+ * each sample in the main arena finds nearly all of them. */
+static void count_break(size_t header)
+{
+    if (header && !(header & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA))) {
+        char *now = sbrk(0), *before = atomic_exchange(&last_break, now);
+        if (now != before) {
+            now > before ? mt_count_grow() : mt_count_release();
+        }
+    }
+}
+
+SLOW void sample(void *block, int64_t size)
+{
+    int64_t interval = MT_LOAD(mt_kept.interval);
+    if (!mt_thread.random) {
+        /* A new thread's countdown is 0, which would always pick its first block. */
+        mt_thread.random = (uintptr_t)&mt_thread ^ (uint64_t)apr_time_now() << 20;
+        mt_thread.countdown += mt_sampling_gap(&mt_thread.random, interval);
+        if (mt_thread.countdown >= 0) {
+            return;
+        }
+    }
+    mt_thread.countdown = mt_sampling_gap(&mt_thread.random, interval);
+    int64_t weight = mt_sampling_weight(size, interval);
+    if (mt_enter_ledger()) {
+        mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL); /* if its last free went unseen */
+        mt_ledger_add(&mt_kept, mt_current_holder(), MT_KEPT_HEAP, (uintptr_t)block, weight);
+        mt_leave_ledger();
+    }
+    count_break(chunk_header(block));
+}
+
+static __attribute__((noinline)) void forget(void *block)
+{
+    if (mt_ledger_holds(&mt_kept, (uintptr_t)block) && mt_enter_ledger()) {
+        mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL);
+        mt_leave_ledger();
+        count_break(chunk_header(block));
+    }
+}
+
+/* The fast paths touch this thread's state and its account, and take no lock. */
+INLINE void *allocated(void *block)
+{
+    if (MT_UNLIKELY(!block)) {
+        return block;
+    }
+    size_t header = chunk_header(block);
+    int64_t size = size_of(block, header);
+    mt_account *account = mt_thread.account;
+    if (account) {
+        account->meter.heap_bytes += size;
+        account->meter.heap_calls++;
+        account->meter.heap_held += size;
+        if (MT_UNLIKELY(header & CHUNK_IS_MAPPED)) {
+            account->meter.grows++;
+        }
+        mt_account_reach(account, mt_meter_held(&account->meter));
+    }
+    if (MT_UNLIKELY((mt_thread.countdown -= size) < 0)) {
+        sample(block, size);
+    }
+    return block;
+}
+
+/* Comes before the real call, after which another thread may be given the same address. */
+INLINE void releasing(void *block, bool counts_release)
+{
+    mt_account *account = mt_thread.account;
+    if (account) {
+        size_t header = chunk_header(block);
+        account->meter.heap_held = mt_max(account->meter.heap_held - size_of(block, header), 0);
+        if (MT_UNLIKELY(counts_release && header & CHUNK_IS_MAPPED)) {
+            account->meter.releases++;
+        }
+    }
+    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_kept, (uintptr_t)block))) {
+        forget(block);
+    }
+}
+
+static void *wrap_malloc(size_t size)
+{
+    return allocated(real.malloc(size));
+}
+
+static void wrap_free(void *block)
+{
+    if (block) {
+        releasing(block, true);
+        real.free(block);
+    }
+}
+
+static void *wrap_realloc(void *block, size_t size)
+{
+    if (!block) {
+        return allocated(real.malloc(size)); /* how Lua makes every allocation */
+    }
+    releasing(block, false);
+    return allocated(real.realloc(block, size));
+}
+
+static void *wrap_calloc(size_t count, size_t size)
+{
+    return allocated(real.calloc(count, size));
+}
+
+static void *wrap_memalign(size_t alignment, size_t size)
+{
+    return allocated(real.memalign(alignment, size));
+}
+
+static void *wrap_aligned_alloc(size_t alignment, size_t size)
+{
+    return allocated(real.aligned_alloc(alignment, size));
+}
+
+static int wrap_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    int error = real.posix_memalign(block, alignment, size);
+    if (!error) {
+        allocated(*block);
+    }
+    return error;
+}
+
+static void *wrap_new_object(size_t size)
+{
+    return allocated(real.new_object(size));
+}
+
+static void *wrap_new_array(size_t size)
+{
+    return allocated(real.new_array(size));
+}
+
+static const char *bind_other_allocator(void)
+{
+    /* jemalloc and tcmalloc have their own operator new, which does not call malloc. For both,
+     * delete is free under another name. */
+    static void *unused;
+    static const mt_binding operators[] = {
+        {"_Znwm", wrap_new_object, &real.new_object, MT_FROM_ORDINARY},
+        {"_Znam", wrap_new_array, &real.new_array, MT_FROM_ORDINARY},
+        {"_ZdlPv", wrap_free, &unused, MT_FROM_ORDINARY},
+        {"_ZdaPv", wrap_free, &unused, MT_FROM_ORDINARY},
+        {"_ZdlPvm", wrap_free, &unused, MT_FROM_ORDINARY},
+        {"_ZdaPvm", wrap_free, &unused, MT_FROM_ORDINARY}};
+    void *allocate = dlsym(RTLD_DEFAULT, "malloc");
+    if (!mt_same_object(allocate, real.usable_size)) {
+        return "malloc_usable_size";
+    }
+    mt_rebind_set_caller(allocate, MT_FROM_ALLOCATOR);
+    bool has_operators = mt_same_object(allocate, dlsym(RTLD_DEFAULT, "_Znwm"));
+    return has_operators ? mt_rebind_add(operators, MT_COUNT_OF(operators)) : NULL;
+}
+
+const char *mt_heap_bind(void)
+{
+    /* APR's own calls make the blocks of pools and buckets, which are counted there. */
+    enum { CALLERS = MT_FROM_ORDINARY | MT_FROM_PHP };
+    static const mt_binding functions[] = {
+        {"malloc", wrap_malloc, &real.malloc, CALLERS},
+        {"free", wrap_free, &real.free, CALLERS},
+        {"realloc", wrap_realloc, &real.realloc, CALLERS},
+        {"calloc", wrap_calloc, &real.calloc, CALLERS},
+        {"memalign", wrap_memalign, &real.memalign, CALLERS},
+        {"aligned_alloc", wrap_aligned_alloc, &real.aligned_alloc, CALLERS},
+        {"posix_memalign", wrap_posix_memalign, &real.posix_memalign, CALLERS}};
+    *(void **)&real.usable_size = dlsym(RTLD_DEFAULT, "malloc_usable_size");
+    real.is_glibc =
+        mt_same_object(dlsym(RTLD_DEFAULT, "malloc"), dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    last_break = sbrk(0);
+    const char *obstacle = real.is_glibc ? NULL : bind_other_allocator();
+    return obstacle ? obstacle : mt_rebind_add(functions, MT_COUNT_OF(functions));
+}
+
+bool mt_heap_works(void)
+{
+    static const char *volatile text = "long enough to be no smallest block, and not optimised";
+    static mt_account account = {.meter.alarm_bytes = INT64_MAX};
+    mt_thread.account = &account;
+    char *copy = strdup(text);
+    bool works = copy && account.meter.heap_calls == 1 &&
+                 account.meter.heap_bytes == (int64_t)real.usable_size(copy);
+    wrap_free(copy);
+    mt_thread.account = NULL;
+    return works && account.meter.heap_held == 0;
+}

@@ -1,0 +1,235 @@
+#include "memtrack/probe/mappings.h"
+
+#include <malloc.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "memtrack/account/account.h"
+#include "memtrack/probe/php.h"
+#include "memtrack/probe/rebind.h"
+
+static struct {
+    void *(*mmap)(void *, size_t, int, int, int, off_t);
+    int (*munmap)(void *, size_t);
+    void *(*mremap)(void *, size_t, size_t, int, ...);
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+} real;
+
+static mt_word *block_bytes;
+
+static int64_t whole_pages(size_t length)
+{
+    size_t page = (size_t)getpagesize();
+    return (int64_t)((length + page - 1) & ~(page - 1));
+}
+
+/* The rest is the file's, shared with others, or only a reservation. */
+static bool is_own_memory(int protection, int flags)
+{
+    return protection != PROT_NONE && flags & MAP_ANONYMOUS && (flags & MAP_TYPE) == MAP_PRIVATE;
+}
+
+static void charge(void *start, size_t length)
+{
+    int64_t bytes = whole_pages(length);
+    if (mt_enter_ledger()) {
+        mt_ledger_map(&mt_kept, mt_current_holder(), (uintptr_t)start, (uintptr_t)start + bytes);
+        mt_leave_ledger();
+    }
+    if (mt_thread.account) {
+        mt_account_take(mt_thread.account, bytes);
+    }
+}
+
+/* Returns whether any of the range was charged. */
+static bool credit(void *start, size_t length)
+{
+    uintptr_t from = (uintptr_t)start, to = from + (uintptr_t)whole_pages(length);
+    int64_t own = 0, all = 0;
+    if (from < to && from % (uintptr_t)getpagesize() == 0 && mt_enter_ledger()) {
+        all = mt_ledger_unmap(&mt_kept, from, to, mt_current_holder(), &own);
+        mt_leave_ledger();
+    }
+    if (mt_thread.account) {
+        mt_account_give_back(mt_thread.account, own);
+    }
+    return all > 0;
+}
+
+static void *wrap_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
+{
+    void *start = real.mmap(at, length, protection, flags, file, offset);
+    if (start == MAP_FAILED) {
+        return start;
+    }
+    if (flags & MAP_FIXED) {
+        credit(start, length);
+    }
+    if (is_own_memory(protection, flags)) {
+        mt_count_grow();
+        charge(start, length);
+    }
+    return start;
+}
+
+static int wrap_munmap(void *start, size_t length)
+{
+    if (credit(start, length)) {
+        mt_count_release();
+    }
+    return real.munmap(start, length);
+}
+
+static void *wrap_mremap(void *old, size_t old_length, size_t length, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *at = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    bool was_charged = credit(old, old_length);
+    void *start = real.mremap(old, old_length, length, flags, at);
+    if (was_charged && start == MAP_FAILED) {
+        charge(old, old_length);
+    }
+    else if (was_charged) {
+        length > old_length ? mt_count_grow() : mt_count_release();
+        charge(start, length);
+    }
+    return start;
+}
+
+/* jemalloc and tcmalloc call these with their own locks held, so they only count. */
+static void *allocator_mmap(void *at, size_t length, int protection, int flags, int file,
+                            off_t offset)
+{
+    if (is_own_memory(protection, flags)) {
+        mt_count_grow();
+    }
+    return real.mmap(at, length, protection, flags, file, offset);
+}
+
+static int allocator_munmap(void *start, size_t length)
+{
+    mt_count_release();
+    return real.munmap(start, length);
+}
+
+/* APR and PHP map files as well as their blocks, and munmap does not say which it is given. So a
+ * file leaves a weightless mark in the ledger, at an address that no block or pool can have. */
+static uintptr_t file_mark(void *start)
+{
+    return (uintptr_t)start + 2;
+}
+
+static bool mapped_block(void *start, int protection, int flags)
+{
+    if (start == MAP_FAILED) {
+        return false;
+    }
+    if (is_own_memory(protection, flags)) {
+        mt_count_grow();
+        return true;
+    }
+    if (mt_enter_ledger()) {
+        mt_ledger_add(&mt_kept, &mt_background, MT_KEPT_MAPPED, file_mark(start), 0);
+        mt_leave_ledger();
+    }
+    return false;
+}
+
+static bool unmapping_block(void *start)
+{
+    if (mt_ledger_holds(&mt_kept, file_mark(start)) && mt_enter_ledger()) {
+        bool is_file = mt_ledger_holds(&mt_kept, file_mark(start));
+        mt_ledger_remove(&mt_kept, file_mark(start), NULL);
+        mt_leave_ledger();
+        if (is_file) {
+            return false;
+        }
+    }
+    mt_count_release();
+    return true;
+}
+
+static void count_pool_blocks(int64_t bytes)
+{
+    if (mt_enter()) {
+        MT_ADD(*block_bytes, bytes);
+        mt_leave();
+    }
+}
+
+static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
+                            off_t offset)
+{
+    void *start = real.mmap(at, length, protection, flags, file, offset);
+    if (mapped_block(start, protection, flags)) {
+        count_pool_blocks((int64_t)length);
+    }
+    return start;
+}
+
+static int apr_munmap_block(void *start, size_t length)
+{
+    if (unmapping_block(start)) {
+        count_pool_blocks(-(int64_t)length);
+    }
+    return real.munmap(start, length);
+}
+
+/* Where APR is built to take its blocks from malloc. */
+static void *apr_malloc_block(size_t size)
+{
+    void *block = real.malloc(size);
+    count_pool_blocks((int64_t)malloc_usable_size(block));
+    return block;
+}
+
+static void apr_free_block(void *block)
+{
+    count_pool_blocks(-(int64_t)malloc_usable_size(block));
+    real.free(block);
+}
+
+static void *php_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
+{
+    void *start = real.mmap(at, length, protection, flags, file, offset);
+    if (mapped_block(start, protection, flags)) {
+        mt_php_mapped(start, whole_pages(length));
+    }
+    return start;
+}
+
+static int php_munmap(void *start, size_t length)
+{
+    if (unmapping_block(start)) {
+        mt_php_unmapped(whole_pages(length));
+    }
+    return real.munmap(start, length);
+}
+
+#define MMAP(wrapper, callers)                 \
+    {"mmap", wrapper, &real.mmap, callers},    \
+    {                                          \
+        "mmap64", wrapper, &real.mmap, callers \
+    }
+
+const char *mt_mappings_bind(mt_word *pool_block_bytes)
+{
+    static const mt_binding functions[] = {
+        MMAP(wrap_mmap, MT_FROM_ORDINARY),
+        MMAP(allocator_mmap, MT_FROM_ALLOCATOR),
+        MMAP(apr_mmap_block, MT_FROM_APR),
+        MMAP(php_mmap, MT_FROM_PHP),
+        {"munmap", wrap_munmap, &real.munmap, MT_FROM_ORDINARY},
+        {"munmap", allocator_munmap, &real.munmap, MT_FROM_ALLOCATOR},
+        {"munmap", apr_munmap_block, &real.munmap, MT_FROM_APR},
+        {"munmap", php_munmap, &real.munmap, MT_FROM_PHP},
+        {"mremap", wrap_mremap, &real.mremap, MT_FROM_ORDINARY},
+        {"malloc", apr_malloc_block, &real.malloc, MT_FROM_APR},
+        {"free", apr_free_block, &real.free, MT_FROM_APR}};
+    block_bytes = pool_block_bytes;
+    return mt_rebind_add(functions, MT_COUNT_OF(functions));
+}
