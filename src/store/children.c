@@ -1,0 +1,192 @@
+#include "memtrack/store/children.h"
+
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "memtrack/model/fields.h"
+
+#define NUMBER(word) mt_shared_number(MT_LOAD(word))
+
+size_t mt_child_slot_size(int running_count)
+{
+    return sizeof(mt_child_slot) + (size_t)running_count * sizeof(mt_running_slot);
+}
+
+mt_child_slot *mt_child_at(const mt_children *children, int index)
+{
+    return (mt_child_slot *)(children->slots +
+                             (size_t)index * mt_child_slot_size(children->running_count));
+}
+
+mt_child_slot *mt_child_find(const mt_children *children, int64_t pid)
+{
+    for (int i = 0; i < children->count; i++) {
+        if (MT_LOAD(mt_child_at(children, i)->pid) == pid) {
+            return mt_child_at(children, i);
+        }
+    }
+    return NULL;
+}
+
+mt_child_slot *mt_child_claim(const mt_children *children, int64_t pid)
+{
+    for (int i = 0; i < children->count; i++) {
+        int64_t unowned = 0;
+        if (atomic_compare_exchange_strong(&mt_child_at(children, i)->pid, &unowned, pid)) {
+            return mt_child_at(children, i);
+        }
+    }
+    MT_ADD(children->deaths->unslotted, 1);
+    return NULL;
+}
+
+void mt_child_release(const mt_children *children, mt_child_slot *slot)
+{
+    atomic_store(&slot->since, 0);
+    size_t first = offsetof(mt_child_slot, generation);
+    memset((char *)slot + first, 0, mt_child_slot_size(children->running_count) - first);
+    atomic_store(&slot->pid, 0);
+}
+
+void mt_child_set_size(mt_child_slot *slot, mt_process_size size)
+{
+    if (size.anon_bytes != MT_ABSENT) {
+        MT_STORE(slot->rss_bytes, size.rss_bytes);
+        MT_STORE(slot->anon_bytes, size.anon_bytes);
+        MT_STORE(slot->vsize_bytes, size.vsize_bytes);
+        mt_raise(&slot->anon_max_bytes, size.anon_bytes);
+    }
+}
+
+int64_t mt_holding_bytes(const mt_holding *holding, mt_kept_kind kind)
+{
+    return mt_max(NUMBER(holding->bytes[kind]), 0);
+}
+
+/* A size of 0 was never written. */
+static int64_t size_in(const mt_word *word)
+{
+    return NUMBER(*word) > 0 ? NUMBER(*word) : MT_ABSENT;
+}
+
+/* Returns the bytes that they have in APR's blocks. */
+static int64_t read_running(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
+                            mt_child *child, apr_pool_t *pool)
+{
+    int64_t pool_bytes = 0;
+    for (int i = 0; i < children->running_count; i++) {
+        const mt_running_slot *from = &slot->running[i];
+        int64_t start = atomic_load(&from->start);
+        if (start <= 0) {
+            continue;
+        }
+        mt_running running = {MT_SHARED_TEXT(pool, from->method), MT_SHARED_TEXT(pool, from->url),
+                              (double)mt_max(now - start, 0) / APR_USEC_PER_SEC,
+                              NUMBER(from->bytes)};
+        atomic_thread_fence(memory_order_acquire);
+        if (MT_LOAD(from->start) == start) {
+            *(mt_running *)mt_list_add(pool, &child->running, &mt_running_record) = running;
+            pool_bytes += mt_max(NUMBER(from->pool_bytes), 0);
+        }
+    }
+    mt_list_sort_down(child->running, offsetof(mt_running, bytes));
+    return pool_bytes;
+}
+
+static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, mt_child *child)
+{
+    int64_t owned_blocks = running_pool_bytes;
+    child->kept_bytes = child->running_bytes = child->background_bytes = 0;
+    for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
+        child->background_bytes += mt_max(NUMBER(slot->background[kind]), 0);
+        for (int i = 0; i < MT_HOLDINGS; i++) {
+            child->kept_bytes += mt_holding_bytes(&slot->holdings[i], kind);
+            owned_blocks += kind == MT_KEPT_POOL ? mt_holding_bytes(&slot->holdings[i], kind) : 0;
+        }
+    }
+    MT_EACH (const mt_running, running, child->running) {
+        child->running_bytes += mt_max(running->bytes, 0);
+    }
+    child->pool_cache_bytes = mt_max(mt_max(NUMBER(slot->pool_block_bytes), 0) - owned_blocks, 0);
+    child->ledger_interval_bytes = size_in(&slot->ledger_interval_bytes);
+}
+
+void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
+                   mt_child *child, apr_pool_t *pool)
+{
+    child->pid = NUMBER(slot->pid);
+    child->generation = NUMBER(slot->generation);
+    child->since = NUMBER(slot->since);
+    child->requests = NUMBER(slot->requests);
+    child->connections = NUMBER(slot->connections);
+    child->open_connections = NUMBER(slot->open_connections);
+    child->birth_bytes = size_in(&slot->birth_bytes);
+    child->rss_bytes = size_in(&slot->rss_bytes);
+    child->anon_bytes = size_in(&slot->anon_bytes);
+    child->anon_max_bytes = size_in(&slot->anon_max_bytes);
+    child->vsize_bytes = size_in(&slot->vsize_bytes);
+    child->pss_bytes = size_in(&slot->pss_bytes);
+    child->anon_history = mt_series_read(&slot->anon_series, pool);
+    int64_t running_pool_bytes = read_running(children, slot, now, child, pool);
+    if (MT_LOAD(slot->has_ledger)) {
+        read_owners(slot, running_pool_bytes, child);
+    }
+    if (child->anon_bytes != MT_ABSENT) {
+        const int64_t parts[] = {child->birth_bytes, child->kept_bytes, child->running_bytes,
+                                 child->background_bytes, child->pool_cache_bytes};
+        child->unseen_bytes = child->anon_bytes;
+        for (size_t i = 0; i < MT_COUNT_OF(parts); i++) {
+            child->unseen_bytes -= mt_max(parts[i], 0);
+        }
+    }
+}
+
+void mt_deaths_add(mt_deaths *deaths, const mt_child *child, apr_time_t now)
+{
+    mt_death_place *place = &deaths->latest[(uint64_t)MT_ADD(deaths->count, 1) % MT_DEATHS];
+    struct mt_stored_death death = {
+        now,  child->pid, child->generation, child->requests, child->anon_bytes, child->kept_bytes,
+        {{0}}};
+    for (int i = 0; i < mt_length(child->running) && i < MT_RUNNING_PER_DEATH; i++) {
+        const mt_running *running = mt_list_item(child->running, i);
+        death.running[i].micros = (int64_t)(running->seconds * APR_USEC_PER_SEC);
+        death.running[i].bytes = running->bytes;
+        apr_cpystrn(death.running[i].method, running->method, MT_METHOD_SIZE);
+        apr_cpystrn(death.running[i].url, running->url, MT_URL_SIZE);
+    }
+    if (mt_write_begin(&place->version, MT_LOAD(place->version), now)) {
+        place->death = death;
+        mt_write_end(&place->version);
+    }
+}
+
+mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *pool)
+{
+    mt_list *list = NULL;
+    uint64_t count = (uint64_t)MT_LOAD(deaths->count);
+    for (uint64_t age = 1; age <= MT_DEATHS; age++) {
+        const mt_death_place *place = &deaths->latest[(count - age) % MT_DEATHS];
+        struct mt_stored_death copy;
+        if (!mt_read_whole(&place->version, &copy, &place->death, sizeof copy) ||
+            copy.time < oldest) {
+            continue;
+        }
+        mt_death *death = mt_list_add(pool, &list, &mt_death_record);
+        *death = (mt_death){apr_time_sec(copy.time),
+                            copy.pid,
+                            copy.generation,
+                            copy.requests,
+                            mt_shared_number(copy.anon_bytes),
+                            mt_shared_number(copy.kept_bytes),
+                            NULL};
+        for (int i = 0; i < MT_RUNNING_PER_DEATH && *copy.running[i].url; i++) {
+            *(mt_running *)mt_list_add(pool, &death->running, &mt_running_record) =
+                (mt_running){MT_SHARED_TEXT(pool, copy.running[i].method),
+                             MT_SHARED_TEXT(pool, copy.running[i].url),
+                             (double)mt_shared_number(copy.running[i].micros) / APR_USEC_PER_SEC,
+                             mt_shared_number(copy.running[i].bytes)};
+        }
+    }
+    return list;
+}

@@ -1,0 +1,78 @@
+#include "memtrack/store/names.h"
+
+#include <string.h>
+
+enum { PROBES = 8, COUNT_MASK = 0xff }; /* a cache line of entries; a count is the low byte */
+
+/* If the path is new and `adds`, it replaces the nearby one with the fewest names. */
+static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash, bool adds)
+{
+    uint64_t tag = (hash | (COUNT_MASK + 1)) & ~(uint64_t)COUNT_MASK, least = UINT64_MAX;
+    _Atomic uint64_t *chosen = NULL;
+    for (size_t i = 0; i < PROBES; i++) {
+        _Atomic uint64_t *entry = &names->entries[(hash + i) % names->count];
+        uint64_t seen = MT_LOAD(*entry), worth = seen ? (seen & COUNT_MASK) + 1 : 0;
+        if ((seen & ~(uint64_t)COUNT_MASK) == tag) {
+            return entry;
+        }
+        if (worth < least) {
+            least = worth;
+            chosen = entry;
+        }
+    }
+    if (adds) {
+        MT_STORE(*chosen, tag);
+    }
+    return adds ? chosen : NULL;
+}
+
+static bool admits(const mt_names *names, uint64_t folder, uint64_t path)
+{
+    if (entry_for(names, path, false)) {
+        return true;
+    }
+    _Atomic uint64_t *entry = entry_for(names, folder, true);
+    uint64_t seen = MT_LOAD(*entry);
+    if ((seen & COUNT_MASK) >= MT_NAMES_PER_FOLDER) {
+        return false;
+    }
+    atomic_compare_exchange_strong(entry, &seen, seen + 1); /* a lost race admits one more */
+    entry_for(names, path, true);
+    return true;
+}
+
+/* "{id}" and a static file's "*.png" are many names already. */
+static bool is_pattern(const char *name, size_t length)
+{
+    return !length || !strncmp(name, "{id}", strlen("{id}")) || !strncmp(name, "*.", 2);
+}
+
+bool mt_names_fold(const mt_names *names, mt_route_key *key)
+{
+    uint64_t folder = mt_hash(names->seed, key->vhost, strlen(key->vhost));
+    bool has_changed = false;
+    size_t at = 0;
+    for (int depth = 0; key->route[at] == '/'; depth++) {
+        const char *name = &key->route[++at];
+        size_t length = strcspn(name, "/?");
+        if (!is_pattern(name, length) && !admits(names, folder, mt_hash(folder, name, length))) {
+            char folded[MT_ROUTE_SIZE];
+            mt_route_fold(folded, key->route, depth);
+            memcpy(key->route, folded, strlen(folded) + 1);
+            has_changed = true;
+            at = strnlen(key->route, at); /* it may have been cut short */
+            name = &key->route[at];
+            length = strcspn(name, "/?");
+        }
+        folder = mt_hash(folder, name, length);
+        at += length;
+    }
+    return has_changed;
+}
+
+void mt_names_empty(const mt_names *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        MT_STORE(names->entries[i], 0);
+    }
+}

@@ -1,0 +1,107 @@
+#include "memtrack/store/segment.h"
+
+enum { CACHE_LINE = 64 };
+
+/* Hands out the parts in turn. With a base of 0 it only measures. */
+static void *take(uintptr_t *next, size_t size)
+{
+    uintptr_t part = APR_ALIGN(*next, CACHE_LINE);
+    *next = part + size;
+    return (void *)part;
+}
+
+static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
+{
+    const mt_shape *shape = &segment->shape;
+    mt_table *table = &segment->table;
+    mt_children *children = &segment->children;
+    size_t index_size = 1;
+    while (index_size < (size_t)shape->max_routes * MT_INDEX_PER_ROUTE) {
+        index_size *= 2;
+    }
+    table->max_routes = (uint32_t)shape->max_routes;
+    table->index_mask = index_size - 1;
+    table->names.count = (table->max_routes + MT_NAMES_PER_FOLDER) * (size_t)MT_NAMES_PER_ROUTE;
+    children->count = (int)shape->child_slots;
+    children->running_count = (int)shape->running_slots;
+
+    segment->header = take(&next, sizeof(mt_header));
+    table->index = take(&next, (index_size + MT_INDEX_PROBES) * sizeof *table->index);
+    table->names.entries = take(&next, table->names.count * sizeof *table->names.entries);
+    table->rows = take(&next, (table->max_routes + (size_t)1) * sizeof *table->rows);
+    children->slots =
+        take(&next, (size_t)children->count * mt_child_slot_size(children->running_count));
+    return next;
+}
+
+size_t mt_segment_size(const mt_shape *shape)
+{
+    return lay_out(&(mt_segment){.shape = *shape}, 0) + CACHE_LINE;
+}
+
+void mt_segment_init(mt_segment *segment, const mt_shape *shape, void *memory, uint64_t seed,
+                     apr_time_t now)
+{
+    segment->shape = *shape;
+    lay_out(segment, (uintptr_t)memory);
+    segment->table.seed = segment->table.names.seed = seed;
+    segment->table.state = &segment->header->table;
+    segment->children.deaths = &segment->header->deaths;
+    MT_STORE(segment->header->since, now);
+}
+
+mt_period mt_segment_period(const mt_segment *segment, apr_time_t time)
+{
+    return mt_period_at(time, segment->shape.window_seconds, MT_LOAD(segment->header->resets));
+}
+
+apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now)
+{
+    return mt_max(now - apr_time_from_sec(segment->shape.window_seconds),
+                  mt_min(MT_LOAD(segment->header->since), now));
+}
+
+mt_placing mt_segment_record(const mt_segment *segment, mt_sample *sample, const mt_claim *claim)
+{
+    mt_header *header = segment->header;
+    mt_period now = mt_segment_period(segment, sample->time);
+    apr_time_t oldest = mt_segment_oldest(segment, sample->time);
+    mt_row_id id = mt_table_pin(&segment->table, &sample->key, claim, now);
+    mt_row *row = &segment->table.rows[id.row];
+    int64_t route_requests = mt_tally_add(&row->tally, now, sample);
+    mt_worst_offer(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE, sample, id, oldest);
+    mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, sample, id, oldest);
+    return (mt_placing){id, row, route_requests};
+}
+
+void mt_segment_reset(const mt_segment *segment, apr_time_t now)
+{
+    mt_header *header = segment->header;
+    MT_STORE(header->since, now);
+    MT_ADD(header->resets, 1);
+    for (uint32_t i = 0; i < mt_table_rows(&segment->table); i++) {
+        mt_tally_reset(&segment->table.rows[i].tally);
+        MT_STORE(segment->table.rows[i].gauges.present, 0);
+    }
+    mt_gauge_names_empty(&header->route_gauge_names);
+    mt_names_empty(&segment->table.names);
+}
+
+bool mt_segment_was_said(const mt_segment *segment, mt_once_topic topic, int generation)
+{
+    return MT_LOAD(segment->header->said[topic]) > generation;
+}
+
+bool mt_segment_is_first(const mt_segment *segment, mt_once_topic topic, int generation)
+{
+    int64_t seen = MT_LOAD(segment->header->said[topic]);
+    return seen <= generation &&
+           atomic_compare_exchange_strong(&segment->header->said[topic], &seen, generation + 1);
+}
+
+void mt_segment_add_generation(const mt_segment *segment, mt_generation generation)
+{
+    mt_header *header = segment->header;
+    header->generations[(uint64_t)MT_LOAD(header->generation_count) % MT_GENERATIONS] = generation;
+    atomic_fetch_add(&header->generation_count, 1);
+}

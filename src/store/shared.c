@@ -1,0 +1,51 @@
+#include "memtrack/store/shared.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_strings.h>
+
+static const apr_time_t ABANDONED_AFTER = 10 * APR_USEC_PER_SEC; /* a write takes microseconds */
+
+const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size)
+{
+    char *copy = apr_pstrmemdup(pool, text, strnlen(text, size - 1));
+    for (char *at = copy; *at; at++) {
+        if (*at < ' ' || *at > '~') {
+            *at = '?';
+        }
+    }
+    return copy;
+}
+
+int64_t mt_shared_number(int64_t value)
+{
+    const int64_t bound = (int64_t)1 << 46; /* 64 TiB, or two million years */
+    return value == MT_ABSENT ? value : mt_max(-bound, mt_min(value, bound));
+}
+
+/* A version is twice the time at which its write began. */
+bool mt_write_begin(mt_version *version, int64_t seen, apr_time_t now)
+{
+    if (seen & 1 && llabs(seen / 2 - now) < ABANDONED_AFTER) {
+        return false;
+    }
+    int64_t next = (seen / 2 == now + 1 || seen / 2 == now ? seen / 2 + 1 : now) * 2 + 1;
+    return atomic_compare_exchange_strong(version, &seen, next);
+}
+
+void mt_write_end(mt_version *version)
+{
+    atomic_fetch_and(version, ~(int64_t)1);
+}
+
+bool mt_read_whole(const mt_version *version, void *copy, const void *record, size_t size)
+{
+    int64_t before = atomic_load(version);
+    if (!before || before & 1) {
+        return false;
+    }
+    memcpy(copy, record, size);
+    atomic_thread_fence(memory_order_acquire);
+    return MT_LOAD(*version) == before;
+}

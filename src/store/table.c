@@ -1,0 +1,231 @@
+#include "memtrack/store/table.h"
+
+#include <string.h>
+
+static const uint64_t CHANGING = (uint64_t)1 << 31, EPOCH = (uint64_t)1 << 32;
+static const uint64_t ROW_MASK = 0xffff; /* an index entry is its hash's other bits and the row */
+
+enum {
+    /* How many rows are compared to find one to reuse. Looking at all would make a flood cost
+     * more the bigger the table is. */
+    ROWS_SEEN_FOR_CLAIM = 128,
+    ROWS_SEEN_IN_PASSING = 2,
+    ATTEMPTS = 3,
+    /* A small leak shows as a single sample, in one request of many. It must add up under its
+     * "{name}" route, unless the name comes up this often among this child's recent keepers. */
+    KEEPS_FOR_OWN_NAME = 3,
+    RECENT_KEEPERS = 8,
+    KEPT_BYTES_FOR_OWN_NAME = 256 << 10
+};
+
+uint32_t mt_table_rows(const mt_table *table)
+{
+    return 1 + (uint32_t)mt_max(0, mt_min(MT_LOAD(table->state->rows_taken), table->max_routes));
+}
+
+int64_t mt_row_epoch(const mt_row *row)
+{
+    uint64_t state = atomic_load(&row->state);
+    return state & CHANGING ? -1 : (int64_t)(state / EPOCH);
+}
+
+void mt_table_unpin(const mt_table *table, mt_row_id id)
+{
+    if (id.row != MT_OTHER_ROW) {
+        atomic_fetch_sub(&table->rows[id.row].state, 1);
+    }
+}
+
+/* NULL if the entry is empty or stale. Stale entries are never removed, only overwritten. */
+static mt_row *row_of_entry(const mt_table *table, uint64_t entry)
+{
+    uint64_t row = entry & ROW_MASK;
+    bool is_current = row && row <= table->max_routes &&
+                      !((atomic_load(&table->rows[row].hash) ^ entry) & ~ROW_MASK);
+    return is_current ? &table->rows[row] : NULL;
+}
+
+static bool pin(const mt_table *table, uint64_t hash, mt_row_id *id)
+{
+    _Atomic uint64_t *entries = &table->index[hash & table->index_mask];
+    for (int i = 0; i < MT_INDEX_PROBES; i++) {
+        uint64_t entry = atomic_load(&entries[i]);
+        mt_row *row = (entry ^ hash) & ~ROW_MASK ? NULL : row_of_entry(table, entry);
+        if (row) {
+            uint64_t state = atomic_fetch_add(&row->state, 1);
+            if (!(state & CHANGING) && atomic_load(&row->hash) == hash) {
+                *id = (mt_row_id){(uint32_t)(row - table->rows), (uint32_t)(state / EPOCH)};
+                return true;
+            }
+            atomic_fetch_sub(&row->state, 1);
+        }
+    }
+    return false;
+}
+
+/* False if another row has that hash already, or there is no place. */
+static bool add_to_index(const mt_table *table, uint64_t hash, const mt_row *row)
+{
+    _Atomic uint64_t *entries = &table->index[hash & table->index_mask];
+    uint64_t own = (hash & ~ROW_MASK) | (uint64_t)(row - table->rows);
+    for (int i = 0; i < MT_INDEX_PROBES; i++) {
+        uint64_t entry = atomic_load(&entries[i]);
+        if (!row_of_entry(table, entry) &&
+            atomic_compare_exchange_strong(&entries[i], &entry, own)) {
+            return true;
+        }
+        if (!((entry ^ hash) & ~ROW_MASK)) {
+            return entry == own;
+        }
+    }
+    return false;
+}
+
+/* Any memory kept outranks any peak, since the ledger's sums cannot be rebuilt from later
+ * requests. A stray sample or two is not worth that. */
+static int64_t significance(int64_t need_bytes, int64_t kept_bytes)
+{
+    const int64_t keeper_rank = (int64_t)1 << 48;
+    return kept_bytes >= KEPT_BYTES_FOR_OWN_NAME ? keeper_rank + mt_shared_number(kept_bytes)
+                                                 : mt_max(need_bytes, kept_bytes);
+}
+
+/* -1 for a row that has nothing to show. */
+static int64_t row_significance(const mt_row *row, mt_period now, bool *is_protected)
+{
+    int64_t kept = MT_LOAD(row->kept_bytes);
+    *is_protected =
+        kept >= KEPT_BYTES_FOR_OWN_NAME || mt_tally_count(&row->tally, now, MT_TALLY_GREEDY) > 0;
+    if (kept <= 0 && !mt_tally_count(&row->tally, now, MT_TALLY_REQUESTS)) {
+        return -1;
+    }
+    return significance(mt_tally_weight(&row->tally, now), kept);
+}
+
+/* An idle row goes to anybody. One in use goes only to a request with a claim, and if it is
+ * greedy or keeps memory itself, only to a stronger one. */
+static mt_row *choose_victim(const mt_table *table, const mt_claim *claim, mt_period now)
+{
+    int64_t strength = significance(claim->need_bytes, claim->kept_bytes);
+    int64_t count =
+        mt_min(strength ? ROWS_SEEN_FOR_CLAIM : ROWS_SEEN_IN_PASSING, table->max_routes);
+    uint64_t hand = (uint64_t)MT_ADD(table->state->hand, count);
+    int64_t least = strength ? INT64_MAX : 0;
+    mt_row *victim = NULL;
+    for (; count > 0 && least >= 0; count--) {
+        mt_row *row = &table->rows[1 + hand++ % table->max_routes];
+        bool is_protected;
+        int64_t worth = row_significance(row, now, &is_protected);
+        if (worth < least && !(is_protected && worth >= strength) &&
+            MT_LOAD(row->state) % EPOCH == 0) {
+            least = worth;
+            victim = row;
+        }
+    }
+    return victim;
+}
+
+static void vacate(const mt_table *table, mt_row *row, mt_period now)
+{
+    atomic_store(&row->hash, 0);
+    mt_tally_move(&table->rows[MT_OTHER_ROW].tally, &row->tally, now);
+    mt_worst_empty(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE);
+    MT_STORE(row->growth.fall_bytes, 0);
+    MT_STORE(row->growth.until_requests, 0);
+    MT_STORE(row->kept_series.count, 0);
+    MT_STORE(row->gauges.present, 0);
+    MT_ADD(table->state->displaced, 1);
+}
+
+/* An empty row, marked as changing hands, or NULL. */
+static mt_row *take_row(const mt_table *table, const mt_claim *claim, mt_period now)
+{
+    mt_row *row = NULL;
+    if ((uint64_t)MT_LOAD(table->state->rows_taken) < table->max_routes) {
+        uint64_t taken = (uint64_t)MT_ADD(table->state->rows_taken, 1);
+        row = taken < table->max_routes ? &table->rows[1 + taken] : NULL;
+    }
+    row = row ? row : choose_victim(table, claim, now);
+    uint64_t unpinned = row ? MT_LOAD(row->state) / EPOCH * EPOCH : 0;
+    if (!row || !atomic_compare_exchange_strong(&row->state, &unpinned, unpinned | CHANGING)) {
+        return NULL;
+    }
+    if (MT_LOAD(row->hash)) {
+        vacate(table, row, now);
+    }
+    return row;
+}
+
+static bool insert(const mt_table *table, const mt_route_key *key, uint64_t hash,
+                   const mt_claim *claim, mt_period now, mt_row_id *id)
+{
+    mt_row *row = take_row(table, claim, now);
+    if (!row) {
+        return false;
+    }
+    /* Not a struct copy: past their ends, the key's buffers hold bits of other requests. */
+    strncpy(row->key.vhost, key->vhost, sizeof row->key.vhost);
+    strncpy(row->key.method, key->method, sizeof row->key.method);
+    strncpy(row->key.handler, key->handler, sizeof row->key.handler);
+    strncpy(row->key.route, key->route, sizeof row->key.route);
+    MT_STORE(row->kept_bytes, claim->kept_bytes);
+    atomic_store(&row->hash, hash);
+    uint64_t before = atomic_fetch_add(&row->state, EPOCH - CHANGING + 1);
+    *id = (mt_row_id){(uint32_t)(row - table->rows), (uint32_t)(before / EPOCH + 1)};
+    if (add_to_index(table, hash, row)) {
+        return true;
+    }
+    atomic_store(&row->hash, 0);
+    MT_STORE(row->kept_bytes, 0);
+    mt_table_unpin(table, *id);
+    return false;
+}
+
+static bool keeps_often(uint64_t hash)
+{
+    static _Atomic uint64_t recent[RECENT_KEEPERS]; /* a hash's upper bits, and a count */
+    _Atomic uint64_t *place = &recent[hash % RECENT_KEEPERS];
+    uint64_t seen = MT_LOAD(*place);
+    uint64_t count = ((seen ^ hash) & ~ROW_MASK ? 0 : seen & ROW_MASK) % KEEPS_FOR_OWN_NAME + 1;
+    MT_STORE(*place, (hash & ~ROW_MASK) | count);
+    return count == KEEPS_FOR_OWN_NAME;
+}
+
+static uint64_t hash_of(uint64_t stem, const mt_route_key *key)
+{
+    return mt_hash(stem, key->route, strlen(key->route)) | (uint64_t)1 << 63;
+}
+
+static bool pin_or_insert(const mt_table *table, const mt_route_key *key, uint64_t hash,
+                          const mt_claim *claim, mt_period now, mt_row_id *id)
+{
+    int attempts = claim->need_bytes || claim->kept_bytes ? ATTEMPTS : 1;
+    while (!pin(table, hash, id)) {
+        if (!attempts--) {
+            return false;
+        }
+        if (insert(table, key, hash, claim, now, id)) {
+            break;
+        }
+    }
+    return true;
+}
+
+mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
+                       mt_period now)
+{
+    mt_row_id id;
+    uint64_t stem = mt_route_key_stem(key, table->seed), hash = hash_of(stem, key);
+    if (pin(table, hash, &id)) {
+        return id;
+    }
+    bool wants_own_name = claim->need_bytes || claim->kept_bytes >= KEPT_BYTES_FOR_OWN_NAME ||
+                          (claim->kept_bytes && keeps_often(hash));
+    if (wants_own_name && pin_or_insert(table, key, hash, claim, now, &id)) {
+        return id;
+    }
+    if (claim->may_fold && mt_names_fold(&table->names, key)) {
+        hash = hash_of(stem, key);
+    }
+    return pin_or_insert(table, key, hash, claim, now, &id) ? id : (mt_row_id){MT_OTHER_ROW, 0};
+}
