@@ -74,9 +74,52 @@ module_LTLIBRARIES = mod_memtrack.la
 mod_memtrack_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
 # Children call into the module from malloc until they exit, so it is never unmapped.
 mod_memtrack_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,now
-mod_memtrack_la_LIBADD = libcommon.la
+mod_memtrack_la_LIBADD = libcore.la libcommon.la
 mod_memtrack_la_SOURCES = \
-    mod_memtrack.c
+    mod_memtrack.c \
+    src/httpd/child.c \
+    src/httpd/directives.c \
+    src/httpd/gather.c \
+    src/httpd/logs.c \
+    src/httpd/naming.c \
+    src/httpd/parent.c \
+    src/httpd/record.c \
+    src/httpd/request.c \
+    src/httpd/status.c \
+    src/httpd/status_actions.c \
+    src/httpd/status_guard.c
+
+# What the module does without httpd, so that unit tests can run it too.
+noinst_LTLIBRARIES += libcore.la
+libcore_la_LIBADD = -ldl -lpthread -lm
+libcore_la_SOURCES = \
+    src/account/account.c \
+    src/account/growth.c \
+    src/account/keepers.c \
+    src/account/ledger.c \
+    src/account/ledger_ranges.c \
+    src/probe/heap.c \
+    src/probe/mappings.c \
+    src/probe/objects.c \
+    src/probe/php.c \
+    src/probe/pool_walk.c \
+    src/probe/pools.c \
+    src/probe/probes.c \
+    src/probe/process.c \
+    src/probe/rebind.c \
+    src/store/children.c \
+    src/store/gauges.c \
+    src/store/kept.c \
+    src/store/log.c \
+    src/store/log_folder.c \
+    src/store/names.c \
+    src/store/read.c \
+    src/store/segment.c \
+    src/store/series.c \
+    src/store/shared.c \
+    src/store/table.c \
+    src/store/tally.c \
+    src/store/worst.c
 
 # The profile's formats, and the memtrack command.
 

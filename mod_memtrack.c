@@ -1,7 +1,53 @@
-/* mod_memtrack: which URL uses the memory, whether it leaks or spikes, and which code did it. */
-#include <httpd.h>
-#include <http_config.h>
+/* mod_memtrack: which URL uses the memory, whether it leaks or spikes, and which code did it.
+ *
+ * This file is the table of contents: the hooks, in the order in which they run. */
+#include "memtrack/httpd/module.h"
 
-#pragma GCC visibility push(default)
-AP_DECLARE_MODULE(memtrack) = {STANDARD20_MODULE_STUFF, .flags = 0};
-#pragma GCC visibility pop
+#include <http_connection.h>
+#include <http_request.h>
+
+#include "memtrack/httpd/child.h"
+#include "memtrack/httpd/directives.h"
+#include "memtrack/httpd/naming.h"
+#include "memtrack/httpd/parent.h"
+#include "memtrack/httpd/request.h"
+#include "memtrack/httpd/status.h"
+#include "memtrack/httpd/status_guard.h"
+
+/* An observer must come before, or after, even the modules that ask to be really first or last. */
+enum { BEFORE_ALL = APR_HOOK_REALLY_FIRST - 10, AFTER_ALL = APR_HOOK_REALLY_LAST + 10 };
+
+static void register_hooks(apr_pool_t *pool)
+{
+    /* The parent. */
+    ap_hook_pre_config(mt_settings_restore, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_post_config(mt_status_guard_start, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_post_config(mt_parent_start, NULL, NULL, AFTER_ALL);
+    ap_hook_monitor(mt_parent_monitor, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_child_status(mt_parent_child_status, NULL, NULL, APR_HOOK_MIDDLE);
+
+    /* A child, before any module has started a thread. */
+    ap_hook_child_init(mt_child_start, NULL, NULL, BEFORE_ALL);
+
+    /* A request. */
+    ap_hook_process_connection(mt_connection_process, NULL, NULL, BEFORE_ALL);
+    ap_hook_create_request(mt_request_create, NULL, NULL, BEFORE_ALL);
+    ap_hook_post_read_request(mt_request_begin, NULL, NULL, BEFORE_ALL);
+    ap_hook_translate_name(mt_name_path, NULL, NULL, BEFORE_ALL);
+    ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, BEFORE_ALL);
+    ap_hook_handler(mt_name_handler, NULL, NULL, BEFORE_ALL);
+    ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_handler(mt_name_static, NULL, NULL, APR_HOOK_REALLY_LAST - 1);
+    ap_hook_suspend_connection(mt_connection_suspend, NULL, NULL, AFTER_ALL);
+    ap_hook_resume_connection(mt_connection_resume, NULL, NULL, BEFORE_ALL);
+    ap_hook_log_transaction(mt_request_log, NULL, NULL, BEFORE_ALL);
+}
+
+/* Each server's configuration is only its name, which mt_name_virtual_hosts sets. */
+module AP_MODULE_DECLARE_DATA memtrack_module = {
+    STANDARD20_MODULE_STUFF,
+    .create_dir_config = mt_scope_create,
+    .merge_dir_config = mt_scope_merge,
+    .cmds = mt_directives,
+    .register_hooks = register_hooks,
+};

@@ -1,0 +1,15 @@
+/* Turns a request's account into a sample, and hands that to each store. */
+#ifndef MEMTRACK_HTTPD_RECORD_H
+#define MEMTRACK_HTTPD_RECORD_H
+
+#include "memtrack/httpd/request.h"
+
+/* The request's figures so far, one for each measure that the probes feed. The process deltas,
+ * which need the request's end, are absent. */
+void mt_request_figures(const mt_request *request, int64_t values[MT_FIRST_APP_MEASURE]);
+
+/* Once the request's pool is gone, on an unbound thread, between mt_enter and mt_leave. What a
+ * request that is not recorded still holds goes to the background. */
+void mt_record_request(mt_request *request);
+
+#endif

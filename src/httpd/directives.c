@@ -1,0 +1,178 @@
+#include "memtrack/httpd/directives.h"
+
+#include "memtrack/model/units.h"
+#include "memtrack/store/log_folder.h"
+#include "memtrack/store/table.h"
+
+enum {
+    SHORTEST_WINDOW = 4,
+    LONGEST_WINDOW = 366 * 86400,
+    DEFAULT_WINDOW = 4 * 3600,
+    DEFAULT_ROUTES = 1024
+};
+
+mt_settings mt_global;
+
+int mt_settings_restore(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp)
+{
+    mt_global = (mt_settings){
+        .window_seconds = DEFAULT_WINDOW, .max_routes = DEFAULT_ROUTES, .intercept = true};
+    return OK;
+}
+
+void *mt_scope_create(apr_pool_t *pool, char *path)
+{
+    return apr_pcalloc(pool, sizeof(mt_scope));
+}
+
+void *mt_scope_merge(apr_pool_t *pool, void *outer, void *inner)
+{
+    const mt_scope *base = outer, *own = inner;
+    mt_scope *merged = apr_palloc(pool, sizeof *merged);
+#define MERGE(member) merged->member = own->member ? own->member : base->member
+    for (int name = 0; name < MT_SWITCHES; name++) {
+        MERGE(switches[name]);
+    }
+    MERGE(route);
+    MERGE(route_query);
+    MERGE(greedy_bytes);
+#undef MERGE
+    return merged;
+}
+
+const char *mt_refuse(const cmd_parms *cmd, const char *value, const char *allowed)
+{
+    return apr_psprintf(cmd->pool, "%s cannot be \"%s\"; it takes %s", cmd->cmd->name, value,
+                        allowed);
+}
+
+static const char *parse_switch(const cmd_parms *cmd, const char *value, bool *is_on)
+{
+    *is_on = !strcasecmp(value, "on");
+    return *is_on || !strcasecmp(value, "off") ? NULL : mt_refuse(cmd, value, "On or Off");
+}
+
+static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
+{
+    mt_switch_name name = (mt_switch_name)(uintptr_t)cmd->info;
+    bool is_on;
+    const char *error = parse_switch(cmd, value, &is_on);
+    ((mt_scope *)scope)->switches[name] = is_on ? MT_ON : MT_OFF;
+    mt_global.traces_anywhere |= is_on && (name == MT_TRACE || name == MT_PANEL);
+    return error;
+}
+
+static const char *set_intercept(cmd_parms *cmd, void *scope, const char *value)
+{
+    const char *error = ap_check_cmd_context(cmd, GLOBAL_ONLY);
+    return error ? error : parse_switch(cmd, value, &mt_global.intercept);
+}
+
+static const char *set_window(cmd_parms *cmd, void *scope, const char *value)
+{
+    int64_t *seconds = &mt_global.window_seconds;
+    if (!mt_parse_duration(value, seconds) || *seconds < SHORTEST_WINDOW ||
+        *seconds > LONGEST_WINDOW) {
+        return mt_refuse(cmd, value, MT_DURATION_SYNTAX ", from 4s to 366d");
+    }
+    return ap_check_cmd_context(cmd, GLOBAL_ONLY);
+}
+
+static const char *set_max_routes(cmd_parms *cmd, void *scope, const char *value)
+{
+    if (!mt_parse_count(value, &mt_global.max_routes) || mt_global.max_routes > MT_MOST_ROUTES) {
+        return mt_refuse(cmd, value,
+                         apr_psprintf(cmd->pool, "a whole number from 0 to %d", MT_MOST_ROUTES));
+    }
+    return ap_check_cmd_context(cmd, GLOBAL_ONLY);
+}
+
+static const char *set_greedy(cmd_parms *cmd, void *scope, const char *value)
+{
+    int64_t *bytes = &((mt_scope *)scope)->greedy_bytes;
+    return mt_parse_size(value, bytes) && *bytes
+               ? NULL
+               : mt_refuse(cmd, value, MT_SIZE_SYNTAX ", above 0");
+}
+
+static const char *set_route(cmd_parms *cmd, void *scope, const char *value)
+{
+    const char *error = NULL;
+    /* Without DONT_VARY, an expression that reads a header would change the response. */
+    ((mt_scope *)scope)->route = ap_expr_parse_cmd(
+        cmd, value, AP_EXPR_FLAG_STRING_RESULT | AP_EXPR_FLAG_DONT_VARY, &error, NULL);
+    return error
+               ? mt_refuse(cmd, value, apr_pstrcat(cmd->pool, "a string expression: ", error, NULL))
+               : NULL;
+}
+
+static const char *add_route_query(cmd_parms *cmd, void *scope, const char *name)
+{
+    apr_array_header_t **names = &((mt_scope *)scope)->route_query;
+    if (!*name || strpbrk(name, "?&=, ")) {
+        return mt_refuse(cmd, name, "names of query parameters, with spaces between them");
+    }
+    *names = *names ? *names : apr_array_make(cmd->pool, 1, sizeof name);
+    if (!ap_array_str_contains(*names, name)) {
+        APR_ARRAY_PUSH(*names, const char *) = name;
+    }
+    return NULL;
+}
+
+static const char *set_log(cmd_parms *cmd, mt_log_setting *log, const char *value)
+{
+    log->is_off = !strcasecmp(value, "off");
+    log->target = *value == '|' ? value : ap_server_root_relative(cmd->pool, value);
+    bool is_other_word =
+        !strcasecmp(value, "on") || !strcasecmp(value, "all") || !strcasecmp(value, "greedy");
+    if (!log->target || !*value || value[strlen(value) - 1] == '/' || is_other_word) {
+        return mt_refuse(cmd, value, "a file's path, \"|command\" or off");
+    }
+    const char *mark = strstr(value, MT_PID_MARK);
+    if (mark && (*value == '|' || strchr(mark, '/') || strstr(mark + 1, MT_PID_MARK))) {
+        return mt_refuse(cmd, value, "one " MT_PID_MARK ", and only in a file's own name");
+    }
+    return ap_check_cmd_context(cmd, GLOBAL_ONLY);
+}
+
+static const char *set_gcstat_log(cmd_parms *cmd, void *scope, const char *value)
+{
+    return set_log(cmd, &mt_global.gcstat_log, value);
+}
+
+static const char *set_url_log(cmd_parms *cmd, void *scope, const char *value, const char *which)
+{
+    mt_global.logs_every_url = !which || !strcasecmp(which, "all");
+    if (!mt_global.logs_every_url && strcasecmp(which, "greedy") != 0) {
+        return mt_refuse(cmd, which, "all or greedy after the path");
+    }
+    return set_log(cmd, &mt_global.url_log, value);
+}
+
+#define ANY_SCOPE (RSRC_CONF | ACCESS_CONF)
+#define SWITCH(directive, name, help) \
+    AP_INIT_TAKE1(directive, set_switch, (void *)(name), ANY_SCOPE, "On or Off: " help)
+
+const command_rec mt_directives[] = {
+    SWITCH("MemTrack", MT_TRACK, "record requests here"),
+    AP_INIT_TAKE1("MemTrackWindow", set_window, NULL, RSRC_CONF,
+                  "how far back the route table looks, such as 4h"),
+    AP_INIT_TAKE1("MemTrackMaxRoutes", set_max_routes, NULL, RSRC_CONF, "rows in the route table"),
+    AP_INIT_TAKE1("MemTrackRoute", set_route, NULL, ANY_SCOPE,
+                  "a string expression that names the route"),
+    AP_INIT_ITERATE("MemTrackRouteQuery", add_route_query, NULL, ANY_SCOPE,
+                    "query parameters that belong to the route"),
+    AP_INIT_TAKE1("MemTrackGreedy", set_greedy, NULL, ANY_SCOPE,
+                  "the peak from which a request is greedy, such as 16M"),
+    AP_INIT_TAKE1("MemTrackIntercept", set_intercept, NULL, RSRC_CONF,
+                  "On or Off: rebind allocation functions in the children"),
+    AP_INIT_TAKE1("MemTrackGcstatLog", set_gcstat_log, NULL, RSRC_CONF,
+                  "a path (%P for a file per child), \"|command\" or off"),
+    AP_INIT_TAKE12("MemTrackUrlLog", set_url_log, NULL, RSRC_CONF,
+                   "a path, \"|command\" or off, and then all or greedy"),
+    SWITCH("MemTrackAdmin", MT_ADMIN, "let the status page take POST actions"),
+    SWITCH("MemTrackTrace", MT_TRACE, "record the tree of phases, subrequests and spans"),
+    SWITCH("MemTrackPanel", MT_PANEL, "add that tree to HTML responses, for development"),
+    SWITCH("MemTrackHeaders", MT_HEADERS, "send the figures so far in Server-Timing"),
+    SWITCH("MemTrackAppReports", MT_APP_REPORTS, "read and remove the Memtrack-Report header"),
+    {NULL}};

@@ -1,0 +1,183 @@
+#include "memtrack/httpd/naming.h"
+
+#include "memtrack/httpd/directives.h"
+#include "memtrack/httpd/status_guard.h"
+
+static bool has_cache;
+
+static bool has_namesake(const server_rec *all, const server_rec *s)
+{
+    for (const server_rec *other = all->next; other; other = other->next) {
+        if (other != s && !strcmp(other->server_hostname, s->server_hostname)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf)
+{
+    has_cache = ap_find_linked_module("mod_cache.c") != NULL;
+    for (server_rec *s = all; s; s = s->next) {
+        const char *name = s->server_hostname;
+        if (s->is_virtual && s->addrs && s->addrs->host_port && has_namesake(all, s)) {
+            name = apr_psprintf(pconf, "%s:%d", name, s->addrs->host_port);
+        }
+        char *stored = apr_pcalloc(pconf, MT_VHOST_SIZE);
+        mt_store_text(stored, MT_VHOST_SIZE, name);
+        ap_set_module_config(s->module_config, &memtrack_module, stored);
+    }
+}
+
+void mt_name_begin(mt_request *request, const request_rec *r)
+{
+    mt_sample *sample = &request->sample;
+    request->progress.path = r->uri ? r->uri : "";
+    request->progress.query = r->args;
+    /* Before the request line has been understood, the number is GET's. */
+    bool is_known = r->method && r->uri && r->method_number != M_INVALID;
+    mt_store_text(sample->key.method, MT_METHOD_SIZE, is_known ? r->method : "OTHER");
+    mt_store_url(sample->url, r->uri ? r->uri : "-", false, r->args, NULL);
+}
+
+int mt_name_path(request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    if (request) {
+        request->progress.has_usable_path = true;
+    }
+    return DECLINED;
+}
+
+/* A redirect to an ErrorDocument starts with the error's status. */
+static mt_progress *progress_if_answering(const request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    return request && !r->main && (!r->prev || r->status == HTTP_OK) ? &request->progress : NULL;
+}
+
+int mt_name_handler(request_rec *r)
+{
+    mt_progress *progress = progress_if_answering(r);
+    if (progress) {
+        progress->handler = r->handler;
+        progress->answering = r;
+        progress->is_static = false;
+    }
+    return DECLINED;
+}
+
+int mt_name_static(request_rec *r)
+{
+    mt_progress *progress = progress_if_answering(r);
+    if (progress) {
+        progress->handler = MT_HANDLER_STATIC;
+        /* A path that was only sent to some file, as by FallbackResource, is a route of its own. */
+        const char *asked = strrchr(progress->path, '/');
+        const char *served = r->filename ? strrchr(r->filename, '/') : NULL;
+        progress->is_static = asked && served && !strcmp(asked, served);
+    }
+    return DECLINED;
+}
+
+static bool is_wake_up(const request_rec *r)
+{
+    const char *agent = r->method_number == M_OPTIONS && r->uri && !strcmp(r->uri, "*")
+                            ? apr_table_get(r->headers_in, "User-Agent")
+                            : NULL;
+    return agent && strstr(agent, "(internal dummy connection)");
+}
+
+static bool is_external(const request_rec *r, const char *handler)
+{
+    static const char *const handlers[] = {"cgi-script",      "application/x-httpd-cgi",
+                                           "fcgid-script",    "fastcgi-script",
+                                           "jakarta-servlet", "uwsgi-handler"};
+    if (r->proxyreq || !strncmp(handler, "proxy:", strlen("proxy:"))) {
+        return true;
+    }
+    if (!strcmp(handler, "wsgi-script")) {
+        const char *daemons = apr_table_get(r->subprocess_env, "mod_wsgi.process_group");
+        return daemons && *daemons;
+    }
+    for (size_t i = 0; i < MT_COUNT_OF(handlers); i++) {
+        if (*handler == *handlers[i] && !strcmp(handler, handlers[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Across internal redirects, the last that is set wins. */
+static const char *configured_route(request_rec *last)
+{
+    for (request_rec *r = last; r; r = r->prev) {
+        const ap_expr_info_t *expression = mt_scope_of(r)->route;
+        if (expression) {
+            const char *error = NULL, *route = ap_expr_str_exec(r, expression, &error);
+            return !error && route && *route ? route : NULL;
+        }
+    }
+    return NULL;
+}
+
+static void name_route(mt_request *request, request_rec *last, const apr_array_header_t *names,
+                       bool is_cached)
+{
+    mt_progress *progress = &request->progress;
+    char *route = request->sample.key.route;
+    const char *name = configured_route(last);
+    name = name ? name : progress->own_route;
+    if (!name && request->sample.status == HTTP_NOT_FOUND) {
+        name = MT_ROUTE_NOT_FOUND;
+    }
+    else if (!name && !progress->has_usable_path && request->sample.status >= HTTP_BAD_REQUEST) {
+        name = MT_ROUTE_BAD_REQUEST;
+    }
+    if (name) {
+        mt_store_text(route, MT_ROUTE_SIZE, name);
+        return;
+    }
+    const char *path = progress->path;
+    if (is_cached && !progress->has_usable_path) {
+        char *decoded = apr_pstrdup(last->pool, path); /* the cache answers before httpd decodes */
+        path = ap_unescape_url(decoded) == OK ? decoded : path;
+    }
+    mt_route_from_path(route, path, progress->is_static, progress->query, names);
+    progress->may_fold = true;
+}
+
+void mt_name_finish(mt_request *request, request_rec *r)
+{
+    mt_progress *progress = &request->progress;
+    mt_sample *sample = &request->sample;
+    request_rec *last = r;
+    while (last->next) {
+        last = last->next;
+    }
+    const request_rec *answering = progress->answering ? progress->answering : r;
+    const mt_scope *scope = mt_scope_of(answering), *first_scope = mt_scope_of(r);
+    if (scope->switches[MT_TRACK] == MT_OFF || first_scope->switches[MT_TRACK] == MT_OFF ||
+        is_wake_up(r) || (!progress->handler && mt_is_status_page(r))) {
+        return;
+    }
+    bool is_cached = has_cache && apr_table_get(answering->subprocess_env, "cache-hit");
+    const char *handler = is_cached           ? MT_HANDLER_CACHE
+                          : progress->handler ? progress->handler
+                                              : MT_HANDLER_NONE;
+    const apr_array_header_t *names =
+        scope->route_query ? scope->route_query : first_scope->route_query;
+
+    memcpy(sample->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
+           MT_VHOST_SIZE);
+    mt_store_text(sample->key.handler, MT_HANDLER_SIZE, handler);
+    sample->status = last->status;
+    sample->external = !is_cached && progress->handler && is_external(answering, handler);
+    name_route(request, last, names, is_cached);
+    if (names && progress->query) {
+        mt_store_url(sample->url, progress->path, progress->has_usable_path, progress->query,
+                     names);
+    }
+    progress->greedy_bytes = mt_greedy_bytes(scope->greedy_bytes ? scope : first_scope);
+    progress->is_named = true;
+}

@@ -1,0 +1,179 @@
+#include "memtrack/httpd/parent.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <apr_shm.h>
+
+#include "memtrack/httpd/directives.h"
+#include "memtrack/httpd/logs.h"
+#include "memtrack/httpd/naming.h"
+#include "memtrack/model/fields.h"
+#include "memtrack/model/units.h"
+#include "memtrack/probe/process.h"
+#include "memtrack/store/kept.h"
+
+enum {
+    SPARE_CHILD_SLOTS = 16,  /* for children that have exited and are not yet reaped */
+    MOST_RUNNING_SLOTS = 256 /* more requests than this in one child are counted but not listed */
+};
+
+/* PSS takes milliseconds for a big child, and the parent has children to start meanwhile. */
+static const apr_interval_time_t PSS_TIME_PER_TICK = 20000;
+
+typedef struct {
+    apr_shm_t *memory;
+    mt_segment segment;
+} retained_segment;
+
+const mt_segment *mt_shared;
+
+int mt_mpm_number(int query)
+{
+    int number = 0;
+    return ap_mpm_query(query, &number) == APR_SUCCESS ? number : 0;
+}
+
+/* From limits that a restart cannot change. A threaded MPM lets old children finish outside
+ * ServerLimit, and a thread can have more than one request in flight. */
+static mt_shape wanted_shape(void)
+{
+    int64_t children = mt_mpm_number(AP_MPMQ_HARD_LIMIT_DAEMONS);
+    int64_t threads = mt_max(mt_mpm_number(AP_MPMQ_HARD_LIMIT_THREADS), 1);
+    return (mt_shape){mt_global.window_seconds, mt_global.max_routes,
+                      children * (threads > 1 ? 3 : 1) + SPARE_CHILD_SLOTS,
+                      mt_min(2 * threads + 2, MOST_RUNNING_SLOTS)};
+}
+
+/* Old children keep their own mapping of a segment that is replaced. */
+static apr_status_t find_segment(server_rec *s)
+{
+    const char *key = "mod_memtrack-segment-" PACKAGE_VERSION;
+    retained_segment *retained = ap_retained_data_get(key);
+    retained = retained ? retained : ap_retained_data_create(key, sizeof *retained);
+    mt_shape shape = wanted_shape();
+    if (retained->memory && memcmp(&shape, &retained->segment.shape, sizeof shape) != 0) {
+        ap_log_error(APLOG_MARK, APLOG_NOTICE, 0, s,
+                     "the window or the table's size has changed, so statistics start afresh");
+        apr_shm_destroy(retained->memory);
+        retained->memory = NULL;
+    }
+    if (!retained->memory) {
+        apr_shm_t *memory;
+        apr_status_t status =
+            apr_shm_create(&memory, mt_segment_size(&shape), NULL, s->process->pool);
+        if (status) {
+            return status;
+        }
+        uint64_t seed;
+        ap_random_insecure_bytes(&seed, sizeof seed);
+        mt_segment_init(&retained->segment, &shape, apr_shm_baseaddr_get(memory), seed,
+                        apr_time_now());
+        retained->memory = memory;
+    }
+    mt_shared = &retained->segment;
+    return APR_SUCCESS;
+}
+
+int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
+{
+    mt_shared = NULL;
+    if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_CREATE_PRE_CONFIG) {
+        return OK;
+    }
+    apr_status_t status = find_segment(s);
+    if (status) {
+        ap_log_error(APLOG_MARK, APLOG_ERR, status, s,
+                     "cannot make the shared segment, so nothing is recorded; try a lower "
+                     "MemTrackMaxRoutes");
+        return OK;
+    }
+    mt_name_virtual_hosts(s, pconf);
+    mt_logs_open(s, pconf);
+    mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
+                                                         apr_time_sec(apr_time_now()),
+                                                         mt_process_size_of(getpid()).anon_bytes});
+    return OK;
+}
+
+static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *pool)
+{
+    apr_time_t now = apr_time_now();
+    mt_child child;
+    mt_record_clear(&mt_child_record, &child);
+    mt_child_read(&mt_shared->children, slot, now, &child, pool);
+    mt_deaths_add(mt_shared->children.deaths, &child, now);
+    ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s,
+                 "child %" APR_INT64_T_FMT " died at a size of %s, with %d request(s) running",
+                 child.pid, mt_human_bytes(pool, child.anon_bytes), mt_length(child.running));
+    for (int i = 0; i < mt_length(child.running) && i < MT_RUNNING_PER_DEATH; i++) {
+        const mt_running *running = mt_list_item(child.running, i);
+        ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s,
+                     "child %" APR_INT64_T_FMT " died in %s %s, which had reached %s after %.1f s",
+                     child.pid, running->method, running->url, mt_human_bytes(pool, running->bytes),
+                     running->seconds);
+    }
+}
+
+/* The pid comes from the scoreboard, which children can write, so it is only ever compared. */
+void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation, int slot,
+                            mpm_child_status status)
+{
+    mt_child_slot *own = mt_shared && status == MPM_CHILD_EXITED && pid > 0
+                             ? mt_child_find(&mt_shared->children, pid)
+                             : NULL;
+    if (!own) {
+        return;
+    }
+    /* While stopping, it is the parent that kills slow children. */
+    apr_pool_t *pool;
+    if (MT_LOAD(own->since) && !MT_LOAD(own->is_exiting) &&
+        mt_mpm_number(AP_MPMQ_MPM_STATE) != AP_MPMQ_STOPPING &&
+        !apr_pool_create(&pool, s->process->pool)) {
+        report_death(own, s, pool);
+        apr_pool_destroy(pool);
+    }
+    mt_child_release(&mt_shared->children, own);
+}
+
+/* Asks the kernel, so that no child can point root at another process. It reaps nothing. */
+static bool is_our_child(int64_t pid)
+{
+    siginfo_t ignored;
+    return pid > 0 && pid <= INT_MAX &&
+           waitid(P_PID, (id_t)pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static void sample_children(const mt_children *children, apr_time_t now)
+{
+    static int first; /* where the last tick ran out of time for PSS */
+    bool has_time = true;
+    for (int n = 0, start = first; n < children->count; n++) {
+        int index = (start + n) % children->count;
+        mt_child_slot *slot = mt_child_at(children, index);
+        int64_t pid = MT_LOAD(slot->pid);
+        if (is_our_child(pid)) {
+            mt_child_set_size(slot, mt_process_size_of((pid_t)pid));
+            if (has_time) {
+                MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)pid));
+                has_time = apr_time_now() - now < PSS_TIME_PER_TICK;
+                first = index + 1;
+            }
+        }
+        else if (pid) {
+            mt_child_release(children, slot); /* it ended while the module was not loaded */
+        }
+    }
+}
+
+int mt_parent_monitor(apr_pool_t *pool, server_rec *s)
+{
+    apr_pool_t *scratch;
+    if (mt_shared && !apr_pool_create(&scratch, pool)) {
+        apr_time_t now = apr_time_now();
+        sample_children(&mt_shared->children, now);
+        mt_segment_add_history(mt_shared, now, scratch);
+        apr_pool_destroy(scratch);
+    }
+    return DECLINED;
+}

@@ -1,0 +1,129 @@
+#include "memtrack/httpd/record.h"
+
+#include "memtrack/httpd/child.h"
+#include "memtrack/httpd/logs.h"
+
+enum {
+    /* A request under both of these, which mapped nothing, cannot have moved the size by much. */
+    BRIEF_MICROS = 1000,
+    MODEST_BYTES = 64 << 10,
+    /* A request that ran alone is greedy if it left its child larger by both of these. */
+    GREEDY_GROWTH_BYTES = 256 << 10,
+    GREEDY_GROWTH_PARTS = 200,
+    /* The least that malloc takes from the kernel at a time. */
+    HEAP_STEP_BYTES = 128 << 10
+};
+
+void mt_request_figures(const mt_request *request, int64_t values[MT_FIRST_APP_MEASURE])
+{
+    const mt_meter *meter = &request->account.meter;
+    bool has_heap = mt_self.probes.states.heap, has_pools = mt_self.probes.states.pools;
+    bool has_both = has_heap && has_pools;
+    values[MT_PEAK_BYTES] = has_both ? meter->peak_bytes : MT_ABSENT;
+    values[MT_POOL_BYTES] =
+        has_pools ? mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter)) : MT_ABSENT;
+    values[MT_POOL_CALLS] = has_both ? meter->pool_calls : MT_ABSENT;
+    values[MT_HEAP_BYTES] = has_heap ? meter->heap_bytes : MT_ABSENT;
+    values[MT_HEAP_CALLS] = has_heap ? meter->heap_calls : MT_ABSENT;
+    values[MT_CONNECTION_BYTES] = has_both ? meter->connection_bytes : MT_ABSENT;
+    values[MT_RSS_DELTA_BYTES] = values[MT_VSIZE_DELTA_BYTES] = MT_ABSENT;
+    values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
+    values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
+}
+
+static bool is_modest(const mt_meter *meter)
+{
+    return meter->peak_bytes < MODEST_BYTES && !meter->grows && !meter->releases;
+}
+
+/* libc asks the kernel directly, so the process's size shows what the probes did not. Beside other
+ * requests, that is held only against one that could have done it. */
+static void count_unseen_calls(const mt_request *request, int64_t *values)
+{
+    bool is_alone = !request->progress.is_overlapped;
+    bool could_have =
+        is_alone || !mt_self.probes.states.heap || !is_modest(&request->account.meter);
+    int64_t virtual = could_have ? values[MT_VSIZE_DELTA_BYTES] : 0;
+    int64_t resident = is_alone ? values[MT_RSS_DELTA_BYTES] : 0;
+    values[MT_GROWS] = mt_max(values[MT_GROWS], virtual > 0 || resident >= HEAP_STEP_BYTES);
+    values[MT_RELEASES] = mt_max(values[MT_RELEASES], virtual < 0 || resident <= -HEAP_STEP_BYTES);
+}
+
+static void measure_process(mt_request *request)
+{
+    const mt_progress *progress = &request->progress;
+    const mt_process_size *before = &progress->size_before;
+    mt_sample *sample = &request->sample;
+    sample->size_read = progress->has_fresh_size || sample->micros > BRIEF_MICROS ||
+                        !is_modest(&request->account.meter) ||
+                        !mt_child_recent_size(sample->time, &sample->size);
+    if (sample->size_read) {
+        sample->size = mt_child_read_size(sample->time);
+    }
+    if (sample->size.anon_bytes != MT_ABSENT && before->anon_bytes != MT_ABSENT) {
+        const mt_process_size *after = sample->size_read ? &sample->size : before;
+        sample->values[MT_RSS_DELTA_BYTES] = after->anon_bytes - before->anon_bytes;
+        sample->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
+        count_unseen_calls(request, sample->values);
+    }
+}
+
+static void finish_sample(mt_request *request)
+{
+    const mt_progress *progress = &request->progress;
+    mt_sample *sample = &request->sample;
+    sample->time = apr_time_now();
+    sample->micros = mt_max(sample->time - progress->start, 0);
+    sample->pid = mt_self.pid;
+    sample->overlapped = progress->is_overlapped;
+    mt_request_figures(request, sample->values);
+    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
+        sample->values[measure] = MT_ABSENT;
+    }
+    measure_process(request);
+
+    /* Where the whole peak is not known, the pool's is a part of it. */
+    sample->spike = mt_max(sample->values[MT_PEAK_BYTES], sample->values[MT_POOL_BYTES]) >=
+                    progress->greedy_bytes;
+    int64_t growth = sample->values[MT_RSS_DELTA_BYTES];
+    sample->greedy =
+        sample->spike || (!sample->overlapped && growth > GREEDY_GROWTH_BYTES &&
+                          growth > progress->size_before.anon_bytes / GREEDY_GROWTH_PARTS);
+}
+
+static void store_sample(mt_request *request)
+{
+    mt_sample *sample = &request->sample;
+    mt_holder *holder = &request->account.holder;
+    mt_claim claim = {sample->greedy ? mt_need_bytes(sample->values) : 0, mt_holder_bytes(holder),
+                      request->progress.may_fold};
+    mt_placing place = mt_segment_record(mt_shared, sample, &claim);
+    int64_t kept_bytes = mt_keepers_take(mt_self.keepers, holder, place.id, &place.row->growth,
+                                         place.route_requests, sample->time);
+    mt_raise(&place.row->kept_bytes, kept_bytes);
+    sample->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
+    mt_table_unpin(&mt_shared->table, place.id);
+    MT_ADD(mt_self.slot->requests, 1);
+}
+
+void mt_record_request(mt_request *request)
+{
+    if (request->progress.is_named && !request->progress.is_ignored) {
+        finish_sample(request);
+        store_sample(request);
+        mt_logs_add(&request->sample, mt_self.is_exiting);
+        /* Loading a library is never brief or modest for long, so the check rides on the reading.
+         */
+        if (request->sample.size_read) {
+            mt_child_follow_loads();
+        }
+        return;
+    }
+    pthread_mutex_lock(&mt_kept.lock);
+    mt_ledger_transfer(&mt_kept, &request->account.holder, &mt_background);
+    pthread_mutex_unlock(&mt_kept.lock);
+    if (request->progress.start && !is_modest(&request->account.meter)) {
+        mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
+        mt_child_follow_loads();
+    }
+}
