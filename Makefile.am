@@ -87,7 +87,8 @@ mod_memtrack_la_SOURCES = \
     src/httpd/request.c \
     src/httpd/status.c \
     src/httpd/status_actions.c \
-    src/httpd/status_guard.c
+    src/httpd/status_guard.c \
+    src/httpd/status_section.c
 
 # What the module does without httpd, so that unit tests can run it too.
 noinst_LTLIBRARIES += libcore.la

@@ -13,6 +13,7 @@
 #include "memtrack/httpd/request.h"
 #include "memtrack/httpd/status.h"
 #include "memtrack/httpd/status_guard.h"
+#include "memtrack/httpd/status_section.h"
 
 /* An observer must come before, or after, even the modules that ask to be really first or last. */
 enum { BEFORE_ALL = APR_HOOK_REALLY_FIRST - 10, AFTER_ALL = APR_HOOK_REALLY_LAST + 10 };
@@ -37,6 +38,7 @@ static void register_hooks(apr_pool_t *pool)
     ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, BEFORE_ALL);
     ap_hook_handler(mt_name_handler, NULL, NULL, BEFORE_ALL);
     ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);
+    APR_OPTIONAL_HOOK(ap, status_hook, mt_status_section, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_handler(mt_name_static, NULL, NULL, APR_HOOK_REALLY_LAST - 1);
     ap_hook_suspend_connection(mt_connection_suspend, NULL, NULL, AFTER_ALL);
     ap_hook_resume_connection(mt_connection_resume, NULL, NULL, BEFORE_ALL);

@@ -53,7 +53,7 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
     const mt_list *findings = page->snapshot->findings;
     int count = mt_length(findings);
     const mt_finding *top = count ? mt_list_item(findings, 0) : NULL;
-    int first = top && !strcmp(top->text, summary) ? 1 : 0;
+    int first = top && strstr(summary, top->text) ? 1 : 0;
     mt_html_answer(out, page, summary, first ? top : NULL);
     if (first == count) {
         return;

@@ -104,7 +104,7 @@ static mt_list *choose_series(apr_pool_t *pool, const mt_list *routes, int64_t l
     mt_route_init(other, pool, MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER);
     MT_EACH (const mt_route, route, routes) {
         bool is_other = !strcmp(route->id, other->id);
-        if (!is_other && (by_row ? route->row : chosen->nelts) < limit) {
+        if (!is_other && (by_row ? route->row : chosen->nelts + 1) <= limit) {
             add_series(chosen, route);
         }
         else {

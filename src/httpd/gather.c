@@ -33,7 +33,7 @@ static void add_notice(mt_server *server, apr_pool_t *pool, mt_notice notice)
 static void describe_server(mt_server *server, apr_pool_t *pool)
 {
     server->host = ap_get_module_config(ap_server_conf->module_config, &memtrack_module);
-    server->version = PACKAGE_VERSION;
+    server->version = VERSION; /* httpd's headers redefine PACKAGE_VERSION */
     ap_version_t version;
     ap_get_server_revision(&version);
     server->httpd = apr_psprintf(pool, "%d.%d.%d", version.major, version.minor, version.patch);

@@ -54,12 +54,11 @@ static void write_health(const mt_output *out, const mt_page *page)
     mt_health_write(out, page->snapshot);
 }
 
-static const format formats[] = {
-    {"auto", PLAIN_TEXT, write_auto, false},
-    {"json", "application/json", write_json, false},
-    {"prometheus", "text/plain; version=0.0.4; charset=utf-8", write_prometheus, true},
-    {"health", "application/json", write_health, false},
-    {NULL, "text/html; charset=utf-8", mt_html_page, false}};
+static const format formats[] = {{"auto", PLAIN_TEXT, write_auto, false},
+                                 {"json", "application/json", write_json, false},
+                                 {"prometheus", MT_PROMETHEUS_TYPE, write_prometheus, true},
+                                 {"health", "application/json", write_health, false},
+                                 {NULL, "text/html; charset=utf-8", mt_html_page, false}};
 
 int mt_status_say(request_rec *r, int status, const char *message)
 {
@@ -104,8 +103,16 @@ static void write_to_client(void *r, const char *bytes, size_t length)
     ap_rwrite(bytes, (int)length, r);
 }
 
-static int render(request_rec *r, const apr_table_t *query, apr_pool_t *pool)
+bool mt_status_open_output(mt_output *out, request_rec *r)
 {
+    *out = (mt_output){write_to_client, r, NULL};
+    return !apr_pool_create_unmanaged_ex(&out->pool, apr_pool_abort_get(r->pool), NULL);
+}
+
+static int render(request_rec *r, const mt_output *out)
+{
+    apr_pool_t *pool = out->pool;
+    const apr_table_t *query = mt_parse_parameters(pool, r->args);
     mt_snapshot snapshot;
     mt_page page = {.snapshot = &snapshot, .is_admin = mt_is_on(r, MT_ADMIN)};
     const char *error = read_options(&page, query, pool);
@@ -130,7 +137,7 @@ static int render(request_rec *r, const apr_table_t *query, apr_pool_t *pool)
         apr_table_setn(r->headers_out, "Refresh", apr_off_t_toa(r->pool, page.refresh_seconds));
     }
     ap_set_content_type(r, chosen->content_type);
-    chosen->write(&(mt_output){write_to_client, r, pool}, &page);
+    chosen->write(out, &page);
     return OK;
 }
 
@@ -162,12 +169,11 @@ int mt_status_handler(request_rec *r)
         ap_allow_standard_methods(r, REPLACE_ALLOW, M_GET, -1);
         return HTTP_METHOD_NOT_ALLOWED;
     }
-    /* With an allocator of its own, so that no free list keeps a big snapshot in this child. */
-    apr_pool_t *pool;
-    if (apr_pool_create_unmanaged_ex(&pool, apr_pool_abort_get(r->pool), NULL)) {
+    mt_output out;
+    if (!mt_status_open_output(&out, r)) {
         return HTTP_INTERNAL_SERVER_ERROR;
     }
-    int result = render(r, mt_parse_parameters(pool, r->args), pool);
-    apr_pool_destroy(pool);
+    int result = render(r, &out);
+    apr_pool_destroy(out.pool);
     return result;
 }

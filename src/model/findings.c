@@ -8,7 +8,7 @@
 #include "memtrack/model/trend.h"
 #include "memtrack/model/view.h"
 
-mt_finding *mt_claim(const mt_inquiry *inquiry, const char *kind, const char *text)
+mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text)
 {
     mt_finding *finding =
         mt_list_add(inquiry->pool, &inquiry->snapshot->findings, &mt_finding_record);
@@ -94,18 +94,27 @@ static void judge_server(mt_server *server, const mt_snapshot *snapshot)
     }
 }
 
+static const char *first_claim(const mt_snapshot *snapshot)
+{
+    return mt_length(snapshot->findings) ? APR_ARRAY_IDX(snapshot->findings, 0, mt_finding).text
+                                         : NULL;
+}
+
 /* It claims no more than the probes could have seen. */
-static const char *all_clear(const mt_inquiry *inquiry)
+static const char *clear_routes(const mt_inquiry *inquiry)
 {
     const mt_server *server = &inquiry->snapshot->server;
-    if (server->requests <= 0) {
-        return "No request has been recorded in this period.";
-    }
     const char *where = server->probes.heap == MT_PROBE_ON ? "" : " in what the probes can see";
     MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
         if (route->external_requests > 0 && !*where) {
             where = " inside httpd";
         }
+    }
+    if (first_claim(inquiry->snapshot)) {
+        return MT_SAY("No route is growing%s. %s", where, first_claim(inquiry->snapshot));
+    }
+    if (server->requests <= 0) {
+        return "No request has been recorded in this period.";
     }
     return MT_SAY("No route is growing%s: after %s, routes keep %s in all.", where,
                   MT_SOME(server->requests, "request", "requests"),
@@ -124,12 +133,13 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_deaths(&inquiry);
     mt_find_spikes(&inquiry);
     mt_find_blindness(&inquiry);
+    const char *trouble = first_claim(snapshot);
+
+    /* Troubles for which no route is to blame. */
     mt_find_background(&inquiry);
     mt_find_fragmentation(&inquiry);
     mt_find_overcommitment(&inquiry);
-    snapshot->server.summary = mt_length(snapshot->findings)
-                                   ? APR_ARRAY_IDX(snapshot->findings, 0, mt_finding).text
-                                   : all_clear(&inquiry);
+    snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);
     judge_server(&snapshot->server, snapshot);
 
     /* Things worth knowing. */

@@ -14,6 +14,7 @@ static const int64_t PARENT_RISE_BYTES = 512 * MT_KIB;
 static const int64_t NOTABLE_RISE_BYTES = MT_MIB;
 static const int64_t NOTABLE_BACKGROUND_BYTES = 8 * MT_MIB;
 static const int64_t NOTABLE_IDLE_BYTES = 16 * MT_MIB;
+static const int64_t IDLE_BYTES_PER_THREAD = MT_MIB;
 
 void mt_find_parent_growth(const mt_inquiry *inquiry)
 {
@@ -31,7 +32,7 @@ void mt_find_parent_growth(const mt_inquiry *inquiry)
     if (!is_growing) {
         return;
     }
-    mt_finding *finding = mt_claim(
+    mt_finding *finding = mt_add_finding(
         inquiry, "parent", MT_SAY("The parent grows by %s at each reload.", MT_SIZE(trend.rate)));
     finding->evidence = MT_SAY("It went from %s to %s in %s, and every new child starts from its "
                                "size. No request is involved: a module or library leaks while the "
@@ -54,9 +55,9 @@ static void report_death(const mt_inquiry *inquiry, const mt_death *death, int64
                                    : "";
     int64_t age_seconds = mt_subtract(inquiry->snapshot->server.time, death->time);
     mt_finding *finding =
-        mt_claim(inquiry, "death",
-                 MT_SAY("Child %" APR_INT64_T_FMT " died %s ago%s%s.", death->pid,
-                        mt_human_seconds(inquiry->pool, age_seconds), size, cause));
+        mt_add_finding(inquiry, "death",
+                       MT_SAY("Child %" APR_INT64_T_FMT " died %s ago%s%s.", death->pid,
+                              mt_human_seconds(inquiry->pool, age_seconds), size, cause));
     const char *running =
         is_suspect ? "That request held most of the child's memory."
         : largest  ? MT_SAY("It was serving %s, and none is known to have held much of its memory.",
@@ -120,7 +121,7 @@ void mt_find_blindness(const mt_inquiry *inquiry)
         return;
     }
     const mt_child *child = highest(inquiry, steady_rise, NOTABLE_RISE_BYTES);
-    mt_finding *finding = mt_claim(
+    mt_finding *finding = mt_add_finding(
         inquiry, "probes", "The heap probe is off, so whether a route leaks cannot be told.");
     finding->evidence = MT_SAY("What requests keep is not measured, and no route can be called "
                                "growing.%s",
@@ -141,9 +142,9 @@ void mt_find_background(const mt_inquiry *inquiry)
         return;
     }
     mt_finding *finding =
-        mt_claim(inquiry, "background",
-                 MT_SAY("Child %" APR_INT64_T_FMT " holds %s that no request allocated.",
-                        child->pid, MT_SIZE(child->background_bytes)));
+        mt_add_finding(inquiry, "background",
+                       MT_SAY("Child %" APR_INT64_T_FMT " holds %s that no request allocated.",
+                              child->pid, MT_SIZE(child->background_bytes)));
     finding->evidence = MT_SAY("It was allocated between requests or by a background thread, such "
                                "as a module's timer or an interpreter's own, and is still held.%s",
                                outlook(inquiry, child));
@@ -160,15 +161,17 @@ static int64_t idle_bytes(const mt_child *child)
 
 void mt_find_fragmentation(const mt_inquiry *inquiry)
 {
-    const mt_child *child = highest(inquiry, idle_bytes, NOTABLE_IDLE_BYTES);
+    int threads = (int)mt_max(inquiry->snapshot->sizing.threads_per_child, 0);
+    const mt_child *child =
+        highest(inquiry, idle_bytes, NOTABLE_IDLE_BYTES + threads * IDLE_BYTES_PER_THREAD);
     if (!child || inquiry->snapshot->server.probes.heap != MT_PROBE_ON) {
         return;
     }
-    mt_finding *finding =
-        mt_claim(inquiry, "fragmentation",
-                 MT_SAY("Child %" APR_INT64_T_FMT " has grown by %s while its live memory has not "
-                        "kept pace, which points to fragmentation or allocator caching.",
-                        child->pid, MT_SIZE(gained_bytes(child))));
+    mt_finding *finding = mt_add_finding(
+        inquiry, "fragmentation",
+        MT_SAY("Child %" APR_INT64_T_FMT " has grown by %s while its live memory has not "
+               "kept pace, which points to fragmentation or allocator caching.",
+               child->pid, MT_SIZE(gained_bytes(child))));
     finding->evidence =
         MT_SAY("Routes keep %s of it. APR's free lists and connections hold %s, and %s is in "
                "malloc's free space or out of the probes' sight.%s",
@@ -190,10 +193,10 @@ void mt_find_coarse_ledger(const mt_inquiry *inquiry)
     if (!child) {
         return;
     }
-    mt_finding *finding = mt_claim(inquiry, "ledger",
-                                   MT_SAY("The ledger of child %" APR_INT64_T_FMT
-                                          " has filled, so its sampling is coarser.",
-                                          child->pid));
+    mt_finding *finding = mt_add_finding(inquiry, "ledger",
+                                         MT_SAY("The ledger of child %" APR_INT64_T_FMT
+                                                " has filled, so its sampling is coarser.",
+                                                child->pid));
     finding->evidence = MT_SAY("It samples the heap every %s instead of every %s. Large amounts "
                                "stay right; small ones are rougher.",
                                MT_SIZE(child->ledger_interval_bytes), MT_SIZE(MT_LEDGER_INTERVAL));

@@ -44,9 +44,9 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
                             ? MT_SAY("%s per request, ", MT_SIZE(route->growth_bytes_per_request))
                             : "";
     mt_finding *finding =
-        mt_claim(inquiry, "growing",
-                 MT_SAY("%s keeps %s%s so far, and is still growing.",
-                        mt_route_title(inquiry, route), slope, MT_SIZE(route->kept_bytes)));
+        mt_add_finding(inquiry, "growing",
+                       MT_SAY("%s keeps %s%s so far, and is still growing.",
+                              mt_route_title(inquiry, route), slope, MT_SIZE(route->kept_bytes)));
     finding->route_id = route->id;
     finding->evidence =
         MT_SAY("%s%s A cache that is still filling looks the same until it is full.",
@@ -113,7 +113,7 @@ static bool is_common_cause(const pack *alike, const mt_list *routes)
 
 static void report_module(const mt_inquiry *inquiry, const pack *alike)
 {
-    mt_finding *finding = mt_claim(
+    mt_finding *finding = mt_add_finding(
         inquiry, "module",
         MT_SAY("Every busy route grows alike, by about %s per request and %s so far, so a module "
                "is the likely cause.",
@@ -154,10 +154,10 @@ void mt_find_spikes(const mt_inquiry *inquiry)
             continue;
         }
         const char *outcome = route->kept_bytes == MT_ABSENT ? "" : ", then lets go of it";
-        mt_finding *finding =
-            mt_claim(inquiry, "spike",
-                     MT_SAY("%s takes up to %s in one request%s.", mt_route_title(inquiry, route),
-                            MT_SIZE(route->max[MT_PEAK_BYTES]), outcome));
+        mt_finding *finding = mt_add_finding(inquiry, "spike",
+                                             MT_SAY("%s takes up to %s in one request%s.",
+                                                    mt_route_title(inquiry, route),
+                                                    MT_SIZE(route->max[MT_PEAK_BYTES]), outcome));
         finding->route_id = route->id;
         finding->evidence = MT_SAY(
             "%s of %s reached MemTrackGreedy, and the median peak is %s. Each such request that "
@@ -177,9 +177,9 @@ void mt_find_plateaus(const mt_inquiry *inquiry)
             continue;
         }
         mt_finding *finding =
-            mt_claim(inquiry, "plateau",
-                     MT_SAY("%s keeps %s, but is not growing.", mt_route_title(inquiry, route),
-                            MT_SIZE(route->kept_bytes)));
+            mt_add_finding(inquiry, "plateau",
+                           MT_SAY("%s keeps %s, but is not growing.",
+                                  mt_route_title(inquiry, route), MT_SIZE(route->kept_bytes)));
         finding->route_id = route->id;
         finding->evidence = MT_SAY("%s A full cache or an interpreter's warm-up looks like this, "
                                    "and so does a leak that has had too few requests to tell.",
@@ -207,10 +207,10 @@ void mt_find_external(const mt_inquiry *inquiry)
     }
     const char *title = mt_route_title(inquiry, busiest);
     mt_finding *finding =
-        mt_claim(inquiry, "external",
-                 count == 1 ? MT_SAY("%s does its work in another process.", title)
-                            : MT_SAY("%s and %s do their work in other processes.", title,
-                                     MT_SOME(count - 1, "other route", "other routes")));
+        mt_add_finding(inquiry, "external",
+                       count == 1 ? MT_SAY("%s does its work in another process.", title)
+                                  : MT_SAY("%s and %s do their work in other processes.", title,
+                                           MT_SOME(count - 1, "other route", "other routes")));
     const char *reported =
         highest ? MT_SAY(" The highest peak that an application reports is %s, for %s.",
                          MT_SIZE(highest->max[MT_APP_PEAK_BYTES]), mt_route_title(inquiry, highest))

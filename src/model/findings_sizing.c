@@ -39,10 +39,10 @@ static void report(const mt_inquiry *inquiry, const mt_sizing *sizing, const mt_
 {
     const char *fitting = mt_human_count(inquiry->pool, sizing->workers_that_fit);
     mt_finding *finding =
-        mt_claim(inquiry, "sizing",
-                 MT_SAY("MaxRequestWorkers is %s, but the %s has memory for only %s.",
-                        mt_human_count(inquiry->pool, sizing->max_request_workers),
-                        sizing->limit_source, fitting));
+        mt_add_finding(inquiry, "sizing",
+                       MT_SAY("MaxRequestWorkers is %s, but the %s has memory for only %s.",
+                              mt_human_count(inquiry->pool, sizing->max_request_workers),
+                              sizing->limit_source, fitting));
     finding->evidence =
         MT_SAY("The largest child has needed %s of its own. With nothing else running, %s holds %s "
                "of that size.",

@@ -34,7 +34,7 @@ static inline mt_route *scene_route(mt_snapshot *scene, const char *name, int64_
     apr_pool_t *pool = scene->routes->pool;
     mt_route *route = apr_array_push(scene->routes);
     mt_route_init(route, pool, "localhost:80", "GET", "app", name);
-    route->row = scene->routes->nelts - 1;
+    route->row = scene->routes->nelts;
     route->requests = requests;
     route->kept_bytes = 0;
     route->max[MT_PEAK_BYTES] = peak_bytes;

@@ -2,9 +2,16 @@
 #ifndef MEMTRACK_HTTPD_STATUS_H
 #define MEMTRACK_HTTPD_STATUS_H
 
+#include <stdbool.h>
+
+#include "memtrack/format/output.h"
 #include "memtrack/httpd/module.h"
 
 int mt_status_handler(request_rec *r);
+
+/* An output to the client. The caller destroys its pool, which has an allocator of its own so that
+ * no free list keeps a big snapshot in this child. */
+bool mt_status_open_output(mt_output *out, request_rec *r);
 
 /* Answers with `status` and one line of plain text. */
 int mt_status_say(request_rec *r, int status, const char *message);

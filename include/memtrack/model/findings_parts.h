@@ -20,7 +20,7 @@ typedef struct {
 #define MT_SOME(count, one, many) mt_human_some(inquiry->pool, count, one, many)
 
 /* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
-mt_finding *mt_claim(const mt_inquiry *inquiry, const char *kind, const char *text);
+mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
 
 /* "GET /api/export", and its virtual host where the server has several. */
 const char *mt_route_title(const mt_inquiry *inquiry, const mt_route *route);
