@@ -129,7 +129,7 @@ void mt_html(const mt_output *out, const char *markup, ...)
 
 void mt_html_bar(const mt_output *out, int64_t value, int64_t whole)
 {
-    if (value > 0 && whole > 0) {
+    if (whole > 0 && value > whole / 100) {
         mt_html(out, "<svg class=bar aria-hidden=true><rect width=%d%% height=100%% /></svg>",
                 (int)(0.5 + 100 * (double)mt_min(value, whole) / (double)whole));
     }

@@ -32,7 +32,7 @@ static void write_footer(const mt_output *out, const mt_page *page)
     mt_page toggled = *page;
     toggled.refresh_seconds = page->refresh_seconds ? 0 : 10;
     mt_html(out,
-            "<footer><span>mod_memtrack %s on %s, %s MPM, at %s</span>\n"
+            "<footer><span>mod_memtrack %s on httpd %s, %s MPM, at %s</span>\n"
             "<nav><a href=\"%s\">%s</a> <a href=?json>JSON</a> <a href=?auto>Text</a> "
             "<a href=?prometheus>Prometheus</a> <a href=?health>Health</a></nav></footer>\n",
             server->version, server->httpd, server->mpm, mt_html_time(out->pool, server->time),

@@ -6,20 +6,18 @@
 static const mt_measure worst_measures[] = {MT_PEAK_BYTES, MT_POOL_BYTES, MT_HEAP_BYTES,
                                             MT_RSS_DELTA_BYTES};
 
-/* The rest are a click away. */
-enum { WORST_IN_SIGHT = 10 };
+/* The style sheet hides the rest until a link leads to the section. */
+enum { WORST_IN_SIGHT = 6 };
 
 static void write_worst_row(const mt_output *out, const mt_page *page, const mt_worst *worst,
                             int64_t highest_bytes)
 {
-    mt_puts(out, "<tr><td class=\"text name\">");
     mt_html_request(out, page, worst->method, worst->url, worst->route_id);
+    mt_puts(out, "<td class=share>");
+    mt_html_bar(out, worst->values[MT_PEAK_BYTES], highest_bytes);
     for (size_t i = 0; i < MT_COUNT_OF(worst_measures); i++) {
         mt_puts(out, "<td>");
         mt_html_figure(out, mt_measures[worst_measures[i]].unit, worst->values[worst_measures[i]]);
-        if (worst_measures[i] == MT_PEAK_BYTES) {
-            mt_html_bar(out, worst->values[MT_PEAK_BYTES], highest_bytes);
-        }
     }
     mt_html(out, "<td>%s<td>%" APR_INT64_T_FMT "<td>%" APR_INT64_T_FMT "<td>%s\n",
             mt_human_micros(out->pool, worst->micros), worst->status, worst->pid,
@@ -32,18 +30,22 @@ void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *wor
         return;
     }
     mt_html_section(out, "worst", "Worst requests", "the highest peaks");
-    mt_puts(out, "<div class=scroll><table>\n<thead><tr><th class=\"text name\">URL");
+    mt_puts(out, "<div class=scroll><table>\n<thead><tr><th class=\"text name\">URL<th>");
     for (size_t i = 0; i < MT_COUNT_OF(worst_measures); i++) {
         const mt_measure_info *info = &mt_measures[worst_measures[i]];
         mt_html(out, "<th title=\"%s\">%s", info->meaning, info->title);
     }
     mt_puts(out, "<th>Duration<th>Status<th>Child<th>Time</thead>\n");
     const mt_worst *highest = mt_list_item(worst, 0);
-    int shown = (int)mt_min(worst->nelts, page->view.limit ? page->view.limit : WORST_IN_SIGHT);
-    for (int i = 0; i < shown; i++) {
+    for (int i = 0; i < worst->nelts; i++) {
+        mt_html(out, "<tr%s><td class=\"text name\">", i < WORST_IN_SIGHT ? "" : " class=folded");
         write_worst_row(out, page, &highest[i], highest->values[MT_PEAK_BYTES]);
     }
-    mt_puts(out, "</table></div></section>\n");
+    mt_puts(out, "</table></div>");
+    if (worst->nelts > WORST_IN_SIGHT) {
+        mt_html(out, "<p class=unfold><a href=#worst>Show all %d</a></p>", worst->nelts);
+    }
+    mt_puts(out, "</section>\n");
 }
 
 static bool belongs(const mt_trace *trace, const mt_page *page)

@@ -48,7 +48,7 @@ static mt_shape wanted_shape(void)
 /* Old children keep their own mapping of a segment that is replaced. */
 static apr_status_t find_segment(server_rec *s)
 {
-    const char *key = "mod_memtrack-segment-" PACKAGE_VERSION;
+    const char *key = "mod_memtrack-segment-" VERSION;
     retained_segment *retained = ap_retained_data_get(key);
     retained = retained ? retained : ap_retained_data_create(key, sizeof *retained);
     mt_shape shape = wanted_shape();

@@ -16,7 +16,7 @@
  * bytes show percent-encoded. NULL shows as a dash. */
 void mt_html(const mt_output *out, const char *markup, ...) __attribute__((format(printf, 2, 3)));
 
-/* A thin bar, as wide as its container when `value` is `whole`. Nothing for 0 or less. */
+/* A thin bar, as wide as its container when `value` is `whole`. Nothing for a hundredth or less. */
 void mt_html_bar(const mt_output *out, int64_t value, int64_t whole);
 
 /* Everything up to and including <body>. The policy is in it, for pages that are saved as files. */

@@ -1,0 +1,63 @@
+"""What the status handler's answers cost as the table fills. Run: /usr/bin/python3 t/bench/page.py
+
+Each time is the best of several, for every row, from the request to the last byte."""
+
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from support.httpd import Httpd  # noqa: E402
+from support.process import scratch_folder  # noqa: E402
+
+SIZES = (100, 1000, 10000)
+FORMATS = ("", "json", "auto", "prometheus", "health")
+TRIES = 7
+# Under this many names in a folder, each keeps a row of its own.
+NAMES_PER_FOLDER = 25
+
+
+def path(number):
+    names = (f"n{number // NAMES_PER_FOLDER ** place % NAMES_PER_FOLDER}x" for place in (2, 1, 0))
+    return f"/habit/heap/{'/'.join(names)}?bytes={1000 + number * 97 % 300000}"
+
+
+def milliseconds(server, query):
+    start = time.perf_counter()
+    server.status(query)
+    return (time.perf_counter() - start) * 1000
+
+
+def child_kibibytes(server):
+    status = Path(f"/proc/{server.children()[0]}/status").read_text()
+    return int(status.partition("RssAnon:")[2].split()[0])
+
+
+def measure(routes):
+    with scratch_folder() as root:
+        server = Httpd(root, "prefork", f"MemTrackMaxRoutes {routes}").start()
+        try:
+            server.load([path(number) for number in range(routes)], each=2)
+            before = child_kibibytes(server)
+            assert server.snapshot("limit=1")["server"]["routes"] == routes
+            times = [min(milliseconds(server, f"{name}&limit={routes}") for _ in range(TRIES))
+                     for name in FORMATS]
+            return times, child_kibibytes(server) - before
+        finally:
+            server.stop()
+
+
+def main():
+    print("routes", *(f"{name or 'page':>19}" for name in FORMATS), "  child grew")
+    previous = None
+    for routes in SIZES:
+        times, growth = measure(routes)
+        cells = [f"{now:8.1f} ms" + (f" ({now / then:4.1f}x)" if previous else " " * 8)
+                 for now, then in zip(times, previous or times)]
+        print(f"{routes:6}", *cells, f"{growth:8} KiB")
+        previous = times
+
+
+if __name__ == "__main__":
+    main()
