@@ -1,0 +1,134 @@
+"""A guilty and an innocent script in each embedded interpreter, and work done elsewhere."""
+
+import pytest
+
+from support import KB, MB, backends
+
+PHP = {
+    "rows.php": '<?php for ($i = 0; $i < 80000; $i++) $rows[] = str_repeat("x", 1000) . $i;',
+    "blob.php": '<?php $blob = str_repeat("x", 100000000);',
+    "tiny.php": '<?php echo "ok";',
+    # A persistent stream outlives the request, and each new name makes another.
+    "drip.php": """<?php $name = str_repeat("x", 4000) . hrtime(true);
+                   pfsockopen("udp://127.0.0.1:@PORT@/$name");""",
+}
+PERL = """
+package Shop;
+use Apache2::RequestRec ();
+use Apache2::RequestIO ();
+our @kept;
+sub handler {
+    my $r = shift;
+    my ($habit) = $r->uri =~ m{(\\w+)$};
+    my @rows = map { "x" x 1000 . $_ } 1 .. ($habit eq "blob" ? 30000 : 4);
+    push @kept, @rows if $habit eq "drip";
+    $r->print("ok");
+    return 0;
+}
+1;
+"""
+PERL_CONF = """
+PerlSwitches -I@ROOT@/www
+PerlModule Shop
+<Location /app/>
+    SetHandler modperl
+    PerlResponseHandler Shop
+</Location>"""
+LUA = """
+kept = {}
+function handle(r)
+    local habit, rows = r.uri:match("%w+$"), {}
+    for i = 1, habit == "blob" and 30000 or 4 do rows[i] = string.rep("x", 1000) .. i end
+    if habit == "drip" then kept[#kept + 1] = rows end
+    if habit == "blob" then rows = nil end
+    collectgarbage(habit == "blob" and "collect" or "step")
+    r:puts("ok")
+    return apache2.OK
+end
+"""
+LUA_CONF = "LuaScope thread\nLuaCodeCache forever\nLuaMapHandler ^/app/ @ROOT@/www/app.lua"
+PYTHON = """
+KEPT = []
+def application(environ, start_response):
+    habit = environ["PATH_INFO"]
+    rows = [bytearray(1000) for _ in range(30000 if habit == "/blob" else 4)]
+    if habit == "/drip":
+        KEPT.append(rows)
+    elif habit == "/garbage":
+        rows.append(rows)
+    start_response("200 OK", [])
+    return [b"ok"]
+"""
+# Python takes ten seconds to unload from a threaded child.
+PYTHON_CONF = "WSGIDestroyInterpreter Off\nWSGIScriptAlias /app @ROOT@/www/app.wsgi"
+EMBEDDED = {
+    "perl": ("prefork", PERL_CONF, ["perl"], {"Shop.pm": PERL}),
+    "lua": ("prefork", LUA_CONF, ["lua"], {"app.lua": LUA}),
+    "python": ("event", PYTHON_CONF, ["wsgi"], {"app.wsgi": PYTHON}),
+}
+
+
+@pytest.mark.parametrize("language", EMBEDDED)
+def test_a_global_leaks_and_garbage_does_not(httpd, language):
+    server = httpd(*EMBEDDED[language])
+    server.get("/app/start")
+    server.load(["/app/garbage", "/app/drip"], each=4000)
+    server.load(["/app/blob"], each=2)
+    now = server.snapshot()
+    assert now.growing() == ["/app/drip"]
+    assert 13 * MB <= now.route("/app/drip")["kept_bytes"] <= 25 * MB
+    assert now.route("/app/garbage")["kept_bytes"] < 4 * MB
+    assert now.route("/app/garbage")["peak_bytes_p50"] < 300 * KB
+    assert 30 * MB <= now.route("/app/blob")["peak_bytes_max"] <= 75 * MB
+
+
+def test_a_php_peak_belongs_to_the_script_that_made_it(httpd):
+    server = httpd("prefork", "", ["php"], PHP)
+    for path in ["/rows.php"] * 5 + ["/tiny.php"] * 3 + ["/blob.php"]:
+        server.get(path)
+    now = server.snapshot()
+    assert now["server"]["probes"]["php"] == "on"
+    assert 95 * MB <= now.route("/rows.php")["peak_bytes_mean"] <= 120 * MB
+    assert 100 * MB <= now.route("/blob.php")["peak_bytes_max"] <= 110 * MB
+    assert now.route("/blob.php")["verdict"] == "spike"
+    assert now.route("/tiny.php")["peak_bytes_max"] < 3 * MB
+    assert now.route("/tiny.php")["verdict"] == "ok"
+    assert now.growing() == []
+
+
+def test_a_persistent_php_resource_leaks(httpd):
+    server = httpd("prefork", "", ["php"], PHP)
+    server.load(["/drip.php", "/tiny.php"], each=800)
+    assert server.snapshot().growing() == ["/drip.php"]
+
+
+def assert_external(server, path):
+    server.load([path, "/habit/ok"], each=3)
+    now = server.snapshot()
+    assert now.route(path)["verdict"] == "external"
+    assert now.route(path)["peak_bytes_max"] < 1 * MB
+    assert now.route("/habit/ok")["verdict"] == "ok"
+
+
+@pytest.mark.parametrize("mpm, module", [("prefork", "cgi"), ("event", "cgid")])
+def test_cgi_is_external(httpd, mpm, module):
+    script = "#!/bin/sh\nprintf 'Content-Type: text/plain\\n\\nok'\n"
+    conf = "Options +ExecCGI\nAddHandler cgi-script .cgi"
+    assert_external(httpd(mpm, conf, [module], {"run.cgi": script}), "/run.cgi")
+
+
+def test_a_wsgi_daemon_is_external(httpd):
+    conf = f"WSGIRestrictEmbedded On\nWSGIDaemonProcess shop\n{PYTHON_CONF} process-group=shop"
+    assert_external(httpd("event", conf, ["wsgi"], {"app.wsgi": PYTHON}), "/app/blob")
+
+
+def test_php_fpm_is_external(httpd, daemon, tmp_path):
+    conf = backends.php_fpm_conf(backends.php_fpm(daemon, tmp_path))
+    assert_external(httpd("event", conf, backends.FASTCGI, PHP), "/blob.php")
+
+
+def test_a_proxied_leak_is_external(httpd):
+    backend = httpd(tracked=False)
+    conf = f"""RewriteEngine On
+               RewriteRule ^/export$ {backend.url("/habit/leak")}?bytes=20000000 [P]"""
+    assert_external(httpd("event", conf, [*backends.PROXY, "rewrite"]), "/export")
