@@ -66,11 +66,20 @@ static void write_path(const mt_output *out, const frame *area, const mt_series 
     }
 }
 
-/* The next of 1, 2, 3, 4, 6, 8, 12 and so on, whose halves are round in binary units too. */
-static int64_t round_up(double value)
+/* The top of an axis: a number whose half is round too, in the units that it is shown in. */
+static int64_t round_up(double value, mt_unit unit)
 {
-    double power = exp2(ceil(log2(fmin(fmax(value, 2), 0x1p62))));
-    return (int64_t)(power >= 8 && value <= power * 0.75 ? power * 0.75 : power);
+    static const double steps[] = {1, 2, 4, 6, 8};
+    double base = unit == MT_COUNT ? 10 : 1024;
+    value = fmin(fmax(value, 2), 0x1p61);
+    double decade = pow(base, floor(log2(value) / log2(base)));
+    decade *= pow(10, floor(log10(value / decade)));
+    for (size_t i = 0; i < MT_COUNT_OF(steps); i++) {
+        if (steps[i] * decade >= value) {
+            return llround(steps[i] * decade);
+        }
+    }
+    return llround(fmax(10 * decade, value));
 }
 
 static void open_plot(const mt_output *out, const char *label, mt_unit unit, int64_t top)
@@ -93,7 +102,7 @@ void mt_html_chart(const mt_output *out, const mt_series *series, int count, int
         mt_puts(out, "<p class=empty>There is no history yet.</p>\n");
         return;
     }
-    int64_t top = round_up(fmax(area.high, 64 * MT_KIB));
+    int64_t top = round_up(fmax(area.high, 64 * MT_KIB), MT_BYTES);
     area.low = 0;
     area.high = (double)top;
     open_plot(out, "Memory over time", MT_BYTES, top);
@@ -115,7 +124,8 @@ void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t 
                        int64_t base_bytes)
 {
     mt_series series = {NULL, NULL, history, present_bytes};
-    double now = time_at(history, mt_length(history->bytes));
+    /* The present is somewhere within the last step. */
+    double now = time_at(history, mt_length(history->bytes)) - (double)history->step_seconds / 2;
     frame area = {now, now, (double)base_bytes, (double)base_bytes, SPARKLINE_SIDE};
     widen(&area, &series);
     if (area.from_time >= area.to_time || area.high == 0) {
@@ -142,7 +152,7 @@ void mt_html_columns(const mt_output *out, const mt_column *columns, int count, 
         mt_puts(out, "<p class=empty>Nothing was measured.</p>\n");
         return;
     }
-    top = round_up((double)top);
+    top = round_up((double)top, unit);
     open_plot(out, "A bar chart", unit, top);
     double slot = (double)CHART_SIDE / count, width = fmin(slot * 0.85, WIDEST);
     for (int i = 0; i < count; i++) {
@@ -155,6 +165,9 @@ void mt_html_columns(const mt_output *out, const mt_column *columns, int count, 
         }
     }
     mt_html(out, "</svg><div class=x><span>%s</span>", columns[0].label);
+    if (count > 1 && count % 2) {
+        mt_html(out, "<span>%s</span>", columns[count / 2].label);
+    }
     if (count > 1) {
         mt_html(out, "<span>%s</span>", columns[count - 1].label);
     }

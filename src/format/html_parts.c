@@ -1,10 +1,13 @@
 #include "memtrack/format/html_parts.h"
 
 #include <math.h>
+#include <string.h>
 #include <time.h>
 
 #include <apr_escape.h>
 #include <apr_fnmatch.h>
+
+#include "memtrack/model/route.h"
 
 void mt_html_each(const mt_output *out, const mt_list *list, mt_html_item_writer *write,
                   const void *context)
@@ -104,7 +107,9 @@ void mt_html_figure(const mt_output *out, mt_unit unit, int64_t value)
 void mt_html_request(const mt_output *out, const mt_page *page, const char *method, const char *url,
                      const char *route_id)
 {
-    mt_html(out, "<span class=method>%s</span> ", method);
+    if (method && strcmp(method, MT_ANY) != 0) {
+        mt_html(out, "<span class=method>%s</span> ", method);
+    }
     if (page && route_id && !page->route) {
         mt_html(out, "<a href=\"%s\"><code>%s</code></a>",
                 mt_html_query(out->pool, page, page->view, route_id), url);

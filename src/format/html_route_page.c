@@ -86,7 +86,10 @@ void mt_html_route_page(const mt_output *out, const mt_page *page)
     mt_html_profile_button(out, page);
     mt_puts(out, "</div>\n");
     const mt_finding *finding = finding_for(page->snapshot, route);
-    mt_html_answer(out, page, finding ? finding->text : "This route shows no growth and no spike.",
+    mt_html_answer(out, page,
+                   route->verdict == MT_EXTERNAL ? "This route does its work in another process."
+                   : finding                     ? finding->text
+                                                 : "This route shows no growth and no spike.",
                    finding);
 
     mt_puts(out, "<div class=halves>\n");

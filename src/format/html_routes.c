@@ -114,8 +114,10 @@ static void write_head(const mt_output *out, const table *layout)
         write_sorter(out, layout->page, key[i], key[i]);
     }
     mt_puts(out, "</div><th class=text>Verdict");
-    write_sorter(out, layout->page, "gravest", "verdict");
-    write_sorter(out, layout->page, "× average", "times_average");
+    if (layout->page) {
+        write_sorter(out, layout->page, "gravest", "verdict");
+        write_sorter(out, layout->page, "× average", "times_average");
+    }
     for (const column *each = layout->columns; each < layout->columns + layout->count; each++) {
         mt_html(out, "<th title=\"%s\">%s", each->meaning, each->title);
         write_sorter(out, layout->page, each->upper_label, each->upper->name);
@@ -150,6 +152,10 @@ static void write_name(const mt_output *out, const table *layout, const mt_route
         return;
     }
     mt_html_request(out, layout->page, row->method, row->route, row->id);
+    if (!strcmp(row->handler, MT_ANY)) {
+        mt_puts(out, "<small>routes that have no row of their own</small>");
+        return;
+    }
     mt_html(out, layout->has_many_vhosts ? "<small>%s &middot; %s</small>" : "<small>%s</small>",
             row->handler, row->vhost);
 }

@@ -20,7 +20,7 @@ void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t 
                        int64_t base_bytes);
 
 typedef struct {
-    const char *label; /* the first and the last label the axis */
+    const char *label; /* those at the ends and in the middle label the axis */
     int64_t value;
 } mt_column;
 
