@@ -235,3 +235,10 @@ EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.
 # What is installed beside the module.
 
 dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.rb
+
+# Packaging.
+
+EXTRA_DIST += .gitignore $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
+    debian/changelog debian/control debian/copyright debian/rules debian/source/format \
+    debian/memtrack.conf debian/memtrack.load \
+    $(addprefix debian/libapache2-mod-memtrack.,apache2 docs postinst postrm)
