@@ -196,6 +196,10 @@ unit_tests =
 
 unit_tests += t/unit/test_findings t/unit/test_html t/unit/test_trend
 
+unit_tests += t/unit/test_floors t/unit/test_gcstat
+t_unit_test_floors_SOURCES = t/unit/test_floors.c src/cli/floors.c
+t_unit_test_gcstat_SOURCES = t/unit/test_gcstat.c src/format/gcstat_read.c
+
 LDADD = libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
 if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests)
@@ -238,7 +242,7 @@ dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.
 
 # Packaging.
 
-EXTRA_DIST += .gitignore $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
+EXTRA_DIST += t/bench/tool_speed.py .gitignore $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.load \
     $(addprefix debian/libapache2-mod-memtrack.,apache2 docs postinst postrm)

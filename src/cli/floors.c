@@ -11,11 +11,12 @@ enum { MARKS = 4 };
 /* A rise that is no warm-up, however young the child. */
 static const int64_t WARM_UP_BYTES = 8 * MT_MIB;
 
-static void join_smallest_neighbours(mt_floors *series)
+/* The newest is not joined to the one after it: the rest of its file belongs between the two. */
+static void join_smallest_neighbours(mt_floors *series, const mt_stretch *newest)
 {
-    mt_stretch *all = series->stretches, *best = all;
+    mt_stretch *all = series->stretches, *best = all + (newest == all);
     for (mt_stretch *at = all + 1; at < all + series->length - 1; at++) {
-        if (at[0].requests + at[1].requests < best[0].requests + best[1].requests) {
+        if (at != newest && at[0].requests + at[1].requests < best[0].requests + best[1].requests) {
             best = at;
         }
     }
@@ -50,7 +51,7 @@ void mt_floors_add(mt_floors *series, int64_t place, int64_t requests, int64_t b
     memmove(all + after + 1, all + after, (size_t)(series->length++ - after) * sizeof *all);
     all[after] = (mt_stretch){place, place, requests, bytes};
     if (series->length > MT_FLOORS_STRETCHES) {
-        join_smallest_neighbours(series);
+        join_smallest_neighbours(series, &all[after]);
     }
 }
 

@@ -1,12 +1,10 @@
-"""Profiles made up for a test, and the memtrack command that reads them."""
+"""Profiles made up for a test, and what the memtrack command reports of them."""
 
 import gzip
 import json
-import subprocess
 from dataclasses import dataclass
 
-from . import paths
-from .process import PATIENCE_SECONDS
+from .tool import memtrack
 
 HEAP_TYPES = (("alloc_objects", "count"), ("alloc_space", "bytes"),
               ("inuse_objects", "count"), ("inuse_space", "bytes"))
@@ -57,13 +55,6 @@ def encode(*samples, types=HEAP_TYPES):
             (5, message((1, number), (2, text(frame.function)), (4, text(frame.file))))]
     fields += [(6, value.encode(errors="surrogateescape")) for value in texts]
     return gzip.compress(message(*fields))
-
-
-def memtrack(*arguments, expect=0, **options):
-    done = subprocess.run([paths.TOOL, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=PATIENCE_SECONDS, **options)
-    assert done.returncode == expect, done.stderr
-    return done
 
 
 def report(*arguments, command="report"):

@@ -1,0 +1,190 @@
+"""memtrack boot, soak and check."""
+
+import json
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import paths
+from support.samples import MIB, growing, route, save_snapshot
+from support.tool import answer, memtrack, refusal
+
+
+def test_boot_shows_what_a_fresh_child_has(httpd):
+    server = httpd("prefork", modules=["lua"], children=3)
+    server.get("/habit/leak?bytes=30000000")
+    server.settle()
+    found = answer("boot", server.url())
+    assert found["requests"] == 0 and found["total"]["private_bytes"] < 10 * MIB
+    by_name = {Path(row["name"]).name: row for row in found["mappings"]}
+    assert by_name["mod_lua.so"]["kind"] == "module" and by_name["mod_lua.so"]["shared_bytes"] > 0
+    assert by_name["libc.so.6"]["kind"] == "library" and by_name["libc.so.6"]["private_bytes"] > 0
+    assert by_name[paths.httpd_program().name]["kind"] == "program"
+    kernel = Path(f"/proc/{found['pid']}/smaps_rollup").read_text().split()
+    assert found["total"]["private_bytes"] + found["total"]["shared_bytes"] == \
+        pytest.approx(int(kernel[kernel.index("Rss:") + 1]) * 1024, rel=0.1)
+    assert f"Child {server.children()[-1]} has" in memtrack("boot", server.daemon.pid).stdout
+
+
+def test_boot_says_when_it_has_no_fresh_child(httpd):
+    server = httpd()
+    server.get("/hello.txt")
+    server.settle()
+    assert "no child is fresh" in memtrack("boot", server.url()).stderr
+    assert "no process" in refusal("boot", 2 ** 22 + 1)
+    assert "neither" in refusal("boot", "httpd.conf")
+
+
+@pytest.mark.parametrize("mpm, children, path, verdict", [
+    ("event", 1, "leak?bytes=20000", "leak"),
+    ("prefork", 4, "leak?bytes=20000", "leak"),
+    ("prefork", 1, "cache?bytes=20000", "plateau"),
+    ("worker", 1, "sawtooth?bytes=20000", "plateau"),
+    ("event", 1, "heap?bytes=200000", "plateau"),
+    ("prefork", 60, "warm-up?bytes=500000", "plateau"),
+])
+def test_soak_tells_a_leak_from_a_plateau(httpd, mpm, children, path, verdict):
+    server = httpd(mpm, children=children)
+    found = answer("soak", "-n1500", server.url(f"/habit/{path}"), expect=int(verdict == "leak"))
+    assert (found["verdict"], found["requests"]) == (verdict, 1500)
+    assert found["growth_bytes_per_request"] == \
+        (pytest.approx(20000, rel=0.2) if verdict == "leak" else None)
+
+
+def test_soak_does_not_blame_its_url_for_what_others_keep(httpd):
+    server = httpd()
+    server.load(["/habit/leak?bytes=50000"], each=400)
+    server.settle()
+    said = memtrack("soak", "-n600", server.url("/habit/leak-thread?bytes=20000")).stdout
+    assert "Plateau" in said and "The children do grow" in said
+
+
+def test_soak_stops_before_a_big_leak_does_harm(httpd):
+    server = httpd()
+    done = memtrack("soak", "--stop-at=60M", server.url("/habit/leak?bytes=4000000"), expect=1)
+    assert "stopped by --stop-at" in done.stderr and "Leak: GET /habit/leak" in done.stdout
+    assert server.snapshot(requests=1)["server"]["requests"] < 25
+
+
+def test_soak_without_interception_goes_by_size(httpd):
+    server = httpd(conf="MemTrackIntercept Off", allow=["MemTrackIntercept"])
+    said = memtrack("soak", "-n600", server.url("/habit/leak?bytes=20000"), expect=1).stdout
+    assert "grows the children by" in said
+
+
+def test_soak_draws_a_bar_only_on_a_terminal_and_plots(httpd):
+    url = httpd().url("/habit/leak?bytes=50000")
+    done = memtrack("soak", "-n600", url, expect=1)
+    plot = done.stdout.split("Kept by GET /habit/leak\n")[1].splitlines()[:9]
+    assert done.stderr == "" and plot[0].index("*") > plot[4].index("*") > plot[8].index("*")
+    terminal, other_end = pty.openpty()
+    subprocess.run([paths.TOOL, "soak", "-n300", url], stdout=subprocess.DEVNULL, stderr=other_end)
+    assert b"/300 requests" in os.read(terminal, 4096)
+
+
+def test_soak_does_not_call_a_plateau_what_it_cannot_see(httpd):
+    server = httpd("prefork", modules=["cgi"], files={"a.cgi": "#!/bin/sh\necho Status: 204\necho"},
+                   conf="""MaxConnectionsPerChild 30
+                           AddHandler cgi-script .cgi
+                           Options +ExecCGI
+                           <Location /habit/ok/unseen>
+                               MemTrack Off
+                           </Location>""")
+
+    def doubt(count, path):
+        return answer("soak", f"-n{count}", server.url(path), expect=2)["summary"]
+    assert "so few" in doubt(5, "/habit/ok")
+    assert "children exited" in doubt(300, "/habit/ok")
+    assert "another process" in doubt(5, "/a.cgi")
+    assert "no route" in refusal("soak", "-n5", server.url("/habit/ok/unseen"))
+    assert "HTTP status 404" in refusal("soak", server.url("/nothing"))
+    assert "--status" in refusal("soak", "--status", server.url("/nothing"), server.url("/"))
+
+
+def test_check_stops_a_regression_between_two_real_runs(httpd, tmp_path):
+    def run(*urls, conf=""):
+        server = httpd(conf=conf)
+        server.load(urls, each=400)
+        server.settle()
+        return server.url()
+    baseline = tmp_path / "baseline.json"
+    same = "/habit/pool?bytes=500000", "/habit/leak?bytes=0", "/hello.txt"
+    memtrack("check", "--save", baseline, run(*same))
+    assert "Passed" in memtrack("check", "--baseline", baseline, run(*same)).stdout
+    worse = run("/habit/pool?bytes=1500000", "/habit/leak?bytes=100000",
+                conf="HabitParentLeak 5000000")
+    assert broken("--baseline", baseline, worse) == {
+        ("a fresh child", "boot_bytes"), ("GET /habit/pool", "peak_bytes"),
+        ("GET /habit/leak", "growth_bytes_per_request"), ("GET /*.txt", "requests")}
+
+
+def broken(*arguments):
+    found = answer("check", *arguments, expect=1)
+    return {(failure["subject"], failure["figure"]) for failure in found["failures"]}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return save_snapshot(tmp_path / "shop.json", route("/api/a", peak=10 * MIB), route("/b"),
+                         growing("/export", 400), route("(not found)"), route("/idle", 0))
+
+
+@pytest.mark.parametrize("flags, failures", [
+    ("", {("GET /export", "growth_bytes_per_request")}),
+    ("--max-peak=2M --max-growth=400", {("GET /api/a", "peak_bytes")}),
+    ("--max-boot=7M", {("a fresh child", "boot_bytes")}),
+    ("--max-peak=1M --route=/b --route=/typo", {("/typo", "requests")}),
+    ("--max-peak=1G --route=/idle", {("/idle", "requests")}),
+    ("--max-peak=1K --route=/api/*", {("GET /api/a", "peak_bytes")}),
+])
+def test_check_holds_figures_to_limits(shop, flags, failures):
+    assert broken(shop, *flags.split()) == failures
+
+
+def test_check_says_what_broke(shop):
+    memtrack("check", shop, "--max-peak=10M", "--max-boot=8M")
+    lines = memtrack("check", shop, "--max-peak=2M", expect=1).stdout.splitlines()
+    assert lines[0] == "Failed: 1 of 4 checks on 4 routes"
+    assert lines[2].split() == "GET /api/a peak_bytes 10.0 MiB 2.00 MiB over the limit".split()
+
+
+def test_what_was_not_requested_or_measured_does_not_pass(tmp_path):
+    assert broken(save_snapshot(tmp_path / "a"), "--max-peak=1G") == {("any route", "requests")}
+    blind = save_snapshot(tmp_path / "b", route("/a", kept_bytes=None))
+    assert "not measured" in memtrack("check", blind, expect=1).stdout
+    assert "too few" in memtrack("check", save_snapshot(tmp_path / "c", route("/a", 3))).stderr
+
+
+def test_a_baseline_allows_its_tolerance_and_survives_a_failure(shop, tmp_path):
+    baseline = tmp_path / "baseline.json"
+    memtrack("check", shop, "--save", baseline)
+    saved = baseline.read_text()
+    assert list(json.loads(saved)["routes"]) == ["GET /api/a", "GET /b", "GET /export"]
+    later = save_snapshot(tmp_path / "later", route("/api/a", peak=11 * MIB, vhost="ci:8080"),
+                          route("/b"), growing("/export", 440), route("/new"))
+    assert "GET /new is not in the baseline" in \
+        memtrack("check", later, "--baseline", baseline).stderr
+    assert broken(later, "--baseline", baseline, "--save", baseline, "--tolerance=5%") == {
+        ("GET /api/a", "peak_bytes"), ("GET /export", "growth_bytes_per_request")}
+    assert baseline.read_text() == saved
+
+
+def test_virtual_hosts_can_have_budgets_of_their_own(tmp_path):
+    def sites(name, peak):
+        return save_snapshot(tmp_path / name, route("/", peak=9 * MIB, vhost="shop:80"),
+                             route("/", peak=peak, vhost="blog:80"))
+    memtrack("check", sites("before", MIB), "--by-vhost", "--save", tmp_path / "baseline")
+    assert broken(sites("after", 5 * MIB), "--baseline", tmp_path / "baseline") == \
+        {("blog GET /", "peak_bytes")}
+
+
+def test_a_baseline_can_be_written_by_hand(shop):
+    text = '{"memtrack_baseline": 1, "routes": {"GET /api/a": {"peak_bytes": "4M"}}}'
+    done = memtrack("check", shop, "--baseline=-", input=text, expect=1)
+    assert "the baseline has 4.00 MiB" in done.stdout and "new since the baseline" in done.stdout
+    for old, new, cause in [("peak_bytes", "peak", "takes only peak_bytes"), ("4M", "4,5M", "K, M"),
+                            (": 1", ": 2", "has format 2"), ("memtrack_", "", "not a baseline")]:
+        assert cause in refusal("check", shop, "--baseline=-", input=text.replace(old, new))

@@ -1,0 +1,136 @@
+"""memtrack logs, on logs whose contents are known."""
+
+import csv
+import gzip
+import io
+import random
+import resource
+
+import pytest
+
+from support.samples import HEADER, MIB, log_line
+from support.tool import answer, memtrack, refusal
+
+ROUNDS = 600
+
+
+def shop_lines():
+    for turn in range(ROUNDS):
+        size = {"anon_bytes": 10 * MIB + 5000 * turn}
+        yield log_line(4 * turn, "/export", kept_bytes=5000 * turn, **size)
+        yield log_line(4 * turn + 1, "/search", peak_bytes=40 * MIB, spike=1, greedy=1, **size)
+        yield log_line(4 * turn + 2, "/menu", pid=200, kept_bytes=min(turn, 100) * 30000)
+        yield log_line(4 * turn + 3, "/garbage", pid=200, kept_bytes=turn % 70 * 10000)
+
+
+LINES = list(shop_lines())
+LOG = HEADER + "".join(LINES)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="gcstat.log"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+    return save
+
+
+def test_routes_and_children_are_judged(saved):
+    found = answer("logs", saved(LOG))
+    assert [(row["route"], row["verdict"], row["requests"]) for row in found["routes"]] == [
+        ("/export", "growing", ROUNDS), ("/search", "spike", ROUNDS), ("/menu", "plateau", ROUNDS),
+        ("/garbage", "ok", ROUNDS)]
+    export = found.route("/export")
+    assert (export["growth_bytes_per_request"], export["kept_bytes"]) == (5000, 5000 * 599)
+    assert export["growth_bytes_per_hour"] == pytest.approx(5000 * 25 * 3600, rel=0.01)
+    assert export["app_peak_bytes_max"] is None
+    grown, steady = found["logs"]["children"]
+    assert (grown["pid"], grown["verdict"], grown["growth_bytes"]) == (100, "growing", 5000 * 599)
+    assert grown["top_route_id"] == export["id"]
+    assert (steady["pid"], steady["verdict"], steady["growth_bytes"]) == (200, "ok", 0)
+
+
+def test_the_text_has_both_tables(saved):
+    text = memtrack("logs", "--limit=1", saved(LOG)).stdout
+    assert text.startswith("2,400 requests, from 2026-02-28 23:59:50 to 2026-03-01 00:00:13 UTC\n")
+    assert "+4.88 KiB" in text and "+2.86 MiB" in text and "/search" not in text
+
+
+def test_a_step_in_each_of_many_children_is_no_leak(saved):
+    lines = [log_line(turn, "/a", pid=turn // 300, kept_bytes=9 * MIB if turn % 300 > 200 else 1)
+             for turn in range(9000)]
+    row = answer("logs", saved(HEADER + "".join(lines))).route("/a")
+    assert (row["verdict"], row["kept_bytes"]) == ("plateau", 9 * MIB)
+
+
+def resaved(text, reorder=list, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows(map(reorder, csv.reader(text.splitlines())))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("change", [
+    lambda log: "\ufeff" + log.replace("\n", "\r\n"),
+    lambda log: resaved(log, delimiter=";", quoting=csv.QUOTE_ALL),
+    lambda log: resaved(log, delimiter="\t"),
+    lambda log: resaved(log, lambda cells: [*reversed(cells), "note"]),
+    lambda log: log.replace("\n", "\n,,,\n\n", 3).rstrip("\n"),
+    lambda log: log.removeprefix(HEADER),
+    lambda log: "\0" * 5000 + log,
+    lambda log: gzip.compress(log[:9999].encode()) + gzip.compress(log[9999:].encode()),
+], ids="windows semicolons tabs columns blanks headless truncated gzip".split())
+def test_other_forms_of_a_log_give_the_same_result(saved, change):
+    assert answer("logs", saved(change(LOG), "changed")) == answer("logs", saved(LOG))
+
+
+def test_rotated_logs_read_in_any_order(saved, tmp_path):
+    old, new = HEADER + "".join(LINES[:1000]), HEADER + "".join(LINES[1000:])
+    whole = memtrack("logs", saved(LOG, "whole")).stdout
+    files = saved(new, "gcstat.1.log"), saved(gzip.compress(old.encode()), "gcstat.1.log.1.gz")
+    assert memtrack("logs", *files).stdout == memtrack("logs", tmp_path).stdout == whole
+    assert memtrack("logs", "-", input=new + old).stdout == whole
+
+
+def test_a_log_may_be_cut_anywhere(saved):
+    line = log_line(9, "/a,b", app_objects=1234)
+    # Cut just before its last cell, a line is whole but for that figure.
+    cuts = [cut for cut in range(1, len(line) - 1) if line[cut:] != "1234\n"]
+    texts = [text for cut in cuts for text in (
+        HEADER + line + line[:cut], line[:cut] + HEADER + line, line[cut:] + line,
+        HEADER + line + line[:cut] + line)]
+    found = answer("logs", *(saved(text, str(number)) for number, text in enumerate(texts)))
+    assert found["logs"]["skipped_lines"] == found["logs"]["requests"] == len(texts)
+    assert found.route("/a,b")["app_objects_sum"] == 1234 * len(texts)
+
+
+def test_cut_off_gzip_counts_what_there_is(saved):
+    packed = gzip.compress(LOG.encode())
+    done = memtrack("logs", saved(packed[:len(packed) * 3 // 4]))
+    assert "gzip data is cut off" in done.stderr and "growing" in done.stdout
+
+
+@pytest.mark.parametrize("content, cause", [
+    (LOG.replace(",41943040,", ",4.19E+07,"), ':3: peak_bytes is "4.19E+07"'),
+    (LOG.replace("2026-02-28T23:59:50.000Z", "28/02/2026 23:59"), ':2: time is "28/02/2026'),
+    (LOG.replace("/menu", "/\x1b[2J"), ':4: route is "/\\x1b[2J"'),
+    (LOG.replace("pid", "process"), ":1: the header has no column pid"),
+    (LOG.encode("utf-16"), "not a gcstat log"),
+    (random.Random(1).randbytes(99999), "not a gcstat log"),
+    (HEADER, "no request"),
+], ids="rounded date escape header utf-16 random empty".split())
+def test_what_cannot_be_trusted_is_refused(saved, content, cause):
+    assert cause.lower() in refusal("logs", saved(content)).lower()
+
+
+def test_a_flood_of_routes_and_children_fits_in_bounded_memory(saved):
+    flood = 150000
+    template = log_line(0, "/page-NUMBER", pid="NUMBER", kept_bytes=40000)
+    text = "".join(template.replace("NUMBER", str(number)) for number in range(flood))
+    log = saved(HEADER + text + log_line(1, "/late", peak_bytes=90 * MIB, spike=1, greedy=1))
+
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (128 * MIB, 128 * MIB))
+    found = answer("logs", "--limit=1", log, preexec_fn=limit_memory)
+    assert found.names() == ["/late"] and found["logs"]["requests"] == flood + 1
+    assert answer("logs", "--group=vhost", "--filter=(other)", log)["routes"][0]["requests"] == \
+        flood - 8192
