@@ -3,6 +3,7 @@
 #include <http_request.h>
 
 #include "memtrack/format/auto.h"
+#include "memtrack/format/compact.h"
 #include "memtrack/format/health.h"
 #include "memtrack/format/html_page.h"
 #include "memtrack/format/json.h"
@@ -44,6 +45,12 @@ static void write_json(const mt_output *out, const mt_page *page)
     mt_json_write(out, &snapshot);
 }
 
+static void write_compact(const mt_output *out, const mt_page *page)
+{
+    mt_snapshot snapshot = viewed(page, out->pool);
+    mt_compact_write(out, &snapshot);
+}
+
 static void write_prometheus(const mt_output *out, const mt_page *page)
 {
     mt_prometheus_write(out, page->snapshot, page->view.limit);
@@ -54,7 +61,8 @@ static void write_health(const mt_output *out, const mt_page *page)
     mt_health_write(out, page->snapshot);
 }
 
-static const format formats[] = {{"auto", PLAIN_TEXT, write_auto, false},
+static const format formats[] = {{"compact", PLAIN_TEXT, write_compact, false},
+                                 {"auto", PLAIN_TEXT, write_auto, false},
                                  {"json", "application/json", write_json, false},
                                  {"prometheus", MT_PROMETHEUS_TYPE, write_prometheus, true},
                                  {"health", "application/json", write_health, false},

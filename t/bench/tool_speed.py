@@ -77,7 +77,8 @@ def time_routes(folder, stack):
     snapshot = samples.save_snapshot(folder / "host.json", *map(busy_route, range(ROUTES)))
     for host in range(HOSTS):
         memtrack("push", "--once", "--redis", redis.url, "--name", f"web{host}", snapshot)
-    compact = output("redis-cli", "-p", redis.port, "hget", "memtrack:default:host:web0", "snapshot")
+    key = "memtrack:default:host:web0"
+    compact = output("redis-cli", "-p", redis.port, "hget", key, "snapshot")
     urls = [serve(stack, compact.encode()) for _ in range(HOSTS)]
     curl = "curl", ["curl", "--silent", *urls]
     title = f"routes, {HOSTS} hosts of {ROUTES:,}"
