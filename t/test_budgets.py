@@ -44,7 +44,7 @@ def test_boot_says_when_it_has_no_fresh_child(httpd):
     ("prefork", 1, "cache?bytes=20000", "plateau"),
     ("worker", 1, "sawtooth?bytes=20000", "plateau"),
     ("event", 1, "heap?bytes=200000", "plateau"),
-    ("prefork", 60, "warm-up?bytes=500000", "plateau"),
+    ("prefork", 3, "warm-up?bytes=5000000", "plateau"),
 ])
 def test_soak_tells_a_leak_from_a_plateau(httpd, mpm, children, path, verdict):
     server = httpd(mpm, children=children)
@@ -52,6 +52,11 @@ def test_soak_tells_a_leak_from_a_plateau(httpd, mpm, children, path, verdict):
     assert (found["verdict"], found["requests"]) == (verdict, 1500)
     assert found["growth_bytes_per_request"] == \
         (pytest.approx(20000, rel=0.2) if verdict == "leak" else None)
+
+
+def test_soak_does_not_take_many_children_warming_up_for_a_leak(httpd):
+    url = httpd("prefork", children=80).url("/habit/warm-up?bytes=500000")
+    assert answer("soak", "-n1500", url, expect=None)["verdict"] != "leak"
 
 
 def test_soak_does_not_blame_its_url_for_what_others_keep(httpd):
@@ -87,7 +92,7 @@ def test_soak_draws_a_bar_only_on_a_terminal_and_plots(httpd):
 
 def test_soak_does_not_call_a_plateau_what_it_cannot_see(httpd):
     server = httpd("prefork", modules=["cgi"], files={"a.cgi": "#!/bin/sh\necho Status: 204\necho"},
-                   conf="""MaxConnectionsPerChild 30
+                   conf="""MaxConnectionsPerChild 100
                            AddHandler cgi-script .cgi
                            Options +ExecCGI
                            <Location /habit/ok/unseen>

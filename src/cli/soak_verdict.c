@@ -16,8 +16,7 @@ enum { UNCOUNTED_REQUESTS = 2 };
 /* Memory over the soak: of all children together, and of whichever has most. */
 typedef struct {
     mt_list *points;
-    mt_floors total;
-    int64_t most_at_half, most_at_end;
+    mt_floors total, most;
 } course;
 
 static const mt_route *find_route(apr_pool_t *pool, const mt_soak_reading *first,
@@ -46,19 +45,16 @@ static const mt_route *find_route(apr_pool_t *pool, const mt_soak_reading *first
     return found;
 }
 
-static void add_point(course *to, const mt_soak_reading *reading, const mt_soak_reading *last,
-                      int64_t total, int64_t most)
+static void add_point(course *to, int64_t requests, int64_t total, int64_t most)
 {
-    APR_ARRAY_PUSH(to->points, mt_point) = (mt_point){reading->requests, total};
-    mt_floors_add(&to->total, reading->requests, reading->requests - to->total.requests, total);
-    to->most_at_half = reading->requests <= last->requests / 2 ? most : to->most_at_half;
-    to->most_at_end = most;
+    APR_ARRAY_PUSH(to->points, mt_point) = (mt_point){requests, total};
+    mt_floors_add(&to->total, requests, requests - to->total.requests, total);
+    mt_floors_add(&to->most, requests, requests - to->most.requests, most);
 }
 
-/* A step in each of many children adds up to a slope too, but no one child goes on rising. */
-static bool rises_in_one_child(const course *memory)
+static bool rises(const mt_floors *floors)
 {
-    return memory->most_at_end - mt_max(memory->most_at_half, 0) >= MT_FLOORS_LEAST_RISE / 2;
+    return mt_floors_growth(floors) != MT_ABSENT;
 }
 
 static bool has_child(const mt_snapshot *snapshot, int64_t pid)
@@ -83,9 +79,9 @@ static bool collect(const mt_list *readings, const char *route_id, course *kept,
             largest = mt_max(largest, child->anon_bytes);
             has_exit |= child->requests > 0 && !has_child(&last->snapshot, child->pid);
         }
-        add_point(kept, reading, last, route ? route->kept_bytes : MT_ABSENT,
+        add_point(kept, reading->requests, route ? route->kept_bytes : MT_ABSENT,
                   route ? route->kept_child_max_bytes : MT_ABSENT);
-        add_point(size, reading, last, reading->snapshot.server.anon_bytes, largest);
+        add_point(size, reading->requests, reading->snapshot.server.anon_bytes, largest);
     }
     return has_exit;
 }
@@ -103,6 +99,10 @@ static const char *doubt(const mt_route *route, const course *judged, int64_t re
     if (has_exit) {
         return "children exited during the soak, and their memory with them; soak a server that "
                "keeps its children (MaxConnectionsPerChild 0)";
+    }
+    if (rises(&judged->total)) {
+        return "memory still rises, but over so many children that each may be warming up; send "
+               "more requests";
     }
     return requests <= MT_WARM_UP_REQUESTS ? "so few requests may all be warm-up" : NULL;
 }
@@ -122,8 +122,8 @@ mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const ch
     if (has_exit && is_accused) {
         growth = route->growth_bytes_per_request; /* the server judges each child alone */
     }
-    else if (!is_accused && !rises_in_one_child(judged)) {
-        growth = MT_ABSENT;
+    else if (!is_accused && !rises(&judged->most)) {
+        growth = MT_ABSENT; /* a step in each of many children adds up to a slope too */
     }
     mt_soak_result result = {MT_SOAK_PLATEAU, NULL, route, growth, kept.points, size.points};
     const char *title = mt_route_title(pool, route);
@@ -140,8 +140,7 @@ mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const ch
         result.summary = apr_psprintf(pool, "Cannot tell whether %s leaks: %s.", title, reason);
     }
     else {
-        bool is_size_rising =
-            rises_in_one_child(&size) && mt_floors_growth(&size.total) != MT_ABSENT;
+        bool is_size_rising = rises(&size.total) && rises(&size.most);
         result.summary = apr_psprintf(
             pool, "Plateau: after %s, %s %s %s and shows no steady growth.%s", after, title,
             is_measured ? "keeps" : "leaves the children at",

@@ -11,7 +11,7 @@ from .snapshot import Snapshot
 def memtrack(*arguments, expect=0, **options):
     done = subprocess.run([paths.TOOL, *map(str, arguments)], capture_output=True, text=True,
                           timeout=PATIENCE_SECONDS, **options)
-    assert done.returncode == expect, done.stderr or done.stdout
+    assert expect in (None, done.returncode), done.stderr or done.stdout
     return done
 
 
