@@ -122,10 +122,22 @@ libcore_la_SOURCES = \
     src/store/tally.c \
     src/store/worst.c
 
-# The profile's formats, and the memtrack command.
+# The profiler, and the memtrack command.
+
+mod_memtrack_la_SOURCES += src/httpd/profiling.c src/httpd/status_profile.c
+# An unwinder of its own: the shared one calls malloc with its lock held, and libunwind replaces it.
+mod_memtrack_la_LDFLAGS += -Wc,-static-libgcc
+libcore_la_SOURCES += \
+    src/account/recording.c \
+    src/probe/stack.c \
+    src/probe/strings.c \
+    src/store/interned.c \
+    src/store/profile_read.c \
+    src/store/profile_table.c
 
 libcommon_la_SOURCES += \
     src/format/flame.c \
+    src/format/html_profile.c \
     src/model/profile.c \
     src/model/profile_groups.c
 
@@ -199,6 +211,8 @@ unit_tests += t/unit/test_findings t/unit/test_html t/unit/test_trend
 unit_tests += t/unit/test_floors t/unit/test_gcstat
 t_unit_test_floors_SOURCES = t/unit/test_floors.c src/cli/floors.c
 t_unit_test_gcstat_SOURCES = t/unit/test_gcstat.c src/format/gcstat_read.c
+unit_tests += t/unit/test_profile_table
+t_unit_test_profile_table_LDADD = libcore.la $(LDADD)
 
 LDADD = libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
 if HAVE_CMOCKA

@@ -10,6 +10,7 @@
 #include "memtrack/httpd/directives.h"
 #include "memtrack/httpd/naming.h"
 #include "memtrack/httpd/parent.h"
+#include "memtrack/httpd/profiling.h"
 #include "memtrack/httpd/request.h"
 #include "memtrack/httpd/status.h"
 #include "memtrack/httpd/status_guard.h"
@@ -34,7 +35,9 @@ static void register_hooks(apr_pool_t *pool)
     ap_hook_process_connection(mt_connection_process, NULL, NULL, BEFORE_ALL);
     ap_hook_create_request(mt_request_create, NULL, NULL, BEFORE_ALL);
     ap_hook_post_read_request(mt_request_begin, NULL, NULL, BEFORE_ALL);
+    ap_hook_post_read_request(mt_profiling_begin, NULL, NULL, BEFORE_ALL + 1);
     ap_hook_translate_name(mt_name_path, NULL, NULL, BEFORE_ALL);
+    ap_hook_header_parser(mt_profiling_follow_scope, NULL, NULL, BEFORE_ALL);
     ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, BEFORE_ALL);
     ap_hook_handler(mt_name_handler, NULL, NULL, BEFORE_ALL);
     ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);

@@ -6,6 +6,7 @@
 
 #include <apr_time.h>
 
+#include "memtrack/account/sampling.h"
 #include "memtrack/model/snapshot.h"
 
 /* A running request publishes its size at every such step, or sixteenth if that is more. Each
@@ -69,6 +70,15 @@ void mt_leave_ledger(void)
     mt_leave();
 }
 
+void mt_restart_countdown(int64_t interval)
+{
+    if (!mt_thread.interval) {
+        mt_thread.random = (uintptr_t)&mt_thread ^ (uint64_t)apr_time_now() << 20;
+    }
+    mt_thread.interval = interval;
+    mt_thread.countdown = mt_sampling_gap(&mt_thread.random, interval);
+}
+
 void mt_account_alarm(mt_account *account)
 {
     int64_t bytes = mt_meter_running_bytes(&account->meter);
@@ -85,7 +95,7 @@ void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connecti
                      apr_pool_t *master_pool)
 {
     account->meter = (mt_meter){.alarm_bytes = ALARM_STEP_BYTES};
-    account->pool = pool;
+    account->pool = account->plain_pool = pool;
     account->connection_pool = connection_pool;
     account->master_pool = master_pool;
     account->walk_debt = 0;

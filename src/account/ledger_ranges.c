@@ -92,15 +92,16 @@ int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const
     return total;
 }
 
-void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end)
+void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end,
+                   int64_t scale)
 {
     int64_t ignored = 0;
     mt_ledger_unmap(ledger, start, end, NULL, &ignored);
     make_room(ledger);
     int index = first_below(ledger, end);
     splice(ledger, index, 0, 1);
-    ledger->ranges[index] = (mt_ledger_range){start, end, holder, 1};
-    mt_holder_adjust(holder, MT_KEPT_MAPPED, (int64_t)(end - start));
+    ledger->ranges[index] = (mt_ledger_range){start, end, holder, scale};
+    mt_holder_adjust(holder, MT_KEPT_MAPPED, weight_of(&ledger->ranges[index]));
 }
 
 void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to)

@@ -7,7 +7,7 @@
 
 #include "memtrack/httpd/directives.h"
 #include "memtrack/httpd/logs.h"
-#include "memtrack/httpd/request.h"
+#include "memtrack/httpd/profiling.h"
 #include "memtrack/probe/process.h"
 #include "memtrack/probe/rebind.h"
 
@@ -92,6 +92,7 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     }
     mt_self.slot = slot;
     mt_holder_set_mirror(&mt_background, slot->background);
+    mt_profiling_start();
     /* Requests are still closed while pchild goes, so what they need comes from its parent. */
     mt_self.probes =
         mt_probes_start(s->process->pool, mt_global.intercept, &events, &slot->pool_block_bytes);

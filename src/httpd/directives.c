@@ -1,5 +1,6 @@
 #include "memtrack/httpd/directives.h"
 
+#include "memtrack/httpd/profiling.h"
 #include "memtrack/model/units.h"
 #include "memtrack/store/log_folder.h"
 #include "memtrack/store/table.h"
@@ -36,6 +37,7 @@ void *mt_scope_merge(apr_pool_t *pool, void *outer, void *inner)
     MERGE(route);
     MERGE(route_query);
     MERGE(greedy_bytes);
+    MERGE(profile);
 #undef MERGE
     return merged;
 }
@@ -46,7 +48,7 @@ const char *mt_refuse(const cmd_parms *cmd, const char *value, const char *allow
                         allowed);
 }
 
-static const char *parse_switch(const cmd_parms *cmd, const char *value, bool *is_on)
+const char *mt_parse_switch(const cmd_parms *cmd, const char *value, bool *is_on)
 {
     *is_on = !strcasecmp(value, "on");
     return *is_on || !strcasecmp(value, "off") ? NULL : mt_refuse(cmd, value, "On or Off");
@@ -56,7 +58,7 @@ static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
 {
     mt_switch_name name = (mt_switch_name)(uintptr_t)cmd->info;
     bool is_on;
-    const char *error = parse_switch(cmd, value, &is_on);
+    const char *error = mt_parse_switch(cmd, value, &is_on);
     ((mt_scope *)scope)->switches[name] = is_on ? MT_ON : MT_OFF;
     mt_global.traces_anywhere |= is_on && (name == MT_TRACE || name == MT_PANEL);
     return error;
@@ -65,7 +67,7 @@ static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
 static const char *set_intercept(cmd_parms *cmd, void *scope, const char *value)
 {
     const char *error = ap_check_cmd_context(cmd, GLOBAL_ONLY);
-    return error ? error : parse_switch(cmd, value, &mt_global.intercept);
+    return error ? error : mt_parse_switch(cmd, value, &mt_global.intercept);
 }
 
 static const char *set_window(cmd_parms *cmd, void *scope, const char *value)
@@ -171,6 +173,10 @@ const command_rec mt_directives[] = {
     AP_INIT_TAKE12("MemTrackUrlLog", set_url_log, NULL, RSRC_CONF,
                    "a path, \"|command\" or off, and then all or greedy"),
     SWITCH("MemTrackAdmin", MT_ADMIN, "let the status page take POST actions"),
+    AP_INIT_TAKE_ARGV("MemTrackProfile", mt_set_profile, NULL, ANY_SCOPE,
+                      "On or Off, then interval=SIZE and min-peak=SIZE: sample allocation stacks"),
+    AP_INIT_TAKE1("MemTrackProfileStrings", mt_set_profile_strings, NULL, RSRC_CONF,
+                  "Off, Count or Show: find the strings that profiled requests copy most"),
     SWITCH("MemTrackTrace", MT_TRACE, "record the tree of phases, subrequests and spans"),
     SWITCH("MemTrackPanel", MT_PANEL, "add that tree to HTML responses, for development"),
     SWITCH("MemTrackHeaders", MT_HEADERS, "send the figures so far in Server-Timing"),

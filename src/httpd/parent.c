@@ -133,6 +133,7 @@ void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation
         report_death(own, s, pool);
         apr_pool_destroy(pool);
     }
+    mt_profile_table_forget(mt_shared->profile, pid);
     mt_child_release(&mt_shared->children, own);
 }
 
@@ -161,6 +162,7 @@ static void sample_children(const mt_children *children, apr_time_t now)
             }
         }
         else if (pid) {
+            mt_profile_table_forget(mt_shared->profile, (pid_t)pid);
             mt_child_release(children, slot); /* it ended while the module was not loaded */
         }
     }

@@ -2,6 +2,7 @@
 
 #include "memtrack/httpd/child.h"
 #include "memtrack/httpd/logs.h"
+#include "memtrack/httpd/profiling.h"
 
 enum {
     /* A request under both of these, which mapped nothing, cannot have moved the size by much. */
@@ -91,6 +92,8 @@ static void finish_sample(mt_request *request)
                           growth > progress->size_before.anon_bytes / GREEDY_GROWTH_PARTS);
 }
 
+static const mt_route_key OTHER_KEY = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
+
 static void store_sample(mt_request *request)
 {
     mt_sample *sample = &request->sample;
@@ -102,6 +105,7 @@ static void store_sample(mt_request *request)
                                          place.route_requests, sample->time);
     mt_raise(&place.row->kept_bytes, kept_bytes);
     sample->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
+    mt_profiling_end(request, place.id.row == MT_OTHER_ROW ? &OTHER_KEY : &sample->key);
     mt_table_unpin(&mt_shared->table, place.id);
     MT_ADD(mt_self.slot->requests, 1);
 }
@@ -119,6 +123,7 @@ void mt_record_request(mt_request *request)
         }
         return;
     }
+    mt_profiling_end(request, NULL);
     pthread_mutex_lock(&mt_kept.lock);
     mt_ledger_transfer(&mt_kept, &request->account.holder, &mt_background);
     pthread_mutex_unlock(&mt_kept.lock);

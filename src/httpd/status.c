@@ -13,6 +13,7 @@
 #include "memtrack/httpd/gather.h"
 #include "memtrack/httpd/request.h"
 #include "memtrack/httpd/status_guard.h"
+#include "memtrack/httpd/status_profile.h"
 #include "memtrack/model/units.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -122,7 +123,13 @@ static int render(request_rec *r, const mt_output *out)
     apr_pool_t *pool = out->pool;
     const apr_table_t *query = mt_parse_parameters(pool, r->args);
     mt_snapshot snapshot;
-    mt_page page = {.snapshot = &snapshot, .is_admin = mt_is_on(r, MT_ADMIN)};
+    mt_page page = {.snapshot = &snapshot,
+                    .is_admin = mt_is_on(r, MT_ADMIN),
+                    .write_profile = mt_status_write_profile,
+                    .profile = r};
+    if (apr_table_get(query, "pprof")) {
+        return mt_status_send_pprof(r, apr_table_get(query, "route"), out);
+    }
     const char *error = read_options(&page, query, pool);
     if (error) {
         return mt_status_say(r, HTTP_BAD_REQUEST, error);

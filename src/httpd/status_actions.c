@@ -4,6 +4,7 @@
 #include "memtrack/httpd/directives.h"
 #include "memtrack/httpd/parent.h"
 #include "memtrack/httpd/status_guard.h"
+#include "memtrack/httpd/status_profile.h"
 
 enum { LONGEST_FORM = 1024 };
 
@@ -17,7 +18,7 @@ static const char *reset(request_rec *r, const apr_table_t *form)
 static const struct {
     const char *name;
     const char *(*act)(request_rec *r, const apr_table_t *form);
-} actions[] = {{"reset", reset}};
+} actions[] = {{"reset", reset}, {"profile", mt_status_demand_profile}};
 
 /* The body's fields, or the query's if there is no body. NULL if it is too long or broken off. */
 static const apr_table_t *read_form(request_rec *r)

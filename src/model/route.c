@@ -11,16 +11,27 @@
 /* Keeping less than this is not worth a verdict. */
 static const int64_t PLATEAU_BYTES = MT_MIB;
 
-void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
-                   const char *handler, const char *name)
+static uint64_t id_of(const char *vhost, const char *method, const char *handler, const char *name)
 {
-    mt_record_clear(&mt_route_record, route);
     const char *const parts[] = {vhost, method, handler, name};
     uint64_t hash = 0;
     for (size_t i = 0; i < MT_COUNT_OF(parts); i++) {
         hash = mt_hash(hash, parts[i], strlen(parts[i]));
     }
-    route->id = apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, hash);
+    return hash;
+}
+
+uint64_t mt_route_key_id(const mt_route_key *key)
+{
+    return id_of(key->vhost, key->method, key->handler, key->route);
+}
+
+void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
+                   const char *handler, const char *name)
+{
+    mt_record_clear(&mt_route_record, route);
+    route->id =
+        apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, id_of(vhost, method, handler, name));
     route->vhost = vhost;
     route->method = method;
     route->handler = handler;

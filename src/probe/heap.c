@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <apr_time.h>
-
 #include "memtrack/account/account.h"
 #include "memtrack/account/sampling.h"
 #include "memtrack/probe/rebind.h"
@@ -57,23 +55,32 @@ static void count_break(size_t header)
     }
 }
 
+/* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
+ * thins what it picks to its own. */
 SLOW void sample(void *block, int64_t size)
 {
-    int64_t interval = MT_LOAD(mt_kept.interval);
-    if (!mt_thread.random) {
+    mt_recording *recording = mt_thread_recording();
+    int64_t interval = MT_LOAD(mt_kept.interval), drawn_at = mt_thread.interval;
+    mt_restart_countdown(recording ? mt_min(interval, recording->interval) : interval);
+    if (!drawn_at) {
         /* A new thread's countdown is 0, which would always pick its first block. */
-        mt_thread.random = (uintptr_t)&mt_thread ^ (uint64_t)apr_time_now() << 20;
-        mt_thread.countdown += mt_sampling_gap(&mt_thread.random, interval);
-        if (mt_thread.countdown >= 0) {
-            return;
+        if ((mt_thread.countdown -= size) < 0) {
+            sample(block, size);
         }
+        return;
     }
-    mt_thread.countdown = mt_sampling_gap(&mt_thread.random, interval);
-    int64_t weight = mt_sampling_weight(size, interval);
+    int64_t weight = mt_sampling_weight(size, drawn_at);
+    int64_t kept =
+        drawn_at < interval ? mt_sampling_thin(&mt_thread.random, size, weight, interval) : weight;
     if (mt_enter_ledger()) {
         mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL); /* if its last free went unseen */
-        mt_ledger_add(&mt_kept, mt_current_holder(), MT_KEPT_HEAP, (uintptr_t)block, weight);
+        if (kept) {
+            mt_ledger_add(&mt_kept, mt_current_holder(), MT_KEPT_HEAP, (uintptr_t)block, kept);
+        }
         mt_leave_ledger();
+    }
+    if (recording) {
+        mt_record_heap(recording, block, size, weight);
     }
     count_break(chunk_header(block));
 }

@@ -35,8 +35,11 @@ static void charge(void *start, size_t length)
 {
     int64_t bytes = whole_pages(length);
     if (mt_enter_ledger()) {
-        mt_ledger_map(&mt_kept, mt_current_holder(), (uintptr_t)start, (uintptr_t)start + bytes);
+        mt_ledger_map(&mt_kept, mt_current_holder(), (uintptr_t)start, (uintptr_t)start + bytes, 1);
         mt_leave_ledger();
+    }
+    if (mt_thread_recording()) {
+        mt_record_mapping(mt_thread_recording(), (uintptr_t)start, bytes);
     }
     if (mt_thread.account) {
         mt_account_take(mt_thread.account, bytes);
@@ -50,6 +53,7 @@ static bool credit(void *start, size_t length)
     int64_t own = 0, all = 0;
     if (from < to && from % (uintptr_t)getpagesize() == 0 && mt_enter_ledger()) {
         all = mt_ledger_unmap(&mt_kept, from, to, mt_current_holder(), &own);
+        mt_record_unmapping(from, to);
         mt_leave_ledger();
     }
     if (mt_thread.account) {

@@ -42,6 +42,9 @@ void mt_php_mapped(const void *start, int64_t bytes)
             mt_account_alarm(account);
         }
     }
+    if (mt_thread_recording()) {
+        mt_record_script_mapping(mt_thread_recording(), bytes);
+    }
 }
 
 void mt_php_unmapped(int64_t bytes)

@@ -63,6 +63,19 @@ static apr_status_t credit_lasting(void *pool)
     return APR_SUCCESS;
 }
 
+/* Counts the bytes towards the profile's next sample, if the request is profiled. */
+static void offer(mt_account *account, apr_pool_t *pool, int64_t bytes, bool is_lasting)
+{
+    if (mt_recording_picks(&account->recording, bytes)) {
+        const char *tag = NULL;
+        for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
+            tag = mt_pool_tag(at);
+        }
+        mt_record_pick(&account->recording, MT_POOL, bytes, tag,
+                       is_lasting ? ledger_address(pool) : 0);
+    }
+}
+
 /* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
  * from a pool may also register one on it. */
 static void charge_lasting(mt_account *account, apr_pool_t *pool, int64_t bytes)
@@ -79,6 +92,7 @@ static void charge_lasting(mt_account *account, apr_pool_t *pool, int64_t bytes)
         mt_thread.account = account;
     }
     mt_account_take(account, bytes);
+    offer(account, pool, bytes, true);
 }
 
 static inline void charge_request(mt_account *account, int64_t bytes)
@@ -93,10 +107,12 @@ static __attribute__((noinline)) void charge_elsewhere(mt_account *account, apr_
     placement place = place_of(account, pool);
     if (place == IN_REQUEST) {
         charge_request(account, bytes);
+        offer(account, pool, bytes, false);
     }
     else if (place == IN_CONNECTION) {
         account->meter.connection_bytes += bytes;
         mt_account_take(account, bytes);
+        offer(account, pool, bytes, false);
     }
     else if (place == LASTING && !mt_pool_first_block_has(pool, memory)) {
         charge_lasting(account, pool, bytes); /* the first block was charged with the pool */
@@ -108,7 +124,7 @@ static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
     mt_account *account = mt_thread.account;
     if (account && memory) {
         account->meter.pool_calls++;
-        if (MT_UNLIKELY(pool != account->pool)) {
+        if (MT_UNLIKELY(pool != account->plain_pool)) {
             charge_elsewhere(account, pool, memory, APR_ALIGN_DEFAULT(size));
         }
         else {
@@ -236,6 +252,9 @@ static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, apr_size_
     if (block && mt_thread.account) {
         mt_thread.account->meter.bucket_held += block_bytes(block);
         mt_account_take(mt_thread.account, block_bytes(block));
+        if (mt_recording_picks(&mt_thread.account->recording, block_bytes(block))) {
+            mt_record_pick(&mt_thread.account->recording, MT_BUCKET, block_bytes(block), NULL, 0);
+        }
     }
     return block;
 }

@@ -31,6 +31,7 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     table->rows = take(&next, (table->max_routes + (size_t)1) * sizeof *table->rows);
     children->slots =
         take(&next, (size_t)children->count * mt_child_slot_size(children->running_count));
+    segment->profile = take(&next, sizeof *segment->profile);
     return next;
 }
 
@@ -85,6 +86,7 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now)
     }
     mt_gauge_names_empty(&header->route_gauge_names);
     mt_names_empty(&segment->table.names);
+    mt_profile_table_reset(segment->profile);
 }
 
 bool mt_segment_was_said(const mt_segment *segment, mt_once_topic topic, int generation)

@@ -8,7 +8,7 @@
 
 #include <apr_pools.h>
 
-#include "memtrack/account/ledger.h"
+#include "memtrack/account/recording.h"
 
 #define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -31,18 +31,21 @@ typedef struct {
 
 typedef struct {
     mt_meter meter;
+    apr_pool_t *plain_pool;      /* `pool`, or NULL to send its allocations the slow way too */
     apr_pool_t *pool;            /* the request's */
     apr_pool_t *connection_pool; /* its connection's, or for HTTP/2 its stream's */
     apr_pool_t *master_pool;     /* for HTTP/2, the real connection's */
     int walk_debt;               /* pools to release before the whole tree is walked again */
     mt_holder holder;
+    mt_recording recording;
 } mt_account;
 
 /* Initial-exec, so that a probe reaches it without a call. Other libraries share the small
  * reserve that this comes from: it must stay within 64 bytes. */
 typedef struct {
     mt_account *account;
-    int64_t countdown; /* heap bytes until the ledger's next sample */
+    int64_t countdown; /* heap bytes until the next sample */
+    int64_t interval;  /* the mean with which that was drawn; 0 in a new thread */
     uint64_t random;
     apr_pool_t *dying_pool;
     void *ended; /* requests whose pools are going, for mt_account_events.pool_gone */
@@ -80,10 +83,20 @@ void mt_leave(void);
 bool mt_enter_ledger(void);
 void mt_leave_ledger(void);
 
+/* Draws this thread's next gap between heap samples. */
+void mt_restart_countdown(int64_t interval);
+
 /* Who holds what this thread allocates now. */
 static inline mt_holder *mt_current_holder(void)
 {
     return mt_thread.account ? &mt_thread.account->holder : &mt_background;
+}
+
+/* NULL unless this thread is bound to a request that is being profiled. */
+static inline mt_recording *mt_thread_recording(void)
+{
+    mt_account *account = mt_thread.account;
+    return account && account->recording.interval ? &account->recording : NULL;
 }
 
 static inline int64_t mt_meter_held(const mt_meter *meter)

@@ -88,8 +88,9 @@ void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uint
 /* Credits every holder of `address`. Returns the weight that `watched` lost. */
 int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched);
 
-/* A mapping, which replaces whatever the range held. */
-void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end);
+/* A mapping that stands for `scale` like it, and replaces whatever the range held. */
+void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end,
+                   int64_t scale);
 
 /* Credits the holders of any part of the range. Returns the bytes that had a holder, and adds
  * to `watched_bytes` those of `watched`. */

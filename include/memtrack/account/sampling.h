@@ -26,4 +26,16 @@ static inline int64_t mt_sampling_weight(int64_t size, int64_t interval)
     return (int64_t)((double)size / -expm1(-(double)size / (double)interval) + 0.5);
 }
 
+/* Picks among blocks that were picked with `weight`, as if at `interval` where that is wider.
+ * Returns the block's new weight, or 0. */
+static inline int64_t mt_sampling_thin(uint64_t *state, int64_t size, int64_t weight,
+                                       int64_t interval)
+{
+    int64_t wider = mt_sampling_weight(size, interval);
+    if (wider <= weight) {
+        return weight;
+    }
+    return mt_random(state) * (double)wider <= (double)weight ? wider : 0;
+}
+
 #endif

@@ -20,6 +20,7 @@ typedef struct {
     bool intercept;
     mt_log_setting gcstat_log, url_log;
     bool logs_every_url;
+    bool counts_strings, shows_strings;
     bool traces_anywhere; /* some scope wants a trace, and a request's scope is known only late */
 } mt_settings;
 
@@ -43,6 +44,7 @@ typedef struct {
     ap_expr_info_t *route;
     apr_array_header_t *route_query;
     int64_t greedy_bytes;
+    const struct mt_profile_setting *profile;
 } mt_scope;
 
 static inline const mt_scope *mt_scope_of(const request_rec *r)
@@ -62,6 +64,9 @@ static inline int64_t mt_greedy_bytes(const mt_scope *scope)
 
 /* The message for a directive's bad value. */
 const char *mt_refuse(const cmd_parms *cmd, const char *value, const char *allowed);
+
+/* Returns NULL, or that message. */
+const char *mt_parse_switch(const cmd_parms *cmd, const char *value, bool *is_on);
 
 extern const command_rec mt_directives[];
 void *mt_scope_create(apr_pool_t *pool, char *path);

@@ -28,6 +28,8 @@ typedef struct {
     bool is_ignored, is_named, may_fold;
     uint64_t arrivals; /* the child's count of requests begun, this one included */
     int64_t greedy_bytes;
+    const struct mt_profile_setting *profile; /* NULL unless its scope has profiling on */
+    bool is_demanded;                         /* it began during a profile on demand */
     mt_process_size size_before;
     mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
     uint64_t interrupted_use;

@@ -3,6 +3,7 @@
 #define MEMTRACK_STORE_SEGMENT_H
 
 #include "memtrack/store/children.h"
+#include "memtrack/store/profile_table.h"
 #include "memtrack/store/table.h"
 
 enum { MT_WORST = 20, MT_GENERATIONS = 32 };
@@ -47,6 +48,7 @@ typedef struct {
     mt_header *header;
     mt_table table;
     mt_children children;
+    mt_profile_table *profile;
 } mt_segment;
 
 size_t mt_segment_size(const mt_shape *shape);

@@ -1,0 +1,45 @@
+#include "memtrack/store/interned.h"
+
+#include <string.h>
+
+#include "memtrack/model/route_key.h"
+
+/* Bounds the work in a full set. Few records are turned away until it is four fifths full. */
+enum { PROBES = 64, EPOCH_BITS = 16 };
+
+static uint64_t key_of(const mt_interned *set, const void *record)
+{
+    return mt_hash(0, record, set->record_size) << EPOCH_BITS | set->epoch;
+}
+
+uint32_t mt_intern(mt_interned set, const void *record)
+{
+    uint64_t key = key_of(&set, record);
+    for (uint64_t probe = 0; probe < PROBES; probe++) {
+        uint32_t at = (uint32_t)(((key >> 32) + probe * (probe + 1) / 2) % set.capacity);
+        uint64_t found = MT_LOAD(set.keys[at]);
+        if ((uint16_t)found != set.epoch &&
+            atomic_compare_exchange_strong(&set.keys[at], &found, key)) {
+            found = key;
+        }
+        if (found == key) {
+            /* Writers that race here write the same bytes. */
+            char *stored = (char *)set.records + at * set.record_size;
+            if (memcmp(stored, record, set.record_size) != 0) {
+                memcpy(stored, record, set.record_size);
+            }
+            return at + 1;
+        }
+    }
+    return 0;
+}
+
+bool mt_interned_get(mt_interned set, uint32_t number, void *record)
+{
+    uint32_t at = number - 1;
+    if (at >= set.capacity || (uint16_t)MT_LOAD(set.keys[at]) != set.epoch) {
+        return false;
+    }
+    memcpy(record, (char *)set.records + at * set.record_size, set.record_size);
+    return MT_LOAD(set.keys[at]) == key_of(&set, record);
+}
