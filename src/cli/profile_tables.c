@@ -10,9 +10,13 @@
 
 enum { DEFAULT_TOP = 20, JSON_FORMAT = 1 };
 
-static const mt_breakdown default_breakdowns[] = {{1, {MT_FACET_MODULE}},   {1, {MT_FACET_FILE}},
-                                                  {1, {MT_FACET_LOCATION}}, {1, {MT_FACET_KIND}},
-                                                  {1, {MT_FACET_ROUTE}},    {1, {MT_FACET_STRING}}};
+static const mt_breakdown default_breakdowns[] = {{1, {MT_FACET_MODULE}},
+                                                  {1, {MT_FACET_FILE}},
+                                                  {1, {MT_FACET_LOCATION}},
+                                                  {1, {MT_FACET_KIND}},
+                                                  {1, {MT_FACET_ROUTE}},
+                                                  {1, {MT_FACET_STRING}},
+                                                  {2, {MT_FACET_STRING, MT_FACET_LOCATION}}};
 
 static const struct {
     mt_amount amount;

@@ -31,6 +31,8 @@ static void write_table(const mt_output *out, const tables *self, mt_breakdown b
     for (int part = 0; part < by.count; part++) {
         mt_html(out, "<th class=text>%s", mt_facet_titles[by.facets[part]]);
     }
+    bool counts_copies = by.facets[0] == MT_FACET_STRING;
+    mt_puts(out, counts_copies ? "<th>Copies" : "");
     mt_puts(out, "<th>Retained<th>Allocated\n");
     for (int i = 0; i < groups->nelts && i < self->rows; i++) {
         const mt_group *group = &APR_ARRAY_IDX(groups, i, mt_group);
@@ -38,13 +40,16 @@ static void write_table(const mt_output *out, const tables *self, mt_breakdown b
         for (int part = 0; part < by.count; part++) {
             mt_html(out, "<td class=text><code>%s</code>", group->parts[part]);
         }
+        if (counts_copies) {
+            mt_html(out, "<td>%s", MT_AS_COUNT(group->amounts[MT_ALLOCATED_COUNT]));
+        }
         write_amount(out, self, group, MT_RETAINED_BYTES, MT_RETAINED_COUNT);
         write_amount(out, self, group, MT_ALLOCATED_BYTES, MT_ALLOCATED_COUNT);
         mt_puts(out, "\n");
     }
     if (groups->nelts > self->rows) {
-        mt_html(out, "<tr><td class=\"text muted\" colspan=%d>and %d more\n", by.count + 2,
-                groups->nelts - self->rows);
+        mt_html(out, "<tr><td class=\"text muted\" colspan=%d>and %d more\n",
+                by.count + counts_copies + 2, groups->nelts - self->rows);
     }
     mt_puts(out, "</table></div>\n");
 }
@@ -110,11 +115,11 @@ static void write_samples(const mt_output *out, const mt_page *page,
     }
     write_table(out, &self, (mt_breakdown){2, {MT_FACET_KIND, MT_FACET_SIZE}});
     mt_puts(out, "</div>\n");
-    write_table(out, &self, (mt_breakdown){2, {MT_FACET_STRING, MT_FACET_FUNCTION}});
     bool is_about_leak = page->route->verdict == MT_GROWING || page->route->verdict == MT_PLATEAU;
     is_about_leak &= self.totals[MT_RETAINED_BYTES] > 0;
     write_flame(out, &self, MT_RETAINED_BYTES, is_about_leak);
     write_flame(out, &self, MT_ALLOCATED_BYTES, !is_about_leak);
+    write_table(out, &self, (mt_breakdown){2, {MT_FACET_STRING, MT_FACET_FUNCTION}});
 }
 
 void mt_html_profile(const mt_output *out, const mt_page *page, const mt_profile_section *section)

@@ -223,6 +223,11 @@ void mt_pprof_write(const mt_output *out, const mt_profile *profile)
     file.duration_nanos = (profile->end - profile->start) * NANOS_PER_MICRO;
     file.period_type = quantity(&self, "space", "bytes");
     file.period = profile->interval_bytes;
+    /* pprof takes the first mapping for the program's, where a single thread's stack begins. */
+    const mt_site *first = profile->sites->nelts ? mt_profile_site(profile, 0) : NULL;
+    if (first && first->depth) {
+        location_id(&self, first->frames[first->depth - 1]);
+    }
     add_samples(&self, &file, profile);
     file.mappings = items_of(&self.mappings, &file.n_mappings);
     file.locations = items_of(&self.locations, &file.n_locations);

@@ -36,7 +36,7 @@ typedef struct {
     uint32_t route;
 } mt_stored_site;
 
-/* About 3 MiB in all. DokuWiki at an interval of 4K fills a tenth of the calls. */
+/* About 3 MiB in all. */
 enum { MT_SITES = 16384, MT_CALLS = 49152, MT_SIGHTINGS = 4096 };
 
 typedef struct {
