@@ -129,6 +129,7 @@ mod_memtrack_la_SOURCES += src/httpd/profiling.c src/httpd/status_profile.c
 mod_memtrack_la_LDFLAGS += -Wc,-static-libgcc
 libcore_la_SOURCES += \
     src/account/recording.c \
+    src/probe/function_names.c \
     src/probe/stack.c \
     src/probe/strings.c \
     src/store/interned.c \

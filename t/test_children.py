@@ -29,13 +29,17 @@ def test_a_childs_figures_match_the_kernels_and_add_up(httpd):
     assert child["birth_bytes"] < child["anon_bytes"] <= child["anon_max_bytes"]
 
 
-def test_an_idle_child_is_sampled(httpd):
+def test_an_idle_child_is_sampled_and_its_pss_follows_its_size(httpd):
     server = httpd("prefork", children=2)
     now = server.snapshot_when(
         lambda now: sum(bool(child["anon_history"]["bytes"]) for child in now["children"]) == 2,
         "the parent to sample both children")
     assert now["server"]["requests"] == 0
     assert all(0 < child["anon_history"]["bytes"][-1] < 20 * MB for child in now["children"])
+    server.get("/habit/leak?bytes=30000000")
+    grown = server.snapshot()["children"][0]
+    # A container may deny the parent its children's PSS.
+    assert grown["pss_bytes"] is None or 30 * MB < grown["pss_bytes"] <= grown["rss_bytes"]
 
 
 @pytest.mark.parametrize("mpm", MPMS)

@@ -57,7 +57,8 @@ def test_fragmentation_is_not_called_a_leak(httpd):
     assert now["server"]["summary"].startswith("No route is growing. Child ")
 
 
-@pytest.mark.parametrize("max_mem_free, wanted", [(0, ["spike", "fragmentation"]), (2048, ["spike"])])
+@pytest.mark.parametrize("max_mem_free, wanted",
+                         [(0, ["spike", "fragmentation"]), (2048, ["spike"])])
 def test_the_advice_about_maxmemfree_helps(httpd, max_mem_free, wanted):
     server = httpd("prefork", f"MaxMemFree {max_mem_free}")
     server.get("/habit/pool?bytes=40000000")

@@ -17,11 +17,13 @@ package Shop;
 use Apache2::RequestRec ();
 use Apache2::RequestIO ();
 our @kept;
+sub rows { map { "x" x 1000 . $_ } 1 .. shift }
 sub handler {
     my $r = shift;
     my ($habit) = $r->uri =~ m{(\\w+)$};
-    my @rows = map { "x" x 1000 . $_ } 1 .. ($habit eq "blob" ? 30000 : 4);
-    push @kept, @rows if $habit eq "drip";
+    my @rows = rows($habit eq "blob" ? 30000 : 4);
+    push @kept, map { "y" x 1000 . $_ } 1 .. 4 if $habit eq "drip";
+    push @kept, @rows if $habit eq "hoard";
     $r->print("ok");
     return 0;
 }
@@ -80,6 +82,15 @@ def test_a_global_leaks_and_garbage_does_not(httpd, language):
     assert now.route("/app/garbage")["kept_bytes"] < 4 * MB
     assert now.route("/app/garbage")["peak_bytes_p50"] < 300 * KB
     assert 30 * MB <= now.route("/app/blob")["peak_bytes_max"] <= 75 * MB
+
+
+def test_a_buffer_that_perl_passes_between_routes_comes_with_a_doubt(httpd):
+    """The last string that rows() builds for one request is the first one's buffer in the next."""
+    server = httpd(*EMBEDDED["perl"])
+    server.load(["/app/garbage", "/app/hoard"], each=4000)
+    guilty, other = [row for row in server.snapshot()["findings"] if row["kind"] == "growing"]
+    assert "/app/hoard" in guilty["text"] and "same handler" not in guilty["evidence"]
+    assert "GET /app/hoard has the same handler" in other["evidence"]
 
 
 def test_a_php_peak_belongs_to_the_script_that_made_it(httpd):

@@ -87,15 +87,16 @@ def leave(page, action):
 
 def test_the_first_sentence_is_the_answer(page, server):
     now = server.snapshot()
-    assert find(page, "h1").text == now["server"]["summary"]
-    assert re.match(r"GET /habit/leak keeps .* per request, .* still growing", find(page, "h1").text)
+    answer = find(page, "h1").text
+    assert answer == now["server"]["summary"]
+    assert re.match(r"GET /habit/leak keeps .* per request, .* still growing", answer)
     assert texts(page, ".findings .badge")[:2] == ["death", "spike"]
     assert routes(page)[:2] == ["/habit/leak", "/habit/heap"]
     assert texts(page, "#routes td .badge")[:2] == ["growing", "spike"]
     assert "× average" in texts(page, "#routes tbody tr")[1]
     assert "/habit/heap/fatal" in find(page, "#deaths").text
     assert str(now["children"][0]["pid"]) in find(page, "#children").text
-    assert texts(page, "#worst td code")[0] == "/habit/heap?bytes"
+    assert texts(page, "#worst td code")[0] == "/habit/heap?bytes="
 
 
 def test_the_policy_is_strict_and_nothing_else_is_loaded(page, server):
@@ -151,7 +152,7 @@ def test_a_route_has_a_page(page, server):
     leave(page, page.find_element(By.LINK_TEXT, "/habit/heap").click)
     assert "takes up to 38." in find(page, "h1").text
     assert len(texts(page, "#peaks .chart rect")) == 1
-    assert texts(page, "#worst td code") == ["/habit/heap?bytes"]
+    assert texts(page, "#worst td code") == ["/habit/heap?bytes="]
     assert texts(page, "#traces") == []
     server.status("route=nonsense", expect=404)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -66,8 +67,8 @@ def shop(shared_httpd):
     ("leak-pool", "pool:habits", True), ("connection", "pool:transaction", False),
     ("map", "mapping", False), ("leak-map", "mapping", True), ("leak-map/small", "mapping", True)])
 def test_each_kind_is_estimated(shop, route, kind, is_retained):
-    row, = [row for row in profile(shop, "--by", "route,kind", "--module", "habits")["by_route_kind"]
-            if (row["route"], row["kind"]) == (f"GET /habit/{route}", kind)]
+    rows = profile(shop, "--by", "route,kind", "--module", "habits")["by_route_kind"]
+    row, = [row for row in rows if (row["route"], row["kind"]) == (f"GET /habit/{route}", kind)]
     assert row["allocated_bytes"] == about(20.5 * MB)
     assert row["retained_bytes"] == (about(20.5 * MB) if is_retained else 0)
 
@@ -91,7 +92,7 @@ def test_pprof_reads_it_and_what_pprof_rewrites_is_read(shop, tmp_path):
         return top.split("cum%\n")[1].splitlines()[0]
 
     url = shop.url(f"{STATUS}?pprof")
-    assert "mod_habits.so+0x" in top_row(url)
+    assert "leak_heap" in top_row(url)
     memtrack("save", url, "-o", tmp_path / "saved")
     assert re.search(f"leak_heap .*{LEAK_LINE}", top_row(tmp_path / "saved"))
     pprof("-proto", "-tagfocus=route=leak$", "-hide=^ap_", f"-output={tmp_path / 'leak'}", url)
@@ -104,15 +105,33 @@ def test_the_routes_page_leads_to_the_line(shop, browser):
     browser.get(shop.url(f"{STATUS}?route={shop.snapshot().route('/habit/leak')['id']}"))
     section = browser.find_element(By.ID, "profile")
     assert "one sample for every 16.0 KiB" in section.text
-    assert [table.find_element(By.TAG_NAME, "td").text.split("+")[0]
+    assert [table.find_element(By.TAG_NAME, "td").text
             for table in section.find_elements(By.TAG_NAME, "table")] == [
-                "mod_habits.so", "mod_habits.so", "heap"]
-    assert "ap_run_handler" in section.find_element(By.CLASS_NAME, "flame").get_attribute("innerHTML")
+                "mod_habits.so", "leak_heap", "heap"]
+    flame = section.find_element(By.CLASS_NAME, "flame")
+    assert "ap_run_handler" in flame.get_attribute("innerHTML")
     address = re.search(r"memtrack report '(.*)'", section.text)[1]
     found = report(address)
     assert found["by_location"][0]["name"].endswith(LEAK_LINE)
     assert list(column(found["by_route"])) == ["GET /habit/leak"]
     assert browser.get_log("browser") == []
+
+
+def test_the_page_takes_no_name_from_a_file_that_was_replaced(httpd):
+    server = httpd("prefork", "MemTrackProfile On", start=False)
+    module, conf = server.root / "mod_habits.so", server.root / "httpd.conf"
+    shutil.copy(paths.HABITS, module)
+    conf.write_text(conf.read_text().replace(str(paths.HABITS), str(module)))
+    server.start().get("/habit/leak?bytes=9000000")
+    server.settle()
+    assert "leak_heap" in server.status().text
+    built = module.read_bytes()
+    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", output("readelf", "-n", module))[1])
+    for replacement in built.replace(build_id, build_id[::-1]), built[:-100], b"":
+        module.unlink()
+        module.write_bytes(replacement)
+        page = server.status().text
+        assert "mod_habits.so+0x" in page and "leak_heap" not in page
 
 
 def test_a_stripped_package_is_named(shop):
@@ -250,6 +269,6 @@ def test_the_tool_uses_tls_and_a_password(httpd):
     (server.root / "users").write_text("ops:{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=\n")  # "secret"
     url = server.start().url().replace("http:", "https:")
     assert "certificate" in memtrack("report", url, expect=2).stderr
-    refused = memtrack("report", "--cacert", pem, url.replace("//", "//ops:wrong@"), expect=2).stderr
-    assert "401" in refused and "wrong" not in refused
+    refused = memtrack("report", "--cacert", pem, url.replace("//", "//ops:wrong@"), expect=2)
+    assert "401" in refused.stderr and "wrong" not in refused.stderr
     assert report("--cacert", pem, "--user", "ops:secret", url)["allocated_bytes"] == 0

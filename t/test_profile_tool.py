@@ -74,7 +74,8 @@ def test_groupings_combine(shop):
 def test_text_markdown_and_folded_stacks(shop):
     text = memtrack("report", shop, "--by", "location", "--top", 1).stdout
     assert re.search(r"^Retained: +6.00 MiB in 9 allocations$", text, re.M)
-    assert re.search(r"^4.00 MiB +5 +8.00 MiB +10 +export.c:40\n2.00 MiB .* \(2 more\)$", text, re.M)
+    assert re.search(r"^4.00 MiB +5 +8.00 MiB +10 +export.c:40\n2.00 MiB .* \(2 more\)$",
+                     text, re.M)
     assert re.search(r"^\| 6.00 MiB \|.*\| mod\\_shop.so +\|$",
                      memtrack("report", shop, "--markdown").stdout, re.M)
     assert memtrack("report", shop, "--folded").stdout.splitlines() == [
@@ -194,7 +195,8 @@ def library(tmp_path):
     path = tmp_path / "libshop.so"
     (tmp_path / "shop.c").write_text(SOURCE)
     # A text segment whose address is not its offset, as other linkers make them.
-    output("cc", "-g", "-O1", "-fno-toplevel-reorder", "-fPIC", "-shared", "-Wl,--build-id=0xabcdef01",
+    output("cc", "-g", "-O1", "-fno-toplevel-reorder", "-fPIC", "-shared",
+           "-Wl,--build-id=0xabcdef01",
            "-Wl,-Ttext-segment=0x40000", "shop.c", "-o", path, cwd=tmp_path)
     call = re.search(r"^ *(\w+):.*\t(call|bl).*<malloc@", output("objdump", "-d", path), re.M)
     frame = Frame(binary=str(path), build_id="abcdef01", offset=int(call[1], 16) - 0x40000)

@@ -157,6 +157,7 @@ static void sample_children(const mt_children *children, apr_time_t now)
             mt_child_set_size(slot, mt_process_size_of((pid_t)pid));
             if (has_time) {
                 MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)pid));
+                MT_STORE(slot->pss_anon_bytes, MT_LOAD(slot->anon_bytes));
                 has_time = apr_time_now() - now < PSS_TIME_PER_TICK;
                 first = index + 1;
             }

@@ -5,9 +5,9 @@
 
 #include "memtrack/model/route.h"
 
-#define PROFILE_IT                                                                            \
-    "Profile it to find the line: press Profile on its page (with MemTrackAdmin On), or set " \
-    "MemTrackProfile On for its location."
+#define PROFILE_IT                                                                 \
+    "Its profile leads to the line. To take one, press Profile on its page (with " \
+    "MemTrackAdmin On), or set MemTrackProfile On for its location."
 
 /* Slopes come from samples, so two within this factor of each other are alike. */
 static const double ALIKE_FACTOR = 2;
@@ -38,6 +38,17 @@ static const char *hourly(const mt_inquiry *inquiry, int64_t bytes)
     return bytes > 0 ? MT_SAY("At the recent traffic that is %s an hour. ", MT_SIZE(bytes)) : "";
 }
 
+/* An interpreter recycles its scratch memory, so what one route allocates another may keep. */
+static const char *doubt_from_neighbour(const mt_inquiry *inquiry, const mt_route *route)
+{
+    const mt_route *first = mt_list_item(inquiry->suspects, 0);
+    return first->kept_bytes > 2 * route->kept_bytes && !strcmp(first->handler, route->handler)
+               ? MT_SAY(" %s has the same handler and keeps far more. Code that they share can "
+                        "pass memory from one to the other, so fix that first.",
+                        mt_route_title(inquiry, first))
+               : "";
+}
+
 static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
 {
     const char *slope = route->growth_bytes_per_request > 0
@@ -49,8 +60,9 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
                               mt_route_title(inquiry, route), slope, MT_SIZE(route->kept_bytes)));
     finding->route_id = route->id;
     finding->evidence =
-        MT_SAY("%s%s A cache that is still filling looks the same until it is full.",
-               hourly(inquiry, route->growth_bytes_per_hour), kept_evidence(inquiry, route));
+        MT_SAY("%s%s A cache that is still filling looks the same until it is full.%s",
+               hourly(inquiry, route->growth_bytes_per_hour), kept_evidence(inquiry, route),
+               doubt_from_neighbour(inquiry, route));
     finding->advice = strcmp(route->route, MT_ROUTE_OTHER) != 0
                           ? PROFILE_IT " Until it is fixed, MaxConnectionsPerChild bounds the loss."
                           : "This row sums the routes that found no room in the table. Raise "

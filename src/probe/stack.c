@@ -12,6 +12,8 @@
 #include <apr_escape.h>
 #include <apr_strings.h>
 
+#include "memtrack/probe/function_names.h"
+
 /* Room for the frames of this module, which are dropped afterwards. */
 enum { RAW_DEPTH = MT_STACK_DEPTH + 12, NO_BINARY = -1 };
 
@@ -173,7 +175,9 @@ void mt_stack_take(mt_stack *stack)
 
 typedef struct {
     const mt_frame *frame;
-    uintptr_t address;
+    uintptr_t base, address;
+    uint8_t build_id[MT_BUILD_ID_SIZE]; /* a copy, since the binary may be unloaded */
+    size_t build_id_length;
 } search;
 
 static int find_address(struct dl_phdr_info *object, size_t size, void *target)
@@ -189,8 +193,12 @@ static int find_address(struct dl_phdr_info *object, size_t size, void *target)
     for (int i = 0; i < object->dlpi_phnum && !strcmp(build_id, wanted->build_id); i++) {
         const ElfW(Phdr) *part = &object->dlpi_phdr[i];
         if (is_code(part) && self->frame->offset - part->p_offset < part->p_filesz) {
-            self->address =
-                object->dlpi_addr + part->p_vaddr + (self->frame->offset - part->p_offset);
+            self->base = object->dlpi_addr;
+            self->address = self->base + part->p_vaddr + (self->frame->offset - part->p_offset);
+            self->build_id_length = binary.build_id_length;
+            if (binary.build_id) {
+                memcpy(self->build_id, binary.build_id, binary.build_id_length);
+            }
         }
     }
     return 1;
@@ -198,13 +206,18 @@ static int find_address(struct dl_phdr_info *object, size_t size, void *target)
 
 const char *mt_stack_function(apr_pool_t *pool, const mt_frame *frame)
 {
-    search self = {frame, 0};
+    search self = {.frame = frame};
     if (pthread_rwlock_tryrdlock(&walking) == 0) {
         dl_iterate_phdr(find_address, &self);
         pthread_rwlock_unlock(&walking);
     }
     Dl_info symbol;
-    return self.address && dladdr((void *)self.address, &symbol)
-               ? apr_pstrdup(pool, symbol.dli_sname)
-               : NULL;
+    if (!self.address || !dladdr((void *)self.address, &symbol)) {
+        return NULL;
+    }
+    const mt_loaded_binary binary = {.path = frame->binary->path,
+                                     .build_id = self.build_id,
+                                     .build_id_length = self.build_id_length};
+    return symbol.dli_sname ? apr_pstrdup(pool, symbol.dli_sname)
+                            : mt_function_name(pool, &binary, self.address - self.base);
 }

@@ -112,6 +112,16 @@ static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, m
     child->ledger_interval_bytes = size_in(&slot->ledger_interval_bytes);
 }
 
+/* PSS is read seldom. What a child has gained or lost since is anonymous memory of its own. */
+static int64_t present_pss(const mt_child_slot *slot, const mt_child *child)
+{
+    int64_t pss = size_in(&slot->pss_bytes), anon_then = size_in(&slot->pss_anon_bytes);
+    if (pss == MT_ABSENT || anon_then == MT_ABSENT || child->anon_bytes == MT_ABSENT) {
+        return MT_ABSENT;
+    }
+    return mt_min(mt_max(pss + child->anon_bytes - anon_then, 0), child->rss_bytes);
+}
+
 void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
                    mt_child *child, apr_pool_t *pool)
 {
@@ -126,7 +136,7 @@ void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_t
     child->anon_bytes = size_in(&slot->anon_bytes);
     child->anon_max_bytes = size_in(&slot->anon_max_bytes);
     child->vsize_bytes = size_in(&slot->vsize_bytes);
-    child->pss_bytes = size_in(&slot->pss_bytes);
+    child->pss_bytes = present_pss(slot, child);
     child->anon_history = mt_series_read(&slot->anon_series, pool);
     int64_t running_pool_bytes = read_running(children, slot, now, child, pool);
     if (MT_LOAD(slot->has_ledger)) {

@@ -13,8 +13,8 @@ void mt_stacks_start(void);
  * with none of our locks held. It allocates nothing, and is empty while another thread forks. */
 void mt_stack_take(mt_stack *stack);
 
-/* The exported function that holds the frame, if this process has loaded the very same binary.
- * Otherwise NULL. It reads only what the loader has mapped. */
+/* The function that holds the frame, if this process has loaded the very same binary and that
+ * exports it or is not stripped. Otherwise NULL. It opens no file but those that the loader has. */
 const char *mt_stack_function(apr_pool_t *pool, const mt_frame *frame);
 
 #endif

@@ -21,7 +21,8 @@ typedef struct {
     mt_word is_exiting; /* in good order */
     mt_word has_ledger;
     mt_word requests, connections, open_connections;
-    mt_word birth_bytes, rss_bytes, anon_bytes, anon_max_bytes, vsize_bytes, pss_bytes;
+    mt_word birth_bytes, rss_bytes, anon_bytes, anon_max_bytes, vsize_bytes;
+    mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
     mt_word ledger_interval_bytes, pool_block_bytes;
     mt_word background[MT_KEPT_KINDS];
     mt_holding holdings[MT_HOLDINGS];
