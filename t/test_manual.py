@@ -1,0 +1,53 @@
+"""The manual's links lead somewhere, and it names all that the product has."""
+
+import re
+
+import pytest
+
+from support import paths, samples
+from support.process import output
+
+DOCS = paths.SOURCE / "docs"
+PAGES = [paths.SOURCE / "README.md", *sorted(DOCS.glob("*.md"))]
+OPTION = r"--[a-z][a-z-]*"
+
+
+def prose(page):
+    return re.sub(r"(?ms)^ *```.*?```", "", page.read_text())
+
+
+def links(page):
+    """The targets within the project, each as a path and an anchor."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
+
+
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"(?m)^#+ (.*)", prose(page))}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_is_finished_and_its_links_resolve(page):
+    assert not re.findall(r"@[A-Z]+@", page.read_text())
+    assert [(target.name, anchor) for target, anchor in links(page)
+            if not target.exists() or (anchor and anchor not in anchors(target))] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    assert set(others) <= {target for target, _ in links(readme)}
+
+
+def test_every_measure_and_log_column_is_explained():
+    tables = (DOCS / "measures.md").read_text() + (DOCS / "logs.md").read_text()
+    first_cells = " ".join(re.findall(r"(?m)^\| ([^|]*)", tables))
+    assert [name for name in samples.COLUMNS if f"`{name}`" not in first_cells] == []
+
+
+def test_the_man_page_has_the_commands_and_options_of_the_tool():
+    manual = (DOCS / "memtrack.1").read_text().replace(r"\-", "-")
+    commands = re.findall(r"(?m)^  ([a-z]+)  ", output(paths.TOOL, "--help"))
+    assert sorted(commands) == sorted(re.findall(r"(?m)^\.SS memtrack (\w+)", manual))
+    helps = "".join(output(paths.TOOL, command, "--help") for command in commands)
+    assert set(re.findall(OPTION, helps)) - {"--usage"} == set(re.findall(OPTION, manual))
