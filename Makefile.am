@@ -213,9 +213,11 @@ unit_tests += t/unit/test_floors t/unit/test_gcstat
 t_unit_test_floors_SOURCES = t/unit/test_floors.c src/cli/floors.c
 t_unit_test_gcstat_SOURCES = t/unit/test_gcstat.c src/format/gcstat_read.c
 unit_tests += t/unit/test_profile_table
-t_unit_test_profile_table_LDADD = libcore.la $(LDADD)
 
-LDADD = libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
+unit_tests += t/unit/test_growth t/unit/test_ledger t/unit/test_route_key t/unit/test_table \
+    t/unit/test_tally
+
+LDADD = libcore.la libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
 if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests)
 endif

@@ -43,6 +43,13 @@ static __attribute__((noinline)) void begin_period(mt_slice *slice, uint64_t see
     for (int i = 0; i < MT_TALLY_COUNTS; i++) {
         stale[i] = MT_LOAD(slice->counts[i]);
     }
+    /* A tag comes round again, and a maximum that old must not pass for this period's. */
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        uint64_t word = atomic_load(&slice->maxima[measure]);
+        if (has_tag(word, stamp) && atomic_load(&slice->stamp) == seen) {
+            atomic_compare_exchange_strong(&slice->maxima[measure], &word, 0);
+        }
+    }
     if (atomic_compare_exchange_strong(&slice->stamp, &seen, stamp)) {
         for (int i = 0; i < MT_TALLY_COUNTS; i++) {
             if (stale[i]) {
@@ -213,10 +220,10 @@ static void empty_slice(mt_slice *slice)
 
 void mt_tally_move(mt_tally *to, mt_tally *from, mt_period now)
 {
-    /* From one period ahead: a request that ended after `now` was taken may have begun it. */
-    for (uint64_t stamp = now.stamp + 1, n = 0; n <= MT_SLICES; stamp--, n++) {
+    /* Later periods too: requests that ended after `now` was taken may have begun them. */
+    for (uint64_t stamp = now.stamp - MT_SLICES + 1; stamp != now.stamp + MT_SLICES; stamp++) {
         const mt_slice *slice = slice_of(from, stamp);
-        if (slice) {
+        if (slice && !slice_of(to, stamp + MT_SLICES)) {
             add_slice(slice_for(to, stamp), slice, stamp);
         }
     }
@@ -224,6 +231,11 @@ void mt_tally_move(mt_tally *to, mt_tally *from, mt_period now)
         empty_slice(&from->slices[i]);
     }
     add_slice(&to->total, &from->total, now.resets);
+    /* A maximum from before a reset still says that its sum was measured. */
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        atomic_compare_exchange_strong(&to->total.maxima[measure], &(uint64_t){0},
+                                       MT_LOAD(from->total.maxima[measure]));
+    }
     add_counts(to->counts_at_reset, from->counts_at_reset);
     empty_slice(&from->total);
     empty_counts(from->counts_at_reset);
