@@ -6,7 +6,7 @@ noinst_LTLIBRARIES = libcommon.la
 noinst_HEADERS = $(wildcard $(srcdir)/include/memtrack/*/*.h)
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE README.md
 
 # The model and the formats, which the module and the tool share.
 
@@ -259,7 +259,7 @@ dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.
 
 # Packaging.
 
-EXTRA_DIST += t/bench/tool_speed.py .gitignore $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
+EXTRA_DIST += $(wildcard $(srcdir)/t/bench/*) .gitignore $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.load \
     $(addprefix debian/libapache2-mod-memtrack.,apache2 docs postinst postrm)

@@ -82,6 +82,8 @@ def test_a_clone_installs_under_a_prefix_and_runs(httpd, work, clone):
 
 def test_the_tarball_installs_under_a_prefix_and_runs(httpd, work, tarball):
     source = unpack(tarball, work / "tarball")
+    for page in [paths.SOURCE / "README.md", *paths.SOURCE.glob("docs/*")]:
+        assert (source / page.relative_to(paths.SOURCE)).exists()
     run(source, "./configure", f"--prefix={work}/from-tarball")
     run(source, "make", f"-j{JOBS}", "install")
     shutil.rmtree(source)
