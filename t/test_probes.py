@@ -39,6 +39,14 @@ def test_without_interception_sizes_and_request_pools_remain(httpd, mpm):
     assert 1 * MB <= now.route("/habit/pool")["pool_bytes_max"] <= 1.05 * MB
 
 
+def test_without_interception_a_spike_is_told_by_its_pool(httpd):
+    server = httpd(conf="MemTrackIntercept Off")
+    server.get(f"/habit/pool?bytes={30 << 20}")
+    spike = server.snapshot()["findings"][0]
+    assert spike["text"] == "GET /habit/pool takes up to 30.0 MiB from its pool in one request."
+    assert "median" not in spike["evidence"]
+
+
 def test_a_denied_mprotect_turns_the_heap_probe_off(httpd):
     server = httpd("prefork", children=3, env=without("mprotect"), allow=[r"\[memtrack:warn"])
     now = send_known_amounts(server)

@@ -165,17 +165,21 @@ void mt_find_spikes(const mt_inquiry *inquiry)
         if (route->verdict != MT_SPIKE) {
             continue;
         }
+        bool has_peak = route->max[MT_PEAK_BYTES] != MT_ABSENT; /* or else its pool stands in */
         const char *outcome = route->kept_bytes == MT_ABSENT ? "" : ", then lets go of it";
-        mt_finding *finding = mt_add_finding(inquiry, "spike",
-                                             MT_SAY("%s takes up to %s in one request%s.",
-                                                    mt_route_title(inquiry, route),
-                                                    MT_SIZE(route->max[MT_PEAK_BYTES]), outcome));
+        mt_finding *finding = mt_add_finding(
+            inquiry, "spike",
+            MT_SAY("%s takes up to %s%s in one request%s.", mt_route_title(inquiry, route),
+                   MT_SIZE(route->max[has_peak ? MT_PEAK_BYTES : MT_POOL_BYTES]),
+                   has_peak ? "" : " from its pool", outcome));
         finding->route_id = route->id;
+        const char *median =
+            has_peak ? MT_SAY(", and the median peak is %s", MT_SIZE(route->peak_bytes_p50)) : "";
         finding->evidence = MT_SAY(
-            "%s of %s reached MemTrackGreedy, and the median peak is %s. Each such request that "
-            "runs at the same time needs that much again.",
+            "%s of %s reached MemTrackGreedy%s. Each such request that runs at the same time "
+            "needs that much again.",
             mt_human_count(inquiry->pool, route->spikes),
-            MT_SOME(route->requests, "request", "requests"), MT_SIZE(route->peak_bytes_p50));
+            MT_SOME(route->requests, "request", "requests"), median);
         finding->advice = "Stream or paginate what it builds. Its page lists the worst URLs; "
                           "MemTrackTrace On shows which part of the request takes the memory, and "
                           "MemTrackProfile On with min-peak which code.";
