@@ -59,7 +59,7 @@ static subject freshest_child(apr_pool_t *pool, const mt_source_options *options
     }
     if (best->requests > 0) {
         mt_warn("no child is fresh, so this one has served %s; reload httpd for a fresh one",
-                mt_counted(pool, best->requests, "request"));
+                mt_human_some(pool, best->requests, "request", "requests"));
     }
     return (subject){
         .pid = best->pid, .requests = best->requests, .boot_bytes = mt_boot_bytes(&snapshot)};

@@ -214,11 +214,11 @@ static void warn_of_gaps(const check *self, const mt_snapshot *snapshot, const m
     }
     if (young && (self->max_growth != MT_ABSENT || baseline->named)) {
         mt_warn("%s had at most %d requests, too few to show a slow leak; see 'memtrack soak'",
-                mt_counted(pool, young, "route"), MT_WARM_UP_REQUESTS);
+                mt_human_some(pool, young, "route", "routes"), MT_WARM_UP_REQUESTS);
     }
     if (snapshot->server.deaths > 0) {
         mt_warn("these figures lack what led to %s in mid-request; see the status page",
-                mt_counted(pool, snapshot->server.deaths, "death"));
+                mt_human_some(pool, snapshot->server.deaths, "death", "deaths"));
     }
 }
 
@@ -253,8 +253,8 @@ static void write_table(const check *self)
 static void report(check *self, const mt_budget *now)
 {
     apr_pool_t *pool = self->listing.pool;
-    const char *checks = mt_counted(pool, self->comparisons, "check");
-    const char *routes = mt_counted(pool, now->routes->nelts, "route");
+    const char *checks = mt_human_some(pool, self->comparisons, "check", "checks");
+    const char *routes = mt_human_some(pool, now->routes->nelts, "route", "routes");
     int failed = self->failures->nelts;
     mt_listing_begin(&self->listing,
                      failed ? apr_psprintf(pool, "Failed: %d of %s on %s", failed, checks, routes)

@@ -20,7 +20,7 @@ static const struct argp_option output_flags[] = {
     {"markdown", MARKDOWN, NULL, 0, "Write Markdown", 0},
     {"html", HTML, NULL, 0, "Write a page that stands alone", 0},
     {"json", JSON, NULL, 0, "Write JSON", 0},
-    {"output", 'o', "FILE", 0, "Write to FILE", 0},
+    MT_OUTPUT_FLAG,
     {0}};
 
 static error_t parse_output_flag(int key, char *value, struct argp_state *state)
@@ -162,16 +162,6 @@ void mt_listing_write(const mt_listing *listing, const mt_table *table)
     }
     mt_table_write(&listing->out, table);
     mt_puts(&listing->out, listing->format == MT_LISTING_MARKDOWN ? "\n" : "");
-}
-
-const char *mt_counted(apr_pool_t *pool, int64_t count, const char *noun)
-{
-    return apr_pstrcat(pool, mt_human_count(pool, count), " ", noun, count == 1 ? "" : "s", NULL);
-}
-
-const char *mt_route_title(apr_pool_t *pool, const mt_route *route)
-{
-    return apr_pstrcat(pool, route->method, " ", route->route, NULL);
 }
 
 bool mt_route_matches(apr_pool_t *pool, const char *pattern, const char *title)

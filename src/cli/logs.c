@@ -225,10 +225,11 @@ int mt_logs_command(apr_pool_t *pool, int argc, char **argv)
     if (!result.requests) {
         mt_fail("these logs hold no request");
     }
-    mt_listing_begin(&listing, apr_psprintf(pool, "%s, from %s to %s UTC",
-                                            mt_counted(pool, result.requests, "request"),
-                                            human_time(pool, result.first_time),
-                                            human_time(pool, result.last_time)));
+    mt_listing_begin(&listing,
+                     apr_psprintf(pool, "%s, from %s to %s UTC",
+                                  mt_human_some(pool, result.requests, "request", "requests"),
+                                  human_time(pool, result.first_time),
+                                  human_time(pool, result.last_time)));
     if (listing.format == MT_LISTING_JSON) {
         write_json(&listing, &result, self.skipped_lines);
     }

@@ -158,9 +158,8 @@ static json_t *json_text(const report *self, const char *text)
 static json_t *with_amounts(json_t *object, const int64_t amounts[MT_AMOUNT_COUNT])
 {
     for (size_t i = 0; i < MT_COUNT_OF(columns); i++) {
-        int64_t value = amounts[columns[i].amount];
         json_object_set_new(object, columns[i].field,
-                            value == MT_ABSENT ? json_null() : json_integer(value));
+                            mt_json_from_number(amounts[columns[i].amount]));
     }
     return object;
 }

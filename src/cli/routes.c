@@ -115,19 +115,9 @@ static const mt_route *top_route(const mt_list *routes)
 {
     const mt_route *top = NULL;
     MT_EACH (const mt_route, route, routes) {
-        int graver = top ? (route->verdict == MT_GROWING) - (top->verdict == MT_GROWING) : 1;
-        top =
-            graver > 0 || (!graver && mt_route_weight(route) > mt_route_weight(top)) ? route : top;
+        top = !top || mt_route_compare_urgency(route, top) < 0 ? route : top;
     }
     return top;
-}
-
-static const char *human_seconds(apr_pool_t *pool, int64_t seconds)
-{
-    bool is_known = seconds >= 0 && seconds <= INT_MAX;
-    return is_known && seconds < 2 * 60
-               ? apr_psprintf(pool, "%d s", (int)seconds)
-               : mt_human_micros(pool, is_known ? apr_time_from_sec(seconds) : MT_ABSENT);
 }
 
 static void write_hosts(const mt_listing *listing, const mt_list *hosts)
@@ -144,7 +134,8 @@ static void write_hosts(const mt_listing *listing, const mt_list *hosts)
             host->is_stale  ? "STALE"
             : host->problem ? "FAILED"
                             : "fresh",
-            human_seconds(pool, host->age_seconds), human_seconds(pool, server->window_seconds),
+            mt_human_seconds(pool, host->age_seconds),
+            mt_human_seconds(pool, server->window_seconds),
             server->requests == MT_ABSENT ? "" : mt_verdict_names[server->verdict],
             mt_human_count(pool, server->requests), mt_human_bytes(pool, server->kept_bytes),
             mt_human_count(pool, server->deaths), top ? mt_route_title(pool, top) : "", NULL);
@@ -204,8 +195,8 @@ static const char *title_of(const mt_fleet *fleet)
         }
     }
     return apr_pstrcat(
-        fleet->pool, mt_counted(fleet->pool, fleet->hosts->nelts - failed, "host"), " merged",
-        stale ? apr_psprintf(fleet->pool, ", %d of them stale", stale) : "",
+        fleet->pool, mt_human_some(fleet->pool, fleet->hosts->nelts - failed, "host", "hosts"),
+        " merged", stale ? apr_psprintf(fleet->pool, ", %d of them stale", stale) : "",
         failed ? apr_psprintf(fleet->pool, "; %d more could not be read", failed) : "", NULL);
 }
 

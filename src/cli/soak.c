@@ -247,7 +247,8 @@ int mt_soak_command(apr_pool_t *pool, int argc, char **argv)
     mt_soak_result result = mt_soak_judge(pool, run(&self), self.route);
     curl_slist_free_all(self.headers);
     if (self.sent < self.requests) {
-        mt_warn("stopped by %s after %s", self.stopped_by, mt_counted(pool, self.sent, "request"));
+        mt_warn("stopped by %s after %s", self.stopped_by,
+                mt_human_some(pool, self.sent, "request", "requests"));
     }
     if (self.listing.format == MT_LISTING_JSON) {
         write_json(&self, &result);

@@ -127,7 +127,7 @@ mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const ch
     }
     mt_soak_result result = {MT_SOAK_PLATEAU, NULL, route, growth, kept.points, size.points};
     const char *title = mt_route_title(pool, route);
-    const char *after = mt_counted(pool, last->requests, "request");
+    const char *after = mt_human_some(pool, last->requests, "request", "requests");
     const char *reason = doubt(route, judged, last->requests, has_exit);
     if (growth != MT_ABSENT) {
         result.verdict = MT_SOAK_LEAK;

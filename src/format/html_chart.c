@@ -23,7 +23,7 @@ static int place(double value, double low, double high, int side)
     return high > low ? (int)lround(fmin(fmax((value - low) / (high - low), 0), 1) * side) : 0;
 }
 
-static int64_t size_at(const mt_series *series, int index)
+static int64_t size_at(const mt_curve *series, int index)
 {
     const mt_list *sizes = series->history->bytes;
     return index < mt_length(sizes) ? APR_ARRAY_IDX(sizes, index, int64_t) : series->present_bytes;
@@ -34,7 +34,7 @@ static double time_at(const mt_history *history, int index)
     return (double)history->start + (double)index * (double)history->step_seconds;
 }
 
-static void widen(frame *area, const mt_series *series)
+static void widen(frame *area, const mt_curve *series)
 {
     int length = mt_length(series->history->bytes);
     for (int i = 0; i <= length; i++) {
@@ -48,7 +48,7 @@ static void widen(frame *area, const mt_series *series)
 }
 
 /* The path's data. A gap lifts the pen, and a level stretch needs only its ends. */
-static void write_path(const mt_output *out, const frame *area, const mt_series *series)
+static void write_path(const mt_output *out, const frame *area, const mt_curve *series)
 {
     int length = mt_length(series->history->bytes);
     bool is_down = false;
@@ -92,7 +92,7 @@ static void open_plot(const mt_output *out, const char *label, mt_unit unit, int
             CHART_SIDE, CHART_SIDE, CHART_SIDE / 2, CHART_SIDE, CHART_SIDE, CHART_SIDE);
 }
 
-void mt_html_chart(const mt_output *out, const mt_series *series, int count, int64_t now)
+void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int64_t now)
 {
     frame area = {(double)now, (double)now, 0, 0, CHART_SIDE};
     for (int i = 0; i < count; i++) {
@@ -123,7 +123,7 @@ void mt_html_chart(const mt_output *out, const mt_series *series, int count, int
 void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,
                        int64_t base_bytes)
 {
-    mt_series series = {NULL, NULL, history, present_bytes};
+    mt_curve series = {NULL, NULL, history, present_bytes};
     /* The present is somewhere within the last step. */
     double now = time_at(history, mt_length(history->bytes)) - (double)history->step_seconds / 2;
     frame area = {now, now, (double)base_bytes, (double)base_bytes, SPARKLINE_SIDE};

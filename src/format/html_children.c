@@ -80,9 +80,9 @@ static void write_child(const mt_output *out, const void *item, const void *cont
 
 static void write_children_chart(const mt_output *out, const mt_snapshot *snapshot)
 {
-    mt_list *lines = apr_array_make(out->pool, mt_length(snapshot->children), sizeof(mt_series));
+    mt_list *lines = apr_array_make(out->pool, mt_length(snapshot->children), sizeof(mt_curve));
     MT_EACH (const mt_child, child, snapshot->children) {
-        APR_ARRAY_PUSH(lines, mt_series) = (mt_series){
+        APR_ARRAY_PUSH(lines, mt_curve) = (mt_curve){
             apr_psprintf(out->pool, "child %" APR_INT64_T_FMT, child->pid),
             lines->nelts % 2 ? "size" : "running", &child->anon_history, child->anon_bytes};
     }

@@ -53,7 +53,7 @@ static void write_server(const mt_output *out, const mt_snapshot *snapshot)
     mt_html_tile(out, "Requests", MT_AS_COUNT(server->requests), mt_html_period(out->pool, server));
     mt_html_tile(out, "Deaths", MT_AS_COUNT(server->deaths), "since the start");
     mt_puts(out, "</dl>\n");
-    const mt_series series[] = {
+    const mt_curve series[] = {
         {"size of children", "size", &server->anon_history, server->anon_bytes},
         {"kept by routes", "owned", &server->kept_history, server->kept_bytes}};
     mt_html_chart(out, series, MT_COUNT_OF(series), server->time);

@@ -36,8 +36,8 @@ static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
     mt_html_tile(out, "Pools", MT_AS_BYTES(route->kept_pool_bytes), "long-lived");
     mt_html_tile(out, "Mappings", MT_AS_BYTES(route->kept_mapped_bytes), "mmap");
     mt_puts(out, "</dl>\n");
-    mt_series kept = {"kept, over all children", mt_verdict_names[route->verdict],
-                      &route->kept_history, route->kept_bytes};
+    mt_curve kept = {"kept, over all children", mt_verdict_names[route->verdict],
+                     &route->kept_history, route->kept_bytes};
     mt_html_chart(out, &kept, 1, now);
     mt_puts(out, "</div></section>\n");
 }

@@ -73,16 +73,11 @@ static void add_columns(table *layout, apr_pool_t *pool, const mt_list *rows)
     add_measures(layout, pool, rows);
 }
 
-static void survey_names(table *layout, apr_pool_t *pool, const mt_list *rows)
+static void add_gauges(table *layout, apr_pool_t *pool, const mt_list *rows)
 {
     apr_hash_t *seen = apr_hash_make(pool);
-    const char *vhost = NULL;
     layout->gauges = apr_array_make(pool, 1, sizeof(char *));
     MT_EACH (const mt_route, row, rows) {
-        if (strcmp(row->vhost, MT_ANY) != 0) {
-            layout->has_many_vhosts |= vhost && strcmp(vhost, row->vhost) != 0;
-            vhost = row->vhost;
-        }
         MT_EACH (const mt_gauge, gauge, row->gauges) {
             if (!apr_hash_get(seen, gauge->name, APR_HASH_KEY_STRING)) {
                 apr_hash_set(seen, gauge->name, APR_HASH_KEY_STRING, gauge);
@@ -214,9 +209,9 @@ static void write_row(const mt_output *out, const void *item, const void *contex
 
 void mt_html_routes(const mt_output *out, const mt_list *rows, const mt_page *page)
 {
-    table layout = {.page = page};
+    table layout = {.page = page, .has_many_vhosts = mt_routes_span_vhosts(rows)};
     add_columns(&layout, out->pool, rows);
-    survey_names(&layout, out->pool, rows);
+    add_gauges(&layout, out->pool, rows);
     mt_puts(out, "<div class=scroll><table class=routes>\n");
     write_head(out, &layout);
     mt_html_each(out, rows, write_row, &layout);

@@ -25,11 +25,6 @@ static void refresh_children(const mt_children *children)
     }
 }
 
-static void add_notice(mt_server *server, apr_pool_t *pool, mt_notice notice)
-{
-    *(mt_notice *)mt_list_add(pool, &server->notices, &mt_notice_record) = notice;
-}
-
 static void describe_server(mt_server *server, apr_pool_t *pool)
 {
     server->host = ap_get_module_config(ap_server_conf->module_config, &memtrack_module);
@@ -40,20 +35,18 @@ static void describe_server(mt_server *server, apr_pool_t *pool)
     server->mpm = ap_show_mpm();
     server->generation = mt_self.generation;
     MT_EACH (const mt_notice, notice, mt_self.probes.notices) {
-        add_notice(server, pool, *notice);
+        mt_notice_add(pool, &server->notices, notice->subject, notice->text);
     }
     if (mt_segment_was_said(mt_shared, MT_ONCE_REBIND, mt_self.generation)) {
         server->probes.heap = MT_PROBE_PARTIAL;
-        add_notice(server, pool,
-                   (mt_notice){"heap", "A library that was loaded late could not be "
-                                       "rebound, so its memory is not seen."});
+        mt_notice_add(pool, &server->notices, "heap",
+                      "A library that was loaded late could not be "
+                      "rebound, so its memory is not seen.");
     }
     if (MT_LOAD(mt_shared->children.deaths->unslotted)) {
-        add_notice(
-            server, pool,
-            (mt_notice){"children",
-                        "Some children found no free slot. Their "
-                        "requests are counted, but their sizes and what they keep are not shown."});
+        mt_notice_add(pool, &server->notices, "children",
+                      "Some children found no free slot. Their "
+                      "requests are counted, but their sizes and what they keep are not shown.");
     }
     mt_logs_add_notices(&server->notices, pool);
 }

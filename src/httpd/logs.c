@@ -168,8 +168,7 @@ void mt_logs_add_notices(mt_list **notices, apr_pool_t *pool)
                                 uses[i]->directive);
         }
         if (text) {
-            *(mt_notice *)mt_list_add(pool, notices, &mt_notice_record) =
-                (mt_notice){"logs", mt_shared_text(pool, text, strlen(text) + 1)};
+            mt_notice_add(pool, notices, "logs", mt_shared_text(pool, text, strlen(text) + 1));
         }
     }
 }

@@ -214,6 +214,11 @@ void *mt_list_add(apr_pool_t *pool, mt_list **list, const mt_record *record)
     return item;
 }
 
+void mt_notice_add(apr_pool_t *pool, mt_list **notices, const char *subject, const char *text)
+{
+    *(mt_notice *)mt_list_add(pool, notices, &mt_notice_record) = (mt_notice){subject, text};
+}
+
 static int compare_down(const void *one, const void *other, void *offset)
 {
     int64_t a = *(const int64_t *)((const char *)one + *(size_t *)offset);

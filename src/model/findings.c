@@ -17,27 +17,22 @@ mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const ch
     return finding;
 }
 
-const char *mt_route_title(const mt_inquiry *inquiry, const mt_route *route)
+const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route)
 {
     if (!strcmp(route->route, MT_ROUTE_OTHER)) {
         return "The row " MT_ROUTE_OTHER;
     }
-    return MT_SAY(inquiry->has_many_vhosts ? "%s %s on %s" : "%s %s", route->method, route->route,
-                  route->vhost);
+    const char *title = mt_route_title(inquiry->pool, route);
+    return inquiry->has_many_vhosts ? MT_SAY("%s on %s", title, route->vhost) : title;
 }
 
 static mt_inquiry open_inquiry(mt_snapshot *snapshot, apr_pool_t *pool)
 {
-    mt_inquiry inquiry = {snapshot, pool, NULL, false};
+    mt_inquiry inquiry = {snapshot, pool, NULL, mt_routes_span_vhosts(snapshot->routes)};
     mt_list *suspects = apr_array_make(pool, 1, sizeof(mt_route));
-    const char *vhost = NULL;
     MT_EACH (const mt_route, route, snapshot->routes) {
         if (route->verdict != MT_OK && route->verdict != MT_EXTERNAL) {
             APR_ARRAY_PUSH(suspects, mt_route) = *route;
-        }
-        if (strcmp(route->route, MT_ROUTE_OTHER) != 0) {
-            inquiry.has_many_vhosts |= vhost && strcmp(vhost, route->vhost) != 0;
-            vhost = route->vhost;
         }
     }
     inquiry.suspects = mt_view_apply(&(mt_view){0}, pool, suspects);

@@ -45,7 +45,7 @@ static const char *doubt_from_neighbour(const mt_inquiry *inquiry, const mt_rout
     return first->kept_bytes > 2 * route->kept_bytes && !strcmp(first->handler, route->handler)
                ? MT_SAY(" %s has the same handler and keeps far more. Code that they share can "
                         "pass memory from one to the other, so fix that first.",
-                        mt_route_title(inquiry, first))
+                        mt_route_subject(inquiry, first))
                : "";
 }
 
@@ -57,7 +57,7 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
     mt_finding *finding =
         mt_add_finding(inquiry, "growing",
                        MT_SAY("%s keeps %s%s so far, and is still growing.",
-                              mt_route_title(inquiry, route), slope, MT_SIZE(route->kept_bytes)));
+                              mt_route_subject(inquiry, route), slope, MT_SIZE(route->kept_bytes)));
     finding->route_id = route->id;
     finding->evidence =
         MT_SAY("%s%s A cache that is still filling looks the same until it is full.%s",
@@ -169,7 +169,7 @@ void mt_find_spikes(const mt_inquiry *inquiry)
         const char *outcome = route->kept_bytes == MT_ABSENT ? "" : ", then lets go of it";
         mt_finding *finding = mt_add_finding(
             inquiry, "spike",
-            MT_SAY("%s takes up to %s%s in one request%s.", mt_route_title(inquiry, route),
+            MT_SAY("%s takes up to %s%s in one request%s.", mt_route_subject(inquiry, route),
                    MT_SIZE(route->max[has_peak ? MT_PEAK_BYTES : MT_POOL_BYTES]),
                    has_peak ? "" : " from its pool", outcome));
         finding->route_id = route->id;
@@ -195,7 +195,7 @@ void mt_find_plateaus(const mt_inquiry *inquiry)
         mt_finding *finding =
             mt_add_finding(inquiry, "plateau",
                            MT_SAY("%s keeps %s, but is not growing.",
-                                  mt_route_title(inquiry, route), MT_SIZE(route->kept_bytes)));
+                                  mt_route_subject(inquiry, route), MT_SIZE(route->kept_bytes)));
         finding->route_id = route->id;
         finding->evidence = MT_SAY("%s A full cache or an interpreter's warm-up looks like this, "
                                    "and so does a leak that has had too few requests to tell.",
@@ -221,16 +221,17 @@ void mt_find_external(const mt_inquiry *inquiry)
     if (!busiest) {
         return;
     }
-    const char *title = mt_route_title(inquiry, busiest);
+    const char *title = mt_route_subject(inquiry, busiest);
     mt_finding *finding =
         mt_add_finding(inquiry, "external",
                        count == 1 ? MT_SAY("%s does its work in another process.", title)
                                   : MT_SAY("%s and %s do their work in other processes.", title,
                                            MT_SOME(count - 1, "other route", "other routes")));
     const char *reported =
-        highest ? MT_SAY(" The highest peak that an application reports is %s, for %s.",
-                         MT_SIZE(highest->max[MT_APP_PEAK_BYTES]), mt_route_title(inquiry, highest))
-                : "";
+        highest
+            ? MT_SAY(" The highest peak that an application reports is %s, for %s.",
+                     MT_SIZE(highest->max[MT_APP_PEAK_BYTES]), mt_route_subject(inquiry, highest))
+            : "";
     finding->evidence = MT_SAY("For a proxied, FastCGI, CGI or mod_wsgi daemon route, the figures "
                                "cover only httpd's share, so a leak behind it does not show.%s",
                                reported);

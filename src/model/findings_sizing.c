@@ -50,7 +50,7 @@ static void report(const mt_inquiry *inquiry, const mt_sizing *sizing, const mt_
                MT_SOME(sizing->children_that_fit, "child", "children"));
     const char *other_way =
         top ? MT_SAY("fix the top route (%s), which would make room for up to %s",
-                     mt_route_title(inquiry, top),
+                     mt_route_subject(inquiry, top),
                      mt_human_count(inquiry->pool, sizing->workers_that_fit_after_fix))
             : "add memory";
     finding->advice = MT_SAY("Lower MaxRequestWorkers, or %s.", other_way);

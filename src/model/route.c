@@ -180,6 +180,32 @@ int64_t mt_route_weight(const mt_route *route)
     return mt_max(route->kept_bytes, mt_need_bytes(route->max));
 }
 
+int mt_route_compare_urgency(const mt_route *one, const mt_route *other)
+{
+    int growth = (other->verdict == MT_GROWING) - (one->verdict == MT_GROWING);
+    int64_t a = mt_route_weight(one), b = mt_route_weight(other);
+    return growth ? growth : (a < b) - (a > b);
+}
+
+const char *mt_route_title(apr_pool_t *pool, const mt_route *route)
+{
+    return apr_pstrcat(pool, route->method, " ", route->route, NULL);
+}
+
+bool mt_routes_span_vhosts(const mt_list *routes)
+{
+    const char *first = NULL;
+    MT_EACH (const mt_route, route, routes) {
+        if (strcmp(route->vhost, MT_ANY) != 0) {
+            first = first ? first : route->vhost;
+            if (strcmp(first, route->vhost) != 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 const mt_route *mt_route_find(const mt_list *routes, const char *id)
 {
     MT_EACH (const mt_route, route, routes) {

@@ -141,8 +141,7 @@ static int compare(const void *one, const void *other, void *by)
 {
     const mt_route *a = one, *b = other;
     int result = compare_chosen(a, b, by);
-    result = result ? result : DOWNWARDS(a->verdict == MT_GROWING, b->verdict == MT_GROWING);
-    result = result ? result : DOWNWARDS(mt_route_weight(a), mt_route_weight(b));
+    result = result ? result : mt_route_compare_urgency(a, b);
     result = result ? result : strcmp(a->route, b->route);
     return result ? result : strcmp(a->id, b->id);
 }

@@ -12,11 +12,6 @@
 #include "memtrack/probe/process.h"
 #include "memtrack/probe/rebind.h"
 
-static void explain(mt_probe_report *report, apr_pool_t *pool, const char *probe, const char *text)
-{
-    *(mt_notice *)mt_list_add(pool, &report->notices, &mt_notice_record) = (mt_notice){probe, text};
-}
-
 /* Returns NULL, or why calls cannot be watched. */
 static const char *intercept_calls(mt_probe_report *report, apr_pool_t *pool, mt_word *block_bytes)
 {
@@ -50,16 +45,18 @@ mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_accou
     apr_status_t status = mt_process_open();
     if (status) {
         report.states.process = MT_PROBE_OFF;
-        explain(&report, pool, "process",
-                apr_psprintf(pool,
-                             "Process sizes are not measured: cannot read /proc/self/statm (%pm).",
-                             &status));
+        mt_notice_add(
+            pool, &report.notices, "process",
+            apr_psprintf(pool,
+                         "Process sizes are not measured: cannot read /proc/self/statm (%pm).",
+                         &status));
     }
     if (!mt_pool_layout_holds()) {
         report.states.pools = MT_PROBE_OFF;
-        explain(&report, pool, "pools",
-                "Pools and peaks are not measured: this APR's pools have an unknown layout, as in "
-                "a debug build.");
+        mt_notice_add(
+            pool, &report.notices, "pools",
+            "Pools and peaks are not measured: this APR's pools have an unknown layout, as in "
+            "a debug build.");
     }
 
     bool knows_forks = mt_accounts_start(events);
@@ -67,18 +64,19 @@ mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_accou
                          : !knows_forks ? "the kernel lacks MADV_WIPEONFORK (Linux 4.14)"
                                         : intercept_calls(&report, pool, pool_block_bytes);
     if (reason) {
-        explain(&report, pool, "heap",
-                apr_psprintf(pool, "Heap, peaks, pool calls and kept memory are not measured: %s.",
-                             reason));
+        mt_notice_add(pool, &report.notices, "heap",
+                      apr_psprintf(pool,
+                                   "Heap, peaks, pool calls and kept memory are not measured: %s.",
+                                   reason));
         return report;
     }
     report.rebinds = true;
     report.states.heap = MT_PROBE_ON;
     if (report.states.pools && (report.states.pools = mt_pools_test()) == MT_PROBE_PARTIAL) {
-        explain(&report, pool, "pools",
-                "This libapr's calls to itself cannot be seen (it is linked with "
-                "-Bsymbolic-functions). Request pools are measured in full, but pool calls, "
-                "connection bytes and bytes kept in long-lived pools are lower bounds.");
+        mt_notice_add(pool, &report.notices, "pools",
+                      "This libapr's calls to itself cannot be seen (it is linked with "
+                      "-Bsymbolic-functions). Request pools are measured in full, but pool calls, "
+                      "connection bytes and bytes kept in long-lived pools are lower bounds.");
     }
     return report;
 }

@@ -7,6 +7,7 @@
 
 #include "memtrack/cli/command.h"
 #include "memtrack/cli/table.h"
+#include "memtrack/model/route.h"
 #include "memtrack/model/view.h"
 
 typedef enum {
@@ -48,12 +49,6 @@ void mt_listing_write(const mt_listing *listing, const mt_table *table);
 /* The view of `routes`, as a table or a JSON list. Unless the user gave a limit, a table has at
  * most `usual_limit` rows. */
 void mt_listing_routes(const mt_listing *listing, const mt_list *routes, int usual_limit);
-
-/* "1 route", "1,200 routes" */
-const char *mt_counted(apr_pool_t *pool, int64_t count, const char *noun);
-
-/* "GET /orders/{id}" */
-const char *mt_route_title(apr_pool_t *pool, const mt_route *route);
 
 /* Whether a shell pattern matches a route's title, or the title without its leading words. */
 bool mt_route_matches(apr_pool_t *pool, const char *pattern, const char *title);

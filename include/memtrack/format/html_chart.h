@@ -10,10 +10,10 @@ typedef struct {
     const char *tone; /* a class */
     const mt_history *history;
     int64_t present_bytes;
-} mt_series;
+} mt_curve;
 
 /* Sizes over time, up to `now`, on one scale from zero. */
-void mt_html_chart(const mt_output *out, const mt_series *series, int count, int64_t now);
+void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int64_t now);
 
 /* One series the size of a word, scaled from `base_bytes` or its lowest size, whichever is less. */
 void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,

@@ -48,6 +48,9 @@ void mt_record_clear(const mt_record *record, void *object);
 /* Appends a cleared item, making the list if it is NULL. Earlier items may move. */
 void *mt_list_add(apr_pool_t *pool, mt_list **list, const mt_record *record);
 
+/* Appends an mt_notice, which keeps both pointers. */
+void mt_notice_add(apr_pool_t *pool, mt_list **notices, const char *subject, const char *text);
+
 static inline void *mt_list_item(const mt_list *list, int index)
 {
     return list->elts + (size_t)index * (size_t)list->elt_size;

@@ -22,8 +22,8 @@ typedef struct {
 /* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
 mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
 
-/* "GET /api/export", and its virtual host where the server has several. */
-const char *mt_route_title(const mt_inquiry *inquiry, const mt_route *route);
+/* The route as a sentence's subject: its title, and its virtual host where there are several. */
+const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
 
 void mt_find_growth(const mt_inquiry *inquiry);
 void mt_find_spikes(const mt_inquiry *inquiry);

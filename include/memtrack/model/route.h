@@ -31,6 +31,15 @@ void mt_route_conclude(mt_route *route);
 /* The larger of what it keeps and the most that one request needed. */
 int64_t mt_route_weight(const mt_route *route);
 
+/* The order in which to fix routes, as for qsort: growing ones first, then by weight. */
+int mt_route_compare_urgency(const mt_route *one, const mt_route *other);
+
+/* "GET /orders/{id}" */
+const char *mt_route_title(apr_pool_t *pool, const mt_route *route);
+
+/* Whether it takes the virtual host to tell these rows apart. */
+bool mt_routes_span_vhosts(const mt_list *routes);
+
 /* NULL if no row has that id. */
 const mt_route *mt_route_find(const mt_list *routes, const char *id);
 

@@ -216,7 +216,7 @@ typedef struct {
 } mt_notice;
 
 typedef struct {
-    const char *host;    /* the main ServerName and port */
+    const char *host;    /* the main ServerName */
     const char *version; /* of mod_memtrack */
     const char *httpd;
     const char *mpm;

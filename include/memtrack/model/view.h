@@ -15,7 +15,7 @@ typedef struct {
     const char *filter; /* text that the key contains, in any case */
     int64_t limit;      /* 0 for none */
     mt_grouping group;
-    bool all_time; /* totals since the start instead of the window */
+    bool all_time; /* totals since the start or the last reset, instead of the window */
 } mt_view;
 
 /* Sets "sort", "limit", "filter", "group" or "window", and ignores other names. Returns NULL, or
