@@ -174,7 +174,7 @@ memtrack_SOURCES = \
     src/cli/save.c \
     src/cli/source.c \
     src/cli/symbols.c \
-    src/cli/table.c
+    src/cli/grid.c
 
 # The command's fleet, log and baseline subcommands.
 

@@ -86,7 +86,7 @@ static void write_json(const mt_listing *listing, const subject *child)
     mt_listing_member(listing, "mappings", mappings);
 }
 
-static void add_row(apr_pool_t *pool, mt_table *table, const mt_mapping *mapping)
+static void add_row(apr_pool_t *pool, mt_grid *table, const mt_mapping *mapping)
 {
     mt_listing_row(table, mt_human_bytes(pool, mapping->private_bytes),
                    mt_human_bytes(pool, mapping->shared_bytes),
@@ -95,7 +95,7 @@ static void add_row(apr_pool_t *pool, mt_table *table, const mt_mapping *mapping
 
 static void write_document(const mt_listing *listing, const subject *child)
 {
-    mt_table *table = mt_listing_table(
+    mt_grid *table = mt_listing_table(
         listing, (const char *[]){"Private", "Shared", "PSS", "<Kind", "<Name", NULL});
     add_row(listing->pool, table, &child->total);
     MT_EACH (const mt_mapping, mapping, child->mappings) {

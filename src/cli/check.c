@@ -240,7 +240,7 @@ static void write_json(const check *self)
 static void write_table(const check *self)
 {
     apr_pool_t *pool = self->listing.pool;
-    mt_table *table = mt_listing_table(
+    mt_grid *table = mt_listing_table(
         &self->listing, (const char *[]){"<What", "<Figure", "Found", "Allowed", "<Why", NULL});
     MT_EACH (const failure, broken, self->failures) {
         mt_unit unit = broken->allowed == MT_ABSENT ? MT_COUNT : MT_BYTES;

@@ -8,7 +8,7 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/cli/table.h"
+#include "memtrack/cli/grid.h"
 #include "memtrack/model/units.h"
 
 typedef struct {

@@ -71,9 +71,9 @@ const struct argp mt_listing_view_argp = {
     .parser = parse_view_flag,
     .children = (const struct argp_child[]){{.argp = &mt_listing_argp}, {0}}};
 
-static mt_table_style style(const mt_listing *listing)
+static mt_grid_style style(const mt_listing *listing)
 {
-    return listing->format == MT_LISTING_MARKDOWN ? MT_TABLE_MARKDOWN : MT_TABLE_TEXT;
+    return listing->format == MT_LISTING_MARKDOWN ? MT_GRID_MARKDOWN : MT_GRID_TEXT;
 }
 
 void mt_listing_begin(mt_listing *listing, const char *title)
@@ -134,33 +134,33 @@ void mt_listing_say(const mt_listing *listing, const char *format, ...)
               listing->format == MT_LISTING_MARKDOWN ? "\n" : "");
 }
 
-mt_table *mt_listing_table(const mt_listing *listing, const char *const *headings)
+mt_grid *mt_listing_table(const mt_listing *listing, const char *const *headings)
 {
-    mt_table *table = mt_table_make(listing->pool, style(listing));
+    mt_grid *table = mt_grid_make(listing->pool, style(listing));
     for (; *headings; headings++) {
         bool is_left = **headings == '<';
-        mt_table_column(table, *headings + is_left, is_left ? MT_ALIGN_LEFT : MT_ALIGN_RIGHT);
+        mt_grid_column(table, *headings + is_left, is_left ? MT_ALIGN_LEFT : MT_ALIGN_RIGHT);
     }
     return table;
 }
 
-void mt_listing_row(mt_table *table, ...)
+void mt_listing_row(mt_grid *table, ...)
 {
     va_list cells;
     va_start(cells, table);
     for (const char *cell; (cell = va_arg(cells, const char *));) {
-        mt_table_cell(table, cell);
+        mt_grid_cell(table, cell);
     }
     va_end(cells);
 }
 
-void mt_listing_write(const mt_listing *listing, const mt_table *table)
+void mt_listing_write(const mt_listing *listing, const mt_grid *table)
 {
     if (listing->format == MT_LISTING_HTML) {
-        mt_table_write_html(&listing->out, table);
+        mt_grid_write_html(&listing->out, table);
         return;
     }
-    mt_table_write(&listing->out, table);
+    mt_grid_write(&listing->out, table);
     mt_puts(&listing->out, listing->format == MT_LISTING_MARKDOWN ? "\n" : "");
 }
 
@@ -189,7 +189,7 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
                    : strstr(extra->name, "bytes")  ? MT_BYTES
                    : strstr(extra->name, "micros") ? MT_MICROS
                                                    : MT_COUNT;
-    mt_table *table = mt_listing_table(
+    mt_grid *table = mt_listing_table(
         listing, (const char *[]){"<Verdict", "Requests", "Kept", "Per request", "Peak mean",
                                   "Peak max", is_chosen ? sort : "RSS change", "<Virtual host",
                                   "<Handler", "<Route", NULL});

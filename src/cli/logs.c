@@ -189,7 +189,7 @@ static void write_children(const mt_listing *listing, const mt_log_totals *resul
     apr_pool_t *pool = listing->pool;
     int64_t shown =
         mt_min(result->children->nelts, listing->view.limit ? listing->view.limit : USUAL_ROWS);
-    mt_table *table =
+    mt_grid *table =
         mt_listing_table(listing, (const char *[]){"Pid", "<Verdict", "Requests", "First size",
                                                    "Last size", "Largest", "Growth", "Per request",
                                                    "<Last line (UTC)", "<Keeps most", NULL});

@@ -4,7 +4,7 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/cli/table.h"
+#include "memtrack/cli/grid.h"
 #include "memtrack/format/json.h"
 #include "memtrack/model/units.h"
 
@@ -90,14 +90,13 @@ static const char *figure(const report *self, int64_t value, bool in_bytes)
                        mt_human(pool, in_bytes ? MT_BYTES : MT_COUNT, value), NULL);
 }
 
-static void add_row(const report *self, mt_table *table, const mt_breakdown *by,
-                    const mt_group *row)
+static void add_row(const report *self, mt_grid *table, const mt_breakdown *by, const mt_group *row)
 {
     for (size_t i = 0; i < MT_COUNT_OF(columns); i++) {
-        mt_table_cell(table, figure(self, row->amounts[columns[i].amount], columns[i].in_bytes));
+        mt_grid_cell(table, figure(self, row->amounts[columns[i].amount], columns[i].in_bytes));
     }
     for (int i = 0; i < by->count; i++) {
-        mt_table_cell(table, row->parts[i] ? row->parts[i] : "");
+        mt_grid_cell(table, row->parts[i] ? row->parts[i] : "");
     }
 }
 
@@ -109,12 +108,12 @@ static void write_table(const report *self, const mt_breakdown *by)
         return;
     }
     bool markdown = self->options->format == MT_REPORT_MARKDOWN;
-    mt_table *table = mt_table_make(self->out->pool, markdown ? MT_TABLE_MARKDOWN : MT_TABLE_TEXT);
+    mt_grid *table = mt_grid_make(self->out->pool, markdown ? MT_GRID_MARKDOWN : MT_GRID_TEXT);
     for (size_t i = 0; i < MT_COUNT_OF(columns); i++) {
-        mt_table_column(table, columns[i].heading, MT_ALIGN_RIGHT);
+        mt_grid_column(table, columns[i].heading, MT_ALIGN_RIGHT);
     }
     for (int i = 0; i < by->count; i++) {
-        mt_table_column(table, mt_facet_titles[by->facets[i]], MT_ALIGN_LEFT);
+        mt_grid_column(table, mt_facet_titles[by->facets[i]], MT_ALIGN_LEFT);
     }
     for (int i = 0; i < rows->nelts; i++) {
         add_row(self, table, by, &APR_ARRAY_IDX(rows, i, mt_group));
@@ -124,7 +123,7 @@ static void write_table(const report *self, const mt_breakdown *by)
     }
     mt_printf(self->out, markdown ? "\n## By %s\n\n" : "\nBy %s\n",
               facet_list(self->out->pool, by, " and "));
-    mt_table_write(self->out, table);
+    mt_grid_write(self->out, table);
 }
 
 static void write_total(const report *self, const char *bullet, const char *title, mt_amount bytes,

@@ -123,9 +123,9 @@ static const mt_route *top_route(const mt_list *routes)
 static void write_hosts(const mt_listing *listing, const mt_list *hosts)
 {
     apr_pool_t *pool = listing->pool;
-    mt_table *table = mt_listing_table(listing, (const char *[]){"<Host", "<State", "Age", "Window",
-                                                                 "<Verdict", "Requests", "Kept",
-                                                                 "Deaths", "<Top route", NULL});
+    mt_grid *table = mt_listing_table(listing, (const char *[]){"<Host", "<State", "Age", "Window",
+                                                                "<Verdict", "Requests", "Kept",
+                                                                "Deaths", "<Top route", NULL});
     MT_EACH (const mt_host, host, hosts) {
         const mt_server *server = &host->snapshot.server;
         const mt_route *top = top_route(host->snapshot.routes);

@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #include "memtrack/cli/command.h"
-#include "memtrack/cli/table.h"
+#include "memtrack/cli/grid.h"
 #include "memtrack/model/route.h"
 #include "memtrack/model/view.h"
 
@@ -41,10 +41,10 @@ void mt_listing_say(const mt_listing *listing, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* A table with these headings, which end with NULL. One that starts with "<" is aligned left. */
-mt_table *mt_listing_table(const mt_listing *listing, const char *const *headings);
+mt_grid *mt_listing_table(const mt_listing *listing, const char *const *headings);
 /* Adds the cells of a row, which end with NULL. */
-void mt_listing_row(mt_table *table, ...) __attribute__((sentinel));
-void mt_listing_write(const mt_listing *listing, const mt_table *table);
+void mt_listing_row(mt_grid *table, ...) __attribute__((sentinel));
+void mt_listing_write(const mt_listing *listing, const mt_grid *table);
 
 /* The view of `routes`, as a table or a JSON list. Unless the user gave a limit, a table has at
  * most `usual_limit` rows. */

@@ -1,4 +1,4 @@
-#include "memtrack/cli/table.h"
+#include "memtrack/cli/grid.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -24,9 +24,9 @@ typedef struct {
     int width;
 } cell;
 
-struct mt_table {
+struct mt_grid {
     apr_pool_t *pool;
-    mt_table_style style;
+    mt_grid_style style;
     apr_array_header_t *columns, *cells;
 };
 
@@ -63,88 +63,88 @@ static cell escape(apr_pool_t *pool, const char *text, const char *punctuation)
     return (cell){escaped, width};
 }
 
-static cell styled(apr_pool_t *pool, mt_table_style style, const char *text)
+static cell styled(apr_pool_t *pool, mt_grid_style style, const char *text)
 {
-    return escape(pool, text, style == MT_TABLE_MARKDOWN ? "\\`*_[]<>|&~$" : "");
+    return escape(pool, text, style == MT_GRID_MARKDOWN ? "\\`*_[]<>|&~$" : "");
 }
 
 const char *mt_printable(apr_pool_t *pool, const char *text)
 {
-    return styled(pool, MT_TABLE_TEXT, text).text;
+    return styled(pool, MT_GRID_TEXT, text).text;
 }
 
-const char *mt_styled_text(apr_pool_t *pool, mt_table_style style, const char *text)
+const char *mt_styled_text(apr_pool_t *pool, mt_grid_style style, const char *text)
 {
     return styled(pool, style, text).text;
 }
 
-mt_table *mt_table_make(apr_pool_t *pool, mt_table_style style)
+mt_grid *mt_grid_make(apr_pool_t *pool, mt_grid_style style)
 {
-    mt_table *table = apr_palloc(pool, sizeof *table);
-    *table = (mt_table){pool, style, apr_array_make(pool, 1, sizeof(column)),
-                        apr_array_make(pool, 1, sizeof(cell))};
-    return table;
+    mt_grid *grid = apr_palloc(pool, sizeof *grid);
+    *grid = (mt_grid){pool, style, apr_array_make(pool, 1, sizeof(column)),
+                      apr_array_make(pool, 1, sizeof(cell))};
+    return grid;
 }
 
-void mt_table_column(mt_table *table, const char *heading, mt_alignment alignment)
+void mt_grid_column(mt_grid *grid, const char *heading, mt_alignment alignment)
 {
-    APR_ARRAY_PUSH(table->columns, column) = (column){alignment, NARROWEST_COLUMN};
-    mt_table_cell(table, heading);
+    APR_ARRAY_PUSH(grid->columns, column) = (column){alignment, NARROWEST_COLUMN};
+    mt_grid_cell(grid, heading);
 }
 
-static column *column_of(const mt_table *table, int cell_index)
+static column *column_of(const mt_grid *grid, int cell_index)
 {
-    return &APR_ARRAY_IDX(table->columns, cell_index % table->columns->nelts, column);
+    return &APR_ARRAY_IDX(grid->columns, cell_index % grid->columns->nelts, column);
 }
 
-void mt_table_cell(mt_table *table, const char *text)
+void mt_grid_cell(mt_grid *grid, const char *text)
 {
-    cell added = styled(table->pool, table->style, text);
-    column *owner = column_of(table, table->cells->nelts);
+    cell added = styled(grid->pool, grid->style, text);
+    column *owner = column_of(grid, grid->cells->nelts);
     owner->width = added.width > owner->width ? added.width : owner->width;
-    APR_ARRAY_PUSH(table->cells, cell) = added;
+    APR_ARRAY_PUSH(grid->cells, cell) = added;
 }
 
-static void write_markdown_rule(const mt_output *out, const mt_table *table)
+static void write_markdown_rule(const mt_output *out, const mt_grid *grid)
 {
-    for (int i = 0; i < table->columns->nelts; i++) {
+    for (int i = 0; i < grid->columns->nelts; i++) {
         mt_puts(out, "| ");
-        for (int dash = 1; dash < column_of(table, i)->width; dash++) {
+        for (int dash = 1; dash < column_of(grid, i)->width; dash++) {
             mt_puts(out, "-");
         }
-        mt_puts(out, column_of(table, i)->alignment == MT_ALIGN_RIGHT ? ": " : "- ");
+        mt_puts(out, column_of(grid, i)->alignment == MT_ALIGN_RIGHT ? ": " : "- ");
     }
     mt_puts(out, "|\n");
 }
 
-void mt_table_write(const mt_output *out, const mt_table *table)
+void mt_grid_write(const mt_output *out, const mt_grid *grid)
 {
-    bool markdown = table->style == MT_TABLE_MARKDOWN;
-    for (int i = 0; i < table->cells->nelts; i++) {
-        const cell *current = &APR_ARRAY_IDX(table->cells, i, cell);
-        const column *owner = column_of(table, i);
-        bool last = (i + 1) % table->columns->nelts == 0;
+    bool markdown = grid->style == MT_GRID_MARKDOWN;
+    for (int i = 0; i < grid->cells->nelts; i++) {
+        const cell *current = &APR_ARRAY_IDX(grid->cells, i, cell);
+        const column *owner = column_of(grid, i);
+        bool last = (i + 1) % grid->columns->nelts == 0;
         int padding = owner->width - current->width;
         int before = owner->alignment == MT_ALIGN_RIGHT ? padding : 0;
         int after = last && !markdown ? 0 : padding - before;
         mt_printf(out, "%s%*s%s%*s", markdown ? "| " : "", before, "", current->text, after, "");
         mt_puts(out, markdown ? (last ? " |\n" : " ") : (last ? "\n" : "  "));
-        if (markdown && i + 1 == table->columns->nelts) {
-            write_markdown_rule(out, table);
+        if (markdown && i + 1 == grid->columns->nelts) {
+            write_markdown_rule(out, grid);
         }
     }
 }
 
-void mt_table_write_html(const mt_output *out, const mt_table *table)
+void mt_grid_write_html(const mt_output *out, const mt_grid *grid)
 {
-    int columns = table->columns->nelts;
+    int columns = grid->columns->nelts;
     mt_puts(out, "<div class=\"scroll\"><table>\n");
-    for (int i = 0; i < table->cells->nelts; i++) {
+    for (int i = 0; i < grid->cells->nelts; i++) {
         const char *tag = i < columns ? "th" : "td";
         mt_puts(out, i % columns ? "" : "<tr>");
         mt_html(out, "<%s class=\"%s\">%s</%s>", tag,
-                column_of(table, i)->alignment == MT_ALIGN_LEFT ? "text" : "",
-                APR_ARRAY_IDX(table->cells, i, cell).text, tag);
+                column_of(grid, i)->alignment == MT_ALIGN_LEFT ? "text" : "",
+                APR_ARRAY_IDX(grid->cells, i, cell).text, tag);
         mt_puts(out, (i + 1) % columns ? "" : "</tr>\n");
     }
     mt_puts(out, "</table></div>\n");
