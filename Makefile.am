@@ -176,6 +176,22 @@ memtrack_SOURCES = \
     src/cli/symbols.c \
     src/cli/grid.c
 
+# Traces, and what other code can say about a request.
+
+include_HEADERS = include/mod_memtrack.h
+mod_memtrack_la_SOURCES += \
+    src/httpd/api.c \
+    src/httpd/app_reports.c \
+    src/httpd/lua.c \
+    src/httpd/panel.c \
+    src/httpd/server_timing.c \
+    src/httpd/tracing.c
+libcore_la_SOURCES += \
+    src/account/trace.c \
+    src/format/app_report.c \
+    src/model/trace_nodes.c \
+    src/store/traces.c
+
 # The command's fleet, log and baseline subcommands.
 
 libcommon_la_SOURCES += \
@@ -209,6 +225,7 @@ unit_tests =
 
 unit_tests += t/unit/test_findings t/unit/test_html t/unit/test_trend
 
+unit_tests += t/unit/test_app_report t/unit/test_trace
 unit_tests += t/unit/test_floors t/unit/test_gcstat
 t_unit_test_floors_SOURCES = t/unit/test_floors.c src/cli/floors.c
 t_unit_test_gcstat_SOURCES = t/unit/test_gcstat.c src/format/gcstat_read.c
@@ -222,11 +239,14 @@ if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests)
 endif
 
-check_LTLIBRARIES = t/site/mod_habits.la t/site/faults.la
+check_LTLIBRARIES = t/site/mod_habits.la t/site/mod_caller.la t/site/faults.la
 t_site_mod_habits_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
 # A compiler removes allocations that nothing reads. -rpath makes libtool build a shared object.
 t_site_mod_habits_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-inline -fno-optimize-sibling-calls
 t_site_mod_habits_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+t_site_mod_caller_la_CPPFLAGS = $(t_site_mod_habits_la_CPPFLAGS)
+t_site_mod_caller_la_CFLAGS = $(t_site_mod_habits_la_CFLAGS)
+t_site_mod_caller_la_LDFLAGS = $(t_site_mod_habits_la_LDFLAGS)
 t_site_faults_la_LDFLAGS = $(t_site_mod_habits_la_LDFLAGS)
 
 test-programs: all

@@ -6,8 +6,10 @@
 #include <http_connection.h>
 #include <http_request.h>
 
+#include "memtrack/httpd/api.h"
 #include "memtrack/httpd/child.h"
 #include "memtrack/httpd/directives.h"
+#include "memtrack/httpd/filters.h"
 #include "memtrack/httpd/naming.h"
 #include "memtrack/httpd/parent.h"
 #include "memtrack/httpd/profiling.h"
@@ -15,37 +17,55 @@
 #include "memtrack/httpd/status.h"
 #include "memtrack/httpd/status_guard.h"
 #include "memtrack/httpd/status_section.h"
-
-/* An observer must come before, or after, even the modules that ask to be really first or last. */
-enum { BEFORE_ALL = APR_HOOK_REALLY_FIRST - 10, AFTER_ALL = APR_HOOK_REALLY_LAST + 10 };
+#include "memtrack/httpd/tracing.h"
 
 static void register_hooks(apr_pool_t *pool)
 {
     /* The parent. */
     ap_hook_pre_config(mt_settings_restore, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_post_config(mt_status_guard_start, NULL, NULL, APR_HOOK_MIDDLE);
-    ap_hook_post_config(mt_parent_start, NULL, NULL, AFTER_ALL);
+    ap_hook_post_config(mt_parent_start, NULL, NULL, MT_AFTER_ALL);
     ap_hook_monitor(mt_parent_monitor, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_child_status(mt_parent_child_status, NULL, NULL, APR_HOOK_MIDDLE);
 
     /* A child, before any module has started a thread. */
-    ap_hook_child_init(mt_child_start, NULL, NULL, BEFORE_ALL);
+    ap_hook_child_init(mt_child_start, NULL, NULL, MT_BEFORE_ALL);
 
     /* A request. */
-    ap_hook_process_connection(mt_connection_process, NULL, NULL, BEFORE_ALL);
-    ap_hook_create_request(mt_request_create, NULL, NULL, BEFORE_ALL);
-    ap_hook_post_read_request(mt_request_begin, NULL, NULL, BEFORE_ALL);
-    ap_hook_post_read_request(mt_profiling_begin, NULL, NULL, BEFORE_ALL + 1);
-    ap_hook_translate_name(mt_name_path, NULL, NULL, BEFORE_ALL);
-    ap_hook_header_parser(mt_profiling_follow_scope, NULL, NULL, BEFORE_ALL);
-    ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, BEFORE_ALL);
-    ap_hook_handler(mt_name_handler, NULL, NULL, BEFORE_ALL);
+    ap_hook_process_connection(mt_connection_process, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_create_request(mt_request_create, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_post_read_request(mt_request_begin, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_post_read_request(mt_profiling_begin, NULL, NULL, MT_BEFORE_ALL + 1);
+    ap_hook_translate_name(mt_name_path, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_header_parser(mt_profiling_follow_scope, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_handler(mt_name_handler, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);
     APR_OPTIONAL_HOOK(ap, status_hook, mt_status_section, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_handler(mt_name_static, NULL, NULL, APR_HOOK_REALLY_LAST - 1);
-    ap_hook_suspend_connection(mt_connection_suspend, NULL, NULL, AFTER_ALL);
-    ap_hook_resume_connection(mt_connection_resume, NULL, NULL, BEFORE_ALL);
-    ap_hook_log_transaction(mt_request_log, NULL, NULL, BEFORE_ALL);
+    ap_hook_suspend_connection(mt_connection_suspend, NULL, NULL, MT_AFTER_ALL);
+    ap_hook_resume_connection(mt_connection_resume, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_log_transaction(mt_request_log, NULL, NULL, MT_BEFORE_ALL);
+
+    /* For other code to call. */
+    mt_api_register();
+    mt_lua_register();
+}
+
+/* These cost a configuration nothing until it turns them on somewhere. httpd sorts its hooks once
+ * more when it has run the directives. */
+void mt_register_hooks_for(mt_switch_name name)
+{
+    static void (*const features[MT_SWITCHES])(void) = {[MT_TRACE] = mt_tracing_register,
+                                                        [MT_PANEL] = mt_panel_register,
+                                                        [MT_HEADERS] = mt_server_timing_register,
+                                                        [MT_APP_REPORTS] = mt_app_reports_register};
+    bool is_serving = ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_RUN_MPM; /* as with mod_perl */
+    if (features[name] && !mt_global.has_hooks[name] && !is_serving) {
+        mt_global.has_hooks[name] = true;
+        apr_hook_debug_current = memtrack_module.name;
+        features[name]();
+    }
 }
 
 /* Each server's configuration is only its name, which mt_name_virtual_hosts sets. */

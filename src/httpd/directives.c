@@ -60,7 +60,9 @@ static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
     bool is_on;
     const char *error = mt_parse_switch(cmd, value, &is_on);
     ((mt_scope *)scope)->switches[name] = is_on ? MT_ON : MT_OFF;
-    mt_global.traces_anywhere |= is_on && (name == MT_TRACE || name == MT_PANEL);
+    if (is_on) {
+        mt_register_hooks_for(name);
+    }
     return error;
 }
 

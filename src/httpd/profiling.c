@@ -140,7 +140,7 @@ static bool is_wanted(const mt_request *request, const mt_route_key *key)
 {
     const mt_progress *progress = &request->progress;
     if (progress->profile &&
-        request->account.meter.peak_bytes >= progress->profile->min_peak_bytes) {
+        mt_meter_peak(&request->account.meter) >= progress->profile->min_peak_bytes) {
         return true;
     }
     uint64_t route = (uint64_t)MT_LOAD(mt_shared->profile->demand_route);

@@ -15,12 +15,12 @@ enum {
     HEAP_STEP_BYTES = 128 << 10
 };
 
-void mt_request_figures(const mt_request *request, int64_t values[MT_FIRST_APP_MEASURE])
+static void read_meter(const mt_request *request, int64_t values[MT_MEASURE_COUNT])
 {
     const mt_meter *meter = &request->account.meter;
     bool has_heap = mt_self.probes.states.heap, has_pools = mt_self.probes.states.pools;
     bool has_both = has_heap && has_pools;
-    values[MT_PEAK_BYTES] = has_both ? meter->peak_bytes : MT_ABSENT;
+    values[MT_PEAK_BYTES] = has_both ? mt_meter_peak(meter) : MT_ABSENT;
     values[MT_POOL_BYTES] =
         has_pools ? mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter)) : MT_ABSENT;
     values[MT_POOL_CALLS] = has_both ? meter->pool_calls : MT_ABSENT;
@@ -30,11 +30,36 @@ void mt_request_figures(const mt_request *request, int64_t values[MT_FIRST_APP_M
     values[MT_RSS_DELTA_BYTES] = values[MT_VSIZE_DELTA_BYTES] = MT_ABSENT;
     values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
     values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
+    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
+        values[measure] =
+            request->progress.has_report ? request->sample.values[measure] : MT_ABSENT;
+    }
+}
+
+void mt_request_figures(mt_request *request, int64_t values[MT_MEASURE_COUNT])
+{
+    mt_request_catch_up(request);
+    read_meter(request, values);
+    if (values[MT_PEAK_BYTES] != MT_ABSENT && !request->progress.is_named) {
+        values[MT_PEAK_BYTES] = mt_meter_running_bytes(&request->account.meter);
+    }
+}
+
+int64_t mt_request_figure(mt_request *request, const char *name)
+{
+    int64_t values[MT_MEASURE_COUNT];
+    mt_request_figures(request, values);
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        if (!strcmp(name, mt_measures[measure].name)) {
+            return values[measure];
+        }
+    }
+    return MT_ABSENT;
 }
 
 static bool is_modest(const mt_meter *meter)
 {
-    return meter->peak_bytes < MODEST_BYTES && !meter->grows && !meter->releases;
+    return mt_meter_peak(meter) < MODEST_BYTES && !meter->grows && !meter->releases;
 }
 
 /* libc asks the kernel directly, so the process's size shows what the probes did not. Beside other
@@ -77,10 +102,7 @@ static void finish_sample(mt_request *request)
     sample->micros = mt_max(sample->time - progress->start, 0);
     sample->pid = mt_self.pid;
     sample->overlapped = progress->is_overlapped;
-    mt_request_figures(request, sample->values);
-    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
-        sample->values[measure] = MT_ABSENT;
-    }
+    read_meter(request, sample->values);
     measure_process(request);
 
     /* Where the whole peak is not known, the pool's is a part of it. */
@@ -106,6 +128,16 @@ static void store_sample(mt_request *request)
     mt_raise(&place.row->kept_bytes, kept_bytes);
     sample->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_profiling_end(request, place.id.row == MT_OTHER_ROW ? &OTHER_KEY : &sample->key);
+    /* A reset gives the gauges' places to other names. */
+    if (MT_LOAD(request->gauges.present) &&
+        request->progress.start >= MT_LOAD(mt_shared->header->since)) {
+        mt_gauges_copy(&place.row->gauges, &request->gauges);
+    }
+    if (request->progress.keeps_trace) {
+        const mt_tracer *tracer = request->tracer;
+        mt_traces_add(mt_shared->traces, sample, place.id, tracer->nodes, tracer->count,
+                      tracer->dropped, mt_segment_oldest(mt_shared, sample->time));
+    }
     mt_table_unpin(&mt_shared->table, place.id);
     MT_ADD(mt_self.slot->requests, 1);
 }

@@ -52,11 +52,6 @@ static void give_back_request(mt_request *request)
     pthread_mutex_unlock(&spare.lock);
 }
 
-static mt_request *bound_request(void)
-{
-    return (mt_request *)mt_thread.account;
-}
-
 static void bind_request(mt_request *request)
 {
     mt_thread.account = request && !request->progress.is_ignored ? &request->account : NULL;
@@ -82,7 +77,7 @@ static void stop_running(mt_request *request)
 static void close_request(mt_request *request)
 {
     const mt_progress *progress = &request->progress;
-    mt_request *resumed = bound_request();
+    mt_request *resumed = mt_bound_request();
     if (resumed == request) {
         resumed = progress->interrupted;
         resumed = resumed && resumed->use == progress->interrupted_use ? resumed : NULL;
@@ -192,6 +187,7 @@ static mt_request *open_request(request_rec *r)
     mt_leave();
     if (request) {
         request->progress = (mt_progress){.connection = connection};
+        MT_STORE(request->gauges.present, 0);
         connection->latest = request;
         mt_account_open(&request->account, r->pool, c->pool, c->master ? c->master->pool : NULL);
         bind_request(request);
@@ -250,7 +246,7 @@ void mt_request_ignore(mt_request *request)
 {
     request->progress.is_ignored = true;
     unlist(request);
-    if (bound_request() == request) {
+    if (mt_bound_request() == request) {
         bind_request(NULL);
     }
 }
@@ -264,6 +260,16 @@ int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const
         stop_running(request);
     }
     return DECLINED;
+}
+
+void mt_request_catch_up(mt_request *request)
+{
+    enum { RELEASES_PER_READING = 128 };
+    mt_account *account = &request->account;
+    if (mt_self.probes.states.pools == MT_PROBE_PARTIAL &&
+        (account->walk_debt -= RELEASES_PER_READING) <= 0) {
+        mt_pools_measure(account);
+    }
 }
 
 void mt_request_grew(mt_account *account)
@@ -285,7 +291,7 @@ int mt_request_log(request_rec *r)
     if (!request || request->progress.is_ignored || r->main) {
         return DECLINED;
     }
-    mt_request *other = bound_request();
+    mt_request *other = mt_bound_request();
     if (other != request) {
         request->progress.interrupted = other;
         request->progress.interrupted_use = other ? other->use : 0;

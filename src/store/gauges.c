@@ -38,6 +38,15 @@ bool mt_gauge_set(mt_gauge_names *names, mt_gauge_values *values, const char *na
     return false;
 }
 
+void mt_gauges_copy(mt_gauge_values *to, const mt_gauge_values *from)
+{
+    for (uint32_t rest = from->present; rest; rest &= rest - 1) {
+        int i = __builtin_ctz(rest);
+        MT_STORE(to->values[i], MT_LOAD(from->values[i]));
+    }
+    atomic_fetch_or(&to->present, from->present);
+}
+
 mt_list *mt_gauges_read(const mt_gauge_names *names, const mt_gauge_values *values,
                         apr_pool_t *pool)
 {

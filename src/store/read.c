@@ -218,6 +218,7 @@ void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const 
     snapshot->routes = read_routes(&from);
     snapshot->worst =
         mt_worst_read(segment->header->worst, MT_WORST, from.oldest, &from.routes, pool);
+    snapshot->traces = mt_traces_read(segment->traces, from.oldest, &from.routes, pool);
     snapshot->deaths = mt_deaths_read(&segment->header->deaths, since, pool);
     read_server(&from, snapshot->routes, &snapshot->server);
     read_children(&from, snapshot);

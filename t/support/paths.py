@@ -10,6 +10,7 @@ BUILD = Path(os.environ.get("MEMTRACK_BUILD", SOURCE)).resolve()
 MODULE = BUILD / ".libs/mod_memtrack.so"
 TOOL = BUILD / "memtrack"
 HABITS = BUILD / "t/site/.libs/mod_habits.so"
+CALLER = BUILD / "t/site/.libs/mod_caller.so"
 FAULTS = BUILD / "t/site/.libs/faults.so"
 HABITS_SOURCE = SOURCE / "t/site/mod_habits.c"
 

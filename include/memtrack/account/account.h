@@ -15,9 +15,10 @@
 typedef struct {
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
     int64_t heap_held;
-    int64_t other_held; /* pools, buckets and mappings */
-    int64_t peak_bytes;
-    int64_t alarm_bytes; /* a peak above this calls mt_account_events.grew */
+    int64_t other_held;         /* pools, buckets and mappings */
+    int64_t peak_bytes;         /* since a trace last marked it; see mt_meter_peak */
+    int64_t earlier_peak_bytes; /* before that */
+    int64_t alarm_bytes;        /* a peak above this calls mt_account_events.grew */
 
     int64_t heap_bytes, heap_calls;
     int64_t pool_bytes, pool_calls; /* bytes that its own pool tree has taken so far */
@@ -104,6 +105,11 @@ static inline int64_t mt_meter_held(const mt_meter *meter)
     return meter->heap_held + meter->other_held;
 }
 
+static inline int64_t mt_meter_peak(const mt_meter *meter)
+{
+    return mt_max(meter->peak_bytes, meter->earlier_peak_bytes);
+}
+
 static inline int64_t mt_meter_pool_held(const mt_meter *meter)
 {
     return meter->pool_bytes - meter->pool_freed_bytes;
@@ -137,7 +143,7 @@ static inline void mt_account_give_back(mt_account *account, int64_t bytes)
 /* The peak so far, counting an interpreter's chunks since its own figure comes only at the end. */
 static inline int64_t mt_meter_running_bytes(const mt_meter *meter)
 {
-    return mt_max(meter->peak_bytes, mt_meter_held(meter) + meter->interpreter_mapped);
+    return mt_max(mt_meter_peak(meter), mt_meter_held(meter) + meter->interpreter_mapped);
 }
 
 /* Clears the meter. The holder is empty already. */

@@ -13,19 +13,6 @@ typedef struct {
     bool is_off;
 } mt_log_setting;
 
-/* For the whole server. */
-typedef struct {
-    int64_t window_seconds;
-    int64_t max_routes;
-    bool intercept;
-    mt_log_setting gcstat_log, url_log;
-    bool logs_every_url;
-    bool counts_strings, shows_strings;
-    bool traces_anywhere; /* some scope wants a trace, and a request's scope is known only late */
-} mt_settings;
-
-extern mt_settings mt_global;
-
 typedef enum { MT_UNSET, MT_OFF, MT_ON } mt_switch;
 
 typedef enum {
@@ -37,6 +24,19 @@ typedef enum {
     MT_APP_REPORTS,
     MT_SWITCHES
 } mt_switch_name;
+
+/* For the whole server. */
+typedef struct {
+    int64_t window_seconds;
+    int64_t max_routes;
+    bool intercept;
+    mt_log_setting gcstat_log, url_log;
+    bool logs_every_url;
+    bool counts_strings, shows_strings;
+    bool has_hooks[MT_SWITCHES];
+} mt_settings;
+
+extern mt_settings mt_global;
 
 /* For any scope. Zero is unset. */
 typedef struct {
@@ -67,6 +67,9 @@ const char *mt_refuse(const cmd_parms *cmd, const char *value, const char *allow
 
 /* Returns NULL, or that message. */
 const char *mt_parse_switch(const cmd_parms *cmd, const char *value, bool *is_on);
+
+/* Called by a directive that turns the switch on. */
+void mt_register_hooks_for(mt_switch_name name);
 
 extern const command_rec mt_directives[];
 void *mt_scope_create(apr_pool_t *pool, char *path);

@@ -13,4 +13,7 @@
 APLOG_USE_MODULE(memtrack);
 #pragma GCC visibility pop
 
+/* An observer must come before, or after, even the modules that ask to be really first or last. */
+enum { MT_BEFORE_ALL = APR_HOOK_REALLY_FIRST - 10, MT_AFTER_ALL = APR_HOOK_REALLY_LAST + 10 };
+
 #endif

@@ -4,9 +4,12 @@
 
 #include "memtrack/httpd/request.h"
 
-/* The request's figures so far, one for each measure that the probes feed. The process deltas,
- * which need the request's end, are absent. */
-void mt_request_figures(const mt_request *request, int64_t values[MT_FIRST_APP_MEASURE]);
+/* The request's figures so far, on its own thread. The process deltas, which need the request's
+ * end, are absent. */
+void mt_request_figures(mt_request *request, int64_t values[MT_MEASURE_COUNT]);
+
+/* One of them by its measure's name. Absent if there is no such measure. */
+int64_t mt_request_figure(mt_request *request, const char *name);
 
 /* Once the request's pool is gone, on an unbound thread, between mt_enter and mt_leave. What a
  * request that is not recorded still holds goes to the background. */

@@ -7,8 +7,9 @@
 
 #include "memtrack/httpd/module.h"
 
-#include "memtrack/account/account.h"
+#include "memtrack/account/trace.h"
 #include "memtrack/store/children.h"
+#include "memtrack/store/gauges.h"
 
 typedef struct mt_connection mt_connection;
 typedef struct mt_request mt_request;
@@ -30,6 +31,9 @@ typedef struct {
     int64_t greedy_bytes;
     const struct mt_profile_setting *profile; /* NULL unless its scope has profiling on */
     bool is_demanded;                         /* it began during a profile on demand */
+    bool is_tracing, keeps_trace;
+    const request_rec *new_subrequest; /* created, and not yet in the trace */
+    bool has_report;                   /* the sample holds the application's measures already */
     mt_process_size size_before;
     mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
     uint64_t interrupted_use;
@@ -39,6 +43,8 @@ struct mt_request {
     mt_account account; /* first, so that an account leads to its request */
     mt_progress progress;
     mt_sample sample;
+    mt_gauge_values gauges;   /* for its route, once that is known */
+    mt_tracer *tracer;        /* made for the first traced request that it serves */
     mt_running_slot *running; /* NULL if the child has more requests than slots */
     mt_request *next;         /* among the free, or the ended */
     uint64_t use;             /* counts the requests that it has served */
@@ -50,9 +56,26 @@ static inline mt_request *mt_request_of(const request_rec *r)
     return ap_get_module_config(r->request_config, &memtrack_module);
 }
 
+/* The request that this thread is charging, or NULL. */
+static inline mt_request *mt_bound_request(void)
+{
+    return (mt_request *)mt_thread.account;
+}
+
+/* As mt_request_of, but NULL on any thread other than the one that is working on it. */
+static inline mt_request *mt_own_request(const request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    return request == mt_bound_request() ? request : NULL;
+}
+
 /* Takes the request out of the records and of the list of those running, and stops charging it.
  * It still counts as company for the requests beside it. */
 void mt_request_ignore(mt_request *request);
+
+/* Before a reading in mid-request: adds the pool allocations that a partial probe has missed. A
+ * large pool is walked only at every few calls. */
+void mt_request_catch_up(mt_request *request);
 
 /* mt_account_events. */
 void mt_request_grew(mt_account *account);

@@ -22,6 +22,9 @@ typedef struct {
  * is no place left for it. */
 bool mt_gauge_set(mt_gauge_names *names, mt_gauge_values *values, const char *name, double value);
 
+/* Sets those that are present in `from`. */
+void mt_gauges_copy(mt_gauge_values *to, const mt_gauge_values *from);
+
 /* A list of mt_gauge. */
 mt_list *mt_gauges_read(const mt_gauge_names *names, const mt_gauge_values *values,
                         apr_pool_t *pool);

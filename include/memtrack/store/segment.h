@@ -5,6 +5,7 @@
 #include "memtrack/store/children.h"
 #include "memtrack/store/profile_table.h"
 #include "memtrack/store/table.h"
+#include "memtrack/store/traces.h"
 
 enum { MT_WORST = 20, MT_GENERATIONS = 32 };
 
@@ -49,6 +50,7 @@ typedef struct {
     mt_table table;
     mt_children children;
     mt_profile_table *profile;
+    mt_traces *traces;
 } mt_segment;
 
 size_t mt_segment_size(const mt_shape *shape);

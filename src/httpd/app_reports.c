@@ -1,0 +1,92 @@
+/* Takes the Memtrack-Report header out of a response, and gives its contents to the request. */
+#include "memtrack/httpd/filters.h"
+
+#include "memtrack/format/app_report.h"
+#include "memtrack/httpd/api.h"
+#include "memtrack/httpd/directives.h"
+#include "memtrack/httpd/parent.h"
+#include "memtrack/httpd/tracing.h"
+
+#include <http_request.h>
+
+static const char HEADER[] = "Memtrack-Report";
+static ap_filter_rec_t *filter;
+
+static void take_figures(mt_request *request, const mt_app_report *report)
+{
+    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
+        request->sample.values[measure] = report->values[measure];
+    }
+    request->progress.has_report = true;
+    if (report->route) {
+        mt_api_route(request, report->route);
+    }
+    MT_EACH (const mt_gauge, gauge, report->gauges) {
+        mt_api_gauge(request, gauge->name, gauge->value);
+    }
+}
+
+static void take_spans(mt_tracer *tracer, const mt_app_report *report)
+{
+    MT_EACH (const mt_reported_span, span, report->spans) {
+        char name[MT_SPAN_NAME_SIZE];
+        mt_store_text(name, sizeof name, span->name);
+        mt_tracer_report(tracer, span->depth, name, span->count, &span->figures);
+    }
+}
+
+static void take(mt_request *request, const request_rec *r, const char *text)
+{
+    mt_app_report report;
+    if (!mt_app_report_parse(text, &report, r->pool)) {
+        MT_ADD(mt_shared->header->app_reports_refused, 1);
+        return;
+    }
+    /* What an included page says of itself is not true of the whole. */
+    if (!r->main) {
+        take_figures(request, &report);
+    }
+    if (request->progress.is_tracing) {
+        take_spans(request->tracer, &report);
+    }
+}
+
+static apr_status_t remove_report(ap_filter_t *f, apr_bucket_brigade *bb)
+{
+    request_rec *r = f->r;
+    mt_request *request = mt_own_request(r);
+    const char *text = apr_table_getm(r->pool, r->headers_out, HEADER);
+    const char *always = apr_table_getm(r->pool, r->err_headers_out, HEADER);
+    if (text || always) {
+        text =
+            text && always ? apr_pstrcat(r->pool, always, ",", text, NULL) : (text ? text : always);
+        if (request) {
+            take(request, r, text);
+        }
+        apr_table_unset(r->headers_out, HEADER);
+        apr_table_unset(r->err_headers_out, HEADER);
+    }
+    ap_remove_output_filter(f);
+    return ap_pass_brigade(f->next, bb);
+}
+
+/* A script's headers follow it through an internal redirect, into any scope. */
+static void insert_filter(request_rec *r)
+{
+    const request_rec *scope = r;
+    while (scope && !mt_is_on(scope, MT_APP_REPORTS)) {
+        scope = scope->prev;
+    }
+    if (scope) {
+        ap_add_output_filter_handle(filter, NULL, r, r->connection);
+    }
+}
+
+void mt_app_reports_register(void)
+{
+    /* The last of this type: after mod_headers has had its say, and before mod_cache stores it. */
+    filter =
+        ap_register_output_filter("MEMTRACK_REPORT", remove_report, NULL, AP_FTYPE_CONTENT_SET);
+    ap_hook_insert_filter(insert_filter, NULL, NULL, MT_AFTER_ALL);
+    ap_hook_insert_error_filter(insert_filter, NULL, NULL, MT_AFTER_ALL);
+}
