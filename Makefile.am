@@ -2,32 +2,95 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include $(APR_CPPFLAGS
 # Hooks and callbacks have the parameters that their callers choose.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden $(WERROR)
 
-noinst_LTLIBRARIES = libcommon.la
+noinst_LTLIBRARIES = libcommon.la libcore.la
 noinst_HEADERS = $(wildcard $(srcdir)/include/memtrack/*/*.h)
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md
 
-# The model and the formats, which the module and the tool share.
+# The module.
+
+module_LTLIBRARIES = mod_memtrack.la
+mod_memtrack_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
+# Children call into the module from malloc until they exit, so it is never unmapped.
+mod_memtrack_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,now
+# An unwinder of its own: the shared one calls malloc with its lock held, and libunwind replaces it.
+mod_memtrack_la_LDFLAGS += -Wc,-static-libgcc
+mod_memtrack_la_LIBADD = libcore.la libcommon.la
+mod_memtrack_la_SOURCES = \
+    mod_memtrack.c \
+    src/httpd/api.c \
+    src/httpd/app_reports.c \
+    src/httpd/child.c \
+    src/httpd/directives.c \
+    src/httpd/gather.c \
+    src/httpd/logs.c \
+    src/httpd/lua.c \
+    src/httpd/naming.c \
+    src/httpd/panel.c \
+    src/httpd/parent.c \
+    src/httpd/profiling.c \
+    src/httpd/record.c \
+    src/httpd/request.c \
+    src/httpd/server_timing.c \
+    src/httpd/status.c \
+    src/httpd/status_actions.c \
+    src/httpd/status_guard.c \
+    src/httpd/status_profile.c \
+    src/httpd/status_section.c \
+    src/httpd/tracing.c
+
+# What the module does without httpd, so that unit tests can run it too.
+
+libcore_la_LIBADD = -ldl -lpthread -lm
+libcore_la_SOURCES = \
+    src/account/account.c \
+    src/account/growth.c \
+    src/account/keepers.c \
+    src/account/ledger.c \
+    src/account/ledger_ranges.c \
+    src/account/recording.c \
+    src/account/trace.c \
+    src/format/app_report.c \
+    src/model/trace_nodes.c \
+    src/probe/function_names.c \
+    src/probe/heap.c \
+    src/probe/mappings.c \
+    src/probe/objects.c \
+    src/probe/php.c \
+    src/probe/pool_walk.c \
+    src/probe/pools.c \
+    src/probe/probes.c \
+    src/probe/process.c \
+    src/probe/rebind.c \
+    src/probe/stack.c \
+    src/probe/strings.c \
+    src/store/children.c \
+    src/store/gauges.c \
+    src/store/interned.c \
+    src/store/kept.c \
+    src/store/log.c \
+    src/store/log_folder.c \
+    src/store/names.c \
+    src/store/profile_read.c \
+    src/store/profile_table.c \
+    src/store/read.c \
+    src/store/segment.c \
+    src/store/series.c \
+    src/store/shared.c \
+    src/store/table.c \
+    src/store/tally.c \
+    src/store/traces.c \
+    src/store/worst.c
+
+# The model and the formats, which the module and the command share.
 
 libcommon_la_LIBADD = $(JANSSON_LIBS) -lm
 libcommon_la_SOURCES = \
     src/format/auto.c \
+    src/format/compact.c \
+    src/format/flame.c \
     src/format/gcstat.c \
-    src/format/json.c \
-    src/format/log_line.c \
-    src/format/output.c \
-    src/format/url_log.c \
-    src/model/fields.c \
-    src/model/measures.c \
-    src/model/route.c \
-    src/model/route_key.c \
-    src/model/units.c \
-    src/model/view.c
-
-# The page and its findings.
-
-libcommon_la_SOURCES += \
     src/format/health.c \
     src/format/html.c \
     src/format/html_capacity.c \
@@ -38,109 +101,30 @@ libcommon_la_SOURCES += \
     src/format/html_legend.c \
     src/format/html_page.c \
     src/format/html_parts.c \
+    src/format/html_profile.c \
     src/format/html_requests.c \
     src/format/html_route_page.c \
     src/format/html_routes.c \
     src/format/html_tree.c \
     src/format/html_view.c \
+    src/format/json.c \
+    src/format/log_line.c \
+    src/format/output.c \
     src/format/prometheus.c \
+    src/format/url_log.c \
+    src/model/fields.c \
     src/model/findings.c \
     src/model/findings_processes.c \
     src/model/findings_routes.c \
     src/model/findings_sizing.c \
-    src/model/trend.c
-
-monitoringdir = $(pkgdatadir)/monitoring
-dist_monitoring_DATA = monitoring/alerts.yml
-EXTRA_DIST += monitoring/alerts_test.yml
-
-# Each list of files in htdocs/ is joined into the bytes of one C array.
-page_style = htdocs/theme.css htdocs/page.css htdocs/profile.css htdocs/sections.css htdocs/chart.css htdocs/tree.css
-page_script = htdocs/page.js htdocs/flame.js
-panel_style = htdocs/theme.css htdocs/tree.css htdocs/panel.css
-embedded = page_style.inc page_script.inc panel_style.inc
-panel_style.inc: $(panel_style)
-page_style.inc: $(page_style)
-page_script.inc: $(page_script)
-$(embedded):
-	$(AM_V_GEN)cat $^ | od -An -v -to1 | sed "s/[0-7][0-7]*/'\\\\&',/g" >$@
-BUILT_SOURCES += $(embedded)
-CLEANFILES += $(embedded)
-EXTRA_DIST += $(page_style) $(page_script) $(panel_style)
-
-# The module.
-
-module_LTLIBRARIES = mod_memtrack.la
-mod_memtrack_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
-# Children call into the module from malloc until they exit, so it is never unmapped.
-mod_memtrack_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,now
-mod_memtrack_la_LIBADD = libcore.la libcommon.la
-mod_memtrack_la_SOURCES = \
-    mod_memtrack.c \
-    src/httpd/child.c \
-    src/httpd/directives.c \
-    src/httpd/gather.c \
-    src/httpd/logs.c \
-    src/httpd/naming.c \
-    src/httpd/parent.c \
-    src/httpd/record.c \
-    src/httpd/request.c \
-    src/httpd/status.c \
-    src/httpd/status_actions.c \
-    src/httpd/status_guard.c \
-    src/httpd/status_section.c
-
-# What the module does without httpd, so that unit tests can run it too.
-noinst_LTLIBRARIES += libcore.la
-libcore_la_LIBADD = -ldl -lpthread -lm
-libcore_la_SOURCES = \
-    src/account/account.c \
-    src/account/growth.c \
-    src/account/keepers.c \
-    src/account/ledger.c \
-    src/account/ledger_ranges.c \
-    src/probe/heap.c \
-    src/probe/mappings.c \
-    src/probe/objects.c \
-    src/probe/php.c \
-    src/probe/pool_walk.c \
-    src/probe/pools.c \
-    src/probe/probes.c \
-    src/probe/process.c \
-    src/probe/rebind.c \
-    src/store/children.c \
-    src/store/gauges.c \
-    src/store/kept.c \
-    src/store/log.c \
-    src/store/log_folder.c \
-    src/store/names.c \
-    src/store/read.c \
-    src/store/segment.c \
-    src/store/series.c \
-    src/store/shared.c \
-    src/store/table.c \
-    src/store/tally.c \
-    src/store/worst.c
-
-# The profiler, and the memtrack command.
-
-mod_memtrack_la_SOURCES += src/httpd/profiling.c src/httpd/status_profile.c
-# An unwinder of its own: the shared one calls malloc with its lock held, and libunwind replaces it.
-mod_memtrack_la_LDFLAGS += -Wc,-static-libgcc
-libcore_la_SOURCES += \
-    src/account/recording.c \
-    src/probe/function_names.c \
-    src/probe/stack.c \
-    src/probe/strings.c \
-    src/store/interned.c \
-    src/store/profile_read.c \
-    src/store/profile_table.c
-
-libcommon_la_SOURCES += \
-    src/format/flame.c \
-    src/format/html_profile.c \
+    src/model/measures.c \
     src/model/profile.c \
-    src/model/profile_groups.c
+    src/model/profile_groups.c \
+    src/model/route.c \
+    src/model/route_key.c \
+    src/model/trend.c \
+    src/model/units.c \
+    src/model/view.c
 
 if HAVE_PPROF
 AM_CPPFLAGS += $(PPROF_CFLAGS)
@@ -155,68 +139,70 @@ pprof.pb-c.c: src/format/pprof.proto
 CLEANFILES += pprof.pb-c.c pprof.pb-c.h
 EXTRA_DIST += src/format/pprof.proto
 
+# Each list of files in htdocs/ is joined into the bytes of one C array.
+page_style = htdocs/theme.css htdocs/page.css htdocs/profile.css htdocs/sections.css \
+    htdocs/chart.css htdocs/tree.css
+page_script = htdocs/page.js htdocs/flame.js
+panel_style = htdocs/theme.css htdocs/tree.css htdocs/panel.css
+embedded = page_style.inc page_script.inc panel_style.inc
+panel_style.inc: $(panel_style)
+page_style.inc: $(page_style)
+page_script.inc: $(page_script)
+$(embedded):
+	$(AM_V_GEN)cat $^ | od -An -v -to1 | sed "s/[0-7][0-7]*/'\\\\&',/g" >$@
+BUILT_SOURCES += $(embedded)
+CLEANFILES += $(embedded)
+EXTRA_DIST += $(page_style) $(page_script) $(panel_style)
+
+# The memtrack command.
+
 if HAVE_TOOL
 bin_PROGRAMS = memtrack
 dist_man_MANS = docs/memtrack.1
 endif
 memtrack_CPPFLAGS = $(AM_CPPFLAGS) $(TOOL_CFLAGS)
-memtrack_LDADD = libcommon.la $(TOOL_LIBS) $(APR_LIBS)
+memtrack_LDADD = libcommon.la $(TOOL_LIBS) $(APR_LIBS) -lpthread
 memtrack_SOURCES = \
-    src/cli/command.c \
-    src/cli/diff.c \
-    src/cli/main.c \
-    src/cli/merge.c \
-    src/cli/profile_input.c \
-    src/cli/profile_tables.c \
-    src/cli/report.c \
-    src/cli/report_options.c \
-    src/cli/resolve.c \
-    src/cli/save.c \
-    src/cli/source.c \
-    src/cli/symbols.c \
-    src/cli/grid.c
-
-# Traces, and what other code can say about a request.
-
-include_HEADERS = include/mod_memtrack.h
-mod_memtrack_la_SOURCES += \
-    src/httpd/api.c \
-    src/httpd/app_reports.c \
-    src/httpd/lua.c \
-    src/httpd/panel.c \
-    src/httpd/server_timing.c \
-    src/httpd/tracing.c
-libcore_la_SOURCES += \
-    src/account/trace.c \
-    src/format/app_report.c \
-    src/model/trace_nodes.c \
-    src/store/traces.c
-
-# The command's fleet, log and baseline subcommands.
-
-libcommon_la_SOURCES += \
-    src/format/compact.c
-memtrack_LDADD += -lpthread
-memtrack_SOURCES += \
     src/cli/boot.c \
     src/cli/budget.c \
     src/cli/check.c \
+    src/cli/command.c \
+    src/cli/diff.c \
     src/cli/fleet.c \
     src/cli/floors.c \
+    src/cli/grid.c \
     src/cli/listing.c \
     src/cli/log_summary.c \
     src/cli/logs.c \
+    src/cli/main.c \
     src/cli/mappings.c \
+    src/cli/merge.c \
     src/cli/plot.c \
+    src/cli/profile_input.c \
+    src/cli/profile_tables.c \
     src/cli/push.c \
     src/cli/redis.c \
+    src/cli/report.c \
+    src/cli/report_options.c \
+    src/cli/resolve.c \
     src/cli/routes.c \
+    src/cli/save.c \
     src/cli/snapshots.c \
     src/cli/soak.c \
     src/cli/soak_verdict.c \
+    src/cli/source.c \
+    src/cli/symbols.c \
     src/format/compact_read.c \
     src/format/gcstat_read.c \
     src/format/json_read.c
+
+# What is installed beside them.
+
+include_HEADERS = include/mod_memtrack.h
+dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.rb
+monitoringdir = $(pkgdatadir)/monitoring
+dist_monitoring_DATA = monitoring/alerts.yml
+EXTRA_DIST += monitoring/alerts_test.yml
 
 # Tests and checks.
 
@@ -273,13 +259,10 @@ EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.
     t/pytest.ini t/run-all t/site/demo.conf t/site/rails t/site/www \
     $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py $(srcdir)/t/unit/*.h)
 
-# What is installed beside the module.
-
-dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.rb
-
 # Packaging.
 
-EXTRA_DIST += $(wildcard $(srcdir)/t/bench/*) .gitignore $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
+EXTRA_DIST += $(wildcard $(srcdir)/t/bench/*) .gitignore \
+    $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.load \
     $(addprefix debian/libapache2-mod-memtrack.,apache2 docs postinst postrm)
