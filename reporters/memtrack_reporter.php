@@ -177,7 +177,7 @@ final class Report
     private const MAX_HEADER_BYTES = 4096;
     /** About as many spans as a header holds. */
     private const MAX_WIDTH = 64;
-    /** With opcache's six, as many as mod_memtrack keeps for a route. */
+    /** With opcache's six, half of the names that mod_memtrack keeps. */
     private const MAX_GAUGES = 10;
     /** A structured-field integer has at most 15 digits, and a decimal 12 before its point. */
     private const MAX_INTEGER = 1e15;

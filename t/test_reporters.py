@@ -41,7 +41,7 @@ PHP = {f"{name}.php": PHP_PROLOGUE + code for name, code in {
     "throws": """
         try { span('failing', function () { throw new DomainException('mine'); }); }
         catch (DomainException $error) { echo span('after', fn () => $error->getMessage()); }""",
-    "exhausts": "for ($list = null;;) $list = (object) ['next' => $list];",
+    "exhausts": "for (;;) $list[] = str_repeat('x', 3000);",
     "plain": """
         echo json_encode([array_keys(get_defined_vars()), ob_get_level(), error_get_last()]);""",
 }.items()}

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from support import MB, backends
-from support.process import wait_for
 
 PAGE = "<html><body>text</body></html>"
 PANEL = b"<memtrack-panel>"
@@ -15,7 +14,7 @@ REPORTS = "MemTrackAppReports On\n"
 
 def script(*headers):
     lines = "".join(f"{header}\n" for header in headers)
-    return f"#!/bin/sh\ncat <<'END'\n{lines}\nEND\n"
+    return f"#!/bin/sh\ncat <<'END'\nContent-Type: text/plain\n{lines}\nok\nEND\n"
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +58,10 @@ def test_server_timing_has_the_figures_so_far_beside_the_applications_own(httpd)
 def test_an_access_log_has_the_finished_figures(httpd):
     names = "route", "peak_bytes", "heap_calls", "rss_delta_bytes", "nothing"
     fields = " ".join(f"%{{{name}}}^mt" for name in names)
-    server = httpd("event", f'CustomLog logs/access.log "{fields}"')
+    server = httpd("event", f'CustomLog logs/access.log "{fields}" "expr=%{{REQUEST_URI}} =~ /habit/"')
     server.get("/habit/heap/7?bytes=3000000")
     row = server.snapshot().route("/habit/heap/{id}")
-    route, peak, calls, *unknown = wait_for(lambda: server.log("access.log"), "a line").split()
+    route, peak, calls, *unknown = server.log("access.log").split()
     assert (route, unknown) == (row["route"], ["-", "-"])
     assert (int(peak), int(calls)) == (row["peak_bytes_max"], row["heap_calls_sum"])
 
@@ -79,11 +78,12 @@ def test_a_report_is_removed_from_errors_redirects_and_cached_copies(httpd):
         "cgi/inward": script("Location: /hello.txt", report("inward")),
         "cgi/outward": script("Location: http://localhost/", report("outward")),
         "cgi/cached": script("Cache-Control: max-age=99", report("cached"))})
-    for path, status in [("failing", 500), ("inward", 200), ("outward", 302), *[("cached", 200)] * 2]:
+    visits = ("failing", 500), ("inward", 200), ("outward", 302), ("cached", 200), ("cached", 200)
+    for path, status in visits:
         assert "Memtrack-Report" not in server.get(f"/cgi/{path}", status).headers
     now = server.snapshot()
     for name in "failing", "inward", "outward", "cached":
-        assert now.route(name)["app_gc_runs_sum"] == 1
+        assert now.route(name)["app_gc_runs_sum"] == 1, name
     assert now.route("/cgi/cached", handler="(cache)")["app_gc_runs_sum"] is None
 
 
@@ -101,7 +101,7 @@ def test_bad_reports_are_counted_and_gauge_names_are_bounded(httpd):
     assert now["server"]["app_reports_refused"] == 2
     assert now.route("/app/malformed")["app_reports"] == now.route("/app/long")["app_reports"] == 0
     assert len(now.route("/app/gauges")["gauges"]) == 32
-    assert server.snapshot("sort=gauge_7").names()[0] == "/app/gauges"
+    assert server.snapshot("sort=gauge.gauge_7").names()[0] == "/app/gauges"
 
 
 def test_an_included_page_does_not_report_for_the_whole(httpd):

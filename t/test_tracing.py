@@ -110,7 +110,7 @@ def test_the_latest_and_the_worst_are_kept_and_no_more(httpd):
     traces = server.snapshot()["traces"]
     assert 17 <= len(traces) <= 32
     assert [(trace["url"], trace["worst"]) for trace in (traces[0], traces[-1])] == [
-        ("/habit/ok", False), ("/habit/heap?bytes", True)]
+        ("/habit/ok", False), ("/habit/heap?bytes=", True)]
 
 
 def test_without_interception_a_trace_has_pools_and_time_only(httpd):
@@ -143,7 +143,7 @@ def test_a_module_opens_spans_reads_figures_and_names_its_route(httpd):
     now = server.snapshot()
     assert now.route("named by a module")["gauges"] == [{"name": "queue", "value": 7.5}]
     assert now["server"]["gauges"] == [{"name": "cache.items", "value": 12}]
-    assert "inner &lt;b&gt;" in server.status().text
+    assert "inner &#60;b&#62;" in server.status().text
 
 
 def test_a_caller_works_without_a_trace_and_without_the_module(httpd):
