@@ -218,7 +218,7 @@ t_unit_test_gcstat_SOURCES = t/unit/test_gcstat.c src/format/gcstat_read.c
 unit_tests += t/unit/test_profile_table
 
 unit_tests += t/unit/test_growth t/unit/test_ledger t/unit/test_route_key t/unit/test_table \
-    t/unit/test_tally
+    t/unit/test_scribbles t/unit/test_tally
 
 LDADD = libcore.la libcommon.la $(CMOCKA_LIBS) $(APR_LIBS) -lpthread
 if HAVE_CMOCKA

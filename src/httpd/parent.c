@@ -75,6 +75,38 @@ static apr_status_t find_segment(server_rec *s)
     return APR_SUCCESS;
 }
 
+/* Asks the kernel, so that no child can point root at another process. It reaps nothing. */
+static bool is_our_child(int64_t pid)
+{
+    siginfo_t ignored;
+    return pid > 0 && pid <= INT_MAX &&
+           waitid(P_PID, (id_t)pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static void sample_children(const mt_children *children, apr_time_t now)
+{
+    static int first; /* where the last tick ran out of time for PSS */
+    bool has_time = true;
+    for (int n = 0, start = first; n < children->count; n++) {
+        int index = (start + n) % children->count;
+        mt_child_slot *slot = mt_child_at(children, index);
+        int64_t pid = MT_LOAD(slot->pid);
+        if (is_our_child(pid)) {
+            mt_child_set_size(slot, mt_process_size_of((pid_t)pid));
+            if (has_time) {
+                MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)pid));
+                MT_STORE(slot->pss_anon_bytes, MT_LOAD(slot->anon_bytes));
+                has_time = apr_time_now() - now < PSS_TIME_PER_TICK;
+                first = index + 1;
+            }
+        }
+        else if (pid) {
+            mt_profile_table_forget(mt_shared->profile, (pid_t)pid);
+            mt_child_release(children, slot); /* it ended while the module was not loaded */
+        }
+    }
+}
+
 int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
 {
     mt_shared = NULL;
@@ -88,6 +120,7 @@ int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, serv
                      "MemTrackMaxRoutes");
         return OK;
     }
+    sample_children(&mt_shared->children, apr_time_now());
     mt_name_virtual_hosts(s, pconf);
     mt_logs_open(s, pconf);
     mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
@@ -135,38 +168,6 @@ void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation
     }
     mt_profile_table_forget(mt_shared->profile, pid);
     mt_child_release(&mt_shared->children, own);
-}
-
-/* Asks the kernel, so that no child can point root at another process. It reaps nothing. */
-static bool is_our_child(int64_t pid)
-{
-    siginfo_t ignored;
-    return pid > 0 && pid <= INT_MAX &&
-           waitid(P_PID, (id_t)pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-static void sample_children(const mt_children *children, apr_time_t now)
-{
-    static int first; /* where the last tick ran out of time for PSS */
-    bool has_time = true;
-    for (int n = 0, start = first; n < children->count; n++) {
-        int index = (start + n) % children->count;
-        mt_child_slot *slot = mt_child_at(children, index);
-        int64_t pid = MT_LOAD(slot->pid);
-        if (is_our_child(pid)) {
-            mt_child_set_size(slot, mt_process_size_of((pid_t)pid));
-            if (has_time) {
-                MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)pid));
-                MT_STORE(slot->pss_anon_bytes, MT_LOAD(slot->anon_bytes));
-                has_time = apr_time_now() - now < PSS_TIME_PER_TICK;
-                first = index + 1;
-            }
-        }
-        else if (pid) {
-            mt_profile_table_forget(mt_shared->profile, (pid_t)pid);
-            mt_child_release(children, slot); /* it ended while the module was not loaded */
-        }
-    }
 }
 
 int mt_parent_monitor(apr_pool_t *pool, server_rec *s)

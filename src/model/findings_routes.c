@@ -42,7 +42,7 @@ static const char *hourly(const mt_inquiry *inquiry, int64_t bytes)
 static const char *doubt_from_neighbour(const mt_inquiry *inquiry, const mt_route *route)
 {
     const mt_route *first = mt_list_item(inquiry->suspects, 0);
-    return first->kept_bytes > 2 * route->kept_bytes && !strcmp(first->handler, route->handler)
+    return first->kept_bytes / 2 > route->kept_bytes && !strcmp(first->handler, route->handler)
                ? MT_SAY(" %s has the same handler and keeps far more. Code that they share can "
                         "pass memory from one to the other, so fix that first.",
                         mt_route_subject(inquiry, first))
