@@ -15,6 +15,7 @@
 
 enum {
     SPARE_CHILD_SLOTS = 16,  /* for children that have exited and are not yet reaped */
+    SPARE_RUNNING_SLOTS = 3, /* for pipelining, and an HTTP/2 thread beside prefork's own */
     MOST_RUNNING_SLOTS = 256 /* more requests than this in one child are counted but not listed */
 };
 
@@ -35,14 +36,15 @@ int mt_mpm_number(int query)
 }
 
 /* From limits that a restart cannot change. A threaded MPM lets old children finish outside
- * ServerLimit, and a thread can have more than one request in flight. */
+ * ServerLimit. There can be more requests in flight than threads, but ThreadLimit is usually far
+ * above the threads in use. */
 static mt_shape wanted_shape(void)
 {
     int64_t children = mt_mpm_number(AP_MPMQ_HARD_LIMIT_DAEMONS);
     int64_t threads = mt_max(mt_mpm_number(AP_MPMQ_HARD_LIMIT_THREADS), 1);
     return (mt_shape){mt_global.window_seconds, mt_global.max_routes,
                       children * (threads > 1 ? 3 : 1) + SPARE_CHILD_SLOTS,
-                      mt_min(2 * threads + 2, MOST_RUNNING_SLOTS)};
+                      mt_min(threads + SPARE_RUNNING_SLOTS, MOST_RUNNING_SLOTS)};
 }
 
 /* Old children keep their own mapping of a segment that is replaced. */
