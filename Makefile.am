@@ -62,6 +62,7 @@ libcore_la_SOURCES = \
     src/probe/pools.c \
     src/probe/probes.c \
     src/probe/process.c \
+    src/probe/python.c \
     src/probe/rebind.c \
     src/probe/stack.c \
     src/probe/strings.c \

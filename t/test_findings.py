@@ -71,3 +71,12 @@ def test_without_probes_a_leak_is_not_denied(httpd):
     now = server.snapshot()
     assert kinds(now) == ["probes"]
     assert "cannot be told" in now["server"]["summary"]
+
+
+def test_a_leak_with_too_few_requests_is_not_said_to_have_stopped(httpd):
+    server = httpd("prefork")
+    server.load(["/habit/leak?bytes=1000000"], each=20)
+    finding, = server.snapshot()["findings"]
+    assert finding["kind"] == "plateau" and "too early to call it a leak" in finding["text"]
+    server.load(["/habit/leak?bytes=0"], each=200)
+    assert server.snapshot()["findings"][0]["text"].endswith("but is not growing.")

@@ -58,6 +58,9 @@ def application(environ, start_response):
         KEPT.append(rows)
     elif habit == "/garbage":
         rows.append(rows)
+    elif habit in ("/names", "/scratch"):
+        rows = [f"{number:400}" for number in range(10 if habit == "/names" else 200)]
+        KEPT.extend(rows if habit == "/names" else [])
     start_response("200 OK", [])
     return [b"ok"]
 """
@@ -88,9 +91,28 @@ def test_a_buffer_that_perl_passes_between_routes_comes_with_a_doubt(httpd):
     """The last string that rows() builds for one request is the first one's buffer in the next."""
     server = httpd(*EMBEDDED["perl"])
     server.load(["/app/garbage", "/app/hoard"], each=4000)
-    guilty, other = [row for row in server.snapshot()["findings"] if row["kind"] == "growing"]
-    assert "/app/hoard" in guilty["text"] and "same handler" not in guilty["evidence"]
-    assert "GET /app/hoard has the same handler" in other["evidence"]
+    first, second = [row for row in server.snapshot()["findings"] if row["kind"] == "growing"]
+    assert first["text"].startswith("GET /app/hoard keeps")
+    assert second["text"].endswith("So is GET /app/hoard, and either may be the cause of both.")
+    assert "Perl reuses freed values" in second["evidence"]
+
+
+def test_small_python_objects_belong_to_who_keeps_them_and_not_to_who_fills_the_arena(httpd):
+    server = httpd(*EMBEDDED["python"])
+    server.get("/app/start")
+    server.load(["/app/scratch", "/app/names"], each=2000)
+    now = server.snapshot()
+    assert now.growing() == ["/app/names"]
+    assert 7 * MB <= now.route("/app/names")["kept_bytes"] <= 11.5 * MB
+    assert now.route("/app/scratch")["kept_bytes"] < 300 * KB
+    assert now["server"]["summary"].endswith("and is still growing.")
+
+
+def test_python_without_arenas_is_not_counted_twice(httpd):
+    server = httpd(*EMBEDDED["python"], env={"PYTHONMALLOC": "malloc"})
+    server.get("/app/start")
+    server.load(["/app/names"], each=2000)
+    assert 7 * MB <= server.snapshot().route("/app/names")["kept_bytes"] <= 11.5 * MB
 
 
 def test_a_php_peak_belongs_to_the_script_that_made_it(httpd):

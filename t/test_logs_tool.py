@@ -63,6 +63,19 @@ def test_a_step_in_each_of_many_children_is_no_leak(saved):
     assert (row["verdict"], row["kept_bytes"]) == ("plateau", 9 * MIB)
 
 
+def test_a_child_grows_with_its_route_although_spikes_hide_that_in_its_size(saved):
+    lines = [log_line(turn, "/export", kept_bytes=5000 * turn,
+                      anon_bytes=(10 + turn // 100 % 2 * 40) * MIB) for turn in range(ROUNDS)]
+    child, = answer("logs", saved(HEADER + "".join(lines)))["logs"]["children"]
+    assert (child["verdict"], child["growth_bytes_per_request"]) == ("growing", None)
+
+
+def test_a_renamed_column_is_missed_aloud(saved):
+    assert memtrack("logs", saved(LOG)).stderr == ""
+    renamed = saved(LOG.replace("kept_bytes", "Kept Bytes"))
+    assert "no column kept_bytes" in memtrack("logs", renamed).stderr
+
+
 def resaved(text, reorder=list, **dialect):
     out = io.StringIO()
     csv.writer(out, **dialect).writerows(map(reorder, csv.reader(text.splitlines())))

@@ -93,6 +93,7 @@ def test_pprof_reads_it_and_what_pprof_rewrites_is_read(shop, tmp_path):
 
     url = shop.url(f"{STATUS}?pprof")
     assert "leak_heap" in top_row(url)
+    assert pprof("-top", url).startswith(f"File: {paths.httpd_program().name}\n")
     memtrack("save", url, "-o", tmp_path / "saved")
     assert re.search(f"leak_heap .*{LEAK_LINE}", top_row(tmp_path / "saved"))
     pprof("-proto", "-tagfocus=route=leak$", "-hide=^ap_", f"-output={tmp_path / 'leak'}", url)

@@ -8,6 +8,7 @@ enum {
     WARM_UP_BYTES = 8 << 20,     /* the modest amount */
     LEAST_STEP_BYTES = 64 << 10, /* two samples, so that one stray sample is no step */
     LEAST_STEP_REQUESTS = 4,
+    LEAST_FALL_REQUESTS = 4,
     MEMORY_REQUESTS = 16384 /* how long an old top, fall or anchor counts in full */
 };
 
@@ -50,6 +51,17 @@ static void add_checkpoint(mt_growth *growth, mt_growth_state *shared, const mt_
     }
 }
 
+/* A fall counts only if it lasts. While one request replaces a growing buffer, the old one is
+ * freed and the new one not yet the route's, so another that ends just then sees nothing kept. */
+static void note_fall(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
+{
+    growth->recent_bytes = mt_max(growth->recent_bytes, step->kept_bytes);
+    if (step->age % LEAST_FALL_REQUESTS == 0) {
+        mt_raise(&shared->fall_bytes, growth->top_bytes - growth->recent_bytes);
+        growth->recent_bytes = 0;
+    }
+}
+
 void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
 {
     int64_t kept = step->kept_bytes;
@@ -62,7 +74,7 @@ void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growt
         growth->level_bytes = mt_min(growth->level_bytes, growth->top_bytes);
     }
     growth->top_bytes = mt_max(growth->top_bytes, kept);
-    mt_raise(&shared->fall_bytes, growth->top_bytes - kept);
+    note_fall(growth, shared, step);
 
     if (step->age <= SURE_WARM_UP || (step->age <= LIKELY_WARM_UP && kept < WARM_UP_BYTES)) {
         growth->level_bytes = growth->top_bytes;

@@ -107,8 +107,9 @@ static json_t *load_document(apr_pool_t *pool, const char *path)
     problem = mt_json_parse(pool, content.bytes, content.length, &document);
     const json_t *format = json_object_get(document, "memtrack_baseline");
     if (!problem) {
-        problem = format ? mt_check_format(pool, json_integer_value(format), BASELINE_FORMAT)
-                         : "is not a baseline; --save writes one";
+        problem = json_integer_value(format) > 0
+                      ? mt_check_format(pool, json_integer_value(format), BASELINE_FORMAT)
+                      : "is not a baseline, which has \"memtrack_baseline\": 1; --save writes one";
     }
     if (problem) {
         mt_fail("%s: %s", path, problem);

@@ -108,8 +108,8 @@ static void count_in_row(row *into, const mt_sample *sample)
 }
 
 /* A log does not say when a child exits, so a sum over children would count memory that is long
- * gone. A route's figures are those of its worst child instead. */
-static void conclude_share(const share *part)
+ * gone. A route's figures are those of its worst child instead. Returns whether it grows here. */
+static bool conclude_share(const share *part)
 {
     mt_route *route = &part->owner->route;
     const mt_floors *kept = &part->kept;
@@ -122,6 +122,7 @@ static void conclude_share(const share *part)
         route->growth_bytes_per_request = growth;
         route->growth_bytes_per_hour = per_hour < 1e18 ? llround(per_hour) : MT_ABSENT;
     }
+    return growth != MT_ABSENT;
 }
 
 static mt_logged_child conclude_child(const child *self)
@@ -141,7 +142,10 @@ static mt_logged_child conclude_child(const child *self)
                             .top_route_kept_bytes = MT_ABSENT};
     for (apr_hash_index_t *at = apr_hash_first(NULL, self->shares); at; at = apr_hash_next(at)) {
         const share *part = apr_hash_this_val(at);
-        conclude_share(part);
+        /* Spikes can hide a leak in a child's size, but not in what a route keeps. */
+        if (conclude_share(part)) {
+            done.verdict = MT_GROWING;
+        }
         if (part->kept.last > mt_max(done.top_route_kept_bytes, 0)) {
             done.top_route = &part->owner->route;
             done.top_route_kept_bytes = part->kept.last;

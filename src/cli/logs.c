@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     const char *label;
     int64_t line, recognised, skipped, first_skipped;
+    const char *missing_column;
 } progress;
 
 static const struct argp argp = {
@@ -77,6 +78,9 @@ static void read_lines(reading *self, gzFile file, progress *at)
         if (result == MT_GCSTAT_SAMPLE) {
             mt_log_summary_add(self->summary, &sample);
         }
+        else if (result == MT_GCSTAT_HEADER && problem) {
+            at->missing_column = problem;
+        }
         else if (result == MT_GCSTAT_DAMAGED && !at->skipped++) {
             at->first_skipped = at->line;
         }
@@ -111,6 +115,10 @@ static void read_file(reading *self, const char *path)
     if (!at.recognised && at.skipped > 1) {
         mt_fail("%s: not a gcstat log, which is CSV in ASCII or UTF-8 under a line #time,pid,...",
                 at.label);
+    }
+    if (at.missing_column) {
+        mt_warn("%s: the header has no column %s, so a leak or a spike may go unseen", at.label,
+                at.missing_column);
     }
     if (at.skipped) {
         mt_warn("%s:%" APR_INT64_T_FMT ": skipped this line, which is cut off or damaged%s",

@@ -94,6 +94,9 @@ static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)}
 /* Without these a line cannot be placed. */
 static const char *const REQUIRED[] = {"time", "pid", "route"};
 
+/* Without these a verdict of "ok" would mean little. */
+static const char *const TELLING[] = {"kept_bytes", "anon_bytes", "peak_bytes", "spike"};
+
 /* Cuts `line` into cells without their quotes and padding. Returns 0 if it is not CSV. */
 static int split(char *line, char separator, char *cells[MOST_CELLS])
 {
@@ -167,6 +170,11 @@ static mt_gcstat_result read_header(mt_gcstat_reader *reader, char *line, const 
             return MT_GCSTAT_INVALID;
         }
     }
+    for (size_t i = 0; i < MT_COUNT_OF(TELLING) && !*problem; i++) {
+        if (place_of(&changed, column_named(TELLING[i])) < 0) {
+            *problem = TELLING[i];
+        }
+    }
     *reader = changed;
     return MT_GCSTAT_HEADER;
 }
@@ -207,6 +215,7 @@ static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *
 mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_sample *sample,
                                 const char **problem)
 {
+    *problem = NULL;
     line += strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
     size_t length = strlen(line);
     bool is_ended = length && line[length - 1] == '\n';

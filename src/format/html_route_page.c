@@ -38,7 +38,12 @@ static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
     mt_puts(out, "</dl>\n");
     mt_curve kept = {"kept, over all children", mt_verdict_names[route->verdict],
                      &route->kept_history, route->kept_bytes};
-    mt_html_chart(out, &kept, 1, now);
+    if (route->kept_bytes == 0 && !mt_length(route->kept_history.bytes)) {
+        mt_puts(out, "<p class=empty>It keeps nothing.</p>\n");
+    }
+    else {
+        mt_html_chart(out, &kept, 1, now);
+    }
     mt_puts(out, "</div></section>\n");
 }
 

@@ -182,6 +182,21 @@ static void add_samples(writer *self, MtPprof__Profile *file, const mt_profile *
     }
 }
 
+/* pprof takes the first mapping for the program's. */
+static void map_program(writer *self, const mt_profile *profile)
+{
+    for (int i = 0; i < profile->sites->nelts; i++) {
+        const mt_site *site = mt_profile_site(profile, i);
+        for (int depth = site->depth - 1; depth >= 0; depth--) {
+            const mt_binary *binary = site->frames[depth]->binary;
+            if (binary && !strstr(binary->path, ".so")) {
+                location_id(self, site->frames[depth]);
+                return;
+            }
+        }
+    }
+}
+
 static void *allocate_for_zlib(void *pool, unsigned count, unsigned size)
 {
     return apr_palloc(pool, (size_t)count * size);
@@ -223,11 +238,7 @@ void mt_pprof_write(const mt_output *out, const mt_profile *profile)
     file.duration_nanos = (profile->end - profile->start) * NANOS_PER_MICRO;
     file.period_type = quantity(&self, "space", "bytes");
     file.period = profile->interval_bytes;
-    /* pprof takes the first mapping for the program's, where a single thread's stack begins. */
-    const mt_site *first = profile->sites->nelts ? mt_profile_site(profile, 0) : NULL;
-    if (first && first->depth) {
-        location_id(&self, first->frames[first->depth - 1]);
-    }
+    map_program(&self, profile);
     add_samples(&self, &file, profile);
     file.mappings = items_of(&self.mappings, &file.n_mappings);
     file.locations = items_of(&self.locations, &file.n_locations);

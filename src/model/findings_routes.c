@@ -12,17 +12,19 @@
 /* Slopes come from samples, so two within this factor of each other are alike. */
 static const double ALIKE_FACTOR = 2;
 
+/* A route that leaks recycled values is still charged for some: strings, and arrays' storage. */
+static const int64_t RIVAL_FACTOR = 10;
+
 /* With sixteen of the ledger's samples due, finding under four is no accident. */
 static const double TELLING_BYTES = 16 * MT_LEDGER_INTERVAL;
 
 static const char *where_kept(const mt_route *route)
 {
     if (route->kept_heap_bytes >= mt_max(route->kept_pool_bytes, route->kept_mapped_bytes)) {
-        return "on the heap (malloc)";
+        return "on the heap";
     }
-    return route->kept_pool_bytes >= route->kept_mapped_bytes
-               ? "in pools that outlive the request"
-               : "in mappings (mmap), which is how interpreters take their memory";
+    return route->kept_pool_bytes >= route->kept_mapped_bytes ? "in pools that outlive the request"
+                                                              : "in mappings (mmap)";
 }
 
 static const char *kept_evidence(const mt_inquiry *inquiry, const mt_route *route)
@@ -38,15 +40,45 @@ static const char *hourly(const mt_inquiry *inquiry, int64_t bytes)
     return bytes > 0 ? MT_SAY("At the recent traffic that is %s an hour. ", MT_SIZE(bytes)) : "";
 }
 
-/* An interpreter recycles its scratch memory, so what one route allocates another may keep. */
-static const char *doubt_from_neighbour(const mt_inquiry *inquiry, const mt_route *route)
+/* These hand a freed value to whoever asks next, unseen. So a leaking route can keep what was
+ * allocated for a neighbour's scratch data, and the neighbour then allocates it anew. */
+static const char *recycling_interpreter(const mt_route *route)
 {
-    const mt_route *first = mt_list_item(inquiry->suspects, 0);
-    return first->kept_bytes / 2 > route->kept_bytes && !strcmp(first->handler, route->handler)
-               ? MT_SAY(" %s has the same handler and keeps far more. Code that they share can "
-                        "pass memory from one to the other, so fix that first.",
-                        mt_route_subject(inquiry, first))
-               : "";
+    if (!strcmp(route->handler, "modperl") || !strcmp(route->handler, "perl-script")) {
+        return "Perl";
+    }
+    return strcmp(route->handler, "wsgi-script") != 0 ? NULL : "Python";
+}
+
+/* Of the other routes in its interpreter, the growing one that keeps most, or else any. */
+static const mt_route *neighbour_of(const mt_inquiry *inquiry, const mt_route *route)
+{
+    const char *interpreter = recycling_interpreter(route);
+    const mt_list *const lists[] = {inquiry->suspects, inquiry->snapshot->routes};
+    for (size_t i = 0; interpreter && i < MT_COUNT_OF(lists); i++) {
+        MT_EACH (const mt_route, other, lists[i]) {
+            if (recycling_interpreter(other) == interpreter && other->verdict != MT_EXTERNAL &&
+                strcmp(other->id, route->id) != 0) {
+                return other;
+            }
+        }
+    }
+    return NULL;
+}
+
+static void add_doubt(const mt_inquiry *inquiry, const mt_route *route, mt_finding *finding)
+{
+    const mt_route *other = neighbour_of(inquiry, route);
+    if (!other) {
+        return;
+    }
+    if (other->verdict == MT_GROWING && other->kept_bytes >= route->kept_bytes / RIVAL_FACTOR) {
+        finding->text = MT_SAY("%s So is %s, and either may be the cause of both.", finding->text,
+                               mt_route_subject(inquiry, other));
+    }
+    finding->evidence = MT_SAY("%s %s reuses freed values, so one route can keep what another "
+                               "allocated. To be sure, run memtrack soak on this route alone.",
+                               finding->evidence, recycling_interpreter(route));
 }
 
 static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
@@ -60,9 +92,9 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
                               mt_route_subject(inquiry, route), slope, MT_SIZE(route->kept_bytes)));
     finding->route_id = route->id;
     finding->evidence =
-        MT_SAY("%s%s A cache that is still filling looks the same until it is full.%s",
-               hourly(inquiry, route->growth_bytes_per_hour), kept_evidence(inquiry, route),
-               doubt_from_neighbour(inquiry, route));
+        MT_SAY("%s%s A cache that is still filling looks the same until it is full.",
+               hourly(inquiry, route->growth_bytes_per_hour), kept_evidence(inquiry, route));
+    add_doubt(inquiry, route, finding);
     finding->advice = strcmp(route->route, MT_ROUTE_OTHER) != 0
                           ? PROFILE_IT " Until it is fixed, MaxConnectionsPerChild bounds the loss."
                           : "This row sums the routes that found no room in the table. Raise "
@@ -186,22 +218,39 @@ void mt_find_spikes(const mt_inquiry *inquiry)
     }
 }
 
+/* Whether its recent slope is beyond what the ledger's sampling can explain. */
+static bool has_risen_lately(const mt_route *route)
+{
+    return (double)route->growth_bytes_per_request * (double)route->requests >
+           (double)mt_max(route->kept_bytes / 4, MT_MIB);
+}
+
+static void report_plateau(const mt_inquiry *inquiry, const mt_route *route)
+{
+    bool is_open = has_risen_lately(route);
+    mt_finding *finding = mt_add_finding(
+        inquiry, "plateau",
+        MT_SAY(is_open
+                   ? "%s keeps %s. That has risen lately, but it is too early to call it a leak."
+                   : "%s keeps %s, but is not growing.",
+               mt_route_subject(inquiry, route), MT_SIZE(route->kept_bytes)));
+    finding->route_id = route->id;
+    finding->evidence =
+        MT_SAY("%s %s", kept_evidence(inquiry, route),
+               is_open ? "The rise has been too short or too uneven to tell a leak from a cache, "
+                         "warm-up or garbage."
+                       : "A full cache or an interpreter's warm-up looks like this.");
+    finding->advice = is_open ? "Look again after more requests, or send them with memtrack soak."
+                              : "Nothing, if every child can afford that much. Otherwise, profile "
+                                "it to find the cache, and make that smaller.";
+}
+
 void mt_find_plateaus(const mt_inquiry *inquiry)
 {
     MT_EACH (const mt_route, route, inquiry->suspects) {
-        if (route->verdict != MT_PLATEAU) {
-            continue;
+        if (route->verdict == MT_PLATEAU) {
+            report_plateau(inquiry, route);
         }
-        mt_finding *finding =
-            mt_add_finding(inquiry, "plateau",
-                           MT_SAY("%s keeps %s, but is not growing.",
-                                  mt_route_subject(inquiry, route), MT_SIZE(route->kept_bytes)));
-        finding->route_id = route->id;
-        finding->evidence = MT_SAY("%s A full cache or an interpreter's warm-up looks like this, "
-                                   "and so does a leak that has had too few requests to tell.",
-                                   kept_evidence(inquiry, route));
-        finding->advice = "Nothing, if every child can afford that much. Otherwise, profile it to "
-                          "find the cache, and make that smaller.";
     }
 }
 

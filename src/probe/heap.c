@@ -57,7 +57,7 @@ static void count_break(size_t header)
 
 /* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
  * thins what it picks to its own. */
-SLOW void sample(void *block, int64_t size)
+void mt_heap_sample(void *block, int64_t size)
 {
     mt_recording *recording = mt_thread_recording();
     int64_t interval = MT_LOAD(mt_kept.interval), drawn_at = mt_thread.interval;
@@ -65,7 +65,7 @@ SLOW void sample(void *block, int64_t size)
     if (!drawn_at) {
         /* A new thread's countdown is 0, which would always pick its first block. */
         if ((mt_thread.countdown -= size) < 0) {
-            sample(block, size);
+            mt_heap_sample(block, size);
         }
         return;
     }
@@ -82,14 +82,27 @@ SLOW void sample(void *block, int64_t size)
     if (recording) {
         mt_record_heap(recording, block, size, weight);
     }
+}
+
+bool mt_heap_forget(void *block)
+{
+    if (!mt_ledger_holds(&mt_kept, (uintptr_t)block) || !mt_enter_ledger()) {
+        return false;
+    }
+    mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL);
+    mt_leave_ledger();
+    return true;
+}
+
+SLOW void sample(void *block, int64_t size)
+{
+    mt_heap_sample(block, size);
     count_break(chunk_header(block));
 }
 
 static __attribute__((noinline)) void forget(void *block)
 {
-    if (mt_ledger_holds(&mt_kept, (uintptr_t)block) && mt_enter_ledger()) {
-        mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL);
-        mt_leave_ledger();
+    if (mt_heap_forget(block)) {
         count_break(chunk_header(block));
     }
 }

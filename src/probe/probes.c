@@ -10,6 +10,7 @@
 #include "memtrack/probe/pool_walk.h"
 #include "memtrack/probe/pools.h"
 #include "memtrack/probe/process.h"
+#include "memtrack/probe/python.h"
 #include "memtrack/probe/rebind.h"
 
 /* Returns NULL, or why calls cannot be watched. */
@@ -35,6 +36,7 @@ static const char *intercept_calls(mt_probe_report *report, apr_pool_t *pool, mt
         return "this libc's allocations cannot be seen";
     }
     report->states.php = has_php ? MT_PROBE_ON : MT_PROBE_OFF;
+    mt_python_hook();
     return NULL;
 }
 

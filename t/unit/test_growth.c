@@ -104,6 +104,17 @@ static void garbage_is_no_leak_once_it_has_been_collected(void **state)
     assert_int_equal(runs_flagged(sawtooth, 19900, 4), 0);
 }
 
+static void a_buffer_that_is_being_replaced_has_not_been_freed(void **state)
+{
+    mt_growth growth = {0};
+    mt_growth_state shared = {0};
+    for (int64_t age = 1; age <= 5000; age++) {
+        int64_t kept_bytes = age % 50 < 3 ? 0 : age * 500;
+        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, kept_bytes, age});
+    }
+    assert_true(shared.until_requests > 5000);
+}
+
 static void the_slope_starts_after_warm_up(void **state)
 {
     mt_growth growth = {0};
@@ -123,6 +134,7 @@ int main(void)
         cmocka_unit_test(warm_up_and_a_step_in_each_child_are_no_leak),
         cmocka_unit_test(a_cache_grows_until_it_is_full),
         cmocka_unit_test(garbage_is_no_leak_once_it_has_been_collected),
+        cmocka_unit_test(a_buffer_that_is_being_replaced_has_not_been_freed),
         cmocka_unit_test(the_slope_starts_after_warm_up)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,6 +15,7 @@ typedef struct {
 /* One route in one child. It starts zeroed. */
 typedef struct {
     int64_t top_bytes, level_bytes;
+    int64_t recent_bytes; /* the most in the last few requests */
     int64_t checkpoint_age;
     int64_t checkpoints[MT_CHECKPOINTS]; /* the route's request counts, oldest first */
     mt_anchor older, newer;

@@ -3,11 +3,17 @@
 #define MEMTRACK_PROBE_HEAP_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Adds the bindings. Returns NULL, or the name of a function that stands in the way. */
 const char *mt_heap_bind(void);
 
 /* After mt_rebind: whether an allocation inside libc is seen, at its true size. */
 bool mt_heap_works(void);
+
+/* For the blocks of any allocator: one that has taken the thread's countdown below zero, and one
+ * that is about to be freed. The latter returns whether it had been sampled. */
+void mt_heap_sample(void *block, int64_t size);
+bool mt_heap_forget(void *block);
 
 #endif
