@@ -33,7 +33,7 @@ def demo_server(root, port=None):
     www = SITE / "www"
     files = {path.relative_to(www): path.read_bytes() for path in www.rglob("*") if path.is_file()}
     return Httpd(root, "event", (SITE / "demo.conf").read_text(), ["rewrite", "include", "cgid"],
-                 files, children=2, port=port)
+                 files, children=2, port=port, allow=["MemTrackPanel is on"])
 
 
 def send_rounds(server, rounds, pause_seconds=0):

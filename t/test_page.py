@@ -37,7 +37,7 @@ ODD_PATH = "/habit/ok/caf%C3%A9%E2%80%AE%3Cimg%20src=x%3E%22'"
 def server(shared_httpd):
     """One with something in every section."""
     server = shared_httpd("event", CONF, ["include", "headers"], FILES,
-                          allow=["died|exit signal|/habit/heap/"])
+                          allow=["died|exit signal|/habit/heap/", "MemTrackPanel is on"])
     with server.begin("/habit/heap/fatal?bytes=30000000&ms=30000"):
         os.kill(running(server)["pid"], signal.SIGKILL)
     server.snapshot_when(lambda now: now["deaths"], "the death")
@@ -160,7 +160,7 @@ def test_a_route_has_a_page(page, server):
 def test_a_trace_opens_at_its_heavy_part_and_folds(page):
     heavy = find(page, "#traces .heavy")
     assert "/habit/heap/heavy" in heavy.text
-    heavy.find_element(By.XPATH, "../../summary").click()
+    heavy.find_element(By.XPATH, "ancestor::div[@class='branch'][1]/../summary").click()
     assert not heavy.is_displayed()
 
 
@@ -213,10 +213,11 @@ def field_names(node, name, found):
     return found
 
 
-def test_the_docs_list_every_field_and_no_other(server):
+def test_the_docs_list_every_field_and_no_other(server, httpd):
     with server.begin("/habit/heap?bytes=30000000&ms=1000"):
         running(server)
         now = server.snapshot()
+    now["server"]["notices"] = httpd(conf="MemTrackIntercept Off").snapshot()["server"]["notices"]
     measures = [name.removesuffix("_mean") for name in now["routes"][0] if name.endswith("_mean")]
     documented = {}
     for section in (paths.SOURCE / "docs/status-page.md").read_text().split("\n### ")[1:]:
