@@ -18,7 +18,7 @@
 #include "memtrack/store/kept.h"
 #include "memtrack/store/read.h"
 
-enum { ROUTES = 6, CHILDREN = 3, REQUESTS = 40, ROUNDS = 150 };
+enum { ROUTES = 6, CHILDREN = 3, REQUESTS = 40, ROUNDS = 100 };
 
 static const apr_time_t NOW = apr_time_from_sec(1700000000);
 static const mt_shape SHAPE = {3600, ROUTES, CHILDREN, 2};
@@ -45,6 +45,9 @@ static void act_as_child(const mt_segment *segment, dice *with, apr_pool_t *pool
         mt_table_unpin(&segment->table, place.id);
     }
     free(keepers);
+    const mt_trace_node nodes[] = {{.parent = MT_NO_NODE}, {.parent = 0}, {.parent = 1}};
+    mt_traces_add(segment->traces, &(mt_sample){.time = NOW}, (mt_row_id){0}, nodes,
+                  MT_COUNT_OF(nodes), 0, 0);
 }
 
 static void act_as_parent(const mt_segment *segment, dice *with, apr_pool_t *pool)
@@ -100,10 +103,10 @@ static void show(const mt_segment *segment, mt_extent_of_time extent, apr_pool_t
 
 /* Pure noise makes most records look empty or half written. A few wild words in a working segment
  * get further. The profile has a test of its own. */
-static void scribble(const mt_segment *segment, dice *with, int64_t one_in)
+static void scribble(void *start, const void *end, dice *with, int64_t one_in)
 {
     const int64_t wild[] = {0, 1, 2, -1, INT64_MIN, INT64_MIN + 1, INT64_MAX, INT64_MAX - 1, NOW};
-    for (int64_t *word = (int64_t *)segment->header; word < (int64_t *)segment->profile; word++) {
+    for (int64_t *word = start; word < (const int64_t *)end; word++) {
         if (roll(with, one_in) == 0) {
             uint64_t noise = (uint64_t)roll(with, 1L << 32) << 32 | (uint64_t)roll(with, 1L << 32);
             *word = roll(with, 2) ? PICK(with, wild) : (int64_t)noise;
@@ -124,7 +127,8 @@ static void nobody_is_led_astray(void **state)
         }
         act_as_parent(&segment, &with, *state);
 
-        scribble(&segment, &with, PICK(&with, densities));
+        scribble(segment.header, segment.profile, &with, PICK(&with, densities));
+        scribble(segment.traces, &segment.traces->latest[CHILDREN], &with, PICK(&with, densities));
         show(&segment, (mt_extent_of_time)(round % 3), *state);
         act_as_parent(&segment, &with, *state);
         act_as_child(&segment, &with, *state);

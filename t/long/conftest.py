@@ -1,0 +1,8 @@
+"""The sizes of the tests that are too long for CI. `./quickstart long` runs them."""
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("memtrack")
+    group.addoption("--requests", type=int, default=1_000_000, help="on each MPM")
+    group.addoption("--restarts", type=int, default=200, help="graceful ones, on each MPM")
+    group.addoption("--fuzz-seconds", type=int, default=25, help="for each target")
