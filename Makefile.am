@@ -258,7 +258,8 @@ print-compile-flags:
 .PHONY: test-programs check-unit check-server print-compile-flags
 EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.eslintrc.json \
     t/pytest.ini t/run-all t/site/demo.conf t/site/rails t/site/www \
-    $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py $(srcdir)/t/unit/*.h)
+    $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py $(srcdir)/t/unit/*.h) \
+    $(wildcard $(srcdir)/t/fuzz/*.[ch] $(srcdir)/t/long/*.py)
 
 # Packaging.
 

@@ -94,9 +94,9 @@ static mt_mapping *mapping_named(mt_list *all, const char *name, const char *pro
 /* "start-end permissions offset device inode name" */
 static place read_heading(mt_list *all, char *line, place before, const char *program)
 {
-    unsigned long start = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
+    unsigned long start = strtoul(line, &line, 16), end = strtoul(line + !!*line, &line, 16);
     bool is_data = !strncmp(line, " rw-p", strlen(" rw-p"));
-    bool is_shared = line[strlen(" rw-")] == 's';
+    bool is_shared = !fnmatch(" ???s*", line, 0);
     for (int skipped = 0; skipped < 4; skipped++) {
         line += strspn(line, " ");
         line += strcspn(line, " ");
@@ -115,7 +115,7 @@ static place read_heading(mt_list *all, char *line, place before, const char *pr
 /* "Private_Dirty:   12 kB" */
 static void read_figure(mt_mapping *mapping, const char *line)
 {
-    int64_t bytes = strtoll(line + strcspn(line, " "), NULL, 10) * MT_KIB;
+    int64_t bytes = (uint32_t)strtoul(line + strcspn(line, " "), NULL, 10) * MT_KIB;
     if (!strncmp(line, "Private_", strlen("Private_"))) {
         mapping->private_bytes += bytes;
     }

@@ -35,13 +35,21 @@ static void read_proc(pid_t pid, const char *name, char text[TEXT_SIZE])
     read_file(path, text);
 }
 
+/* The next number, times `unit`. Absent unless that is a size. */
+static int64_t next_bytes(char **text, int64_t unit)
+{
+    int64_t number = apr_strtoi64(*text, text, 10), bytes;
+    return number < 0 || __builtin_mul_overflow(number, unit, &bytes) ? MT_ABSENT : bytes;
+}
+
 static mt_process_size parse_statm(char *text)
 {
     int64_t page = getpagesize();
-    int64_t size = apr_strtoi64(text, &text, 10), resident = apr_strtoi64(text, &text, 10);
-    int64_t shared = apr_strtoi64(text, &text, 10);
-    return size ? (mt_process_size){resident * page, (resident - shared) * page, size * page}
-                : NO_SIZE;
+    int64_t size = next_bytes(&text, page), resident = next_bytes(&text, page);
+    int64_t shared = next_bytes(&text, page);
+    return size > 0 && shared >= 0 && resident >= shared
+               ? (mt_process_size){resident, resident - shared, size}
+               : NO_SIZE;
 }
 
 apr_status_t mt_process_open(void)
@@ -72,8 +80,8 @@ int64_t mt_process_pss_bytes(pid_t pid)
     static const char label[] = "\nPss:";
     char text[TEXT_SIZE];
     read_proc(pid, "smaps_rollup", text);
-    const char *line = strstr(text, label);
-    return line ? apr_atoi64(line + strlen(label)) * MT_KIB : MT_ABSENT;
+    char *line = strstr(text, label);
+    return line ? next_bytes(&(char *){line + strlen(label)}, MT_KIB) : MT_ABSENT;
 }
 
 /* The lowest limit from `group` up to the root. In a container only the root may exist. */

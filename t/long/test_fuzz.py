@@ -24,8 +24,9 @@ WRAPPED = "-Wl,--wrap=mt_fail,--wrap=mt_source_read,--wrap=open"
 def link(tmp_path_factory):
     """link(target) gives its program."""
     folder = tmp_path_factory.mktemp("fuzz")
-    flags = [*output("make", "-s", "print-compile-flags", cwd=paths.BUILD).split(), "-w", "-g", "-O1",
-             f"-fsanitize=fuzzer-no-link,{SANITIZERS}", "-fno-sanitize-recover=all"]
+    flags = [*output("make", "-s", "print-compile-flags", cwd=paths.BUILD).split(), "-w",
+             "-g", "-O1", f"-fsanitize=fuzzer-no-link,{SANITIZERS}", "-fno-sanitize-recover=all",
+             "-fno-sanitize=null"]  # APR's rings take offsets from a null pointer
 
     def compile_one(source):
         result = folder / f"{source.parent.name}_{source.stem}.o"

@@ -15,6 +15,12 @@ JOBS = f"-j{os.cpu_count()}"
 ARM_PACKAGES = """apache2-bin libapr1 libaprutil1 libc6 libcrypt1 libexpat1 libgcc-s1 libjansson4
     libjansson-dev liblua5.3-0 libnghttp2-14 libpcre2-8-0 libprotobuf-c1 libprotobuf-c-dev libssl3
     libuuid1 zlib1g zlib1g-dev""".split()
+ARM_TESTS = ["test_measures.py", "test_probes.py",
+             "test_verdicts.py::test_leaks_in_pools_and_mappings_are_told_apart",
+             "test_profile.py::test_the_leaking_line_comes_first"]
+# Those in which the probes matter.
+APR_TESTS = [f"test_{name}.py" for name in """children interpreters life_cycle measures probes
+    profile responses tracing transparency verdicts""".split()]
 
 
 @pytest.fixture
@@ -49,10 +55,9 @@ def write_script(path, text):
     path.chmod(0o755)
 
 
-def server_tests(files, without, **settings):
+def server_tests(tests, without, **settings):
     done = subprocess.run([sys.executable, "-B", "-m", "pytest", "-q", "--tb=short", "-n", "2",
-                           "-k", f"not ({' or '.join(without)})",
-                           *(f"test_{name}.py" for name in files.split())],
+                           "-k", f"not ({' or '.join(without)})", *tests],
                           cwd=paths.SOURCE / "t", env={**os.environ, **settings},
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
@@ -67,7 +72,7 @@ def test_aarch64_under_qemu(folder):
               ln -sf ../../../lib/aarch64-linux-gnu/libz.so.1 root/usr/lib/aarch64-linux-gnu/libz.so
               make -C {shlex.quote(str(paths.BUILD))} distdir distdir={folder}/source
               source/configure --host=aarch64-linux-gnu --enable-werror
-              make {JOBS} all t/site/mod_habits.la t/site/mod_caller.la""", folder,
+              make {JOBS} all t/site/mod_habits.la""", folder,
           PKG_CONFIG_SYSROOT_DIR=str(root),
           PKG_CONFIG_LIBDIR=f"{root}/usr/lib/aarch64-linux-gnu/pkgconfig")
     assert "AArch64" in output("readelf", "--file-header", folder / ".libs/mod_memtrack.so")
@@ -77,7 +82,9 @@ def test_aarch64_under_qemu(folder):
         TARGET) echo httpd;;
         LIBEXECDIR) echo {root}/usr/lib/apache2/modules;;
         esac""")
-    server_tests("measures probes life_cycle verdicts", ["denied_mprotect", "missing_proc"],
+    (folder / "memtrack").symlink_to(paths.TOOL)
+    # Emulation is too slow for all. Those left out preload a library, which would go into qemu.
+    server_tests(ARM_TESTS, ["denied_mprotect", "missing_proc"],
                  MEMTRACK_BUILD=str(folder), APXS=str(folder / "apxs"))
 
 
@@ -91,5 +98,4 @@ def test_a_libapr_that_binds_its_own_functions(folder, httpd):
     settings = {"LD_LIBRARY_PATH": str(folder / "lib")}
     probes = httpd(env=settings).snapshot()["server"]["probes"]
     assert (probes["pools"], probes["heap"]) == ("partial", "on")
-    server_tests("measures probes life_cycle verdicts children routes interpreters profile tracing "
-                 "transparency", ["all_are_on_by_default"], **settings)
+    server_tests(APR_TESTS, ["all_are_on_by_default"], **settings)
