@@ -1,0 +1,114 @@
+"""What cost.py measures: each workload is a server, a load, and the thing whose cost is asked."""
+
+import sysconfig
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from support import paths
+from support.process import output
+
+LUA_SCRIPT = """function handle(r)
+                    local rows = {}
+                    for n = 1, 5000 do rows[n] = {tostring(n)} end
+                    r:puts("ok")
+                    return apache2.OK
+                end"""
+WIKI_CONF = """Alias /wiki /usr/share/dokuwiki
+               php_admin_value auto_prepend_file @ROOT@/www/own_wiki.php
+               php_admin_value session.save_path @ROOT@/var
+               php_admin_flag allow_url_fopen off"""
+WIKI_FILES = {
+    "own_wiki.php": "<?php define('DOKU_CONF', '@ROOT@/www/conf/');",
+    "conf/local.php": """<?php $conf['savedir'] = '@ROOT@/var';
+                         $conf['useacl'] = $conf['updatecheck'] = $conf['dnslookups'] = 0;"""}
+WIKI_FOLDERS = ("attic", "cache", "index", "locks", "log", "media", "media_attic", "media_meta",
+                "meta", "pages", "tmp")
+# Under this many names in a folder, each keeps a row of its own.
+NAMES_PER_FOLDER = 25
+LIVE_BLOCK_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    meaning: str
+    urls: tuple = ("/hello.txt",)
+    requests: int = 4000  # in each round
+    h2load: tuple = ("--h1", "-c", 4)
+    scheme: str = "http"
+    server: dict = field(default_factory=dict)  # Httpd's arguments, for both servers
+    subject: dict = field(default_factory=dict)  # and for the one whose cost is asked
+    prepare: callable = None  # before the start
+    live_bytes: int = 0
+    options: tuple = ()  # httpd's own
+
+
+def prepare_wiki(server):
+    for name in WIKI_FOLDERS:
+        (server.root / "var" / name).mkdir()
+        (server.root / "var" / name).chmod(0o777)
+    (server.root / "var/pages/start.txt").write_text("== Heading ==\nSome //words//.\n" * 40)
+
+
+def prepare_certificate(server):
+    (server.root / "var/tls.pem").write_text(output(
+        "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+        "-nodes", "-keyout", "-", "-subj", "/CN=localhost"))
+
+
+def route_paths(count):
+    """That many paths, each of which keeps a row of its own."""
+    return tuple("/habit/ok/" + "/".join(f"n{n // NAMES_PER_FOLDER ** place % NAMES_PER_FOLDER}x"
+                                         for place in (2, 1, 0)) for n in range(count))
+
+
+def routes(count):
+    return Workload(f"a small handler, over {count:,} routes", route_paths(count), 10000,
+                    ("--h1", "-c", 1), subject={"conf": "MemTrackMaxRoutes 10000"})
+
+
+def preloaded(folder, pattern, **settings):
+    return {"LD_PRELOAD": str(paths.only(folder, pattern)), **settings}
+
+
+def all_workloads():
+    lua = Workload("a Lua script that allocates 15,000 blocks", ("/work.lua",), 80,
+                   ("--h1", "-c", 1), server={"modules": ["lua"], "files": {"work.lua": LUA_SCRIPT}})
+    libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
+    jemalloc = preloaded(libraries, "libjemalloc.so.2")
+    heaptrack = preloaded("/usr/lib/heaptrack", "libheaptrack_preload.so",
+                          DUMP_HEAPTRACK_OUTPUT="/dev/null")
+    return {
+        "control": Workload("static, with the module in neither server",
+                            subject={"tracked": False}),
+        "static": Workload("a 6-byte file"),
+        "lua": lua,
+        "wiki": Workload("DokuWiki under mod_php", ("/wiki/doku.php?id=start",), 120,
+                         ("--h1", "-c", 1), prepare=prepare_wiki,
+                         server={"mpm": "prefork", "modules": ["php"], "conf": WIKI_CONF,
+                                 "files": WIKI_FILES}),
+        "no-keep-alive": Workload("static, with KeepAlive Off", requests=2000,
+                                  server={"conf": "KeepAlive Off"}),
+        "tls": Workload("static, over TLS", scheme="https", prepare=prepare_certificate,
+                        server={"modules": ["ssl"],
+                                "conf": "SSLEngine On\nSSLCertificateFile var/tls.pem"}),
+        "http2": Workload("static, over HTTP/2", h2load=("-c", 4, "-m", 4),
+                          server={"modules": ["http2"]}),
+        "64-threads": Workload("static, from 64 clients to 64 threads", requests=6400,
+                               h2load=("--h1", "-c", 64),
+                               server={"mpm": "worker",
+                                       "conf": "ThreadsPerChild 64\nMaxRequestWorkers 64"}),
+        "10-routes": routes(10),
+        "10000-routes": routes(10000),
+        "1MB-live": replace(lua, meaning="lua, beside 1 MB of live heap", live_bytes=10**6),
+        "2GB-live": replace(lua, meaning="lua, beside 2 GB, which fills the ledger",
+                            live_bytes=2 * 10**9),
+        "trace": Workload("static, with MemTrackTrace On", subject={"conf": "MemTrackTrace On"}),
+        "profile": replace(lua, meaning="lua, with MemTrackProfile On",
+                           subject={"conf": "MemTrackProfile On"}),
+        "heaptrack": replace(lua, meaning="lua in one process, under heaptrack instead",
+                             options=("-X",), subject={"tracked": False, "env": heaptrack}),
+        "jemalloc": replace(lua, meaning="lua on jemalloc, with its profiler instead",
+                            server={**lua.server, "env": jemalloc},
+                            subject={"tracked": False,
+                                     "env": {**jemalloc, "MALLOC_CONF": "prof:true"}}),
+    }
