@@ -72,6 +72,13 @@ static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
         entry->next;
 }
 
+static void note_head(mt_ledger *ledger, uintptr_t address)
+{
+    size_t head = mt_ledger_hash(address);
+    uint64_t bit = (uint64_t)1 << head % 64, others = MT_LOAD(ledger->occupied[head / 64]) & ~bit;
+    MT_STORE(ledger->occupied[head / 64], ledger->heads[head] ? others | bit : others);
+}
+
 /* Frees the entry that `link` points to. */
 static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
 {
@@ -82,6 +89,7 @@ static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
     *link = entry->chain;
     entry->chain = (uint16_t)ledger->first_free;
     ledger->removals++;
+    note_head(ledger, MT_LOAD(entry->address));
     ledger->first_free = index;
     ledger->count--;
 }
@@ -149,6 +157,7 @@ void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uint
     hold(ledger, index, holder);
     MT_STORE(entry->chain, *head);
     atomic_store_explicit(head, (uint16_t)index, memory_order_release);
+    note_head(ledger, address);
 }
 
 int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched)

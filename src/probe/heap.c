@@ -10,6 +10,7 @@
 #include "memtrack/probe/rebind.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline))
 #define SLOW static __attribute__((noinline, cold))
 
 /* glibc keeps a block's size, with these flags, in the word before it. */
@@ -36,11 +37,15 @@ INLINE size_t chunk_header(const void *block)
     return real.is_glibc ? ((const size_t *)block)[-1] : 0;
 }
 
+INLINE int64_t chunk_size(size_t header)
+{
+    return (int64_t)((header & ~(size_t)CHUNK_FLAGS) - sizeof header);
+}
+
 /* Reading glibc's header here saves a call for every malloc and free. */
 INLINE int64_t size_of(void *block, size_t header)
 {
-    return (int64_t)(header ? (header & ~(size_t)CHUNK_FLAGS) - sizeof header
-                            : real.usable_size(block));
+    return header ? chunk_size(header) : (int64_t)real.usable_size(block);
 }
 
 /* libc's own brk has no slot to rebind. It moves in steps of several samples, so looking at
@@ -100,15 +105,15 @@ SLOW void sample(void *block, int64_t size)
     count_break(chunk_header(block));
 }
 
-static __attribute__((noinline)) void forget(void *block)
+APART void forget(void *block)
 {
     if (mt_heap_forget(block)) {
         count_break(chunk_header(block));
     }
 }
 
-/* The fast paths touch this thread's state and its account, and take no lock. */
-INLINE void *allocated(void *block)
+/* Unless the block is sampled, these touch only this thread's state and its account. */
+APART void *allocated(void *block)
 {
     if (MT_UNLIKELY(!block)) {
         return block;
@@ -152,7 +157,7 @@ static void *wrap_malloc(size_t size)
     return allocated(real.malloc(size));
 }
 
-static void wrap_free(void *block)
+APART void wrap_free(void *block)
 {
     if (block) {
         releasing(block, true);
@@ -160,10 +165,10 @@ static void wrap_free(void *block)
     }
 }
 
-static void *wrap_realloc(void *block, size_t size)
+APART void *wrap_realloc(void *block, size_t size)
 {
     if (!block) {
-        return allocated(real.malloc(size)); /* how Lua makes every allocation */
+        return allocated(real.malloc(size));
     }
     releasing(block, false);
     return allocated(real.realloc(block, size));
@@ -203,6 +208,53 @@ static void *wrap_new_array(size_t size)
     return allocated(real.new_array(size));
 }
 
+/* The same for glibc's small blocks, which are nearly all. Each hands anything rare on with a jump,
+ * so that it has no registers to save. */
+
+static void *quick_malloc(size_t wanted)
+{
+    void *block = real.malloc(wanted);
+    mt_account *account = mt_thread.account;
+    if (MT_UNLIKELY(!block || !account)) {
+        return allocated(block);
+    }
+    mt_meter *meter = &account->meter;
+    size_t header = ((const size_t *)block)[-1];
+    int64_t size = chunk_size(header), countdown = mt_thread.countdown - size;
+    int64_t held = mt_meter_held(meter) + size;
+    if (MT_UNLIKELY(countdown < 0 || held > meter->alarm_bytes || header & CHUNK_IS_MAPPED)) {
+        return allocated(block);
+    }
+    mt_thread.countdown = countdown;
+    meter->heap_held += size;
+    meter->heap_bytes += size;
+    meter->heap_calls++;
+    meter->peak_bytes = mt_max(meter->peak_bytes, held);
+    return block;
+}
+
+/* Lua makes every allocation through realloc. */
+static void *quick_realloc(void *block, size_t size)
+{
+    return block ? wrap_realloc(block, size) : quick_malloc(size);
+}
+
+static void quick_free(void *block)
+{
+    mt_account *account = mt_thread.account;
+    if (!block) {
+        return;
+    }
+    size_t header = ((const size_t *)block)[-1];
+    if (MT_UNLIKELY(!account || header & CHUNK_IS_MAPPED ||
+                    mt_ledger_may_hold(&mt_kept, (uintptr_t)block))) {
+        wrap_free(block);
+        return;
+    }
+    account->meter.heap_held = mt_max(account->meter.heap_held - chunk_size(header), 0);
+    real.free(block);
+}
+
 static const char *bind_other_allocator(void)
 {
     /* jemalloc and tcmalloc have their own operator new, which does not call malloc. For both,
@@ -228,7 +280,7 @@ const char *mt_heap_bind(void)
 {
     /* APR's own calls make the blocks of pools and buckets, which are counted there. */
     enum { CALLERS = MT_FROM_ORDINARY | MT_FROM_PHP };
-    static const mt_binding functions[] = {
+    static mt_binding functions[] = {
         {"malloc", wrap_malloc, &real.malloc, CALLERS},
         {"free", wrap_free, &real.free, CALLERS},
         {"realloc", wrap_realloc, &real.realloc, CALLERS},
@@ -239,6 +291,11 @@ const char *mt_heap_bind(void)
     *(void **)&real.usable_size = dlsym(RTLD_DEFAULT, "malloc_usable_size");
     real.is_glibc =
         mt_same_object(dlsym(RTLD_DEFAULT, "malloc"), dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    if (real.is_glibc) {
+        functions[0].wrapper = quick_malloc;
+        functions[1].wrapper = quick_free;
+        functions[2].wrapper = quick_realloc;
+    }
     last_break = sbrk(0);
     const char *obstacle = real.is_glibc ? NULL : bind_other_allocator();
     return obstacle ? obstacle : mt_rebind_add(functions, MT_COUNT_OF(functions));

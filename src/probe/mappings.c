@@ -17,6 +17,8 @@ static struct {
     void (*free)(void *);
 } real;
 
+enum { SMALLEST_PAGE_BYTES = 4096 };
+
 static mt_word *block_bytes;
 
 static int64_t whole_pages(size_t length)
@@ -120,16 +122,22 @@ static int allocator_munmap(void *start, size_t length)
     return real.munmap(start, length);
 }
 
-/* APR and PHP map files as well as their blocks, and munmap does not say which it is given. So a
- * file leaves a weightless mark in the ledger, at an address that no block or pool can have. */
+/* APR and PHP map files as well as their blocks, and munmap does not say which it is given. A block
+ * is whole pages. A file that is so too leaves a weightless mark in the ledger, at an address that
+ * no block or pool can have. */
+static bool could_be_block(size_t length)
+{
+    return length % SMALLEST_PAGE_BYTES == 0;
+}
+
 static uintptr_t file_mark(void *start)
 {
     return (uintptr_t)start + 2;
 }
 
-static bool mapped_block(void *start, int protection, int flags)
+static bool mapped_block(void *start, size_t length, int protection, int flags)
 {
-    if (start == MAP_FAILED) {
+    if (start == MAP_FAILED || !could_be_block(length)) {
         return false;
     }
     if (is_own_memory(protection, flags)) {
@@ -143,8 +151,11 @@ static bool mapped_block(void *start, int protection, int flags)
     return false;
 }
 
-static bool unmapping_block(void *start)
+static bool unmapping_block(void *start, size_t length)
 {
+    if (!could_be_block(length)) {
+        return false;
+    }
     if (mt_ledger_holds(&mt_kept, file_mark(start)) && mt_enter_ledger()) {
         bool is_file = mt_ledger_holds(&mt_kept, file_mark(start));
         mt_ledger_remove(&mt_kept, file_mark(start), NULL);
@@ -169,7 +180,7 @@ static void *apr_mmap_block(void *at, size_t length, int protection, int flags, 
                             off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
-    if (mapped_block(start, protection, flags)) {
+    if (mapped_block(start, length, protection, flags)) {
         count_pool_blocks((int64_t)length);
     }
     return start;
@@ -177,7 +188,7 @@ static void *apr_mmap_block(void *at, size_t length, int protection, int flags, 
 
 static int apr_munmap_block(void *start, size_t length)
 {
-    if (unmapping_block(start)) {
+    if (unmapping_block(start, length)) {
         count_pool_blocks(-(int64_t)length);
     }
     return real.munmap(start, length);
@@ -200,7 +211,7 @@ static void apr_free_block(void *block)
 static void *php_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
-    if (mapped_block(start, protection, flags)) {
+    if (mapped_block(start, length, protection, flags)) {
         mt_php_mapped(start, whole_pages(length));
     }
     return start;
@@ -208,7 +219,7 @@ static void *php_mmap(void *at, size_t length, int protection, int flags, int fi
 
 static int php_munmap(void *start, size_t length)
 {
-    if (unmapping_block(start)) {
+    if (unmapping_block(start, length)) {
         mt_php_unmapped(whole_pages(length));
     }
     return real.munmap(start, length);

@@ -134,9 +134,29 @@ static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
     return memory;
 }
 
-static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
+static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, apr_size_t size)
 {
     return allocated(pool, real.palloc(pool, size), size);
+}
+
+/* A little from the request's own pool is charged beforehand, so that this is a jump and not a
+ * call. httpd's pools never fail: they end the process. */
+static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
+{
+    mt_account *account = mt_thread.account;
+    if (!account) {
+        return real.palloc(pool, size);
+    }
+    mt_meter *meter = &account->meter;
+    uint64_t bytes = APR_ALIGN_DEFAULT(size), held = (uint64_t)mt_meter_held(meter) + bytes;
+    if (MT_UNLIKELY(pool != account->plain_pool || held > (uint64_t)meter->alarm_bytes)) {
+        return palloc_slowly(pool, size);
+    }
+    meter->pool_calls++;
+    meter->pool_bytes += (int64_t)bytes;
+    meter->other_held += (int64_t)bytes;
+    meter->peak_bytes = mt_max(meter->peak_bytes, (int64_t)held);
+    return real.palloc(pool, size);
 }
 
 static char *wrap_pvsprintf(apr_pool_t *pool, const char *format, va_list arguments)

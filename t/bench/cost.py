@@ -21,12 +21,14 @@ from workloads import LIVE_BLOCK_BYTES, all_workloads  # noqa: E402
 # A process's luck with its memory layout is worth a percent or two, so the pairs are fresh.
 PAIRS = 5
 ROUNDS = 5
+NO_HTACCESS = "<Directory />\nAllowOverride None\n</Directory>"
 
 
 @contextlib.contextmanager
 def running(workload, differences, core):
     options = {**workload.server, **differences}
-    options["conf"] = "\n".join(part.get("conf", "") for part in (workload.server, differences))
+    options["conf"] = "\n".join(
+        [NO_HTACCESS, *(part.get("conf", "") for part in (workload.server, differences))])
     # Through env, so that only httpd has the preloaded library.
     settings = [f"{name}={value}" for name, value in options.pop("env", {}).items()]
     with scratch_folder() as root:

@@ -41,13 +41,14 @@ typedef struct {
 } mt_ledger_range;
 
 typedef struct {
-    _Atomic uint16_t heads[MT_LEDGER_HEADS];
+    _Atomic uint64_t occupied[MT_LEDGER_HEADS / 64]; /* a bit for each head, to stay in the cache */
     _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
     mt_word interval;          /* to sample at: `finest`, or more while crowded */
     int64_t finest;
     pthread_mutex_t lock;
     uint64_t random;
     int count, used, first_free, range_count;
+    _Atomic uint16_t heads[MT_LEDGER_HEADS];
     mt_ledger_entry entries[MT_LEDGER_ENTRIES + 1];
     mt_ledger_range ranges[MT_LEDGER_RANGES]; /* highest first, the order in which mmap deals */
 } mt_ledger;
@@ -74,7 +75,8 @@ static inline size_t mt_ledger_hash(uintptr_t address)
 /* Without the lock: false only if `address` has no entry. This is all that most frees cost. */
 static inline bool mt_ledger_may_hold(const mt_ledger *ledger, uintptr_t address)
 {
-    return MT_LOAD(ledger->heads[mt_ledger_hash(address)]) != 0;
+    size_t head = mt_ledger_hash(address);
+    return MT_LOAD(ledger->occupied[head / 64]) >> head % 64 & 1;
 }
 
 /* Exact with the lock. Without it, there is a rare false yes during another thread's removal. */
