@@ -1,6 +1,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include $(APR_CPPFLAGS) $(JANSSON_CFLAGS)
 # Hooks and callbacks have the parameters that their callers choose.
-AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden $(WERROR)
+# Without a PLT, a request touches one page fewer.
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -fno-plt $(WERROR)
 
 noinst_LTLIBRARIES = libcommon.la libcore.la
 noinst_HEADERS = $(wildcard $(srcdir)/include/memtrack/*/*.h)

@@ -14,7 +14,7 @@
 static const int64_t ALARM_STEP_BYTES = MT_MIB;
 
 __thread mt_thread_state mt_thread;
-mt_ledger mt_kept;
+MT_LARGE mt_ledger mt_kept;
 mt_holder mt_background;
 mt_account_events mt_events;
 
@@ -43,7 +43,7 @@ bool mt_accounts_start(const mt_account_events *events)
     return madvise(page, sizeof *page, MADV_WIPEONFORK) == 0;
 }
 
-bool mt_enter(void)
+MT_HOT bool mt_enter(void)
 {
     if (mt_thread.is_inside || !*is_child) {
         return false;
@@ -53,7 +53,7 @@ bool mt_enter(void)
     return true;
 }
 
-void mt_leave(void)
+MT_HOT void mt_leave(void)
 {
     atomic_signal_fence(memory_order_seq_cst);
     mt_thread.is_inside = false;
@@ -91,8 +91,8 @@ void mt_account_alarm(mt_account *account)
     }
 }
 
-void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
-                     apr_pool_t *master_pool)
+MT_HOT void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
+                            apr_pool_t *master_pool)
 {
     account->meter = (mt_meter){.alarm_bytes = ALARM_STEP_BYTES};
     account->pool = account->plain_pool = pool;

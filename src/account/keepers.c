@@ -59,7 +59,7 @@ static void promote(mt_keepers *keepers, keeper *route)
     list_at(keepers, route, place);
 }
 
-static void receive(mt_keepers *keepers, keeper *route, mt_holder *from)
+MT_HOT static void receive(mt_keepers *keepers, keeper *route, mt_holder *from)
 {
     bool has_bytes = mt_holder_bytes(from) != 0;
     mt_ledger_transfer(keepers->ledger, from, &route->holder);
@@ -83,8 +83,8 @@ static keeper *keeper_of(mt_keepers *keepers, mt_row_id id)
     return route;
 }
 
-int64_t mt_keepers_take(mt_keepers *keepers, mt_holder *request, mt_row_id id,
-                        mt_growth_state *shared, int64_t route_requests, int64_t time)
+MT_HOT int64_t mt_keepers_take(mt_keepers *keepers, mt_holder *request, mt_row_id id,
+                               mt_growth_state *shared, int64_t route_requests, int64_t time)
 {
     pthread_mutex_lock(&keepers->ledger->lock);
     keeper *route = keeper_of(keepers, id);

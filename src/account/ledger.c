@@ -198,7 +198,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_holder *to)
     drop(ledger, link);
 }
 
-void mt_ledger_transfer(mt_ledger *ledger, mt_holder *from, mt_holder *to)
+MT_HOT void mt_ledger_transfer(mt_ledger *ledger, mt_holder *from, mt_holder *to)
 {
     while (from->first) {
         transfer_entry(ledger, from->first, to);

@@ -104,7 +104,7 @@ void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintpt
     mt_holder_adjust(holder, MT_KEPT_MAPPED, weight_of(&ledger->ranges[index]));
 }
 
-void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to)
+MT_HOT void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to)
 {
     if (!from->bytes[MT_KEPT_MAPPED]) {
         return;

@@ -21,17 +21,17 @@ typedef struct {
 
 static mt_recording_sink sink;
 
-/* All under the lock of mt_kept. Static, so that nothing is allocated inside malloc; pages that
+/* All under the lock of mt_kept. A variable, so that nothing is allocated inside malloc; pages that
  * are never written cost nothing. */
-static struct {
+MT_LARGE struct {
     int estimate_count, keeper_count;
     mt_estimate *free_estimates;
     mt_holder nobody; /* holds the blocks of samples that were dropped */
     mt_estimate estimates[ESTIMATES];
     keeper keepers[KEEPERS];
-    mt_ledger
-        mappings; /* only its ranges: a range has one holder, and in mt_kept that is a route */
-} child;
+    /* only its ranges: a range has one holder, and in mt_kept that is a route */
+    mt_ledger mappings;
+} mt_recorded;
 
 void mt_recordings_start(const mt_recording_sink *to)
 {
@@ -58,12 +58,12 @@ static mt_estimate *estimate_for(mt_recording *recording, const mt_origin *origi
     if (estimate) {
         return estimate;
     }
-    if (child.free_estimates) {
-        estimate = child.free_estimates;
-        child.free_estimates = estimate->next;
+    if (mt_recorded.free_estimates) {
+        estimate = mt_recorded.free_estimates;
+        mt_recorded.free_estimates = estimate->next;
     }
-    else if (child.estimate_count < ESTIMATES) {
-        estimate = &child.estimates[child.estimate_count++];
+    else if (mt_recorded.estimate_count < ESTIMATES) {
+        estimate = &mt_recorded.estimates[mt_recorded.estimate_count++];
     }
     else {
         return &recording->rest;
@@ -127,7 +127,7 @@ void mt_record_mapping(mt_recording *recording, uintptr_t start, int64_t size)
     int64_t scale = pick_mapping(recording, size);
     mt_holder *holder = enter_sample(recording, MT_MAPPING, size, size * scale, NULL);
     if (holder) {
-        mt_ledger_map(&child.mappings, holder, start, start + (uintptr_t)size, scale);
+        mt_ledger_map(&mt_recorded.mappings, holder, start, start + (uintptr_t)size, scale);
         mt_leave_ledger();
     }
 }
@@ -146,24 +146,24 @@ void mt_record_script_mapping(mt_recording *recording, int64_t size)
 void mt_record_unmapping(uintptr_t start, uintptr_t end)
 {
     int64_t ignored = 0;
-    mt_ledger_unmap(&child.mappings, start, end, NULL, &ignored);
+    mt_ledger_unmap(&mt_recorded.mappings, start, end, NULL, &ignored);
 }
 
 static void transfer(mt_holder *from, mt_holder *to)
 {
     /* Ranges first, or mt_kept would take the mapped bytes for those of its own ranges. */
-    mt_ledger_transfer_ranges(&child.mappings, from, to);
+    mt_ledger_transfer_ranges(&mt_recorded.mappings, from, to);
     mt_ledger_transfer(&mt_kept, from, to);
 }
 
 static keeper *add_keeper(void)
 {
     int32_t pid = getpid();
-    for (int i = 0; i < MT_SITE_HOLDINGS && child.keeper_count < KEEPERS; i++) {
+    for (int i = 0; i < MT_SITE_HOLDINGS && mt_recorded.keeper_count < KEEPERS; i++) {
         mt_site_holding *holding = &sink.holdings[i];
         int32_t nobody = 0;
         if (!MT_LOAD(holding->pid) && atomic_compare_exchange_strong(&holding->pid, &nobody, pid)) {
-            keeper *added = &child.keepers[child.keeper_count++];
+            keeper *added = &mt_recorded.keepers[mt_recorded.keeper_count++];
             *added = (keeper){.holding = holding, .holder.mirror = holding->bytes};
             return added;
         }
@@ -175,7 +175,8 @@ static keeper *add_keeper(void)
 static keeper *keeper_of(mt_site_id site)
 {
     keeper *spare = NULL;
-    for (keeper *at = child.keepers; at < child.keepers + child.keeper_count; at++) {
+    for (keeper *at = mt_recorded.keepers; at < mt_recorded.keepers + mt_recorded.keeper_count;
+         at++) {
         if (at->site.epoch == site.epoch && at->site.number == site.number) {
             return at;
         }
@@ -185,7 +186,7 @@ static keeper *keeper_of(mt_site_id site)
     }
     spare = spare ? spare : add_keeper();
     if (spare) {
-        transfer(&spare->holder, &child.nobody);
+        transfer(&spare->holder, &mt_recorded.nobody);
         spare->site = site;
         atomic_store(&spare->holding->site, site);
     }
@@ -197,7 +198,7 @@ static mt_holder *holder_of(mt_site_id site)
     /* The keeper of last resort is made first, while there is room for it. */
     keeper *rest = keeper_of((mt_site_id){0, site.epoch});
     keeper *own = keeper_of(site);
-    return own ? &own->holder : rest ? &rest->holder : &child.nobody;
+    return own ? &own->holder : rest ? &rest->holder : &mt_recorded.nobody;
 }
 
 void mt_recording_end(mt_recording *recording,
@@ -213,11 +214,11 @@ void mt_recording_end(mt_recording *recording,
         mt_site_id site = publish ? publish(estimate, context) : (mt_site_id){0};
         pthread_mutex_lock(&mt_kept.lock);
         if (mt_holder_bytes(&estimate->holder)) {
-            transfer(&estimate->holder, site.epoch ? holder_of(site) : &child.nobody);
+            transfer(&estimate->holder, site.epoch ? holder_of(site) : &mt_recorded.nobody);
         }
         if (estimate != &recording->rest) {
-            estimate->next = child.free_estimates;
-            child.free_estimates = estimate;
+            estimate->next = mt_recorded.free_estimates;
+            mt_recorded.free_estimates = estimate;
         }
         pthread_mutex_unlock(&mt_kept.lock);
     }

@@ -54,7 +54,7 @@ static inline char *put_text(char *at, const char *text)
 #define put_number mt_log_number
 #define put_flag mt_log_number
 
-size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_sample *sample)
+MT_HOT size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_sample *sample)
 {
     char *at = out;
 #define PUT(name, type, member)          \

@@ -29,7 +29,7 @@ static inline char *put_spread(char *at, uint64_t digits, int skipped)
     return at + sizeof text - skipped;
 }
 
-char *mt_log_digits(char *at, int64_t number)
+MT_HOT char *mt_log_digits(char *at, int64_t number)
 {
     if (number < 0) {
         *at++ = '-';
@@ -65,7 +65,7 @@ static char *put_date(char *at, uint32_t days_since_1970)
     return put_pair(at, fifth_days % DAYS_MARCH_TO_JULY / 5 + 1, 'T');
 }
 
-char *mt_log_time(char *at, apr_time_t time)
+MT_HOT char *mt_log_time(char *at, apr_time_t time)
 {
     const uint64_t millis_per_day = 86400000;
     uint64_t since_1970 = (uint64_t)time / 1000;

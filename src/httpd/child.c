@@ -31,7 +31,7 @@ mt_process_size mt_child_read_size(apr_time_t now)
     return size;
 }
 
-bool mt_child_recent_size(apr_time_t now, mt_process_size *size)
+MT_HOT bool mt_child_recent_size(apr_time_t now, mt_process_size *size)
 {
     *size = (mt_process_size){MT_LOAD(last_size.rss_bytes), MT_LOAD(last_size.anon_bytes),
                               MT_LOAD(last_size.vsize_bytes)};

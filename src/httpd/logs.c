@@ -139,7 +139,7 @@ void mt_logs_open(server_rec *s, apr_pool_t *pconf)
     }
 }
 
-void mt_logs_add(const mt_sample *sample, bool is_urgent)
+MT_HOT void mt_logs_add(const mt_sample *sample, bool is_urgent)
 {
     is_urgent |= sample->greedy;
     if (gcstat.log) {

@@ -29,7 +29,7 @@ void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf)
     }
 }
 
-void mt_name_begin(mt_request *request, const request_rec *r)
+MT_HOT void mt_name_begin(mt_request *request, const request_rec *r)
 {
     mt_sample *sample = &request->sample;
     request->progress.path = r->uri ? r->uri : "";
@@ -40,7 +40,7 @@ void mt_name_begin(mt_request *request, const request_rec *r)
     mt_store_url(sample->url, r->uri ? r->uri : "-", false, r->args, NULL);
 }
 
-int mt_name_path(request_rec *r)
+MT_HOT int mt_name_path(request_rec *r)
 {
     mt_request *request = mt_request_of(r);
     if (request) {
@@ -56,7 +56,7 @@ static mt_progress *progress_if_answering(const request_rec *r)
     return request && !r->main && (!r->prev || r->status == HTTP_OK) ? &request->progress : NULL;
 }
 
-int mt_name_handler(request_rec *r)
+MT_HOT int mt_name_handler(request_rec *r)
 {
     mt_progress *progress = progress_if_answering(r);
     if (progress) {
@@ -67,7 +67,7 @@ int mt_name_handler(request_rec *r)
     return DECLINED;
 }
 
-int mt_name_static(request_rec *r)
+MT_HOT int mt_name_static(request_rec *r)
 {
     mt_progress *progress = progress_if_answering(r);
     if (progress) {
@@ -147,7 +147,7 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
     progress->may_fold = true;
 }
 
-void mt_name_finish(mt_request *request, request_rec *r)
+MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
 {
     mt_progress *progress = &request->progress;
     mt_sample *sample = &request->sample;
@@ -172,7 +172,8 @@ void mt_name_finish(mt_request *request, request_rec *r)
            MT_VHOST_SIZE);
     mt_store_text(sample->key.handler, MT_HANDLER_SIZE, handler);
     sample->status = last->status;
-    sample->external = !is_cached && progress->handler && is_external(answering, handler);
+    sample->external =
+        !is_cached && progress->handler && !progress->is_static && is_external(answering, handler);
     name_route(request, last, names, is_cached);
     if (names && progress->query) {
         mt_store_url(sample->url, progress->path, progress->has_usable_path, progress->query,

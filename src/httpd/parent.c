@@ -73,7 +73,9 @@ static apr_status_t find_segment(server_rec *s)
                         apr_time_now());
         retained->memory = memory;
     }
-    mt_shared = &retained->segment;
+    static mt_segment beside_our_other_data;
+    beside_our_other_data = retained->segment;
+    mt_shared = &beside_our_other_data;
     return APR_SUCCESS;
 }
 

@@ -92,7 +92,7 @@ static void follow(mt_request *request, const struct mt_profile_setting *setting
     mt_progress *progress = &request->progress;
     mt_account *account = &request->account;
     progress->profile = setting && setting->is_on ? setting : NULL;
-    progress->is_demanded = progress->start < MT_LOAD(mt_shared->profile->demand_until);
+    progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until);
     if ((progress->profile || progress->is_demanded) && mt_self.probes.rebinds) {
         mt_recording_begin(&account->recording,
                            setting ? setting->interval_bytes : DEFAULT_INTERVAL,
@@ -106,12 +106,12 @@ static void follow(mt_request *request, const struct mt_profile_setting *setting
     }
 }
 
-int mt_profiling_begin(request_rec *r)
+MT_HOT int mt_profiling_begin(request_rec *r)
 {
     return r->prev ? DECLINED : mt_profiling_follow_scope(r);
 }
 
-int mt_profiling_follow_scope(request_rec *r)
+MT_HOT int mt_profiling_follow_scope(request_rec *r)
 {
     mt_request *request = mt_request_of(r);
     const struct mt_profile_setting *setting = mt_scope_of(r)->profile;
@@ -143,11 +143,11 @@ static bool is_wanted(const mt_request *request, const mt_route_key *key)
         mt_meter_peak(&request->account.meter) >= progress->profile->min_peak_bytes) {
         return true;
     }
-    uint64_t route = (uint64_t)MT_LOAD(mt_shared->profile->demand_route);
+    uint64_t route = (uint64_t)MT_LOAD(mt_shared->header->demand_route);
     return progress->is_demanded && (!route || route == mt_route_key_id(key));
 }
 
-void mt_profiling_end(mt_request *request, const mt_route_key *key)
+MT_HOT void mt_profiling_end(mt_request *request, const mt_route_key *key)
 {
     mt_recording *recording = &request->account.recording;
     if (!recording->interval) {

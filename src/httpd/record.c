@@ -15,7 +15,7 @@ enum {
     HEAP_STEP_BYTES = 128 << 10
 };
 
-static void read_meter(const mt_request *request, int64_t values[MT_MEASURE_COUNT])
+MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASURE_COUNT])
 {
     const mt_meter *meter = &request->account.meter;
     bool has_heap = mt_self.probes.states.heap, has_pools = mt_self.probes.states.pools;
@@ -142,7 +142,7 @@ static void store_sample(mt_request *request)
     MT_ADD(mt_self.slot->requests, 1);
 }
 
-void mt_record_request(mt_request *request)
+MT_HOT void mt_record_request(mt_request *request)
 {
     if (request->progress.is_named && !request->progress.is_ignored) {
         finish_sample(request);

@@ -64,7 +64,7 @@ static void unlist(mt_request *request)
     }
 }
 
-static void stop_running(mt_request *request)
+MT_HOT static void stop_running(mt_request *request)
 {
     mt_progress *progress = &request->progress;
     if (progress->is_running) {
@@ -94,7 +94,7 @@ static void close_request(mt_request *request)
 
 /* The pool probe calls this as soon as the pool is gone. Without that probe it waits for this
  * thread's next hook, which follows before the thread goes idle. */
-void mt_requests_close_ended(void)
+MT_HOT void mt_requests_close_ended(void)
 {
     while (mt_thread.ended) {
         mt_request *request = mt_thread.ended;
@@ -104,7 +104,7 @@ void mt_requests_close_ended(void)
 }
 
 /* The first cleanup on the request's pool, and so the last to run. */
-static apr_status_t end_request(void *ending)
+MT_HOT static apr_status_t end_request(void *ending)
 {
     mt_request *request = ending;
     mt_connection *connection = request->progress.connection;
@@ -148,7 +148,7 @@ static mt_connection *start_connection(conn_rec *c)
 
 /* No hook tells when a thread is done with a connection, as an HTTP/2 worker is long before its
  * request is logged. So this one runs the others from inside itself. */
-int mt_connection_process(conn_rec *c)
+MT_HOT int mt_connection_process(conn_rec *c)
 {
     mt_connection *connection = connection_of(c);
     if (!mt_self.slot || (connection && connection->is_in_hook)) {
@@ -162,13 +162,13 @@ int mt_connection_process(conn_rec *c)
     return result;
 }
 
-void mt_connection_suspend(conn_rec *c, request_rec *r)
+MT_HOT void mt_connection_suspend(conn_rec *c, request_rec *r)
 {
     mt_requests_close_ended();
     bind_request(NULL);
 }
 
-void mt_connection_resume(conn_rec *c, request_rec *r)
+MT_HOT void mt_connection_resume(conn_rec *c, request_rec *r)
 {
     const mt_connection *connection = connection_of(c);
     bind_request(connection ? connection->latest : NULL);
@@ -196,7 +196,7 @@ static mt_request *open_request(request_rec *r)
     return request;
 }
 
-int mt_request_create(request_rec *r)
+MT_HOT int mt_request_create(request_rec *r)
 {
     const request_rec *origin = r->main ? r->main : r->prev;
     mt_request *request = origin ? mt_request_of(origin) : open_request(r);
@@ -215,7 +215,7 @@ static void list_as_running(mt_request *request)
 }
 
 /* Not in create_request, which on prefork and worker comes before the wait for a request. */
-static void begin(mt_request *request, request_rec *r)
+MT_HOT static void begin(mt_request *request, request_rec *r)
 {
     mt_progress *progress = &request->progress;
     progress->start = r->request_time ? r->request_time : apr_time_now();
@@ -233,7 +233,7 @@ static void begin(mt_request *request, request_rec *r)
     }
 }
 
-int mt_request_begin(request_rec *r)
+MT_HOT int mt_request_begin(request_rec *r)
 {
     mt_request *request = mt_request_of(r);
     if (request && !request->progress.start) {
@@ -285,7 +285,7 @@ void mt_request_grew(mt_account *account)
 }
 
 /* This can be another thread than the handler's, or the middle of the next pipelined request. */
-int mt_request_log(request_rec *r)
+MT_HOT int mt_request_log(request_rec *r)
 {
     mt_request *request = mt_request_of(r);
     if (!request || request->progress.is_ignored || r->main) {

@@ -156,7 +156,7 @@ static int render(request_rec *r, const mt_output *out)
     return OK;
 }
 
-int mt_status_handler(request_rec *r)
+MT_HOT int mt_status_handler(request_rec *r)
 {
     if (strcmp(r->handler, MT_STATUS_HANDLER) != 0) {
         return DECLINED;

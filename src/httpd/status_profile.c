@@ -39,8 +39,8 @@ const char *mt_status_demand_profile(request_rec *r, const apr_table_t *form)
     if (!mt_self.probes.rebinds) {
         return "There is no profile while the heap probe is off. The page says why it is.";
     }
-    MT_STORE(mt_shared->profile->demand_route, (int64_t)route_id);
-    atomic_store(&mt_shared->profile->demand_until, apr_time_now() + apr_time_from_sec(seconds));
+    MT_STORE(mt_shared->header->demand_route, (int64_t)route_id);
+    atomic_store(&mt_shared->header->demand_until, apr_time_now() + apr_time_from_sec(seconds));
     return NULL;
 }
 
@@ -71,9 +71,9 @@ static const char *own_address(request_rec *r, apr_pool_t *pool)
 
 void mt_status_write_profile(const mt_output *out, const mt_page *page)
 {
-    uint64_t id = 0, demanded = (uint64_t)MT_LOAD(mt_shared->profile->demand_route);
+    uint64_t id = 0, demanded = (uint64_t)MT_LOAD(mt_shared->header->demand_route);
     parse_route_id(page->route ? page->route->id : NULL, &id);
-    apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->profile->demand_until);
+    apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->header->demand_until);
     const mt_profile_section section = {
         .profile = read_profile(out->pool, id),
         .seconds_left = until > now ? apr_time_sec(until - now) + 1 : 0,

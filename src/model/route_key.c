@@ -66,7 +66,7 @@ static inline void put(writer *out, const char *text, size_t length, encoding as
     out->at = at;
 }
 
-static inline void put_text(writer *out, const char *text)
+static inline __attribute__((always_inline)) void put_text(writer *out, const char *text)
 {
     put(out, text, strlen(text), AS_TEXT);
 }
@@ -81,7 +81,7 @@ static inline size_t length_until(const char *text, char one, char other)
     return length;
 }
 
-void mt_store_text(char *out, size_t size, const char *text)
+MT_HOT void mt_store_text(char *out, size_t size, const char *text)
 {
     writer to = start(out, size);
     put_text(&to, text);
@@ -125,7 +125,7 @@ static void put_segment(writer *out, const char *name, size_t length, bool is_fi
     /* "12.json" is an id with a format, "1.2" a version. */
     bool has_format = stem == length || apr_isalpha(name[stem + 1]);
     if (is_file || (is_id(name, stem) && has_format)) {
-        put_text(out, is_file ? "*" : "{id}");
+        is_file ? put_text(out, "*") : put_text(out, "{id}");
         put(out, name + stem, length - stem, AS_DECODED_PATH);
     }
     else {
@@ -163,8 +163,8 @@ static void put_route_query(writer *out, const char *query, const apr_array_head
     }
 }
 
-void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
-                        const char *query, const apr_array_header_t *names)
+MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
+                               const char *query, const apr_array_header_t *names)
 {
     writer to = start(out, MT_ROUTE_SIZE);
     while (!to.is_cut) {
@@ -211,8 +211,8 @@ static bool is_listed(const char *parameter, const apr_array_header_t *names)
     return false;
 }
 
-void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded, const char *query,
-                  const apr_array_header_t *names)
+MT_HOT void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded,
+                         const char *query, const apr_array_header_t *names)
 {
     writer to = start(out, MT_URL_SIZE);
     encoding as = is_decoded ? AS_DECODED_PATH : AS_RAW_URL;
@@ -245,7 +245,7 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
-uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length)
+MT_HOT uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length)
 {
     const unsigned char *at = bytes;
     uint64_t word;
@@ -259,7 +259,7 @@ uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length)
     return mix(hash, word);
 }
 
-uint64_t mt_route_key_stem(const mt_route_key *key, uint64_t seed)
+MT_HOT uint64_t mt_route_key_stem(const mt_route_key *key, uint64_t seed)
 {
     uint64_t hash = mt_hash(seed, key->vhost, strlen(key->vhost));
     hash = mt_hash(hash, key->method, strlen(key->method));

@@ -211,7 +211,7 @@ static void *wrap_new_array(size_t size)
 /* The same for glibc's small blocks, which are nearly all. Each hands anything rare on with a jump,
  * so that it has no registers to save. */
 
-static void *quick_malloc(size_t wanted)
+MT_HOT static void *quick_malloc(size_t wanted)
 {
     void *block = real.malloc(wanted);
     mt_account *account = mt_thread.account;
@@ -234,12 +234,12 @@ static void *quick_malloc(size_t wanted)
 }
 
 /* Lua makes every allocation through realloc. */
-static void *quick_realloc(void *block, size_t size)
+MT_HOT static void *quick_realloc(void *block, size_t size)
 {
     return block ? wrap_realloc(block, size) : quick_malloc(size);
 }
 
-static void quick_free(void *block)
+MT_HOT static void quick_free(void *block)
 {
     mt_account *account = mt_thread.account;
     if (!block) {

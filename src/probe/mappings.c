@@ -135,7 +135,7 @@ static uintptr_t file_mark(void *start)
     return (uintptr_t)start + 2;
 }
 
-static bool mapped_block(void *start, size_t length, int protection, int flags)
+MT_HOT static bool mapped_block(void *start, size_t length, int protection, int flags)
 {
     if (start == MAP_FAILED || !could_be_block(length)) {
         return false;
@@ -151,7 +151,7 @@ static bool mapped_block(void *start, size_t length, int protection, int flags)
     return false;
 }
 
-static bool unmapping_block(void *start, size_t length)
+MT_HOT static bool unmapping_block(void *start, size_t length)
 {
     if (!could_be_block(length)) {
         return false;
@@ -176,8 +176,8 @@ static void count_pool_blocks(int64_t bytes)
     }
 }
 
-static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
-                            off_t offset)
+MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
+                                   off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
     if (mapped_block(start, length, protection, flags)) {
@@ -186,7 +186,7 @@ static void *apr_mmap_block(void *at, size_t length, int protection, int flags, 
     return start;
 }
 
-static int apr_munmap_block(void *start, size_t length)
+MT_HOT static int apr_munmap_block(void *start, size_t length)
 {
     if (unmapping_block(start, length)) {
         count_pool_blocks(-(int64_t)length);

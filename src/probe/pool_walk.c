@@ -17,7 +17,7 @@ static const apr_memnode_t *first_block(const void *pool)
     return (const apr_memnode_t *)((const char *)pool - APR_MEMNODE_T_SIZE);
 }
 
-mt_pool_size mt_pool_walk(const apr_pool_t *pool)
+MT_HOT mt_pool_size mt_pool_walk(const apr_pool_t *pool)
 {
     mt_pool_size size = {0, 0};
     const pool_start *root = (const pool_start *)pool;
@@ -43,7 +43,7 @@ mt_pool_size mt_pool_walk(const apr_pool_t *pool)
     }
 }
 
-int64_t mt_pool_header_bytes(void)
+MT_HOT int64_t mt_pool_header_bytes(void)
 {
     return header_bytes;
 }
@@ -58,7 +58,7 @@ bool mt_pool_first_block_has(const apr_pool_t *pool, const void *address)
     return (uintptr_t)address - (uintptr_t)pool < (uintptr_t)mt_pool_first_block_bytes(pool);
 }
 
-const char *mt_pool_tag(const apr_pool_t *pool)
+MT_HOT const char *mt_pool_tag(const apr_pool_t *pool)
 {
     return ((const pool_start *)pool)->tag;
 }

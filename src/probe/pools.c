@@ -27,7 +27,7 @@ static struct {
 
 static bool misses_calls;
 
-static placement place_of(const mt_account *account, apr_pool_t *pool)
+MT_HOT static placement place_of(const mt_account *account, apr_pool_t *pool)
 {
     for (apr_pool_t *below = NULL; pool; below = pool, pool = apr_pool_parent_get(pool)) {
         if (pool == account->pool) {
@@ -101,8 +101,8 @@ static inline void charge_request(mt_account *account, int64_t bytes)
     mt_account_take(account, bytes);
 }
 
-static __attribute__((noinline)) void charge_elsewhere(mt_account *account, apr_pool_t *pool,
-                                                       const void *memory, int64_t bytes)
+MT_HOT static __attribute__((noinline)) void charge_elsewhere(mt_account *account, apr_pool_t *pool,
+                                                              const void *memory, int64_t bytes)
 {
     placement place = place_of(account, pool);
     if (place == IN_REQUEST) {
@@ -134,14 +134,14 @@ static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
     return memory;
 }
 
-static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, apr_size_t size)
+MT_HOT static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, apr_size_t size)
 {
     return allocated(pool, real.palloc(pool, size), size);
 }
 
 /* A little from the request's own pool is charged beforehand, so that this is a jump and not a
  * call. httpd's pools never fail: they end the process. */
-static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
+MT_HOT static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
 {
     mt_account *account = mt_thread.account;
     if (!account) {
@@ -159,14 +159,14 @@ static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
     return real.palloc(pool, size);
 }
 
-static char *wrap_pvsprintf(apr_pool_t *pool, const char *format, va_list arguments)
+MT_HOT static char *wrap_pvsprintf(apr_pool_t *pool, const char *format, va_list arguments)
 {
     char *text = real.pvsprintf(pool, format, arguments);
     return text ? allocated(pool, text, strlen(text) + 1) : NULL;
 }
 
 /* A new pool under the connection has no tag yet, so it could be the next request's. */
-static apr_status_t created(apr_status_t status, apr_pool_t **pool)
+MT_HOT static apr_status_t created(apr_status_t status, apr_pool_t **pool)
 {
     mt_account *account = mt_thread.account;
     placement place = account && !status ? place_of(account, *pool) : NOT_CHARGED;
@@ -179,8 +179,8 @@ static apr_status_t created(apr_status_t status, apr_pool_t **pool)
     return status;
 }
 
-static apr_status_t wrap_create(apr_pool_t **pool, apr_pool_t *parent, apr_abortfunc_t on_abort,
-                                apr_allocator_t *allocator)
+MT_HOT static apr_status_t wrap_create(apr_pool_t **pool, apr_pool_t *parent,
+                                       apr_abortfunc_t on_abort, apr_allocator_t *allocator)
 {
     return created(real.create(pool, parent, on_abort, allocator), pool);
 }
@@ -199,7 +199,7 @@ static void credit_request(mt_account *account, int64_t bytes)
     mt_account_give_back(account, bytes);
 }
 
-void mt_pools_measure(mt_account *account)
+MT_HOT void mt_pools_measure(mt_account *account)
 {
     mt_pool_size size = mt_pool_walk(account->pool);
     int64_t unseen = size.bytes - mt_meter_pool_held(&account->meter);
@@ -209,7 +209,7 @@ void mt_pools_measure(mt_account *account)
 }
 
 /* `staying_bytes` of the subtree survive the release. */
-static void credit_subtree(mt_account *account, apr_pool_t *pool, int64_t staying_bytes)
+MT_HOT static void credit_subtree(mt_account *account, apr_pool_t *pool, int64_t staying_bytes)
 {
     if (pool == account->pool || pool == account->connection_pool) {
         return;
@@ -235,7 +235,7 @@ static void credit_subtree(mt_account *account, apr_pool_t *pool, int64_t stayin
     }
 }
 
-static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64_t staying_bytes)
+MT_HOT static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64_t staying_bytes)
 {
     mt_account *account = mt_thread.account;
     apr_pool_t *outer = mt_thread.dying_pool;
@@ -250,12 +250,12 @@ static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64_t stay
     }
 }
 
-static void wrap_destroy(apr_pool_t *pool)
+MT_HOT static void wrap_destroy(apr_pool_t *pool)
 {
     release(pool, real.destroy, 0);
 }
 
-static void wrap_clear(apr_pool_t *pool)
+MT_HOT static void wrap_clear(apr_pool_t *pool)
 {
     release(pool, real.clear, mt_pool_header_bytes());
 }
@@ -266,7 +266,7 @@ static int64_t block_bytes(const apr_memnode_t *block)
 }
 
 /* Pools take their blocks inside libapr, so only buckets come this way. */
-static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, apr_size_t size)
+MT_HOT static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, apr_size_t size)
 {
     apr_memnode_t *block = real.allocator_alloc(allocator, size);
     if (block && mt_thread.account) {
@@ -279,7 +279,7 @@ static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, apr_size_
     return block;
 }
 
-static void wrap_allocator_free(apr_allocator_t *allocator, apr_memnode_t *blocks)
+MT_HOT static void wrap_allocator_free(apr_allocator_t *allocator, apr_memnode_t *blocks)
 {
     mt_account *account = mt_thread.account;
     for (const apr_memnode_t *block = blocks; account && block; block = block->next) {

@@ -89,7 +89,7 @@ static apr_status_t send_batch(mt_log *log)
     return status ? status : write_lines(log, log->batch, length);
 }
 
-apr_status_t mt_log_add(mt_log *log, const mt_sample *sample, bool is_urgent)
+MT_HOT apr_status_t mt_log_add(mt_log *log, const mt_sample *sample, bool is_urgent)
 {
     char line[MT_LOG_LINE_SIZE];
     size_t length = log->format_line(line, sample);

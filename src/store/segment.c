@@ -63,7 +63,8 @@ apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now)
                   mt_min(MT_LOAD(segment->header->since), now));
 }
 
-mt_placing mt_segment_record(const mt_segment *segment, mt_sample *sample, const mt_claim *claim)
+MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_sample *sample,
+                                    const mt_claim *claim)
 {
     mt_header *header = segment->header;
     mt_period now = mt_segment_period(segment, sample->time);

@@ -29,7 +29,7 @@ int64_t mt_row_epoch(const mt_row *row)
     return state & CHANGING ? -1 : (int64_t)(state / EPOCH);
 }
 
-void mt_table_unpin(const mt_table *table, mt_row_id id)
+MT_HOT void mt_table_unpin(const mt_table *table, mt_row_id id)
 {
     if (id.row != MT_OTHER_ROW) {
         atomic_fetch_sub(&table->rows[id.row].state, 1);
@@ -45,7 +45,7 @@ static mt_row *row_of_entry(const mt_table *table, uint64_t entry)
     return is_current ? &table->rows[row] : NULL;
 }
 
-static bool pin(const mt_table *table, uint64_t hash, mt_row_id *id)
+MT_HOT static bool pin(const mt_table *table, uint64_t hash, mt_row_id *id)
 {
     _Atomic uint64_t *entries = &table->index[hash & table->index_mask];
     for (int i = 0; i < MT_INDEX_PROBES; i++) {
@@ -211,8 +211,8 @@ static bool pin_or_insert(const mt_table *table, const mt_route_key *key, uint64
     return true;
 }
 
-mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
-                       mt_period now)
+MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
+                              mt_period now)
 {
     mt_row_id id;
     uint64_t stem = mt_route_key_stem(key, table->seed), hash = hash_of(stem, key);

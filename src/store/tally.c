@@ -7,7 +7,7 @@
 enum { VALUE_BITS = 48 };
 static const int64_t VALUE_BIAS = (int64_t)1 << (VALUE_BITS - 1);
 
-mt_period mt_period_at(apr_time_t time, int64_t window_seconds, int64_t resets)
+MT_HOT mt_period mt_period_at(apr_time_t time, int64_t window_seconds, int64_t resets)
 {
     const uint64_t stamps_per_reset = 1000003; /* odd, so the tags differ too */
     uint64_t slice = (uint64_t)(time / (apr_time_from_sec(window_seconds) / (MT_SLICES - 1)));
@@ -86,7 +86,7 @@ static inline void count(mt_tally *tally, mt_slice *slice, int index, int64_t am
     }
 }
 
-int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sample)
+MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sample)
 {
     mt_slice *slice = slice_for(tally, now.stamp);
     bool has_report = false;

@@ -4,8 +4,8 @@
 
 #include "memtrack/model/route.h"
 
-int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count, int64_t bytes,
-                  apr_time_t now, apr_time_t oldest)
+MT_HOT int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count,
+                         int64_t bytes, apr_time_t now, apr_time_t oldest)
 {
     if (bytes <= MT_LOAD(floor->bytes) && MT_LOAD(floor->time) >= oldest) {
         return -1;
@@ -66,8 +66,8 @@ mt_worst mt_stored_request_read(const mt_stored_request *stored, const mt_route_
     return request;
 }
 
-void mt_worst_offer(mt_rank_floor *floor, mt_worst_place *places, int count,
-                    const mt_sample *sample, mt_row_id route, apr_time_t oldest)
+MT_HOT void mt_worst_offer(mt_rank_floor *floor, mt_worst_place *places, int count,
+                           const mt_sample *sample, mt_row_id route, apr_time_t oldest)
 {
     int index = mt_rank_claim(floor, &places->rank, sizeof *places, count,
                               mt_need_bytes(sample->values), sample->time, oldest);

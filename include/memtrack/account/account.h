@@ -10,8 +10,6 @@
 
 #include "memtrack/account/recording.h"
 
-#define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-
 typedef struct {
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
     int64_t heap_held;

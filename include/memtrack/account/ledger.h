@@ -41,11 +41,11 @@ typedef struct {
 } mt_ledger_range;
 
 typedef struct {
+    pthread_mutex_t lock;
     _Atomic uint64_t occupied[MT_LEDGER_HEADS / 64]; /* a bit for each head, to stay in the cache */
     _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
     mt_word interval;          /* to sample at: `finest`, or more while crowded */
     int64_t finest;
-    pthread_mutex_t lock;
     uint64_t random;
     int count, used, first_free, range_count;
     _Atomic uint16_t heads[MT_LEDGER_HEADS];

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "memtrack/model/hints.h"
+
 /* A figure that was not measured: null in JSON, no line in ?auto, an empty cell in a log. It is
  * below every real value, so a maximum needs no special case. */
 #define MT_ABSENT INT64_MIN

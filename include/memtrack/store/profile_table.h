@@ -43,8 +43,6 @@ typedef struct {
     mt_word resets;
     mt_word first_time, last_time, interval_bytes; /* of the samples; 0 while there are none */
     mt_word is_used;                               /* since the server started */
-    mt_word demand_until;                          /* the end of a profile on demand */
-    mt_word demand_route;                          /* its route's id; 0 for all */
     mt_word secret[2];                             /* keys the fingerprints of strings */
 
     MT_INTERNED(mt_stored_binary, 256) binaries;

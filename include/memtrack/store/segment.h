@@ -22,6 +22,8 @@ typedef enum {
 typedef struct {
     mt_word since; /* the start or the last reset, in microseconds */
     mt_word resets;
+    mt_word demand_until; /* the end of a profile on demand */
+    mt_word demand_route; /* its route's id; 0 for all */
     mt_rank_floor worst_floor;
     _Alignas(64) mt_table_state table;
     mt_word app_reports_refused;
