@@ -161,7 +161,7 @@ def test_a_trace_opens_at_its_heavy_part_and_folds(page):
     heavy = find(page, "#traces .heavy")
     assert "/habit/heap/heavy" in heavy.text
     heavy.find_element(By.XPATH, "ancestor::div[@class='branch'][1]/../summary").click()
-    assert not heavy.is_displayed()
+    assert not page.execute_script("return arguments[0].checkVisibility()", heavy)
 
 
 def test_it_follows_the_colour_scheme_and_fits_a_phone(page):

@@ -236,7 +236,7 @@ mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_sample 
     }
     char *cells[MOST_CELLS];
     int count = split(line, reader->separator, cells);
-    while (count > reader->count && !*cells[count - 1]) {
+    while (count > 0 && count > reader->count && !*cells[count - 1]) {
         count--;
     }
     const column *last = reader->columns[reader->count - 1];

@@ -2,10 +2,10 @@
 #include "memtrack/format/html_parts.h"
 
 static const char *const verdicts[] = {
-    [MT_GROWING] = "What it keeps is still rising in some child: a leak, a cache that is still "
-                   "filling, or garbage that has not been collected once yet.",
+    [MT_GROWING] = ("What it keeps is still rising in some child: a leak, a cache that is still "
+                    "filling, or garbage that has not been collected once yet."),
     [MT_SPIKE] = "It peaks at MemTrackGreedy or above, and keeps under a quarter of that.",
-    [MT_PLATEAU] = "It kept 1 MiB or more, then stopped.",
+    [MT_PLATEAU] = "It keeps 1 MiB or more, with no steady rise.",
     [MT_EXTERNAL] = "Its work runs in another process, and the figures are only httpd's share.",
     [MT_OK] = "None of those, as far as the probes can see."};
 

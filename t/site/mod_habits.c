@@ -191,7 +191,7 @@ static void fragment_heap(request_rec *r, size_t bytes)
 
 /* Leaks. */
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-optin.portability.UnixAPI) */
 static void leak_heap(request_rec *r, size_t bytes)
 {
     touch(malloc(bytes), bytes); /* THE LEAK */
@@ -202,7 +202,7 @@ static void leak_untouched_heap(request_rec *r, size_t bytes)
 {
     touch(malloc(bytes), 1);
 }
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
+/* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-optin.portability.UnixAPI) */
 
 static void leak_into_child_pool(request_rec *r, size_t bytes)
 {

@@ -39,6 +39,7 @@ static void text_stays_text_and_shows_nothing_hidden(void **state)
         {"%E6%97%A5%F0%9F%98%80", "&#26085;&#128512;"},
         {"%3Cb%3E %0A %25C3%25A9 100% %s", "%3Cb%3E %0A %25C3%25A9 100% %s"},
         {"\n\x1b\x7f\xff", "%0A%1B%7F%FF"},
+        /* NOLINTNEXTLINE(misc-misleading-bidirectional): that is what is tested */
         {"%E2%80%AE \xe2\x81\xa6 %C2%85 %E2%80%8B", "%E2%80%AE %E2%81%A6 %C2%85 %E2%80%8B"},
         {"%C0%BC %ED%A0%80 %F4%90%80%80", "%C0%BC %ED%A0%80 %F4%90%80%80"},
         {"%A9%C3 %E6%97", "%A9%C3 %E6%97"},

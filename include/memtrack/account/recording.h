@@ -35,7 +35,7 @@ typedef struct {
 } mt_recording_sink;
 
 /* Once in each child. It touches no memory to speak of until a request is recorded. */
-void mt_recordings_start(const mt_recording_sink *sink);
+void mt_recordings_start(const mt_recording_sink *to);
 
 /* On the request's thread. A recording that runs already goes on at the new interval. */
 void mt_recording_begin(mt_recording *recording, int64_t interval, uint16_t epoch);

@@ -6,7 +6,7 @@
 #include "memtrack/httpd/request.h"
 
 /* In the parent. A name has a port only where another virtual host has the same name. */
-void mt_name_virtual_hosts(server_rec *s, apr_pool_t *pconf);
+void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf);
 
 /* Sets the sample's method and URL. */
 void mt_name_begin(mt_request *request, const request_rec *r);

@@ -25,7 +25,7 @@ typedef struct {
 
 /* Looks the functions up and remembers them for mt_rebind. The rows must outlive the process.
  * Returns the name of a function that cannot be wrapped, having added none, or NULL. */
-const char *mt_rebind_add(const mt_binding *bindings, size_t count);
+const char *mt_rebind_add(const mt_binding *added, size_t count);
 
 /* The object that holds `function` is a caller of that kind. */
 void mt_rebind_set_caller(const void *function, mt_callers kind);
