@@ -56,10 +56,8 @@ static void map_pages(world *now, int64_t first, int64_t end, mt_holder *holder)
         return;
     }
     assert_int_equal(
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes &now->holders[0] for NULL
-         */
-        mt_ledger_unmap(now->ledger, first * PAGE, end * PAGE, now->holders, &said_watched),
-        held);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): &now->holders[0] is not NULL */
+        mt_ledger_unmap(now->ledger, first * PAGE, end * PAGE, now->holders, &said_watched), held);
     assert_int_equal(said_watched, watched);
 }
 
