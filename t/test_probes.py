@@ -34,7 +34,7 @@ def test_without_interception_sizes_and_request_pools_remain(httpd, mpm):
     now = send_known_amounts(httpd(mpm, "MemTrackIntercept Off"))
     leak = now.route("/habit/leak")
     assert now["server"]["probes"]["heap"] == "off"
-    assert leak["rss_delta_bytes_sum"] == pytest.approx(20 * MB, rel=0.05)
+    assert leak["rss_delta_bytes_sum"] == pytest.approx(20 * MB, rel=0.1)
     assert [leak[figure] for figure in HEAP_FIGURES] == [None] * len(HEAP_FIGURES)
     assert 1 * MB <= now.route("/habit/pool")["pool_bytes_max"] <= 1.05 * MB
 

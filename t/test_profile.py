@@ -161,7 +161,9 @@ def test_retained_bytes_outlive_no_child(httpd):
     for end_child in (lambda: os.kill(server.children()[0], signal.SIGKILL), server.graceful):
         server.get("/habit/leak?bytes=30000000")
         assert profile(server, "--module", "habits")["retained_bytes"] == about(30 * MB, 1)
+        [child] = server.children()
         end_child()
+        wait_for(lambda: child not in server.children(), "the child to end")
         wait_for(lambda: profile(server)["retained_bytes"] == 0, "the child's bytes to go")
     assert profile(server, "--module", "habits")["allocated_bytes"] == about(60 * MB, 1)
 

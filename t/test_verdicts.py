@@ -35,6 +35,13 @@ def test_leaks_in_pools_and_mappings_are_told_apart(httpd):
         assert sum(kinds) == row["kept_bytes"] and max(kinds) > 0.95 * sum(kinds)
 
 
+def test_strings_copied_into_a_lasting_pool_count_once(httpd):
+    server = httpd("prefork")
+    server.load(["/habit/leak-strings?bytes=60000"], each=100)
+    kept = server.snapshot().route("/habit/leak-strings")["kept_pool_bytes"]
+    assert kept == pytest.approx(6 * MB, rel=0.02)
+
+
 def test_a_request_that_sleeps_beside_a_leak_is_innocent(httpd):
     server = httpd()
     with server.begin("/habit/ok?ms=1500") as sleeper:

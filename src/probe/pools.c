@@ -134,6 +134,11 @@ static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
     return memory;
 }
 
+void *mt_pools_charge(apr_pool_t *pool, void *memory, size_t size)
+{
+    return allocated(pool, memory, size);
+}
+
 MT_HOT static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, apr_size_t size)
 {
     return allocated(pool, real.palloc(pool, size), size);

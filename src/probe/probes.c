@@ -1,5 +1,7 @@
 #include "memtrack/probe/probes.h"
 
+#include <dlfcn.h>
+
 #include <apr_strings.h>
 
 #include "memtrack/model/fields.h"
@@ -12,6 +14,7 @@
 #include "memtrack/probe/process.h"
 #include "memtrack/probe/python.h"
 #include "memtrack/probe/rebind.h"
+#include "memtrack/probe/strings.h"
 
 /* Returns NULL, or why calls cannot be watched. */
 static const char *intercept_calls(mt_probe_report *report, apr_pool_t *pool, mt_word *block_bytes)
@@ -26,6 +29,9 @@ static const char *intercept_calls(mt_probe_report *report, apr_pool_t *pool, mt
     obstacle = obstacle ? obstacle : mt_mappings_bind(block_bytes);
     if (obstacle) {
         return apr_psprintf(pool, "%s cannot be wrapped in this build of httpd", obstacle);
+    }
+    if (report->states.pools && !mt_has_own_slot(dlsym(RTLD_DEFAULT, "apr_palloc"), "apr_palloc")) {
+        mt_strings_bind_to_charge();
     }
     bool has_php = mt_php_bind();
     apr_status_t status = mt_rebind();
@@ -77,8 +83,9 @@ mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_accou
     if (report.states.pools && (report.states.pools = mt_pools_test()) == MT_PROBE_PARTIAL) {
         mt_notice_add(pool, &report.notices, "pools",
                       "This libapr's calls to itself cannot be seen (it is linked with "
-                      "-Bsymbolic-functions). Request pools are measured in full, but pool calls, "
-                      "connection bytes and bytes kept in long-lived pools are lower bounds.");
+                      "-Bsymbolic-functions). Request pools are measured in full. Pool calls, "
+                      "connection bytes and bytes kept in long-lived pools leave out what APR's "
+                      "tables, arrays and hashes take.");
     }
     return report;
 }

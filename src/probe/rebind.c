@@ -8,7 +8,7 @@
 
 #include "memtrack/probe/objects.h"
 
-enum { MOST_BINDINGS = 64, MOST_CALLERS = 4 }; /* the probes have about 45, and 3 */
+enum { MOST_BINDINGS = 64, MOST_CALLERS = 4 }; /* the probes have up to 50, and 3 */
 
 static const mt_binding *bindings[MOST_BINDINGS];
 static size_t binding_count;
@@ -41,6 +41,24 @@ bool mt_same_object(const void *one, const void *other)
 {
     Dl_info a, b;
     return dladdr(one, &a) && dladdr(other, &b) && a.dli_fbase == b.dli_fbase;
+}
+
+static void strike_name(const mt_slot *slot, void *context)
+{
+    const char **name = context;
+    *name = *name && !strcmp(slot->name, *name) ? NULL : *name;
+}
+
+bool mt_has_own_slot(const void *function, const char *name)
+{
+    mt_objects objects = mt_objects_list();
+    for (size_t i = 0; i < objects.count; i++) {
+        if (mt_extent_has(objects.items[i].whole, function)) {
+            mt_object_each_slot(&objects.items[i], strike_name, (void *)&name);
+        }
+    }
+    mt_objects_free(objects);
+    return !name;
 }
 
 /* A program that is not position-independent exports its own stub for a function whose address

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <apr_strings.h>
 #include <httpd.h>
 #include <http_config.h>
 #include <http_protocol.h>
@@ -209,6 +210,24 @@ static void leak_into_child_pool(request_rec *r, size_t bytes)
     fill(child.pool, bytes);
 }
 
+/* Each of these allocates inside libapr. */
+static void leak_strings(request_rec *r, size_t bytes)
+{
+    char piece[PIECE_BYTES] = "";
+    const size_t length = sizeof piece - 1;
+    touch(piece, length);
+    for (size_t done = 0; done < bytes; done += 6 * sizeof piece) {
+        const char *copies[] = {apr_pstrdup(child.pool, piece),
+                                apr_pstrndup(child.pool, piece, length),
+                                apr_pstrmemdup(child.pool, piece, length),
+                                apr_pmemdup(child.pool, piece, sizeof piece),
+                                apr_psprintf(child.pool, "%s", piece),
+                                apr_pstrcat(child.pool, "x", "", piece + 1, NULL)};
+        for (size_t i = 0; i < sizeof copies / sizeof *copies; i++)
+            ap_assert(strcmp(copies[i], piece) == 0);
+    }
+}
+
 static void leak_orphaned_pool(request_rec *r, size_t bytes)
 {
     apr_pool_t *orphan;
@@ -261,6 +280,7 @@ static const struct habit {
     {"leak", leak_heap, ALONE},
     {"leak-untouched", leak_untouched_heap, ALONE},
     {"leak-pool", leak_into_child_pool, LOCKED},
+    {"leak-strings", leak_strings, LOCKED},
     {"leak-orphan", leak_orphaned_pool, ALONE},
     {"leak-map", leak_mapping, ALONE},
     {"leak-thread", leak_in_background, ALONE},

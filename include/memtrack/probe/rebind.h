@@ -30,6 +30,9 @@ const char *mt_rebind_add(const mt_binding *added, size_t count);
 /* The object that holds `function` is a caller of that kind. */
 void mt_rebind_set_caller(const void *function, mt_callers kind);
 
+/* Whether the object that holds `function` calls it through a slot, as it does its imports. */
+bool mt_has_own_slot(const void *function, const char *name);
+
 /* Whether two functions are in one object. */
 bool mt_same_object(const void *one, const void *other);
 
