@@ -26,7 +26,7 @@ def link(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
     flags = [*output("make", "-s", "print-compile-flags", cwd=paths.BUILD).split(), "-w",
              "-g", "-O1", f"-fsanitize=fuzzer-no-link,{SANITIZERS}", "-fno-sanitize-recover=all",
-             "-fno-sanitize=null"]  # APR's rings take offsets from a null pointer
+             "-include", "stddef.h"]  # or APR's rings take their offsets from a null pointer
 
     def compile_one(source):
         result = folder / f"{source.parent.name}_{source.stem}.o"

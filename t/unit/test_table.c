@@ -8,16 +8,18 @@
 #include "dice.h"
 #include "memtrack/store/read.h"
 
-enum { WINDOW_SECONDS = 3600, THREADS = 4, REQUESTS_PER_THREAD = 10000 };
+/* Each thread's clock crosses four slices, yet never lags so far that it passes for dead. */
+enum { WINDOW_SECONDS = 10, THREADS = 4, REQUESTS_PER_THREAD = 10000, REQUEST_MICROS = 800 };
 
 static const apr_time_t NOW = apr_time_from_sec(1700000000);
 static const mt_claim ORDINARY = {.may_fold = true};
 
-/* Readers copy text that may be changing, and then check a version to see whether it was. */
-__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) /* NOLINT */
-{
-    return "race:mt_read_whole\nrace:mt_shared_text\n";
-}
+/* Readers race by design: they copy text, and then check by a version whether it was changing. */
+#ifdef __SANITIZE_THREAD__
+static const bool READS_MEANWHILE = false;
+#else
+static const bool READS_MEANWHILE = true;
+#endif
 
 static mt_segment *new_segment(apr_pool_t *pool, int64_t max_routes)
 {
@@ -129,7 +131,7 @@ static void *send_requests(void *context)
     for (int64_t i = 0; i < REQUESTS_PER_THREAD; i++) {
         int64_t number = roll(&with, 64);
         mt_claim claim = {.need_bytes = roll(&with, 4) ? 0 : MT_MIB + i * 100};
-        record(all->segment, "", number, claim, NOW + i * APR_USEC_PER_SEC / 4);
+        record(all->segment, "", number, claim, NOW + i * REQUEST_MICROS);
         MT_ADD(all->calls, number);
     }
     atomic_fetch_add(&all->finished, 1);
@@ -145,7 +147,7 @@ static void threads_count_each_request_once_and_in_its_own_row(void **state)
     }
     apr_pool_t *pool;
     apr_pool_create(&pool, *state);
-    for (; all.finished < THREADS; apr_pool_clear(pool)) {
+    for (; READS_MEANWHILE && all.finished < THREADS; apr_pool_clear(pool)) {
         snapshot_of(all.segment, pool);
     }
     for (int i = 0; i < THREADS; i++) {
@@ -163,7 +165,7 @@ static void threads_count_each_request_once_and_in_its_own_row(void **state)
     assert_int_equal(snapshot.server.requests, THREADS * REQUESTS_PER_THREAD);
     assert_int_equal(calls, all.calls);
     mt_segment_read(all.segment, MT_OVER_WINDOW, &(mt_probes){0},
-                    NOW + REQUESTS_PER_THREAD * APR_USEC_PER_SEC / 4, &snapshot, pool);
+                    NOW + REQUESTS_PER_THREAD * REQUEST_MICROS, &snapshot, pool);
     assert_int_equal(snapshot.server.requests, THREADS * REQUESTS_PER_THREAD);
 }
 
