@@ -10,6 +10,7 @@ HEAP_FIGURES = ["heap_bytes_sum", "heap_calls_max", "pool_calls_sum", "kept_byte
 def send_known_amounts(server):
     for path in "/habit/ok", "/habit/leak?bytes=20000000", "/habit/pool?bytes=1000000":
         server.get(path)
+        server.settle()
     return server.snapshot()
 
 

@@ -31,6 +31,9 @@ static void after_fork(void)
 bool mt_accounts_start(const mt_account_events *events)
 {
     mt_events = *events;
+    /* Where the kernel gives huge pages unasked, the first entry could cost the child 2 MB. */
+    uintptr_t first_page = APR_ALIGN((uintptr_t)&mt_kept, (uintptr_t)getpagesize());
+    madvise((void *)first_page, sizeof mt_kept / 2, MADV_NOHUGEPAGE);
     mt_ledger_init(&mt_kept, MT_LEDGER_INTERVAL, (uint64_t)apr_time_now());
     bool *page =
         mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -40,12 +40,19 @@ void mt_holder_set_mirror(mt_holder *holder, mt_word *mirror)
     holder->mirror = mirror;
 }
 
+/* The same for all addresses of one hash, and scattered, since large blocks lie at even steps. */
+static size_t head_of(uintptr_t address)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15u;
+    return (mt_ledger_hash(address) * golden_ratio >> 32) % MT_LEDGER_HEADS;
+}
+
 /* Links are loaded and stored in sequentially consistent order, so a search that a removal led
  * astray also sees `removals` change. */
 bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
 {
     uint32_t removals = ledger->removals;
-    for (int i = ledger->heads[mt_ledger_hash(address)]; i; i = ledger->entries[i].chain) {
+    for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
         if (MT_LOAD(ledger->entries[i].address) == address || ledger->removals != removals) {
             return true;
         }
@@ -72,11 +79,14 @@ static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
         entry->next;
 }
 
-static void note_head(mt_ledger *ledger, uintptr_t address)
+static void update_mark(mt_ledger *ledger, uintptr_t address)
 {
-    size_t head = mt_ledger_hash(address);
-    uint64_t bit = (uint64_t)1 << head % 64, others = MT_LOAD(ledger->occupied[head / 64]) & ~bit;
-    MT_STORE(ledger->occupied[head / 64], ledger->heads[head] ? others | bit : others);
+    size_t hash = mt_ledger_hash(address);
+    uint64_t bit = (uint64_t)1 << hash % 64, word = MT_LOAD(ledger->marks[hash / 64]) & ~bit;
+    for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
+        word |= mt_ledger_hash(MT_LOAD(ledger->entries[i].address)) == hash ? bit : 0;
+    }
+    MT_STORE(ledger->marks[hash / 64], word);
 }
 
 /* Frees the entry that `link` points to. */
@@ -89,7 +99,7 @@ static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
     *link = entry->chain;
     entry->chain = (uint16_t)ledger->first_free;
     ledger->removals++;
-    note_head(ledger, MT_LOAD(entry->address));
+    update_mark(ledger, MT_LOAD(entry->address));
     ledger->first_free = index;
     ledger->count--;
 }
@@ -131,7 +141,7 @@ static int take_entry(mt_ledger *ledger)
 
 static mt_ledger_entry *find(mt_ledger *ledger, uintptr_t address, const mt_holder *holder)
 {
-    for (int i = ledger->heads[mt_ledger_hash(address)]; i; i = ledger->entries[i].chain) {
+    for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
         if (MT_LOAD(ledger->entries[i].address) == address && ledger->entries[i].holder == holder) {
             return &ledger->entries[i];
         }
@@ -148,7 +158,7 @@ void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uint
         mt_holder_adjust(holder, entry->kind, weight);
         return;
     }
-    _Atomic uint16_t *head = &ledger->heads[mt_ledger_hash(address)];
+    _Atomic uint16_t *head = &ledger->heads[head_of(address)];
     int index = take_entry(ledger);
     entry = &ledger->entries[index];
     MT_STORE(entry->address, address);
@@ -157,13 +167,13 @@ void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uint
     hold(ledger, index, holder);
     MT_STORE(entry->chain, *head);
     atomic_store_explicit(head, (uint16_t)index, memory_order_release);
-    note_head(ledger, address);
+    update_mark(ledger, address);
 }
 
 int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched)
 {
     int64_t lost = 0;
-    for (_Atomic uint16_t *link = &ledger->heads[mt_ledger_hash(address)]; *link;) {
+    for (_Atomic uint16_t *link = &ledger->heads[head_of(address)]; *link;) {
         mt_ledger_entry *entry = &ledger->entries[*link];
         if (MT_LOAD(entry->address) == address) {
             lost += entry->holder == watched ? entry->weight : 0;
@@ -185,7 +195,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_holder *to)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     uintptr_t address = MT_LOAD(entry->address);
-    _Atomic uint16_t *link = &ledger->heads[mt_ledger_hash(address)];
+    _Atomic uint16_t *link = &ledger->heads[head_of(address)];
     if (!find(ledger, address, to)) {
         let_go(ledger, entry);
         hold(ledger, index, to);

@@ -1,11 +1,9 @@
 #include "memtrack/store/segment.h"
 
-enum { CACHE_LINE = 64 };
-
 /* Hands out the parts in turn. With a base of 0 it only measures. */
 static void *take(uintptr_t *next, size_t size)
 {
-    uintptr_t part = APR_ALIGN(*next, CACHE_LINE);
+    uintptr_t part = APR_ALIGN(*next, MT_CACHE_LINE);
     *next = part + size;
     return (void *)part;
 }
@@ -38,7 +36,7 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
 
 size_t mt_segment_size(const mt_shape *shape)
 {
-    return lay_out(&(mt_segment){.shape = *shape}, 0) + CACHE_LINE;
+    return lay_out(&(mt_segment){.shape = *shape}, 0) + MT_CACHE_LINE;
 }
 
 void mt_segment_init(mt_segment *segment, const mt_shape *shape, void *memory, uint64_t seed,

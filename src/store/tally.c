@@ -86,8 +86,22 @@ static inline void count(mt_tally *tally, mt_slice *slice, int index, int64_t am
     }
 }
 
+/* An atomic addition waits for its cache line, so a cold row's lines are asked for all at once. */
+static inline void prefetch(const mt_slice *slice, int peak_index)
+{
+    for (const char *at = (const char *)slice; at < (const char *)&slice->counts[MT_TALLY_PEAKS];
+         at += MT_CACHE_LINE) {
+        __builtin_prefetch(at, 1);
+    }
+    __builtin_prefetch(&slice->counts[peak_index], 1);
+}
+
 MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sample)
 {
+    int64_t peak = sample->values[MT_PEAK_BYTES];
+    int peak_index = MT_TALLY_PEAKS + mt_peak_bucket(peak);
+    prefetch(&tally->total, peak_index);
+    prefetch(&tally->slices[now.stamp % MT_SLICES], peak_index);
     mt_slice *slice = slice_for(tally, now.stamp);
     bool has_report = false;
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
@@ -99,8 +113,7 @@ MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sam
             has_report = measure >= MT_FIRST_APP_MEASURE;
         }
     }
-    int64_t peak = sample->values[MT_PEAK_BYTES];
-    count(tally, slice, MT_TALLY_PEAKS + mt_peak_bucket(peak), peak != MT_ABSENT);
+    count(tally, slice, peak_index, peak != MT_ABSENT);
     count(tally, slice, MT_TALLY_OVERLAPPED, sample->overlapped);
     count(tally, slice, MT_TALLY_EXTERNAL, sample->external);
     count(tally, slice, MT_TALLY_SPIKES, sample->spike);

@@ -1,6 +1,6 @@
 """Server CPU per request with the module, over that without it.
 
-Run: /usr/bin/python3 t/bench/cost.py [WORKLOAD...]
+Run: ./quickstart bench [WORKLOAD...]
 
 Two servers share one core and take the same load at the same moment, so that whatever else the
 machine does slows both alike. The clients have another core."""

@@ -10,17 +10,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.httpd import Httpd  # noqa: E402
 from support.process import scratch_folder  # noqa: E402
+from workloads import route_name  # noqa: E402
 
 SIZES = (100, 1000, 10000)
 FORMATS = ("", "json", "auto", "prometheus", "health")
 TRIES = 7
-# Under this many names in a folder, each keeps a row of its own.
-NAMES_PER_FOLDER = 25
 
 
 def path(number):
-    names = (f"n{number // NAMES_PER_FOLDER ** place % NAMES_PER_FOLDER}x" for place in (2, 1, 0))
-    return f"/habit/heap/{'/'.join(names)}?bytes={1000 + number * 97 % 300000}"
+    return f"/habit/heap/{route_name(number)}?bytes={1000 + number * 97 % 300000}"
 
 
 def milliseconds(server, query):

@@ -55,14 +55,15 @@ def prepare_certificate(server):
         "-nodes", "-keyout", "-", "-subj", "/CN=localhost"))
 
 
-def route_paths(count):
-    """That many paths, each of which keeps a row of its own."""
-    return tuple("/habit/ok/" + "/".join(f"n{n // NAMES_PER_FOLDER ** place % NAMES_PER_FOLDER}x"
-                                         for place in (2, 1, 0)) for n in range(count))
+def route_name(number):
+    """The end of a path that keeps a row of its own."""
+    return "/".join(f"n{number // NAMES_PER_FOLDER ** place % NAMES_PER_FOLDER}x"
+                    for place in (2, 1, 0))
 
 
 def routes(count):
-    return Workload(f"a small handler, over {count:,} routes", route_paths(count), 10000,
+    return Workload(f"a small handler, over {count:,} routes",
+                    tuple(f"/habit/ok/{route_name(number)}" for number in range(count)), 10000,
                     ("--h1", "-c", 1), subject={"conf": "MemTrackMaxRoutes 10000"})
 
 
@@ -72,7 +73,8 @@ def preloaded(folder, pattern, **settings):
 
 def all_workloads():
     lua = Workload("a Lua script that allocates 15,000 blocks", ("/work.lua",), 80,
-                   ("--h1", "-c", 1), server={"modules": ["lua"], "files": {"work.lua": LUA_SCRIPT}})
+                   ("--h1", "-c", 1),
+                   server={"modules": ["lua"], "files": {"work.lua": LUA_SCRIPT}})
     libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
     jemalloc = preloaded(libraries, "libjemalloc.so.2")
     heaptrack = preloaded("/usr/lib/heaptrack", "libheaptrack_preload.so",

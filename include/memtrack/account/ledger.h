@@ -14,7 +14,8 @@
 
 enum {
     MT_LEDGER_ENTRIES = 16384, /* 512 MiB of small blocks at the usual interval */
-    MT_LEDGER_HEADS = 65536,   /* so that even a full ledger lets most frees pass at once */
+    MT_LEDGER_HEADS = 16384,
+    MT_LEDGER_MARKS = 1 << 20, /* so that even a full ledger stops only one free in 64 */
     MT_LEDGER_RANGES = 4096
 };
 
@@ -42,7 +43,7 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
-    _Atomic uint64_t occupied[MT_LEDGER_HEADS / 64]; /* a bit for each head, to stay in the cache */
+    _Atomic uint64_t marks[MT_LEDGER_MARKS / 64]; /* a bit for each hash that an entry has */
     _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
     mt_word interval;          /* to sample at: `finest`, or more while crowded */
     int64_t finest;
@@ -66,17 +67,17 @@ void mt_holder_adjust(mt_holder *holder, mt_kept_kind kind, int64_t bytes);
 /* Takes the holder's bytes out of its present mirror and into this one. */
 void mt_holder_set_mirror(mt_holder *holder, mt_word *mirror);
 
-/* Neighbouring blocks have neighbouring heads, which keeps the heads in the cache. */
+/* Neighbouring blocks have neighbouring marks, so a MiB of heap needs 8 KiB of cache. */
 static inline size_t mt_ledger_hash(uintptr_t address)
 {
-    return (address >> 4 ^ address >> 20) % MT_LEDGER_HEADS;
+    return (address >> 4 ^ address >> 24) % MT_LEDGER_MARKS;
 }
 
 /* Without the lock: false only if `address` has no entry. This is all that most frees cost. */
 static inline bool mt_ledger_may_hold(const mt_ledger *ledger, uintptr_t address)
 {
-    size_t head = mt_ledger_hash(address);
-    return MT_LOAD(ledger->occupied[head / 64]) >> head % 64 & 1;
+    size_t hash = mt_ledger_hash(address);
+    return MT_LOAD(ledger->marks[hash / 64]) >> hash % 64 & 1;
 }
 
 /* Exact with the lock. Without it, there is a rare false yes during another thread's removal. */

@@ -5,6 +5,8 @@
 #ifndef MEMTRACK_MODEL_HINTS_H
 #define MEMTRACK_MODEL_HINTS_H
 
+enum { MT_CACHE_LINE = 64 };
+
 #define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* A function on that path. The linker puts these side by side. */
