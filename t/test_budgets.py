@@ -165,7 +165,7 @@ def test_what_was_not_requested_or_measured_does_not_pass(tmp_path):
 
 def test_a_baseline_allows_its_tolerance_and_survives_a_failure(shop, tmp_path):
     baseline = tmp_path / "baseline.json"
-    memtrack("check", shop, "--save", baseline)
+    assert "GET /export is growing" in memtrack("check", shop, "--save", baseline).stderr
     saved = baseline.read_text()
     assert list(json.loads(saved)["routes"]) == ["GET /api/a", "GET /b", "GET /export"]
     later = save_snapshot(tmp_path / "later", route("/api/a", peak=11 * MIB, vhost="ci:8080"),

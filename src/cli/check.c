@@ -211,6 +211,10 @@ static void warn_of_gaps(const check *self, const mt_snapshot *snapshot, const m
             mt_warn("%s is not in the baseline; it peaks at %s", route->name,
                     mt_human_bytes(pool, route->peak_bytes));
         }
+        if (self->save_path && !self->failures->nelts && route->growth_bytes_per_request > 0) {
+            mt_warn("%s is growing by %s per request, and this baseline will allow that",
+                    route->name, mt_human_bytes(pool, route->growth_bytes_per_request));
+        }
     }
     if (young && (self->max_growth != MT_ABSENT || baseline->named)) {
         mt_warn("%s had at most %d requests, too few to show a slow leak; see 'memtrack soak'",

@@ -70,6 +70,15 @@ static int64_t rounded(double value)
     return mt_shared_number(llround(fmax(fmin(value, 1e18), -1e18)));
 }
 
+/* A full cache that replaces its blocks is sampled afresh each time, so its estimate wanders. This
+ * is three deviations of the difference between two such estimates. A young leak is as small as
+ * that, but has gained half of all it keeps. */
+static bool is_sampling_noise(const mt_kept_sum *kept)
+{
+    double heap = (double)kept->bytes[MT_KEPT_HEAP];
+    return fabs(kept->rise_bytes) < fmin(3 * sqrt(2 * heap * MT_LEDGER_INTERVAL), heap / 4);
+}
+
 static void set_kept(const reading *from, mt_route *route, const mt_kept_sum *kept)
 {
     const mt_row *row = &from->segment->table.rows[route->row];
@@ -88,6 +97,9 @@ static void set_kept(const reading *from, mt_route *route, const mt_kept_sum *ke
     if (kept->total_bytes >= LEAST_GROWING_BYTES && route->growth_bytes_per_request > 0 &&
         MT_LOAD(row->tally.total.counts[MT_TALLY_REQUESTS]) < MT_LOAD(row->growth.until_requests)) {
         route->verdict = MT_GROWING;
+    }
+    else if (kept->run_requests > 0 && is_sampling_noise(kept)) {
+        route->growth_bytes_per_request = route->growth_bytes_per_hour = 0;
     }
 }
 
