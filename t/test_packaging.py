@@ -13,13 +13,15 @@ from support.process import output, scratch_folder, wait_for
 
 PACKAGE = "libapache2-mod-memtrack"
 JOBS = os.cpu_count()
+# A whole build, on a machine that is busy with other work.
+BUILD_SECONDS = 600
 # Without what `make check` passes down. Optimising would only take longer.
 ENVIRONMENT = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "CFLAGS": "-O0",
                "DEB_BUILD_OPTIONS": f"noopt nocheck noautodbgsym parallel={JOBS}"}
 
 
 def run(folder, *command):
-    return output(*command, cwd=folder, env=ENVIRONMENT)
+    return output(*command, cwd=folder, env=ENVIRONMENT, timeout=BUILD_SECONDS)
 
 
 @pytest.fixture(scope="module")

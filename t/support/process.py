@@ -52,10 +52,10 @@ def scratch_folder():
         yield Path(name)
 
 
-def output(*command, **options):
+def output(*command, timeout=PATIENCE_SECONDS * 3, **options):
     """Runs a command that must succeed, and returns what it printed."""
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
-                          timeout=PATIENCE_SECONDS * 3, **options)
+                          timeout=timeout, **options)
     assert done.returncode == 0, f"{command[0]} exited {done.returncode}: {done.stderr}"
     return done.stdout
 
