@@ -42,6 +42,22 @@ def test_the_panel_leaves_other_responses_alone(panelled):
     assert PANEL not in panelled.status().body
 
 
+def test_the_panel_is_not_misled_by_what_mod_headers_sets_later(httpd):
+    packed = gzip.compress(PAGE.encode())
+    server = httpd("event", """MemTrackPanel On
+                               CacheEnable disk /
+                               CacheRoot @ROOT@/var
+                               Header set Cache-Control max-age=99 "expr=%{CONTENT_TYPE} =~ /html/"
+                               <Files packed.html>
+                                   Header set Content-Encoding gzip
+                               </Files>""", ["headers", "cache", "cache_disk"],
+                   {"page.html": PAGE, "packed.html": packed}, allow=["MemTrackPanel is on"])
+    assert server.get("/packed.html").body == packed
+    for _ in range(2):
+        response = server.get("/page.html")
+        assert PANEL in response.body and "Age" not in response.headers
+
+
 def test_server_timing_has_the_figures_so_far_beside_the_applications_own(httpd):
     server = httpd("event", """<Location /habit/>
                                    MemTrackHeaders On
@@ -85,6 +101,35 @@ def test_a_report_is_removed_from_errors_redirects_and_cached_copies(httpd):
     for name in "failing", "inward", "outward", "cached":
         assert now.route(name)["app_gc_runs_sum"] == 1, name
     assert now.route("/cgi/cached", handler="(cache)")["app_gc_runs_sum"] is None
+
+
+@pytest.mark.parametrize("order", ["", "CacheQuickHandler Off\nSetOutputFilter CACHE"])
+def test_a_report_that_the_cache_has_stored_is_neither_sent_nor_counted(httpd, order):
+    conf = f"""ScriptAlias /cgi/ @ROOT@/www/cgi/
+               CacheEnable disk /cgi/
+               CacheRoot @ROOT@/var
+               {order}\n"""
+    server = httpd("prefork", conf, ["cgi", "cache", "cache_disk"], {
+        "cgi/page": script("Cache-Control: max-age=99", "Memtrack-Report: gc_runs=1")})
+    assert "Memtrack-Report" in server.get("/cgi/page").headers
+    server.configure(conf + REPORTS)
+    server.graceful()
+    assert "Memtrack-Report" not in server.get("/cgi/page").headers
+    assert server.snapshot().route("/cgi/page", handler="(cache)")["app_reports"] == 0
+
+
+@pytest.mark.parametrize("document", ["default", "/hello.txt"])
+def test_a_report_counts_when_httpd_replaces_the_error_page(httpd, document):
+    backend = httpd("event", "Header always set Memtrack-Report gc_runs=4", ["headers"],
+                    tracked=False)
+    server = httpd("event", f"""{REPORTS}ProxyPass /app/ {backend.url('/habit/')}
+                                ProxyErrorOverride On
+                                ErrorDocument 501 {document}
+                                <Files hello.txt>
+                                    Header set Memtrack-Report gc_runs=9
+                                </Files>""", [*backends.PROXY, "headers"])
+    assert "Memtrack-Report" not in server.get("/app/unknown", 501).headers
+    assert server.snapshot().route("/app/unknown")["app_gc_runs_sum"] == 4
 
 
 def test_bad_reports_are_counted_and_gauge_names_are_bounded(httpd):

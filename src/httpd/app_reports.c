@@ -10,7 +10,7 @@
 #include <http_request.h>
 
 static const char HEADER[] = "Memtrack-Report";
-static ap_filter_rec_t *filter;
+static ap_filter_rec_t *before_cache, *after_cache;
 
 static void take_figures(mt_request *request, const mt_app_report *report)
 {
@@ -42,8 +42,9 @@ static void take(mt_request *request, const request_rec *r, const char *text)
         MT_ADD(mt_shared->header->app_reports_refused, 1);
         return;
     }
-    /* What an included page says of itself is not true of the whole. */
-    if (!r->main) {
+    /* What an included page says of itself is not true of the whole, nor does an ErrorDocument
+     * overrule the application that failed. */
+    if (!r->main && (r == request->progress.answering || !request->progress.has_report)) {
         take_figures(request, &report);
     }
     if (request->progress.is_tracing) {
@@ -51,42 +52,69 @@ static void take(mt_request *request, const request_rec *r, const char *text)
     }
 }
 
-static apr_status_t remove_report(ap_filter_t *f, apr_bucket_brigade *bb)
+static void remove_report(request_rec *r)
 {
-    request_rec *r = f->r;
     mt_request *request = mt_own_request(r);
     const char *text = apr_table_getm(r->pool, r->headers_out, HEADER);
     const char *always = apr_table_getm(r->pool, r->err_headers_out, HEADER);
     if (text || always) {
         text =
             text && always ? apr_pstrcat(r->pool, always, ",", text, NULL) : (text ? text : always);
-        if (request) {
+        /* What the cache has stored was measured for another request. */
+        if (request && !apr_table_get(r->subprocess_env, "cache-hit")) {
             take(request, r, text);
         }
         apr_table_unset(r->headers_out, HEADER);
         apr_table_unset(r->err_headers_out, HEADER);
     }
+}
+
+static apr_status_t filter_headers(ap_filter_t *f, apr_bucket_brigade *bb)
+{
+    remove_report(f->r);
     ap_remove_output_filter(f);
     return ap_pass_brigade(f->next, bb);
 }
 
 /* A script's headers follow it through an internal redirect, into any scope. */
-static void insert_filter(request_rec *r)
+static bool takes_reports(const request_rec *r)
 {
-    const request_rec *scope = r;
-    while (scope && !mt_is_on(scope, MT_APP_REPORTS)) {
-        scope = scope->prev;
+    while (r && !mt_is_on(r, MT_APP_REPORTS)) {
+        r = r->prev;
     }
-    if (scope) {
-        ap_add_output_filter_handle(filter, NULL, r, r->connection);
+    return r != NULL;
+}
+
+static void insert_filters(request_rec *r)
+{
+    if (takes_reports(r)) {
+        if (r->prev) {
+            remove_report(r->prev); /* an ErrorDocument does not inherit a backend's headers */
+        }
+        ap_add_output_filter_handle(before_cache, NULL, r, r->connection);
+        if (!r->main) {
+            ap_add_output_filter_handle(after_cache, NULL, r, r->connection);
+        }
     }
+}
+
+/* httpd's own error page is about to discard the backend's headers. */
+static void insert_error_filters(request_rec *r)
+{
+    if (takes_reports(r)) {
+        remove_report(r);
+    }
+    insert_filters(r);
 }
 
 void mt_app_reports_register(void)
 {
     /* The last of this type: after mod_headers has had its say, and before mod_cache stores it. */
-    filter =
-        ap_register_output_filter("MEMTRACK_REPORT", remove_report, NULL, AP_FTYPE_CONTENT_SET);
-    ap_hook_insert_filter(insert_filter, NULL, NULL, MT_AFTER_ALL);
-    ap_hook_insert_error_filter(insert_filter, NULL, NULL, MT_AFTER_ALL);
+    before_cache =
+        ap_register_output_filter("MEMTRACK_REPORT", filter_headers, NULL, AP_FTYPE_CONTENT_SET);
+    /* A hit skips that one, and may have been stored with its report. */
+    after_cache = ap_register_output_filter("MEMTRACK_CACHED_REPORT", filter_headers, NULL,
+                                            AP_FTYPE_PROTOCOL - 1);
+    ap_hook_insert_filter(insert_filters, NULL, NULL, MT_AFTER_ALL);
+    ap_hook_insert_error_filter(insert_error_filters, NULL, NULL, MT_AFTER_ALL);
 }

@@ -7,6 +7,7 @@
 #include "memtrack/httpd/record.h"
 #include "memtrack/httpd/tracing.h"
 
+#include <apr_lib.h>
 #include <http_request.h>
 
 static ap_filter_rec_t *filter;
@@ -26,16 +27,43 @@ static bool can_take_panel(const request_rec *r)
            !has_header(r, "Content-Encoding");
 }
 
+typedef enum { NO_BODY_YET, TEXT, UNSUITABLE } body_kind;
+
+/* mod_headers runs later, so a file that it will mark as compressed can be told only by its bytes:
+ * HTML has no control characters. A bucket that cannot be read is left to the next filter. */
+static body_kind sniff(apr_bucket_brigade *bb)
+{
+    enum { SNIFFED_BYTES = 512 };
+    for (apr_bucket *b = APR_BRIGADE_FIRST(bb);
+         b != APR_BRIGADE_SENTINEL(bb) && !APR_BUCKET_IS_FLUSH(b); b = APR_BUCKET_NEXT(b)) {
+        const char *bytes;
+        apr_size_t length;
+        if (apr_bucket_read(b, &bytes, &length, APR_NONBLOCK_READ)) {
+            break;
+        }
+        for (apr_size_t i = 0; i < length && i < SNIFFED_BYTES; i++) {
+            if ((unsigned char)bytes[i] < ' ' && !apr_isspace(bytes[i]) && bytes[i] != '\033') {
+                return UNSUITABLE;
+            }
+        }
+        if (length) {
+            return TEXT;
+        }
+    }
+    return NO_BODY_YET;
+}
+
 /* The body is now longer, and different each time. */
 static void correct_headers(request_rec *r)
 {
-    static const char *const outdated[] = {"Content-Length", "Content-MD5", "ETag", "Last-Modified",
-                                           "Accept-Ranges"};
+    static const char *const outdated[] = {"Content-Length", "Content-MD5",   "ETag",
+                                           "Last-Modified",  "Accept-Ranges", "Cache-Control"};
     for (size_t i = 0; i < MT_COUNT_OF(outdated); i++) {
         apr_table_unset(r->headers_out, outdated[i]);
         apr_table_unset(r->err_headers_out, outdated[i]);
     }
     apr_table_setn(r->headers_out, "Cache-Control", "no-store");
+    r->no_cache = true; /* for mod_cache, if mod_headers replaces that */
 }
 
 static void write_to_brigade(void *bb, const char *bytes, size_t length)
@@ -66,13 +94,20 @@ static void add_panel(request_rec *r, apr_bucket_brigade *bb)
 
 static apr_status_t append_panel(ap_filter_t *f, apr_bucket_brigade *bb)
 {
-    if (!f->ctx && !can_take_panel(f->r)) {
+    body_kind *body = f->ctx;
+    if (!body) {
+        f->ctx = body = apr_palloc(f->r->pool, sizeof *body);
+        *body = can_take_panel(f->r) ? sniff(bb) : UNSUITABLE;
+        if (*body != UNSUITABLE) {
+            correct_headers(f->r);
+        }
+    }
+    else if (*body == NO_BODY_YET) {
+        *body = sniff(bb);
+    }
+    if (*body == UNSUITABLE) {
         ap_remove_output_filter(f);
         return ap_pass_brigade(f->next, bb);
-    }
-    if (!f->ctx) {
-        f->ctx = f;
-        correct_headers(f->r);
     }
     apr_bucket *last = APR_BRIGADE_LAST(bb);
     if (!APR_BRIGADE_EMPTY(bb) && APR_BUCKET_IS_EOS(last)) {
