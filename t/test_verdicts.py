@@ -35,6 +35,15 @@ def test_leaks_in_pools_and_mappings_are_told_apart(httpd):
         assert sum(kinds) == row["kept_bytes"] and max(kinds) > 0.95 * sum(kinds)
 
 
+@pytest.mark.parametrize("route", ["/habit/leak-realloc", "/habit/leak-mremap"])
+def test_a_block_that_every_request_lengthens_is_a_leak_and_no_spike(httpd, route):
+    server = httpd()
+    server.load([f"{route}?bytes=40960"], each=500)
+    row = server.snapshot().route(route)
+    assert row["verdict"] == "growing" and row["kept_bytes"] == pytest.approx(20.5 * MB, rel=0.01)
+    assert 40 * KB <= row["peak_bytes_max"] <= 100 * KB
+
+
 def test_strings_copied_into_a_lasting_pool_count_once(httpd):
     server = httpd("prefork")
     server.load(["/habit/leak-strings?bytes=60000"], each=100)

@@ -170,8 +170,15 @@ APART void *wrap_realloc(void *block, size_t size)
     if (!block) {
         return allocated(real.malloc(size));
     }
+    /* Of a block that is older than the request, only the growth adds to its peak. */
+    mt_account *account = mt_thread.account;
+    int64_t older = account ? size_of(block, chunk_header(block)) - account->meter.heap_held : 0;
     releasing(block, false);
-    return allocated(real.realloc(block, size));
+    block = real.realloc(block, size);
+    if (MT_UNLIKELY(older > 0 && block)) {
+        account->meter.heap_held = -mt_min(older, size_of(block, chunk_header(block)));
+    }
+    return allocated(block);
 }
 
 static void *wrap_calloc(size_t count, size_t size)

@@ -33,7 +33,8 @@ static bool is_own_memory(int protection, int flags)
     return protection != PROT_NONE && flags & MAP_ANONYMOUS && (flags & MAP_TYPE) == MAP_PRIVATE;
 }
 
-static void charge(void *start, size_t length)
+/* `older_bytes` of it were there before the request, and add nothing to its peak. */
+static void charge(void *start, size_t length, int64_t older_bytes)
 {
     int64_t bytes = whole_pages(length);
     if (mt_enter_ledger()) {
@@ -44,12 +45,16 @@ static void charge(void *start, size_t length)
         mt_record_mapping(mt_thread_recording(), (uintptr_t)start, bytes);
     }
     if (mt_thread.account) {
-        mt_account_take(mt_thread.account, bytes);
+        mt_account_take(mt_thread.account, mt_max(bytes - older_bytes, 0));
     }
 }
 
-/* Returns whether any of the range was charged. */
-static bool credit(void *start, size_t length)
+/* The bytes of a range that were charged: to anyone, and to this thread's request. */
+typedef struct {
+    int64_t all, own;
+} charged;
+
+static charged credit(void *start, size_t length)
 {
     uintptr_t from = (uintptr_t)start, to = from + (uintptr_t)whole_pages(length);
     int64_t own = 0, all = 0;
@@ -61,7 +66,7 @@ static bool credit(void *start, size_t length)
     if (mt_thread.account) {
         mt_account_give_back(mt_thread.account, own);
     }
-    return all > 0;
+    return (charged){all, own};
 }
 
 static void *wrap_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
@@ -75,14 +80,14 @@ static void *wrap_mmap(void *at, size_t length, int protection, int flags, int f
     }
     if (is_own_memory(protection, flags)) {
         mt_count_grow();
-        charge(start, length);
+        charge(start, length, 0);
     }
     return start;
 }
 
 static int wrap_munmap(void *start, size_t length)
 {
-    if (credit(start, length)) {
+    if (credit(start, length).all) {
         mt_count_release();
     }
     return real.munmap(start, length);
@@ -94,14 +99,14 @@ static void *wrap_mremap(void *old, size_t old_length, size_t length, int flags,
     va_start(rest, flags);
     void *at = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    bool was_charged = credit(old, old_length);
+    charged was = credit(old, old_length);
     void *start = real.mremap(old, old_length, length, flags, at);
-    if (was_charged && start == MAP_FAILED) {
-        charge(old, old_length);
+    if (was.all && start == MAP_FAILED) {
+        charge(old, old_length, was.all - was.own);
     }
-    else if (was_charged) {
+    else if (was.all) {
         length > old_length ? mt_count_grow() : mt_count_release();
-        charge(start, length);
+        charge(start, length, was.all - was.own);
     }
     return start;
 }

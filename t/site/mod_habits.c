@@ -205,6 +205,23 @@ static void leak_untouched_heap(request_rec *r, size_t bytes)
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-optin.portability.UnixAPI) */
 
+static void lengthen_buffer(request_rec *r, size_t bytes)
+{
+    static char *buffer;
+    static size_t length;
+    buffer = ap_realloc(buffer, length + bytes);
+    touch(buffer + length, bytes);
+    length += bytes;
+}
+
+static void lengthen_mapping(request_rec *r, size_t bytes)
+{
+    static char *mapping;
+    static size_t length;
+    mapping = mapping ? mremap(mapping, length, length + bytes, MREMAP_MAYMOVE) : map(bytes);
+    length += bytes;
+}
+
 static void leak_into_child_pool(request_rec *r, size_t bytes)
 {
     fill(child.pool, bytes);
@@ -279,6 +296,8 @@ static const struct habit {
     {"fragment", fragment_heap, LOCKED},
     {"leak", leak_heap, ALONE},
     {"leak-untouched", leak_untouched_heap, ALONE},
+    {"leak-realloc", lengthen_buffer, LOCKED},
+    {"leak-mremap", lengthen_mapping, LOCKED},
     {"leak-pool", leak_into_child_pool, LOCKED},
     {"leak-strings", leak_strings, LOCKED},
     {"leak-orphan", leak_orphaned_pool, ALONE},
