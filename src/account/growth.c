@@ -9,7 +9,9 @@ enum {
     LEAST_STEP_BYTES = 64 << 10, /* two samples, so that one stray sample is no step */
     LEAST_STEP_REQUESTS = 4,
     LEAST_FALL_REQUESTS = 4,
-    MEMORY_REQUESTS = 16384 /* how long an old top, fall or anchor counts in full */
+    LEAST_DOUBLINGS = 3,
+    CONNECTION_BYTES = 256 << 10, /* the most that passes for one connection's state */
+    MEMORY_REQUESTS = 16384       /* how long an old top, fall or anchor counts in full */
 };
 
 /* The older anchor lies at a quarter to a half of the route's life in this child, and at most
@@ -38,9 +40,33 @@ static int64_t steady_span(const int64_t *checkpoints)
     return checkpoints[0] ? span : 0;
 }
 
+static bool has_doubled(int64_t now, int64_t before)
+{
+    return now >= before + before / 2 && now <= 3 * before;
+}
+
+/* An array that doubles when it is full has ever rarer steps, which are never evenly spread. It
+ * fills at a steady pace if each is about twice as large as the last, and twice as long in coming.
+ */
+static bool keeps_doubling(mt_growth *growth, const mt_growth_step *step)
+{
+    int64_t bytes = step->kept_bytes - growth->level_bytes;
+    int64_t requests = step->age - growth->checkpoint_age;
+    bool doubles =
+        has_doubled(bytes, growth->step_bytes) && has_doubled(requests, growth->step_requests);
+    growth->doublings = doubles ? growth->doublings + 1 : 0;
+    growth->step_bytes = bytes;
+    growth->step_requests = requests;
+    return growth->doublings >= LEAST_DOUBLINGS;
+}
+
 static void add_checkpoint(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
 {
     int64_t *checkpoints = growth->checkpoints;
+    if (keeps_doubling(growth, step)) {
+        int64_t wait = step->route_requests - checkpoints[MT_CHECKPOINTS - 1];
+        mt_raise(&shared->until_requests, step->route_requests + 3 * wait);
+    }
     memmove(checkpoints, checkpoints + 1, (MT_CHECKPOINTS - 1) * sizeof *checkpoints);
     checkpoints[MT_CHECKPOINTS - 1] = step->route_requests;
     growth->checkpoint_age = step->age;
@@ -62,6 +88,23 @@ static void note_fall(mt_growth *growth, mt_growth_state *shared, const mt_growt
     }
 }
 
+/* What a request sets up for its connection is kept until that closes, so a gathering crowd looks
+ * like a leak. Each connection beyond the child's record therefore excuses one request's rise. */
+static void excuse_newcomer(mt_growth *growth, const mt_growth_step *step)
+{
+    if (step->connections > growth->most_connections) {
+        growth->newcomers += step->connections - growth->most_connections;
+        growth->most_connections = step->connections;
+    }
+    if (growth->newcomers) {
+        growth->newcomers--;
+        int64_t rise = mt_max(step->kept_bytes - growth->last_bytes, 0);
+        int64_t excused = growth->level_bytes + mt_min(rise, CONNECTION_BYTES);
+        growth->level_bytes = mt_min(excused, growth->top_bytes);
+    }
+    growth->last_bytes = step->kept_bytes;
+}
+
 void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
 {
     int64_t kept = step->kept_bytes;
@@ -75,6 +118,7 @@ void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growt
     }
     growth->top_bytes = mt_max(growth->top_bytes, kept);
     note_fall(growth, shared, step);
+    excuse_newcomer(growth, step);
 
     if (step->age <= SURE_WARM_UP || (step->age <= LIKELY_WARM_UP && kept < WARM_UP_BYTES)) {
         growth->level_bytes = growth->top_bytes;

@@ -84,12 +84,14 @@ static keeper *keeper_of(mt_keepers *keepers, mt_row_id id)
 }
 
 MT_HOT int64_t mt_keepers_take(mt_keepers *keepers, mt_holder *request, mt_row_id id,
-                               mt_growth_state *shared, int64_t route_requests, int64_t time)
+                               mt_growth_state *shared, int64_t route_requests, int64_t time,
+                               int64_t connections)
 {
     pthread_mutex_lock(&keepers->ledger->lock);
     keeper *route = keeper_of(keepers, id);
     receive(keepers, route, request);
-    mt_growth_step step = {++route->age, route_requests, mt_holder_bytes(&route->holder), time};
+    mt_growth_step step = {++route->age, route_requests, mt_holder_bytes(&route->holder), time,
+                           connections};
     if (step.kept_bytes || route->growth.top_bytes) {
         mt_growth_update(&route->growth, shared, &step);
     }

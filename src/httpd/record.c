@@ -123,8 +123,9 @@ static void store_sample(mt_request *request)
     mt_claim claim = {sample->greedy ? mt_need_bytes(sample->values) : 0, mt_holder_bytes(holder),
                       request->progress.may_fold};
     mt_placing place = mt_segment_record(mt_shared, sample, &claim);
-    int64_t kept_bytes = mt_keepers_take(mt_self.keepers, holder, place.id, &place.row->growth,
-                                         place.route_requests, sample->time);
+    int64_t kept_bytes =
+        mt_keepers_take(mt_self.keepers, holder, place.id, &place.row->growth, place.route_requests,
+                        sample->time, MT_LOAD(mt_self.slot->open_connections));
     mt_raise(&place.row->kept_bytes, kept_bytes);
     sample->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_profiling_end(request, place.id.row == MT_OTHER_ROW ? &OTHER_KEY : &sample->key);

@@ -74,6 +74,46 @@ static int64_t sawtooth(int64_t age, int64_t kept_bytes)
     return age % 1000 ? 10000 : -kept_bytes;
 }
 
+/* Of 1000-byte items. */
+static int64_t doubling_array(int64_t age, int64_t kept_bytes)
+{
+    return age * 1000 > kept_bytes ? mt_max(kept_bytes, MT_MIB / 4) : 0;
+}
+
+static int64_t doubling_array_with_a_bound(int64_t age, int64_t kept_bytes)
+{
+    return age < 5000 ? doubling_array(age, kept_bytes) : 0;
+}
+
+static void an_array_that_keeps_doubling_is_a_leak(void **state)
+{
+    for (int64_t requests = 5000; requests < 40000; requests += 11000) {
+        assert_int_equal(runs_flagged(doubling_array, requests, 1), RUNS);
+    }
+    assert_int_equal(runs_flagged(doubling_array, 30000, 4), RUNS);
+    assert_int_equal(runs_flagged(doubling_array_with_a_bound, 12000, 1), 0);
+}
+
+/* Each request keeps `bytes`, and connections come ten at a time until there are `most`. */
+static bool grows_in_a_crowd(int64_t bytes, int64_t most)
+{
+    mt_growth growth = {0};
+    mt_growth_state shared = {0};
+    for (int64_t age = 1; age <= 1000; age++) {
+        int64_t connections = mt_min((age + 9) / 10 * 10, most);
+        mt_growth_update(&growth, &shared,
+                         &(mt_growth_step){age, age, age * bytes, age, connections});
+    }
+    return shared.until_requests > 1000;
+}
+
+static void the_state_of_new_connections_is_no_leak(void **state)
+{
+    assert_false(grows_in_a_crowd(50000, 1000));
+    assert_true(grows_in_a_crowd(50000, 800));
+    assert_true(grows_in_a_crowd(MT_MIB, 1000));
+}
+
 static void a_steady_leak_is_found(void **state)
 {
     assert_in_range(runs_flagged(drip, 20000, 1), RUNS - 2, RUNS);
@@ -110,7 +150,7 @@ static void a_buffer_that_is_being_replaced_has_not_been_freed(void **state)
     mt_growth_state shared = {0};
     for (int64_t age = 1; age <= 5000; age++) {
         int64_t kept_bytes = age % 50 < 3 ? 0 : age * 500;
-        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, kept_bytes, age});
+        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, kept_bytes, age, 1});
     }
     assert_true(shared.until_requests > 5000);
 }
@@ -120,7 +160,7 @@ static void the_slope_starts_after_warm_up(void **state)
     mt_growth growth = {0};
     mt_growth_state shared = {0};
     for (int64_t age = 1; age <= 10000; age++) {
-        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, age * 400, age});
+        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, age * 400, age, 1});
     }
     assert_in_range(growth.older.age, 2500, 5000);
     assert_int_equal(growth.older.kept_bytes, growth.older.age * 400);
@@ -130,6 +170,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_steady_leak_is_found),
+        cmocka_unit_test(an_array_that_keeps_doubling_is_a_leak),
+        cmocka_unit_test(the_state_of_new_connections_is_no_leak),
         cmocka_unit_test(an_old_fall_stops_hiding_a_leak),
         cmocka_unit_test(warm_up_and_a_step_in_each_child_are_no_leak),
         cmocka_unit_test(a_cache_grows_until_it_is_full),

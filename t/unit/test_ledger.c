@@ -198,7 +198,7 @@ static void *serve(void *context)
         pthread_mutex_unlock(&self->ledger->lock);
         /* More routes than holdings, and rows that change hands. */
         mt_row_id route = {(uint32_t)roll(&with, PLACES), (uint32_t)round / 1000};
-        mt_keepers_take(self->keepers, &request, route, &self->growth, round, round);
+        mt_keepers_take(self->keepers, &request, route, &self->growth, round, round, 1);
     }
     return NULL;
 }

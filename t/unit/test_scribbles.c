@@ -40,7 +40,8 @@ static void act_as_child(const mt_segment *segment, dice *with, apr_pool_t *pool
         mt_ledger_add(ledger, &request, MT_KEPT_HEAP, i, 8 * MT_MIB);
         mt_claim claim = {roll(with, 2) * MT_MIB, roll(with, 2) * MT_MIB, true};
         mt_placing place = mt_segment_record(segment, &sample, &claim);
-        mt_keepers_take(keepers, &request, place.id, &place.row->growth, place.route_requests, NOW);
+        mt_keepers_take(keepers, &request, place.id, &place.row->growth, place.route_requests, NOW,
+                        1);
         mt_gauge_set(&segment->header->route_gauge_names, &place.row->gauges, "gauge", 1);
         mt_table_unpin(&segment->table, place.id);
     }

@@ -16,7 +16,12 @@ typedef struct {
 typedef struct {
     int64_t top_bytes, level_bytes;
     int64_t recent_bytes; /* the most in the last few requests */
+    int64_t last_bytes;   /* after the request before */
+    int64_t most_connections;
+    int64_t newcomers; /* requests that may yet be setting up one of those connections */
     int64_t checkpoint_age;
+    int64_t step_bytes, step_requests;   /* the last step's rise, and the wait for it */
+    int doublings;                       /* steps in a row that doubled both */
     int64_t checkpoints[MT_CHECKPOINTS]; /* the route's request counts, oldest first */
     mt_anchor older, newer;
 } mt_growth;
@@ -27,6 +32,7 @@ typedef struct {
     int64_t route_requests; /* and among those in all children */
     int64_t kept_bytes;     /* what this child now keeps for the route */
     int64_t time;
+    int64_t connections; /* open in this child */
 } mt_growth_step;
 
 /* Requests from before the route kept anything in this child need no call. */

@@ -14,6 +14,7 @@ mt_keepers *mt_keepers_create(mt_ledger *ledger, uint32_t rows, mt_holding *hold
 /* A request of the route has ended. Takes over what it still holds, applies the growth rule and
  * returns what this child now keeps for the route. Any thread; takes the ledger's lock. */
 int64_t mt_keepers_take(mt_keepers *keepers, mt_holder *request, mt_row_id id,
-                        mt_growth_state *shared, int64_t route_requests, int64_t time);
+                        mt_growth_state *shared, int64_t route_requests, int64_t time,
+                        int64_t connections);
 
 #endif
