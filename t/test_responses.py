@@ -74,7 +74,8 @@ def test_server_timing_has_the_figures_so_far_beside_the_applications_own(httpd)
 def test_an_access_log_has_the_finished_figures(httpd):
     names = "route", "peak_bytes", "heap_calls", "rss_delta_bytes", "nothing"
     fields = " ".join(f"%{{{name}}}^mt" for name in names)
-    server = httpd("event", f'CustomLog logs/access.log "{fields}" "expr=%{{REQUEST_URI}} =~ /habit/"')
+    server = httpd("event",
+                   f'CustomLog logs/access.log "{fields}" "expr=%{{REQUEST_URI}} =~ /habit/"')
     server.get("/habit/heap/7?bytes=3000000")
     row = server.snapshot().route("/habit/heap/{id}")
     route, peak, calls, *unknown = server.log("access.log").split()

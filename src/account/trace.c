@@ -4,12 +4,12 @@
 
 static const char OTHERS[] = "(other)";
 
-/* Reported nodes never fold, so they leave this many for the phases that follow. */
+/* Reported nodes never make room, so they leave this many for the phases that follow. */
 enum { UNREPORTED_NODES = 16 };
 
 void mt_tracer_start(mt_tracer *tracer, mt_meter *meter, int64_t start)
 {
-    tracer->depth = tracer->count = 0;
+    tracer->depth = tracer->count = tracer->reported_depth = 0;
     tracer->dropped = 0;
     tracer->last = (mt_span_figures){.micros = start};
     meter->peak_bytes = mt_meter_peak(meter); /* in case an earlier start has marked it */
@@ -143,6 +143,7 @@ static int append(mt_tracer *tracer, int parent, mt_span_kind kind, const char *
 void mt_tracer_open(mt_tracer *tracer, uintptr_t key, mt_span_kind kind, const char *name,
                     int count)
 {
+    tracer->reported_depth = 0; /* making room moves nodes */
     int node = find(tracer, innermost(tracer), kind, name);
     if (tracer->depth == MT_TRACE_DEPTH || (node == MT_NO_NODE && !make_room(tracer))) {
         tracer->dropped += count;
@@ -184,24 +185,49 @@ void mt_tracer_close_subrequests(mt_tracer *tracer, uintptr_t key)
     }
 }
 
-void mt_tracer_report(mt_tracer *tracer, int64_t depth, const char *name, int64_t count,
-                      const mt_span_figures *figures)
+/* A sum with a part missing is not known. */
+static int64_t whole_sum(int64_t one, int64_t other)
 {
-    if (tracer->count >= MT_TRACE_NODES - UNREPORTED_NODES) {
-        tracer->dropped++;
-        return;
-    }
-    int parent = innermost(tracer);
-    for (int i = tracer->count - 1; depth > 0 && i > parent; i--) {
-        if (tracer->nodes[i].parent == parent && tracer->nodes[i].is_reported) {
-            parent = i;
-            i = tracer->count;
-            depth--;
+    return one == MT_ABSENT || other == MT_ABSENT ? MT_ABSENT : mt_add(one, other);
+}
+
+/* MT_NO_NODE if there is no room for it. */
+static int report_under(mt_tracer *tracer, int parent, const char *name, int64_t count,
+                        const mt_span_figures *figures)
+{
+    for (int i = parent + 1; i < tracer->count; i++) {
+        mt_trace_node *node = &tracer->nodes[i];
+        if (node->parent == parent && node->is_reported && !strcmp(node->name, name)) {
+            node->count = mt_add(node->count, count);
+            node->peak_bytes = mt_max(node->peak_bytes, figures->peak_bytes);
+            node->figures.peak_bytes = node->peak_bytes;
+#define SUM(figure) node->figures.figure = whole_sum(node->figures.figure, figures->figure);
+            MT_SUMMED_FIGURES(SUM)
+            return i;
         }
     }
-    mt_trace_node *node = &tracer->nodes[append(tracer, parent, MT_SPAN_SPAN, name)];
+    if (tracer->count >= MT_TRACE_NODES - UNREPORTED_NODES) {
+        return MT_NO_NODE;
+    }
+    int index = append(tracer, parent, MT_SPAN_SPAN, name);
+    mt_trace_node *node = &tracer->nodes[index];
     node->is_reported = true;
     node->count = count;
     node->figures = *figures;
     node->peak_bytes = figures->peak_bytes;
+    return index;
+}
+
+void mt_tracer_report(mt_tracer *tracer, int64_t depth, const char *name, int64_t count,
+                      const mt_span_figures *figures)
+{
+    int level = (int)mt_min(depth, tracer->reported_depth);
+    int parent = level ? tracer->reported[level - 1] : innermost(tracer);
+    if (level == MT_TRACE_DEPTH || (level && parent == MT_NO_NODE)) {
+        tracer->dropped++;
+        return;
+    }
+    tracer->reported[level] = report_under(tracer, parent, name, count, figures);
+    tracer->dropped += tracer->reported[level] == MT_NO_NODE;
+    tracer->reported_depth = level + 1;
 }

@@ -119,11 +119,29 @@ static void reported_spans_nest_by_depth_and_stay_out_of_our_sums(void **state)
     assert_int_equal(named(named(root, "list"), "row")->count, 7);
 }
 
+static void the_reports_of_like_includes_fold(void **state)
+{
+    begin();
+    for (int i = 1; i <= 300; i++) {
+        mt_tracer_report(&tracer, 0, "list", 1, &(mt_span_figures){.peak_bytes = i, .micros = 2});
+        mt_tracer_report(&tracer, 1, "row", 3, &(mt_span_figures){.micros = i % 2 ? 1 : MT_ABSENT});
+        mt_tracer_report(&tracer, 0, "footer", 1, &(mt_span_figures){0});
+    }
+    const mt_span *root = handler(*state), *list = named(root, "list");
+    assert_int_equal(mt_length(root->spans), 2);
+    assert_int_equal(list->total.micros, 600);
+    assert_int_equal(list->total.peak_bytes, 300);
+    assert_int_equal(named(list, "row")->count, 900);
+    assert_int_equal(named(list, "row")->total.micros, MT_ABSENT);
+    assert_int_equal(tracer.dropped, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         MT_POOL_TEST(a_peak_is_above_what_was_held_before),
         MT_POOL_TEST(a_full_tree_loses_no_byte_and_names_the_heavy_part),
+        MT_POOL_TEST(the_reports_of_like_includes_fold),
         MT_POOL_TEST(reported_spans_nest_by_depth_and_stay_out_of_our_sums)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,10 +20,11 @@ typedef struct {
 } mt_trace_frame;
 
 typedef struct {
-    int depth, count;
+    int depth, count, reported_depth;
     int64_t dropped;
     mt_span_figures last; /* the meter and the clock at the last mark; the peak is what was held */
     mt_trace_frame frames[MT_TRACE_DEPTH];
+    int reported[MT_TRACE_DEPTH]; /* the way to the latest reported node */
     mt_trace_node nodes[MT_TRACE_NODES];
 } mt_tracer;
 
@@ -45,7 +46,8 @@ void mt_tracer_close(mt_tracer *tracer, uintptr_t key);
 /* Closes the subrequests that lie in that opening, or with 0 all of them. */
 void mt_tracer_close_subrequests(mt_tracer *tracer, uintptr_t key);
 
-/* Adds an application's own node, `depth` levels of reported nodes below the innermost open one. */
+/* Adds an application's own node, `depth` levels of reported nodes below the innermost open one.
+ * It joins a reported sibling of the same name. */
 void mt_tracer_report(mt_tracer *tracer, int64_t depth, const char *name, int64_t count,
                       const mt_span_figures *figures);
 
