@@ -127,7 +127,9 @@ def disturb(server, chance, kills):
     old = list(filter(is_running, server.children()))
     server.status(chance.choice(["", "auto", "prometheus", "pprof"]))
     if kills:
-        os.kill(victim := chance.choice(old), signal.SIGKILL)
+        # Among those that have started: the module knows nothing of the others yet.
+        started = [child["pid"] for child in server.status("json&limit=1").json()["children"]]
+        os.kill(victim := chance.choice([pid for pid in old if pid in started]), signal.SIGKILL)
         # httpd itself loses count of its children if it restarts before it has reaped one.
         wait_for(lambda: victim not in server.children(), "the parent to learn of the death")
     server.graceful()
