@@ -114,7 +114,7 @@ def test_a_report_that_the_cache_has_stored_is_neither_sent_nor_counted(httpd, o
         "cgi/page": script("Cache-Control: max-age=99", "Memtrack-Report: gc_runs=1")})
     assert "Memtrack-Report" in server.get("/cgi/page").headers
     server.configure(conf + REPORTS)
-    server.graceful()
+    server.restart()  # after a graceful one, the old child may still answer
     assert "Memtrack-Report" not in server.get("/cgi/page").headers
     assert server.snapshot().route("/cgi/page", handler="(cache)")["app_reports"] == 0
 
