@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <apr_time.h>
+
 #include "memtrack/account/account.h"
 #include "memtrack/account/sampling.h"
 
@@ -33,9 +35,14 @@ MT_LARGE struct {
     mt_ledger mappings;
 } mt_recorded;
 
+/* A fraction that wraps at each pick. It starts anywhere, or young children would be biased. */
+static _Atomic uint32_t turn;
+
 void mt_recordings_start(const mt_recording_sink *to)
 {
     sink = *to;
+    uint64_t seed = (uint64_t)apr_time_now();
+    turn = (uint32_t)(mt_random(&seed) * UINT32_MAX);
 }
 
 void mt_recording_begin(mt_recording *recording, int64_t interval, uint16_t epoch)
@@ -90,9 +97,21 @@ static mt_holder *enter_sample(mt_recording *recording, mt_memory_kind kind, int
     return &estimate->holder;
 }
 
+/* Thins the countdown's picks to the profile's interval. Those are random already, so this can
+ * take them by turns instead of by lot, which leaves a total far less noise. */
+static int64_t thin_by_turns(int64_t size, int64_t weight, int64_t interval)
+{
+    int64_t wider = mt_sampling_weight(size, interval);
+    if (wider <= weight) {
+        return weight;
+    }
+    uint32_t share = (uint32_t)((double)weight / (double)wider * UINT32_MAX);
+    return atomic_fetch_add(&turn, share) > UINT32_MAX - share ? wider : 0;
+}
+
 void mt_record_heap(mt_recording *recording, const void *block, int64_t size, int64_t weight)
 {
-    weight = mt_sampling_thin(&mt_thread.random, size, weight, recording->interval);
+    weight = thin_by_turns(size, weight, recording->interval);
     mt_holder *holder = enter_sample(recording, MT_HEAP, size, weight, NULL);
     if (holder) {
         mt_ledger_add(&mt_kept, holder, MT_KEPT_HEAP, (uintptr_t)block, weight);
