@@ -69,6 +69,18 @@ def test_a_segment_of_random_bytes(httpd, mpm):
     read_every_format(server)
 
 
+def test_a_death_just_before_a_reload_is_not_lost(httpd):
+    server = httpd("prefork", children=2, allow=[WARNING])
+    victim = server.snapshot()["children"][0]["pid"]
+    server.daemon.process.send_signal(signal.SIGSTOP)
+    os.kill(victim, signal.SIGKILL)
+    wait_for(lambda: "zombie" in Path(f"/proc/{victim}/status").read_text(), "the child to die")
+    server.daemon.process.send_signal(signal.SIGUSR1)
+    server.daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: f"child {victim} died" in server.log(), "the death to be logged")
+    assert [death["pid"] for death in server.snapshot()["deaths"]] == [victim]
+
+
 def test_a_disk_that_fills_and_is_cleared(httpd):
     server = httpd("prefork", "MemTrackGcstatLog var/gcstat/%P.log\nMemTrackUrlLog var/urls.log",
                    children=2, start=False, allow=[WARNING])

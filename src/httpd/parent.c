@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <apr_shm.h>
+#include <unixd.h>
 
 #include "memtrack/httpd/directives.h"
 #include "memtrack/httpd/logs.h"
@@ -79,60 +80,6 @@ static apr_status_t find_segment(server_rec *s)
     return APR_SUCCESS;
 }
 
-/* Asks the kernel, so that no child can point root at another process. It reaps nothing. */
-static bool is_our_child(int64_t pid)
-{
-    siginfo_t ignored;
-    return pid > 0 && pid <= INT_MAX &&
-           waitid(P_PID, (id_t)pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-static void sample_children(const mt_children *children, apr_time_t now)
-{
-    static int first; /* where the last tick ran out of time for PSS */
-    bool has_time = true;
-    for (int n = 0, start = first; n < children->count; n++) {
-        int index = (start + n) % children->count;
-        mt_child_slot *slot = mt_child_at(children, index);
-        int64_t pid = MT_LOAD(slot->pid);
-        if (is_our_child(pid)) {
-            mt_child_set_size(slot, mt_process_size_of((pid_t)pid));
-            if (has_time) {
-                MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)pid));
-                MT_STORE(slot->pss_anon_bytes, MT_LOAD(slot->anon_bytes));
-                has_time = apr_time_now() - now < PSS_TIME_PER_TICK;
-                first = index + 1;
-            }
-        }
-        else if (pid) {
-            mt_profile_table_forget(mt_shared->profile, (pid_t)pid);
-            mt_child_release(children, slot); /* it ended while the module was not loaded */
-        }
-    }
-}
-
-int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
-{
-    mt_shared = NULL;
-    if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_CREATE_PRE_CONFIG) {
-        return OK;
-    }
-    apr_status_t status = find_segment(s);
-    if (status) {
-        ap_log_error(APLOG_MARK, APLOG_ERR, status, s,
-                     "cannot make the shared segment, so nothing is recorded; try a lower "
-                     "MemTrackMaxRoutes");
-        return OK;
-    }
-    sample_children(&mt_shared->children, apr_time_now());
-    mt_name_virtual_hosts(s, pconf);
-    mt_logs_open(s, pconf);
-    mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
-                                                         apr_time_sec(apr_time_now()),
-                                                         mt_process_size_of(getpid()).anon_bytes});
-    return OK;
-}
-
 static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *pool)
 {
     apr_time_t now = apr_time_now();
@@ -152,20 +99,18 @@ static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *p
     }
 }
 
-/* The pid comes from the scoreboard, which children can write, so it is only ever compared. */
-void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation, int slot,
-                            mpm_child_status status)
+/* It kills slow children at a stop or a hard restart. The MPM is "stopping" in a graceful one too.
+ */
+static bool is_parent_killing(void)
 {
-    mt_child_slot *own = mt_shared && status == MPM_CHILD_EXITED && pid > 0
-                             ? mt_child_find(&mt_shared->children, pid)
-                             : NULL;
-    if (!own) {
-        return;
-    }
-    /* While stopping, it is the parent that kills slow children. */
+    const ap_unixd_mpm_retained_data *mpm = ap_unixd_mpm_get_retained_data();
+    return mpm->mpm_state == AP_MPMQ_STOPPING && (mpm->shutdown_pending || mpm->is_ungraceful);
+}
+
+static void end_child(mt_child_slot *own, pid_t pid, server_rec *s)
+{
     apr_pool_t *pool;
-    if (MT_LOAD(own->since) && !MT_LOAD(own->is_exiting) &&
-        mt_mpm_number(AP_MPMQ_MPM_STATE) != AP_MPMQ_STOPPING &&
+    if (MT_LOAD(own->since) && !MT_LOAD(own->is_exiting) && !is_parent_killing() &&
         !apr_pool_create(&pool, s->process->pool)) {
         report_death(own, s, pool);
         apr_pool_destroy(pool);
@@ -174,12 +119,77 @@ void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation
     mt_child_release(&mt_shared->children, own);
 }
 
+/* Asks the kernel, so that no child can point root at another process. It reaps nothing. */
+static bool is_our_child(int64_t pid)
+{
+    siginfo_t ignored;
+    return pid > 0 && pid <= INT_MAX &&
+           waitid(P_PID, (id_t)pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static void sample_children(const mt_children *children, apr_time_t now, server_rec *s)
+{
+    static int first; /* where the last tick ran out of time for PSS */
+    bool has_time = true;
+    for (int n = 0, start = first; n < children->count; n++) {
+        int index = (start + n) % children->count;
+        mt_child_slot *slot = mt_child_at(children, index);
+        int64_t pid = MT_LOAD(slot->pid);
+        if (is_our_child(pid)) {
+            mt_child_set_size(slot, mt_process_size_of((pid_t)pid));
+            if (has_time) {
+                MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)pid));
+                MT_STORE(slot->pss_anon_bytes, MT_LOAD(slot->anon_bytes));
+                has_time = apr_time_now() - now < PSS_TIME_PER_TICK;
+                first = index + 1;
+            }
+        }
+        else if (pid) {
+            end_child(slot, (pid_t)pid, s); /* it ended while the module was not loaded */
+        }
+    }
+}
+
+int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
+{
+    mt_shared = NULL;
+    if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_CREATE_PRE_CONFIG) {
+        return OK;
+    }
+    apr_status_t status = find_segment(s);
+    if (status) {
+        ap_log_error(APLOG_MARK, APLOG_ERR, status, s,
+                     "cannot make the shared segment, so nothing is recorded; try a lower "
+                     "MemTrackMaxRoutes");
+        return OK;
+    }
+    sample_children(&mt_shared->children, apr_time_now(), s);
+    mt_name_virtual_hosts(s, pconf);
+    mt_logs_open(s, pconf);
+    mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
+                                                         apr_time_sec(apr_time_now()),
+                                                         mt_process_size_of(getpid()).anon_bytes});
+    return OK;
+}
+
+/* The pid comes from the scoreboard, which children can write, so it is only ever compared. */
+void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation, int slot,
+                            mpm_child_status status)
+{
+    mt_child_slot *own = mt_shared && status == MPM_CHILD_EXITED && pid > 0
+                             ? mt_child_find(&mt_shared->children, pid)
+                             : NULL;
+    if (own) {
+        end_child(own, pid, s);
+    }
+}
+
 int mt_parent_monitor(apr_pool_t *pool, server_rec *s)
 {
     apr_pool_t *scratch;
     if (mt_shared && !apr_pool_create(&scratch, pool)) {
         apr_time_t now = apr_time_now();
-        sample_children(&mt_shared->children, now);
+        sample_children(&mt_shared->children, now, s);
         mt_segment_add_history(mt_shared, now, scratch);
         apr_pool_destroy(scratch);
     }
