@@ -13,6 +13,8 @@
  * costs a reading of the process's size: about a hundredth of what touching the step costs. */
 static const int64_t ALARM_STEP_BYTES = MT_MIB;
 
+enum { LARGEST_PAGE_BYTES = 64 << 10 };
+
 __thread mt_thread_state mt_thread;
 MT_LARGE mt_ledger mt_kept;
 mt_holder mt_background;
@@ -23,6 +25,15 @@ mt_account_events mt_events;
 static const bool never = false;
 static const volatile bool *is_child = &never;
 
+/* Not from mmap: that would fill the nearest gap, and lengthen the kernel's search for one each
+ * time httpd maps a small file. */
+MT_LARGE char mt_room_for_a_page[2 * LARGEST_PAGE_BYTES];
+
+static void *whole_page_in(void *variable)
+{
+    return (void *)APR_ALIGN((uintptr_t)variable, (uintptr_t)getpagesize());
+}
+
 static void after_fork(void)
 {
     *(volatile bool *)is_child = false;
@@ -32,14 +43,9 @@ bool mt_accounts_start(const mt_account_events *events)
 {
     mt_events = *events;
     /* Where the kernel gives huge pages unasked, the first entry could cost the child 2 MB. */
-    uintptr_t first_page = APR_ALIGN((uintptr_t)&mt_kept, (uintptr_t)getpagesize());
-    madvise((void *)first_page, sizeof mt_kept / 2, MADV_NOHUGEPAGE);
+    madvise(whole_page_in(&mt_kept), sizeof mt_kept / 2, MADV_NOHUGEPAGE);
     mt_ledger_init(&mt_kept, MT_LEDGER_INTERVAL, (uint64_t)apr_time_now());
-    bool *page =
-        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED) {
-        return false;
-    }
+    bool *page = whole_page_in(mt_room_for_a_page);
     *page = true;
     is_child = page;
     pthread_atfork(NULL, NULL, after_fork);
