@@ -35,9 +35,7 @@ static void register_hooks(apr_pool_t *pool)
     ap_hook_process_connection(mt_connection_process, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_create_request(mt_request_create, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_post_read_request(mt_request_begin, NULL, NULL, MT_BEFORE_ALL);
-    ap_hook_post_read_request(mt_profiling_begin, NULL, NULL, MT_BEFORE_ALL + 1);
     ap_hook_translate_name(mt_name_path, NULL, NULL, MT_BEFORE_ALL);
-    ap_hook_header_parser(mt_profiling_follow_scope, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_handler(mt_name_handler, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);
@@ -56,7 +54,8 @@ static void register_hooks(apr_pool_t *pool)
  * more when it has run the directives. */
 void mt_register_hooks_for(mt_switch_name name)
 {
-    static void (*const features[MT_SWITCHES])(void) = {[MT_TRACE] = mt_tracing_register,
+    static void (*const features[MT_SWITCHES])(void) = {[MT_ADMIN] = mt_profiling_register,
+                                                        [MT_TRACE] = mt_tracing_register,
                                                         [MT_PANEL] = mt_panel_register,
                                                         [MT_HEADERS] = mt_server_timing_register,
                                                         [MT_APP_REPORTS] = mt_app_reports_register};

@@ -170,7 +170,12 @@ MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
 
     memcpy(sample->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
            MT_VHOST_SIZE);
-    mt_store_text(sample->key.handler, MT_HANDLER_SIZE, handler);
+    if (progress->is_static && !is_cached) {
+        memcpy(sample->key.handler, MT_HANDLER_STATIC, sizeof MT_HANDLER_STATIC);
+    }
+    else {
+        mt_store_text(sample->key.handler, MT_HANDLER_SIZE, handler);
+    }
     sample->status = last->status;
     sample->external =
         !is_cached && progress->handler && !progress->is_static && is_external(answering, handler);

@@ -26,6 +26,7 @@ const char *mt_set_profile(cmd_parms *cmd, void *scope, int count, char *const w
     struct mt_profile_setting *setting = apr_palloc(cmd->pool, sizeof *setting);
     *setting = (struct mt_profile_setting){.interval_bytes = DEFAULT_INTERVAL};
     ((mt_scope *)scope)->profile = setting;
+    mt_register_hooks_for(MT_ADMIN); /* the same that a profile on demand needs */
     for (int i = 1; i < count; i++) {
         bool is_known = parse_option(words[i], "interval=", &setting->interval_bytes) ||
                         parse_option(words[i], "min-peak=", &setting->min_peak_bytes);
@@ -106,12 +107,7 @@ static void follow(mt_request *request, const struct mt_profile_setting *setting
     }
 }
 
-MT_HOT int mt_profiling_begin(request_rec *r)
-{
-    return r->prev ? DECLINED : mt_profiling_follow_scope(r);
-}
-
-MT_HOT int mt_profiling_follow_scope(request_rec *r)
+static int follow_scope(request_rec *r)
 {
     mt_request *request = mt_request_of(r);
     const struct mt_profile_setting *setting = mt_scope_of(r)->profile;
@@ -120,6 +116,17 @@ MT_HOT int mt_profiling_follow_scope(request_rec *r)
         follow(request, setting);
     }
     return DECLINED;
+}
+
+static int begin(request_rec *r)
+{
+    return r->prev ? DECLINED : follow_scope(r);
+}
+
+void mt_profiling_register(void)
+{
+    ap_hook_post_read_request(begin, NULL, NULL, MT_BEFORE_ALL + 1);
+    ap_hook_header_parser(follow_scope, NULL, NULL, MT_BEFORE_ALL);
 }
 
 typedef struct {

@@ -22,6 +22,7 @@ static _Atomic uint64_t traffic;
 static const uint64_t ARRIVAL = (uint64_t)1 << 32;
 
 static struct {
+    _Atomic(mt_request *) latest; /* a listed one, to be had without the lock */
     pthread_mutex_t lock;
     mt_request *listed, *unlisted; /* with and without a running slot */
     int made;
@@ -29,9 +30,13 @@ static struct {
 
 static mt_request *take_request(void)
 {
-    pthread_mutex_lock(&spare.lock);
-    mt_request **list = spare.listed ? &spare.listed : &spare.unlisted, *request = *list;
+    mt_request *request = atomic_exchange(&spare.latest, NULL);
     if (request) {
+        return request;
+    }
+    pthread_mutex_lock(&spare.lock);
+    mt_request **list = spare.listed ? &spare.listed : &spare.unlisted;
+    if ((request = *list)) {
         *list = request->next;
     }
     else if ((request = calloc(1, sizeof *request)) &&
@@ -44,9 +49,12 @@ static mt_request *take_request(void)
 
 static void give_back_request(mt_request *request)
 {
+    request->use++;
+    if (request->running && !(request = atomic_exchange(&spare.latest, request))) {
+        return;
+    }
     pthread_mutex_lock(&spare.lock);
     mt_request **list = request->running ? &spare.listed : &spare.unlisted;
-    request->use++;
     request->next = *list;
     *list = request;
     pthread_mutex_unlock(&spare.lock);

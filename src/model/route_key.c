@@ -50,7 +50,7 @@ static inline void put(writer *out, const char *text, size_t length, encoding as
     char *at = out->at, *end = out->is_cut ? at : out->end;
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)text[i];
-        if (is_plain(byte, as) && at < end) {
+        if (MT_LIKELY(is_plain(byte, as) && at < end)) {
             *at++ = (char)byte;
         }
         else if (end - at >= 3) {
@@ -123,8 +123,7 @@ static void put_segment(writer *out, const char *name, size_t length, bool is_fi
 {
     size_t stem = extension_start(name, length);
     /* "12.json" is an id with a format, "1.2" a version. */
-    bool has_format = stem == length || apr_isalpha(name[stem + 1]);
-    if (is_file || (is_id(name, stem) && has_format)) {
+    if (is_file || (is_id(name, stem) && (stem == length || apr_isalpha(name[stem + 1])))) {
         is_file ? put_text(out, "*") : put_text(out, "{id}");
         put(out, name + stem, length - stem, AS_DECODED_PATH);
     }
@@ -167,6 +166,9 @@ MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool i
                                const char *query, const apr_array_header_t *names)
 {
     writer to = start(out, MT_ROUTE_SIZE);
+    if (*path == '/') {
+        *to.at++ = *path++;
+    }
     while (!to.is_cut) {
         size_t name = length_until(path, '/', ';'); /* drops ";jsessionid=..." */
         const char *end = path + name + length_until(path + name, '/', '/');
@@ -220,9 +222,11 @@ MT_HOT void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decode
         size_t length = length_until(path, ';', ';');
         put(&to, path, length, as);
         path += length;
-        length = length_until(path, '/', '/');
-        put_name(&to, path, length, as);
-        path += length;
+        if (MT_UNLIKELY(*path)) {
+            length = length_until(path, '/', '/');
+            put_name(&to, path, length, as);
+            path += length;
+        }
     }
     for (const char *at = query; at && !to.is_cut; at = next_parameter(at)) {
         size_t length = length_until(at, '&', '&');

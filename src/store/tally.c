@@ -26,13 +26,17 @@ static int64_t maximum_in(const mt_slice *slice, int measure, uint64_t tag)
     return has_tag(word, tag) ? biased - VALUE_BIAS : MT_ABSENT;
 }
 
-static inline void raise_maximum(mt_slice *slice, int measure, uint64_t tag, int64_t value)
+/* False if it was that high already. */
+static inline bool raise_maximum(mt_slice *slice, int measure, uint64_t tag, int64_t value)
 {
     uint64_t word = tag << VALUE_BITS | (uint64_t)(mt_min(value, VALUE_BIAS - 1) + VALUE_BIAS);
     uint64_t seen = MT_LOAD(slice->maxima[measure]);
-    while ((word > seen || !has_tag(seen, tag)) &&
-           !atomic_compare_exchange_weak(&slice->maxima[measure], &seen, word)) {
+    while (word > seen || !has_tag(seen, tag)) {
+        if (atomic_compare_exchange_weak(&slice->maxima[measure], &seen, word)) {
+            return true;
+        }
     }
+    return false;
 }
 
 /* The winner subtracts what it saw before it won, where zeroing would lose what others add as
@@ -108,8 +112,9 @@ MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sam
         int64_t value = sample->values[measure];
         if (value != MT_ABSENT) {
             count(tally, slice, MT_TALLY_SUMS + measure, value);
-            raise_maximum(slice, measure, now.stamp, value);
-            raise_maximum(&tally->total, measure, now.resets, value);
+            if (MT_UNLIKELY(raise_maximum(slice, measure, now.stamp, value))) {
+                raise_maximum(&tally->total, measure, now.resets, value);
+            }
             has_report = measure >= MT_FIRST_APP_MEASURE;
         }
     }

@@ -11,9 +11,8 @@ const char *mt_set_profile_strings(cmd_parms *cmd, void *scope, const char *valu
 /* In a child, before its probes start. */
 void mt_profiling_start(void);
 
-/* Hooks: the request has its virtual host's settings; it has those of its own sections. */
-int mt_profiling_begin(request_rec *r);
-int mt_profiling_follow_scope(request_rec *r);
+/* Hooks for when a request has its virtual host's settings, and those of its own sections. */
+void mt_profiling_register(void);
 
 /* Stores a finished request's samples under `key`, or drops them if it is NULL. Between mt_enter
  * and mt_leave. */

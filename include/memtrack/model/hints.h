@@ -7,6 +7,7 @@
 
 enum { MT_CACHE_LINE = 64 };
 
+#define MT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* A function on that path. The linker puts these side by side. */
