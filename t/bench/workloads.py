@@ -72,7 +72,7 @@ def preloaded(folder, pattern, **settings):
 
 
 def all_workloads():
-    lua = Workload("a Lua script that allocates 15,000 blocks", ("/work.lua",), 80,
+    lua = Workload("a Lua script that builds 5,000 tables", ("/work.lua",), 80,
                    ("--h1", "-c", 1),
                    server={"modules": ["lua"], "files": {"work.lua": LUA_SCRIPT}})
     libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
