@@ -1,6 +1,10 @@
 #include "memtrack/account/growth.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "memtrack/model/snapshot.h"
 
 enum {
     SURE_WARM_UP = 8,            /* requests in which any amount is warm-up */
@@ -10,6 +14,7 @@ enum {
     LEAST_STEP_REQUESTS = 4,
     LEAST_FALL_REQUESTS = 4,
     LEAST_DOUBLINGS = 3,
+    COLLECTED_PARTS = 6,          /* a fall by one part in this many can be a collection */
     CONNECTION_BYTES = 256 << 10, /* the most that passes for one connection's state */
     MEMORY_REQUESTS = 16384       /* how long an old top, fall or anchor counts in full */
 };
@@ -29,15 +34,26 @@ static void move_anchors(mt_growth *growth, const mt_growth_step *step)
 }
 
 /* The span of the checkpoints if they are complete and evenly spread, else 0. */
-static int64_t steady_span(const int64_t *checkpoints)
+static int64_t steady_span(const int64_t *checkpoints, int count)
 {
-    int64_t span = checkpoints[MT_CHECKPOINTS - 1] - checkpoints[0];
-    for (int i = 1; i < MT_CHECKPOINTS; i++) {
+    int64_t span = checkpoints[count - 1] - checkpoints[0];
+    for (int i = 1; i < count; i++) {
         if (checkpoints[i] - checkpoints[i - 1] > span / 2) {
             return 0;
         }
     }
     return checkpoints[0] ? span : 0;
+}
+
+static void add_step(int64_t *checkpoints, int count, mt_growth_state *shared,
+                     int64_t route_requests)
+{
+    memmove(checkpoints, checkpoints + 1, (size_t)(count - 1) * sizeof *checkpoints);
+    checkpoints[count - 1] = route_requests;
+    int64_t span = steady_span(checkpoints, count);
+    if (span > 0) {
+        mt_raise(&shared->until_requests, route_requests + 2 * span);
+    }
 }
 
 static bool has_doubled(int64_t now, int64_t before)
@@ -67,14 +83,48 @@ static void add_checkpoint(mt_growth *growth, mt_growth_state *shared, const mt_
         int64_t wait = step->route_requests - checkpoints[MT_CHECKPOINTS - 1];
         mt_raise(&shared->until_requests, step->route_requests + 3 * wait);
     }
-    memmove(checkpoints, checkpoints + 1, (MT_CHECKPOINTS - 1) * sizeof *checkpoints);
-    checkpoints[MT_CHECKPOINTS - 1] = step->route_requests;
     growth->checkpoint_age = step->age;
     growth->level_bytes = step->kept_bytes;
-    int64_t span = steady_span(checkpoints);
-    if (span > 0) {
-        mt_raise(&shared->until_requests, step->route_requests + 2 * span);
+    add_step(checkpoints, MT_CHECKPOINTS, shared, step->route_requests);
+}
+
+/* A step is two deviations of sampling above the last. One as far below starts the count again,
+ * and so does a fall that is no brisker than its rise, as in a queue that wanders. */
+static void add_trough(mt_troughs *troughs, mt_growth_state *shared, int64_t route_requests)
+{
+    int64_t rise = troughs->turn_bytes - troughs->level_bytes;
+    double noise = 2 * sqrt(2.0 * MT_LEDGER_INTERVAL * (double)troughs->turn_bytes);
+    if (llabs(rise) < mt_max(LEAST_STEP_BYTES, (int64_t)noise)) {
+        return;
     }
+    troughs->level_bytes = troughs->turn_bytes;
+    int64_t falling = troughs->turn_age - troughs->peak_age;
+    if (rise > 0 && 2 * falling < troughs->peak_age - troughs->trough_age) {
+        add_step(troughs->checkpoints, MT_TROUGH_CHECKPOINTS, shared, route_requests);
+    }
+    else {
+        memset(troughs->checkpoints, 0, sizeof troughs->checkpoints);
+    }
+}
+
+/* A collector that waits for its heap to double has falls that grow with a leak, so no rise is
+ * ever as large as a fall. There the leak shows in what each collection leaves. */
+static void follow_troughs(mt_troughs *troughs, mt_growth_state *shared, const mt_growth_step *step)
+{
+    int64_t kept = mt_max(step->kept_bytes, 0), turn = troughs->turn_bytes;
+    int64_t back = troughs->is_falling ? kept - turn : turn - kept;
+    if (back > turn / COLLECTED_PARTS) {
+        if (troughs->is_falling) {
+            add_trough(troughs, shared, step->route_requests);
+        }
+        *(troughs->is_falling ? &troughs->trough_age : &troughs->peak_age) = troughs->turn_age;
+        troughs->is_falling = !troughs->is_falling;
+    }
+    else if (back >= 0) {
+        return;
+    }
+    troughs->turn_bytes = kept;
+    troughs->turn_age = step->age;
 }
 
 /* A fall counts only if it lasts. While one request replaces a growing buffer, the old one is
@@ -122,9 +172,11 @@ void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growt
 
     if (step->age <= SURE_WARM_UP || (step->age <= LIKELY_WARM_UP && kept < WARM_UP_BYTES)) {
         growth->level_bytes = growth->top_bytes;
+        return;
     }
-    else if (kept - growth->level_bytes >= mt_max(LEAST_STEP_BYTES, MT_LOAD(shared->fall_bytes)) &&
-             step->age - growth->checkpoint_age >= LEAST_STEP_REQUESTS) {
+    follow_troughs(&growth->troughs, shared, step);
+    if (kept - growth->level_bytes >= mt_max(LEAST_STEP_BYTES, MT_LOAD(shared->fall_bytes)) &&
+        step->age - growth->checkpoint_age >= LEAST_STEP_REQUESTS) {
         add_checkpoint(growth, shared, step);
     }
 }

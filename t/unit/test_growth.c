@@ -144,6 +144,55 @@ static void garbage_is_no_leak_once_it_has_been_collected(void **state)
     assert_int_equal(runs_flagged(sawtooth, 19900, 4), 0);
 }
 
+/* Each request leaves 20 kB of garbage, which is collected when the heap has doubled. Its live
+ * part grows by `leak_bytes` until it is `most_bytes`, and is sampled afresh by each collection. */
+static int collected_runs_flagged(int64_t leak_bytes, int64_t most_bytes, int64_t requests)
+{
+    int flagged = 0;
+    for (uint64_t run = 0; run < RUNS; run++) {
+        dice with = dice_for(run);
+        mt_growth growth = {0};
+        mt_growth_state shared = {0};
+        for (int64_t age = 1, heap = 0, limit = MT_MIB / 4, kept = 0; age <= requests; age++) {
+            heap += 20000 + leak_bytes;
+            kept += sampled(&with, 20000 + leak_bytes);
+            if (heap > limit) {
+                heap = MT_MIB / 8 + mt_min(age * leak_bytes, most_bytes);
+                limit = 2 * heap;
+                kept = 0;
+                for (int64_t done = 0; done < heap; done += 4000) {
+                    kept += sampled(&with, 4000);
+                }
+            }
+            mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, kept, age, 1});
+        }
+        flagged += requests < shared.until_requests;
+    }
+    return flagged;
+}
+
+static void a_leak_shows_in_what_collections_leave(void **state)
+{
+    assert_in_range(collected_runs_flagged(1000, INT64_MAX, 8000), RUNS - 10, RUNS);
+    assert_in_range(collected_runs_flagged(10000, INT64_MAX, 4000), RUNS - 10, RUNS);
+    assert_int_equal(collected_runs_flagged(0, 0, 20000), 0);
+    assert_int_equal(collected_runs_flagged(10000, 2 * MT_MIB, 3000), 0);
+    assert_int_equal(collected_runs_flagged(10000, 20 * MT_MIB, 20000), 0);
+}
+
+/* Other routes take as often as this one gives, so its length wanders between 0 and 100 items. */
+static int64_t queue(int64_t age, int64_t kept_bytes)
+{
+    static uint64_t random;
+    bool gives = mt_random(&random) < 0.5;
+    return gives ? (kept_bytes < 100 * MT_MIB ? MT_MIB : 0) : -mt_min(kept_bytes, MT_MIB);
+}
+
+static void a_queue_that_wanders_is_seldom_a_leak(void **state)
+{
+    assert_in_range(runs_flagged(queue, 20000, 1), 0, 0);
+}
+
 static void a_buffer_that_is_being_replaced_has_not_been_freed(void **state)
 {
     mt_growth growth = {0};
@@ -176,6 +225,8 @@ int main(void)
         cmocka_unit_test(warm_up_and_a_step_in_each_child_are_no_leak),
         cmocka_unit_test(a_cache_grows_until_it_is_full),
         cmocka_unit_test(garbage_is_no_leak_once_it_has_been_collected),
+        cmocka_unit_test(a_leak_shows_in_what_collections_leave),
+        cmocka_unit_test(a_queue_that_wanders_is_seldom_a_leak),
         cmocka_unit_test(a_buffer_that_is_being_replaced_has_not_been_freed),
         cmocka_unit_test(the_slope_starts_after_warm_up)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,12 +5,22 @@
 
 #include "memtrack/model/holding.h"
 
-enum { MT_CHECKPOINTS = 7 };
+enum { MT_CHECKPOINTS = 7, MT_TROUGH_CHECKPOINTS = 5 };
 
 /* Where a slope is measured from. */
 typedef struct {
     int64_t age, kept_bytes, time;
 } mt_anchor;
+
+/* What is left after each collection of garbage. */
+typedef struct {
+    bool is_falling;
+    int64_t turn_bytes; /* the least of this fall, or the most of this rise */
+    int64_t turn_age;
+    int64_t trough_age, peak_age; /* of the last turns */
+    int64_t level_bytes;
+    int64_t checkpoints[MT_TROUGH_CHECKPOINTS];
+} mt_troughs;
 
 /* One route in one child. It starts zeroed. */
 typedef struct {
@@ -23,6 +33,7 @@ typedef struct {
     int64_t step_bytes, step_requests;   /* the last step's rise, and the wait for it */
     int doublings;                       /* steps in a row that doubled both */
     int64_t checkpoints[MT_CHECKPOINTS]; /* the route's request counts, oldest first */
+    mt_troughs troughs;
     mt_anchor older, newer;
 } mt_growth;
 
