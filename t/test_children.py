@@ -1,7 +1,6 @@
 """Children as they live and die, the parent across reloads, and how many children fit."""
 
 import os
-import signal
 
 import pytest
 
@@ -53,7 +52,7 @@ def test_a_killed_child_leaves_its_story(httpd, mpm):
         [(pid, request)] = now.running()
         assert request["url"].startswith("/habit/heap/fatal") and request["bytes"] < 90 * MB
         assert pid in server.children()
-        os.kill(pid, signal.SIGKILL)
+        server.kill(pid)
     now = server.snapshot_when(lambda now: now["deaths"], "the death")
     [death] = now["deaths"]
     assert death["pid"] == pid and 70 * MB <= death["anon_bytes"] <= 100 * MB

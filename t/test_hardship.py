@@ -55,8 +55,7 @@ def test_a_segment_of_random_bytes(httpd, mpm):
     read_every_format(server)
     serves(server)
 
-    os.kill(victim := server.children()[0], signal.SIGKILL)
-    wait_for(lambda: victim not in server.children(), "the parent to learn of the death")
+    server.kill(server.children()[0])
     server.graceful()
     serves(server)
     server.status(method="POST", body="action=reset", expect=303)

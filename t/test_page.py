@@ -1,8 +1,6 @@
 """The status page and the panel in Chromium, and the documentation of their fields."""
 
-import os
 import re
-import signal
 
 import pytest
 from selenium.webdriver.common.by import By
@@ -39,7 +37,7 @@ def server(shared_httpd):
     server = shared_httpd("event", CONF, ["include", "headers"], FILES,
                           allow=["died|exit signal|/habit/heap/", "MemTrackPanel is on"])
     with server.begin("/habit/heap/fatal?bytes=30000000&ms=30000"):
-        os.kill(running(server)["pid"], signal.SIGKILL)
+        server.kill(running(server)["pid"])
     server.snapshot_when(lambda now: now["deaths"], "the death")
     server.load(["/habit/leak?bytes=20000", "/habit/pool?bytes=300000", "/hello.txt"], each=1000)
     for path in "/habit/heap?bytes=40000000", "/habit/ok/app", "/parts/plain.html", ODD_PATH:

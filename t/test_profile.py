@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -158,7 +157,7 @@ def test_reading_the_profile_leaves_the_child_no_larger(httpd):
 
 def test_retained_bytes_outlive_no_child(httpd):
     server = httpd("prefork", "MemTrackProfile On", allow=["Killed", "died"])
-    for end_child in (lambda: os.kill(server.children()[0], signal.SIGKILL), server.graceful):
+    for end_child in (lambda: server.kill(server.children()[0]), server.graceful):
         server.get("/habit/leak?bytes=30000000")
         assert profile(server, "--module", "habits")["retained_bytes"] == about(30 * MB, 1)
         [child] = server.children()

@@ -4,7 +4,6 @@ import itertools
 import os
 import random
 import re
-import signal
 import statistics
 import threading
 from collections import Counter
@@ -129,9 +128,7 @@ def disturb(server, chance, kills):
     if kills:
         # Among those that have started: the module knows nothing of the others yet.
         started = [child["pid"] for child in server.status("json&limit=1").json()["children"]]
-        os.kill(victim := chance.choice([pid for pid in old if pid in started]), signal.SIGKILL)
-        # httpd itself loses count of its children if it restarts before it has reaped one.
-        wait_for(lambda: victim not in server.children(), "the parent to learn of the death")
+        server.kill(chance.choice([pid for pid in old if pid in started]))
     server.graceful()
     wait_for(lambda: not any(map(is_running, old)), "the old children to finish")
 

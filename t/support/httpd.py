@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import signal
 import socket
@@ -124,6 +125,15 @@ class Httpd:
         """The pids of the parent's children."""
         pid = self.daemon.pid
         return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def kill(self, child):
+        """Returns once the parent has reaped it.
+
+        Until then it may still accept a connection, and httpd itself loses count of its children
+        if it restarts.
+        """
+        os.kill(child, signal.SIGKILL)
+        wait_for(lambda: child not in self.children(), "the parent to learn of the death")
 
     def log(self, name="error.log"):
         path = self.root / "logs" / name
