@@ -101,10 +101,10 @@ def test_a_log_that_cannot_be_written_costs_one_warning_and_no_request(httpd, co
     assert len(warnings) == 1 and conf.split("/")[-2] in warnings[0]
 
 
-def test_a_link_in_place_of_the_folder_is_not_followed(httpd):
+def test_a_link_in_place_of_the_folder_gives_a_child_no_more_rights(httpd):
     server = httpd(start=False, allow=[r"\[memtrack:warn"])
     elsewhere = server.root / "elsewhere"
-    elsewhere.mkdir()
+    elsewhere.mkdir(mode=0o555)
     (server.root / "logs/memtrack").symlink_to(elsewhere)
     server.start().get("/habit/ok")
     assert "logs" in [notice["subject"] for notice in server.snapshot()["server"]["notices"]]
