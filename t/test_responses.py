@@ -113,6 +113,7 @@ def test_a_report_that_the_cache_has_stored_is_neither_sent_nor_counted(httpd, o
     server = httpd("prefork", conf, ["cgi", "cache", "cache_disk"], {
         "cgi/page": script("Cache-Control: max-age=99", "Memtrack-Report: gc_runs=1")})
     assert "Memtrack-Report" in server.get("/cgi/page").headers
+    server.settle()
     server.configure(conf + REPORTS)
     server.restart()  # after a graceful one, the old child may still answer
     assert "Memtrack-Report" not in server.get("/cgi/page").headers

@@ -83,8 +83,10 @@ def test_aarch64_under_qemu(folder):
         LIBEXECDIR) echo {root}/usr/lib/apache2/modules;;
         esac""")
     (folder / "memtrack").symlink_to(paths.TOOL)
-    # Emulation is too slow for all. Those left out preload a library, which would go into qemu.
-    server_tests(ARM_TESTS, ["denied_mprotect", "missing_proc"],
+    # Emulation is too slow for all. Two of those left out preload a library, which would go into
+    # qemu. The others check a threaded child's resident size, which here includes qemu's own.
+    server_tests(ARM_TESTS, ["denied_mprotect", "missing_proc", "pools_remain[worker]",
+                             "pools_remain[event]"],
                  MEMTRACK_BUILD=str(folder), APXS=str(folder / "apxs"))
 
 
