@@ -1,10 +1,10 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include $(APR_CPPFLAGS) $(JANSSON_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -I$(srcdir)/include $(APR_CPPFLAGS) $(JANSSON_CFLAGS)
 # Hooks and callbacks have the parameters that their callers choose.
 # Without a PLT, a request touches one page fewer.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -fno-plt $(WERROR)
 
 noinst_LTLIBRARIES = libcommon.la libcore.la
-noinst_HEADERS = $(wildcard $(srcdir)/include/memtrack/*/*.h)
+noinst_HEADERS = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/src/*/*/*.h)
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md
@@ -20,59 +20,59 @@ mod_memtrack_la_LDFLAGS += -Wc,-static-libgcc
 mod_memtrack_la_LIBADD = libcore.la libcommon.la
 mod_memtrack_la_SOURCES = \
     mod_memtrack.c \
-    src/httpd/api.c \
-    src/httpd/app_reports.c \
+    src/httpd/features/api.c \
+    src/httpd/features/app_reports.c \
     src/httpd/child.c \
     src/httpd/directives.c \
-    src/httpd/gather.c \
+    src/httpd/status/gather.c \
     src/httpd/logs.c \
-    src/httpd/lua.c \
+    src/httpd/features/lua.c \
     src/httpd/naming.c \
-    src/httpd/panel.c \
+    src/httpd/features/panel.c \
     src/httpd/parent.c \
-    src/httpd/profiling.c \
+    src/httpd/features/profiling.c \
     src/httpd/record.c \
     src/httpd/request.c \
-    src/httpd/server_timing.c \
-    src/httpd/status.c \
-    src/httpd/status_actions.c \
-    src/httpd/status_guard.c \
-    src/httpd/status_profile.c \
-    src/httpd/status_section.c \
-    src/httpd/tracing.c
+    src/httpd/features/server_timing.c \
+    src/httpd/status/handler.c \
+    src/httpd/status/actions.c \
+    src/httpd/status/guard.c \
+    src/httpd/status/profile.c \
+    src/httpd/status/section.c \
+    src/httpd/features/tracing.c
 
 # What the module does without httpd, so that unit tests can run it too.
 
 libcore_la_LIBADD = -ldl -lpthread -lm
 libcore_la_SOURCES = \
     src/account/account.c \
-    src/account/growth.c \
-    src/account/keepers.c \
+    src/growth/rule.c \
+    src/account/kept_routes.c \
     src/account/ledger.c \
     src/account/ledger_ranges.c \
-    src/account/recording.c \
+    src/account/capture.c \
     src/account/trace.c \
     src/format/app_report.c \
     src/model/trace_nodes.c \
-    src/probe/function_names.c \
+    src/httpd/status/function_names.c \
     src/probe/heap.c \
     src/probe/mappings.c \
     src/probe/objects.c \
-    src/probe/php.c \
-    src/probe/pool_walk.c \
-    src/probe/pools.c \
-    src/probe/probes.c \
-    src/probe/process.c \
-    src/probe/python.c \
+    src/runtime/php.c \
+    src/httpd/pools/walk.c \
+    src/httpd/pools/wrappers.c \
+    src/httpd/probes.c \
+    src/base/process.c \
+    src/runtime/python.c \
     src/probe/rebind.c \
     src/probe/stack.c \
-    src/probe/strings.c \
+    src/httpd/pools/strings.c \
     src/store/children.c \
     src/store/gauges.c \
     src/store/interned.c \
     src/store/kept.c \
-    src/store/log.c \
-    src/store/log_folder.c \
+    src/collector/log.c \
+    src/collector/log_folder.c \
     src/store/names.c \
     src/store/profile_read.c \
     src/store/profile_table.c \
@@ -91,30 +91,30 @@ libcommon_la_LIBADD = $(JANSSON_LIBS) -lm
 libcommon_la_SOURCES = \
     src/format/auto.c \
     src/format/compact.c \
-    src/format/flame.c \
+    src/html/flame.c \
     src/format/gcstat.c \
     src/format/health.c \
-    src/format/html.c \
-    src/format/html_capacity.c \
-    src/format/html_chart.c \
-    src/format/html_children.c \
-    src/format/html_findings.c \
-    src/format/html_frame.c \
-    src/format/html_legend.c \
-    src/format/html_page.c \
-    src/format/html_parts.c \
-    src/format/html_profile.c \
-    src/format/html_requests.c \
-    src/format/html_route_page.c \
-    src/format/html_routes.c \
-    src/format/html_tree.c \
-    src/format/html_view.c \
+    src/html/markup.c \
+    src/html/capacity.c \
+    src/html/chart.c \
+    src/html/children.c \
+    src/html/findings.c \
+    src/html/frame.c \
+    src/html/legend.c \
+    src/html/page.c \
+    src/html/parts.c \
+    src/html/profile.c \
+    src/html/requests.c \
+    src/html/route_page.c \
+    src/html/routes.c \
+    src/html/tree.c \
+    src/html/view.c \
     src/format/json.c \
     src/format/log_line.c \
     src/format/output.c \
     src/format/prometheus.c \
     src/format/url_log.c \
-    src/model/fields.c \
+    src/model/schema.c \
     src/model/findings.c \
     src/model/findings_processes.c \
     src/model/findings_routes.c \
@@ -125,7 +125,7 @@ libcommon_la_SOURCES = \
     src/model/route.c \
     src/model/route_key.c \
     src/model/trend.c \
-    src/model/units.c \
+    src/model/human.c \
     src/model/view.c
 
 if HAVE_PPROF
@@ -165,35 +165,35 @@ endif
 memtrack_CPPFLAGS = $(AM_CPPFLAGS) $(TOOL_CFLAGS)
 memtrack_LDADD = libcommon.la $(TOOL_LIBS) $(APR_LIBS) -lpthread
 memtrack_SOURCES = \
-    src/cli/boot.c \
+    src/cli/commands/boot.c \
     src/cli/budget.c \
-    src/cli/check.c \
+    src/cli/commands/check.c \
     src/cli/command.c \
-    src/cli/diff.c \
-    src/cli/fleet.c \
+    src/cli/commands/diff.c \
+    src/cli/input/fleet.c \
     src/cli/floors.c \
-    src/cli/grid.c \
-    src/cli/listing.c \
+    src/cli/terminal/grid.c \
+    src/cli/terminal/listing.c \
     src/cli/log_summary.c \
-    src/cli/logs.c \
+    src/cli/commands/logs.c \
     src/cli/main.c \
-    src/cli/mappings.c \
-    src/cli/merge.c \
-    src/cli/plot.c \
-    src/cli/profile_input.c \
-    src/cli/profile_tables.c \
-    src/cli/push.c \
-    src/cli/redis.c \
-    src/cli/report.c \
-    src/cli/report_options.c \
-    src/cli/resolve.c \
-    src/cli/routes.c \
-    src/cli/save.c \
-    src/cli/snapshots.c \
-    src/cli/soak.c \
+    src/cli/input/mappings.c \
+    src/cli/commands/merge.c \
+    src/cli/terminal/plot.c \
+    src/cli/profiles/input.c \
+    src/cli/profiles/tables.c \
+    src/cli/commands/push.c \
+    src/cli/input/redis.c \
+    src/cli/commands/report.c \
+    src/cli/profiles/options.c \
+    src/cli/profiles/resolve.c \
+    src/cli/commands/routes.c \
+    src/cli/commands/save.c \
+    src/cli/input/snapshots.c \
+    src/cli/commands/soak.c \
     src/cli/soak_verdict.c \
-    src/cli/source.c \
-    src/cli/symbols.c \
+    src/cli/input/source.c \
+    src/format/symbols.c \
     src/format/compact_read.c \
     src/format/gcstat_read.c \
     src/format/json_read.c
@@ -259,12 +259,12 @@ print-compile-flags:
 .PHONY: test-programs check-unit check-server print-compile-flags
 EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.eslintrc.json \
     t/pytest.ini t/run-all t/site/demo.conf t/site/rails t/site/www \
-    $(wildcard $(srcdir)/t/*.py $(srcdir)/t/support/*.py $(srcdir)/t/unit/*.h) \
-    $(wildcard $(srcdir)/t/fuzz/*.[ch] $(srcdir)/t/long/*.py)
+    $(wildcard $(srcdir)/t/*.py $(srcdir)/t/*/*.py $(srcdir)/t/unit/*.h) \
+    $(wildcard $(srcdir)/t/long/fuzz/*.[ch])
 
 # Packaging.
 
-EXTRA_DIST += $(wildcard $(srcdir)/t/bench/*) .gitignore \
+EXTRA_DIST += .gitignore \
     $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.load \

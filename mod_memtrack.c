@@ -1,23 +1,23 @@
 /* mod_memtrack: which URL uses the memory, whether it leaks or spikes, and which code did it.
  *
  * This file is the table of contents: the hooks, in the order in which they run. */
-#include "memtrack/httpd/module.h"
+#include "httpd/module.h"
 
 #include <http_connection.h>
 #include <http_request.h>
 
-#include "memtrack/httpd/api.h"
-#include "memtrack/httpd/child.h"
-#include "memtrack/httpd/directives.h"
-#include "memtrack/httpd/filters.h"
-#include "memtrack/httpd/naming.h"
-#include "memtrack/httpd/parent.h"
-#include "memtrack/httpd/profiling.h"
-#include "memtrack/httpd/request.h"
-#include "memtrack/httpd/status.h"
-#include "memtrack/httpd/status_guard.h"
-#include "memtrack/httpd/status_section.h"
-#include "memtrack/httpd/tracing.h"
+#include "httpd/features/api.h"
+#include "httpd/child.h"
+#include "httpd/directives.h"
+#include "httpd/features/filters.h"
+#include "httpd/naming.h"
+#include "httpd/parent.h"
+#include "httpd/features/profiling.h"
+#include "httpd/request.h"
+#include "httpd/status/handler.h"
+#include "httpd/status/guard.h"
+#include "httpd/status/section.h"
+#include "httpd/features/tracing.h"
 
 static void register_hooks(apr_pool_t *pool)
 {

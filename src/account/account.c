@@ -1,4 +1,4 @@
-#include "memtrack/account/account.h"
+#include "account/account.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -6,8 +6,8 @@
 
 #include <apr_time.h>
 
-#include "memtrack/account/sampling.h"
-#include "memtrack/model/snapshot.h"
+#include "account/sampling.h"
+#include "model/snapshot.h"
 
 /* A running request publishes its size at every such step, or sixteenth if that is more. Each
  * costs a reading of the process's size: about a hundredth of what touching the step costs. */

@@ -1,6 +1,6 @@
-#include "memtrack/account/ledger.h"
+#include "account/ledger.h"
 
-#include "memtrack/account/sampling.h"
+#include "account/sampling.h"
 
 enum {
     /* Thinning makes this much room, so that its cost is spread over many additions. */

@@ -1,9 +1,9 @@
 /* The ledger's mappings. They are intervals, because any part of one can be unmapped. */
-#include "memtrack/account/ledger.h"
+#include "account/ledger.h"
 
 #include <string.h>
 
-#include "memtrack/account/sampling.h"
+#include "account/sampling.h"
 
 enum { THINNED_COUNT = MT_LEDGER_RANGES * 3 / 4 };
 

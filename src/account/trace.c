@@ -1,4 +1,4 @@
-#include "memtrack/account/trace.h"
+#include "account/trace.h"
 
 #include <string.h>
 

@@ -1,15 +1,15 @@
-#include "memtrack/cli/budget.h"
+#include "cli/budget.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include <apr_strings.h>
 
-#include "memtrack/cli/listing.h"
-#include "memtrack/cli/snapshots.h"
-#include "memtrack/format/json.h"
-#include "memtrack/format/json_read.h"
-#include "memtrack/model/units.h"
+#include "cli/terminal/listing.h"
+#include "cli/input/snapshots.h"
+#include "format/json.h"
+#include "format/json_read.h"
+#include "model/human.h"
 
 enum { BASELINE_FORMAT = 1, BASELINE_LIMIT_BYTES = 16 << 20 };
 

@@ -1,4 +1,4 @@
-#include "memtrack/cli/command.h"
+#include "cli/command.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/cli/grid.h"
-#include "memtrack/model/units.h"
+#include "cli/terminal/grid.h"
+#include "model/human.h"
 
 typedef struct {
     FILE *file;

@@ -1,9 +1,9 @@
-#include "memtrack/cli/floors.h"
+#include "cli/floors.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "memtrack/model/trend.h"
+#include "model/trend.h"
 
 /* The fewest floors that make a trend. */
 enum { MARKS = 4 };

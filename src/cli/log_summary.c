@@ -1,4 +1,4 @@
-#include "memtrack/cli/log_summary.h"
+#include "cli/log_summary.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,9 +7,9 @@
 #include <apr_ring.h>
 #include <apr_strings.h>
 
-#include "memtrack/cli/floors.h"
-#include "memtrack/model/fields.h"
-#include "memtrack/model/route.h"
+#include "cli/floors.h"
+#include "model/schema.h"
+#include "model/route.h"
 
 /* These bound memory to about 100 MB, whatever the logs hold. */
 enum {

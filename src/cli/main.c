@@ -7,7 +7,7 @@
 #include <apr_general.h>
 #include <apr_strings.h>
 
-#include "memtrack/cli/subcommands.h"
+#include "cli/commands/list.h"
 
 #define SUBCOMMAND_ROW(name, summary) {#name, mt_##name##_command},
 #define SUBCOMMAND_HELP(name, summary) {#name, 0, NULL, OPTION_DOC | OPTION_NO_USAGE, summary, 0},

@@ -1,14 +1,14 @@
-#include "memtrack/cli/soak_verdict.h"
+#include "cli/soak_verdict.h"
 
 #include <string.h>
 
 #include <apr_strings.h>
 
-#include "memtrack/cli/listing.h"
-#include "memtrack/cli/floors.h"
-#include "memtrack/model/fields.h"
-#include "memtrack/model/route.h"
-#include "memtrack/model/units.h"
+#include "cli/terminal/listing.h"
+#include "cli/floors.h"
+#include "model/schema.h"
+#include "model/route.h"
+#include "model/human.h"
 
 /* A request is counted a moment after its answer has gone out. */
 enum { UNCOUNTED_REQUESTS = 2 };

@@ -1,4 +1,4 @@
-#include "memtrack/format/app_report.h"
+#include "format/app_report.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "memtrack/format/auto.h"
+#include "format/auto.h"
 
 #include <math.h>
 
 #include <apr_lib.h>
 #include <apr_strings.h>
 
-#include "memtrack/format/json.h"
+#include "format/json.h"
 
 /* The field tables nest three deep, and the longest key is under half of this. */
 enum { KEY_SIZE = 160, INDEX_SIZE = 16 };

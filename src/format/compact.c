@@ -1,9 +1,9 @@
-#include "memtrack/format/compact.h"
+#include "format/compact.h"
 
 #include <string.h>
 
-#include "memtrack/format/json.h"
-#include "memtrack/format/log_line.h"
+#include "format/json.h"
+#include "format/log_line.h"
 
 static bool is_column(const mt_field *field)
 {

@@ -1,12 +1,12 @@
-#include "memtrack/format/compact.h"
+#include "format/compact.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include <apr_strings.h>
 
-#include "memtrack/format/json_read.h"
-#include "memtrack/format/log_line.h"
+#include "format/json_read.h"
+#include "format/log_line.h"
 
 #define CUT_SHORT "is cut short"
 

@@ -1,8 +1,8 @@
-#include "memtrack/format/gcstat.h"
+#include "format/gcstat.h"
 
 #include <string.h>
 
-#include "memtrack/format/log_line.h"
+#include "format/log_line.h"
 
 #define NAME(name, type, member) "," #name
 #define MEASURE_NAME(constant, name, unit, title, meaning) "," #name

@@ -1,11 +1,11 @@
-#include "memtrack/format/gcstat_read.h"
+#include "format/gcstat_read.h"
 
 #include <string.h>
 
 #include <apr_lib.h>
 #include <apr_strings.h>
 
-#include "memtrack/format/log_line.h"
+#include "format/log_line.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 

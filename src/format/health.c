@@ -1,6 +1,6 @@
-#include "memtrack/format/health.h"
+#include "format/health.h"
 
-#include "memtrack/format/json.h"
+#include "format/json.h"
 
 void mt_health_write(const mt_output *out, const mt_snapshot *snapshot)
 {

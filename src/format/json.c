@@ -1,4 +1,4 @@
-#include "memtrack/format/json.h"
+#include "format/json.h"
 
 #include <math.h>
 

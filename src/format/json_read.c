@@ -1,4 +1,4 @@
-#include "memtrack/format/json_read.h"
+#include "format/json_read.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "memtrack/format/log_line.h"
+#include "format/log_line.h"
 
 #include <endian.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "memtrack/format/output.h"
+#include "format/output.h"
 
 #include <string.h>
 

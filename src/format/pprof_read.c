@@ -1,4 +1,4 @@
-#include "memtrack/format/pprof.h"
+#include "format/pprof.h"
 
 #include <string.h>
 
@@ -6,7 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "memtrack/model/units.h"
+#include "model/human.h"
 #include "pprof.pb-c.h"
 
 /* A few bytes of a file can stand for a large structure, so what it unfolds to is limited too. */

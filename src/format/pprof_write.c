@@ -1,4 +1,4 @@
-#include "memtrack/format/pprof.h"
+#include "format/pprof.h"
 
 #include <string.h>
 

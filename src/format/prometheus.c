@@ -1,13 +1,13 @@
-#include "memtrack/format/prometheus.h"
+#include "format/prometheus.h"
 
 #include <math.h>
 #include <string.h>
 
 #include <apr_strings.h>
 
-#include "memtrack/format/json.h"
-#include "memtrack/model/route.h"
-#include "memtrack/model/view.h"
+#include "format/json.h"
+#include "model/route.h"
+#include "model/view.h"
 
 enum { DEFAULT_LIMIT = 100 };
 

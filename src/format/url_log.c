@@ -1,8 +1,8 @@
-#include "memtrack/format/url_log.h"
+#include "format/url_log.h"
 
 #include <string.h>
 
-#include "memtrack/format/log_line.h"
+#include "format/log_line.h"
 
 /* Room for the time, the figures with their names, and the mark. */
 enum { FIGURES_SIZE = 512 };

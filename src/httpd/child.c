@@ -1,15 +1,15 @@
-#include "memtrack/httpd/child.h"
+#include "httpd/child.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <http_main.h>
 
-#include "memtrack/httpd/directives.h"
-#include "memtrack/httpd/logs.h"
-#include "memtrack/httpd/profiling.h"
-#include "memtrack/probe/process.h"
-#include "memtrack/probe/rebind.h"
+#include "httpd/directives.h"
+#include "httpd/logs.h"
+#include "httpd/features/profiling.h"
+#include "base/process.h"
+#include "probe/rebind.h"
 
 static const apr_interval_time_t SIZE_STAYS_RECENT = 10000;
 

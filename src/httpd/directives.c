@@ -1,9 +1,9 @@
-#include "memtrack/httpd/directives.h"
+#include "httpd/directives.h"
 
-#include "memtrack/httpd/profiling.h"
-#include "memtrack/model/units.h"
-#include "memtrack/store/log_folder.h"
-#include "memtrack/store/table.h"
+#include "httpd/features/profiling.h"
+#include "model/human.h"
+#include "collector/log_folder.h"
+#include "store/table.h"
 
 enum {
     SHORTEST_WINDOW = 4,

@@ -1,4 +1,4 @@
-#include "memtrack/httpd/logs.h"
+#include "httpd/logs.h"
 
 #include <sys/stat.h>
 
@@ -6,12 +6,12 @@
 #include <http_main.h>
 #include <unixd.h>
 
-#include "memtrack/format/gcstat.h"
-#include "memtrack/format/url_log.h"
-#include "memtrack/httpd/directives.h"
-#include "memtrack/httpd/parent.h"
-#include "memtrack/model/fields.h"
-#include "memtrack/store/log.h"
+#include "format/gcstat.h"
+#include "format/url_log.h"
+#include "httpd/directives.h"
+#include "httpd/parent.h"
+#include "model/schema.h"
+#include "collector/log.h"
 
 _Static_assert((int)MT_GCSTAT_LINE_SIZE <= MT_LOG_LINE_SIZE &&
                    (int)MT_URL_LOG_LINE_SIZE <= MT_LOG_LINE_SIZE,

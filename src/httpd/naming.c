@@ -1,7 +1,7 @@
-#include "memtrack/httpd/naming.h"
+#include "httpd/naming.h"
 
-#include "memtrack/httpd/directives.h"
-#include "memtrack/httpd/status_guard.h"
+#include "httpd/directives.h"
+#include "httpd/status/guard.h"
 
 static bool has_cache;
 

@@ -1,4 +1,4 @@
-#include "memtrack/httpd/parent.h"
+#include "httpd/parent.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -6,13 +6,13 @@
 #include <apr_shm.h>
 #include <unixd.h>
 
-#include "memtrack/httpd/directives.h"
-#include "memtrack/httpd/logs.h"
-#include "memtrack/httpd/naming.h"
-#include "memtrack/model/fields.h"
-#include "memtrack/model/units.h"
-#include "memtrack/probe/process.h"
-#include "memtrack/store/kept.h"
+#include "httpd/directives.h"
+#include "httpd/logs.h"
+#include "httpd/naming.h"
+#include "model/schema.h"
+#include "model/human.h"
+#include "base/process.h"
+#include "store/kept.h"
 
 enum {
     SPARE_CHILD_SLOTS = 16,  /* for children that have exited and are not yet reaped */

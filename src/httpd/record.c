@@ -1,8 +1,8 @@
-#include "memtrack/httpd/record.h"
+#include "httpd/record.h"
 
-#include "memtrack/httpd/child.h"
-#include "memtrack/httpd/logs.h"
-#include "memtrack/httpd/profiling.h"
+#include "httpd/child.h"
+#include "httpd/logs.h"
+#include "httpd/features/profiling.h"
 
 enum {
     /* A request under both of these, which mapped nothing, cannot have moved the size by much. */

@@ -1,14 +1,14 @@
-#include "memtrack/httpd/request.h"
+#include "httpd/request.h"
 
 #include <stdlib.h>
 
 #include <http_connection.h>
 
-#include "memtrack/httpd/child.h"
-#include "memtrack/httpd/logs.h"
-#include "memtrack/httpd/naming.h"
-#include "memtrack/httpd/record.h"
-#include "memtrack/probe/pools.h"
+#include "httpd/child.h"
+#include "httpd/logs.h"
+#include "httpd/naming.h"
+#include "httpd/record.h"
+#include "httpd/pools/wrappers.h"
 
 struct mt_connection {
     conn_rec *c;

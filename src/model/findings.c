@@ -1,12 +1,12 @@
-#include "memtrack/model/findings.h"
+#include "model/findings.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "memtrack/model/findings_parts.h"
-#include "memtrack/model/route.h"
-#include "memtrack/model/trend.h"
-#include "memtrack/model/view.h"
+#include "model/findings_parts.h"
+#include "model/route.h"
+#include "model/trend.h"
+#include "model/view.h"
 
 mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text)
 {

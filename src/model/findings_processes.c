@@ -1,7 +1,7 @@
 /* Findings about the parent, dead children, and memory that no route owns. */
-#include "memtrack/model/findings_parts.h"
+#include "model/findings_parts.h"
 
-#include "memtrack/model/trend.h"
+#include "model/trend.h"
 
 /* The first reloads fill allocators and run libraries' one-time set-up. */
 enum { SETTLING_GENERATIONS = 2 };

@@ -1,9 +1,9 @@
 /* Findings about routes: one for each verdict, and the module that makes them all grow alike. */
-#include "memtrack/model/findings_parts.h"
+#include "model/findings_parts.h"
 
 #include <string.h>
 
-#include "memtrack/model/route.h"
+#include "model/route.h"
 
 #define PROFILE_IT                                                                 \
     "Its profile leads to the line. To take one, press Profile on its page (with " \

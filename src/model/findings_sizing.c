@@ -1,5 +1,5 @@
 /* How many children of the size seen would fit, and what fixing the top route would change. */
-#include "memtrack/model/findings_parts.h"
+#include "model/findings_parts.h"
 
 #include <math.h>
 

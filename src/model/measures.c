@@ -1,4 +1,4 @@
-#include "memtrack/model/measures.h"
+#include "model/measures.h"
 
 const mt_measure_info mt_measures[MT_MEASURE_COUNT] = {
 #define X(constant, name, unit, title, meaning) {#name, unit, title, meaning},

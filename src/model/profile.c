@@ -1,4 +1,4 @@
-#include "memtrack/model/profile.h"
+#include "model/profile.h"
 
 #include <string.h>
 

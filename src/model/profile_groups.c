@@ -1,4 +1,4 @@
-#include "memtrack/model/profile_groups.h"
+#include "model/profile_groups.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
-#include "memtrack/model/units.h"
+#include "model/human.h"
 
 #define UNKNOWN "(unknown)"
 

@@ -1,4 +1,4 @@
-#include "memtrack/model/route.h"
+#include "model/route.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/model/fields.h"
+#include "model/schema.h"
 
 /* Keeping less than this is not worth a verdict. */
 static const int64_t PLATEAU_BYTES = MT_MIB;

@@ -1,4 +1,4 @@
-#include "memtrack/model/route_key.h"
+#include "model/route_key.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "memtrack/model/trace_nodes.h"
+#include "model/trace_nodes.h"
 
-#include "memtrack/model/fields.h"
+#include "model/schema.h"
 
 static void leave_out_unmeasured(mt_span_figures *figures, const int64_t *values)
 {

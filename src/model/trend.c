@@ -1,4 +1,4 @@
-#include "memtrack/model/trend.h"
+#include "model/trend.h"
 
 #include <math.h>
 

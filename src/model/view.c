@@ -1,4 +1,4 @@
-#include "memtrack/model/view.h"
+#include "model/view.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,9 +8,9 @@
 #include <apr_hash.h>
 #include <apr_strings.h>
 
-#include "memtrack/model/fields.h"
-#include "memtrack/model/route.h"
-#include "memtrack/model/units.h"
+#include "model/schema.h"
+#include "model/route.h"
+#include "model/human.h"
 
 typedef struct {
     const mt_field *field;

@@ -1,13 +1,13 @@
-#include "memtrack/probe/heap.h"
+#include "probe/heap.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "memtrack/account/account.h"
-#include "memtrack/account/sampling.h"
-#include "memtrack/probe/rebind.h"
+#include "account/account.h"
+#include "account/sampling.h"
+#include "probe/rebind.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define APART static __attribute__((noinline))

@@ -1,13 +1,13 @@
-#include "memtrack/probe/mappings.h"
+#include "probe/mappings.h"
 
 #include <malloc.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "memtrack/account/account.h"
-#include "memtrack/probe/php.h"
-#include "memtrack/probe/rebind.h"
+#include "account/account.h"
+#include "runtime/php.h"
+#include "probe/rebind.h"
 
 static struct {
     void *(*mmap)(void *, size_t, int, int, int, off_t);

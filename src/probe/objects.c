@@ -1,4 +1,4 @@
-#include "memtrack/probe/objects.h"
+#include "probe/objects.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "memtrack/probe/rebind.h"
+#include "probe/rebind.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "memtrack/probe/objects.h"
+#include "probe/objects.h"
 
 enum { MOST_BINDINGS = 64, MOST_CALLERS = 4 }; /* the probes have up to 50, and 3 */
 

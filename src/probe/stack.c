@@ -1,4 +1,4 @@
-#include "memtrack/probe/stack.h"
+#include "probe/stack.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 #include <apr_escape.h>
 #include <apr_strings.h>
 
-#include "memtrack/probe/function_names.h"
+#include "httpd/status/function_names.h"
 
 /* Room for the frames of this module, which are dropped afterwards. */
 enum { RAW_DEPTH = MT_STACK_DEPTH + 12, NO_BINARY = -1 };

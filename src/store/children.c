@@ -1,10 +1,10 @@
-#include "memtrack/store/children.h"
+#include "store/children.h"
 
 #include <string.h>
 
 #include <apr_strings.h>
 
-#include "memtrack/model/fields.h"
+#include "model/schema.h"
 
 #define NUMBER(word) mt_shared_number(MT_LOAD(word))
 

@@ -1,11 +1,11 @@
-#include "memtrack/store/gauges.h"
+#include "store/gauges.h"
 
 #include <math.h>
 #include <string.h>
 
 #include <apr_lib.h>
 
-#include "memtrack/model/fields.h"
+#include "model/schema.h"
 
 static bool is_valid_name(const char *name)
 {

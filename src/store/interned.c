@@ -1,8 +1,8 @@
-#include "memtrack/store/interned.h"
+#include "store/interned.h"
 
 #include <string.h>
 
-#include "memtrack/model/route_key.h"
+#include "model/route_key.h"
 
 /* Bounds the work in a full set. Few records are turned away until it is four fifths full. */
 enum { PROBES = 64, EPOCH_BITS = 16 };

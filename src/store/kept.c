@@ -1,4 +1,4 @@
-#include "memtrack/store/kept.h"
+#include "store/kept.h"
 
 enum { SECONDS_PER_HOUR = 3600 };
 

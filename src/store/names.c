@@ -1,4 +1,4 @@
-#include "memtrack/store/names.h"
+#include "store/names.h"
 
 #include <string.h>
 

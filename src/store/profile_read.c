@@ -1,10 +1,10 @@
 /* Copies the profile table out of the segment. Any child may have written anything there. */
-#include "memtrack/store/profile_table.h"
+#include "store/profile_table.h"
 
 #include <apr_lib.h>
 #include <apr_strings.h>
 
-#include "memtrack/model/route.h"
+#include "model/route.h"
 
 #define GET(self, set, number, record) \
     mt_interned_get(MT_INTERNED_IN((self)->table->set, (self)->epoch), number, record)

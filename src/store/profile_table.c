@@ -1,4 +1,4 @@
-#include "memtrack/store/profile_table.h"
+#include "store/profile_table.h"
 
 #include <string.h>
 

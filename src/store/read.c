@@ -1,11 +1,11 @@
-#include "memtrack/store/read.h"
+#include "store/read.h"
 
 #include <math.h>
 
 #include <apr_hash.h>
 
-#include "memtrack/model/fields.h"
-#include "memtrack/store/kept.h"
+#include "model/schema.h"
+#include "store/kept.h"
 
 enum {
     /* Rows that change hands during a reading are read again, so that no request is in two rows

@@ -1,4 +1,4 @@
-#include "memtrack/store/segment.h"
+#include "store/segment.h"
 
 /* Hands out the parts in turn. With a base of 0 it only measures. */
 static void *take(uintptr_t *next, size_t size)

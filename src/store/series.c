@@ -1,4 +1,4 @@
-#include "memtrack/store/series.h"
+#include "store/series.h"
 
 enum { MOST_DOUBLINGS = 7, GAP = -1 }; /* 64 points 1,280 s apart are 23 hours */
 

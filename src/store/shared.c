@@ -1,4 +1,4 @@
-#include "memtrack/store/shared.h"
+#include "store/shared.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "memtrack/store/table.h"
+#include "store/table.h"
 
 #include <string.h>
 

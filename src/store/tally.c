@@ -1,6 +1,6 @@
-#include "memtrack/store/tally.h"
+#include "store/tally.h"
 
-#include "memtrack/model/route.h"
+#include "model/route.h"
 
 /* A maximum is one word: its period's low bits, then the value shifted to be positive. So a new
  * period needs no clearing that a writer could race with, and 0 is "never measured". */

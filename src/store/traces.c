@@ -1,8 +1,8 @@
-#include "memtrack/store/traces.h"
+#include "store/traces.h"
 
 #include <string.h>
 
-#include "memtrack/model/fields.h"
+#include "model/schema.h"
 
 void mt_traces_add(mt_traces *traces, const mt_sample *sample, mt_row_id route,
                    const mt_trace_node *nodes, int count, int64_t dropped, apr_time_t oldest)

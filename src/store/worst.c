@@ -1,8 +1,8 @@
-#include "memtrack/store/worst.h"
+#include "store/worst.h"
 
 #include <string.h>
 
-#include "memtrack/model/route.h"
+#include "model/route.h"
 
 MT_HOT int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count,
                          int64_t bytes, apr_time_t now, apr_time_t oldest)

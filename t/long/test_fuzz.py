@@ -1,4 +1,4 @@
-"""libFuzzer on each target in t/fuzz/, starting from what a real server writes."""
+"""libFuzzer on each target in t/long/fuzz/, starting from what a real server writes."""
 
 import gzip
 import os
@@ -13,10 +13,10 @@ from support import paths
 from support.process import output
 from support.tool import memtrack
 
-TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in paths.SOURCE.glob("t/fuzz/fuzz_*.c"))
+TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in paths.SOURCE.glob("t/long/fuzz/fuzz_*.c"))
 LIBRARIES = "apr-1 apr-util-1 jansson libcurl libprotobuf-c hiredis libdw zlib".split()
 SANITIZERS = "address,undefined,float-cast-overflow"
-# See t/fuzz/harness.c.
+# See t/long/fuzz/harness.c.
 WRAPPED = "-Wl,--wrap=mt_fail,--wrap=mt_source_read,--wrap=open"
 
 
@@ -38,11 +38,11 @@ def link(tmp_path_factory):
                paths.SOURCE / "src/probe/process.c", paths.BUILD / "pprof.pb-c.c"]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         output("ar", "rcs", folder / "all.a", *threads.map(compile_one, sources))
-    harness = compile_one(paths.SOURCE / "t/fuzz/harness.c")
+    harness = compile_one(paths.SOURCE / "t/long/fuzz/harness.c")
 
     def link_one(target):
         output("clang", f"-fsanitize=fuzzer,{SANITIZERS}", WRAPPED, "-o", folder / target, harness,
-               compile_one(paths.SOURCE / f"t/fuzz/fuzz_{target}.c"), folder / "all.a",
+               compile_one(paths.SOURCE / f"t/long/fuzz/fuzz_{target}.c"), folder / "all.a",
                *output("pkgconf", "--libs", *LIBRARIES).split())
         return folder / target
     return link_one

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "memtrack/account/sampling.h"
+#include "account/sampling.h"
 
 typedef struct {
     uint64_t state;

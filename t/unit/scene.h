@@ -4,9 +4,9 @@
 
 #include "unit.h"
 
-#include "memtrack/model/fields.h"
-#include "memtrack/model/findings.h"
-#include "memtrack/model/route.h"
+#include "model/schema.h"
+#include "model/findings.h"
+#include "model/route.h"
 
 enum { SCENE_TIME = 1700000000, SCENE_WINDOW_SECONDS = 4 * 3600, SCENE_ROOM = 64 };
 

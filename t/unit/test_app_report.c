@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "memtrack/format/app_report.h"
+#include "format/app_report.h"
 
 static mt_app_report parsed(apr_pool_t *pool, const char *text)
 {

@@ -1,6 +1,6 @@
 /* The rule by which `memtrack logs` and `memtrack soak` tell growth. */
-#include "memtrack/cli/floors.h"
-#include "memtrack/model/route_key.h"
+#include "cli/floors.h"
+#include "model/route_key.h"
 #include "unit.h"
 
 enum { REQUESTS = 20000, PER_REQUEST = 400 };

@@ -4,9 +4,9 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/format/gcstat_read.h"
-#include "memtrack/format/log_line.h"
-#include "memtrack/format/url_log.h"
+#include "format/gcstat_read.h"
+#include "format/log_line.h"
+#include "format/url_log.h"
 #include "unit.h"
 
 enum { ROUNDS = 20000 };

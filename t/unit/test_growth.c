@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "dice.h"
-#include "memtrack/account/growth.h"
+#include "growth/rule.h"
 
 enum { INTERVAL_BYTES = 32 << 10, MOST_CHILDREN = 50, RUNS = 100 };
 

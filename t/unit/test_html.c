@@ -6,10 +6,10 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/format/health.h"
-#include "memtrack/format/html_page.h"
-#include "memtrack/format/html_panel.h"
-#include "memtrack/format/prometheus.h"
+#include "format/health.h"
+#include "html/page.h"
+#include "html/panel.h"
+#include "format/prometheus.h"
 
 #define MARKUP "<x-planted a='\"'>"
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "dice.h"
-#include "memtrack/account/keepers.h"
+#include "account/kept_routes.h"
 
 enum { INTERVAL_BYTES = 32 << 10, PAGE = 4096, HOLDERS = 4, PLACES = 200, THREADS = 4 };
 

@@ -6,9 +6,9 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/account/sampling.h"
-#include "memtrack/model/profile_groups.h"
-#include "memtrack/store/profile_table.h"
+#include "account/sampling.h"
+#include "model/profile_groups.h"
+#include "store/profile_table.h"
 
 static mt_profile_writer new_table(apr_pool_t *pool)
 {

@@ -5,7 +5,7 @@
 #include <apr_strings.h>
 
 #include "dice.h"
-#include "memtrack/model/route_key.h"
+#include "model/route_key.h"
 
 enum { CASES = 20000, MOST_SEGMENTS = 6 };
 

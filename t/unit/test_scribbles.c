@@ -7,16 +7,16 @@
 #include <apr_strings.h>
 
 #include "dice.h"
-#include "memtrack/account/keepers.h"
-#include "memtrack/format/auto.h"
-#include "memtrack/format/compact.h"
-#include "memtrack/format/health.h"
-#include "memtrack/format/html_page.h"
-#include "memtrack/format/json.h"
-#include "memtrack/format/prometheus.h"
-#include "memtrack/model/findings.h"
-#include "memtrack/store/kept.h"
-#include "memtrack/store/read.h"
+#include "account/kept_routes.h"
+#include "format/auto.h"
+#include "format/compact.h"
+#include "format/health.h"
+#include "html/page.h"
+#include "format/json.h"
+#include "format/prometheus.h"
+#include "model/findings.h"
+#include "store/kept.h"
+#include "store/read.h"
 
 enum { ROUTES = 6, CHILDREN = 3, REQUESTS = 40, ROUNDS = 100 };
 

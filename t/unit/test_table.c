@@ -6,7 +6,7 @@
 #include <apr_strings.h>
 
 #include "dice.h"
-#include "memtrack/store/read.h"
+#include "store/read.h"
 
 /* Each thread's clock crosses four slices, yet never lags so far that it passes for dead. */
 enum { WINDOW_SECONDS = 10, THREADS = 4, REQUESTS_PER_THREAD = 10000, REQUEST_MICROS = 800 };

@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "dice.h"
-#include "memtrack/model/route.h"
-#include "memtrack/store/tally.h"
+#include "model/route.h"
+#include "store/tally.h"
 
 enum { WINDOW_SECONDS = 100, SLICE_SECONDS = 20, START_SECONDS = 1700000000, STEPS = 3000 };
 

@@ -5,8 +5,8 @@
 
 #include <apr_strings.h>
 
-#include "memtrack/account/trace.h"
-#include "memtrack/model/fields.h"
+#include "account/trace.h"
+#include "model/schema.h"
 
 static mt_tracer tracer;
 static mt_meter meter;

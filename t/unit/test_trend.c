@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "memtrack/model/trend.h"
+#include "model/trend.h"
 
 enum { STEPS = 60, STEP_SECONDS = 60, MEGABYTE = 1000000, BASE_BYTES = 40 * MEGABYTE };
 

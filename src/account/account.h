@@ -1,0 +1,155 @@
+/* A request's account, and the thread that charges it.
+ *
+ * The probes charge whichever account their thread is bound to. An account is bound to one thread
+ * at a time, so its meter needs no lock. Accounts are never freed: a binding that goes stale can
+ * miscount, but cannot crash. */
+#ifndef MEMTRACK_ACCOUNT_ACCOUNT_H
+#define MEMTRACK_ACCOUNT_ACCOUNT_H
+
+#include <apr_pools.h>
+
+#include "account/capture.h"
+
+typedef struct {
+    /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
+    int64_t heap_held;
+    int64_t other_held;         /* pools, buckets and mappings */
+    int64_t peak_bytes;         /* since a trace last marked it; see mt_meter_peak */
+    int64_t earlier_peak_bytes; /* before that */
+    int64_t alarm_bytes;        /* a peak above this calls mt_account_events.grew */
+
+    int64_t heap_bytes, heap_calls;
+    int64_t pool_bytes, pool_calls; /* bytes that its own pool tree has taken so far */
+    int64_t pool_freed_bytes, pool_peak_bytes;
+    int64_t connection_bytes, bucket_held;
+    int64_t grows, releases;
+
+    /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
+    int64_t interpreter_mapped;
+} mt_meter;
+
+typedef struct {
+    mt_meter meter;
+    apr_pool_t *plain_pool;      /* `pool`, or NULL to send its allocations the slow way too */
+    apr_pool_t *pool;            /* the request's */
+    apr_pool_t *connection_pool; /* its connection's, or for HTTP/2 its stream's */
+    apr_pool_t *master_pool;     /* for HTTP/2, the real connection's */
+    int walk_debt;               /* pools to release before the whole tree is walked again */
+    mt_holder holder;
+    mt_recording recording;
+} mt_account;
+
+/* Initial-exec, so that a probe reaches it without a call. Other libraries share the small
+ * reserve that this comes from: it must stay within 64 bytes. */
+typedef struct {
+    mt_account *account;
+    int64_t countdown; /* heap bytes until the next sample */
+    int64_t interval;  /* the mean with which that was drawn; 0 in a new thread */
+    uint64_t random;
+    apr_pool_t *dying_pool;
+    void *ended; /* requests whose pools are going, for mt_account_events.pool_gone */
+    bool is_inside;
+} mt_thread_state;
+
+_Static_assert(sizeof(mt_thread_state) <= 64, "the static TLS reserve is small");
+
+extern __thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec")));
+
+/* How the probes tell the server's side, which they do not know. */
+typedef struct {
+    void (*grew)(mt_account *account); /* called between mt_enter and mt_leave */
+    void (*pool_gone)(void);           /* a pool was released, and mt_thread.ended is set */
+} mt_account_events;
+
+/* Hidden, so that the fast paths address them directly. */
+#pragma GCC visibility push(hidden)
+extern mt_ledger mt_kept;
+extern mt_holder mt_background; /* holds what is allocated outside any recorded request */
+extern mt_account_events mt_events;
+#pragma GCC visibility pop
+
+/* Once in each child, while it has one thread. Returns false if the kernel cannot mark forked
+ * processes, which makes it unsafe to rebind anything. */
+bool mt_accounts_start(const mt_account_events *events);
+
+/* Whatever takes a lock or writes shared memory does so between these. mt_enter refuses when it
+ * has interrupted such code, from a signal handler or through malloc, and in a forked process,
+ * where a lock's holder may be gone. */
+bool mt_enter(void);
+void mt_leave(void);
+
+/* Both, together with the lock of mt_kept. */
+bool mt_enter_ledger(void);
+void mt_leave_ledger(void);
+
+/* Draws this thread's next gap between heap samples. */
+void mt_restart_countdown(int64_t interval);
+
+/* Who holds what this thread allocates now. */
+static inline mt_holder *mt_current_holder(void)
+{
+    return mt_thread.account ? &mt_thread.account->holder : &mt_background;
+}
+
+/* NULL unless this thread is bound to a request that is being profiled. */
+static inline mt_recording *mt_thread_recording(void)
+{
+    mt_account *account = mt_thread.account;
+    return account && account->recording.interval ? &account->recording : NULL;
+}
+
+static inline int64_t mt_meter_held(const mt_meter *meter)
+{
+    return meter->heap_held + meter->other_held;
+}
+
+static inline int64_t mt_meter_peak(const mt_meter *meter)
+{
+    return mt_max(meter->peak_bytes, meter->earlier_peak_bytes);
+}
+
+static inline int64_t mt_meter_pool_held(const mt_meter *meter)
+{
+    return meter->pool_bytes - meter->pool_freed_bytes;
+}
+
+/* Calls mt_events.grew, and sets the next alarm. */
+void mt_account_alarm(mt_account *account);
+
+static inline void mt_account_reach(mt_account *account, int64_t bytes)
+{
+    if (bytes > account->meter.peak_bytes) {
+        account->meter.peak_bytes = bytes;
+        if (MT_UNLIKELY(bytes > account->meter.alarm_bytes)) {
+            mt_account_alarm(account);
+        }
+    }
+}
+
+/* For memory other than heap. */
+static inline void mt_account_take(mt_account *account, int64_t bytes)
+{
+    account->meter.other_held += bytes;
+    mt_account_reach(account, mt_meter_held(&account->meter));
+}
+
+static inline void mt_account_give_back(mt_account *account, int64_t bytes)
+{
+    account->meter.other_held = mt_max(account->meter.other_held - bytes, 0);
+}
+
+/* The peak so far, counting an interpreter's chunks since its own figure comes only at the end. */
+static inline int64_t mt_meter_running_bytes(const mt_meter *meter)
+{
+    return mt_max(mt_meter_peak(meter), mt_meter_held(meter) + meter->interpreter_mapped);
+}
+
+/* Clears the meter. The holder is empty already. */
+void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
+                     apr_pool_t *master_pool);
+
+/* Counts one of the process's dealings with the kernel, if a request is bound. */
+void mt_count_grow(void);
+void mt_count_release(void);
+
+#endif

@@ -1,0 +1,109 @@
+/* Remembers who allocated a block, so that its holder is credited whoever frees it.
+ *
+ * An entry has a weight: the bytes that it stands for. When the ledger fills, light entries are
+ * dropped at random and the survivors made heavier to match, so sums stay unbiased.
+ *
+ * A zeroed ledger needs only mt_ledger_init, and touches memory only as it fills. Every function
+ * wants the lock held, except where it says otherwise. None allocates. */
+#ifndef MEMTRACK_ACCOUNT_LEDGER_H
+#define MEMTRACK_ACCOUNT_LEDGER_H
+
+#include <pthread.h>
+
+#include "base/kept.h"
+
+enum {
+    MT_LEDGER_ENTRIES = 16384, /* 512 MiB of small blocks at the usual interval */
+    MT_LEDGER_HEADS = 16384,
+    MT_LEDGER_MARKS = 1 << 20, /* so that even a full ledger stops only one free in 64 */
+    MT_LEDGER_RANGES = 4096
+};
+
+/* A request, a route, or the background. It must outlive its entries. */
+typedef struct {
+    int64_t bytes[MT_KEPT_KINDS];
+    mt_word *mirror; /* NULL, or MT_KEPT_KINDS sums that follow every change; may be shared */
+    uint16_t first;  /* its entries */
+} mt_holder;
+
+typedef struct {
+    _Atomic uintptr_t address;
+    int64_t weight;
+    mt_holder *holder;
+    _Atomic uint16_t chain;  /* the next with this hash, or the next free; 0 ends a list */
+    uint16_t previous, next; /* among the holder's */
+    uint8_t kind;
+} mt_ledger_entry;
+
+typedef struct {
+    uintptr_t start, end;
+    mt_holder *holder;
+    int64_t scale; /* its weight is its length times this */
+} mt_ledger_range;
+
+typedef struct {
+    pthread_mutex_t lock;
+    _Atomic uint64_t marks[MT_LEDGER_MARKS / 64]; /* a bit for each hash that an entry has */
+    _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
+    mt_word interval;          /* to sample at: `finest`, or more while crowded */
+    int64_t finest;
+    uint64_t random;
+    int count, used, first_free, range_count;
+    _Atomic uint16_t heads[MT_LEDGER_HEADS];
+    mt_ledger_entry entries[MT_LEDGER_ENTRIES + 1];
+    mt_ledger_range ranges[MT_LEDGER_RANGES]; /* highest first, the order in which mmap deals */
+} mt_ledger;
+
+void mt_ledger_init(mt_ledger *ledger, int64_t interval, uint64_t seed);
+
+static inline int64_t mt_holder_bytes(const mt_holder *holder)
+{
+    return holder->bytes[MT_KEPT_HEAP] + holder->bytes[MT_KEPT_POOL] +
+           holder->bytes[MT_KEPT_MAPPED];
+}
+
+void mt_holder_adjust(mt_holder *holder, mt_kept_kind kind, int64_t bytes);
+
+/* Takes the holder's bytes out of its present mirror and into this one. */
+void mt_holder_set_mirror(mt_holder *holder, mt_word *mirror);
+
+/* Neighbouring blocks have neighbouring marks, so a MiB of heap needs 8 KiB of cache. */
+static inline size_t mt_ledger_hash(uintptr_t address)
+{
+    return (address >> 4 ^ address >> 24) % MT_LEDGER_MARKS;
+}
+
+/* Without the lock: false only if `address` has no entry. This is all that most frees cost. */
+static inline bool mt_ledger_may_hold(const mt_ledger *ledger, uintptr_t address)
+{
+    size_t hash = mt_ledger_hash(address);
+    return MT_LOAD(ledger->marks[hash / 64]) >> hash % 64 & 1;
+}
+
+/* Exact with the lock. Without it, there is a rare false yes during another thread's removal. */
+bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address);
+
+/* Adds to the holder's entry at that address, or makes one. Several holders can have an entry at
+ * one address, as in a pool. */
+void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uintptr_t address,
+                   int64_t weight);
+
+/* Credits every holder of `address`. Returns the weight that `watched` lost. */
+int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched);
+
+/* A mapping that stands for `scale` like it, and replaces whatever the range held. */
+void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end,
+                   int64_t scale);
+
+/* Credits the holders of any part of the range. Returns the bytes that had a holder, and adds
+ * to `watched_bytes` those of `watched`. */
+int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_holder *watched,
+                        int64_t *watched_bytes);
+
+/* Gives all that `from` holds to `to`. */
+void mt_ledger_transfer(mt_ledger *ledger, mt_holder *from, mt_holder *to);
+
+/* The ranges' part of that. */
+void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to);
+
+#endif

@@ -1,0 +1,19 @@
+/* Hints to the compiler about the path that every request takes.
+ *
+ * That path runs once between two system calls, so it finds the caches and the TLB cold, and its
+ * cost follows the pages that it touches more than its instructions. */
+#ifndef MEMTRACK_BASE_HINTS_H
+#define MEMTRACK_BASE_HINTS_H
+
+enum { MT_CACHE_LINE = 64 };
+
+#define MT_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* A function on that path. The linker puts these side by side. */
+#define MT_HOT __attribute__((hot))
+
+/* A large variable. The linker puts these last, which leaves the small ones on one page. */
+#define MT_LARGE __attribute__((common))
+
+#endif

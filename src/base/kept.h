@@ -1,0 +1,54 @@
+/* What a child's accounts publish in shared memory about the bytes that routes keep. */
+#ifndef MEMTRACK_BASE_KEPT_H
+#define MEMTRACK_BASE_KEPT_H
+
+#include <stdatomic.h>
+
+#include "model/measures.h"
+
+/* A number that threads or processes share without a lock. */
+typedef _Atomic int64_t mt_word;
+
+#define MT_LOAD(word) atomic_load_explicit(&(word), memory_order_relaxed)
+#define MT_STORE(word, value) atomic_store_explicit(&(word), (value), memory_order_relaxed)
+/* Gives the value from before. */
+#define MT_ADD(word, amount) atomic_fetch_add_explicit(&(word), (amount), memory_order_relaxed)
+
+/* For a mark that a rare lost race does not harm. */
+static inline void mt_raise(mt_word *word, int64_t value)
+{
+    if (value > MT_LOAD(*word)) {
+        MT_STORE(*word, value);
+    }
+}
+
+typedef enum { MT_KEPT_HEAP, MT_KEPT_POOL, MT_KEPT_MAPPED, MT_KEPT_KINDS } mt_kept_kind;
+
+/* A route's place in the table. Rows are reused, so the epoch says which tenant is meant. */
+typedef struct {
+    uint32_t row;
+    uint32_t epoch;
+} mt_row_id;
+
+/* The row of "(other)", which is never reused. */
+enum { MT_OTHER_ROW = 0 };
+
+/* What one child keeps for one route. */
+typedef struct {
+    _Atomic mt_row_id owner;
+    mt_word bytes[MT_KEPT_KINDS];
+    mt_word rise_bytes; /* the recent change of those bytes, over these requests, since this time */
+    mt_word run_requests;
+    mt_word run_start;
+} mt_holding;
+
+/* A child lists its largest keepers. The first holding sums all the others. */
+enum { MT_HOLDINGS = 64 };
+
+/* What the children share of the growth rule, for each route. */
+typedef struct {
+    mt_word fall_bytes;     /* the deepest recent drop of what one child kept */
+    mt_word until_requests; /* the route is growing while it has had fewer requests */
+} mt_growth_state;
+
+#endif

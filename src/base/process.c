@@ -1,0 +1,119 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <apr_lib.h>
+#include <apr_strings.h>
+
+enum { TEXT_SIZE = 2048, PATH_SIZE = 64 };
+
+static const mt_process_size NO_SIZE = {MT_ABSENT, MT_ABSENT, MT_ABSENT};
+static int own_statm = -1;
+
+/* Empty on any failure. */
+static void read_open(int file, char *text, size_t size)
+{
+    ssize_t length = file < 0 ? 0 : pread(file, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+}
+
+static void read_file(const char *path, char text[TEXT_SIZE])
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    read_open(file, text, TEXT_SIZE);
+    if (file >= 0) {
+        close(file);
+    }
+}
+
+static void read_proc(pid_t pid, const char *name, char text[TEXT_SIZE])
+{
+    char path[PATH_SIZE];
+    apr_snprintf(path, sizeof path, "/proc/%ld/%s", (long)pid, name);
+    read_file(path, text);
+}
+
+/* The next number, times `unit`. Absent unless that is a size. */
+static int64_t next_bytes(char **text, int64_t unit)
+{
+    int64_t number = apr_strtoi64(*text, text, 10), bytes;
+    return number < 0 || __builtin_mul_overflow(number, unit, &bytes) ? MT_ABSENT : bytes;
+}
+
+static mt_process_size parse_statm(char *text)
+{
+    int64_t page = getpagesize();
+    int64_t size = next_bytes(&text, page), resident = next_bytes(&text, page);
+    int64_t shared = next_bytes(&text, page);
+    return size > 0 && shared >= 0 && resident >= shared
+               ? (mt_process_size){resident, resident - shared, size}
+               : NO_SIZE;
+}
+
+apr_status_t mt_process_open(void)
+{
+    own_statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (own_statm < 0) {
+        return errno;
+    }
+    return mt_process_own_size().rss_bytes > 0 ? APR_SUCCESS : APR_EINVAL;
+}
+
+mt_process_size mt_process_own_size(void)
+{
+    char text[160]; /* seven numbers */
+    read_open(own_statm, text, sizeof text);
+    return parse_statm(text);
+}
+
+mt_process_size mt_process_size_of(pid_t pid)
+{
+    char text[TEXT_SIZE];
+    read_proc(pid, "statm", text);
+    return parse_statm(text);
+}
+
+int64_t mt_process_pss_bytes(pid_t pid)
+{
+    static const char label[] = "\nPss:";
+    char text[TEXT_SIZE];
+    read_proc(pid, "smaps_rollup", text);
+    char *line = strstr(text, label);
+    return line ? next_bytes(&(char *){line + strlen(label)}, MT_KIB) : MT_ABSENT;
+}
+
+/* The lowest limit from `group` up to the root. In a container only the root may exist. */
+static int64_t cgroup_limit(apr_pool_t *pool, const char *mount, char *group, const char *name)
+{
+    int64_t lowest = INT64_MAX;
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        char text[TEXT_SIZE];
+        *end = '\0';
+        read_file(apr_pstrcat(pool, mount, group, "/", name, NULL), text);
+        lowest = apr_isdigit(*text) ? mt_min(lowest, apr_atoi64(text)) : lowest;
+    }
+    return lowest;
+}
+
+int64_t mt_memory_limit_bytes(apr_pool_t *pool, const char **source)
+{
+    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize(), limit = machine;
+    char text[TEXT_SIZE], *rest;
+    read_file("/proc/self/cgroup", text);
+    for (char *line = apr_strtok(text, "\n", &rest); line; line = apr_strtok(NULL, "\n", &rest)) {
+        char *version_1 = strstr(line, ":memory:");
+        if (!strncmp(line, "0::", strlen("0::"))) {
+            limit = mt_min(
+                limit, cgroup_limit(pool, "/sys/fs/cgroup", line + strlen("0::"), "memory.max"));
+        }
+        else if (version_1) {
+            limit = mt_min(limit,
+                           cgroup_limit(pool, "/sys/fs/cgroup/memory",
+                                        version_1 + strlen(":memory:"), "memory.limit_in_bytes"));
+        }
+    }
+    *source = limit < machine ? "cgroup" : "machine";
+    return limit > 0 ? limit : MT_ABSENT;
+}

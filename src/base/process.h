@@ -1,0 +1,24 @@
+/* What the kernel says about processes and the machine. Anything unreadable is MT_ABSENT. */
+#ifndef MEMTRACK_BASE_PROCESS_H
+#define MEMTRACK_BASE_PROCESS_H
+
+#include <sys/types.h>
+
+#include "model/record.h"
+
+/* Opens this process's figures, in the child: the parent's descriptor would report the parent. */
+apr_status_t mt_process_open(void);
+
+/* This process, in about 2 µs. It allocates nothing, so a probe may call it. */
+mt_process_size mt_process_own_size(void);
+
+/* Any process. One that has exited, even if it is not yet reaped, has no size. */
+mt_process_size mt_process_size_of(pid_t pid);
+
+/* Takes milliseconds for a big process, and needs the right to trace it. */
+int64_t mt_process_pss_bytes(pid_t pid);
+
+/* The lower of the machine's memory and our cgroup's limit. `source` says which. */
+int64_t mt_memory_limit_bytes(apr_pool_t *pool, const char **source);
+
+#endif

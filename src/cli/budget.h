@@ -1,0 +1,38 @@
+/* The figures that `memtrack check` compares: a server's present ones, or a saved baseline's. */
+#ifndef MEMTRACK_CLI_BUDGET_H
+#define MEMTRACK_CLI_BUDGET_H
+
+#include <apr_hash.h>
+
+#include "format/output.h"
+#include "model/snapshot.h"
+
+typedef struct {
+    /* "GET /a", after the virtual host's name if the budget is by virtual host. Handlers and ports
+     * are left out, since they differ between the machines that run one test suite. */
+    const char *name;
+    int64_t requests;
+    int64_t peak_bytes;               /* the highest, the application's own report included */
+    int64_t growth_bytes_per_request; /* 0 unless the route is growing */
+} mt_route_budget;
+
+typedef struct {
+    int64_t boot_bytes;
+    bool by_vhost;
+    mt_list *routes;   /* mt_route_budget, by name */
+    apr_hash_t *named; /* the same, to look up */
+} mt_budget;
+
+/* It has the routes that were requested. */
+mt_budget mt_budget_measure(apr_pool_t *pool, const mt_snapshot *snapshot, bool by_vhost);
+
+/* Exits unless the file is a baseline. A figure that the file lacks is absent. */
+mt_budget mt_budget_load(apr_pool_t *pool, const char *path);
+
+/* Whether it is "(not found)" or its like, which no test suite has to request. */
+bool mt_is_catch_all(const mt_route_budget *route);
+
+/* Leaves those out. */
+void mt_budget_save(apr_pool_t *pool, const mt_budget *budget, const char *path);
+
+#endif

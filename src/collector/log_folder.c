@@ -1,0 +1,148 @@
+#include "collector/log_folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <apr_lib.h>
+#include <apr_strings.h>
+#include <apr_tables.h>
+
+enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC, FOLDER_MODE = 0750, FILE_MODE = 0640 };
+
+static apr_status_t close_folder(void *folder)
+{
+    close(((mt_log_folder *)folder)->descriptor);
+    return APR_SUCCESS;
+}
+
+/* In a folder that others can write, what mkdir made may have been swapped since. */
+static bool is_fresh(int descriptor)
+{
+    struct stat info;
+    return !fstat(descriptor, &info) && info.st_uid == geteuid() && !(info.st_mode & 07777);
+}
+
+apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, uid_t user,
+                                   gid_t group, apr_pool_t *pool)
+{
+    const char *name = strrchr(pattern, '/') + 1, *mark = strstr(name, MT_PID_MARK);
+    *folder = (mt_log_folder){apr_pstrmemdup(pool, pattern, (size_t)mt_max(name - pattern - 1, 1)),
+                              apr_pstrmemdup(pool, name, (size_t)(mark - name)),
+                              mark + strlen(MT_PID_MARK), -1};
+    bool is_root = geteuid() == 0;
+    bool is_made = mkdir(folder->path, is_root ? 0 : FOLDER_MODE) == 0;
+    if (!is_made && errno != EEXIST) {
+        return errno;
+    }
+    int descriptor = is_root ? open(folder->path, FOLDER_FLAGS | O_NOFOLLOW) : -1;
+    if (descriptor < 0) {
+        return APR_SUCCESS;
+    }
+    struct stat info;
+    bool is_theirs = is_made && is_fresh(descriptor)
+                         ? !fchown(descriptor, user, group) && !fchmod(descriptor, FOLDER_MODE)
+                         : !fstat(descriptor, &info) && info.st_uid == user;
+    if (!is_theirs) {
+        close(descriptor);
+        return APR_SUCCESS;
+    }
+    folder->descriptor = descriptor;
+    apr_pool_cleanup_register(pool, folder, close_folder, apr_pool_cleanup_null);
+    return APR_SUCCESS;
+}
+
+typedef struct {
+    char name[NAME_MAX + 1];
+    int64_t bytes, modified_nanos;
+} ended_log;
+
+/* 0 if the name is not one of ours. */
+static long pid_in(const mt_log_folder *folder, const char *name)
+{
+    size_t prefix = strlen(folder->prefix), suffix = strlen(folder->suffix);
+    if (strncmp(name, folder->prefix, prefix) != 0 || !apr_isdigit(name[prefix])) {
+        return 0;
+    }
+    char *rest;
+    long pid = strtol(name + prefix, &rest, 10);
+    bool matches = !strncmp(rest, folder->suffix, suffix) &&
+                   (!rest[suffix] || !strcmp(rest + suffix, MT_ROTATED_SUFFIX));
+    return matches && pid <= INT_MAX ? pid : 0;
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    int64_t a = ((const ended_log *)one)->modified_nanos;
+    int64_t b = ((const ended_log *)other)->modified_nanos;
+    return (a < b) - (a > b);
+}
+
+/* A pid that some other program has since been given counts as ended. */
+static bool is_sibling(long pid)
+{
+    return getpgid((pid_t)pid) == getpgrp();
+}
+
+static void list_ended(const mt_log_folder *folder, DIR *listing, apr_array_header_t *logs)
+{
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        long pid = pid_in(folder, entry->d_name);
+        struct stat info;
+        if (pid && !is_sibling(pid) &&
+            !fstatat(folder->descriptor, entry->d_name, &info, AT_SYMLINK_NOFOLLOW)) {
+            ended_log *log = apr_array_push(logs);
+            apr_cpystrn(log->name, entry->d_name, sizeof log->name);
+            log->bytes = info.st_size;
+            log->modified_nanos = info.st_mtim.tv_sec * 1000000000LL + info.st_mtim.tv_nsec;
+        }
+    }
+}
+
+static void prune(const mt_log_folder *folder)
+{
+    /* Opened anew, because the inherited descriptor shares its position with every sibling. */
+    int own = openat(folder->descriptor, ".", FOLDER_FLAGS);
+    DIR *listing = own < 0 ? NULL : fdopendir(own);
+    apr_pool_t *pool;
+    if (listing && !apr_pool_create_unmanaged(&pool)) {
+        apr_array_header_t *logs = apr_array_make(pool, 1, sizeof(ended_log));
+        list_ended(folder, listing, logs);
+        qsort(logs->elts, (size_t)logs->nelts, sizeof(ended_log), newest_first);
+        int64_t bytes = 0;
+        for (int i = 0; i < logs->nelts; i++) {
+            const ended_log *log = &APR_ARRAY_IDX(logs, i, ended_log);
+            bytes += log->bytes;
+            if (i >= MT_ENDED_LOG_FILES || bytes > MT_ENDED_LOG_BYTES) {
+                unlinkat(folder->descriptor, log->name, 0);
+            }
+        }
+        apr_pool_destroy(pool);
+    }
+    if (own >= 0) {
+        listing ? closedir(listing) : close(own);
+    }
+}
+
+int mt_log_folder_open(mt_log_folder *folder, bool rotates)
+{
+    if (folder->descriptor < 0 && (folder->descriptor = open(folder->path, FOLDER_FLAGS)) < 0) {
+        return -1;
+    }
+    char name[NAME_MAX + 1], rotated[NAME_MAX + 1];
+    apr_snprintf(name, sizeof name, "%s%ld%s", folder->prefix, (long)getpid(), folder->suffix);
+    apr_snprintf(rotated, sizeof rotated, "%s" MT_ROTATED_SUFFIX, name);
+    if (rotates && renameat(folder->descriptor, name, folder->descriptor, rotated) &&
+        errno != ENOENT) {
+        return -1;
+    }
+    if (!rotates) {
+        prune(folder);
+    }
+    return openat(folder->descriptor, name,
+                  O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, FILE_MODE);
+}

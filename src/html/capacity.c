@@ -1,0 +1,66 @@
+/* What limits the server in the long run: the room for children, and the parent's own size. */
+#include "html/parts.h"
+
+#include "html/chart.h"
+#include "model/route.h"
+
+static void write_workers(const mt_output *out, const char *title, int64_t workers, int64_t most,
+                          const char *tone)
+{
+    mt_html(out, "<div class=\"meter %s\"><span>%s</span><b>%s</b>", tone, title,
+            MT_AS_COUNT(workers));
+    mt_html_bar(out, workers, most);
+    mt_puts(out, "</div>\n");
+}
+
+void mt_html_sizing(const mt_output *out, const mt_page *page)
+{
+    const mt_sizing *sizing = &page->snapshot->sizing;
+    mt_html_section(out, "sizing", "Sizing", "if every child grew as large as the largest");
+    mt_puts(out, "<div class=card><dl class=tiles>\n");
+    mt_html_tile(out, "Memory", MT_AS_BYTES(sizing->limit_bytes), sizing->limit_source);
+    mt_html_tile(out, "Largest child", MT_AS_BYTES(sizing->child_bytes), "its own, at most");
+    mt_html_tile(out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
+                 "with nothing else running");
+    mt_puts(out, "</dl>\n");
+    int64_t most = mt_max(sizing->max_request_workers,
+                          mt_max(sizing->workers_that_fit, sizing->workers_that_fit_after_fix));
+    bool is_over = sizing->workers_that_fit != MT_ABSENT &&
+                   sizing->max_request_workers > sizing->workers_that_fit;
+    write_workers(out, "MaxRequestWorkers", sizing->max_request_workers, most,
+                  is_over ? "sizing" : "");
+    write_workers(out, "Workers that fit", sizing->workers_that_fit, most, "");
+    const mt_route *top = mt_route_find(page->snapshot->routes, sizing->top_route_id);
+    if (top) {
+        write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most,
+                      "");
+        mt_puts(out, "<p>Fixing ");
+        mt_html_request(out, page, top->method, top->route, top->id);
+        mt_html(out, " would save up to %s in each child.</p>\n",
+                MT_AS_BYTES(sizing->saving_bytes));
+    }
+    mt_puts(out, "</div></section>\n");
+}
+
+void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot)
+{
+    const mt_parent *parent = &snapshot->parent;
+    const char *verdict = mt_verdict_names[parent->verdict];
+    mt_html_section(out, "parent", "Parent", "its size at each reload, which children inherit");
+    mt_html(out, "<div class=\"card %s\"><dl class=tiles>\n",
+            parent->verdict == MT_GROWING ? verdict : "");
+    mt_html_tile(out, "Size", MT_AS_BYTES(parent->anon_bytes),
+                 apr_psprintf(out->pool, "process %" APR_INT64_T_FMT, parent->pid));
+    mt_html_tile(
+        out, "Per reload", mt_human(out->pool, MT_SIGNED_BYTES, parent->growth_bytes_per_reload),
+        parent->growth_bytes_per_reload == MT_ABSENT ? "too few reloads to tell" : verdict);
+    mt_html_tile(out, "Generation", MT_AS_COUNT(snapshot->server.generation), "one per reload");
+    mt_puts(out, "</dl>\n");
+    mt_list *columns = apr_array_make(out->pool, mt_length(parent->generations), sizeof(mt_column));
+    MT_EACH (const mt_generation, each, parent->generations) {
+        APR_ARRAY_PUSH(columns, mt_column) =
+            (mt_column){mt_html_time(out->pool, each->time), each->anon_bytes};
+    }
+    mt_html_columns(out, mt_list_item(columns, 0), columns->nelts, MT_BYTES);
+    mt_puts(out, "</div></section>\n");
+}

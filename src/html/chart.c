@@ -1,0 +1,175 @@
+#include "html/chart.h"
+
+#include <math.h>
+
+#include "html/parts.h"
+
+/* Coordinates are whole numbers in a square of this side. */
+enum { CHART_SIDE = 1000, SPARKLINE_SIDE = 99 };
+
+/* A sparkline spans at least this much, so that the ledger's noise stays flat. */
+static const double SPARKLINE_BYTES = MT_MIB;
+
+/* More lines than this are told apart by pointing at them. */
+enum { KEYED_SERIES = 2 };
+
+typedef struct {
+    double from_time, to_time, low, high;
+    int side;
+} frame;
+
+static int place(double value, double low, double high, int side)
+{
+    return high > low ? (int)lround(fmin(fmax((value - low) / (high - low), 0), 1) * side) : 0;
+}
+
+static int64_t size_at(const mt_curve *series, int index)
+{
+    const mt_list *sizes = series->history->bytes;
+    return index < mt_length(sizes) ? APR_ARRAY_IDX(sizes, index, int64_t) : series->present_bytes;
+}
+
+static double time_at(const mt_history *history, int index)
+{
+    return (double)history->start + (double)index * (double)history->step_seconds;
+}
+
+static void widen(frame *area, const mt_curve *series)
+{
+    int length = mt_length(series->history->bytes);
+    for (int i = 0; i <= length; i++) {
+        if (size_at(series, i) != MT_ABSENT) {
+            area->low = fmin(area->low, (double)size_at(series, i));
+            area->high = fmax(area->high, (double)size_at(series, i));
+            area->from_time =
+                i < length ? fmin(area->from_time, time_at(series->history, i)) : area->from_time;
+        }
+    }
+}
+
+/* The path's data. A gap lifts the pen, and a level stretch needs only its ends. */
+static void write_path(const mt_output *out, const frame *area, const mt_curve *series)
+{
+    int length = mt_length(series->history->bytes);
+    bool is_down = false;
+    for (int i = 0; i <= length; i++) {
+        int64_t size = size_at(series, i);
+        bool is_level = is_down && i < length && size == size_at(series, i - 1) &&
+                        size == size_at(series, i + 1);
+        if (size != MT_ABSENT && !is_level) {
+            double time = i < length ? time_at(series->history, i) : area->to_time;
+            mt_printf(out, "%c%d,%d", is_down ? ' ' : 'M',
+                      place(time, area->from_time, area->to_time, area->side),
+                      area->side - place((double)size, area->low, area->high, area->side));
+        }
+        is_down = size != MT_ABSENT;
+    }
+}
+
+/* The top of an axis: a number whose half is round too, in the units that it is shown in. */
+static int64_t round_up(double value, mt_unit unit)
+{
+    static const double steps[] = {1, 2, 4, 6, 8};
+    double base = unit == MT_COUNT ? 10 : 1024;
+    value = fmin(fmax(value, 2), 0x1p61);
+    double decade = pow(base, floor(log2(value) / log2(base)));
+    decade *= pow(10, floor(log10(value / decade)));
+    for (size_t i = 0; i < MT_COUNT_OF(steps); i++) {
+        if (steps[i] * decade >= value) {
+            return llround(steps[i] * decade);
+        }
+    }
+    return llround(fmax(10 * decade, value));
+}
+
+static void open_plot(const mt_output *out, const char *label, mt_unit unit, int64_t top)
+{
+    mt_html(out,
+            "<div class=chart><div class=y><span>%s</span><span>%s</span><span>0</span></div>"
+            "<svg role=img aria-label=\"%s\" viewBox=\"0 0 %d %d\" preserveAspectRatio=none>"
+            "<path class=grid d=\"M0,0H%dM0,%dH%dM0,%dH%d\"/>\n",
+            mt_human(out->pool, unit, top), mt_human(out->pool, unit, top / 2), label, CHART_SIDE,
+            CHART_SIDE, CHART_SIDE, CHART_SIDE / 2, CHART_SIDE, CHART_SIDE, CHART_SIDE);
+}
+
+void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int64_t now)
+{
+    frame area = {(double)now, (double)now, 0, 0, CHART_SIDE};
+    for (int i = 0; i < count; i++) {
+        widen(&area, &series[i]);
+    }
+    if (area.from_time >= area.to_time) {
+        mt_puts(out, "<p class=empty>There is no history yet.</p>\n");
+        return;
+    }
+    int64_t top = round_up(fmax(area.high, 64 * MT_KIB), MT_BYTES);
+    area.low = 0;
+    area.high = (double)top;
+    open_plot(out, "Memory over time", MT_BYTES, top);
+    for (int i = 0; i < count; i++) {
+        mt_html(out, "<path class=\"line %s\" d=\"", series[i].tone);
+        write_path(out, &area, &series[i]);
+        mt_html(out, "\"><title>%s: %s</title></path>\n", series[i].name,
+                MT_AS_BYTES(series[i].present_bytes));
+    }
+    mt_html(out, "</svg><div class=x><span>%s ago</span><span>",
+            MT_AS_SECONDS(llround(area.to_time - area.from_time)));
+    for (int i = 0; count <= KEYED_SERIES && i < count; i++) {
+        mt_html(out, "<span class=\"key %s\">%s</span> ", series[i].tone, series[i].name);
+    }
+    mt_puts(out, "</span><span>now</span></div></div>\n");
+}
+
+void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,
+                       int64_t base_bytes)
+{
+    mt_curve series = {NULL, NULL, history, present_bytes};
+    /* The present is somewhere within the last step. */
+    double now = time_at(history, mt_length(history->bytes)) - (double)history->step_seconds / 2;
+    frame area = {now, now, (double)base_bytes, (double)base_bytes, SPARKLINE_SIDE};
+    widen(&area, &series);
+    if (area.from_time >= area.to_time || area.high == 0) {
+        return;
+    }
+    area.high = fmax(area.high, area.low + SPARKLINE_BYTES);
+    mt_html(out,
+            "<svg class=spark aria-hidden=true viewBox=\"0 0 %d %d\" preserveAspectRatio=none>"
+            "<path class=line d=\"",
+            SPARKLINE_SIDE, SPARKLINE_SIDE);
+    write_path(out, &area, &series);
+    mt_puts(out, "\"/></svg>");
+}
+
+void mt_html_columns(const mt_output *out, const mt_column *columns, int count, mt_unit unit)
+{
+    /* Few columns stay narrow, and a small value still shows. */
+    static const double WIDEST = CHART_SIDE / 12.0, LOWEST = CHART_SIDE / 70.0;
+    int64_t top = 0;
+    for (int i = 0; i < count; i++) {
+        top = mt_max(top, columns[i].value);
+    }
+    if (!top) {
+        mt_puts(out, "<p class=empty>Nothing was measured.</p>\n");
+        return;
+    }
+    top = round_up((double)top, unit);
+    open_plot(out, "A bar chart", unit, top);
+    double slot = (double)CHART_SIDE / count, width = fmin(slot * 0.85, WIDEST);
+    for (int i = 0; i < count; i++) {
+        double height = fmax(place((double)columns[i].value, 0, (double)top, CHART_SIDE), LOWEST);
+        if (columns[i].value > 0) {
+            mt_html(out,
+                    "<rect x=%.1f y=%.0f width=%.1f height=%.0f><title>%s: %s</title></rect>\n",
+                    (i + 0.5) * slot - width / 2, CHART_SIDE - height, width, height,
+                    columns[i].label, mt_human(out->pool, unit, columns[i].value));
+        }
+    }
+    mt_html(out, "</svg><div class=x><span>%s</span>", columns[0].label);
+    if (count > 1 && count % 2) {
+        mt_html(out, "<span>%s</span>", columns[count / 2].label);
+    }
+    if (count > 1) {
+        mt_html(out, "<span>%s</span>", columns[count - 1].label);
+    }
+    mt_puts(out, "</div></div>\n");
+}

@@ -1,0 +1,29 @@
+/* Writing HTML: templates that escape by default, and the frame that every page shares.
+ *
+ * The frame's Content-Security-Policy allows its own style sheet and script (htdocs/) and nothing
+ * else, so markup carries no style attributes. Proportions are drawn with SVG attributes. */
+#ifndef MEMTRACK_HTML_MARKUP_H
+#define MEMTRACK_HTML_MARKUP_H
+
+#include "format/output.h"
+#include "model/measures.h"
+
+/* Writes `markup` as it is, and each %s as text that is safe in an element or a quoted attribute.
+ * It also takes %%, %d, %f with a precision, and APR_INT64_T_FMT. It allocates nothing.
+ *
+ * Text comes out as ASCII. Valid UTF-8, percent-encoded or not, shows as its characters, except
+ * controls and those that are invisible or change the direction of writing. These and invalid
+ * bytes show percent-encoded. NULL shows as a dash. */
+void mt_html(const mt_output *out, const char *markup, ...) __attribute__((format(printf, 2, 3)));
+
+/* A thin bar, as wide as its container when `value` is `whole`. Nothing for a hundredth or less. */
+void mt_html_bar(const mt_output *out, int64_t value, int64_t whole);
+
+/* Everything up to and including <body>. The policy is in it, for pages that are saved as files. */
+void mt_html_begin(const mt_output *out, const char *title);
+void mt_html_end(const mt_output *out);
+
+/* The value of the Content-Security-Policy header that goes with the frame. */
+const char *mt_html_policy(apr_pool_t *pool);
+
+#endif

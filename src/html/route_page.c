@@ -1,0 +1,113 @@
+/* The page of one route. */
+#include "html/parts.h"
+
+#include <string.h>
+
+#include "html/chart.h"
+
+/* Its own finding, or the one that covers every route with its verdict. */
+static const mt_finding *finding_for(const mt_snapshot *snapshot, const mt_route *route)
+{
+    const char *shared_kind = route->verdict == MT_GROWING    ? "module"
+                              : route->verdict == MT_EXTERNAL ? "external"
+                                                              : "probes";
+    const mt_finding *shared = NULL;
+    MT_EACH (const mt_finding, finding, snapshot->findings) {
+        if (finding->route_id && !strcmp(finding->route_id, route->id)) {
+            return finding;
+        }
+        shared = strcmp(finding->kind, shared_kind) != 0 ? shared : finding;
+    }
+    return shared;
+}
+
+static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
+{
+    mt_html_section(out, "kept", "Kept", "still held after its requests ended");
+    mt_puts(out, "<div class=card><dl class=tiles>\n");
+    mt_html_tile(
+        out, "In all", MT_AS_BYTES(route->kept_bytes),
+        apr_psprintf(out->pool, "%s in one child", MT_AS_BYTES(route->kept_child_max_bytes)));
+    mt_html_tile(out, "Per request",
+                 mt_human(out->pool, MT_SIGNED_BYTES, route->growth_bytes_per_request),
+                 apr_psprintf(out->pool, "%s an hour",
+                              mt_human(out->pool, MT_SIGNED_BYTES, route->growth_bytes_per_hour)));
+    mt_html_tile(out, "Heap", MT_AS_BYTES(route->kept_heap_bytes), "malloc");
+    mt_html_tile(out, "Pools", MT_AS_BYTES(route->kept_pool_bytes), "long-lived");
+    mt_html_tile(out, "Mappings", MT_AS_BYTES(route->kept_mapped_bytes), "mmap");
+    mt_puts(out, "</dl>\n");
+    mt_curve kept = {"kept, over all children", mt_verdict_names[route->verdict],
+                     &route->kept_history, route->kept_bytes};
+    if (route->kept_bytes == 0 && !mt_length(route->kept_history.bytes)) {
+        mt_puts(out, "<p class=empty>It keeps nothing.</p>\n");
+    }
+    else {
+        mt_html_chart(out, &kept, 1, now);
+    }
+    mt_puts(out, "</div></section>\n");
+}
+
+/* Empty buckets keep their places, so that the axis is evenly logarithmic. */
+static void write_distribution(const mt_output *out, const mt_route *route)
+{
+    enum { MARGIN = 4 };
+    mt_column columns[MT_PEAK_BUCKETS];
+    for (int bucket = 0; bucket < MT_PEAK_BUCKETS; bucket++) {
+        columns[bucket] = (mt_column){
+            apr_psprintf(out->pool, "up to %s", MT_AS_BYTES(mt_peak_bucket_limit(bucket))), 0};
+    }
+    columns[MT_PEAK_BUCKETS - 1].label = "more";
+    int first = MT_PEAK_BUCKETS - 1, last = 0;
+    MT_EACH (const mt_peak, peak, route->peaks) {
+        int bucket = mt_peak_bucket(peak->up_to_bytes);
+        columns[bucket].value = peak->requests;
+        first = (int)mt_min(first, mt_max(bucket - MARGIN, 0));
+        last = (int)mt_min(bucket + MARGIN, MT_PEAK_BUCKETS - 1);
+    }
+    mt_html_columns(out, columns + first, last - first + 1, MT_COUNT);
+}
+
+static void write_peaks(const mt_output *out, const mt_route *route, const char *period)
+{
+    mt_html_section(out, "peaks", "Peaks", "how many requests went how high");
+    mt_puts(out, "<div class=card><dl class=tiles>\n");
+    mt_html_tile(out, "Requests", MT_AS_COUNT(route->requests), period);
+    mt_html_tile(out, "Median", MT_AS_BYTES(route->peak_bytes_p50), "or a little less");
+    mt_html_tile(out, "99th percentile", MT_AS_BYTES(route->peak_bytes_p99), "or a little less");
+    mt_html_tile(out, "Highest", MT_AS_BYTES(route->max[MT_PEAK_BYTES]),
+                 apr_psprintf(out->pool, "%s greedy", MT_AS_COUNT(route->greedy)));
+    mt_puts(out, "</dl>\n");
+    write_distribution(out, route);
+    mt_puts(out, "</div></section>\n");
+}
+
+void mt_html_route_page(const mt_output *out, const mt_page *page)
+{
+    const mt_route *route = page->route;
+    const char *period = mt_html_period(out->pool, &page->snapshot->server);
+    mt_puts(out, "<div class=actions><p class=subject>");
+    mt_html_request(out, NULL, route->method, route->route, NULL);
+    mt_html(out, " <small>%s on %s</small></p>\n", route->handler, route->vhost);
+    mt_html_profile_button(out, page);
+    mt_puts(out, "</div>\n");
+    const mt_finding *finding = finding_for(page->snapshot, route);
+    mt_html_answer(out, page,
+                   route->verdict == MT_EXTERNAL ? "This route does its work in another process."
+                   : finding                     ? finding->text
+                                                 : "This route shows no growth and no spike.",
+                   finding);
+
+    mt_puts(out, "<div class=halves>\n");
+    write_kept(out, route, page->snapshot->server.time);
+    write_peaks(out, route, period);
+    mt_puts(out, "</div>\n");
+    if (page->write_profile) {
+        page->write_profile(out, page);
+    }
+    mt_list row = {.elt_size = sizeof *route, .nelts = 1, .elts = (char *)route};
+    mt_html_section(out, "measures", "Measures", period);
+    mt_html_routes(out, &row, NULL);
+    mt_puts(out, "</section>\n");
+    mt_html_worst(out, page, route->worst);
+    mt_html_traces(out, page);
+}

@@ -1,0 +1,100 @@
+/* A trace as a tree that folds, on the status page and in the panel. */
+#include "html/panel.h"
+
+#include "html/parts.h"
+
+static const char panel_style[] = {
+#include "panel_style.inc"
+    0};
+
+static const struct {
+    const char *title;
+    mt_unit unit;
+    size_t offset;
+} figures[] = {{"Peak", MT_BYTES, offsetof(mt_span_figures, peak_bytes)},
+               {"Time", MT_MICROS, offsetof(mt_span_figures, micros)},
+               {"Pool", MT_BYTES, offsetof(mt_span_figures, pool_bytes)},
+               {"Pool calls", MT_COUNT, offsetof(mt_span_figures, pool_calls)},
+               {"Heap", MT_BYTES, offsetof(mt_span_figures, heap_bytes)},
+               {"Heap calls", MT_COUNT, offsetof(mt_span_figures, heap_calls)},
+               {"Grows", MT_COUNT, offsetof(mt_span_figures, grows)},
+               {"Releases", MT_COUNT, offsetof(mt_span_figures, releases)}};
+
+static void write_figures(const mt_output *out, const mt_span *span, const mt_trace *trace)
+{
+    for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
+        mt_puts(out, "<span>");
+        mt_html_figure(out, figures[i].unit, MT_MEMBER(int64_t, &span->total, &figures[i]));
+        if (mt_length(span->spans)) {
+            mt_puts(out, "<small>");
+            mt_html_figure(out, figures[i].unit, MT_MEMBER(int64_t, &span->self, &figures[i]));
+            mt_puts(out, "</small>");
+        }
+        if (i == 0) {
+            mt_html_bar(out, span->total.peak_bytes, trace->peak_bytes);
+        }
+        mt_puts(out, "</span>");
+    }
+}
+
+static void write_label(const mt_output *out, const mt_span *span)
+{
+    mt_html(out, "<span class=label><code>%s</code>", span->name);
+    if (span->count > 1) {
+        mt_html(out, " <b>&times;%s</b>", MT_AS_COUNT(span->count));
+    }
+    mt_html(out, " <em>%s%s</em></span>", mt_span_kind_names[span->kind],
+            span->reported ? ", as reported" : "");
+}
+
+static void write_span(const mt_output *out, const void *item, const void *context)
+{
+    const mt_span *span = item;
+    const mt_trace *trace = context;
+    bool is_branch = mt_length(span->spans) > 0;
+    int64_t own_bytes = is_branch ? span->self.peak_bytes : span->total.peak_bytes;
+    /* In a request that holds under a MiB, no part deserves to stand out. */
+    const char *weight = own_bytes >= mt_max(trace->peak_bytes / 2, MT_MIB) ? "heavy" : "";
+    if (is_branch) {
+        mt_html(out, "<details%s><summary class=\"node %s\">",
+                span->total.peak_bytes >= trace->peak_bytes / 4 ? " open" : "", weight);
+    }
+    else {
+        mt_html(out, "<div class=\"node %s\">", weight);
+    }
+    write_label(out, span);
+    write_figures(out, span, trace);
+    if (is_branch) {
+        mt_puts(out, "</summary><div class=branch>\n");
+        mt_html_each(out, span->spans, write_span, trace);
+    }
+    mt_puts(out, is_branch ? "</div></details>\n" : "</div>\n");
+}
+
+void mt_html_tree(const mt_output *out, const mt_trace *trace)
+{
+    mt_puts(out, "<div class=tree><div><div class=\"node head\"><span class=label>Part "
+                 "<em>a second line of figures leaves out the parts inside</em></span>");
+    for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
+        mt_html(out, "<span>%s</span>", figures[i].title);
+    }
+    mt_puts(out, "</div>\n");
+    mt_html_each(out, trace->spans, write_span, trace);
+    if (trace->dropped_spans > 0) {
+        mt_html(out, "<p class=muted>There was no room for %s, counted in the parts above.</p>",
+                MT_AS_SOME(trace->dropped_spans, "more part", "more parts"));
+    }
+    mt_puts(out, "</div></div>\n");
+}
+
+void mt_html_panel(const mt_output *out, const mt_trace *trace)
+{
+    mt_printf(out, "<memtrack-panel><template shadowrootmode=\"open\"><style>%s</style>",
+              panel_style);
+    mt_html(out,
+            "<details class=panel lang=en dir=ltr><summary>mod_memtrack <b>%s</b> "
+            "<small>%s</small></summary>\n",
+            MT_AS_BYTES(trace->peak_bytes), mt_human_micros(out->pool, trace->micros));
+    mt_html_tree(out, trace);
+    mt_puts(out, "</details></template></memtrack-panel>\n");
+}

@@ -1,0 +1,32 @@
+/* This child: its probes, its slot, and its size. */
+#ifndef MEMTRACK_HTTPD_CHILD_H
+#define MEMTRACK_HTTPD_CHILD_H
+
+#include "account/kept_routes.h"
+#include "httpd/parent.h"
+#include "httpd/probes.h"
+
+typedef struct {
+    mt_child_slot *slot; /* NULL until the child has started; private if the segment had none */
+    mt_keepers *keepers;
+    mt_probe_report probes;
+    int64_t pid;
+    int generation;
+    volatile bool is_exiting;
+} mt_child_state;
+
+extern mt_child_state mt_self;
+
+void mt_child_start(apr_pool_t *pchild, server_rec *s);
+
+/* Asks the kernel, and publishes the answer. */
+mt_process_size mt_child_read_size(apr_time_t now);
+
+/* The last reading, unless it is too old to stand for the present: then false. Reading costs a
+ * tiny request a twentieth of its time, so a busy child reads only now and then. */
+bool mt_child_recent_size(apr_time_t now, mt_process_size *size);
+
+/* Rebinds the libraries loaded since the last call. Between requests only. */
+void mt_child_follow_loads(void);
+
+#endif

@@ -1,0 +1,120 @@
+/* Takes the Memtrack-Report header out of a response, and gives its contents to the request. */
+#include "httpd/features/filters.h"
+
+#include "format/app_report.h"
+#include "httpd/features/api.h"
+#include "httpd/directives.h"
+#include "httpd/parent.h"
+#include "httpd/features/tracing.h"
+
+#include <http_request.h>
+
+static const char HEADER[] = "Memtrack-Report";
+static ap_filter_rec_t *before_cache, *after_cache;
+
+static void take_figures(mt_request *request, const mt_app_report *report)
+{
+    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
+        request->sample.values[measure] = report->values[measure];
+    }
+    request->progress.has_report = true;
+    if (report->route) {
+        mt_api_route(request, report->route);
+    }
+    MT_EACH (const mt_gauge, gauge, report->gauges) {
+        mt_api_gauge(request, gauge->name, gauge->value);
+    }
+}
+
+static void take_spans(mt_tracer *tracer, const mt_app_report *report)
+{
+    MT_EACH (const mt_reported_span, span, report->spans) {
+        char name[MT_SPAN_NAME_SIZE];
+        mt_store_text(name, sizeof name, span->name);
+        mt_tracer_report(tracer, span->depth, name, span->count, &span->figures);
+    }
+}
+
+static void take(mt_request *request, const request_rec *r, const char *text)
+{
+    mt_app_report report;
+    if (!mt_app_report_parse(text, &report, r->pool)) {
+        MT_ADD(mt_shared->header->app_reports_refused, 1);
+        return;
+    }
+    /* What an included page says of itself is not true of the whole, nor does an ErrorDocument
+     * overrule the application that failed. */
+    if (!r->main && (r == request->progress.answering || !request->progress.has_report)) {
+        take_figures(request, &report);
+    }
+    if (request->progress.is_tracing) {
+        take_spans(request->tracer, &report);
+    }
+}
+
+static void remove_report(request_rec *r)
+{
+    mt_request *request = mt_own_request(r);
+    const char *text = apr_table_getm(r->pool, r->headers_out, HEADER);
+    const char *always = apr_table_getm(r->pool, r->err_headers_out, HEADER);
+    if (text || always) {
+        text =
+            text && always ? apr_pstrcat(r->pool, always, ",", text, NULL) : (text ? text : always);
+        /* What the cache has stored was measured for another request. */
+        if (request && !apr_table_get(r->subprocess_env, "cache-hit")) {
+            take(request, r, text);
+        }
+        apr_table_unset(r->headers_out, HEADER);
+        apr_table_unset(r->err_headers_out, HEADER);
+    }
+}
+
+static apr_status_t filter_headers(ap_filter_t *f, apr_bucket_brigade *bb)
+{
+    remove_report(f->r);
+    ap_remove_output_filter(f);
+    return ap_pass_brigade(f->next, bb);
+}
+
+/* A script's headers follow it through an internal redirect, into any scope. */
+static bool takes_reports(const request_rec *r)
+{
+    while (r && !mt_is_on(r, MT_APP_REPORTS)) {
+        r = r->prev;
+    }
+    return r != NULL;
+}
+
+static void insert_filters(request_rec *r)
+{
+    if (takes_reports(r)) {
+        if (r->prev) {
+            remove_report(r->prev); /* an ErrorDocument does not inherit a backend's headers */
+        }
+        ap_add_output_filter_handle(before_cache, NULL, r, r->connection);
+        if (!r->main) {
+            ap_add_output_filter_handle(after_cache, NULL, r, r->connection);
+        }
+    }
+}
+
+/* httpd's own error page is about to discard the backend's headers. */
+static void insert_error_filters(request_rec *r)
+{
+    if (takes_reports(r)) {
+        remove_report(r);
+    }
+    insert_filters(r);
+}
+
+void mt_app_reports_register(void)
+{
+    /* The last of this type: after mod_headers has had its say, and before mod_cache stores it. */
+    before_cache =
+        ap_register_output_filter("MEMTRACK_REPORT", filter_headers, NULL, AP_FTYPE_CONTENT_SET);
+    /* A hit skips that one, and may have been stored with its report. */
+    after_cache = ap_register_output_filter("MEMTRACK_CACHED_REPORT", filter_headers, NULL,
+                                            AP_FTYPE_PROTOCOL - 1);
+    ap_hook_insert_filter(insert_filters, NULL, NULL, MT_AFTER_ALL);
+    ap_hook_insert_error_filter(insert_error_filters, NULL, NULL, MT_AFTER_ALL);
+}

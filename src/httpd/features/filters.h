@@ -1,0 +1,10 @@
+/* The features that touch a response. Each registers an output filter, and the hooks that add it
+ * where its directive is on. */
+#ifndef MEMTRACK_HTTPD_FEATURES_FILTERS_H
+#define MEMTRACK_HTTPD_FEATURES_FILTERS_H
+
+void mt_app_reports_register(void);
+void mt_panel_register(void);
+void mt_server_timing_register(void);
+
+#endif

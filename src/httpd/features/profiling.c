@@ -1,0 +1,169 @@
+#include "httpd/features/profiling.h"
+
+#include "httpd/child.h"
+#include "httpd/directives.h"
+#include "model/human.h"
+#include "probe/stack.h"
+#include "httpd/pools/strings.h"
+
+/* A sample takes about 20 µs, and allocating this much in small blocks about fifty times that. */
+static const int64_t DEFAULT_INTERVAL = 512 * MT_KIB;
+static const int64_t WIDEST_INTERVAL = 1024 * MT_MIB;
+
+struct mt_profile_setting {
+    bool is_on;
+    int64_t interval_bytes, min_peak_bytes;
+};
+
+static bool parse_option(const char *word, const char *prefix, int64_t *bytes)
+{
+    return !strncasecmp(word, prefix, strlen(prefix)) &&
+           mt_parse_size(word + strlen(prefix), bytes);
+}
+
+const char *mt_set_profile(cmd_parms *cmd, void *scope, int count, char *const words[])
+{
+    struct mt_profile_setting *setting = apr_palloc(cmd->pool, sizeof *setting);
+    *setting = (struct mt_profile_setting){.interval_bytes = DEFAULT_INTERVAL};
+    ((mt_scope *)scope)->profile = setting;
+    mt_register_hooks_for(MT_ADMIN); /* the same that a profile on demand needs */
+    for (int i = 1; i < count; i++) {
+        bool is_known = parse_option(words[i], "interval=", &setting->interval_bytes) ||
+                        parse_option(words[i], "min-peak=", &setting->min_peak_bytes);
+        if (!is_known || !setting->interval_bytes || setting->interval_bytes > WIDEST_INTERVAL) {
+            return mt_refuse(
+                cmd, words[i],
+                "On or Off, then interval=SIZE (from 1 to 1G) and min-peak=SIZE, where "
+                "SIZE is " MT_SIZE_SYNTAX);
+        }
+    }
+    return mt_parse_switch(cmd, count ? words[0] : "", &setting->is_on);
+}
+
+const char *mt_set_profile_strings(cmd_parms *cmd, void *scope, const char *value)
+{
+    mt_global.shows_strings = !strcasecmp(value, "show");
+    mt_global.counts_strings = mt_global.shows_strings || !strcasecmp(value, "count");
+    return mt_global.counts_strings || !strcasecmp(value, "off")
+               ? ap_check_cmd_context(cmd, GLOBAL_ONLY)
+               : mt_refuse(cmd, value, "Off, Count or Show");
+}
+
+static mt_profile_writer writer_for(const mt_recording *recording)
+{
+    return (mt_profile_writer){mt_shared->profile, recording->epoch};
+}
+
+static mt_origin locate(const mt_recording *recording, mt_memory_kind kind, int64_t size,
+                        const char *tag)
+{
+    mt_profile_writer to = writer_for(recording);
+    mt_stack stack;
+    mt_stack_take(&stack);
+    mt_origin origin = {.stack = mt_profile_store_stack(to, &stack),
+                        .tag = tag ? mt_profile_store_name(to, tag) : 0,
+                        .kind = kind,
+                        .size_bits = __builtin_ctzll(mt_size_class(size))};
+    if (recording->text) {
+        size_t length = strnlen(recording->text, recording->text_limit);
+        origin.string =
+            mt_profile_store_string(to, recording->text, length, mt_global.shows_strings);
+    }
+    return origin;
+}
+
+void mt_profiling_start(void)
+{
+    mt_profile_table *table = mt_shared->profile;
+    mt_stacks_start();
+    mt_recordings_start(&(mt_recording_sink){locate, table->holdings});
+    if (mt_global.counts_strings) {
+        /* The first child's secret serves them all. */
+        for (size_t i = 0; i < MT_COUNT_OF(table->secret); i++) {
+            int64_t none = 0, secret = 0;
+            apr_generate_random_bytes((unsigned char *)&secret, sizeof secret);
+            atomic_compare_exchange_strong(&table->secret[i], &none, secret);
+        }
+        mt_strings_bind();
+    }
+}
+
+static void follow(mt_request *request, const struct mt_profile_setting *setting)
+{
+    mt_progress *progress = &request->progress;
+    mt_account *account = &request->account;
+    progress->profile = setting && setting->is_on ? setting : NULL;
+    progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until);
+    if ((progress->profile || progress->is_demanded) && mt_self.probes.rebinds) {
+        mt_recording_begin(&account->recording,
+                           setting ? setting->interval_bytes : DEFAULT_INTERVAL,
+                           mt_profile_table_epoch(mt_shared->profile));
+        account->plain_pool = NULL;
+    }
+    else if (account->recording.interval && mt_enter()) {
+        mt_profiling_end(request, NULL);
+        account->plain_pool = account->pool;
+        mt_leave();
+    }
+}
+
+static int follow_scope(request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    const struct mt_profile_setting *setting = mt_scope_of(r)->profile;
+    /* An internal redirect can start a profile, but does not change one. */
+    if (request && (!r->prev || (setting && setting->is_on && !request->progress.profile))) {
+        follow(request, setting);
+    }
+    return DECLINED;
+}
+
+static int begin(request_rec *r)
+{
+    return r->prev ? DECLINED : follow_scope(r);
+}
+
+void mt_profiling_register(void)
+{
+    ap_hook_post_read_request(begin, NULL, NULL, MT_BEFORE_ALL + 1);
+    ap_hook_header_parser(follow_scope, NULL, NULL, MT_BEFORE_ALL);
+}
+
+typedef struct {
+    mt_profile_writer to;
+    const mt_route_key *key;
+    uint32_t route; /* stored with the first sample, since most requests have none */
+} publisher;
+
+static mt_site_id publish(const mt_estimate *estimate, void *context)
+{
+    publisher *self = context;
+    self->route = self->route ? self->route : mt_profile_store_route(self->to, self->key);
+    return mt_profile_store_sample(self->to, &(mt_stored_site){estimate->origin, self->route},
+                                   estimate->count, estimate->bytes);
+}
+
+static bool is_wanted(const mt_request *request, const mt_route_key *key)
+{
+    const mt_progress *progress = &request->progress;
+    if (progress->profile &&
+        mt_meter_peak(&request->account.meter) >= progress->profile->min_peak_bytes) {
+        return true;
+    }
+    uint64_t route = (uint64_t)MT_LOAD(mt_shared->header->demand_route);
+    return progress->is_demanded && (!route || route == mt_route_key_id(key));
+}
+
+MT_HOT void mt_profiling_end(mt_request *request, const mt_route_key *key)
+{
+    mt_recording *recording = &request->account.recording;
+    if (!recording->interval) {
+        return;
+    }
+    bool is_kept = key && is_wanted(request, key);
+    if (is_kept) {
+        mt_profile_table_cover(mt_shared->profile, request->sample.time, recording->interval);
+    }
+    mt_recording_end(recording, is_kept ? publish : NULL,
+                     &(publisher){writer_for(recording), key, 0});
+}

@@ -1,0 +1,18 @@
+/* The gcstat log and the URL log: where they go, and what is said when they cannot. */
+#ifndef MEMTRACK_HTTPD_LOGS_H
+#define MEMTRACK_HTTPD_LOGS_H
+
+#include "httpd/module.h"
+#include "model/snapshot.h"
+
+/* In the parent. A log that cannot be opened costs one warning and is off. */
+void mt_logs_open(server_rec *s, apr_pool_t *pconf);
+
+/* In a child, between mt_enter and mt_leave. */
+void mt_logs_add(const mt_sample *sample, bool is_urgent);
+void mt_logs_flush(void);
+
+/* Adds why a log is off or losing lines. */
+void mt_logs_add_notices(mt_list **notices, apr_pool_t *pool);
+
+#endif

@@ -1,0 +1,12 @@
+/* Wraps the functions that copy strings, only where one of these two needs it. Each adds its
+ * bindings, before mt_rebind. */
+#ifndef MEMTRACK_HTTPD_POOLS_STRINGS_H
+#define MEMTRACK_HTTPD_POOLS_STRINGS_H
+
+/* Tells a recording when the allocation under way is a copy of a string. */
+void mt_strings_bind(void);
+
+/* Charges copies to their pools, for a libapr whose own calls to apr_palloc cannot be seen. */
+void mt_strings_bind_to_charge(void);
+
+#endif

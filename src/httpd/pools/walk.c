@@ -1,0 +1,97 @@
+#include "httpd/pools/walk.h"
+
+#include <apr_allocator.h>
+
+/* How apr_pool_t begins, from APR 1.4 to trunk. */
+typedef struct pool_start {
+    const struct pool_start *parent, *child, *sibling;
+    const void *unread[7];
+    const char *tag;
+} pool_start;
+
+static int64_t header_bytes;
+
+/* A pool lives in its own first block, right after the public node that links its blocks. */
+static const apr_memnode_t *first_block(const void *pool)
+{
+    return (const apr_memnode_t *)((const char *)pool - APR_MEMNODE_T_SIZE);
+}
+
+MT_HOT mt_pool_size mt_pool_walk(const apr_pool_t *pool)
+{
+    mt_pool_size size = {0, 0};
+    const pool_start *root = (const pool_start *)pool;
+    for (const pool_start *at = root;;) {
+        const apr_memnode_t *block = first_block(at);
+        do {
+            size.bytes += block->first_avail - ((const char *)block + APR_MEMNODE_T_SIZE);
+            size.blocks++;
+            block = block->next;
+        } while (block != first_block(at));
+
+        if (at->child) {
+            at = at->child;
+            continue;
+        }
+        while (at != root && !at->sibling) {
+            at = at->parent;
+        }
+        if (at == root) {
+            return size;
+        }
+        at = at->sibling;
+    }
+}
+
+MT_HOT int64_t mt_pool_header_bytes(void)
+{
+    return header_bytes;
+}
+
+int64_t mt_pool_first_block_bytes(const apr_pool_t *pool)
+{
+    return first_block(pool)->endp - (const char *)first_block(pool);
+}
+
+bool mt_pool_first_block_has(const apr_pool_t *pool, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)pool < (uintptr_t)mt_pool_first_block_bytes(pool);
+}
+
+MT_HOT const char *mt_pool_tag(const apr_pool_t *pool)
+{
+    return ((const pool_start *)pool)->tag;
+}
+
+/* Compares pointers and follows none, so that a wrong layout fails instead of crashing. */
+static bool links_hold(apr_pool_t *root, apr_pool_t *elder, apr_pool_t *younger)
+{
+    static const char tag[] = "memtrack";
+    const pool_start *top = (pool_start *)root, *last = (pool_start *)younger;
+    apr_pool_tag(root, tag);
+    const char *next = apr_palloc(root, 8);
+    return top->child == last && last->parent == top && last->sibling == (pool_start *)elder &&
+           !last->child && top->tag == tag && first_block(root)->next == first_block(root) &&
+           first_block(root)->first_avail == next + 8;
+}
+
+bool mt_pool_layout_holds(void)
+{
+    enum { PIECES = 24, PIECE_BYTES = 1000 }; /* several blocks' worth */
+    apr_pool_t *root, *elder, *younger;
+    if (apr_pool_create(&root, NULL)) {
+        return false;
+    }
+    bool holds = !apr_pool_create(&elder, root) && !apr_pool_create(&younger, root) &&
+                 links_hold(root, elder, younger);
+    if (holds) {
+        header_bytes = mt_pool_walk(elder).bytes;
+        int64_t before = mt_pool_walk(root).bytes;
+        for (int i = 0; i < PIECES; i++) {
+            (void)apr_palloc(elder, PIECE_BYTES);
+        }
+        holds = mt_pool_walk(root).bytes - before == (int64_t)PIECES * PIECE_BYTES;
+    }
+    apr_pool_destroy(root);
+    return holds;
+}

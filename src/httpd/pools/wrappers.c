@@ -1,0 +1,331 @@
+#include "httpd/pools/wrappers.h"
+
+#include <string.h>
+
+#include <apr_allocator.h>
+#include <apr_strings.h>
+
+#include "httpd/pools/walk.h"
+#include "probe/rebind.h"
+
+/* Where the wrappers miss calls, a release walks the whole tree, but only this many blocks for
+ * each release on average: a walk every time would be quadratic. */
+enum { WALKED_BLOCKS_PER_RELEASE = 32 };
+
+typedef enum { IN_REQUEST, IN_CONNECTION, LASTING, NOT_CHARGED } placement;
+
+static struct {
+    void *(*palloc)(apr_pool_t *, apr_size_t);
+    char *(*pvsprintf)(apr_pool_t *, const char *, va_list);
+    apr_status_t (*create)(apr_pool_t **, apr_pool_t *, apr_abortfunc_t, apr_allocator_t *);
+    apr_status_t (*create_unmanaged)(apr_pool_t **, apr_abortfunc_t, apr_allocator_t *);
+    void (*destroy)(apr_pool_t *);
+    void (*clear)(apr_pool_t *);
+    apr_memnode_t *(*allocator_alloc)(apr_allocator_t *, apr_size_t);
+    void (*allocator_free)(apr_allocator_t *, apr_memnode_t *);
+} real;
+
+static bool misses_calls;
+
+MT_HOT static placement place_of(const mt_account *account, apr_pool_t *pool)
+{
+    for (apr_pool_t *below = NULL; pool; below = pool, pool = apr_pool_parent_get(pool)) {
+        if (pool == account->pool) {
+            return IN_REQUEST;
+        }
+        if (pool == account->connection_pool) {
+            /* With pipelining, the next request's pool is made while this one is bound. */
+            const char *tag = below ? mt_pool_tag(below) : "";
+            return tag && !strcmp(tag, "request") ? NOT_CHARGED : IN_CONNECTION;
+        }
+        if (pool == account->master_pool) {
+            return NOT_CHARGED;
+        }
+    }
+    return LASTING;
+}
+
+/* No heap block has this address, even where pools lie in the heap. */
+static uintptr_t ledger_address(const apr_pool_t *pool)
+{
+    return (uintptr_t)pool + 1;
+}
+
+static apr_status_t credit_lasting(void *pool)
+{
+    if (mt_enter_ledger()) {
+        int64_t own = mt_ledger_remove(&mt_kept, ledger_address(pool), mt_current_holder());
+        mt_leave_ledger();
+        if (mt_thread.account) {
+            mt_account_give_back(mt_thread.account, own);
+        }
+    }
+    return APR_SUCCESS;
+}
+
+/* Counts the bytes towards the profile's next sample, if the request is profiled. */
+static void offer(mt_account *account, apr_pool_t *pool, int64_t bytes, bool is_lasting)
+{
+    if (mt_recording_picks(&account->recording, bytes)) {
+        const char *tag = NULL;
+        for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
+            tag = mt_pool_tag(at);
+        }
+        mt_record_pick(&account->recording, MT_POOL, bytes, tag,
+                       is_lasting ? ledger_address(pool) : 0);
+    }
+}
+
+/* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
+ * from a pool may also register one on it. */
+static void charge_lasting(mt_account *account, apr_pool_t *pool, int64_t bytes)
+{
+    if (!mt_enter_ledger()) {
+        return;
+    }
+    bool has_cleanup = mt_ledger_holds(&mt_kept, ledger_address(pool));
+    mt_ledger_add(&mt_kept, &account->holder, MT_KEPT_POOL, ledger_address(pool), bytes);
+    mt_leave_ledger();
+    if (!has_cleanup) {
+        mt_thread.account = NULL;
+        apr_pool_cleanup_register(pool, pool, credit_lasting, apr_pool_cleanup_null);
+        mt_thread.account = account;
+    }
+    mt_account_take(account, bytes);
+    offer(account, pool, bytes, true);
+}
+
+static inline void charge_request(mt_account *account, int64_t bytes)
+{
+    account->meter.pool_bytes += bytes;
+    mt_account_take(account, bytes);
+}
+
+MT_HOT static __attribute__((noinline)) void charge_elsewhere(mt_account *account, apr_pool_t *pool,
+                                                              const void *memory, int64_t bytes)
+{
+    placement place = place_of(account, pool);
+    if (place == IN_REQUEST) {
+        charge_request(account, bytes);
+        offer(account, pool, bytes, false);
+    }
+    else if (place == IN_CONNECTION) {
+        account->meter.connection_bytes += bytes;
+        mt_account_take(account, bytes);
+        offer(account, pool, bytes, false);
+    }
+    else if (place == LASTING && !mt_pool_first_block_has(pool, memory)) {
+        charge_lasting(account, pool, bytes); /* the first block was charged with the pool */
+    }
+}
+
+static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
+{
+    mt_account *account = mt_thread.account;
+    if (account && memory) {
+        account->meter.pool_calls++;
+        if (MT_UNLIKELY(pool != account->plain_pool)) {
+            charge_elsewhere(account, pool, memory, APR_ALIGN_DEFAULT(size));
+        }
+        else {
+            charge_request(account, APR_ALIGN_DEFAULT(size));
+        }
+    }
+    return memory;
+}
+
+void *mt_pools_charge(apr_pool_t *pool, void *memory, size_t size)
+{
+    return allocated(pool, memory, size);
+}
+
+MT_HOT static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, apr_size_t size)
+{
+    return allocated(pool, real.palloc(pool, size), size);
+}
+
+/* A little from the request's own pool is charged beforehand, so that this is a jump and not a
+ * call. httpd's pools never fail: they end the process. */
+MT_HOT static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
+{
+    mt_account *account = mt_thread.account;
+    if (!account) {
+        return real.palloc(pool, size);
+    }
+    mt_meter *meter = &account->meter;
+    uint64_t bytes = APR_ALIGN_DEFAULT(size), held = (uint64_t)mt_meter_held(meter) + bytes;
+    if (MT_UNLIKELY(pool != account->plain_pool || held > (uint64_t)meter->alarm_bytes)) {
+        return palloc_slowly(pool, size);
+    }
+    meter->pool_calls++;
+    meter->pool_bytes += (int64_t)bytes;
+    meter->other_held += (int64_t)bytes;
+    meter->peak_bytes = mt_max(meter->peak_bytes, (int64_t)held);
+    return real.palloc(pool, size);
+}
+
+MT_HOT static char *wrap_pvsprintf(apr_pool_t *pool, const char *format, va_list arguments)
+{
+    char *text = real.pvsprintf(pool, format, arguments);
+    return text ? allocated(pool, text, strlen(text) + 1) : NULL;
+}
+
+/* A new pool under the connection has no tag yet, so it could be the next request's. */
+MT_HOT static apr_status_t created(apr_status_t status, apr_pool_t **pool)
+{
+    mt_account *account = mt_thread.account;
+    placement place = account && !status ? place_of(account, *pool) : NOT_CHARGED;
+    if (place == IN_REQUEST) {
+        charge_request(account, mt_pool_header_bytes());
+    }
+    else if (place == LASTING) {
+        charge_lasting(account, *pool, mt_pool_first_block_bytes(*pool));
+    }
+    return status;
+}
+
+MT_HOT static apr_status_t wrap_create(apr_pool_t **pool, apr_pool_t *parent,
+                                       apr_abortfunc_t on_abort, apr_allocator_t *allocator)
+{
+    return created(real.create(pool, parent, on_abort, allocator), pool);
+}
+
+static apr_status_t wrap_create_unmanaged(apr_pool_t **pool, apr_abortfunc_t on_abort,
+                                          apr_allocator_t *allocator)
+{
+    return created(real.create_unmanaged(pool, on_abort, allocator), pool);
+}
+
+static void credit_request(mt_account *account, int64_t bytes)
+{
+    mt_meter *meter = &account->meter;
+    meter->pool_peak_bytes = mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter));
+    meter->pool_freed_bytes += bytes;
+    mt_account_give_back(account, bytes);
+}
+
+MT_HOT void mt_pools_measure(mt_account *account)
+{
+    mt_pool_size size = mt_pool_walk(account->pool);
+    int64_t unseen = size.bytes - mt_meter_pool_held(&account->meter);
+    charge_request(account, mt_max(unseen, 0));
+    credit_request(account, mt_max(-unseen, 0));
+    account->walk_debt = (int)(size.blocks / WALKED_BLOCKS_PER_RELEASE);
+}
+
+/* `staying_bytes` of the subtree survive the release. */
+MT_HOT static void credit_subtree(mt_account *account, apr_pool_t *pool, int64_t staying_bytes)
+{
+    if (pool == account->pool || pool == account->connection_pool) {
+        return;
+    }
+    for (apr_pool_t *at = pool; mt_thread.dying_pool && at; at = apr_pool_parent_get(at)) {
+        if (at == mt_thread.dying_pool) {
+            return; /* credited with its ancestor, whose cleanup is releasing it */
+        }
+    }
+    placement place = place_of(account, pool);
+    if (place == IN_REQUEST) {
+        if (misses_calls && account->walk_debt-- <= 0) {
+            mt_pools_measure(account);
+        }
+        int64_t bytes = mt_pool_walk(pool).bytes - staying_bytes;
+        charge_request(account, mt_max(bytes - mt_meter_pool_held(&account->meter), 0));
+        credit_request(account, bytes);
+    }
+    else if (place == IN_CONNECTION) {
+        int64_t bytes = mt_min(mt_pool_walk(pool).bytes, account->meter.connection_bytes);
+        account->meter.connection_bytes -= bytes;
+        mt_account_give_back(account, bytes);
+    }
+}
+
+MT_HOT static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64_t staying_bytes)
+{
+    mt_account *account = mt_thread.account;
+    apr_pool_t *outer = mt_thread.dying_pool;
+    if (account && !mt_thread.is_inside) {
+        credit_subtree(account, pool, staying_bytes);
+    }
+    mt_thread.dying_pool = pool;
+    really(pool);
+    mt_thread.dying_pool = outer;
+    if (mt_thread.ended) {
+        mt_events.pool_gone();
+    }
+}
+
+MT_HOT static void wrap_destroy(apr_pool_t *pool)
+{
+    release(pool, real.destroy, 0);
+}
+
+MT_HOT static void wrap_clear(apr_pool_t *pool)
+{
+    release(pool, real.clear, mt_pool_header_bytes());
+}
+
+static int64_t block_bytes(const apr_memnode_t *block)
+{
+    return block->endp - (const char *)block;
+}
+
+/* Pools take their blocks inside libapr, so only buckets come this way. */
+MT_HOT static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, apr_size_t size)
+{
+    apr_memnode_t *block = real.allocator_alloc(allocator, size);
+    if (block && mt_thread.account) {
+        mt_thread.account->meter.bucket_held += block_bytes(block);
+        mt_account_take(mt_thread.account, block_bytes(block));
+        if (mt_recording_picks(&mt_thread.account->recording, block_bytes(block))) {
+            mt_record_pick(&mt_thread.account->recording, MT_BUCKET, block_bytes(block), NULL, 0);
+        }
+    }
+    return block;
+}
+
+MT_HOT static void wrap_allocator_free(apr_allocator_t *allocator, apr_memnode_t *blocks)
+{
+    mt_account *account = mt_thread.account;
+    for (const apr_memnode_t *block = blocks; account && block; block = block->next) {
+        int64_t bytes = mt_min(block_bytes(block), account->meter.bucket_held);
+        account->meter.bucket_held -= bytes;
+        mt_account_give_back(account, bytes);
+    }
+    real.allocator_free(allocator, blocks);
+}
+
+const char *mt_pools_bind(void)
+{
+    enum { OUTSIDE_APR = MT_FROM_ANY & ~MT_FROM_APR };
+    static const mt_binding functions[] = {
+        {"apr_palloc", wrap_palloc, &real.palloc, MT_FROM_ANY},
+        {"apr_pvsprintf", wrap_pvsprintf, &real.pvsprintf, MT_FROM_ANY},
+        {"apr_pool_create_ex", wrap_create, &real.create, MT_FROM_ANY},
+        {"apr_pool_create_unmanaged_ex", wrap_create_unmanaged, &real.create_unmanaged,
+         MT_FROM_ANY},
+        {"apr_pool_destroy", wrap_destroy, &real.destroy, MT_FROM_ANY},
+        {"apr_pool_clear", wrap_clear, &real.clear, MT_FROM_ANY},
+        {"apr_allocator_alloc", wrap_allocator_alloc, &real.allocator_alloc, OUTSIDE_APR},
+        {"apr_allocator_free", wrap_allocator_free, &real.allocator_free, OUTSIDE_APR}};
+    const char *obstacle = mt_rebind_add(functions, MT_COUNT_OF(functions));
+    if (!obstacle) {
+        mt_rebind_set_caller(real.palloc, MT_FROM_APR);
+    }
+    return obstacle;
+}
+
+mt_probe_state mt_pools_test(void)
+{
+    static mt_account account;
+    if (apr_pool_create(&account.pool, NULL)) {
+        return MT_PROBE_PARTIAL;
+    }
+    account.meter.alarm_bytes = INT64_MAX;
+    mt_thread.account = &account;
+    (void)apr_pstrdup(account.pool, "which calls apr_palloc inside libapr");
+    mt_thread.account = NULL;
+    apr_pool_destroy(account.pool);
+    misses_calls = account.meter.pool_calls == 0;
+    return misses_calls ? MT_PROBE_PARTIAL : MT_PROBE_ON;
+}

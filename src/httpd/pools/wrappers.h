@@ -1,0 +1,23 @@
+/* Charges pool and bucket allocations, by where the pool hangs: under the request, under its
+ * connection, or anywhere else, which outlives both and so goes into the ledger. */
+#ifndef MEMTRACK_HTTPD_POOLS_WRAPPERS_H
+#define MEMTRACK_HTTPD_POOLS_WRAPPERS_H
+
+#include "account/account.h"
+#include "model/snapshot.h"
+
+/* Adds the bindings. Returns NULL, or the name of a function that stands in the way.
+ * Needs mt_pool_layout_holds, as does everything here. */
+const char *mt_pools_bind(void);
+
+/* After mt_rebind: on, or partial if libapr's calls to itself cannot be seen. */
+mt_probe_state mt_pools_test(void);
+
+/* Charges what a function of libapr allocated by a call that cannot be seen. Returns `memory`. */
+void *mt_pools_charge(apr_pool_t *pool, void *memory, size_t size);
+
+/* Walks the request's tree and corrects the meter by what the wrappers did not see. Only on the
+ * thread that is working on the request. */
+void mt_pools_measure(mt_account *account);
+
+#endif

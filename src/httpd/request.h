@@ -1,0 +1,93 @@
+/* A request's life: when its account opens, which thread charges it, and when it closes.
+ *
+ * The account outlives the request's pool, because the memory comes back only when that pool is
+ * gone. So it lives in memory of the module's own, and the request_rec only points to it. */
+#ifndef MEMTRACK_HTTPD_REQUEST_H
+#define MEMTRACK_HTTPD_REQUEST_H
+
+#include "httpd/module.h"
+
+#include "account/trace.h"
+#include "store/children.h"
+#include "store/gauges.h"
+
+typedef struct mt_connection mt_connection;
+typedef struct mt_request mt_request;
+
+/* What is learnt on the way. It is zeroed for each request, and its pointers are into the
+ * request's pool. */
+typedef struct {
+    mt_connection *connection;
+    apr_time_t start; /* 0 until the request has been read */
+    const char *path; /* as it came; httpd decodes it in place */
+    const char *query;
+    const char *handler;          /* the last that was asked, an ErrorDocument's aside */
+    const request_rec *answering; /* the one that it was asked for */
+    const char *own_route;        /* named by the application or another module */
+    bool has_usable_path, is_static;
+    bool is_running, is_overlapped, has_fresh_size;
+    bool is_ignored, is_named, may_fold;
+    uint64_t arrivals; /* the child's count of requests begun, this one included */
+    int64_t greedy_bytes;
+    const struct mt_profile_setting *profile; /* NULL unless its scope has profiling on */
+    bool is_demanded;                         /* it began during a profile on demand */
+    bool is_tracing, keeps_trace;
+    const request_rec *new_subrequest; /* created, and not yet in the trace */
+    bool has_report;                   /* the sample holds the application's measures already */
+    mt_process_size size_before;
+    mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
+    uint64_t interrupted_use;
+} mt_progress;
+
+struct mt_request {
+    mt_account account; /* first, so that an account leads to its request */
+    mt_progress progress;
+    mt_sample sample;
+    mt_gauge_values gauges;   /* for its route, once that is known */
+    mt_tracer *tracer;        /* made for the first traced request that it serves */
+    mt_running_slot *running; /* NULL if the child has more requests than slots */
+    mt_request *next;         /* among the free, or the ended */
+    uint64_t use;             /* counts the requests that it has served */
+};
+
+/* Also for a subrequest or a redirect. NULL if it has no account. */
+static inline mt_request *mt_request_of(const request_rec *r)
+{
+    return ap_get_module_config(r->request_config, &memtrack_module);
+}
+
+/* The request that this thread is charging, or NULL. */
+static inline mt_request *mt_bound_request(void)
+{
+    return (mt_request *)mt_thread.account;
+}
+
+/* As mt_request_of, but NULL on any thread other than the one that is working on it. */
+static inline mt_request *mt_own_request(const request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    return request == mt_bound_request() ? request : NULL;
+}
+
+/* Takes the request out of the records and of the list of those running, and stops charging it.
+ * It still counts as company for the requests beside it. */
+void mt_request_ignore(mt_request *request);
+
+/* Before a reading in mid-request: adds the pool allocations that a partial probe has missed. A
+ * large pool is walked only at every few calls. */
+void mt_request_catch_up(mt_request *request);
+
+/* mt_account_events. */
+void mt_request_grew(mt_account *account);
+void mt_requests_close_ended(void);
+
+/* Hooks, in the order in which they run. */
+int mt_connection_process(conn_rec *c);
+int mt_request_create(request_rec *r);
+int mt_request_begin(request_rec *r);
+int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const char *protocol);
+void mt_connection_suspend(conn_rec *c, request_rec *r);
+void mt_connection_resume(conn_rec *c, request_rec *r);
+int mt_request_log(request_rec *r);
+
+#endif

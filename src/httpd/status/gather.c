@@ -1,0 +1,66 @@
+#include "httpd/status/gather.h"
+
+#include <unistd.h>
+
+#include "httpd/child.h"
+
+#include <http_main.h>
+
+#include "httpd/logs.h"
+#include "model/schema.h"
+#include "model/findings.h"
+#include "base/process.h"
+#include "store/read.h"
+
+/* The parent looks only every ten seconds. */
+static void refresh_children(const mt_children *children)
+{
+    for (int i = 0; i < children->count; i++) {
+        mt_child_slot *slot = mt_child_at(children, i);
+        int64_t pid = MT_LOAD(slot->pid);
+        mt_process_size size = pid > 0 ? mt_process_size_of((pid_t)pid) : (mt_process_size){0};
+        if (size.anon_bytes > 0 && MT_LOAD(slot->pid) == pid) {
+            mt_child_set_size(slot, size);
+        }
+    }
+}
+
+static void describe_server(mt_server *server, apr_pool_t *pool)
+{
+    server->host = ap_get_module_config(ap_server_conf->module_config, &memtrack_module);
+    server->version = VERSION; /* httpd's headers redefine PACKAGE_VERSION */
+    ap_version_t version;
+    ap_get_server_revision(&version);
+    server->httpd = apr_psprintf(pool, "%d.%d.%d", version.major, version.minor, version.patch);
+    server->mpm = ap_show_mpm();
+    server->generation = mt_self.generation;
+    MT_EACH (const mt_notice, notice, mt_self.probes.notices) {
+        mt_notice_add(pool, &server->notices, notice->subject, notice->text);
+    }
+    if (mt_segment_was_said(mt_shared, MT_ONCE_REBIND, mt_self.generation)) {
+        server->probes.heap = MT_PROBE_PARTIAL;
+        mt_notice_add(pool, &server->notices, "heap",
+                      "A library that was loaded late could not be "
+                      "rebound, so its memory is not seen.");
+    }
+    if (MT_LOAD(mt_shared->children.deaths->unslotted)) {
+        mt_notice_add(pool, &server->notices, "children",
+                      "Some children found no free slot. Their "
+                      "requests are counted, but their sizes and what they keep are not shown.");
+    }
+    mt_logs_add_notices(&server->notices, pool);
+}
+
+void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool)
+{
+    refresh_children(&mt_shared->children);
+    mt_segment_read(mt_shared, extent, &mt_self.probes.states, apr_time_now(), snapshot, pool);
+    describe_server(&snapshot->server, pool);
+    snapshot->parent.pid = getppid();
+    snapshot->parent.anon_bytes = mt_process_size_of(getppid()).anon_bytes;
+    mt_sizing *sizing = &snapshot->sizing;
+    sizing->limit_bytes = mt_memory_limit_bytes(pool, &sizing->limit_source);
+    sizing->threads_per_child = mt_max(mt_mpm_number(AP_MPMQ_MAX_THREADS), 1);
+    sizing->max_request_workers = sizing->threads_per_child * mt_mpm_number(AP_MPMQ_MAX_DAEMONS);
+    mt_snapshot_conclude(snapshot, pool);
+}

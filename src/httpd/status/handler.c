@@ -1,0 +1,194 @@
+#include "httpd/status/handler.h"
+
+#include <http_request.h>
+
+#include "format/auto.h"
+#include "format/compact.h"
+#include "format/health.h"
+#include "html/page.h"
+#include "format/json.h"
+#include "format/prometheus.h"
+#include "httpd/child.h"
+#include "httpd/directives.h"
+#include "httpd/status/gather.h"
+#include "httpd/request.h"
+#include "httpd/status/guard.h"
+#include "httpd/status/profile.h"
+#include "model/human.h"
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+enum { BARE_REFRESH_SECONDS = 10 }; /* as mod_status */
+
+typedef struct {
+    const char *parameter; /* NULL for the default */
+    const char *content_type;
+    void (*write)(const mt_output *out, const mt_page *page);
+    bool wants_counters; /* totals that never fall, whatever the window */
+} format;
+
+static mt_snapshot viewed(const mt_page *page, apr_pool_t *pool)
+{
+    mt_snapshot snapshot = *page->snapshot;
+    snapshot.routes = mt_view_apply(&page->view, pool, snapshot.routes);
+    return snapshot;
+}
+
+static void write_auto(const mt_output *out, const mt_page *page)
+{
+    mt_snapshot snapshot = viewed(page, out->pool);
+    mt_auto_write(out, &snapshot);
+}
+
+static void write_json(const mt_output *out, const mt_page *page)
+{
+    mt_snapshot snapshot = viewed(page, out->pool);
+    mt_json_write(out, &snapshot);
+}
+
+static void write_compact(const mt_output *out, const mt_page *page)
+{
+    mt_snapshot snapshot = viewed(page, out->pool);
+    mt_compact_write(out, &snapshot);
+}
+
+static void write_prometheus(const mt_output *out, const mt_page *page)
+{
+    mt_prometheus_write(out, page->snapshot, page->view.limit);
+}
+
+static void write_health(const mt_output *out, const mt_page *page)
+{
+    mt_health_write(out, page->snapshot);
+}
+
+static const format formats[] = {{"compact", PLAIN_TEXT, write_compact, false},
+                                 {"auto", PLAIN_TEXT, write_auto, false},
+                                 {"json", "application/json", write_json, false},
+                                 {"prometheus", MT_PROMETHEUS_TYPE, write_prometheus, true},
+                                 {"health", "application/json", write_health, false},
+                                 {NULL, "text/html; charset=utf-8", mt_html_page, false}};
+
+int mt_status_say(request_rec *r, int status, const char *message)
+{
+    r->status = status;
+    ap_set_content_type(r, PLAIN_TEXT);
+    ap_rvputs(r, message, "\n", NULL);
+    return OK;
+}
+
+apr_table_t *mt_parse_parameters(apr_pool_t *pool, const char *encoded)
+{
+    apr_table_t *parameters = apr_table_make(pool, 4);
+    while (encoded && *encoded) {
+        const char *value = ap_getword(pool, &encoded, '&'),
+                   *name = ap_getword_nulls(pool, &value, '=');
+        char *decoded = apr_pstrdup(pool, value);
+        apr_table_setn(parameters, name, ap_unescape_urlencoded(decoded) == OK ? decoded : value);
+    }
+    return parameters;
+}
+
+/* Returns NULL, or what is wrong. */
+static const char *read_options(mt_page *page, const apr_table_t *query, apr_pool_t *pool)
+{
+    MT_EACH (const apr_table_entry_t, parameter, apr_table_elts(query)) {
+        const char *error = mt_view_set(&page->view, pool, parameter->key, parameter->val);
+        if (error) {
+            return error;
+        }
+    }
+    const char *refresh = apr_table_get(query, "refresh");
+    page->refresh_seconds = refresh ? BARE_REFRESH_SECONDS : 0;
+    if (refresh && *refresh &&
+        (!mt_parse_count(refresh, &page->refresh_seconds) || !page->refresh_seconds)) {
+        return "refresh takes a whole number of seconds from 1, or nothing for 10";
+    }
+    return NULL;
+}
+
+static void write_to_client(void *r, const char *bytes, size_t length)
+{
+    ap_rwrite(bytes, (int)length, r);
+}
+
+bool mt_status_open_output(mt_output *out, request_rec *r)
+{
+    *out = (mt_output){write_to_client, r, NULL};
+    return !apr_pool_create_unmanaged_ex(&out->pool, apr_pool_abort_get(r->pool), NULL);
+}
+
+static int render(request_rec *r, const mt_output *out)
+{
+    apr_pool_t *pool = out->pool;
+    const apr_table_t *query = mt_parse_parameters(pool, r->args);
+    mt_snapshot snapshot;
+    mt_page page = {.snapshot = &snapshot,
+                    .is_admin = mt_is_on(r, MT_ADMIN),
+                    .write_profile = mt_status_write_profile,
+                    .profile = r};
+    if (apr_table_get(query, "pprof")) {
+        return mt_status_send_pprof(r, apr_table_get(query, "route"), out);
+    }
+    const char *error = read_options(&page, query, pool);
+    if (error) {
+        return mt_status_say(r, HTTP_BAD_REQUEST, error);
+    }
+    const format *chosen = formats;
+    while (chosen->parameter && !apr_table_get(query, chosen->parameter)) {
+        chosen++;
+    }
+    mt_gather(&snapshot,
+              chosen->wants_counters ? MT_SINCE_START
+              : page.view.all_time   ? MT_SINCE_RESET
+                                     : MT_OVER_WINDOW,
+              pool);
+    const char *route_id = chosen->parameter ? NULL : apr_table_get(query, "route");
+    if (route_id && !(page.route = mt_route_find(snapshot.routes, route_id))) {
+        return mt_status_say(r, HTTP_NOT_FOUND,
+                             "No route has that id. It may have left the window or lost its row.");
+    }
+    if (page.refresh_seconds) {
+        apr_table_setn(r->headers_out, "Refresh", apr_off_t_toa(r->pool, page.refresh_seconds));
+    }
+    ap_set_content_type(r, chosen->content_type);
+    chosen->write(out, &page);
+    return OK;
+}
+
+MT_HOT int mt_status_handler(request_rec *r)
+{
+    if (*r->handler != *MT_STATUS_HANDLER || strcmp(r->handler, MT_STATUS_HANDLER) != 0) {
+        return DECLINED;
+    }
+    if (!mt_is_status_page(r)) {
+        ap_log_rerror(
+            APLOG_MARK, APLOG_ERR, 0, r,
+            "only SetHandler in the server's own configuration can serve " MT_STATUS_HANDLER);
+        return HTTP_FORBIDDEN;
+    }
+    if (mt_request_of(r) && !r->main) {
+        mt_request_ignore(mt_request_of(r));
+    }
+    apr_table_setn(r->headers_out, "Cache-Control", "no-store");
+    apr_table_setn(r->headers_out, "X-Content-Type-Options", "nosniff");
+    apr_table_setn(r->headers_out, "Content-Security-Policy", mt_html_policy(r->pool));
+    if (!mt_self.slot) {
+        return mt_status_say(r, HTTP_SERVICE_UNAVAILABLE,
+                             "mod_memtrack is not recording. The error log says why.");
+    }
+    if (r->method_number == M_POST) {
+        return mt_status_act(r);
+    }
+    if (r->method_number != M_GET) {
+        ap_allow_standard_methods(r, REPLACE_ALLOW, M_GET, -1);
+        return HTTP_METHOD_NOT_ALLOWED;
+    }
+    mt_output out;
+    if (!mt_status_open_output(&out, r)) {
+        return HTTP_INTERNAL_SERVER_ERROR;
+    }
+    int result = render(r, &out);
+    apr_pool_destroy(out.pool);
+    return result;
+}

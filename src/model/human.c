@@ -1,0 +1,141 @@
+#include "model/human.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_lib.h>
+#include <apr_strings.h>
+
+#define NOT_MEASURED "–"
+
+/* Far above any real size or duration, and far enough below INT64_MAX to add and scale. */
+static const double LARGEST = 1e15;
+
+typedef struct {
+    const char *suffix;
+    int64_t factor;
+} scale;
+
+/* Not strtod: an interpreter in the same process may have changed the decimal point. */
+static bool parse_scaled(const char *text, const scale *scales, size_t count, int64_t *result)
+{
+    if (!apr_isdigit(*text)) {
+        return false;
+    }
+    double value = 0, divisor = 1;
+    for (; apr_isdigit(*text); text++) {
+        value = value * 10 + (*text - '0');
+    }
+    if (*text == '.' && apr_isdigit(text[1])) {
+        for (text++; apr_isdigit(*text); text++) {
+            value = value * 10 + (*text - '0');
+            divisor *= 10;
+        }
+    }
+    text += strspn(text, " ");
+    for (size_t i = 0; i < count; i++) {
+        double scaled = value * (double)scales[i].factor / divisor;
+        bool whole = divisor == 1 || scales[i].factor > 1;
+        if (!strcasecmp(text, scales[i].suffix) && whole && scaled <= LARGEST) {
+            *result = (int64_t)scaled;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool mt_parse_count(const char *text, int64_t *count)
+{
+    static const scale none = {"", 1};
+    return parse_scaled(text, &none, 1, count);
+}
+
+bool mt_parse_size(const char *text, int64_t *bytes)
+{
+    static const scale scales[] = {{"", 1},         {"B", 1},         {"K", 1 << 10},
+                                   {"KB", 1 << 10}, {"KiB", 1 << 10}, {"M", 1 << 20},
+                                   {"MB", 1 << 20}, {"MiB", 1 << 20}, {"G", 1 << 30},
+                                   {"GB", 1 << 30}, {"GiB", 1 << 30}};
+    return parse_scaled(text, scales, MT_COUNT_OF(scales), bytes);
+}
+
+bool mt_parse_duration(const char *text, int64_t *seconds)
+{
+    static const scale scales[] = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    return parse_scaled(text, scales, MT_COUNT_OF(scales), seconds);
+}
+
+const char *mt_human_bytes(apr_pool_t *pool, int64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    if (bytes == MT_ABSENT) {
+        return NOT_MEASURED;
+    }
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5; unit++) {
+        value /= 1024;
+    }
+    int decimals = unit == 0 || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    return apr_psprintf(pool, "%.*f %s", decimals, value, units[unit]);
+}
+
+const char *mt_human_count(apr_pool_t *pool, int64_t count)
+{
+    if (count == MT_ABSENT) {
+        return NOT_MEASURED;
+    }
+    const char *groups = "";
+    for (; llabs(count) >= 1000; count /= 1000) {
+        groups = apr_psprintf(pool, ",%03d%s", (int)llabs(count % 1000), groups);
+    }
+    return apr_psprintf(pool, "%d%s", (int)count, groups);
+}
+
+const char *mt_human_micros(apr_pool_t *pool, int64_t micros)
+{
+    static const struct {
+        double from, size;
+        int decimals;
+        const char *name;
+    } units[] = {{172800e6, 86400e6, 1, "d"}, {3600e6, 3600e6, 1, "h"}, {120e6, 60e6, 0, "min"},
+                 {1e6, 1e6, 1, "s"},          {1e3, 1e3, 1, "ms"},      {-INFINITY, 1, 0, "µs"}};
+    if (micros == MT_ABSENT) {
+        return NOT_MEASURED;
+    }
+    size_t i = 0;
+    while ((double)micros < units[i].from) {
+        i++;
+    }
+    return apr_psprintf(pool, "%.*f %s", units[i].decimals, (double)micros / units[i].size,
+                        units[i].name);
+}
+
+const char *mt_human_seconds(apr_pool_t *pool, int64_t seconds)
+{
+    if (seconds == MT_ABSENT) {
+        return NOT_MEASURED;
+    }
+    return seconds < 120 ? apr_psprintf(pool, "%d s", (int)mt_max(seconds, 0))
+                         : mt_human_micros(pool, llround((double)seconds * 1e6));
+}
+
+const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many)
+{
+    return apr_pstrcat(pool, mt_human_count(pool, count), " ", count == 1 ? one : many, NULL);
+}
+
+const char *mt_human(apr_pool_t *pool, mt_unit unit, int64_t value)
+{
+    switch (unit) {
+    case MT_BYTES:
+        return mt_human_bytes(pool, value);
+    case MT_SIGNED_BYTES:
+        return apr_pstrcat(pool, value > 0 ? "+" : "", mt_human_bytes(pool, value), NULL);
+    case MT_MICROS:
+        return mt_human_micros(pool, value);
+    default:
+        return mt_human_count(pool, value);
+    }
+}

@@ -1,0 +1,31 @@
+/* Sizes and durations as people type and read them. */
+#ifndef MEMTRACK_MODEL_HUMAN_H
+#define MEMTRACK_MODEL_HUMAN_H
+
+#include <apr_pools.h>
+
+#include "model/measures.h"
+
+/* What the parsers accept, for error messages. */
+#define MT_SIZE_SYNTAX "a number of bytes, or a number with K, M or G, such as 512K or 16M"
+#define MT_DURATION_SYNTAX "a number of seconds, or a number with s, m, h or d, such as 90s or 4h"
+
+/* Each returns false unless the whole text is a non-negative value of its kind. */
+bool mt_parse_count(const char *text, int64_t *count);
+bool mt_parse_size(const char *text, int64_t *bytes);
+bool mt_parse_duration(const char *text, int64_t *seconds);
+
+/* "412 B", "31.0 MiB", "-4.00 KiB". These all give "–" for MT_ABSENT. */
+const char *mt_human_bytes(apr_pool_t *pool, int64_t bytes);
+/* "1,234,567" */
+const char *mt_human_count(apr_pool_t *pool, int64_t count);
+/* "340 µs", "12.5 ms", "45.0 s", "12 min", "4.0 h", "3.5 d" */
+const char *mt_human_micros(apr_pool_t *pool, int64_t micros);
+/* "45 s", and from two minutes on as mt_human_micros */
+const char *mt_human_seconds(apr_pool_t *pool, int64_t seconds);
+/* "1 child", "2,000 children" */
+const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many);
+/* Whichever of those suits the unit. Signed bytes carry their "+". */
+const char *mt_human(apr_pool_t *pool, mt_unit unit, int64_t value);
+
+#endif

@@ -1,0 +1,125 @@
+/* What is measured for each request. Every output derives its columns from this one table. */
+#ifndef MEMTRACK_MODEL_MEASURES_H
+#define MEMTRACK_MODEL_MEASURES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/hints.h"
+
+/* A figure that was not measured: null in JSON, no line in ?auto, an empty cell in a log. It is
+ * below every real value, so a maximum needs no special case. */
+#define MT_ABSENT INT64_MIN
+
+#define MT_KIB ((int64_t)1 << 10)
+#define MT_MIB ((int64_t)1 << 20)
+#define MT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef enum { MT_COUNT, MT_BYTES, MT_SIGNED_BYTES, MT_MICROS } mt_unit;
+
+/* X(constant, name, unit, title, meaning). Names are released: add rows at the end. */
+#define MT_MEASURES(X)                                                                             \
+    X(MT_PEAK_BYTES, peak_bytes, MT_BYTES, "Peak",                                                 \
+      "The most a request held at one time: heap, pools, buckets, mappings and interpreter")       \
+    X(MT_POOL_BYTES, pool_bytes, MT_BYTES, "Pool",                                                 \
+      "The most a request's pool held, subpools included")                                         \
+    X(MT_POOL_CALLS, pool_calls, MT_COUNT, "Pool calls", "Pool allocations made")                  \
+    X(MT_HEAP_BYTES, heap_bytes, MT_BYTES, "Heap",                                                 \
+      "Bytes allocated through malloc and its kin, freed or not")                                  \
+    X(MT_HEAP_CALLS, heap_calls, MT_COUNT, "Heap calls", "Allocating calls to malloc and its kin") \
+    X(MT_CONNECTION_BYTES, connection_bytes, MT_BYTES, "Connection",                               \
+      "Bytes a request left in its connection's pool")                                             \
+    X(MT_RSS_DELTA_BYTES, rss_delta_bytes, MT_SIGNED_BYTES, "RSS change",                          \
+      "Change of the child's anonymous resident size across a request")                            \
+    X(MT_VSIZE_DELTA_BYTES, vsize_delta_bytes, MT_SIGNED_BYTES, "Virtual change",                  \
+      "Change of the child's virtual size across a request")                                       \
+    X(MT_GROWS, grows, MT_COUNT, "Grows",                                                          \
+      "Times a request made the process take fresh memory from the kernel")                        \
+    X(MT_RELEASES, releases, MT_COUNT, "Releases",                                                 \
+      "Times a request made the process give memory back to the kernel")                           \
+    X(MT_APP_PEAK_BYTES, app_peak_bytes, MT_BYTES, "App peak",                                     \
+      "The peak that the application reported")                                                    \
+    X(MT_APP_GC_RUNS, app_gc_runs, MT_COUNT, "GC runs",                                            \
+      "Garbage collections that the application reported")                                         \
+    X(MT_APP_GC_MICROS, app_gc_micros, MT_MICROS, "GC time",                                       \
+      "Garbage-collection time that the application reported")                                     \
+    X(MT_APP_OBJECTS, app_objects, MT_COUNT, "Objects",                                            \
+      "Allocated objects that the application reported")
+
+typedef enum {
+#define X(constant, name, unit, title, meaning) constant,
+    MT_MEASURES(X)
+#undef X
+        MT_MEASURE_COUNT
+} mt_measure;
+
+/* Measures from here on come from applications, so only some of a route's requests have them. */
+#define MT_FIRST_APP_MEASURE MT_APP_PEAK_BYTES
+
+typedef struct {
+    const char *name;
+    mt_unit unit;
+    const char *title;
+    const char *meaning;
+} mt_measure_info;
+
+extern const mt_measure_info mt_measures[MT_MEASURE_COUNT];
+
+/* The sum of two figures, absent only if both are. It wraps rather than overflows, because
+ * figures also come from files and from memory that other processes write. */
+static inline int64_t mt_add(int64_t a, int64_t b)
+{
+    if (a == MT_ABSENT || b == MT_ABSENT) {
+        return a == MT_ABSENT ? b : a;
+    }
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+/* Absent if either is. It wraps as mt_add does. */
+static inline int64_t mt_subtract(int64_t a, int64_t b)
+{
+    return a == MT_ABSENT || b == MT_ABSENT ? MT_ABSENT : (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline int64_t mt_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t mt_min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* The most memory that these figures, one for each measure, prove was needed at once. Where the
+ * peak is not measured, the pool and the child's growth stand in for it. */
+static inline int64_t mt_need_bytes(const int64_t *values)
+{
+    int64_t own = values[MT_PEAK_BYTES] != MT_ABSENT
+                      ? values[MT_PEAK_BYTES]
+                      : mt_max(values[MT_POOL_BYTES], values[MT_RSS_DELTA_BYTES]);
+    return mt_max(own, values[MT_APP_PEAK_BYTES]);
+}
+
+/* Peaks are counted in four buckets per doubling from 4 KiB up; the last takes all the rest. */
+enum { MT_PEAK_BUCKETS = 81 };
+
+static inline int mt_peak_bucket(int64_t bytes)
+{
+    if (bytes <= 4 * MT_KIB) {
+        return 0;
+    }
+    uint64_t below = (uint64_t)bytes - 1;
+    int octave = 63 - __builtin_clzll(below);
+    int bucket = (octave - 12) * 4 + (int)((below >> (octave - 2)) & 3) + 1;
+    return bucket < MT_PEAK_BUCKETS ? bucket : MT_PEAK_BUCKETS - 1;
+}
+
+/* The largest peak that falls in `bucket`. */
+static inline int64_t mt_peak_bucket_limit(int bucket)
+{
+    return ((4 + bucket % 4) * MT_KIB) << (bucket / 4);
+}
+
+#endif

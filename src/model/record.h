@@ -1,0 +1,33 @@
+/* One finished request, as it is handed to each store and log. */
+#ifndef MEMTRACK_MODEL_RECORD_H
+#define MEMTRACK_MODEL_RECORD_H
+
+#include <apr_time.h>
+
+#include "model/route_key.h"
+
+/* A process's memory. All three are MT_ABSENT where it cannot be read. */
+typedef struct {
+    int64_t rss_bytes;
+    int64_t anon_bytes; /* resident and not backed by a file or shared */
+    int64_t vsize_bytes;
+} mt_process_size;
+
+typedef struct {
+    mt_route_key key;
+    char url[MT_URL_SIZE];
+    apr_time_t time; /* when it ended */
+    int64_t micros;
+    int64_t pid;
+    int64_t status;
+    int64_t values[MT_MEASURE_COUNT]; /* MT_ABSENT where not measured */
+    mt_process_size size;             /* the child's, afterwards */
+    int64_t kept_bytes; /* what this child holds for the route, this request included */
+    bool size_read;     /* false: `size` is a reading under 10 ms old and the deltas are 0 */
+    bool overlapped;    /* another request ran in the child meanwhile */
+    bool external;      /* the work ran in another process */
+    bool spike;         /* it peaked at MemTrackGreedy or above */
+    bool greedy;        /* a spike, or it ran alone and left the child markedly larger */
+} mt_sample;
+
+#endif

@@ -1,0 +1,46 @@
+/* Arithmetic on a snapshot's rows. */
+#ifndef MEMTRACK_MODEL_ROUTE_H
+#define MEMTRACK_MODEL_ROUTE_H
+
+#include "model/snapshot.h"
+
+/* What a row has for a part of the key that it sums over. */
+#define MT_ANY "*"
+
+enum { MT_WORST_PER_ROUTE = 3 };
+
+/* Starts a row with no requests. It keeps the pointers that it is given. */
+void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
+                   const char *handler, const char *name);
+
+/* The number that the id of the key's row spells in hexadecimal. */
+uint64_t mt_route_key_id(const mt_route_key *key);
+
+void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, int64_t requests);
+
+/* Sorts mt_worst, highest first. */
+void mt_worst_sort(mt_list *worst);
+
+/* Adds `other` to `route`, whose key stays. Follow the last addition with mt_route_conclude. */
+void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
+
+/* Works out means, percentiles and the verdict. A verdict of MT_GROWING stays, since only the
+ * children can tell that. */
+void mt_route_conclude(mt_route *route);
+
+/* The larger of what it keeps and the most that one request needed. */
+int64_t mt_route_weight(const mt_route *route);
+
+/* The order in which to fix routes, as for qsort: growing ones first, then by weight. */
+int mt_route_compare_urgency(const mt_route *one, const mt_route *other);
+
+/* "GET /orders/{id}" */
+const char *mt_route_title(apr_pool_t *pool, const mt_route *route);
+
+/* Whether it takes the virtual host to tell these rows apart. */
+bool mt_routes_span_vhosts(const mt_list *routes);
+
+/* NULL if no row has that id. */
+const mt_route *mt_route_find(const mt_list *routes, const char *id);
+
+#endif

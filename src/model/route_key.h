@@ -1,0 +1,56 @@
+/* What names a row of the table, and how paths and URLs become stored text.
+ *
+ * Stored text is printable ASCII: any other byte is percent-encoded. Text that does not fit its
+ * buffer ends in "...". Nothing here allocates. */
+#ifndef MEMTRACK_MODEL_ROUTE_KEY_H
+#define MEMTRACK_MODEL_ROUTE_KEY_H
+
+#include <apr_tables.h>
+
+#include "model/measures.h"
+
+enum {
+    MT_VHOST_SIZE = 80,
+    MT_METHOD_SIZE = 24,
+    MT_HANDLER_SIZE = 64,
+    MT_ROUTE_SIZE = 200,
+    MT_URL_SIZE = 224
+};
+
+#define MT_ROUTE_OTHER "(other)"
+#define MT_ROUTE_NOT_FOUND "(not found)"
+#define MT_ROUTE_BAD_REQUEST "(bad request)"
+#define MT_HANDLER_NONE "(none)"
+#define MT_HANDLER_CACHE "(cache)"
+#define MT_HANDLER_STATIC "default-handler"
+
+typedef struct {
+    char vhost[MT_VHOST_SIZE];
+    char method[MT_METHOD_SIZE];
+    char handler[MT_HANDLER_SIZE];
+    char route[MT_ROUTE_SIZE];
+} mt_route_key;
+
+/* Stores any text, such as a handler's name or a route that an operator chose. */
+void mt_store_text(char *out, size_t size, const char *text);
+
+/* The route of a decoded path: "/orders/{id}/edit", or "/img/" and "*.png" for a static file.
+ * `query` is raw or NULL; `names` lists the parameters that belong to the route, or is NULL. */
+void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
+                        const char *query, const apr_array_header_t *names);
+
+/* The route with its path's segment number `depth` (from 0) replaced by "{name}". */
+void mt_route_fold(char out[MT_ROUTE_SIZE], const char *route, int depth);
+
+/* A URL without the values of its parameters, except those in `names`. `is_decoded` says whether
+ * the path's percent signs are literal. */
+void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded, const char *query,
+                  const apr_array_header_t *names);
+
+/* Continues `hash` over `length` bytes. Fast, not cryptographic. */
+uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length);
+
+/* The hash of a key's virtual host, method and handler, to be continued over a route. */
+uint64_t mt_route_key_stem(const mt_route_key *key, uint64_t seed);
+
+#endif

@@ -1,0 +1,286 @@
+/* Everything that the module knows at one moment, as plain data in one pool.
+ *
+ * The status handler fills a snapshot and hands it to one renderer. A member's name is its name
+ * in JSON (see fields.h). Numbers are MT_ABSENT, reals NAN and texts NULL where nothing was
+ * measured. Times are Unix seconds. Lists hold their structs inline, and NULL is an empty list.
+ * Texts come from clients and from memory that any child can write: escape them in every output. */
+#ifndef MEMTRACK_MODEL_SNAPSHOT_H
+#define MEMTRACK_MODEL_SNAPSHOT_H
+
+#include <apr_tables.h>
+
+#include "model/record.h"
+
+enum { MT_SNAPSHOT_FORMAT = 1 };
+
+typedef apr_array_header_t mt_list;
+
+static inline int mt_length(const mt_list *list)
+{
+    return list ? list->nelts : 0;
+}
+
+/* Loops `type *item` over a list. `type` may be const. */
+#define MT_EACH(type, item, list)                                    \
+    for (type *item = mt_length(list) ? (type *)(list)->elts : NULL; \
+         item && item < (type *)(list)->elts + (list)->nelts; item++)
+
+typedef enum { MT_OK, MT_EXTERNAL, MT_PLATEAU, MT_SPIKE, MT_GROWING } mt_verdict;
+typedef enum { MT_PROBE_OFF, MT_PROBE_PARTIAL, MT_PROBE_ON } mt_probe_state;
+typedef enum { MT_SPAN_PHASE, MT_SPAN_REDIRECT, MT_SPAN_SUBREQUEST, MT_SPAN_SPAN } mt_span_kind;
+
+/* Indexed by those enums, and ended by NULL. */
+extern const char *const mt_verdict_names[];
+extern const char *const mt_probe_state_names[];
+extern const char *const mt_span_kind_names[];
+
+/* Sizes at even intervals, oldest first. The present value is not among them. */
+typedef struct {
+    int64_t start;
+    int64_t step_seconds;
+    mt_list *bytes; /* int64_t, MT_ABSENT for a gap */
+} mt_history;
+
+typedef struct {
+    const char *name;
+    double value; /* the latest */
+} mt_gauge;
+
+/* A bucket of the peak histogram that is not empty. */
+typedef struct {
+    int64_t up_to_bytes;
+    int64_t requests;
+} mt_peak;
+
+/* One finished request that peaked high. */
+typedef struct {
+    int64_t time;
+    int64_t pid;
+    const char *method;
+    const char *url;
+    const char *route_id;
+    int64_t status;
+    int64_t micros;
+    int64_t values[MT_MEASURE_COUNT]; /* in JSON, each under its measure's name */
+} mt_worst;
+
+typedef struct {
+    const char *id;    /* names the route's page; the same key has the same id on every host */
+    const char *vhost; /* each of these four is "*" where a row sums over it */
+    const char *method;
+    const char *handler;
+    const char *route;
+    mt_verdict verdict;
+
+    /* Over the window. */
+    int64_t requests;
+    int64_t overlapped;
+    int64_t external_requests;
+    int64_t spikes;
+    int64_t greedy;
+    int64_t app_reports;
+    int64_t sum[MT_MEASURE_COUNT]; /* in JSON, "peak_bytes_sum" and so on */
+    int64_t max[MT_MEASURE_COUNT];
+    int64_t mean[MT_MEASURE_COUNT];
+    int64_t peak_bytes_p50; /* the bucket's upper bound or the maximum: up to a quarter high */
+    int64_t peak_bytes_p99;
+    mt_list *peaks;        /* mt_peak, ascending */
+    int64_t times_average; /* its pool and heap bytes per request, over those of all other rows */
+
+    /* At present. */
+    int64_t kept_bytes;
+    int64_t kept_heap_bytes;
+    int64_t kept_pool_bytes;
+    int64_t kept_mapped_bytes;
+    int64_t kept_child_max_bytes; /* the most that one child keeps */
+    int64_t growth_bytes_per_request;
+    int64_t growth_bytes_per_hour;
+    mt_history kept_history;
+    mt_list *gauges; /* mt_gauge */
+    mt_list *worst;  /* mt_worst, highest first */
+
+    /* Not in JSON. */
+    int row;        /* its place in the table, fixed for as long as it stays there */
+    uint32_t epoch; /* tells it from other routes that have had that place */
+} mt_route;
+
+typedef struct {
+    const char *method;
+    const char *url;
+    double seconds;
+    int64_t bytes; /* its peak so far */
+} mt_running;
+
+typedef struct {
+    int64_t pid;
+    int64_t generation;
+    int64_t since;
+    int64_t requests;
+    int64_t connections; /* accepted so far */
+    int64_t open_connections;
+    int64_t rss_bytes;
+    int64_t anon_bytes;
+    int64_t anon_max_bytes;
+    int64_t vsize_bytes;
+    int64_t pss_bytes;
+    int64_t growth_bytes_per_hour; /* of anon_bytes */
+    int64_t ledger_interval_bytes; /* MT_LEDGER_INTERVAL, or more while its ledger is full */
+
+    /* These six add up to anon_bytes. */
+    int64_t birth_bytes;      /* its size at birth: start-up and what the parent had */
+    int64_t kept_bytes;       /* owned by routes */
+    int64_t running_bytes;    /* held by the requests running now */
+    int64_t background_bytes; /* allocated outside any request and still held */
+    int64_t pool_cache_bytes; /* APR's other blocks: connections and free lists (MaxMemFree) */
+    int64_t unseen_bytes;     /* the rest: malloc's caches, fragmentation, stacks and whatever the
+                                 probes miss; negative where memory is allocated but not resident */
+
+    mt_history anon_history;
+    mt_list *running; /* mt_running, largest first */
+} mt_child;
+
+/* The mean distance between sampled bytes of heap. */
+#define MT_LEDGER_INTERVAL (32 * MT_KIB)
+
+typedef struct {
+    int64_t time;
+    int64_t pid;
+    int64_t generation;
+    int64_t requests;
+    int64_t anon_bytes;
+    int64_t kept_bytes;
+    mt_list *running; /* mt_running, largest first */
+} mt_death;
+
+typedef struct {
+    int64_t generation;
+    int64_t time;
+    int64_t anon_bytes;
+} mt_generation;
+
+typedef struct {
+    mt_verdict verdict;
+    int64_t pid;
+    int64_t anon_bytes;
+    int64_t growth_bytes_per_reload;
+    mt_list *generations; /* mt_generation, oldest first */
+} mt_parent;
+
+/* A node of a request's tree. Each figure includes the node's children; `self` leaves them out. */
+typedef struct {
+    int64_t micros;
+    int64_t peak_bytes; /* above what the request held when the node began */
+    int64_t pool_bytes;
+    int64_t pool_calls;
+    int64_t heap_bytes;
+    int64_t heap_calls;
+    int64_t grows;
+    int64_t releases;
+} mt_span_figures;
+
+typedef struct {
+    mt_span_kind kind;
+    const char *name;
+    int64_t count; /* like siblings folded into it: figures are their sums, the peak their most */
+    bool reported; /* the application's own account, not our measurement */
+    mt_span_figures total; /* in JSON, directly in the span */
+    mt_span_figures self;
+    mt_list *spans; /* mt_span */
+} mt_span;
+
+typedef struct {
+    int64_t time;
+    int64_t pid;
+    const char *method;
+    const char *url;
+    const char *route_id;
+    int64_t status;
+    int64_t micros;
+    int64_t peak_bytes;
+    bool worst;            /* kept for its peak, whether or not it is also among the latest */
+    int64_t dropped_spans; /* no room for them: their figures are in their parents' */
+    mt_list *spans;        /* mt_span */
+} mt_trace;
+
+typedef struct {
+    mt_probe_state process;
+    mt_probe_state pools;
+    mt_probe_state heap;
+    mt_probe_state php;
+} mt_probes;
+
+/* Why something is off or limited. */
+typedef struct {
+    const char *subject; /* a probe's name, "logs" or "children" */
+    const char *text;
+} mt_notice;
+
+typedef struct {
+    const char *host;    /* the main ServerName */
+    const char *version; /* of mod_memtrack */
+    const char *httpd;
+    const char *mpm;
+    int64_t time;
+    int64_t since; /* when counting began: the start, or the last reset */
+    int64_t generation;
+    int64_t window_seconds; /* absent where the figures are totals since `since` */
+    int64_t requests;
+    mt_verdict verdict;
+    const char *summary; /* the answer in one sentence */
+    int64_t kept_bytes;
+    int64_t anon_bytes; /* summed over children, which counts pages shared with the parent again */
+    int64_t pss_bytes;  /* summed over children; absent unless every child has one */
+    int64_t routes;     /* rows before any filter or limit */
+    int64_t growing_routes;
+    int64_t children;
+    int64_t child_max_anon_bytes; /* of the largest child now */
+    int64_t live_bytes;           /* kept, running and background, summed over children */
+    int64_t max_routes;
+    int64_t displaced_routes;
+    int64_t deaths; /* since the start; the list holds the latest */
+    int64_t app_reports_refused;
+    mt_probes probes;
+    mt_list *notices; /* mt_notice */
+    mt_list *gauges;  /* mt_gauge, published by modules */
+    mt_history anon_history;
+    mt_history kept_history;
+} mt_server;
+
+/* A conclusion in plain words. */
+typedef struct {
+    const char *kind;
+    const char *route_id; /* NULL unless it is about one route */
+    const char *text;     /* the claim, in one sentence */
+    const char *evidence;
+    const char *advice; /* what to do next */
+} mt_finding;
+
+typedef struct {
+    /* Facts about the machine and the configuration. */
+    int64_t limit_bytes;
+    const char *limit_source; /* "machine" or "cgroup" */
+    int64_t max_request_workers;
+    int64_t threads_per_child;
+    /* Conclusions. */
+    int64_t child_bytes;
+    int64_t children_that_fit;
+    int64_t workers_that_fit;
+    const char *top_route_id;
+    int64_t saving_bytes; /* per child, were that route fixed */
+    int64_t workers_that_fit_after_fix;
+} mt_sizing;
+
+typedef struct {
+    int64_t format;
+    mt_server server;
+    mt_list *findings; /* mt_finding, most urgent first */
+    mt_list *routes;   /* mt_route */
+    mt_list *worst;    /* mt_worst, highest first */
+    mt_list *children; /* mt_child */
+    mt_list *deaths;   /* mt_death, newest first */
+    mt_parent parent;
+    mt_sizing sizing;
+    mt_list *traces; /* mt_trace, newest first */
+} mt_snapshot;
+
+#endif

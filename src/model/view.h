@@ -1,0 +1,28 @@
+/* Which rows a reader asks for, and in what order. */
+#ifndef MEMTRACK_MODEL_VIEW_H
+#define MEMTRACK_MODEL_VIEW_H
+
+#include "model/snapshot.h"
+
+/* Sorting by a gauge is "gauge.NAME". */
+#define MT_GAUGE_PREFIX "gauge."
+
+typedef enum { MT_UNGROUPED, MT_BY_HANDLER, MT_BY_VHOST } mt_grouping;
+
+/* All zeros is the default: every row, what to fix first on top. */
+typedef struct {
+    const char *sort;   /* a route's field or gauge */
+    const char *filter; /* text that the key contains, in any case */
+    int64_t limit;      /* 0 for none */
+    mt_grouping group;
+    bool all_time; /* totals since the start or the last reset, instead of the window */
+} mt_view;
+
+/* Sets "sort", "limit", "filter", "group" or "window", and ignores other names. Returns NULL, or
+ * a message with the valid choices. The view keeps `value`. */
+const char *mt_view_set(mt_view *view, apr_pool_t *pool, const char *name, const char *value);
+
+/* A new list: the rows filtered, grouped, sorted and cut to the limit. */
+mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *routes);
+
+#endif

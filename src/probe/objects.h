@@ -1,0 +1,72 @@
+/* The loaded ELF objects and their relocations. */
+#ifndef MEMTRACK_PROBE_OBJECTS_H
+#define MEMTRACK_PROBE_OBJECTS_H
+
+#include <link.h>
+
+#include "model/measures.h"
+
+#if defined(__x86_64__) && defined(__LP64__)
+#define MT_CAN_REBIND 1
+enum {
+    MT_CALL_SLOT = R_X86_64_JUMP_SLOT,
+    MT_DATA_SLOT = R_X86_64_GLOB_DAT,
+    MT_POINTER = R_X86_64_64
+};
+#elif defined(__aarch64__) && defined(__LP64__)
+#define MT_CAN_REBIND 1
+enum {
+    MT_CALL_SLOT = R_AARCH64_JUMP_SLOT,
+    MT_DATA_SLOT = R_AARCH64_GLOB_DAT,
+    MT_POINTER = R_AARCH64_ABS64
+};
+#else
+#define MT_CAN_REBIND 0
+enum { MT_CALL_SLOT = -1, MT_DATA_SLOT = -1, MT_POINTER = -1 };
+#endif
+
+typedef struct {
+    uintptr_t start, end;
+} mt_extent;
+
+static inline bool mt_extent_has(mt_extent extent, const void *address)
+{
+    return (uintptr_t)address >= extent.start && (uintptr_t)address < extent.end;
+}
+
+/* A copy of what the loader says, valid even if the object has gone since. */
+typedef struct {
+    char *name; /* empty for the program */
+    uintptr_t base;
+    const ElfW(Dyn) * dynamic;
+    mt_extent whole, writable, relro; /* relro: the pages made read-only after relocation */
+} mt_object;
+
+typedef struct {
+    mt_object *items;
+    size_t count;
+} mt_objects;
+
+/* How many objects were ever loaded. This and the next are safe beside a thread that forks. */
+unsigned long long mt_objects_loads(void);
+
+/* In load order; short if memory runs out. */
+mt_objects mt_objects_list(void);
+void mt_objects_free(mt_objects objects);
+
+/* Keeps the object loaded until dlclose of the result. NULL if it has gone. Working on it from
+ * inside dl_iterate_phdr instead would race with a thread that is still relocating it. */
+void *mt_object_pin(const mt_object *object);
+
+/* A writable place that the loader fills with a symbol's address. */
+typedef struct {
+    const char *name;
+    void **place;
+    bool may_be_lazy; /* until its first call, it may point into the object itself */
+} mt_slot;
+
+/* The object must be pinned. */
+void mt_object_each_slot(const mt_object *object, void (*visit)(const mt_slot *, void *),
+                         void *context);
+
+#endif

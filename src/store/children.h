@@ -1,0 +1,88 @@
+/* Each child's slot, and what is remembered of those that died. A child claims and writes its own
+ * slot; the parent samples its size and frees it. */
+#ifndef MEMTRACK_STORE_CHILDREN_H
+#define MEMTRACK_STORE_CHILDREN_H
+
+#include "store/series.h"
+
+/* A request that is being served. Only that request writes it. */
+typedef struct {
+    _Alignas(64) mt_word start; /* in microseconds; 0 if there is none */
+    mt_word bytes;
+    mt_word pool_bytes; /* the part of them that is in APR's blocks */
+    char method[MT_METHOD_SIZE];
+    char url[MT_URL_SIZE];
+} mt_running_slot;
+
+typedef struct {
+    _Alignas(64) mt_word pid; /* 0 if the slot is free */
+    mt_word since;            /* 0 until the slot is filled in */
+    mt_word generation;
+    mt_word is_exiting; /* in good order */
+    mt_word has_ledger;
+    mt_word requests, connections, open_connections;
+    mt_word birth_bytes, rss_bytes, anon_bytes, anon_max_bytes, vsize_bytes;
+    mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
+    mt_word ledger_interval_bytes, pool_block_bytes;
+    mt_word background[MT_KEPT_KINDS];
+    mt_holding holdings[MT_HOLDINGS];
+    mt_series anon_series;
+    mt_running_slot running[];
+} mt_child_slot;
+
+enum { MT_DEATHS = 16, MT_RUNNING_PER_DEATH = 8 };
+
+typedef struct {
+    mt_version version;
+    struct mt_stored_death {
+        int64_t time, pid, generation, requests, anon_bytes, kept_bytes;
+        struct {
+            int64_t micros, bytes;
+            char method[MT_METHOD_SIZE];
+            char url[MT_URL_SIZE]; /* empty after the last */
+        } running[MT_RUNNING_PER_DEATH];
+    } death;
+} mt_death_place;
+
+typedef struct {
+    mt_word count;
+    mt_word unslotted; /* children that found no free slot */
+    mt_death_place latest[MT_DEATHS];
+} mt_deaths;
+
+/* A process's own view of the slots. */
+typedef struct {
+    char *slots;
+    int count;
+    int running_count; /* in each slot */
+    mt_deaths *deaths;
+} mt_children;
+
+size_t mt_child_slot_size(int running_count);
+mt_child_slot *mt_child_at(const mt_children *children, int index);
+
+/* NULL if no slot has that pid. */
+mt_child_slot *mt_child_find(const mt_children *children, int64_t pid);
+
+/* A zeroed slot with the pid set, or NULL if all are taken. */
+mt_child_slot *mt_child_claim(const mt_children *children, int64_t pid);
+
+/* What the child kept is thereby taken off its routes. */
+void mt_child_release(const mt_children *children, mt_child_slot *slot);
+
+/* Does nothing with an absent size. */
+void mt_child_set_size(mt_child_slot *slot, mt_process_size size);
+
+int64_t mt_holding_bytes(const mt_holding *holding, mt_kept_kind kind);
+
+/* Fills a cleared mt_child. */
+void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
+                   mt_child *child, apr_pool_t *pool);
+
+/* In the parent only. */
+void mt_deaths_add(mt_deaths *deaths, const mt_child *child, apr_time_t now);
+
+/* A list of mt_death, newest first, without those from before `oldest`. */
+mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *pool);
+
+#endif

@@ -1,0 +1,22 @@
+/* What each row keeps, summed over the holdings of the children alive now. */
+#ifndef MEMTRACK_STORE_KEPT_H
+#define MEMTRACK_STORE_KEPT_H
+
+#include "store/segment.h"
+
+typedef struct {
+    int64_t bytes[MT_KEPT_KINDS];
+    int64_t total_bytes, child_max_bytes;
+    double rise_bytes, run_requests, bytes_per_hour;
+} mt_kept_sum;
+
+/* One for each of the first `rows` rows. What a child does not list, or keeps for a route that
+ * has lost its row, is under "(other)". */
+mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_time_t now,
+                          apr_pool_t *pool);
+
+/* The parent's tick: adds the present sizes of the server and the children, and what each route
+ * keeps, to their histories. */
+void mt_segment_add_history(const mt_segment *segment, apr_time_t now, apr_pool_t *pool);
+
+#endif

@@ -1,0 +1,22 @@
+/* Counts the names seen in each folder, so that a folder with endless names becomes one route. */
+#ifndef MEMTRACK_STORE_NAMES_H
+#define MEMTRACK_STORE_NAMES_H
+
+#include "model/route_key.h"
+#include "store/shared.h"
+
+enum { MT_NAMES_PER_FOLDER = 64, MT_NAMES_PER_ROUTE = 16 };
+
+typedef struct {
+    _Atomic uint64_t *entries; /* shared: the hash of a path, and how many names it has */
+    size_t count;
+    uint64_t seed;
+} mt_names;
+
+/* Remembers the new names in the key's route, or turns them into "{name}" where their folder is
+ * full. Returns whether the route changed. */
+bool mt_names_fold(const mt_names *names, mt_route_key *key);
+
+void mt_names_empty(const mt_names *names);
+
+#endif

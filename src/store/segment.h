@@ -1,0 +1,91 @@
+/* The shared segment: its layout, and what is written to it as a whole. See shared.h. */
+#ifndef MEMTRACK_STORE_SEGMENT_H
+#define MEMTRACK_STORE_SEGMENT_H
+
+#include "store/children.h"
+#include "store/profile_table.h"
+#include "store/table.h"
+#include "store/traces.h"
+
+enum { MT_WORST = 20, MT_GENERATIONS = 32 };
+
+/* Things that all children would say, and one of them says once for each generation. */
+typedef enum {
+    MT_ONCE_PROBES,
+    MT_ONCE_REBIND,
+    MT_ONCE_GCSTAT_LOG,
+    MT_ONCE_URL_LOG,
+    MT_ONCE_TOPICS
+} mt_once_topic;
+
+/* The part whose size is fixed. */
+typedef struct {
+    mt_word since; /* the start or the last reset, in microseconds */
+    mt_word resets;
+    mt_word demand_until; /* the end of a profile on demand */
+    mt_word demand_route; /* its route's id; 0 for all */
+    mt_rank_floor worst_floor;
+    _Alignas(64) mt_table_state table;
+    mt_word app_reports_refused;
+    mt_word said[MT_ONCE_TOPICS];
+    mt_worst_place worst[MT_WORST];
+    mt_deaths deaths;
+    mt_word generation_count;
+    mt_generation generations[MT_GENERATIONS];
+    mt_series anon_series, kept_series;
+    mt_gauge_names route_gauge_names, server_gauge_names;
+    mt_gauge_values server_gauges;
+} mt_header;
+
+/* A segment serves for as long as these stay the same. */
+typedef struct {
+    int64_t window_seconds;
+    int64_t max_routes;
+    int64_t child_slots;
+    int64_t running_slots; /* in each child's */
+} mt_shape;
+
+/* A process's own view of the segment. Children inherit it. */
+typedef struct {
+    mt_shape shape;
+    mt_header *header;
+    mt_table table;
+    mt_children children;
+    mt_profile_table *profile;
+    mt_traces *traces;
+} mt_segment;
+
+size_t mt_segment_size(const mt_shape *shape);
+
+/* `memory` is that many bytes, zeroed. */
+void mt_segment_init(mt_segment *segment, const mt_shape *shape, void *memory, uint64_t seed,
+                     apr_time_t now);
+
+mt_period mt_segment_period(const mt_segment *segment, apr_time_t time);
+
+/* The earliest time that is within the window and since the last reset. */
+apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now);
+
+/* Where a request was counted. */
+typedef struct {
+    mt_row_id id;
+    mt_row *row;
+    int64_t route_requests;
+} mt_placing;
+
+/* Adds a finished request, and may fold its route. The caller then finishes with the row and
+ * calls mt_table_unpin. */
+mt_placing mt_segment_record(const mt_segment *segment, mt_sample *sample, const mt_claim *claim);
+
+/* Empties the window, the totals that people see, and the lists. What routes keep, and the
+ * counters for Prometheus, stay. */
+void mt_segment_reset(const mt_segment *segment, apr_time_t now);
+
+/* True for the first caller with this topic in this generation. */
+bool mt_segment_is_first(const mt_segment *segment, mt_once_topic topic, int generation);
+bool mt_segment_was_said(const mt_segment *segment, mt_once_topic topic, int generation);
+
+/* In the parent only. */
+void mt_segment_add_generation(const mt_segment *segment, mt_generation generation);
+
+#endif

@@ -1,0 +1,33 @@
+/* The rules of the shared segment, and the tools that keep them.
+ *
+ * A child can be killed at any instruction, so nobody waits for anybody. Any child can write
+ * anything there and the parent is root, so it holds no pointers, and whatever is read from it is
+ * bounded before it is used as an index and cleaned before it is used as text. */
+#ifndef MEMTRACK_STORE_SHARED_H
+#define MEMTRACK_STORE_SHARED_H
+
+#include <apr_pools.h>
+#include <apr_time.h>
+
+#include "base/kept.h"
+
+/* A terminated copy of at most `size` - 1 bytes, with "?" for any that is not printable ASCII. */
+const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size);
+#define MT_SHARED_TEXT(pool, array) mt_shared_text((pool), (array), sizeof(array))
+
+/* A figure held between bounds so wide that no real one meets them, and so narrow that sums of
+ * scribbled ones cannot overflow. MT_ABSENT stays. */
+int64_t mt_shared_number(int64_t value);
+
+/* Guards a record that is too big to write at once: 0 if it is empty, odd while it is written. */
+typedef mt_word mt_version;
+
+/* False if another writer has the record, unless that one has had it so long that it must be
+ * dead. `seen` is the version on which the caller based its choice. */
+bool mt_write_begin(mt_version *version, int64_t seen, apr_time_t now);
+void mt_write_end(mt_version *version);
+
+/* Copies the record. False if it is empty or being written. */
+bool mt_read_whole(const mt_version *version, void *copy, const void *record, size_t size);
+
+#endif

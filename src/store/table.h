@@ -1,0 +1,70 @@
+/* The table of routes: a fixed number of rows behind a hash index, without locks.
+ *
+ * A writer pins its row, and a row is only given to another route while nobody pins it, so no
+ * request is ever added to the wrong one. A writer that dies leaves one row pinned for good. */
+#ifndef MEMTRACK_STORE_TABLE_H
+#define MEMTRACK_STORE_TABLE_H
+
+#include "model/route.h"
+#include "store/gauges.h"
+#include "store/names.h"
+#include "store/series.h"
+#include "store/tally.h"
+#include "store/worst.h"
+
+enum {
+    MT_MOST_ROUTES = 65535, /* an index entry has 16 bits for the row */
+    MT_INDEX_PER_ROUTE = 4, /* so sparse that a route all but always finds a place */
+    MT_INDEX_PROBES = 16
+};
+
+typedef struct {
+    _Alignas(64) _Atomic uint64_t state; /* the epoch, whether it is changing hands, the pins */
+    _Atomic uint64_t hash;               /* of the key; 0 if the row is free */
+    mt_growth_state growth;
+    mt_word kept_bytes; /* roughly, for choosing what to displace */
+    mt_rank_floor worst_floor;
+    mt_tally tally;
+    mt_route_key key;
+    mt_worst_place worst[MT_WORST_PER_ROUTE];
+    mt_series kept_series;
+    mt_gauge_values gauges;
+} mt_row;
+
+typedef struct {
+    mt_word rows_taken; /* besides "(other)" */
+    mt_word hand;       /* where the next search for a row to reuse begins */
+    mt_word displaced;
+} mt_table_state;
+
+/* A process's own view of the table, which no other process can change. */
+typedef struct {
+    mt_table_state *state;
+    mt_row *rows; /* "(other)", then max_routes more */
+    uint32_t max_routes;
+    _Atomic uint64_t *index;
+    size_t index_mask; /* MT_INDEX_PROBES more entries follow the last */
+    mt_names names;
+    uint64_t seed; /* so that no client can aim at a hash */
+} mt_table;
+
+/* How strong a request's claim to a row of its own is. */
+typedef struct {
+    int64_t need_bytes; /* 0 unless it is greedy */
+    int64_t kept_bytes;
+    bool may_fold; /* its route came from the path */
+} mt_claim;
+
+/* Finds or makes the key's row, which may be a "{name}" route (the key is changed to match) or
+ * "(other)". The row stays the route's until mt_table_unpin. */
+mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
+                       mt_period now);
+void mt_table_unpin(const mt_table *table, mt_row_id id);
+
+/* The rows that have ever been used, "(other)" included. */
+uint32_t mt_table_rows(const mt_table *table);
+
+/* A row's epoch, or -1 while it changes hands. A reader compares it before and after. */
+int64_t mt_row_epoch(const mt_row *row);
+
+#endif
