@@ -16,8 +16,8 @@ static const int64_t ALARM_STEP_BYTES = MT_MIB;
 enum { LARGEST_PAGE_BYTES = 64 << 10 };
 
 __thread mt_thread_state mt_thread;
-MT_LARGE mt_ledger mt_kept;
-mt_holder mt_background;
+MT_LARGE mt_ledger mt_the_ledger;
+mt_owner mt_background;
 mt_account_events mt_events;
 
 /* True in a child of httpd, false in its parent and in whatever it forks. It has a page of its
@@ -43,8 +43,8 @@ bool mt_accounts_start(const mt_account_events *events)
 {
     mt_events = *events;
     /* Where the kernel gives huge pages unasked, the first entry could cost the child 2 MB. */
-    madvise(whole_page_in(&mt_kept), sizeof mt_kept / 2, MADV_NOHUGEPAGE);
-    mt_ledger_init(&mt_kept, MT_LEDGER_INTERVAL, (uint64_t)apr_time_now());
+    madvise(whole_page_in(&mt_the_ledger), sizeof mt_the_ledger / 2, MADV_NOHUGEPAGE);
+    mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)apr_time_now());
     bool *page = whole_page_in(mt_room_for_a_page);
     *page = true;
     is_child = page;
@@ -70,12 +70,12 @@ MT_HOT void mt_leave(void)
 
 bool mt_enter_ledger(void)
 {
-    return mt_enter() && pthread_mutex_lock(&mt_kept.lock) == 0;
+    return mt_enter() && pthread_mutex_lock(&mt_the_ledger.lock) == 0;
 }
 
 void mt_leave_ledger(void)
 {
-    pthread_mutex_unlock(&mt_kept.lock);
+    pthread_mutex_unlock(&mt_the_ledger.lock);
     mt_leave();
 }
 

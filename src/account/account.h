@@ -35,8 +35,8 @@ typedef struct {
     apr_pool_t *connection_pool; /* its connection's, or for HTTP/2 its stream's */
     apr_pool_t *master_pool;     /* for HTTP/2, the real connection's */
     int walk_debt;               /* pools to release before the whole tree is walked again */
-    mt_holder holder;
-    mt_recording recording;
+    mt_owner owner;
+    mt_capture capture;
 } mt_account;
 
 /* Initial-exec, so that a probe reaches it without a call. Other libraries share the small
@@ -63,8 +63,8 @@ typedef struct {
 
 /* Hidden, so that the fast paths address them directly. */
 #pragma GCC visibility push(hidden)
-extern mt_ledger mt_kept;
-extern mt_holder mt_background; /* holds what is allocated outside any recorded request */
+extern mt_ledger mt_the_ledger;
+extern mt_owner mt_background; /* holds what is allocated outside any recorded request */
 extern mt_account_events mt_events;
 #pragma GCC visibility pop
 
@@ -78,7 +78,7 @@ bool mt_accounts_start(const mt_account_events *events);
 bool mt_enter(void);
 void mt_leave(void);
 
-/* Both, together with the lock of mt_kept. */
+/* Both, together with the lock of mt_the_ledger. */
 bool mt_enter_ledger(void);
 void mt_leave_ledger(void);
 
@@ -86,16 +86,16 @@ void mt_leave_ledger(void);
 void mt_restart_countdown(int64_t interval);
 
 /* Who holds what this thread allocates now. */
-static inline mt_holder *mt_current_holder(void)
+static inline mt_owner *mt_current_owner(void)
 {
-    return mt_thread.account ? &mt_thread.account->holder : &mt_background;
+    return mt_thread.account ? &mt_thread.account->owner : &mt_background;
 }
 
 /* NULL unless this thread is bound to a request that is being profiled. */
-static inline mt_recording *mt_thread_recording(void)
+static inline mt_capture *mt_thread_capture(void)
 {
     mt_account *account = mt_thread.account;
-    return account && account->recording.interval ? &account->recording : NULL;
+    return account && account->capture.interval ? &account->capture : NULL;
 }
 
 static inline int64_t mt_meter_held(const mt_meter *meter)
@@ -144,7 +144,7 @@ static inline int64_t mt_meter_running_bytes(const mt_meter *meter)
     return mt_max(mt_meter_peak(meter), mt_meter_held(meter) + meter->interpreter_mapped);
 }
 
-/* Clears the meter. The holder is empty already. */
+/* Clears the meter. The owner is empty already. */
 void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
                      apr_pool_t *master_pool);
 

@@ -4,104 +4,104 @@
 
 typedef struct {
     uint32_t epoch;
-    int listed; /* its holding, or 0 if it is summed with the unlisted */
+    int listed; /* its share, or 0 if it is summed with the unlisted */
     int64_t age;
-    mt_holder holder;
+    mt_owner owner;
     mt_growth growth;
-} keeper;
+} kept_route;
 
-struct mt_keepers {
+struct mt_kept_routes {
     mt_ledger *ledger;
-    mt_holding *holdings;
-    keeper *listed[MT_HOLDINGS];
-    keeper rows[];
+    mt_route_share *shares;
+    kept_route *listed[MT_ROUTE_SHARES];
+    kept_route rows[];
 };
 
-mt_keepers *mt_keepers_create(mt_ledger *ledger, uint32_t rows, mt_holding *holdings)
+mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_share *shares)
 {
-    mt_keepers *keepers = calloc(1, sizeof *keepers + rows * sizeof(keeper));
-    if (keepers) {
-        keepers->ledger = ledger;
-        keepers->holdings = holdings;
+    mt_kept_routes *routes = calloc(1, sizeof *routes + rows * sizeof(kept_route));
+    if (routes) {
+        routes->ledger = ledger;
+        routes->shares = shares;
     }
-    return keepers;
+    return routes;
 }
 
-static void list_at(mt_keepers *keepers, keeper *route, int place)
+static void list_at(mt_kept_routes *routes, kept_route *route, int place)
 {
-    mt_holder_set_mirror(&route->holder, keepers->holdings[place].bytes);
-    keepers->listed[route->listed] = NULL;
-    keepers->listed[place] = route;
+    mt_owner_set_mirror(&route->owner, routes->shares[place].bytes);
+    routes->listed[route->listed] = NULL;
+    routes->listed[place] = route;
     route->listed = place;
 }
 
-static int64_t listed_bytes(const mt_keepers *keepers, int place)
+static int64_t listed_bytes(const mt_kept_routes *routes, int place)
 {
-    return keepers->listed[place] ? mt_holder_bytes(&keepers->listed[place]->holder) : -1;
+    return routes->listed[place] ? mt_owner_bytes(&routes->listed[place]->owner) : -1;
 }
 
-/* Gives the route the holding of the smallest keeper, if it keeps more. */
-static void promote(mt_keepers *keepers, keeper *route)
+/* Gives the route the share of the smallest that is listed, if it keeps more. */
+static void promote(mt_kept_routes *routes, kept_route *route)
 {
     int place = 1;
-    for (int i = 2; i < MT_HOLDINGS; i++) {
-        place = listed_bytes(keepers, i) < listed_bytes(keepers, place) ? i : place;
+    for (int i = 2; i < MT_ROUTE_SHARES; i++) {
+        place = listed_bytes(routes, i) < listed_bytes(routes, place) ? i : place;
     }
-    if (listed_bytes(keepers, place) >= mt_holder_bytes(&route->holder)) {
-        list_at(keepers, route, 0);
+    if (listed_bytes(routes, place) >= mt_owner_bytes(&route->owner)) {
+        list_at(routes, route, 0);
         return;
     }
-    if (keepers->listed[place]) {
-        list_at(keepers, keepers->listed[place], 0);
+    if (routes->listed[place]) {
+        list_at(routes, routes->listed[place], 0);
     }
-    mt_row_id owner = {(uint32_t)(route - keepers->rows), route->epoch};
-    MT_STORE(keepers->holdings[place].owner, owner);
-    list_at(keepers, route, place);
+    mt_row_id id = {(uint32_t)(route - routes->rows), route->epoch};
+    MT_STORE(routes->shares[place].route, id);
+    list_at(routes, route, place);
 }
 
-MT_HOT static void receive(mt_keepers *keepers, keeper *route, mt_holder *from)
+MT_HOT static void receive(mt_kept_routes *routes, kept_route *route, mt_owner *from)
 {
-    bool has_bytes = mt_holder_bytes(from) != 0;
-    mt_ledger_transfer(keepers->ledger, from, &route->holder);
+    bool has_bytes = mt_owner_bytes(from) != 0;
+    mt_ledger_transfer(routes->ledger, from, &route->owner);
     if (has_bytes && !route->listed) {
-        promote(keepers, route);
+        promote(routes, route);
     }
 }
 
 /* What the row's former tenant keeps goes to "(other)", as its totals did. */
-static keeper *keeper_of(mt_keepers *keepers, mt_row_id id)
+static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
 {
-    keeper *route = &keepers->rows[id.row], *other = &keepers->rows[MT_OTHER_ROW];
+    kept_route *route = &routes->rows[id.row], *other = &routes->rows[MT_OTHER_ROW];
     if (id.row == MT_OTHER_ROW || id.epoch < route->epoch) {
         return other;
     }
     if (id.epoch > route->epoch) {
-        receive(keepers, other, &route->holder);
-        keepers->listed[route->listed] = NULL;
-        *route = (keeper){.epoch = id.epoch};
+        receive(routes, other, &route->owner);
+        routes->listed[route->listed] = NULL;
+        *route = (kept_route){.epoch = id.epoch};
     }
     return route;
 }
 
-MT_HOT int64_t mt_keepers_take(mt_keepers *keepers, mt_holder *request, mt_row_id id,
-                               mt_growth_state *shared, int64_t route_requests, int64_t time,
-                               int64_t connections)
+MT_HOT int64_t mt_kept_routes_take(mt_kept_routes *routes, mt_owner *request, mt_row_id id,
+                                   mt_growth_state *shared, int64_t route_requests, int64_t time,
+                                   int64_t connections)
 {
-    pthread_mutex_lock(&keepers->ledger->lock);
-    keeper *route = keeper_of(keepers, id);
-    receive(keepers, route, request);
-    mt_growth_step step = {++route->age, route_requests, mt_holder_bytes(&route->holder), time,
+    pthread_mutex_lock(&routes->ledger->lock);
+    kept_route *route = route_at(routes, id);
+    receive(routes, route, request);
+    mt_growth_step step = {++route->age, route_requests, mt_owner_bytes(&route->owner), time,
                            connections};
     if (step.kept_bytes || route->growth.top_bytes) {
         mt_growth_update(&route->growth, shared, &step);
     }
     if (route->listed) {
-        mt_holding *holding = &keepers->holdings[route->listed];
+        mt_route_share *share = &routes->shares[route->listed];
         const mt_anchor *anchor = &route->growth.older;
-        MT_STORE(holding->rise_bytes, step.kept_bytes - anchor->kept_bytes);
-        MT_STORE(holding->run_requests, step.age - anchor->age);
-        MT_STORE(holding->run_start, anchor->time);
+        MT_STORE(share->rise_bytes, step.kept_bytes - anchor->kept_bytes);
+        MT_STORE(share->run_requests, step.age - anchor->age);
+        MT_STORE(share->run_start, anchor->time);
     }
-    pthread_mutex_unlock(&keepers->ledger->lock);
+    pthread_mutex_unlock(&routes->ledger->lock);
     return step.kept_bytes;
 }

@@ -25,19 +25,19 @@ static void adjust_mirror(mt_word *mirror, int kind, int64_t bytes)
     }
 }
 
-void mt_holder_adjust(mt_holder *holder, mt_kept_kind kind, int64_t bytes)
+void mt_owner_adjust(mt_owner *owner, mt_kept_kind kind, int64_t bytes)
 {
-    holder->bytes[kind] += bytes;
-    adjust_mirror(holder->mirror, kind, bytes);
+    owner->bytes[kind] += bytes;
+    adjust_mirror(owner->mirror, kind, bytes);
 }
 
-void mt_holder_set_mirror(mt_holder *holder, mt_word *mirror)
+void mt_owner_set_mirror(mt_owner *owner, mt_word *mirror)
 {
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-        adjust_mirror(holder->mirror, kind, -holder->bytes[kind]);
-        adjust_mirror(mirror, kind, holder->bytes[kind]);
+        adjust_mirror(owner->mirror, kind, -owner->bytes[kind]);
+        adjust_mirror(mirror, kind, owner->bytes[kind]);
     }
-    holder->mirror = mirror;
+    owner->mirror = mirror;
 }
 
 /* The same for all addresses of one hash, and scattered, since large blocks lie at even steps. */
@@ -60,22 +60,22 @@ bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
     return removals % 2 || ledger->removals != removals;
 }
 
-static void hold(mt_ledger *ledger, int index, mt_holder *holder)
+static void hold(mt_ledger *ledger, int index, mt_owner *owner)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
-    entry->holder = holder;
+    entry->owner = owner;
     entry->previous = 0;
-    entry->next = holder->first;
+    entry->next = owner->first;
     ledger->entries[entry->next].previous = (uint16_t)index; /* entry 0 takes stray writes */
-    holder->first = (uint16_t)index;
-    mt_holder_adjust(holder, entry->kind, entry->weight);
+    owner->first = (uint16_t)index;
+    mt_owner_adjust(owner, entry->kind, entry->weight);
 }
 
 static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
 {
-    mt_holder_adjust(entry->holder, entry->kind, -entry->weight);
+    mt_owner_adjust(entry->owner, entry->kind, -entry->weight);
     ledger->entries[entry->next].previous = entry->previous;
-    *(entry->previous ? &ledger->entries[entry->previous].next : &entry->holder->first) =
+    *(entry->previous ? &ledger->entries[entry->previous].next : &entry->owner->first) =
         entry->next;
 }
 
@@ -116,7 +116,7 @@ static void thin_to(mt_ledger *ledger, int64_t weight)
             }
             int64_t gain = mt_max(weight - entry->weight, 0);
             entry->weight += gain;
-            mt_holder_adjust(entry->holder, entry->kind, gain);
+            mt_owner_adjust(entry->owner, entry->kind, gain);
             link = &entry->chain;
         }
     }
@@ -139,23 +139,23 @@ static int take_entry(mt_ledger *ledger)
     return index;
 }
 
-static mt_ledger_entry *find(mt_ledger *ledger, uintptr_t address, const mt_holder *holder)
+static mt_ledger_entry *find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner)
 {
     for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
-        if (MT_LOAD(ledger->entries[i].address) == address && ledger->entries[i].holder == holder) {
+        if (MT_LOAD(ledger->entries[i].address) == address && ledger->entries[i].owner == owner) {
             return &ledger->entries[i];
         }
     }
     return NULL;
 }
 
-void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uintptr_t address,
+void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintptr_t address,
                    int64_t weight)
 {
-    mt_ledger_entry *entry = find(ledger, address, holder);
+    mt_ledger_entry *entry = find(ledger, address, owner);
     if (entry) {
         entry->weight += weight;
-        mt_holder_adjust(holder, entry->kind, weight);
+        mt_owner_adjust(owner, entry->kind, weight);
         return;
     }
     _Atomic uint16_t *head = &ledger->heads[head_of(address)];
@@ -164,19 +164,19 @@ void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uint
     MT_STORE(entry->address, address);
     entry->weight = weight;
     entry->kind = (uint8_t)kind;
-    hold(ledger, index, holder);
+    hold(ledger, index, owner);
     MT_STORE(entry->chain, *head);
     atomic_store_explicit(head, (uint16_t)index, memory_order_release);
     update_mark(ledger, address);
 }
 
-int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched)
+int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *watched)
 {
     int64_t lost = 0;
     for (_Atomic uint16_t *link = &ledger->heads[head_of(address)]; *link;) {
         mt_ledger_entry *entry = &ledger->entries[*link];
         if (MT_LOAD(entry->address) == address) {
-            lost += entry->holder == watched ? entry->weight : 0;
+            lost += entry->owner == watched ? entry->weight : 0;
             drop(ledger, link);
         }
         else {
@@ -191,7 +191,7 @@ int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *
 
 /* The entry is never out of its chain unless another has its address, because a free that does
  * not take the lock may be looking for it. */
-static void transfer_entry(mt_ledger *ledger, int index, mt_holder *to)
+static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     uintptr_t address = MT_LOAD(entry->address);
@@ -208,7 +208,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_holder *to)
     drop(ledger, link);
 }
 
-MT_HOT void mt_ledger_transfer(mt_ledger *ledger, mt_holder *from, mt_holder *to)
+MT_HOT void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)
 {
     while (from->first) {
         transfer_entry(ledger, from->first, to);

@@ -1,4 +1,4 @@
-/* Remembers who allocated a block, so that its holder is credited whoever frees it.
+/* Remembers who allocated a block, so that its owner is credited whoever frees it.
  *
  * An entry has a weight: the bytes that it stands for. When the ledger fills, light entries are
  * dropped at random and the survivors made heavier to match, so sums stay unbiased.
@@ -24,20 +24,20 @@ typedef struct {
     int64_t bytes[MT_KEPT_KINDS];
     mt_word *mirror; /* NULL, or MT_KEPT_KINDS sums that follow every change; may be shared */
     uint16_t first;  /* its entries */
-} mt_holder;
+} mt_owner;
 
 typedef struct {
     _Atomic uintptr_t address;
     int64_t weight;
-    mt_holder *holder;
+    mt_owner *owner;
     _Atomic uint16_t chain;  /* the next with this hash, or the next free; 0 ends a list */
-    uint16_t previous, next; /* among the holder's */
+    uint16_t previous, next; /* among the owner's */
     uint8_t kind;
 } mt_ledger_entry;
 
 typedef struct {
     uintptr_t start, end;
-    mt_holder *holder;
+    mt_owner *owner;
     int64_t scale; /* its weight is its length times this */
 } mt_ledger_range;
 
@@ -56,16 +56,15 @@ typedef struct {
 
 void mt_ledger_init(mt_ledger *ledger, int64_t interval, uint64_t seed);
 
-static inline int64_t mt_holder_bytes(const mt_holder *holder)
+static inline int64_t mt_owner_bytes(const mt_owner *owner)
 {
-    return holder->bytes[MT_KEPT_HEAP] + holder->bytes[MT_KEPT_POOL] +
-           holder->bytes[MT_KEPT_MAPPED];
+    return owner->bytes[MT_KEPT_HEAP] + owner->bytes[MT_KEPT_POOL] + owner->bytes[MT_KEPT_MAPPED];
 }
 
-void mt_holder_adjust(mt_holder *holder, mt_kept_kind kind, int64_t bytes);
+void mt_owner_adjust(mt_owner *owner, mt_kept_kind kind, int64_t bytes);
 
-/* Takes the holder's bytes out of its present mirror and into this one. */
-void mt_holder_set_mirror(mt_holder *holder, mt_word *mirror);
+/* Takes the owner's bytes out of its present mirror and into this one. */
+void mt_owner_set_mirror(mt_owner *owner, mt_word *mirror);
 
 /* Neighbouring blocks have neighbouring marks, so a MiB of heap needs 8 KiB of cache. */
 static inline size_t mt_ledger_hash(uintptr_t address)
@@ -83,27 +82,27 @@ static inline bool mt_ledger_may_hold(const mt_ledger *ledger, uintptr_t address
 /* Exact with the lock. Without it, there is a rare false yes during another thread's removal. */
 bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address);
 
-/* Adds to the holder's entry at that address, or makes one. Several holders can have an entry at
+/* Adds to the owner's entry at that address, or makes one. Several owners can have an entry at
  * one address, as in a pool. */
-void mt_ledger_add(mt_ledger *ledger, mt_holder *holder, mt_kept_kind kind, uintptr_t address,
+void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintptr_t address,
                    int64_t weight);
 
-/* Credits every holder of `address`. Returns the weight that `watched` lost. */
-int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_holder *watched);
+/* Credits every owner of `address`. Returns the weight that `watched` lost. */
+int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *watched);
 
 /* A mapping that stands for `scale` like it, and replaces whatever the range held. */
-void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end,
+void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_t end,
                    int64_t scale);
 
-/* Credits the holders of any part of the range. Returns the bytes that had a holder, and adds
+/* Credits the owners of any part of the range. Returns the bytes that had an owner, and adds
  * to `watched_bytes` those of `watched`. */
-int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_holder *watched,
+int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_owner *watched,
                         int64_t *watched_bytes);
 
 /* Gives all that `from` holds to `to`. */
-void mt_ledger_transfer(mt_ledger *ledger, mt_holder *from, mt_holder *to);
+void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 
 /* The ranges' part of that. */
-void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to);
+void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 
 #endif

@@ -44,7 +44,7 @@ static void thin_below(mt_ledger *ledger, int64_t weight)
         mt_ledger_range range = ledger->ranges[i];
         if (weight_of(&range) < weight) {
             bool survives = mt_random(&ledger->random) > 0.5;
-            mt_holder_adjust(range.holder, MT_KEPT_MAPPED, (survives ? 1 : -1) * weight_of(&range));
+            mt_owner_adjust(range.owner, MT_KEPT_MAPPED, (survives ? 1 : -1) * weight_of(&range));
             range.scale *= survives ? 2 : 0;
         }
         if (range.scale) {
@@ -63,7 +63,7 @@ static void make_room(mt_ledger *ledger)
     }
 }
 
-int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_holder *watched,
+int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_owner *watched,
                         int64_t *watched_bytes)
 {
     make_room(ledger); /* a hole makes two ranges of one */
@@ -74,16 +74,16 @@ int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const
          count++) {
         mt_ledger_range cut = ledger->ranges[first + count];
         if (cut.end > end) {
-            rest[remains++] = (mt_ledger_range){end, cut.end, cut.holder, cut.scale};
+            rest[remains++] = (mt_ledger_range){end, cut.end, cut.owner, cut.scale};
             cut.end = end;
         }
         if (cut.start < start) {
-            rest[remains++] = (mt_ledger_range){cut.start, start, cut.holder, cut.scale};
+            rest[remains++] = (mt_ledger_range){cut.start, start, cut.owner, cut.scale};
             cut.start = start;
         }
-        mt_holder_adjust(cut.holder, MT_KEPT_MAPPED, -weight_of(&cut));
+        mt_owner_adjust(cut.owner, MT_KEPT_MAPPED, -weight_of(&cut));
         total += (int64_t)(cut.end - cut.start);
-        *watched_bytes += cut.holder == watched ? (int64_t)(cut.end - cut.start) : 0;
+        *watched_bytes += cut.owner == watched ? (int64_t)(cut.end - cut.start) : 0;
     }
     if (count) {
         splice(ledger, first, count, remains);
@@ -92,7 +92,7 @@ int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const
     return total;
 }
 
-void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintptr_t end,
+void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_t end,
                    int64_t scale)
 {
     int64_t ignored = 0;
@@ -100,23 +100,23 @@ void mt_ledger_map(mt_ledger *ledger, mt_holder *holder, uintptr_t start, uintpt
     make_room(ledger);
     int index = first_below(ledger, end);
     splice(ledger, index, 0, 1);
-    ledger->ranges[index] = (mt_ledger_range){start, end, holder, scale};
-    mt_holder_adjust(holder, MT_KEPT_MAPPED, weight_of(&ledger->ranges[index]));
+    ledger->ranges[index] = (mt_ledger_range){start, end, owner, scale};
+    mt_owner_adjust(owner, MT_KEPT_MAPPED, weight_of(&ledger->ranges[index]));
 }
 
-MT_HOT void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_holder *from, mt_holder *to)
+MT_HOT void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_owner *from, mt_owner *to)
 {
     if (!from->bytes[MT_KEPT_MAPPED]) {
         return;
     }
-    mt_holder_adjust(to, MT_KEPT_MAPPED, from->bytes[MT_KEPT_MAPPED]);
-    mt_holder_adjust(from, MT_KEPT_MAPPED, -from->bytes[MT_KEPT_MAPPED]);
+    mt_owner_adjust(to, MT_KEPT_MAPPED, from->bytes[MT_KEPT_MAPPED]);
+    mt_owner_adjust(from, MT_KEPT_MAPPED, -from->bytes[MT_KEPT_MAPPED]);
     int count = 0;
     for (int i = 0; i < ledger->range_count; i++) {
         mt_ledger_range range = ledger->ranges[i];
         mt_ledger_range *above = count ? &ledger->ranges[count - 1] : NULL;
-        range.holder = range.holder == from ? to : range.holder;
-        if (above && above->start == range.end && above->holder == range.holder &&
+        range.owner = range.owner == from ? to : range.owner;
+        if (above && above->start == range.end && above->owner == range.owner &&
             above->scale == range.scale) {
             above->start = range.start;
         }

@@ -35,15 +35,15 @@ enum { MT_OTHER_ROW = 0 };
 
 /* What one child keeps for one route. */
 typedef struct {
-    _Atomic mt_row_id owner;
+    _Atomic mt_row_id route;
     mt_word bytes[MT_KEPT_KINDS];
     mt_word rise_bytes; /* the recent change of those bytes, over these requests, since this time */
     mt_word run_requests;
     mt_word run_start;
-} mt_holding;
+} mt_route_share;
 
-/* A child lists its largest keepers. The first holding sums all the others. */
-enum { MT_HOLDINGS = 64 };
+/* A child lists the routes that keep the most. The first share sums all the others. */
+enum { MT_ROUTE_SHARES = 64 };
 
 /* What the children share of the growth rule, for each route. */
 typedef struct {

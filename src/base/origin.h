@@ -51,9 +51,9 @@ typedef struct {
     _Atomic int32_t pid; /* 0 while free */
     _Atomic mt_site_id site;
     mt_word bytes[MT_KEPT_KINDS];
-} mt_site_holding;
+} mt_site_share;
 
 /* For all children together: 64 sites each for the 256 that prefork starts at most by default. */
-enum { MT_SITE_HOLDINGS = 16384 };
+enum { MT_SITE_SHARES = 16384 };
 
 #endif

@@ -61,9 +61,9 @@ mt_log_summary *mt_log_summary_make(apr_pool_t *pool)
     return summary;
 }
 
-static row *row_of(mt_log_summary *summary, const mt_sample *sample)
+static row *row_of(mt_log_summary *summary, const mt_record *record)
 {
-    const mt_route_key *key = &sample->key;
+    const mt_route_key *key = &record->key;
     char joined[sizeof *key];
     char *method = stpcpy(joined, key->vhost) + 1, *handler = stpcpy(method, key->method) + 1;
     char *name = stpcpy(handler, key->handler) + 1, *end = stpcpy(name, key->route) + 1;
@@ -71,7 +71,7 @@ static row *row_of(mt_log_summary *summary, const mt_sample *sample)
     if (found) {
         return found;
     }
-    bool matters = sample->greedy || sample->kept_bytes >= MT_FLOORS_LEAST_RISE;
+    bool matters = record->greedy || record->kept_bytes >= MT_FLOORS_LEAST_RISE;
     if (apr_hash_count(summary->rows) >= (matters ? MOST_ROWS : PLAIN_ROWS) ||
         !strcmp(name, MT_ROUTE_OTHER)) {
         return &summary->other;
@@ -84,25 +84,25 @@ static row *row_of(mt_log_summary *summary, const mt_sample *sample)
     return found;
 }
 
-static void count_in_row(row *into, const mt_sample *sample)
+static void count_in_row(row *into, const mt_record *record)
 {
     mt_route *route = &into->route;
     bool is_reported = false;
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
-        route->sum[measure] = mt_add(route->sum[measure], sample->values[measure]);
-        route->max[measure] = mt_max(route->max[measure], sample->values[measure]);
-        is_reported |= measure >= MT_FIRST_APP_MEASURE && sample->values[measure] != MT_ABSENT;
+        route->sum[measure] = mt_add(route->sum[measure], record->values[measure]);
+        route->max[measure] = mt_max(route->max[measure], record->values[measure]);
+        is_reported |= measure >= MT_FIRST_APP_MEASURE && record->values[measure] != MT_ABSENT;
     }
     route->requests++;
-    route->overlapped += sample->overlapped;
-    route->external_requests += sample->external;
-    route->spikes += sample->spike;
-    route->greedy += sample->greedy;
+    route->overlapped += record->overlapped;
+    route->external_requests += record->external;
+    route->spikes += record->spike;
+    route->greedy += record->greedy;
     route->app_reports += is_reported;
-    if (sample->values[MT_PEAK_BYTES] != MT_ABSENT) {
-        into->peaks[mt_peak_bucket(sample->values[MT_PEAK_BYTES])]++;
+    if (record->values[MT_PEAK_BYTES] != MT_ABSENT) {
+        into->peaks[mt_peak_bucket(record->values[MT_PEAK_BYTES])]++;
     }
-    if (sample->kept_bytes != MT_ABSENT) {
+    if (record->kept_bytes != MT_ABSENT) {
         route->kept_bytes = mt_max(route->kept_bytes, 0);
     }
 }
@@ -174,9 +174,9 @@ static void retire_least_recent_child(mt_log_summary *summary)
     apr_pool_destroy(self->pool);
 }
 
-static child *child_of(mt_log_summary *summary, const mt_sample *sample)
+static child *child_of(mt_log_summary *summary, const mt_record *record)
 {
-    child *self = apr_hash_get(summary->children, &sample->pid, sizeof sample->pid);
+    child *self = apr_hash_get(summary->children, &record->pid, sizeof record->pid);
     if (self) {
         APR_RING_REMOVE(self, link);
     }
@@ -184,7 +184,7 @@ static child *child_of(mt_log_summary *summary, const mt_sample *sample)
         apr_pool_t *pool = NULL;
         apr_pool_create(&pool, summary->pool);
         self = apr_palloc(pool, sizeof *self);
-        *self = (child){.pool = pool, .pid = sample->pid, .first_time = sample->time};
+        *self = (child){.pool = pool, .pid = record->pid, .first_time = record->time};
         self->shares = apr_hash_make(pool);
         apr_hash_set(summary->children, &self->pid, sizeof self->pid, self);
         summary->series += SERIES_PER_CHILD;
@@ -194,38 +194,38 @@ static child *child_of(mt_log_summary *summary, const mt_sample *sample)
 }
 
 static void count_in_share(mt_log_summary *summary, child *self, row *owner,
-                           const mt_sample *sample)
+                           const mt_record *record)
 {
     share *part = apr_hash_get(self->shares, &owner, sizeof(void *));
-    if (!part && sample->kept_bytes > 0) {
+    if (!part && record->kept_bytes > 0) {
         part = apr_pcalloc(self->pool, sizeof *part);
         part->owner = owner;
         apr_hash_set(self->shares, &part->owner, sizeof(void *), part);
         summary->series++;
     }
     if (part) {
-        mt_floors_add(&part->kept, sample->time, 1, sample->kept_bytes);
+        mt_floors_add(&part->kept, record->time, 1, record->kept_bytes);
     }
 }
 
-void mt_log_summary_add(mt_log_summary *summary, const mt_sample *sample)
+void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
 {
     while (summary->series > MOST_SERIES) {
         retire_least_recent_child(summary);
     }
-    row *owner = row_of(summary, sample);
-    count_in_row(owner, sample);
+    row *owner = row_of(summary, record);
+    count_in_row(owner, record);
 
-    child *self = child_of(summary, sample);
+    child *self = child_of(summary, record);
     self->requests++;
-    self->first_time = mt_min(self->first_time, sample->time);
-    self->last_time = mt_max(self->last_time, sample->time);
-    mt_floors_add(&self->size, sample->time, 1, sample->size.anon_bytes);
-    count_in_share(summary, self, owner, sample);
+    self->first_time = mt_min(self->first_time, record->time);
+    self->last_time = mt_max(self->last_time, record->time);
+    mt_floors_add(&self->size, record->time, 1, record->size.anon_bytes);
+    count_in_share(summary, self, owner, record);
 
     summary->result.requests++;
-    summary->result.first_time = mt_min(summary->result.first_time, apr_time_sec(sample->time));
-    summary->result.last_time = mt_max(summary->result.last_time, apr_time_sec(sample->time));
+    summary->result.first_time = mt_min(summary->result.first_time, apr_time_sec(record->time));
+    summary->result.last_time = mt_max(summary->result.last_time, apr_time_sec(record->time));
 }
 
 static void conclude_row(mt_log_summary *summary, row *self)
@@ -237,7 +237,7 @@ static void conclude_row(mt_log_summary *summary, row *self)
         }
     }
     mt_route_conclude(&self->route);
-    *(mt_route *)mt_list_add(summary->pool, &summary->result.routes, &mt_route_record) =
+    *(mt_route *)mt_list_add(summary->pool, &summary->result.routes, &mt_route_schema) =
         self->route;
 }
 

@@ -26,9 +26,9 @@ typedef struct {
 } mt_log_totals;
 
 mt_log_summary *mt_log_summary_make(apr_pool_t *pool);
-void mt_log_summary_add(mt_log_summary *summary, const mt_sample *sample);
+void mt_log_summary_add(mt_log_summary *summary, const mt_record *record);
 
-/* Call it once, after the last sample. */
+/* Call it once, after the last record. */
 mt_log_totals mt_log_summary_finish(mt_log_summary *summary);
 
 #endif

@@ -89,10 +89,10 @@ static apr_status_t send_batch(mt_log *log)
     return status ? status : write_lines(log, log->batch, length);
 }
 
-MT_HOT apr_status_t mt_log_add(mt_log *log, const mt_sample *sample, bool is_urgent)
+MT_HOT apr_status_t mt_log_add(mt_log *log, const mt_record *record, bool is_urgent)
 {
     char line[MT_LOG_LINE_SIZE];
-    size_t length = log->format_line(line, sample);
+    size_t length = log->format_line(line, record);
     apr_status_t status = APR_SUCCESS;
     pthread_mutex_lock(&log->lock);
     if (MT_LOAD(log->length) + length > log->batch_limit) {
@@ -101,10 +101,10 @@ MT_HOT apr_status_t mt_log_add(mt_log *log, const mt_sample *sample, bool is_urg
     size_t used = MT_LOAD(log->length);
     memcpy(log->batch + used, line, length);
     MT_STORE(log->length, used + length);
-    log->batch_time = used ? log->batch_time : sample->time;
-    is_urgent |= sample->time - log->line_time >= QUIET_SPELL ||
-                 sample->time - log->batch_time >= LONGEST_BATCH;
-    log->line_time = sample->time;
+    log->batch_time = used ? log->batch_time : record->time;
+    is_urgent |= record->time - log->line_time >= QUIET_SPELL ||
+                 record->time - log->batch_time >= LONGEST_BATCH;
+    log->line_time = record->time;
     if (is_urgent && !status) {
         status = send_batch(log);
     }

@@ -16,7 +16,7 @@ enum { MT_LOG_BATCH_SIZE = 32 << 10, MT_LOG_LINE_SIZE = 2048 };
 typedef struct {
     /* Set before mt_log_init. */
     size_t (*format_header)(char *out); /* NULL if it has none */
-    size_t (*format_line)(char *out, const mt_sample *sample);
+    size_t (*format_line)(char *out, const mt_record *record);
     mt_log_folder *folder; /* for a file per child; otherwise NULL, and */
     int descriptor;        /* this is open for appending */
 
@@ -33,7 +33,7 @@ typedef struct {
 apr_status_t mt_log_init(mt_log *log);
 
 /* Each returns the error that lost lines, if any. `is_urgent` sends the batch at once. */
-apr_status_t mt_log_add(mt_log *log, const mt_sample *sample, bool is_urgent);
+apr_status_t mt_log_add(mt_log *log, const mt_record *record, bool is_urgent);
 apr_status_t mt_log_flush(mt_log *log);
 
 #endif

@@ -61,14 +61,14 @@ static void write_value(const mt_output *out, const char *key, const mt_field *f
 }
 
 /* `key` holds the path so far, up to `end`. */
-static void write_record(const mt_output *out, const char *key, char *end, const mt_record *record,
+static void write_struct(const mt_output *out, const char *key, char *end, const mt_schema *schema,
                          const void *object)
 {
-    for (const mt_field *field = record->fields; field->name; field++) {
-        if (field->type == MT_RECORD) {
+    for (const mt_field *field = schema->fields; field->name; field++) {
+        if (field->type == MT_STRUCT) {
             bool is_server = end == key && field->offset == offsetof(mt_snapshot, server);
-            write_record(out, key, append_camel_case(end, is_server ? "" : field->name),
-                         field->record, &MT_MEMBER(char, object, field));
+            write_struct(out, key, append_camel_case(end, is_server ? "" : field->name),
+                         field->schema, &MT_MEMBER(char, object, field));
         }
         else if (field->type != MT_LIST) {
             append_camel_case(end, field->name);
@@ -78,8 +78,8 @@ static void write_record(const mt_output *out, const char *key, char *end, const
             const mt_list *list = MT_MEMBER(mt_list *, object, field);
             char *index = append_camel_case(end, field->singular);
             for (int i = 0; i < mt_length(list); i++) {
-                write_record(out, key, index + apr_snprintf(index, INDEX_SIZE, "[%d]", i),
-                             field->record, mt_list_item(list, i));
+                write_struct(out, key, index + apr_snprintf(index, INDEX_SIZE, "[%d]", i),
+                             field->schema, mt_list_item(list, i));
             }
         }
     }
@@ -88,5 +88,5 @@ static void write_record(const mt_output *out, const char *key, char *end, const
 void mt_auto_write(const mt_output *out, const mt_snapshot *snapshot)
 {
     char key[KEY_SIZE] = "";
-    write_record(out, key, key, &mt_snapshot_record, snapshot);
+    write_struct(out, key, key, &mt_snapshot_schema, snapshot);
 }

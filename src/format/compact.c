@@ -8,7 +8,7 @@
 static bool is_column(const mt_field *field)
 {
     return field->type == MT_NUMBER || field->type == MT_TEXT || field->type == MT_CHOICE ||
-           field->record == &mt_peak_record || field->record == &mt_gauge_record;
+           field->schema == &mt_peak_schema || field->schema == &mt_gauge_schema;
 }
 
 static void write_head(const mt_output *out, const mt_snapshot *snapshot)
@@ -20,7 +20,7 @@ static void write_head(const mt_output *out, const mt_snapshot *snapshot)
     MT_EACH (mt_child, child, head.children) {
         child->anon_history.bytes = NULL;
     }
-    mt_json_put(out, mt_json_from_record(&mt_snapshot_record, &head));
+    mt_json_put(out, mt_json_from_struct(&mt_snapshot_schema, &head));
 }
 
 static void write_number(const mt_output *out, const char *before, int64_t number)
@@ -45,7 +45,7 @@ static void write_cell(const mt_output *out, const char *before, const mt_field 
     else if (field->type == MT_CHOICE) {
         mt_puts(out, field->choices[MT_MEMBER(int, route, field)]);
     }
-    else if (field->record == &mt_peak_record) {
+    else if (field->schema == &mt_peak_schema) {
         MT_EACH (const mt_peak, peak, route->peaks) {
             write_number(out, (char *)peak == route->peaks->elts ? "" : " ", peak->up_to_bytes);
             write_number(out, " ", peak->requests);
@@ -58,7 +58,7 @@ static void write_cell(const mt_output *out, const char *before, const mt_field 
 
 void mt_compact_write(const mt_output *out, const mt_snapshot *snapshot)
 {
-    const mt_field *first = mt_route_record.fields;
+    const mt_field *first = mt_route_schema.fields;
     mt_printf(out, MT_COMPACT_MAGIC "%d %d\n", MT_COMPACT_FORMAT, mt_length(snapshot->routes));
     write_head(out, snapshot);
     for (const mt_field *field = first; field->name; field++) {

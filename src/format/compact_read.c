@@ -39,7 +39,7 @@ static char *next_cell(char **rest, char separator)
 static bool read_peaks(apr_pool_t *pool, char *cell, mt_route *route)
 {
     while (cell) {
-        mt_peak *peak = mt_list_add(pool, &route->peaks, &mt_peak_record);
+        mt_peak *peak = mt_list_add(pool, &route->peaks, &mt_peak_schema);
         if (!mt_log_read_number(next_cell(&cell, ' '), &peak->up_to_bytes) || !cell ||
             !mt_log_read_number(next_cell(&cell, ' '), &peak->requests)) {
             return false;
@@ -57,7 +57,7 @@ static bool read_cell(apr_pool_t *pool, const mt_field *field, char *cell, mt_ro
     if (field->type == MT_NUMBER) {
         return mt_log_read_number(cell, &MT_MEMBER(int64_t, route, field));
     }
-    if (field->record == &mt_peak_record) {
+    if (field->schema == &mt_peak_schema) {
         return !*cell || read_peaks(pool, cell, route);
     }
     if (!*cell) {
@@ -93,7 +93,7 @@ static const char *read_rows(apr_pool_t *pool, char *rest, long count, mt_list *
     mt_list *columns = apr_array_make(pool, 1, sizeof(mt_field *));
     while (names) {
         const char *name = next_cell(&names, '\t');
-        APR_ARRAY_PUSH(columns, const mt_field *) = mt_field_named(&mt_route_record, name);
+        APR_ARRAY_PUSH(columns, const mt_field *) = mt_field_named(&mt_route_schema, name);
     }
     *routes = apr_array_make(pool, (int)mt_min(mt_max(count, 1), MOST_RESERVED), sizeof(mt_route));
     for (long row = 0; row < count; row++) {
@@ -102,7 +102,7 @@ static const char *read_rows(apr_pool_t *pool, char *rest, long count, mt_list *
             return CUT_SHORT;
         }
         const char *problem =
-            read_row(pool, columns, line, mt_list_add(pool, routes, &mt_route_record));
+            read_row(pool, columns, line, mt_list_add(pool, routes, &mt_route_schema));
         if (problem) {
             return apr_psprintf(pool, "routes[%ld]%s", row, problem);
         }

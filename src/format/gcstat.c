@@ -54,15 +54,15 @@ static inline char *put_text(char *at, const char *text)
 #define put_number mt_log_number
 #define put_flag mt_log_number
 
-MT_HOT size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_sample *sample)
+MT_HOT size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *record)
 {
     char *at = out;
 #define PUT(name, type, member)          \
-    at = put_##type(at, sample->member); \
+    at = put_##type(at, record->member); \
     *at++ = ',';
     MT_GCSTAT_COLUMNS(PUT)
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
-        at = mt_log_number(at, sample->values[measure]);
+        at = mt_log_number(at, record->values[measure]);
         *at++ = ',';
     }
     at[-1] = '\n';

@@ -7,7 +7,7 @@
 /* Holds the header or any line. It is under PIPE_BUF, so a line reaches a pipe whole. */
 enum { MT_GCSTAT_LINE_SIZE = 2048 };
 
-/* X(name, type, member of mt_sample). A column for each measure follows these. */
+/* X(name, type, member of mt_record). A column for each measure follows these. */
 #define MT_GCSTAT_COLUMNS(X)                 \
     X(time, time, time)                      \
     X(pid, number, pid)                      \
@@ -36,6 +36,6 @@ enum { MT_GCSTAT_LINE_SIZE = 2048 };
 /* Each writes one line with its newline and no terminator, and returns its length. They keep no
  * state, so any thread or signal handler may call them. */
 size_t mt_gcstat_header(char out[MT_GCSTAT_LINE_SIZE]);
-size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_sample *sample);
+size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *record);
 
 #endif

@@ -24,7 +24,7 @@ struct mt_gcstat_reader {
     char separator;
     int count;
     const column *columns[MOST_CELLS]; /* NULL for one that is not ours */
-    mt_sample blank;
+    mt_record blank;
 };
 
 static bool read_number(const char *cell, void *member, size_t size)
@@ -86,8 +86,8 @@ static bool read_time(const char *at, void *member, size_t size)
 #define SYNTAX_text "a short text in printable ASCII"
 #define SYNTAX_time "a time in UTC such as 2026-03-01T17:04:05.123Z"
 #define COLUMN(name, type, member)                                   \
-    {#name, read_##type, SYNTAX_##type, offsetof(mt_sample, member), \
-     sizeof(((mt_sample *)NULL)->member)},
+    {#name, read_##type, SYNTAX_##type, offsetof(mt_record, member), \
+     sizeof(((mt_record *)NULL)->member)},
 #define MEASURE(constant, name, unit, title, meaning) COLUMN(name, number, values[constant])
 static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)};
 
@@ -193,12 +193,12 @@ mt_gcstat_reader *mt_gcstat_reader_make(apr_pool_t *pool)
 }
 
 static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *cells,
-                                   mt_sample *sample, const char **problem)
+                                   mt_record *record, const char **problem)
 {
-    *sample = reader->blank;
+    *record = reader->blank;
     for (int i = 0; i < reader->count; i++) {
         const column *own = reader->columns[i];
-        if (!own || own->read(cells[i], (char *)sample + own->offset, own->size)) {
+        if (!own || own->read(cells[i], (char *)record + own->offset, own->size)) {
             continue;
         }
         /* A cut within the time, at either end of a line, leaves the count of cells right. */
@@ -212,7 +212,7 @@ static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *
     return MT_GCSTAT_SAMPLE;
 }
 
-mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_sample *sample,
+mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_record *record,
                                 const char **problem)
 {
     *problem = NULL;
@@ -244,5 +244,5 @@ mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_sample 
     if (count != reader->count || may_lack_digits) {
         return MT_GCSTAT_DAMAGED;
     }
-    return read_cells(reader, cells, sample, problem);
+    return read_cells(reader, cells, record, problem);
 }

@@ -19,10 +19,10 @@ typedef enum {
 
 mt_gcstat_reader *mt_gcstat_reader_make(apr_pool_t *pool);
 
-/* Reads `line`, which it overwrites. It ends with a NUL, after its newline if it has one. A sample
+/* Reads `line`, which it overwrites. It ends with a NUL, after its newline if it has one. A record
  * has no URL. `*problem` says why for MT_GCSTAT_INVALID. For MT_GCSTAT_HEADER it is NULL, or a
  * column that verdicts need and the header lacks. */
-mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_sample *sample,
+mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_record *record,
                                 const char **problem);
 
 #endif

@@ -8,8 +8,8 @@ void mt_health_write(const mt_output *out, const mt_snapshot *snapshot)
         "verdict",    "summary",   "time",       "requests",   "growing_routes",       "children",
         "anon_bytes", "pss_bytes", "live_bytes", "kept_bytes", "child_max_anon_bytes", "deaths",
         "probes",     "gauges"};
-    const mt_record *record = mt_field_named(&mt_snapshot_record, "server")->record;
-    json_t *server = mt_json_from_record(record, &snapshot->server);
+    const mt_schema *schema = mt_field_named(&mt_snapshot_schema, "server")->schema;
+    json_t *server = mt_json_from_struct(schema, &snapshot->server);
     json_t *health = json_pack("{sI}", "format", (json_int_t)snapshot->format);
     for (size_t i = 0; i < MT_COUNT_OF(shown); i++) {
         json_object_set(health, shown[i], json_object_get(server, shown[i]));

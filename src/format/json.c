@@ -15,7 +15,7 @@ static json_t *from_list(const mt_field *field, const mt_list *list)
     json_t *array = json_array();
     for (int i = 0; i < mt_length(list); i++) {
         const void *item = mt_list_item(list, i);
-        json_array_append_new(array, field->record ? mt_json_from_record(field->record, item)
+        json_array_append_new(array, field->schema ? mt_json_from_struct(field->schema, item)
                                                    : mt_json_from_number(*(const int64_t *)item));
     }
     return array;
@@ -31,8 +31,8 @@ json_t *mt_json_from_field(const mt_field *field, const void *object)
         return json_boolean(MT_MEMBER(bool, object, field));
     case MT_CHOICE:
         return json_string(field->choices[MT_MEMBER(int, object, field)]);
-    case MT_RECORD:
-        return mt_json_from_record(field->record, &MT_MEMBER(char, object, field));
+    case MT_STRUCT:
+        return mt_json_from_struct(field->schema, &MT_MEMBER(char, object, field));
     case MT_NUMBERS:
     case MT_LIST:
         return from_list(field, MT_MEMBER(mt_list *, object, field));
@@ -46,10 +46,10 @@ json_t *mt_json_from_field(const mt_field *field, const void *object)
     return value ? value : json_null();
 }
 
-json_t *mt_json_from_record(const mt_record *record, const void *object)
+json_t *mt_json_from_struct(const mt_schema *schema, const void *object)
 {
     json_t *members = json_object();
-    for (const mt_field *field = record->fields; field->name; field++) {
+    for (const mt_field *field = schema->fields; field->name; field++) {
         json_object_set_new_nocheck(members, field->name, mt_json_from_field(field, object));
     }
     return members;
@@ -67,22 +67,22 @@ void mt_json_put(const mt_output *out, json_t *value)
     json_decref(value);
 }
 
-void mt_json_put_list(const mt_output *out, const mt_record *record, const mt_list *list)
+void mt_json_put_list(const mt_output *out, const mt_schema *schema, const mt_list *list)
 {
     mt_puts(out, "[");
     for (int i = 0; i < mt_length(list); i++) {
         mt_puts(out, i ? ",\n" : "\n");
-        mt_json_put(out, mt_json_from_record(record, mt_list_item(list, i)));
+        mt_json_put(out, mt_json_from_struct(schema, mt_list_item(list, i)));
     }
     mt_puts(out, "]");
 }
 
 void mt_json_write(const mt_output *out, const mt_snapshot *snapshot)
 {
-    for (const mt_field *field = mt_snapshot_record.fields; field->name; field++) {
-        mt_printf(out, "%s\"%s\":", field == mt_snapshot_record.fields ? "{" : ",\n", field->name);
+    for (const mt_field *field = mt_snapshot_schema.fields; field->name; field++) {
+        mt_printf(out, "%s\"%s\":", field == mt_snapshot_schema.fields ? "{" : ",\n", field->name);
         if (field->type == MT_LIST) {
-            mt_json_put_list(out, field->record, MT_MEMBER(mt_list *, snapshot, field));
+            mt_json_put_list(out, field->schema, MT_MEMBER(mt_list *, snapshot, field));
         }
         else {
             mt_json_put(out, mt_json_from_field(field, snapshot));

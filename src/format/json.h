@@ -10,13 +10,13 @@
 /* A figure, a member or a struct of the snapshot as a JSON value, which the caller owns. */
 json_t *mt_json_from_number(int64_t number);
 json_t *mt_json_from_field(const mt_field *field, const void *object);
-json_t *mt_json_from_record(const mt_record *record, const void *object);
+json_t *mt_json_from_struct(const mt_schema *schema, const void *object);
 
 /* Writes `value` compactly, and releases it. */
 void mt_json_put(const mt_output *out, json_t *value);
 
 /* These have no more than one row as a JSON tree at a time. */
-void mt_json_put_list(const mt_output *out, const mt_record *record, const mt_list *list);
+void mt_json_put_list(const mt_output *out, const mt_schema *schema, const mt_list *list);
 void mt_json_write(const mt_output *out, const mt_snapshot *snapshot);
 
 #endif

@@ -9,7 +9,7 @@
 /* Far more than the module keeps for a route; merging gauges takes quadratic time. */
 enum { MOST_GAUGES = 256 };
 
-static const char *to_record(apr_pool_t *pool, const mt_record *record, const json_t *value,
+static const char *to_struct(apr_pool_t *pool, const mt_schema *schema, const json_t *value,
                              void *object);
 
 const char *mt_json_parse(apr_pool_t *pool, const char *bytes, size_t length, json_t **value)
@@ -65,19 +65,19 @@ static const char *to_choice(const char *const *choices, const json_t *value, in
     return " is not one of the values that this memtrack knows";
 }
 
-static const char *to_list(apr_pool_t *pool, const mt_record *record, const json_t *value,
+static const char *to_list(apr_pool_t *pool, const mt_schema *schema, const json_t *value,
                            mt_list **list)
 {
     if (!json_is_array(value)) {
         return " is not a list";
     }
-    size_t size = record ? record->size : sizeof(int64_t);
+    size_t size = schema ? schema->size : sizeof(int64_t);
     *list = apr_array_make(pool, 1, (int)size);
     for (size_t i = 0; i < json_array_size(value); i++) {
         const json_t *item = json_array_get(value, i);
-        const char *problem = record ? to_record(pool, record, item, apr_array_push(*list))
+        const char *problem = schema ? to_struct(pool, schema, item, apr_array_push(*list))
                                      : to_number(item, apr_array_push(*list));
-        if (!problem && record == &mt_route_record) {
+        if (!problem && schema == &mt_route_schema) {
             problem = mt_route_check(mt_list_item(*list, (int)i));
         }
         if (problem) {
@@ -110,21 +110,21 @@ const char *mt_json_to_field(apr_pool_t *pool, const mt_field *field, const json
         return NULL;
     case MT_CHOICE:
         return to_choice(field->choices, value, &MT_MEMBER(int, object, field));
-    case MT_RECORD:
-        return to_record(pool, field->record, value, &MT_MEMBER(char, object, field));
+    case MT_STRUCT:
+        return to_struct(pool, field->schema, value, &MT_MEMBER(char, object, field));
     default:
-        return to_list(pool, field->record, value, &MT_MEMBER(mt_list *, object, field));
+        return to_list(pool, field->schema, value, &MT_MEMBER(mt_list *, object, field));
     }
 }
 
-static const char *to_record(apr_pool_t *pool, const mt_record *record, const json_t *value,
+static const char *to_struct(apr_pool_t *pool, const mt_schema *schema, const json_t *value,
                              void *object)
 {
     if (!json_is_object(value)) {
         return " is not an object";
     }
-    mt_record_clear(record, object);
-    for (const mt_field *field = record->fields; field->name; field++) {
+    mt_schema_clear(schema, object);
+    for (const mt_field *field = schema->fields; field->name; field++) {
         const char *problem =
             mt_json_to_field(pool, field, json_object_get(value, field->name), object);
         if (problem) {
@@ -168,7 +168,7 @@ static const char *to_snapshot(apr_pool_t *pool, const json_t *document, mt_snap
     if (!json_is_array(json_object_get(document, "routes"))) {
         return "has no list of \"routes\", so it is not a snapshot";
     }
-    problem = to_record(pool, &mt_snapshot_record, document, snapshot);
+    problem = to_struct(pool, &mt_snapshot_schema, document, snapshot);
     return problem ? problem + strlen(".") : NULL;
 }
 

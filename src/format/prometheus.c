@@ -170,7 +170,7 @@ static void write_server(const mt_output *out, const mt_snapshot *snapshot)
     describe(out, "parent_growing", "gauge", "1 if the parent grows at each reload");
     write_number(out, "parent_growing", "", snapshot->parent.verdict == MT_GROWING);
     describe(out, "probe_state", "gauge", "1 for each probe's state");
-    for (const mt_field *probe = mt_probes_record.fields; probe->name; probe++) {
+    for (const mt_field *probe = mt_probes_schema.fields; probe->name; probe++) {
         write_state(out, "probe_state", apr_psprintf(out->pool, "probe=\"%s\",state", probe->name),
                     probe->choices, MT_MEMBER(int, &server->probes, probe));
     }

@@ -31,21 +31,21 @@ static char *put_word(char *at, const char *text)
     return at;
 }
 
-size_t mt_url_log_line(char out[MT_URL_LOG_LINE_SIZE], const mt_sample *sample)
+size_t mt_url_log_line(char out[MT_URL_LOG_LINE_SIZE], const mt_record *record)
 {
-    char *at = mt_log_time(out, sample->time);
-    at = put_figure(at, " pid=", sample->pid);
-    at = put_figure(at, " status=", sample->status);
-    at = put_figure(at, " rss_bytes=", sample->size.rss_bytes);
-    at = put_figure(at, " vsize_bytes=", sample->size.vsize_bytes);
-    at = put_figure(at, " rss_delta_bytes=", sample->values[MT_RSS_DELTA_BYTES]);
-    at = put_figure(at, " vsize_delta_bytes=", sample->values[MT_VSIZE_DELTA_BYTES]);
-    at = put_figure(at, " peak_bytes=", sample->values[MT_PEAK_BYTES]);
-    at = put_figure(at, " overlapped=", sample->overlapped);
-    at = put_word(at, sample->key.vhost);
-    at = put_word(at, sample->key.method);
-    at = put_word(at, sample->url);
-    at = stpcpy(at, sample->greedy ? " ***" : "");
+    char *at = mt_log_time(out, record->time);
+    at = put_figure(at, " pid=", record->pid);
+    at = put_figure(at, " status=", record->status);
+    at = put_figure(at, " rss_bytes=", record->size.rss_bytes);
+    at = put_figure(at, " vsize_bytes=", record->size.vsize_bytes);
+    at = put_figure(at, " rss_delta_bytes=", record->values[MT_RSS_DELTA_BYTES]);
+    at = put_figure(at, " vsize_delta_bytes=", record->values[MT_VSIZE_DELTA_BYTES]);
+    at = put_figure(at, " peak_bytes=", record->values[MT_PEAK_BYTES]);
+    at = put_figure(at, " overlapped=", record->overlapped);
+    at = put_word(at, record->key.vhost);
+    at = put_word(at, record->key.method);
+    at = put_word(at, record->url);
+    at = stpcpy(at, record->greedy ? " ***" : "");
     *at++ = '\n';
     return (size_t)(at - out);
 }

@@ -32,7 +32,7 @@ typedef struct {
 
 static const mt_field *field(const char *name)
 {
-    return mt_field_named(&mt_route_record, name);
+    return mt_field_named(&mt_route_schema, name);
 }
 
 static void add_column(table *layout, const mt_list *rows, column added, bool is_optional)

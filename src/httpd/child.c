@@ -27,7 +27,7 @@ mt_process_size mt_child_read_size(apr_time_t now)
     MT_STORE(last_size.vsize_bytes, size.vsize_bytes);
     MT_STORE(last_size.time, now);
     mt_child_set_size(mt_self.slot, size);
-    MT_STORE(mt_self.slot->ledger_interval_bytes, MT_LOAD(mt_kept.interval));
+    MT_STORE(mt_self.slot->ledger_interval_bytes, MT_LOAD(mt_the_ledger.interval));
     return size;
 }
 
@@ -85,13 +85,14 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     if (!slot && (slot = aligned_alloc(_Alignof(mt_child_slot), slot_size))) {
         memset(slot, 0, slot_size);
     }
-    mt_self.keepers =
-        slot ? mt_keepers_create(&mt_kept, mt_shared->table.max_routes + 1, slot->holdings) : NULL;
-    if (!mt_self.keepers) {
+    mt_self.kept_routes =
+        slot ? mt_kept_routes_create(&mt_the_ledger, mt_shared->table.max_routes + 1, slot->shares)
+             : NULL;
+    if (!mt_self.kept_routes) {
         return;
     }
     mt_self.slot = slot;
-    mt_holder_set_mirror(&mt_background, slot->background);
+    mt_owner_set_mirror(&mt_background, slot->background);
     mt_profiling_start();
     /* Requests are still closed while pchild goes, so what they need comes from its parent. */
     mt_self.probes =

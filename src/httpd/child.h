@@ -8,7 +8,7 @@
 
 typedef struct {
     mt_child_slot *slot; /* NULL until the child has started; private if the segment had none */
-    mt_keepers *keepers;
+    mt_kept_routes *kept_routes;
     mt_probe_report probes;
     int64_t pid;
     int generation;

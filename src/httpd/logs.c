@@ -22,7 +22,7 @@ typedef struct {
     const mt_log_setting *setting;
     mt_once_topic topic;
     size_t (*format_header)(char *);
-    size_t (*format_line)(char *, const mt_sample *);
+    size_t (*format_line)(char *, const mt_record *);
 
     const char *target;
     const char *notice; /* why it is off, unless that is on purpose */
@@ -139,14 +139,14 @@ void mt_logs_open(server_rec *s, apr_pool_t *pconf)
     }
 }
 
-MT_HOT void mt_logs_add(const mt_sample *sample, bool is_urgent)
+MT_HOT void mt_logs_add(const mt_record *record, bool is_urgent)
 {
-    is_urgent |= sample->greedy;
+    is_urgent |= record->greedy;
     if (gcstat.log) {
-        report_loss(&gcstat, mt_log_add(gcstat.log, sample, is_urgent));
+        report_loss(&gcstat, mt_log_add(gcstat.log, record, is_urgent));
     }
-    if (urls.log && (sample->greedy || mt_global.logs_every_url)) {
-        report_loss(&urls, mt_log_add(urls.log, sample, is_urgent));
+    if (urls.log && (record->greedy || mt_global.logs_every_url)) {
+        report_loss(&urls, mt_log_add(urls.log, record, is_urgent));
     }
 }
 

@@ -9,7 +9,7 @@
 void mt_logs_open(server_rec *s, apr_pool_t *pconf);
 
 /* In a child, between mt_enter and mt_leave. */
-void mt_logs_add(const mt_sample *sample, bool is_urgent);
+void mt_logs_add(const mt_record *record, bool is_urgent);
 void mt_logs_flush(void);
 
 /* Adds why a log is off or losing lines. */

@@ -31,13 +31,13 @@ void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf)
 
 MT_HOT void mt_name_begin(mt_request *request, const request_rec *r)
 {
-    mt_sample *sample = &request->sample;
+    mt_record *record = &request->record;
     request->progress.path = r->uri ? r->uri : "";
     request->progress.query = r->args;
     /* Before the request line has been understood, the number is GET's. */
     bool is_known = r->method && r->uri && r->method_number != M_INVALID;
-    mt_store_text(sample->key.method, MT_METHOD_SIZE, is_known ? r->method : "OTHER");
-    mt_store_url(sample->url, r->uri ? r->uri : "-", false, r->args, NULL);
+    mt_store_text(record->key.method, MT_METHOD_SIZE, is_known ? r->method : "OTHER");
+    mt_store_url(record->url, r->uri ? r->uri : "-", false, r->args, NULL);
 }
 
 MT_HOT int mt_name_path(request_rec *r)
@@ -125,13 +125,13 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
                        bool is_cached)
 {
     mt_progress *progress = &request->progress;
-    char *route = request->sample.key.route;
+    char *route = request->record.key.route;
     const char *name = configured_route(last);
     name = name ? name : progress->own_route;
-    if (!name && request->sample.status == HTTP_NOT_FOUND) {
+    if (!name && request->record.status == HTTP_NOT_FOUND) {
         name = MT_ROUTE_NOT_FOUND;
     }
-    else if (!name && !progress->has_usable_path && request->sample.status >= HTTP_BAD_REQUEST) {
+    else if (!name && !progress->has_usable_path && request->record.status >= HTTP_BAD_REQUEST) {
         name = MT_ROUTE_BAD_REQUEST;
     }
     if (name) {
@@ -150,7 +150,7 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
 MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
 {
     mt_progress *progress = &request->progress;
-    mt_sample *sample = &request->sample;
+    mt_record *record = &request->record;
     request_rec *last = r;
     while (last->next) {
         last = last->next;
@@ -168,20 +168,20 @@ MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
     const apr_array_header_t *names =
         scope->route_query ? scope->route_query : first_scope->route_query;
 
-    memcpy(sample->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
+    memcpy(record->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
            MT_VHOST_SIZE);
     if (progress->is_static && !is_cached) {
-        memcpy(sample->key.handler, MT_HANDLER_STATIC, sizeof MT_HANDLER_STATIC);
+        memcpy(record->key.handler, MT_HANDLER_STATIC, sizeof MT_HANDLER_STATIC);
     }
     else {
-        mt_store_text(sample->key.handler, MT_HANDLER_SIZE, handler);
+        mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
     }
-    sample->status = last->status;
-    sample->external =
+    record->status = last->status;
+    record->external =
         !is_cached && progress->handler && !progress->is_static && is_external(answering, handler);
     name_route(request, last, names, is_cached);
     if (names && progress->query) {
-        mt_store_url(sample->url, progress->path, progress->has_usable_path, progress->query,
+        mt_store_url(record->url, progress->path, progress->has_usable_path, progress->query,
                      names);
     }
     progress->greedy_bytes = mt_greedy_bytes(scope->greedy_bytes ? scope : first_scope);

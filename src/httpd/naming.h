@@ -8,7 +8,7 @@
 /* In the parent. A name has a port only where another virtual host has the same name. */
 void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf);
 
-/* Sets the sample's method and URL. */
+/* Sets the record's method and URL. */
 void mt_name_begin(mt_request *request, const request_rec *r);
 
 /* Hooks: the path has passed httpd's checks; a handler is sought; none but the core's is left. */

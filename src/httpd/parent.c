@@ -84,7 +84,7 @@ static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *p
 {
     apr_time_t now = apr_time_now();
     mt_child child;
-    mt_record_clear(&mt_child_record, &child);
+    mt_schema_clear(&mt_child_schema, &child);
     mt_child_read(&mt_shared->children, slot, now, &child, pool);
     mt_deaths_add(mt_shared->children.deaths, &child, now);
     ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s,

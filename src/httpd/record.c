@@ -32,7 +32,7 @@ MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASU
     values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
     for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
         values[measure] =
-            request->progress.has_report ? request->sample.values[measure] : MT_ABSENT;
+            request->progress.has_report ? request->record.values[measure] : MT_ABSENT;
     }
 }
 
@@ -79,56 +79,56 @@ static void measure_process(mt_request *request)
 {
     const mt_progress *progress = &request->progress;
     const mt_process_size *before = &progress->size_before;
-    mt_sample *sample = &request->sample;
-    sample->size_read = progress->has_fresh_size || sample->micros > BRIEF_MICROS ||
+    mt_record *record = &request->record;
+    record->size_read = progress->has_fresh_size || record->micros > BRIEF_MICROS ||
                         !is_modest(&request->account.meter) ||
-                        !mt_child_recent_size(sample->time, &sample->size);
-    if (sample->size_read) {
-        sample->size = mt_child_read_size(sample->time);
+                        !mt_child_recent_size(record->time, &record->size);
+    if (record->size_read) {
+        record->size = mt_child_read_size(record->time);
     }
-    if (sample->size.anon_bytes != MT_ABSENT && before->anon_bytes != MT_ABSENT) {
-        const mt_process_size *after = sample->size_read ? &sample->size : before;
-        sample->values[MT_RSS_DELTA_BYTES] = after->anon_bytes - before->anon_bytes;
-        sample->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
-        count_unseen_calls(request, sample->values);
+    if (record->size.anon_bytes != MT_ABSENT && before->anon_bytes != MT_ABSENT) {
+        const mt_process_size *after = record->size_read ? &record->size : before;
+        record->values[MT_RSS_DELTA_BYTES] = after->anon_bytes - before->anon_bytes;
+        record->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
+        count_unseen_calls(request, record->values);
     }
 }
 
-static void finish_sample(mt_request *request)
+static void finish_record(mt_request *request)
 {
     const mt_progress *progress = &request->progress;
-    mt_sample *sample = &request->sample;
-    sample->time = apr_time_now();
-    sample->micros = mt_max(sample->time - progress->start, 0);
-    sample->pid = mt_self.pid;
-    sample->overlapped = progress->is_overlapped;
-    read_meter(request, sample->values);
+    mt_record *record = &request->record;
+    record->time = apr_time_now();
+    record->micros = mt_max(record->time - progress->start, 0);
+    record->pid = mt_self.pid;
+    record->overlapped = progress->is_overlapped;
+    read_meter(request, record->values);
     measure_process(request);
 
     /* Where the whole peak is not known, the pool's is a part of it. */
-    sample->spike = mt_max(sample->values[MT_PEAK_BYTES], sample->values[MT_POOL_BYTES]) >=
+    record->spike = mt_max(record->values[MT_PEAK_BYTES], record->values[MT_POOL_BYTES]) >=
                     progress->greedy_bytes;
-    int64_t growth = sample->values[MT_RSS_DELTA_BYTES];
-    sample->greedy =
-        sample->spike || (!sample->overlapped && growth > GREEDY_GROWTH_BYTES &&
+    int64_t growth = record->values[MT_RSS_DELTA_BYTES];
+    record->greedy =
+        record->spike || (!record->overlapped && growth > GREEDY_GROWTH_BYTES &&
                           growth > progress->size_before.anon_bytes / GREEDY_GROWTH_PARTS);
 }
 
 static const mt_route_key OTHER_KEY = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
 
-static void store_sample(mt_request *request)
+static void store_record(mt_request *request)
 {
-    mt_sample *sample = &request->sample;
-    mt_holder *holder = &request->account.holder;
-    mt_claim claim = {sample->greedy ? mt_need_bytes(sample->values) : 0, mt_holder_bytes(holder),
+    mt_record *record = &request->record;
+    mt_owner *owner = &request->account.owner;
+    mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, mt_owner_bytes(owner),
                       request->progress.may_fold};
-    mt_placing place = mt_segment_record(mt_shared, sample, &claim);
-    int64_t kept_bytes =
-        mt_keepers_take(mt_self.keepers, holder, place.id, &place.row->growth, place.route_requests,
-                        sample->time, MT_LOAD(mt_self.slot->open_connections));
+    mt_placing place = mt_segment_record(mt_shared, record, &claim);
+    int64_t kept_bytes = mt_kept_routes_take(mt_self.kept_routes, owner, place.id,
+                                             &place.row->growth, place.route_requests, record->time,
+                                             MT_LOAD(mt_self.slot->open_connections));
     mt_raise(&place.row->kept_bytes, kept_bytes);
-    sample->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
-    mt_profiling_end(request, place.id.row == MT_OTHER_ROW ? &OTHER_KEY : &sample->key);
+    record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
+    mt_profiling_end(request, place.id.row == MT_OTHER_ROW ? &OTHER_KEY : &record->key);
     /* A reset gives the gauges' places to other names. */
     if (MT_LOAD(request->gauges.present) &&
         request->progress.start >= MT_LOAD(mt_shared->header->since)) {
@@ -136,8 +136,8 @@ static void store_sample(mt_request *request)
     }
     if (request->progress.keeps_trace) {
         const mt_tracer *tracer = request->tracer;
-        mt_traces_add(mt_shared->traces, sample, place.id, tracer->nodes, tracer->count,
-                      tracer->dropped, mt_segment_oldest(mt_shared, sample->time));
+        mt_traces_add(mt_shared->traces, record, place.id, tracer->nodes, tracer->count,
+                      tracer->dropped, mt_segment_oldest(mt_shared, record->time));
     }
     mt_table_unpin(&mt_shared->table, place.id);
     MT_ADD(mt_self.slot->requests, 1);
@@ -146,20 +146,20 @@ static void store_sample(mt_request *request)
 MT_HOT void mt_record_request(mt_request *request)
 {
     if (request->progress.is_named && !request->progress.is_ignored) {
-        finish_sample(request);
-        store_sample(request);
-        mt_logs_add(&request->sample, mt_self.is_exiting);
+        finish_record(request);
+        store_record(request);
+        mt_logs_add(&request->record, mt_self.is_exiting);
         /* Loading a library is never brief or modest for long, so the check rides on the reading.
          */
-        if (request->sample.size_read) {
+        if (request->record.size_read) {
             mt_child_follow_loads();
         }
         return;
     }
     mt_profiling_end(request, NULL);
-    pthread_mutex_lock(&mt_kept.lock);
-    mt_ledger_transfer(&mt_kept, &request->account.holder, &mt_background);
-    pthread_mutex_unlock(&mt_kept.lock);
+    pthread_mutex_lock(&mt_the_ledger.lock);
+    mt_ledger_transfer(&mt_the_ledger, &request->account.owner, &mt_background);
+    pthread_mutex_unlock(&mt_the_ledger.lock);
     if (request->progress.start && !is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
         mt_child_follow_loads();

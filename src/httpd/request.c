@@ -217,8 +217,8 @@ static void list_as_running(mt_request *request)
     mt_running_slot *running = request->running;
     MT_STORE(running->bytes, mt_self.probes.states.heap ? 0 : MT_ABSENT);
     MT_STORE(running->pool_bytes, 0);
-    memcpy(running->method, request->sample.key.method, sizeof running->method);
-    memcpy(running->url, request->sample.url, strlen(request->sample.url) + 1);
+    memcpy(running->method, request->record.key.method, sizeof running->method);
+    memcpy(running->url, request->record.url, strlen(request->record.url) + 1);
     atomic_store_explicit(&running->start, request->progress.start, memory_order_release);
 }
 

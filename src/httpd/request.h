@@ -33,7 +33,7 @@ typedef struct {
     bool is_demanded;                         /* it began during a profile on demand */
     bool is_tracing, keeps_trace;
     const request_rec *new_subrequest; /* created, and not yet in the trace */
-    bool has_report;                   /* the sample holds the application's measures already */
+    bool has_report;                   /* the record holds the application's measures already */
     mt_process_size size_before;
     mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
     uint64_t interrupted_use;
@@ -42,7 +42,7 @@ typedef struct {
 struct mt_request {
     mt_account account; /* first, so that an account leads to its request */
     mt_progress progress;
-    mt_sample sample;
+    mt_record record;
     mt_gauge_values gauges;   /* for its route, once that is known */
     mt_tracer *tracer;        /* made for the first traced request that it serves */
     mt_running_slot *running; /* NULL if the child has more requests than slots */

@@ -11,7 +11,7 @@
 mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text)
 {
     mt_finding *finding =
-        mt_list_add(inquiry->pool, &inquiry->snapshot->findings, &mt_finding_record);
+        mt_list_add(inquiry->pool, &inquiry->snapshot->findings, &mt_finding_schema);
     finding->kind = kind;
     finding->text = text;
     return finding;

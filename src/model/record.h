@@ -28,6 +28,6 @@ typedef struct {
     bool external;      /* the work ran in another process */
     bool spike;         /* it peaked at MemTrackGreedy or above */
     bool greedy;        /* a spike, or it ran alone and left the child markedly larger */
-} mt_sample;
+} mt_record;
 
 #endif

@@ -29,7 +29,7 @@ uint64_t mt_route_key_id(const mt_route_key *key)
 void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
                    const char *handler, const char *name)
 {
-    mt_record_clear(&mt_route_record, route);
+    mt_schema_clear(&mt_route_schema, route);
     route->id =
         apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, id_of(vhost, method, handler, name));
     route->vhost = vhost;
@@ -48,7 +48,7 @@ void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, 
             return;
         }
     }
-    mt_peak *place = mt_list_add(pool, &route->peaks, &mt_peak_record);
+    mt_peak *place = mt_list_add(pool, &route->peaks, &mt_peak_schema);
     for (; place > (mt_peak *)route->peaks->elts && place[-1].up_to_bytes > up_to_bytes; place--) {
         *place = place[-1];
     }
@@ -76,7 +76,7 @@ static void merge_gauge(mt_route *route, apr_pool_t *pool, const mt_gauge *gauge
             return;
         }
     }
-    *(mt_gauge *)mt_list_add(pool, &route->gauges, &mt_gauge_record) = *gauge;
+    *(mt_gauge *)mt_list_add(pool, &route->gauges, &mt_gauge_schema) = *gauge;
 }
 
 static int compare_worst(const void *one, const void *other)
@@ -126,7 +126,7 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
         merge_gauge(route, pool, gauge);
     }
     MT_EACH (const mt_worst, worst, other->worst) {
-        *(mt_worst *)mt_list_add(pool, &route->worst, &mt_worst_record) = *worst;
+        *(mt_worst *)mt_list_add(pool, &route->worst, &mt_worst_schema) = *worst;
     }
     mt_worst_sort(route->worst);
     if (mt_length(route->worst) > MT_WORST_PER_ROUTE) {

@@ -18,26 +18,26 @@ const char *const mt_span_kind_names[] = {"phase", "redirect", "subrequest", "sp
 #define FLAG(member) FIELD(#member, MT_FLAG, member, )
 #define TEXT(member) FIELD(#member, MT_TEXT, member, )
 #define CHOICE(member, names) FIELD(#member, MT_CHOICE, member, .choices = (names))
-#define RECORD(member, of) FIELD(#member, MT_RECORD, member, .record = &(of))
-#define LIST(member, of, one) FIELD(#member, MT_LIST, member, .record = &(of), .singular = (one))
+#define STRUCT(member, of) FIELD(#member, MT_STRUCT, member, .schema = &(of))
+#define LIST(member, of, one) FIELD(#member, MT_LIST, member, .schema = &(of), .singular = (one))
 #define DESCRIBE(...) {sizeof(OWNER), (const mt_field[]){__VA_ARGS__, {.name = NULL}}}
 
 #define OWNER mt_history
-static const mt_record history = DESCRIBE(
+static const mt_schema history = DESCRIBE(
     NUMBER(start), NUMBER(step_seconds), FIELD("bytes", MT_NUMBERS, bytes, ));
 #undef OWNER
 
 #define OWNER mt_gauge
-const mt_record mt_gauge_record = DESCRIBE(TEXT(name), REAL(value));
+const mt_schema mt_gauge_schema = DESCRIBE(TEXT(name), REAL(value));
 #undef OWNER
 
 #define OWNER mt_peak
-const mt_record mt_peak_record = DESCRIBE(NUMBER(up_to_bytes), NUMBER(requests));
+const mt_schema mt_peak_schema = DESCRIBE(NUMBER(up_to_bytes), NUMBER(requests));
 #undef OWNER
 
 #define OWNER mt_worst
 #define X(constant, name, unit, title, meaning) FIELD(#name, MT_NUMBER, values[constant], ),
-const mt_record mt_worst_record = DESCRIBE(
+const mt_schema mt_worst_schema = DESCRIBE(
     NUMBER(time), NUMBER(pid), TEXT(method), TEXT(url), TEXT(route_id), NUMBER(status),
     MT_MEASURES(X)
     NUMBER(micros));
@@ -49,7 +49,7 @@ const mt_record mt_worst_record = DESCRIBE(
     FIELD(#name "_sum", MT_NUMBER, sum[constant], ), \
     FIELD(#name "_max", MT_NUMBER, max[constant], ), \
     FIELD(#name "_mean", MT_NUMBER, mean[constant], ),
-const mt_record mt_route_record = DESCRIBE(
+const mt_schema mt_route_schema = DESCRIBE(
     TEXT(id), TEXT(vhost), TEXT(method), TEXT(handler), TEXT(route),
     CHOICE(verdict, mt_verdict_names),
     NUMBER(requests), NUMBER(overlapped), NUMBER(external_requests), NUMBER(spikes),
@@ -59,45 +59,45 @@ const mt_record mt_route_record = DESCRIBE(
     NUMBER(kept_bytes), NUMBER(kept_heap_bytes), NUMBER(kept_pool_bytes),
     NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
-    RECORD(kept_history, history),
-    LIST(peaks, mt_peak_record, "peak"),
-    LIST(gauges, mt_gauge_record, "gauge"),
-    LIST(worst, mt_worst_record, "worst"));
+    STRUCT(kept_history, history),
+    LIST(peaks, mt_peak_schema, "peak"),
+    LIST(gauges, mt_gauge_schema, "gauge"),
+    LIST(worst, mt_worst_schema, "worst"));
 #undef X
 #undef OWNER
 
 #define OWNER mt_running
-const mt_record mt_running_record = DESCRIBE(TEXT(method), TEXT(url), REAL(seconds), NUMBER(bytes));
+const mt_schema mt_running_schema = DESCRIBE(TEXT(method), TEXT(url), REAL(seconds), NUMBER(bytes));
 #undef OWNER
 
 #define OWNER mt_child
-const mt_record mt_child_record = DESCRIBE(
+const mt_schema mt_child_schema = DESCRIBE(
     NUMBER(pid), NUMBER(generation), NUMBER(since), NUMBER(requests), NUMBER(connections),
     NUMBER(open_connections), NUMBER(rss_bytes), NUMBER(anon_bytes), NUMBER(anon_max_bytes),
     NUMBER(vsize_bytes), NUMBER(pss_bytes), NUMBER(growth_bytes_per_hour),
     NUMBER(ledger_interval_bytes), NUMBER(birth_bytes), NUMBER(kept_bytes), NUMBER(running_bytes),
     NUMBER(background_bytes), NUMBER(pool_cache_bytes), NUMBER(unseen_bytes),
-    RECORD(anon_history, history),
-    LIST(running, mt_running_record, "running"));
+    STRUCT(anon_history, history),
+    LIST(running, mt_running_schema, "running"));
 #undef OWNER
 
 #define OWNER mt_death
-const mt_record mt_death_record = DESCRIBE(
+const mt_schema mt_death_schema = DESCRIBE(
     NUMBER(time), NUMBER(pid), NUMBER(generation), NUMBER(requests), NUMBER(anon_bytes),
     NUMBER(kept_bytes),
-    LIST(running, mt_running_record, "running"));
+    LIST(running, mt_running_schema, "running"));
 #undef OWNER
 
 #define OWNER mt_generation
-const mt_record mt_generation_record = DESCRIBE(
+const mt_schema mt_generation_schema = DESCRIBE(
     NUMBER(generation), NUMBER(time), NUMBER(anon_bytes));
 #undef OWNER
 
 #define OWNER mt_parent
-static const mt_record parent = DESCRIBE(
+static const mt_schema parent = DESCRIBE(
     CHOICE(verdict, mt_verdict_names), NUMBER(pid), NUMBER(anon_bytes),
     NUMBER(growth_bytes_per_reload),
-    LIST(generations, mt_generation_record, "generation"));
+    LIST(generations, mt_generation_schema, "generation"));
 #undef OWNER
 
 #define SPAN_FIGURES(AS) \
@@ -105,57 +105,57 @@ static const mt_record parent = DESCRIBE(
     AS(grows), AS(releases)
 
 #define OWNER mt_span_figures
-static const mt_record span_figures = DESCRIBE(SPAN_FIGURES(NUMBER));
+static const mt_schema span_figures = DESCRIBE(SPAN_FIGURES(NUMBER));
 #undef OWNER
 
 #define OWNER mt_span
 #define TOTAL(member) FIELD(#member, MT_NUMBER, total.member, )
-const mt_record mt_span_record = DESCRIBE(
+const mt_schema mt_span_schema = DESCRIBE(
     CHOICE(kind, mt_span_kind_names), TEXT(name), NUMBER(count), FLAG(reported),
     SPAN_FIGURES(TOTAL),
-    RECORD(self, span_figures),
-    LIST(spans, mt_span_record, NULL));
+    STRUCT(self, span_figures),
+    LIST(spans, mt_span_schema, NULL));
 #undef OWNER
 
 #define OWNER mt_trace
-const mt_record mt_trace_record = DESCRIBE(
+const mt_schema mt_trace_schema = DESCRIBE(
     NUMBER(time), NUMBER(pid), TEXT(method), TEXT(url), TEXT(route_id), NUMBER(status),
     NUMBER(micros), NUMBER(peak_bytes), FLAG(worst), NUMBER(dropped_spans),
-    LIST(spans, mt_span_record, NULL));
+    LIST(spans, mt_span_schema, NULL));
 #undef OWNER
 
 #define OWNER mt_probes
-const mt_record mt_probes_record = DESCRIBE(
+const mt_schema mt_probes_schema = DESCRIBE(
     CHOICE(process, mt_probe_state_names), CHOICE(pools, mt_probe_state_names),
     CHOICE(heap, mt_probe_state_names), CHOICE(php, mt_probe_state_names));
 #undef OWNER
 
 #define OWNER mt_notice
-const mt_record mt_notice_record = DESCRIBE(TEXT(subject), TEXT(text));
+const mt_schema mt_notice_schema = DESCRIBE(TEXT(subject), TEXT(text));
 #undef OWNER
 
 #define OWNER mt_server
-static const mt_record server = DESCRIBE(
+static const mt_schema server = DESCRIBE(
     TEXT(host), TEXT(version), TEXT(httpd), TEXT(mpm), NUMBER(time), NUMBER(since),
     NUMBER(generation), NUMBER(window_seconds), NUMBER(requests),
     CHOICE(verdict, mt_verdict_names), TEXT(summary),
     NUMBER(kept_bytes), NUMBER(anon_bytes), NUMBER(pss_bytes), NUMBER(routes), NUMBER(max_routes),
     NUMBER(growing_routes), NUMBER(children), NUMBER(child_max_anon_bytes), NUMBER(live_bytes),
     NUMBER(displaced_routes), NUMBER(deaths), NUMBER(app_reports_refused),
-    RECORD(probes, mt_probes_record),
-    LIST(notices, mt_notice_record, "notice"),
-    LIST(gauges, mt_gauge_record, "gauge"),
-    RECORD(anon_history, history),
-    RECORD(kept_history, history));
+    STRUCT(probes, mt_probes_schema),
+    LIST(notices, mt_notice_schema, "notice"),
+    LIST(gauges, mt_gauge_schema, "gauge"),
+    STRUCT(anon_history, history),
+    STRUCT(kept_history, history));
 #undef OWNER
 
 #define OWNER mt_finding
-const mt_record mt_finding_record = DESCRIBE(
+const mt_schema mt_finding_schema = DESCRIBE(
     TEXT(kind), TEXT(route_id), TEXT(text), TEXT(evidence), TEXT(advice));
 #undef OWNER
 
 #define OWNER mt_sizing
-static const mt_record sizing = DESCRIBE(
+static const mt_schema sizing = DESCRIBE(
     NUMBER(limit_bytes), TEXT(limit_source), NUMBER(max_request_workers),
     NUMBER(threads_per_child), NUMBER(child_bytes), NUMBER(children_that_fit),
     NUMBER(workers_that_fit), TEXT(top_route_id), NUMBER(saving_bytes),
@@ -163,24 +163,24 @@ static const mt_record sizing = DESCRIBE(
 #undef OWNER
 
 #define OWNER mt_snapshot
-const mt_record mt_snapshot_record = DESCRIBE(
+const mt_schema mt_snapshot_schema = DESCRIBE(
     NUMBER(format),
-    RECORD(server, server),
-    LIST(findings, mt_finding_record, "finding"),
-    LIST(routes, mt_route_record, "route"),
-    LIST(worst, mt_worst_record, "worst"),
-    LIST(children, mt_child_record, "child"),
-    LIST(deaths, mt_death_record, "death"),
-    RECORD(parent, parent),
-    RECORD(sizing, sizing),
-    LIST(traces, mt_trace_record, NULL));
+    STRUCT(server, server),
+    LIST(findings, mt_finding_schema, "finding"),
+    LIST(routes, mt_route_schema, "route"),
+    LIST(worst, mt_worst_schema, "worst"),
+    LIST(children, mt_child_schema, "child"),
+    LIST(deaths, mt_death_schema, "death"),
+    STRUCT(parent, parent),
+    STRUCT(sizing, sizing),
+    LIST(traces, mt_trace_schema, NULL));
 #undef OWNER
 
 /* clang-format on */
 
-const mt_field *mt_field_named(const mt_record *record, const char *name)
+const mt_field *mt_field_named(const mt_schema *schema, const char *name)
 {
-    for (const mt_field *field = record->fields; field->name; field++) {
+    for (const mt_field *field = schema->fields; field->name; field++) {
         if (!strcmp(field->name, name)) {
             return field;
         }
@@ -188,35 +188,35 @@ const mt_field *mt_field_named(const mt_record *record, const char *name)
     return NULL;
 }
 
-void mt_record_clear(const mt_record *record, void *object)
+void mt_schema_clear(const mt_schema *schema, void *object)
 {
-    memset(object, 0, record->size);
-    for (const mt_field *field = record->fields; field->name; field++) {
+    memset(object, 0, schema->size);
+    for (const mt_field *field = schema->fields; field->name; field++) {
         if (field->type == MT_NUMBER) {
             MT_MEMBER(int64_t, object, field) = MT_ABSENT;
         }
         else if (field->type == MT_REAL) {
             MT_MEMBER(double, object, field) = NAN;
         }
-        else if (field->type == MT_RECORD) {
-            mt_record_clear(field->record, &MT_MEMBER(char, object, field));
+        else if (field->type == MT_STRUCT) {
+            mt_schema_clear(field->schema, &MT_MEMBER(char, object, field));
         }
     }
 }
 
-void *mt_list_add(apr_pool_t *pool, mt_list **list, const mt_record *record)
+void *mt_list_add(apr_pool_t *pool, mt_list **list, const mt_schema *schema)
 {
     if (!*list) {
-        *list = apr_array_make(pool, 1, (int)record->size);
+        *list = apr_array_make(pool, 1, (int)schema->size);
     }
     void *item = apr_array_push(*list);
-    mt_record_clear(record, item);
+    mt_schema_clear(schema, item);
     return item;
 }
 
 void mt_notice_add(apr_pool_t *pool, mt_list **notices, const char *subject, const char *text)
 {
-    *(mt_notice *)mt_list_add(pool, notices, &mt_notice_record) = (mt_notice){subject, text};
+    *(mt_notice *)mt_list_add(pool, notices, &mt_notice_schema) = (mt_notice){subject, text};
 }
 
 static int compare_down(const void *one, const void *other, void *offset)

@@ -12,41 +12,41 @@ typedef enum {
     MT_TEXT,    /* const char * */
     MT_CHOICE,  /* an enum, written as its name */
     MT_NUMBERS, /* mt_list * of int64_t */
-    MT_RECORD,  /* a struct in place */
+    MT_STRUCT,  /* a struct in place */
     MT_LIST     /* mt_list * of structs */
 } mt_field_type;
 
-typedef struct mt_record mt_record;
+typedef struct mt_schema mt_schema;
 
 typedef struct {
     const char *name;
     mt_field_type type;
     size_t offset;
     const char *const *choices; /* of an MT_CHOICE */
-    const mt_record *record;    /* of an MT_RECORD, or of each item of an MT_LIST */
+    const mt_schema *schema;    /* of an MT_STRUCT, or of each item of an MT_LIST */
     const char *singular;       /* what ?auto calls each item of an MT_LIST; NULL leaves it out */
 } mt_field;
 
-struct mt_record {
+struct mt_schema {
     size_t size;
     const mt_field *fields; /* ended by a NULL name */
 };
 
-extern const mt_record mt_snapshot_record, mt_route_record, mt_worst_record, mt_child_record,
-    mt_death_record, mt_running_record, mt_trace_record, mt_span_record, mt_gauge_record,
-    mt_peak_record, mt_notice_record, mt_finding_record, mt_generation_record, mt_probes_record;
+extern const mt_schema mt_snapshot_schema, mt_route_schema, mt_worst_schema, mt_child_schema,
+    mt_death_schema, mt_running_schema, mt_trace_schema, mt_span_schema, mt_gauge_schema,
+    mt_peak_schema, mt_notice_schema, mt_finding_schema, mt_generation_schema, mt_probes_schema;
 
 /* The member that `field` describes, in `object`, as an lvalue. */
 #define MT_MEMBER(type, object, field) (*(type *)((char *)(object) + (field)->offset))
 
 /* NULL if there is none of that name. */
-const mt_field *mt_field_named(const mt_record *record, const char *name);
+const mt_field *mt_field_named(const mt_schema *schema, const char *name);
 
 /* Sets every member to "not measured". */
-void mt_record_clear(const mt_record *record, void *object);
+void mt_schema_clear(const mt_schema *schema, void *object);
 
 /* Appends a cleared item, making the list if it is NULL. Earlier items may move. */
-void *mt_list_add(apr_pool_t *pool, mt_list **list, const mt_record *record);
+void *mt_list_add(apr_pool_t *pool, mt_list **list, const mt_schema *schema);
 
 /* Appends an mt_notice, which keeps both pointers. */
 void mt_notice_add(apr_pool_t *pool, mt_list **notices, const char *subject, const char *text);

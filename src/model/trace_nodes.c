@@ -58,7 +58,7 @@ static mt_list *spans_below(int parent, const mt_trace_node *nodes, int count,
         MT_EACH (const mt_span, child, span.spans) {
             count_child(&span, child);
         }
-        *(mt_span *)mt_list_add(pool, &spans, &mt_span_record) = span;
+        *(mt_span *)mt_list_add(pool, &spans, &mt_span_schema) = span;
     }
     return spans;
 }

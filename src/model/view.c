@@ -32,7 +32,7 @@ static const char *gauge_name(const char *sort)
 static const char *sort_choices(apr_pool_t *pool)
 {
     apr_array_header_t *names = apr_array_make(pool, 1, sizeof(char *));
-    for (const mt_field *field = mt_route_record.fields; field->name; field++) {
+    for (const mt_field *field = mt_route_schema.fields; field->name; field++) {
         if (is_sortable(field)) {
             APR_ARRAY_PUSH(names, const char *) = field->name;
             APR_ARRAY_PUSH(names, const char *) = ", ";
@@ -47,7 +47,7 @@ static const char *set(mt_view *view, apr_pool_t *pool, const char *name, const 
 {
     if (!strcmp(name, "sort")) {
         view->sort = value;
-        bool is_valid = gauge_name(value) || is_sortable(mt_field_named(&mt_route_record, value));
+        bool is_valid = gauge_name(value) || is_sortable(mt_field_named(&mt_route_schema, value));
         return is_valid ? NULL : sort_choices(pool);
     }
     if (!strcmp(name, "limit")) {
@@ -164,7 +164,7 @@ mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *rou
     }
     order by = {NULL, NULL};
     if (view->sort) {
-        by = (order){mt_field_named(&mt_route_record, view->sort), gauge_name(view->sort)};
+        by = (order){mt_field_named(&mt_route_schema, view->sort), gauge_name(view->sort)};
     }
     qsort_r(shown->elts, (size_t)shown->nelts, sizeof(mt_route), compare, &by);
     if (view->limit && view->limit < shown->nelts) {

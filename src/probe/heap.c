@@ -64,9 +64,9 @@ static void count_break(size_t header)
  * thins what it picks to its own. */
 void mt_heap_sample(void *block, int64_t size)
 {
-    mt_recording *recording = mt_thread_recording();
-    int64_t interval = MT_LOAD(mt_kept.interval), drawn_at = mt_thread.interval;
-    mt_restart_countdown(recording ? mt_min(interval, recording->interval) : interval);
+    mt_capture *capture = mt_thread_capture();
+    int64_t interval = MT_LOAD(mt_the_ledger.interval), drawn_at = mt_thread.interval;
+    mt_restart_countdown(capture ? mt_min(interval, capture->interval) : interval);
     if (!drawn_at) {
         /* A new thread's countdown is 0, which would always pick its first block. */
         if ((mt_thread.countdown -= size) < 0) {
@@ -78,23 +78,23 @@ void mt_heap_sample(void *block, int64_t size)
     int64_t kept =
         drawn_at < interval ? mt_sampling_thin(&mt_thread.random, size, weight, interval) : weight;
     if (mt_enter_ledger()) {
-        mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL); /* if its last free went unseen */
+        mt_ledger_remove(&mt_the_ledger, (uintptr_t)block, NULL); /* if its last free went unseen */
         if (kept) {
-            mt_ledger_add(&mt_kept, mt_current_holder(), MT_KEPT_HEAP, (uintptr_t)block, kept);
+            mt_ledger_add(&mt_the_ledger, mt_current_owner(), MT_KEPT_HEAP, (uintptr_t)block, kept);
         }
         mt_leave_ledger();
     }
-    if (recording) {
-        mt_record_heap(recording, block, size, weight);
+    if (capture) {
+        mt_capture_heap(capture, block, size, weight);
     }
 }
 
 bool mt_heap_forget(void *block)
 {
-    if (!mt_ledger_holds(&mt_kept, (uintptr_t)block) || !mt_enter_ledger()) {
+    if (!mt_ledger_holds(&mt_the_ledger, (uintptr_t)block) || !mt_enter_ledger()) {
         return false;
     }
-    mt_ledger_remove(&mt_kept, (uintptr_t)block, NULL);
+    mt_ledger_remove(&mt_the_ledger, (uintptr_t)block, NULL);
     mt_leave_ledger();
     return true;
 }
@@ -147,7 +147,7 @@ INLINE void releasing(void *block, bool counts_release)
             account->meter.releases++;
         }
     }
-    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_kept, (uintptr_t)block))) {
+    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {
         forget(block);
     }
 }
@@ -254,7 +254,7 @@ MT_HOT static void quick_free(void *block)
     }
     size_t header = ((const size_t *)block)[-1];
     if (MT_UNLIKELY(!account || header & CHUNK_IS_MAPPED ||
-                    mt_ledger_may_hold(&mt_kept, (uintptr_t)block))) {
+                    mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {
         wrap_free(block);
         return;
     }

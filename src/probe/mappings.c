@@ -38,11 +38,12 @@ static void charge(void *start, size_t length, int64_t older_bytes)
 {
     int64_t bytes = whole_pages(length);
     if (mt_enter_ledger()) {
-        mt_ledger_map(&mt_kept, mt_current_holder(), (uintptr_t)start, (uintptr_t)start + bytes, 1);
+        mt_ledger_map(&mt_the_ledger, mt_current_owner(), (uintptr_t)start,
+                      (uintptr_t)start + bytes, 1);
         mt_leave_ledger();
     }
-    if (mt_thread_recording()) {
-        mt_record_mapping(mt_thread_recording(), (uintptr_t)start, bytes);
+    if (mt_thread_capture()) {
+        mt_capture_mapping(mt_thread_capture(), (uintptr_t)start, bytes);
     }
     if (mt_thread.account) {
         mt_account_take(mt_thread.account, mt_max(bytes - older_bytes, 0));
@@ -59,8 +60,8 @@ static charged credit(void *start, size_t length)
     uintptr_t from = (uintptr_t)start, to = from + (uintptr_t)whole_pages(length);
     int64_t own = 0, all = 0;
     if (from < to && from % (uintptr_t)getpagesize() == 0 && mt_enter_ledger()) {
-        all = mt_ledger_unmap(&mt_kept, from, to, mt_current_holder(), &own);
-        mt_record_unmapping(from, to);
+        all = mt_ledger_unmap(&mt_the_ledger, from, to, mt_current_owner(), &own);
+        mt_capture_unmapping(from, to);
         mt_leave_ledger();
     }
     if (mt_thread.account) {
@@ -150,7 +151,7 @@ static bool mapped_block(void *start, size_t length, int protection, int flags)
         return true;
     }
     if (mt_enter_ledger()) {
-        mt_ledger_add(&mt_kept, &mt_background, MT_KEPT_MAPPED, file_mark(start), 0);
+        mt_ledger_add(&mt_the_ledger, &mt_background, MT_KEPT_MAPPED, file_mark(start), 0);
         mt_leave_ledger();
     }
     return false;
@@ -161,9 +162,9 @@ static bool unmapping_block(void *start, size_t length)
     if (!could_be_block(length)) {
         return false;
     }
-    if (mt_ledger_holds(&mt_kept, file_mark(start)) && mt_enter_ledger()) {
-        bool is_file = mt_ledger_holds(&mt_kept, file_mark(start));
-        mt_ledger_remove(&mt_kept, file_mark(start), NULL);
+    if (mt_ledger_holds(&mt_the_ledger, file_mark(start)) && mt_enter_ledger()) {
+        bool is_file = mt_ledger_holds(&mt_the_ledger, file_mark(start));
+        mt_ledger_remove(&mt_the_ledger, file_mark(start), NULL);
         mt_leave_ledger();
         if (is_file) {
             return false;

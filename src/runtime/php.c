@@ -42,8 +42,8 @@ void mt_php_mapped(const void *start, int64_t bytes)
             mt_account_alarm(account);
         }
     }
-    if (mt_thread_recording()) {
-        mt_record_script_mapping(mt_thread_recording(), bytes);
+    if (mt_thread_capture()) {
+        mt_capture_script_mapping(mt_thread_capture(), bytes);
     }
 }
 

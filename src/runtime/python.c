@@ -42,7 +42,7 @@ static inline void *allocated(void *block, size_t size)
 
 static inline void releasing(void *block)
 {
-    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_kept, (uintptr_t)block))) {
+    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {
         mt_heap_forget(block);
     }
 }

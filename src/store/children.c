@@ -59,9 +59,9 @@ void mt_child_set_size(mt_child_slot *slot, mt_process_size size)
     }
 }
 
-int64_t mt_holding_bytes(const mt_holding *holding, mt_kept_kind kind)
+int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind)
 {
-    return mt_max(NUMBER(holding->bytes[kind]), 0);
+    return mt_max(NUMBER(share->bytes[kind]), 0);
 }
 
 /* A size of 0 was never written. */
@@ -86,7 +86,7 @@ static int64_t read_running(const mt_children *children, const mt_child_slot *sl
                               NUMBER(from->bytes)};
         atomic_thread_fence(memory_order_acquire);
         if (MT_LOAD(from->start) == start) {
-            *(mt_running *)mt_list_add(pool, &child->running, &mt_running_record) = running;
+            *(mt_running *)mt_list_add(pool, &child->running, &mt_running_schema) = running;
             pool_bytes += mt_max(NUMBER(from->pool_bytes), 0);
         }
     }
@@ -100,9 +100,9 @@ static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, m
     child->kept_bytes = child->running_bytes = child->background_bytes = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
         child->background_bytes += mt_max(NUMBER(slot->background[kind]), 0);
-        for (int i = 0; i < MT_HOLDINGS; i++) {
-            child->kept_bytes += mt_holding_bytes(&slot->holdings[i], kind);
-            owned_blocks += kind == MT_KEPT_POOL ? mt_holding_bytes(&slot->holdings[i], kind) : 0;
+        for (int i = 0; i < MT_ROUTE_SHARES; i++) {
+            child->kept_bytes += mt_share_bytes(&slot->shares[i], kind);
+            owned_blocks += kind == MT_KEPT_POOL ? mt_share_bytes(&slot->shares[i], kind) : 0;
         }
     }
     MT_EACH (const mt_running, running, child->running) {
@@ -182,7 +182,7 @@ mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *
             copy.time < oldest) {
             continue;
         }
-        mt_death *death = mt_list_add(pool, &list, &mt_death_record);
+        mt_death *death = mt_list_add(pool, &list, &mt_death_schema);
         *death = (mt_death){apr_time_sec(copy.time),
                             copy.pid,
                             copy.generation,
@@ -191,7 +191,7 @@ mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *
                             mt_shared_number(copy.kept_bytes),
                             NULL};
         for (int i = 0; i < MT_RUNNING_PER_DEATH && *copy.running[i].url; i++) {
-            *(mt_running *)mt_list_add(pool, &death->running, &mt_running_record) =
+            *(mt_running *)mt_list_add(pool, &death->running, &mt_running_schema) =
                 (mt_running){MT_SHARED_TEXT(pool, copy.running[i].method),
                              MT_SHARED_TEXT(pool, copy.running[i].url),
                              (double)mt_shared_number(copy.running[i].micros) / APR_USEC_PER_SEC,

@@ -25,7 +25,7 @@ typedef struct {
     mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
     mt_word ledger_interval_bytes, pool_block_bytes;
     mt_word background[MT_KEPT_KINDS];
-    mt_holding holdings[MT_HOLDINGS];
+    mt_route_share shares[MT_ROUTE_SHARES];
     mt_series anon_series;
     mt_running_slot running[];
 } mt_child_slot;
@@ -73,7 +73,7 @@ void mt_child_release(const mt_children *children, mt_child_slot *slot);
 /* Does nothing with an absent size. */
 void mt_child_set_size(mt_child_slot *slot, mt_process_size size);
 
-int64_t mt_holding_bytes(const mt_holding *holding, mt_kept_kind kind);
+int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind);
 
 /* Fills a cleared mt_child. */
 void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,

@@ -56,7 +56,7 @@ mt_list *mt_gauges_read(const mt_gauge_names *names, const mt_gauge_values *valu
         mt_gauge gauge = {MT_SHARED_TEXT(pool, names->names[i]), MT_LOAD(values->values[i])};
         /* The hash tells a name that is still being written. */
         if ((mt_hash(0, gauge.name, strlen(gauge.name)) | 1) == MT_LOAD(names->hashes[i])) {
-            *(mt_gauge *)mt_list_add(pool, &gauges, &mt_gauge_record) = gauge;
+            *(mt_gauge *)mt_list_add(pool, &gauges, &mt_gauge_schema) = gauge;
         }
     }
     return gauges;

@@ -4,17 +4,17 @@
 
 #include "model/route_key.h"
 
-/* Bounds the work in a full set. Few records are turned away until it is four fifths full. */
+/* Bounds the work in a full set. Few items are turned away until it is four fifths full. */
 enum { PROBES = 64, EPOCH_BITS = 16 };
 
-static uint64_t key_of(const mt_interned *set, const void *record)
+static uint64_t key_of(const mt_interned *set, const void *item)
 {
-    return mt_hash(0, record, set->record_size) << EPOCH_BITS | set->epoch;
+    return mt_hash(0, item, set->item_size) << EPOCH_BITS | set->epoch;
 }
 
-uint32_t mt_intern(mt_interned set, const void *record)
+uint32_t mt_intern(mt_interned set, const void *item)
 {
-    uint64_t key = key_of(&set, record);
+    uint64_t key = key_of(&set, item);
     for (uint64_t probe = 0; probe < PROBES; probe++) {
         uint32_t at = (uint32_t)(((key >> 32) + probe * (probe + 1) / 2) % set.capacity);
         uint64_t found = MT_LOAD(set.keys[at]);
@@ -24,9 +24,9 @@ uint32_t mt_intern(mt_interned set, const void *record)
         }
         if (found == key) {
             /* Writers that race here write the same bytes. */
-            char *stored = (char *)set.records + at * set.record_size;
-            if (memcmp(stored, record, set.record_size) != 0) {
-                memcpy(stored, record, set.record_size);
+            char *stored = (char *)set.items + at * set.item_size;
+            if (memcmp(stored, item, set.item_size) != 0) {
+                memcpy(stored, item, set.item_size);
             }
             return at + 1;
         }
@@ -34,12 +34,12 @@ uint32_t mt_intern(mt_interned set, const void *record)
     return 0;
 }
 
-bool mt_interned_get(mt_interned set, uint32_t number, void *record)
+bool mt_interned_get(mt_interned set, uint32_t number, void *item)
 {
     uint32_t at = number - 1;
     if (at >= set.capacity || (uint16_t)MT_LOAD(set.keys[at]) != set.epoch) {
         return false;
     }
-    memcpy(record, (char *)set.records + at * set.record_size, set.record_size);
-    return MT_LOAD(set.keys[at]) == key_of(&set, record);
+    memcpy(item, (char *)set.items + at * set.item_size, set.item_size);
+    return MT_LOAD(set.keys[at]) == key_of(&set, item);
 }

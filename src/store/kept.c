@@ -2,11 +2,11 @@
 
 enum { SECONDS_PER_HOUR = 3600 };
 
-static void add_holding(mt_kept_sum *sum, const mt_holding *holding)
+static void add_share(mt_kept_sum *sum, const mt_route_share *share)
 {
     int64_t total = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-        int64_t bytes = mt_holding_bytes(holding, kind);
+        int64_t bytes = mt_share_bytes(share, kind);
         sum->bytes[kind] = mt_shared_number(sum->bytes[kind] + bytes);
         total += bytes;
     }
@@ -14,11 +14,10 @@ static void add_holding(mt_kept_sum *sum, const mt_holding *holding)
     sum->child_max_bytes = mt_max(sum->child_max_bytes, total);
 }
 
-static void add_slope(mt_kept_sum *sum, const mt_holding *holding, apr_time_t now)
+static void add_slope(mt_kept_sum *sum, const mt_route_share *share, apr_time_t now)
 {
-    double rise = (double)MT_LOAD(holding->rise_bytes),
-           run = (double)MT_LOAD(holding->run_requests);
-    double seconds = ((double)now - (double)MT_LOAD(holding->run_start)) / APR_USEC_PER_SEC;
+    double rise = (double)MT_LOAD(share->rise_bytes), run = (double)MT_LOAD(share->run_requests);
+    double seconds = ((double)now - (double)MT_LOAD(share->run_start)) / APR_USEC_PER_SEC;
     if (run > 0 && seconds > 0) {
         sum->rise_bytes += rise;
         sum->run_requests += run;
@@ -32,15 +31,15 @@ mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_time_t n
     mt_kept_sum *sums = apr_pcalloc(pool, rows * sizeof *sums);
     for (int child = 0; child < segment->children.count; child++) {
         const mt_child_slot *slot = mt_child_at(&segment->children, child);
-        for (int i = 0; MT_LOAD(slot->since) && i < MT_HOLDINGS; i++) {
-            const mt_holding *holding = &slot->holdings[i];
-            mt_row_id owner = MT_LOAD(holding->owner);
-            bool is_current = i > 0 && owner.row < rows &&
-                              (owner.row == MT_OTHER_ROW ||
-                               mt_row_epoch(&segment->table.rows[owner.row]) == owner.epoch);
-            add_holding(&sums[is_current ? owner.row : MT_OTHER_ROW], holding);
+        for (int i = 0; MT_LOAD(slot->since) && i < MT_ROUTE_SHARES; i++) {
+            const mt_route_share *share = &slot->shares[i];
+            mt_row_id id = MT_LOAD(share->route);
+            bool is_current =
+                i > 0 && id.row < rows &&
+                (id.row == MT_OTHER_ROW || mt_row_epoch(&segment->table.rows[id.row]) == id.epoch);
+            add_share(&sums[is_current ? id.row : MT_OTHER_ROW], share);
             if (is_current) {
-                add_slope(&sums[owner.row], holding, now);
+                add_slope(&sums[id.row], share, now);
             }
         }
     }

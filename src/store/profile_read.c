@@ -6,8 +6,8 @@
 
 #include "model/route.h"
 
-#define GET(self, set, number, record) \
-    mt_interned_get(MT_INTERNED_IN((self)->table->set, (self)->epoch), number, record)
+#define GET(self, set, number, item) \
+    mt_interned_get(MT_INTERNED_IN((self)->table->set, (self)->epoch), number, item)
 #define TERMINATED(text) ((text)[sizeof(text) - 1] = '\0', (text))
 
 /* Far above any real figure, and far enough below INT64_MAX to add up and to scale. */
@@ -122,16 +122,16 @@ static void read_site(reader *self, uint32_t number, int64_t retained_bytes)
 static const int64_t *read_retained(reader *self)
 {
     int64_t *retained = apr_pcalloc(self->profile->pool, (MT_SITES + 1) * sizeof *retained);
-    for (int i = 0; i < MT_SITE_HOLDINGS; i++) {
-        mt_site_holding *holding = &self->table->holdings[i];
-        mt_site_id site = atomic_load(&holding->site);
+    for (int i = 0; i < MT_SITE_SHARES; i++) {
+        mt_site_share *share = &self->table->shares[i];
+        mt_site_id site = atomic_load(&share->site);
         int64_t bytes = 0;
         for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-            bytes += plausible(atomic_load(&holding->bytes[kind]), LARGEST / MT_SITE_HOLDINGS);
+            bytes += plausible(atomic_load(&share->bytes[kind]), LARGEST / MT_SITE_SHARES);
         }
-        /* A holding passes to another site when it is empty, which may have happened just now. */
+        /* A share passes to another site when it is empty, which may have happened just now. */
         if (site.epoch == self->epoch && site.number <= MT_SITES &&
-            site.number == atomic_load(&holding->site).number) {
+            site.number == atomic_load(&share->site).number) {
             retained[site.number] += bytes;
         }
     }

@@ -9,8 +9,8 @@
 /* Enough to recognise a string by, and too little for most keys and tokens. */
 enum { SHOWN_BYTES = 16 };
 
-#define INTERN(to, set, record) \
-    (is_current(to) ? mt_intern(MT_INTERNED_IN((to).table->set, (to).epoch), record) : 0)
+#define INTERN(to, set, item) \
+    (is_current(to) ? mt_intern(MT_INTERNED_IN((to).table->set, (to).epoch), item) : 0)
 
 uint16_t mt_profile_table_epoch(const mt_profile_table *table)
 {
@@ -127,13 +127,13 @@ void mt_profile_table_cover(mt_profile_table *table, apr_time_t now, int64_t int
 
 void mt_profile_table_forget(mt_profile_table *table, pid_t pid)
 {
-    for (int i = 0; i < MT_SITE_HOLDINGS && MT_LOAD(table->is_used); i++) {
-        mt_site_holding *holding = &table->holdings[i];
-        if (MT_LOAD(holding->pid) == pid) {
+    for (int i = 0; i < MT_SITE_SHARES && MT_LOAD(table->is_used); i++) {
+        mt_site_share *share = &table->shares[i];
+        if (MT_LOAD(share->pid) == pid) {
             for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-                MT_STORE(holding->bytes[kind], 0);
+                MT_STORE(share->bytes[kind], 0);
             }
-            atomic_store(&holding->pid, 0);
+            atomic_store(&share->pid, 0);
         }
     }
 }

@@ -54,7 +54,7 @@ typedef struct {
     struct {
         mt_word count, bytes;
     } allocated[MT_SITES + 1];
-    mt_site_holding holdings[MT_SITE_HOLDINGS];
+    mt_site_share shares[MT_SITE_SHARES];
     mt_word sightings[MT_SIGHTINGS]; /* fingerprints of the strings sampled last */
 } mt_profile_table;
 

@@ -163,7 +163,7 @@ static void read_children(const reading *from, mt_snapshot *snapshot)
     for (int i = 0; i < children->count; i++) {
         const mt_child_slot *slot = mt_child_at(children, i);
         if (atomic_load(&slot->since)) {
-            mt_child *child = mt_list_add(from->pool, &snapshot->children, &mt_child_record);
+            mt_child *child = mt_list_add(from->pool, &snapshot->children, &mt_child_schema);
             mt_child_read(children, slot, from->now, child, from->pool);
             server->anon_bytes = mt_add(server->anon_bytes, child->anon_bytes);
             server->pss_bytes = mt_add(server->pss_bytes, child->pss_bytes);
@@ -180,7 +180,7 @@ static void read_generations(const reading *from, mt_parent *parent)
     uint64_t count = (uint64_t)atomic_load(&header->generation_count);
     for (uint64_t i = count > MT_GENERATIONS ? count - MT_GENERATIONS : 0; i < count; i++) {
         mt_generation stored = header->generations[i % MT_GENERATIONS];
-        *(mt_generation *)mt_list_add(from->pool, &parent->generations, &mt_generation_record) =
+        *(mt_generation *)mt_list_add(from->pool, &parent->generations, &mt_generation_schema) =
             (mt_generation){mt_shared_number(stored.generation), mt_shared_number(stored.time),
                             mt_shared_number(stored.anon_bytes)};
     }
@@ -225,7 +225,7 @@ void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const 
                     {apr_pcalloc(pool, rows * sizeof(char *)),
                      apr_pcalloc(pool, rows * sizeof(uint32_t)), rows},
                     pool};
-    mt_record_clear(&mt_snapshot_record, snapshot);
+    mt_schema_clear(&mt_snapshot_schema, snapshot);
     snapshot->format = MT_SNAPSHOT_FORMAT;
     snapshot->routes = read_routes(&from);
     snapshot->worst =

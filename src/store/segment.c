@@ -61,17 +61,17 @@ apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now)
                   mt_min(MT_LOAD(segment->header->since), now));
 }
 
-MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_sample *sample,
+MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_record *record,
                                     const mt_claim *claim)
 {
     mt_header *header = segment->header;
-    mt_period now = mt_segment_period(segment, sample->time);
-    apr_time_t oldest = mt_segment_oldest(segment, sample->time);
-    mt_row_id id = mt_table_pin(&segment->table, &sample->key, claim, now);
+    mt_period now = mt_segment_period(segment, record->time);
+    apr_time_t oldest = mt_segment_oldest(segment, record->time);
+    mt_row_id id = mt_table_pin(&segment->table, &record->key, claim, now);
     mt_row *row = &segment->table.rows[id.row];
-    int64_t route_requests = mt_tally_add(&row->tally, now, sample);
-    mt_worst_offer(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE, sample, id, oldest);
-    mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, sample, id, oldest);
+    int64_t route_requests = mt_tally_add(&row->tally, now, record);
+    mt_worst_offer(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE, record, id, oldest);
+    mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, record, id, oldest);
     return (mt_placing){id, row, route_requests};
 }
 

@@ -75,7 +75,7 @@ typedef struct {
 
 /* Adds a finished request, and may fold its route. The caller then finishes with the row and
  * calls mt_table_unpin. */
-mt_placing mt_segment_record(const mt_segment *segment, mt_sample *sample, const mt_claim *claim);
+mt_placing mt_segment_record(const mt_segment *segment, mt_record *record, const mt_claim *claim);
 
 /* Empties the window, the totals that people see, and the lists. What routes keep, and the
  * counters for Prometheus, stay. */

@@ -39,13 +39,13 @@ void mt_write_end(mt_version *version)
     atomic_fetch_and(version, ~(int64_t)1);
 }
 
-bool mt_read_whole(const mt_version *version, void *copy, const void *record, size_t size)
+bool mt_read_whole(const mt_version *version, void *copy, const void *item, size_t size)
 {
     int64_t before = atomic_load(version);
     if (!before || before & 1) {
         return false;
     }
-    memcpy(copy, record, size);
+    memcpy(copy, item, size);
     atomic_thread_fence(memory_order_acquire);
     return MT_LOAD(*version) == before;
 }

@@ -19,15 +19,15 @@ const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size);
  * scribbled ones cannot overflow. MT_ABSENT stays. */
 int64_t mt_shared_number(int64_t value);
 
-/* Guards a record that is too big to write at once: 0 if it is empty, odd while it is written. */
+/* Guards an item that is too big to write at once: 0 if it is empty, odd while it is written. */
 typedef mt_word mt_version;
 
-/* False if another writer has the record, unless that one has had it so long that it must be
+/* False if another writer has the item, unless that one has had it so long that it must be
  * dead. `seen` is the version on which the caller based its choice. */
 bool mt_write_begin(mt_version *version, int64_t seen, apr_time_t now);
 void mt_write_end(mt_version *version);
 
-/* Copies the record. False if it is empty or being written. */
-bool mt_read_whole(const mt_version *version, void *copy, const void *record, size_t size);
+/* Copies the item. False if it is empty or being written. */
+bool mt_read_whole(const mt_version *version, void *copy, const void *item, size_t size);
 
 #endif

@@ -12,9 +12,9 @@ enum {
     ROWS_SEEN_IN_PASSING = 2,
     ATTEMPTS = 3,
     /* A small leak shows as a single sample, in one request of many. It must add up under its
-     * "{name}" route, unless the name comes up this often among this child's recent keepers. */
+     * "{name}" route, unless the name comes up this often among those that kept lately. */
     KEEPS_FOR_OWN_NAME = 3,
-    RECENT_KEEPERS = 8,
+    RECENT_ROUTES = 8,
     KEPT_BYTES_FOR_OWN_NAME = 256 << 10
 };
 
@@ -85,8 +85,8 @@ static bool add_to_index(const mt_table *table, uint64_t hash, const mt_row *row
  * requests. A stray sample or two is not worth that. */
 static int64_t significance(int64_t need_bytes, int64_t kept_bytes)
 {
-    const int64_t keeper_rank = (int64_t)1 << 48;
-    return kept_bytes >= KEPT_BYTES_FOR_OWN_NAME ? keeper_rank + mt_shared_number(kept_bytes)
+    const int64_t keeping_rank = (int64_t)1 << 48;
+    return kept_bytes >= KEPT_BYTES_FOR_OWN_NAME ? keeping_rank + mt_shared_number(kept_bytes)
                                                  : mt_max(need_bytes, kept_bytes);
 }
 
@@ -183,8 +183,8 @@ static bool insert(const mt_table *table, const mt_route_key *key, uint64_t hash
 
 static bool keeps_often(uint64_t hash)
 {
-    static _Atomic uint64_t recent[RECENT_KEEPERS]; /* a hash's upper bits, and a count */
-    _Atomic uint64_t *place = &recent[hash % RECENT_KEEPERS];
+    static _Atomic uint64_t recent[RECENT_ROUTES]; /* a hash's upper bits, and a count */
+    _Atomic uint64_t *place = &recent[hash % RECENT_ROUTES];
     uint64_t seen = MT_LOAD(*place);
     uint64_t count = ((seen ^ hash) & ~ROW_MASK ? 0 : seen & ROW_MASK) % KEEPS_FOR_OWN_NAME + 1;
     MT_STORE(*place, (hash & ~ROW_MASK) | count);

@@ -100,16 +100,16 @@ static inline void prefetch(const mt_slice *slice, int peak_index)
     __builtin_prefetch(&slice->counts[peak_index], 1);
 }
 
-MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sample)
+MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record)
 {
-    int64_t peak = sample->values[MT_PEAK_BYTES];
+    int64_t peak = record->values[MT_PEAK_BYTES];
     int peak_index = MT_TALLY_PEAKS + mt_peak_bucket(peak);
     prefetch(&tally->total, peak_index);
     prefetch(&tally->slices[now.stamp % MT_SLICES], peak_index);
     mt_slice *slice = slice_for(tally, now.stamp);
     bool has_report = false;
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
-        int64_t value = sample->values[measure];
+        int64_t value = record->values[measure];
         if (value != MT_ABSENT) {
             count(tally, slice, MT_TALLY_SUMS + measure, value);
             if (MT_UNLIKELY(raise_maximum(slice, measure, now.stamp, value))) {
@@ -119,10 +119,10 @@ MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_sample *sam
         }
     }
     count(tally, slice, peak_index, peak != MT_ABSENT);
-    count(tally, slice, MT_TALLY_OVERLAPPED, sample->overlapped);
-    count(tally, slice, MT_TALLY_EXTERNAL, sample->external);
-    count(tally, slice, MT_TALLY_SPIKES, sample->spike);
-    count(tally, slice, MT_TALLY_GREEDY, sample->greedy);
+    count(tally, slice, MT_TALLY_OVERLAPPED, record->overlapped);
+    count(tally, slice, MT_TALLY_EXTERNAL, record->external);
+    count(tally, slice, MT_TALLY_SPIKES, record->spike);
+    count(tally, slice, MT_TALLY_GREEDY, record->greedy);
     count(tally, slice, MT_TALLY_APP_REPORTS, has_report);
     MT_ADD(slice->counts[MT_TALLY_REQUESTS], 1);
     return (MT_ADD(tally->total.counts[MT_TALLY_REQUESTS], 1) & INT64_MAX / 8) + 1;

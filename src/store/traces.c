@@ -4,22 +4,22 @@
 
 #include "model/schema.h"
 
-void mt_traces_add(mt_traces *traces, const mt_sample *sample, mt_row_id route,
+void mt_traces_add(mt_traces *traces, const mt_record *record, mt_row_id route,
                    const mt_trace_node *nodes, int count, int64_t dropped, apr_time_t oldest)
 {
     mt_trace_place *latest =
         &traces->latest[(uint64_t)atomic_fetch_add(&traces->added, 1) % MT_LATEST_TRACES];
     int worst = mt_rank_claim(&traces->worst_floor, &traces->worst->rank, sizeof *traces->worst,
-                              MT_WORST_TRACES, mt_need_bytes(sample->values), sample->time, oldest);
+                              MT_WORST_TRACES, mt_need_bytes(record->values), record->time, oldest);
     bool has_latest =
-        mt_write_begin(&latest->rank.version, MT_LOAD(latest->rank.version), sample->time);
+        mt_write_begin(&latest->rank.version, MT_LOAD(latest->rank.version), record->time);
     mt_trace_place *places[] = {has_latest ? latest : NULL,
                                 worst < 0 ? NULL : &traces->worst[worst]};
     for (size_t i = 0; i < MT_COUNT_OF(places); i++) {
         if (places[i]) {
             mt_stored_trace *trace = &places[i]->trace;
-            MT_STORE(places[i]->rank.time, sample->time);
-            mt_stored_request_set(&trace->request, sample, route);
+            MT_STORE(places[i]->rank.time, record->time);
+            mt_stored_request_set(&trace->request, record, route);
             trace->dropped = dropped;
             trace->count = count;
             memcpy(trace->nodes, nodes, (size_t)count * sizeof *nodes);
@@ -99,7 +99,7 @@ mt_list *mt_traces_read(const mt_traces *traces, apr_time_t oldest, const mt_rou
     }
     mt_list_sort_down(found, offsetof(timed_trace, time));
     MT_EACH (const timed_trace, each, found) {
-        *(mt_trace *)mt_list_add(pool, &list, &mt_trace_record) = each->trace;
+        *(mt_trace *)mt_list_add(pool, &list, &mt_trace_schema) = each->trace;
     }
     return list;
 }

@@ -24,7 +24,7 @@ typedef struct {
     mt_trace_place latest[MT_LATEST_TRACES], worst[MT_WORST_TRACES];
 } mt_traces;
 
-void mt_traces_add(mt_traces *traces, const mt_sample *sample, mt_row_id route,
+void mt_traces_add(mt_traces *traces, const mt_record *record, mt_row_id route,
                    const mt_trace_node *nodes, int count, int64_t dropped, apr_time_t oldest);
 
 /* A list of mt_trace, newest first, without those from before `oldest`. */

@@ -35,17 +35,17 @@ MT_HOT int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, in
     return chosen;
 }
 
-void mt_stored_request_set(mt_stored_request *stored, const mt_sample *sample, mt_row_id route)
+void mt_stored_request_set(mt_stored_request *stored, const mt_record *record, mt_row_id route)
 {
     stored->route = route;
-    stored->time = sample->time;
-    stored->pid = sample->pid;
-    stored->status = sample->status;
-    stored->micros = sample->micros;
-    memcpy(stored->values, sample->values, sizeof stored->values);
+    stored->time = record->time;
+    stored->pid = record->pid;
+    stored->status = record->status;
+    stored->micros = record->micros;
+    memcpy(stored->values, record->values, sizeof stored->values);
     /* Not memcpy: past their ends, these buffers hold bits of other requests. */
-    strncpy(stored->method, sample->key.method, sizeof stored->method);
-    strncpy(stored->url, sample->url, sizeof stored->url);
+    strncpy(stored->method, record->key.method, sizeof stored->method);
+    strncpy(stored->url, record->url, sizeof stored->url);
 }
 
 mt_worst mt_stored_request_read(const mt_stored_request *stored, const mt_route_ids *routes,
@@ -67,12 +67,12 @@ mt_worst mt_stored_request_read(const mt_stored_request *stored, const mt_route_
 }
 
 MT_HOT void mt_worst_offer(mt_rank_floor *floor, mt_worst_place *places, int count,
-                           const mt_sample *sample, mt_row_id route, apr_time_t oldest)
+                           const mt_record *record, mt_row_id route, apr_time_t oldest)
 {
     int index = mt_rank_claim(floor, &places->rank, sizeof *places, count,
-                              mt_need_bytes(sample->values), sample->time, oldest);
+                              mt_need_bytes(record->values), record->time, oldest);
     if (index >= 0) {
-        mt_stored_request_set(&places[index].request, sample, route);
+        mt_stored_request_set(&places[index].request, record, route);
         mt_write_end(&places[index].rank.version);
     }
 }

@@ -32,7 +32,7 @@ typedef struct {
     char url[MT_URL_SIZE];
 } mt_stored_request;
 
-void mt_stored_request_set(mt_stored_request *stored, const mt_sample *sample, mt_row_id route);
+void mt_stored_request_set(mt_stored_request *stored, const mt_record *record, mt_row_id route);
 
 /* The ids of the routes that a snapshot holds, by row. */
 typedef struct {
@@ -50,7 +50,7 @@ typedef struct {
 } mt_worst_place;
 
 void mt_worst_offer(mt_rank_floor *floor, mt_worst_place *places, int count,
-                    const mt_sample *sample, mt_row_id route, apr_time_t oldest);
+                    const mt_record *record, mt_row_id route, apr_time_t oldest);
 
 /* A list of mt_worst, highest first, without those from before `oldest`. */
 mt_list *mt_worst_read(const mt_worst_place *places, int count, apr_time_t oldest,

@@ -33,9 +33,9 @@ def link(tmp_path_factory):
         output("clang", *flags, "-c", source, "-o", result, cwd=paths.BUILD)
         return result
 
-    sources = [*(path for part in ("model", "format", "cli")
-                 for path in paths.SOURCE.glob(f"src/{part}/*.c") if path.name != "main.c"),
-               paths.SOURCE / "src/probe/process.c", paths.BUILD / "pprof.pb-c.c"]
+    sources = [*(path for part in ("base", "growth", "model", "format", "html", "cli")
+                 for path in paths.SOURCE.glob(f"src/{part}/**/*.c") if path.name != "main.c"),
+               paths.BUILD / "pprof.pb-c.c"]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         output("ar", "rcs", folder / "all.a", *threads.map(compile_one, sources))
     harness = compile_one(paths.SOURCE / "t/long/fuzz/harness.c")

@@ -14,7 +14,7 @@ enum { SCENE_TIME = 1700000000, SCENE_WINDOW_SECONDS = 4 * 3600, SCENE_ROOM = 64
 static inline mt_snapshot *scene_open(apr_pool_t *pool)
 {
     mt_snapshot *scene = apr_palloc(pool, sizeof *scene);
-    mt_record_clear(&mt_snapshot_record, scene);
+    mt_schema_clear(&mt_snapshot_schema, scene);
     scene->routes = apr_array_make(pool, SCENE_ROOM, sizeof(mt_route));
     scene->children = apr_array_make(pool, SCENE_ROOM, sizeof(mt_child));
     scene->server.host = "localhost";

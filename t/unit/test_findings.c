@@ -25,7 +25,7 @@ static const mt_finding *top(const mt_snapshot *scene)
 
 static mt_child *add_child(mt_snapshot *scene, int64_t gained_bytes)
 {
-    mt_child *child = mt_list_add(scene->routes->pool, &scene->children, &mt_child_record);
+    mt_child *child = mt_list_add(scene->routes->pool, &scene->children, &mt_child_schema);
     child->pid = 100 + scene->children->nelts;
     child->birth_bytes = 4 * MT_MIB;
     child->anon_bytes = child->anon_max_bytes = child->birth_bytes + gained_bytes;
@@ -117,7 +117,7 @@ static mt_snapshot *reloaded(apr_pool_t *pool, int reloads, int64_t bytes_each, 
 {
     mt_snapshot *scene = scene_open(pool);
     for (int i = 0; i <= reloads; i++) {
-        *(mt_generation *)mt_list_add(pool, &scene->parent.generations, &mt_generation_record) =
+        *(mt_generation *)mt_list_add(pool, &scene->parent.generations, &mt_generation_schema) =
             (mt_generation){i, SCENE_TIME, 3 * MT_MIB + mt_min(i, until) * bytes_each};
     }
     return scene;
@@ -142,9 +142,9 @@ static void a_parent_that_settles_is_not(void **state)
 static void a_death_names_only_a_request_that_was_large(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
-    mt_death *death = mt_list_add(*state, &scene->deaths, &mt_death_record);
+    mt_death *death = mt_list_add(*state, &scene->deaths, &mt_death_schema);
     *death = (mt_death){.time = SCENE_TIME - 30, .pid = 7, .anon_bytes = 80 * MT_MIB};
-    mt_running *request = mt_list_add(*state, &death->running, &mt_running_record);
+    mt_running *request = mt_list_add(*state, &death->running, &mt_running_schema);
     *request = (mt_running){"GET", "/big", 1, 70 * MT_MIB};
     assert_string_equal(kinds(scene), "death");
     assert_string_equal(scene->server.summary,

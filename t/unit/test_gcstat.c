@@ -1,4 +1,4 @@
-/* The lines of both logs, and the way back from a gcstat line to its sample. */
+/* The lines of both logs, and the way back from a gcstat line to its record. */
 #include <string.h>
 #include <time.h>
 
@@ -26,20 +26,20 @@ static void fill_text(char *text, size_t size, uint64_t *state)
     }
 }
 
-static void fill_sample(mt_sample *sample, uint64_t *state)
+static void fill_record(mt_record *record, uint64_t *state)
 {
-    memset(sample, 0, sizeof *sample);
-    fill_text(sample->key.vhost, MT_VHOST_SIZE, state);
-    fill_text(sample->key.method, MT_METHOD_SIZE, state);
-    fill_text(sample->key.handler, MT_HANDLER_SIZE, state);
-    fill_text(sample->key.route, MT_ROUTE_SIZE, state);
-    fill_text(sample->url, MT_URL_SIZE, state);
-    sample->time = (apr_time_t)(next_random(state) % 250000000000000) * 1000;
-    sample->greedy = next_random(state) % 2;
-    sample->kept_bytes = MT_ABSENT;
+    memset(record, 0, sizeof *record);
+    fill_text(record->key.vhost, MT_VHOST_SIZE, state);
+    fill_text(record->key.method, MT_METHOD_SIZE, state);
+    fill_text(record->key.handler, MT_HANDLER_SIZE, state);
+    fill_text(record->key.route, MT_ROUTE_SIZE, state);
+    fill_text(record->url, MT_URL_SIZE, state);
+    record->time = (apr_time_t)(next_random(state) % 250000000000000) * 1000;
+    record->greedy = next_random(state) % 2;
+    record->kept_bytes = MT_ABSENT;
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         int shift = (int)(next_random(state) % 64);
-        sample->values[measure] = (int64_t)next_random(state) >> shift;
+        record->values[measure] = (int64_t)next_random(state) >> shift;
     }
 }
 
@@ -47,12 +47,12 @@ static void test_any_sample_reads_back_exactly_and_holds_no_formula(void **pool)
 {
     mt_gcstat_reader *reader = mt_gcstat_reader_make(*pool);
     char line[MT_GCSTAT_LINE_SIZE];
-    mt_sample written, read;
+    mt_record written, read;
     const char *problem = NULL;
     line[mt_gcstat_header(line)] = '\0';
     assert_int_equal(mt_gcstat_read(reader, line, &read, &problem), MT_GCSTAT_HEADER);
     for (uint64_t round = 0, state = 1; round < ROUNDS; round++) {
-        fill_sample(&written, &state);
+        fill_record(&written, &state);
         line[mt_gcstat_line(line, &written)] = '\0';
         for (const char *at = strchr(line, ';'); at; at = strchr(at + 1, ';')) {
             assert_null(strchr("=+-@ ", at[1]));
@@ -86,11 +86,11 @@ static void test_numbers_and_times_match_the_c_library(void **pool)
 static void test_only_a_greedy_request_has_asterisks_in_the_url_log(void **pool)
 {
     char line[MT_URL_LOG_LINE_SIZE];
-    mt_sample sample;
+    mt_record record;
     for (uint64_t round = 0, state = 3; round < ROUNDS; round++) {
-        fill_sample(&sample, &state);
-        line[mt_url_log_line(line, &sample)] = '\0';
-        assert_string_equal(strpbrk(line, "*\n"), sample.greedy ? "***\n" : "\n");
+        fill_record(&record, &state);
+        line[mt_url_log_line(line, &record)] = '\0';
+        assert_string_equal(strpbrk(line, "*\n"), record.greedy ? "***\n" : "\n");
     }
 }
 

@@ -66,7 +66,7 @@ static int64_t wild_number(unsigned *seed)
 }
 
 /* Markup in every text, extremes in every number, and up to eight items in a list. */
-static void scribble(apr_pool_t *pool, const mt_record *record, void *object, unsigned *seed,
+static void scribble(apr_pool_t *pool, const mt_schema *record, void *object, unsigned *seed,
                      int depth)
 {
     for (const mt_field *field = record->fields; field->name; field++) {
@@ -83,7 +83,7 @@ static void scribble(apr_pool_t *pool, const mt_record *record, void *object, un
         else if (field->type == MT_CHOICE) {
             *(int *)member = rand_r(seed) % 3;
         }
-        else if (field->type == MT_RECORD) {
+        else if (field->type == MT_STRUCT) {
             scribble(pool, field->record, member, seed, depth);
         }
         else if (field->type == MT_NUMBERS) {
@@ -104,7 +104,7 @@ static void any_snapshot_renders_with_its_texts_escaped(void **state)
     for (unsigned round = 0; round < 100; round++, apr_pool_clear(*state)) {
         unsigned seed = round;
         mt_snapshot *scene = scene_open(*state);
-        scribble(*state, &mt_snapshot_record, scene, &seed, 0);
+        scribble(*state, &mt_snapshot_schema, scene, &seed, 0);
         MT_EACH (mt_route, route, scene->routes) {
             route->verdict = (mt_verdict)(rand_r(&seed) % (MT_GROWING + 1));
         }
@@ -146,7 +146,7 @@ static void application_columns_appear_with_their_data(void **state)
     mt_output without = recorder(*state), with = recorder(*state);
     mt_html_routes(&without, scene->routes, NULL);
     route->max[MT_APP_GC_RUNS] = 3;
-    *(mt_gauge *)mt_list_add(*state, &route->gauges, &mt_gauge_record) = (mt_gauge){"jit", 0.25};
+    *(mt_gauge *)mt_list_add(*state, &route->gauges, &mt_gauge_schema) = (mt_gauge){"jit", 0.25};
     mt_html_routes(&with, scene->routes, NULL);
     assert_null(strstr(recorded(&without), "GC runs"));
     assert_non_null(strstr(recorded(&with), "GC runs"));

@@ -23,74 +23,74 @@ static void assert_near(int64_t estimate, int64_t truth, int percent)
     assert_in_range(estimate, truth - truth / 100 * percent, truth + truth / 100 * percent);
 }
 
-/* The model is two plain arrays: each holder's weight at each address, and each page's holder. */
+/* The model is two plain arrays: each owner's weight at each address, and each page's owner. */
 
 typedef struct {
     mt_ledger *ledger;
-    mt_holder holders[HOLDERS];
+    mt_owner owners[HOLDERS];
     mt_word mirror[MT_KEPT_KINDS];
     int64_t weights[PLACES][HOLDERS];
-    mt_holder *pages[PLACES];
+    mt_owner *pages[PLACES];
 } world;
 
 static void remove_block(world *now, int64_t place, int64_t watched)
 {
-    assert_int_equal(mt_ledger_remove(now->ledger, crowded_address(place), &now->holders[watched]),
+    assert_int_equal(mt_ledger_remove(now->ledger, crowded_address(place), &now->owners[watched]),
                      now->weights[place][watched]);
-    for (int holder = 0; holder < HOLDERS; holder++) {
-        now->weights[place][holder] = 0;
+    for (int owner = 0; owner < HOLDERS; owner++) {
+        now->weights[place][owner] = 0;
     }
 }
 
-/* Unmaps for a NULL holder. */
-static void map_pages(world *now, int64_t first, int64_t end, mt_holder *holder)
+/* Unmaps for a NULL owner. */
+static void map_pages(world *now, int64_t first, int64_t end, mt_owner *owner)
 {
     int64_t held = 0, watched = 0, said_watched = 0;
     for (int64_t page = first; page < end; page++) {
         held += now->pages[page] ? PAGE : 0;
-        watched += now->pages[page] == now->holders ? PAGE : 0;
-        now->pages[page] = holder;
+        watched += now->pages[page] == now->owners ? PAGE : 0;
+        now->pages[page] = owner;
     }
-    if (holder) {
-        mt_ledger_map(now->ledger, holder, first * PAGE, end * PAGE, 1);
+    if (owner) {
+        mt_ledger_map(now->ledger, owner, first * PAGE, end * PAGE, 1);
         return;
     }
     assert_int_equal(
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): &now->holders[0] is not NULL */
-        mt_ledger_unmap(now->ledger, first * PAGE, end * PAGE, now->holders, &said_watched), held);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): &now->owners[0] is not NULL */
+        mt_ledger_unmap(now->ledger, first * PAGE, end * PAGE, now->owners, &said_watched), held);
     assert_int_equal(said_watched, watched);
 }
 
 static void transfer(world *now, int64_t from, int64_t to)
 {
-    mt_ledger_transfer(now->ledger, &now->holders[from], &now->holders[to]);
+    mt_ledger_transfer(now->ledger, &now->owners[from], &now->owners[to]);
     for (int place = 0; place < PLACES; place++) {
         now->weights[place][to] += now->weights[place][from];
         now->weights[place][from] = 0;
-        if (now->pages[place] == &now->holders[from]) {
-            now->pages[place] = &now->holders[to];
+        if (now->pages[place] == &now->owners[from]) {
+            now->pages[place] = &now->owners[to];
         }
     }
 }
 
 static void take_step(world *now, dice *with)
 {
-    int64_t choice = roll(with, 20), place = roll(with, PLACES), holder = roll(with, HOLDERS);
+    int64_t choice = roll(with, 20), place = roll(with, PLACES), owner = roll(with, HOLDERS);
     if (choice < 8) {
         int64_t weight = 1 + roll(with, MT_MIB);
-        mt_ledger_add(now->ledger, &now->holders[holder], place % 2 ? MT_KEPT_POOL : MT_KEPT_HEAP,
+        mt_ledger_add(now->ledger, &now->owners[owner], place % 2 ? MT_KEPT_POOL : MT_KEPT_HEAP,
                       crowded_address(place), weight);
-        now->weights[place][holder] += weight;
+        now->weights[place][owner] += weight;
     }
     else if (choice < 13) {
-        remove_block(now, place, holder);
+        remove_block(now, place, owner);
     }
     else if (choice < 19) {
         map_pages(now, place, mt_min(place + 1 + roll(with, 12), PLACES),
-                  choice < 16 ? &now->holders[holder] : NULL);
+                  choice < 16 ? &now->owners[owner] : NULL);
     }
     else {
-        transfer(now, holder, (holder + 1 + roll(with, HOLDERS - 1)) % HOLDERS);
+        transfer(now, owner, (owner + 1 + roll(with, HOLDERS - 1)) % HOLDERS);
     }
 }
 
@@ -98,17 +98,17 @@ static void compare(const world *now, int64_t asked)
 {
     int64_t all[MT_KEPT_KINDS] = {0};
     bool is_held = false;
-    for (int holder = 0; holder < HOLDERS; holder++) {
+    for (int owner = 0; owner < HOLDERS; owner++) {
         int64_t bytes[MT_KEPT_KINDS] = {0};
         for (int place = 0; place < PLACES; place++) {
-            bytes[place % 2 ? MT_KEPT_POOL : MT_KEPT_HEAP] += now->weights[place][holder];
-            bytes[MT_KEPT_MAPPED] += now->pages[place] == &now->holders[holder] ? PAGE : 0;
+            bytes[place % 2 ? MT_KEPT_POOL : MT_KEPT_HEAP] += now->weights[place][owner];
+            bytes[MT_KEPT_MAPPED] += now->pages[place] == &now->owners[owner] ? PAGE : 0;
         }
         for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-            assert_int_equal(now->holders[holder].bytes[kind], bytes[kind]);
+            assert_int_equal(now->owners[owner].bytes[kind], bytes[kind]);
             all[kind] += bytes[kind];
         }
-        is_held |= now->weights[asked][holder] != 0;
+        is_held |= now->weights[asked][owner] != 0;
     }
     assert_memory_equal(now->mirror, all, sizeof all);
     assert_int_equal(mt_ledger_holds(now->ledger, crowded_address(asked)), is_held);
@@ -119,8 +119,8 @@ static void a_ledger_with_room_matches_the_model_exactly(void **state)
 {
     world *now = apr_pcalloc(*state, sizeof *now);
     now->ledger = new_ledger(*state);
-    for (int holder = 0; holder < HOLDERS; holder++) {
-        mt_holder_set_mirror(&now->holders[holder], now->mirror);
+    for (int owner = 0; owner < HOLDERS; owner++) {
+        mt_owner_set_mirror(&now->owners[owner], now->mirror);
     }
     dice with = dice_for(1);
     for (int step = 0; step < 20000; step++) {
@@ -133,7 +133,7 @@ static void a_full_ledger_coarsens_stays_fair_and_recovers(void **state)
 {
     enum { BLOCKS = 300000, BLOCK_BYTES = 30000 };
     mt_ledger *ledger = new_ledger(*state);
-    mt_holder early = {0}, late = {0};
+    mt_owner early = {0}, late = {0};
     dice with = dice_for(2);
     for (uintptr_t block = 1; block <= BLOCKS; block++) {
         if (mt_sampling_gap(&with.state, ledger->interval) < BLOCK_BYTES) {
@@ -142,12 +142,12 @@ static void a_full_ledger_coarsens_stays_fair_and_recovers(void **state)
         }
     }
     assert_true(ledger->interval > INTERVAL_BYTES);
-    assert_near(mt_holder_bytes(&early), (int64_t)BLOCKS / 3 * BLOCK_BYTES, 8);
-    assert_near(mt_holder_bytes(&late), (int64_t)BLOCKS / 3 * 2 * BLOCK_BYTES, 8);
+    assert_near(mt_owner_bytes(&early), (int64_t)BLOCKS / 3 * BLOCK_BYTES, 8);
+    assert_near(mt_owner_bytes(&late), (int64_t)BLOCKS / 3 * 2 * BLOCK_BYTES, 8);
     for (uintptr_t block = 1; block <= BLOCKS; block++) {
         mt_ledger_remove(ledger, block * BLOCK_BYTES, NULL);
     }
-    assert_int_equal(mt_holder_bytes(&early) | mt_holder_bytes(&late) | ledger->count, 0);
+    assert_int_equal(mt_owner_bytes(&early) | mt_owner_bytes(&late) | ledger->count, 0);
     assert_int_equal(ledger->interval, INTERVAL_BYTES);
 }
 
@@ -155,13 +155,13 @@ static void too_many_mappings_are_estimated(void **state)
 {
     const int64_t mappings = 3 * (int64_t)MT_LEDGER_RANGES;
     mt_ledger *ledger = new_ledger(*state);
-    mt_holder holder = {0};
+    mt_owner owner = {0};
     for (int64_t i = mappings; i > 0; i--) {
-        mt_ledger_map(ledger, &holder, 2 * i * PAGE, (2 * i + 1) * PAGE, 1);
+        mt_ledger_map(ledger, &owner, 2 * i * PAGE, (2 * i + 1) * PAGE, 1);
     }
-    assert_near(mt_holder_bytes(&holder), mappings * PAGE, 10);
+    assert_near(mt_owner_bytes(&owner), mappings * PAGE, 10);
     mt_ledger_unmap(ledger, 0, UINTPTR_MAX, NULL, &(int64_t){0});
-    assert_int_equal(mt_holder_bytes(&holder) | ledger->range_count, 0);
+    assert_int_equal(mt_owner_bytes(&owner) | ledger->range_count, 0);
 }
 
 /* Threads that end requests and free blocks as the heap probe does: it asks without the lock, and
@@ -169,8 +169,8 @@ static void too_many_mappings_are_estimated(void **state)
 
 typedef struct {
     mt_ledger *ledger;
-    mt_keepers *keepers;
-    mt_holding holdings[MT_HOLDINGS];
+    mt_kept_routes *kept_routes;
+    mt_route_share shares[MT_ROUTE_SHARES];
     mt_growth_state growth;
     mt_word threads, missed, kept_bytes;
 } child;
@@ -189,16 +189,16 @@ static void *serve(void *context)
                 mt_ledger_may_hold(self->ledger, address) && mt_ledger_holds(self->ledger, address);
             MT_ADD(self->missed, !is_seen);
         }
-        mt_holder request = {0};
+        mt_owner request = {0};
         weights[own] = weight ? 0 : 1 + roll(&with, MT_MIB);
         MT_ADD(self->kept_bytes, weights[own] - weight);
         pthread_mutex_lock(&self->ledger->lock);
         weight ? (void)mt_ledger_remove(self->ledger, address, NULL)
                : mt_ledger_add(self->ledger, &request, MT_KEPT_HEAP, address, weights[own]);
         pthread_mutex_unlock(&self->ledger->lock);
-        /* More routes than holdings, and rows that change hands. */
+        /* More routes than shares, and rows that change hands. */
         mt_row_id route = {(uint32_t)roll(&with, PLACES), (uint32_t)round / 1000};
-        mt_keepers_take(self->keepers, &request, route, &self->growth, round, round, 1);
+        mt_kept_routes_take(self->kept_routes, &request, route, &self->growth, round, round, 1);
     }
     return NULL;
 }
@@ -206,7 +206,7 @@ static void *serve(void *context)
 static void threads_lose_no_block_and_no_byte(void **state)
 {
     child self = {.ledger = new_ledger(*state)};
-    self.keepers = mt_keepers_create(self.ledger, PLACES, self.holdings);
+    self.kept_routes = mt_kept_routes_create(self.ledger, PLACES, self.shares);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) {
         assert_int_equal(pthread_create(&threads[i], NULL, serve, &self), 0);
@@ -214,10 +214,10 @@ static void threads_lose_no_block_and_no_byte(void **state)
     for (int i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
     }
-    free(self.keepers);
+    free(self.kept_routes);
     int64_t published = 0;
-    for (int i = 0; i < MT_HOLDINGS; i++) {
-        published += self.holdings[i].bytes[MT_KEPT_HEAP];
+    for (int i = 0; i < MT_ROUTE_SHARES; i++) {
+        published += self.shares[i].bytes[MT_KEPT_HEAP];
     }
     assert_int_equal(self.missed, 0);
     assert_true(published > 0);

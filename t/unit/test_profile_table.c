@@ -49,11 +49,11 @@ static mt_site_id add_sample(mt_profile_writer to, uint32_t offset)
     return mt_profile_store_sample(to, &site, 2, 1000);
 }
 
-static void retain(mt_profile_writer in, int holding, int32_t pid, mt_site_id site, int64_t bytes)
+static void retain(mt_profile_writer in, int share, int32_t pid, mt_site_id site, int64_t bytes)
 {
-    in.table->holdings[holding].pid = pid;
-    in.table->holdings[holding].site = site;
-    in.table->holdings[holding].bytes[MT_KEPT_HEAP] = bytes;
+    in.table->shares[share].pid = pid;
+    in.table->shares[share].site = site;
+    in.table->shares[share].bytes[MT_KEPT_HEAP] = bytes;
 }
 
 static void like_samples_are_one_site(void **state)
@@ -111,13 +111,13 @@ static void a_string_is_stored_only_once_seen_twice_and_only_its_start(void **st
     }
 }
 
-static void a_half_written_record_is_absent_until_written_again(void **state)
+static void a_half_written_item_is_absent_until_written_again(void **state)
 {
     MT_INTERNED(int64_t, 8) storage = {0};
     const mt_interned set = MT_INTERNED_IN(storage, 1);
     int64_t record = 42, copy = 0;
     uint32_t number = mt_intern(set, &record);
-    storage.records[number - 1] = 0;
+    storage.items[number - 1] = 0;
     assert_false(mt_interned_get(set, number, &copy));
     assert_int_equal(mt_intern(set, &record), number);
     assert_true(mt_interned_get(set, number, &copy));
@@ -153,7 +153,7 @@ int main(void)
         MT_POOL_TEST(retained_bytes_go_with_their_child),
         MT_POOL_TEST(a_full_table_keeps_its_total_until_a_reset_makes_room),
         MT_POOL_TEST(a_string_is_stored_only_once_seen_twice_and_only_its_start),
-        MT_POOL_TEST(a_half_written_record_is_absent_until_written_again),
+        MT_POOL_TEST(a_half_written_item_is_absent_until_written_again),
         MT_POOL_TEST(scribbles_are_read_within_bounds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

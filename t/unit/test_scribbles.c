@@ -31,23 +31,23 @@ static void act_as_child(const mt_segment *segment, dice *with, apr_pool_t *pool
     mt_child_set_size(slot, (mt_process_size){MT_MIB, MT_MIB, MT_MIB});
     mt_ledger *ledger = apr_pcalloc(pool, sizeof *ledger);
     mt_ledger_init(ledger, MT_KIB, 0);
-    mt_keepers *keepers = mt_keepers_create(ledger, ROUTES + 1, slot->holdings);
+    mt_kept_routes *kept_routes = mt_kept_routes_create(ledger, ROUTES + 1, slot->shares);
     for (uintptr_t i = 1; i <= REQUESTS; i++) {
-        mt_sample sample = {.key = {"host", "GET", "handler", ""}, .url = "/url", .time = NOW};
-        apr_snprintf(sample.key.route, MT_ROUTE_SIZE, "/a/r%d", (int)roll(with, 2 * ROUTES));
-        sample.values[MT_PEAK_BYTES] = roll(with, 32 * MT_MIB);
-        mt_holder request = {0};
+        mt_record record = {.key = {"host", "GET", "handler", ""}, .url = "/url", .time = NOW};
+        apr_snprintf(record.key.route, MT_ROUTE_SIZE, "/a/r%d", (int)roll(with, 2 * ROUTES));
+        record.values[MT_PEAK_BYTES] = roll(with, 32 * MT_MIB);
+        mt_owner request = {0};
         mt_ledger_add(ledger, &request, MT_KEPT_HEAP, i, 8 * MT_MIB);
         mt_claim claim = {roll(with, 2) * MT_MIB, roll(with, 2) * MT_MIB, true};
-        mt_placing place = mt_segment_record(segment, &sample, &claim);
-        mt_keepers_take(keepers, &request, place.id, &place.row->growth, place.route_requests, NOW,
-                        1);
+        mt_placing place = mt_segment_record(segment, &record, &claim);
+        mt_kept_routes_take(kept_routes, &request, place.id, &place.row->growth,
+                            place.route_requests, NOW, 1);
         mt_gauge_set(&segment->header->route_gauge_names, &place.row->gauges, "gauge", 1);
         mt_table_unpin(&segment->table, place.id);
     }
-    free(keepers);
+    free(kept_routes);
     const mt_trace_node nodes[] = {{.parent = MT_NO_NODE}, {.parent = 0}, {.parent = 1}};
-    mt_traces_add(segment->traces, &(mt_sample){.time = NOW}, (mt_row_id){0}, nodes,
+    mt_traces_add(segment->traces, &(mt_record){.time = NOW}, (mt_row_id){0}, nodes,
                   MT_COUNT_OF(nodes), 0, 0);
 }
 
@@ -59,7 +59,7 @@ static void act_as_parent(const mt_segment *segment, dice *with, apr_pool_t *poo
     }
     mt_child_slot *slot = mt_child_at(&segment->children, (int)roll(with, CHILDREN));
     mt_child child;
-    mt_record_clear(&mt_child_record, &child);
+    mt_schema_clear(&mt_child_schema, &child);
     mt_child_read(&segment->children, slot, NOW, &child, pool);
     mt_deaths_add(segment->children.deaths, &child, NOW);
     mt_child_release(&segment->children, slot);

@@ -34,12 +34,12 @@ static mt_segment *new_segment(apr_pool_t *pool, int64_t max_routes)
 static mt_row_id record(const mt_segment *segment, const char *stem, int64_t number, mt_claim claim,
                         apr_time_t time)
 {
-    mt_sample sample = {.key = {"host", "GET", "handler", ""}, .time = time};
-    apr_snprintf(sample.key.route, MT_ROUTE_SIZE, "%s%d", stem, (int)number);
-    sample.values[MT_POOL_CALLS] = number;
-    sample.values[MT_PEAK_BYTES] = mt_max(claim.need_bytes, 1000);
-    sample.greedy = claim.need_bytes > 0;
-    mt_row_id id = mt_segment_record(segment, &sample, &claim).id;
+    mt_record record = {.key = {"host", "GET", "handler", ""}, .time = time};
+    apr_snprintf(record.key.route, MT_ROUTE_SIZE, "%s%d", stem, (int)number);
+    record.values[MT_POOL_CALLS] = number;
+    record.values[MT_PEAK_BYTES] = mt_max(claim.need_bytes, 1000);
+    record.greedy = claim.need_bytes > 0;
+    mt_row_id id = mt_segment_record(segment, &record, &claim).id;
     mt_table_unpin(&segment->table, id);
     return id;
 }

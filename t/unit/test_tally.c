@@ -13,13 +13,13 @@ static mt_period period(int64_t seconds, int64_t resets)
 
 static void add(mt_tally *tally, mt_period now, int64_t peak_bytes, int64_t delta_bytes)
 {
-    mt_sample sample = {0};
+    mt_record record = {0};
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
-        sample.values[measure] = MT_ABSENT;
+        record.values[measure] = MT_ABSENT;
     }
-    sample.values[MT_PEAK_BYTES] = peak_bytes;
-    sample.values[MT_RSS_DELTA_BYTES] = delta_bytes;
-    mt_tally_add(tally, now, &sample);
+    record.values[MT_PEAK_BYTES] = peak_bytes;
+    record.values[MT_RSS_DELTA_BYTES] = delta_bytes;
+    mt_tally_add(tally, now, &record);
 }
 
 static mt_route read_tally(apr_pool_t *pool, const mt_tally *tally, mt_period now,

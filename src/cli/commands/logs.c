@@ -70,13 +70,13 @@ static void read_lines(reading *self, gzFile file, progress *at)
     mt_gcstat_reader *reader = mt_gcstat_reader_make(pool);
     char line[MT_GCSTAT_LINE_SIZE];
     while ((at->recognised || at->skipped < PATIENCE_LINES) && next_line(file, line)) {
-        mt_sample sample;
+        mt_record record;
         const char *problem = NULL;
-        mt_gcstat_result result = mt_gcstat_read(reader, line, &sample, &problem);
+        mt_gcstat_result result = mt_gcstat_read(reader, line, &record, &problem);
         at->line++;
         at->recognised += result == MT_GCSTAT_SAMPLE || result == MT_GCSTAT_HEADER;
         if (result == MT_GCSTAT_SAMPLE) {
-            mt_log_summary_add(self->summary, &sample);
+            mt_log_summary_add(self->summary, &record);
         }
         else if (result == MT_GCSTAT_HEADER && problem) {
             at->missing_column = problem;

@@ -79,7 +79,7 @@ static const char *state_of(const mt_host *host)
 
 static json_t *host_as_json(const settings *self, const mt_host *host)
 {
-    const mt_field *server = mt_field_named(&mt_snapshot_record, "server");
+    const mt_field *server = mt_field_named(&mt_snapshot_schema, "server");
     const char *problem = host->problem ? mt_printable(self->fleet.pool, host->problem) : NULL;
     return json_pack("{s:s, s:s, s:s?, s:o, s:o}", "name", host->name, "state", state_of(host),
                      "error", problem, "age_seconds", mt_json_from_number(host->age_seconds),

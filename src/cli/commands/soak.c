@@ -213,7 +213,7 @@ static void write_json(soak *self, const mt_soak_result *result)
     mt_listing_member(listing, "requests", json_integer(self->sent));
     mt_listing_member(listing, "growth_bytes_per_request",
                       mt_json_from_number(result->growth_bytes_per_request));
-    mt_listing_member(listing, "route", mt_json_from_record(&mt_route_record, result->route));
+    mt_listing_member(listing, "route", mt_json_from_struct(&mt_route_schema, result->route));
     mt_listing_member(listing, "readings", readings);
     mt_listing_end(listing);
 }

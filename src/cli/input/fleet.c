@@ -49,7 +49,7 @@ static void conclude_host(const mt_fleet *fleet, mt_host *host, int64_t age_seco
                           int64_t fresh_seconds)
 {
     if (host->problem) {
-        mt_record_clear(&mt_snapshot_record, &host->snapshot);
+        mt_schema_clear(&mt_snapshot_schema, &host->snapshot);
         return;
     }
     host->age_seconds = age_seconds;

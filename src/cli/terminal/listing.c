@@ -182,9 +182,9 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
 {
     apr_pool_t *pool = listing->pool;
     const char *sort = listing->view.sort;
-    const mt_field *extra = sort ? mt_field_named(&mt_route_record, sort) : NULL;
+    const mt_field *extra = sort ? mt_field_named(&mt_route_schema, sort) : NULL;
     bool is_chosen = extra && extra->type == MT_NUMBER;
-    extra = is_chosen ? extra : mt_field_named(&mt_route_record, "rss_delta_bytes_sum");
+    extra = is_chosen ? extra : mt_field_named(&mt_route_schema, "rss_delta_bytes_sum");
     mt_unit unit = strstr(extra->name, "delta")    ? MT_SIGNED_BYTES
                    : strstr(extra->name, "bytes")  ? MT_BYTES
                    : strstr(extra->name, "micros") ? MT_MICROS
@@ -214,7 +214,7 @@ void mt_listing_routes(const mt_listing *listing, const mt_list *routes, int usu
     int64_t usual = listing->format == MT_LISTING_JSON ? all : usual_limit;
     rows->nelts = (int)mt_min(all, listing->view.limit ? listing->view.limit : usual);
     if (listing->format == MT_LISTING_JSON) {
-        mt_json_put_list(&listing->out, &mt_route_record, rows);
+        mt_json_put_list(&listing->out, &mt_route_schema, rows);
         return;
     }
     if (listing->format == MT_LISTING_HTML) {

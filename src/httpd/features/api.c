@@ -71,7 +71,7 @@ static const char *log_figure(request_rec *r, char *name)
         return NULL;
     }
     if (!strcmp(name, "route")) {
-        return ap_escape_logitem(r->pool, request->sample.key.route);
+        return ap_escape_logitem(r->pool, request->record.key.route);
     }
     int64_t figure = mt_request_figure(request, name);
     return figure == MT_ABSENT ? NULL : apr_psprintf(r->pool, "%" APR_INT64_T_FMT, figure);

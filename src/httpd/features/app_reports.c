@@ -15,7 +15,7 @@ static ap_filter_rec_t *before_cache, *after_cache;
 static void take_figures(mt_request *request, const mt_app_report *report)
 {
     for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
-        request->sample.values[measure] = report->values[measure];
+        request->record.values[measure] = report->values[measure];
     }
     request->progress.has_report = true;
     if (report->route) {

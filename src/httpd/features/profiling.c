@@ -49,25 +49,24 @@ const char *mt_set_profile_strings(cmd_parms *cmd, void *scope, const char *valu
                : mt_refuse(cmd, value, "Off, Count or Show");
 }
 
-static mt_profile_writer writer_for(const mt_recording *recording)
+static mt_profile_writer writer_for(const mt_capture *capture)
 {
-    return (mt_profile_writer){mt_shared->profile, recording->epoch};
+    return (mt_profile_writer){mt_shared->profile, capture->epoch};
 }
 
-static mt_origin locate(const mt_recording *recording, mt_memory_kind kind, int64_t size,
+static mt_origin locate(const mt_capture *capture, mt_memory_kind kind, int64_t size,
                         const char *tag)
 {
-    mt_profile_writer to = writer_for(recording);
+    mt_profile_writer to = writer_for(capture);
     mt_stack stack;
     mt_stack_take(&stack);
     mt_origin origin = {.stack = mt_profile_store_stack(to, &stack),
                         .tag = tag ? mt_profile_store_name(to, tag) : 0,
                         .kind = kind,
                         .size_bits = __builtin_ctzll(mt_size_class(size))};
-    if (recording->text) {
-        size_t length = strnlen(recording->text, recording->text_limit);
-        origin.string =
-            mt_profile_store_string(to, recording->text, length, mt_global.shows_strings);
+    if (capture->text) {
+        size_t length = strnlen(capture->text, capture->text_limit);
+        origin.string = mt_profile_store_string(to, capture->text, length, mt_global.shows_strings);
     }
     return origin;
 }
@@ -76,7 +75,7 @@ void mt_profiling_start(void)
 {
     mt_profile_table *table = mt_shared->profile;
     mt_stacks_start();
-    mt_recordings_start(&(mt_recording_sink){locate, table->holdings});
+    mt_captures_start(&(mt_capture_sink){locate, table->shares});
     if (mt_global.counts_strings) {
         /* The first child's secret serves them all. */
         for (size_t i = 0; i < MT_COUNT_OF(table->secret); i++) {
@@ -95,12 +94,11 @@ static void follow(mt_request *request, const struct mt_profile_setting *setting
     progress->profile = setting && setting->is_on ? setting : NULL;
     progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until);
     if ((progress->profile || progress->is_demanded) && mt_self.probes.rebinds) {
-        mt_recording_begin(&account->recording,
-                           setting ? setting->interval_bytes : DEFAULT_INTERVAL,
-                           mt_profile_table_epoch(mt_shared->profile));
+        mt_capture_begin(&account->capture, setting ? setting->interval_bytes : DEFAULT_INTERVAL,
+                         mt_profile_table_epoch(mt_shared->profile));
         account->plain_pool = NULL;
     }
-    else if (account->recording.interval && mt_enter()) {
+    else if (account->capture.interval && mt_enter()) {
         mt_profiling_end(request, NULL);
         account->plain_pool = account->pool;
         mt_leave();
@@ -156,14 +154,13 @@ static bool is_wanted(const mt_request *request, const mt_route_key *key)
 
 MT_HOT void mt_profiling_end(mt_request *request, const mt_route_key *key)
 {
-    mt_recording *recording = &request->account.recording;
-    if (!recording->interval) {
+    mt_capture *capture = &request->account.capture;
+    if (!capture->interval) {
         return;
     }
     bool is_kept = key && is_wanted(request, key);
     if (is_kept) {
-        mt_profile_table_cover(mt_shared->profile, request->sample.time, recording->interval);
+        mt_profile_table_cover(mt_shared->profile, request->record.time, capture->interval);
     }
-    mt_recording_end(recording, is_kept ? publish : NULL,
-                     &(publisher){writer_for(recording), key, 0});
+    mt_capture_end(capture, is_kept ? publish : NULL, &(publisher){writer_for(capture), key, 0});
 }

@@ -24,8 +24,8 @@ static void announce(const char *text, size_t longest)
 {
     mt_account *account = mt_thread.account;
     if (account && announces) {
-        account->recording.text = text;
-        account->recording.text_limit = longest;
+        account->capture.text = text;
+        account->capture.text_limit = longest;
     }
 }
 

@@ -3,7 +3,7 @@
 #ifndef MEMTRACK_HTTPD_POOLS_STRINGS_H
 #define MEMTRACK_HTTPD_POOLS_STRINGS_H
 
-/* Tells a recording when the allocation under way is a copy of a string. */
+/* Tells a capture when the allocation under way is a copy of a string. */
 void mt_strings_bind(void);
 
 /* Charges copies to their pools, for a libapr whose own calls to apr_palloc cannot be seen. */

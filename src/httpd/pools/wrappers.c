@@ -54,7 +54,7 @@ static uintptr_t ledger_address(const apr_pool_t *pool)
 static apr_status_t credit_lasting(void *pool)
 {
     if (mt_enter_ledger()) {
-        int64_t own = mt_ledger_remove(&mt_kept, ledger_address(pool), mt_current_holder());
+        int64_t own = mt_ledger_remove(&mt_the_ledger, ledger_address(pool), mt_current_owner());
         mt_leave_ledger();
         if (mt_thread.account) {
             mt_account_give_back(mt_thread.account, own);
@@ -66,13 +66,13 @@ static apr_status_t credit_lasting(void *pool)
 /* Counts the bytes towards the profile's next sample, if the request is profiled. */
 static void offer(mt_account *account, apr_pool_t *pool, int64_t bytes, bool is_lasting)
 {
-    if (mt_recording_picks(&account->recording, bytes)) {
+    if (mt_capture_picks(&account->capture, bytes)) {
         const char *tag = NULL;
         for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
             tag = mt_pool_tag(at);
         }
-        mt_record_pick(&account->recording, MT_POOL, bytes, tag,
-                       is_lasting ? ledger_address(pool) : 0);
+        mt_capture_pick(&account->capture, MT_POOL, bytes, tag,
+                        is_lasting ? ledger_address(pool) : 0);
     }
 }
 
@@ -83,8 +83,8 @@ static void charge_lasting(mt_account *account, apr_pool_t *pool, int64_t bytes)
     if (!mt_enter_ledger()) {
         return;
     }
-    bool has_cleanup = mt_ledger_holds(&mt_kept, ledger_address(pool));
-    mt_ledger_add(&mt_kept, &account->holder, MT_KEPT_POOL, ledger_address(pool), bytes);
+    bool has_cleanup = mt_ledger_holds(&mt_the_ledger, ledger_address(pool));
+    mt_ledger_add(&mt_the_ledger, &account->owner, MT_KEPT_POOL, ledger_address(pool), bytes);
     mt_leave_ledger();
     if (!has_cleanup) {
         mt_thread.account = NULL;
@@ -277,8 +277,8 @@ MT_HOT static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, ap
     if (block && mt_thread.account) {
         mt_thread.account->meter.bucket_held += block_bytes(block);
         mt_account_take(mt_thread.account, block_bytes(block));
-        if (mt_recording_picks(&mt_thread.account->recording, block_bytes(block))) {
-            mt_record_pick(&mt_thread.account->recording, MT_BUCKET, block_bytes(block), NULL, 0);
+        if (mt_capture_picks(&mt_thread.account->capture, block_bytes(block))) {
+            mt_capture_pick(&mt_thread.account->capture, MT_BUCKET, block_bytes(block), NULL, 0);
         }
     }
     return block;

@@ -8,7 +8,7 @@ void fuzz(apr_pool_t *pool, char *text, size_t length)
     mt_snapshot *scene = scene_open(pool);
     scene_route(scene, "/spike", 3, 100 * MT_MIB);
     mt_route *leak = scene_leak(scene, "/leak/%C3%A9", 1000, 4096);
-    *(mt_gauge *)mt_list_add(pool, &leak->gauges, &mt_gauge_record) = (mt_gauge){"a", 1};
+    *(mt_gauge *)mt_list_add(pool, &leak->gauges, &mt_gauge_schema) = (mt_gauge){"a", 1};
     scene_conclude(scene);
     mt_page page = {.snapshot = scene};
     while (text) {

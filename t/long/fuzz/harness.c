@@ -107,7 +107,7 @@ void merge_and_show(apr_pool_t *pool, const mt_snapshot *snapshot)
     }
     mt_output out = discarding_output(pool);
     mt_html_routes(&out, routes, NULL);
-    mt_json_put_list(&out, &mt_route_record, routes);
+    mt_json_put_list(&out, &mt_route_schema, routes);
     mt_compact_write(&out, snapshot);
     mt_budget_measure(pool, snapshot, true);
 }
