@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -I$(srcdir)/include $(APR_CPPFLAGS) $(JANSSON_CFLAGS)
+CORE_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src
+AM_CPPFLAGS = $(CORE_CPPFLAGS) -I$(srcdir)/include $(APR_CPPFLAGS) $(JANSSON_CFLAGS)
 # Hooks and callbacks have the parameters that their callers choose.
 # Without a PLT, a request touches one page fewer.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -fno-plt $(WERROR)
@@ -14,10 +15,12 @@ noinst_LTLIBRARIES = libbase.la libcore.la libcommon.la libserver.la
 
 # For everything else: base and growth.
 libbase_la_SOURCES =
+libbase_la_CPPFLAGS = $(CORE_CPPFLAGS)
 libbase_la_LIBADD = -lm
 
 # What runs inside a worker, with neither APR nor httpd: account, probe and runtime.
 libcore_la_SOURCES =
+libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
 libcore_la_LIBADD = -ldl -lpthread
 
 # What the module and the command share: model, format and html.

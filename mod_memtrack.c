@@ -7,17 +7,15 @@
 #include <http_request.h>
 
 #include "httpd/features/api.h"
-#include "httpd/child.h"
 #include "httpd/directives.h"
-#include "httpd/features/filters.h"
 #include "httpd/naming.h"
 #include "httpd/parent.h"
-#include "httpd/features/profiling.h"
-#include "httpd/request.h"
+#include "httpd/life.h"
+#include "httpd/child_start.h"
 #include "httpd/status/handler.h"
 #include "httpd/status/guard.h"
 #include "httpd/status/section.h"
-#include "httpd/features/tracing.h"
+#include "httpd/settings.h"
 
 static void register_hooks(apr_pool_t *pool)
 {
@@ -48,23 +46,6 @@ static void register_hooks(apr_pool_t *pool)
     /* For other code to call. */
     mt_api_register();
     mt_lua_register();
-}
-
-/* These cost a configuration nothing until it turns them on somewhere. httpd sorts its hooks once
- * more when it has run the directives. */
-void mt_register_hooks_for(mt_switch_name name)
-{
-    static void (*const features[MT_SWITCHES])(void) = {[MT_ADMIN] = mt_profiling_register,
-                                                        [MT_TRACE] = mt_tracing_register,
-                                                        [MT_PANEL] = mt_panel_register,
-                                                        [MT_HEADERS] = mt_server_timing_register,
-                                                        [MT_APP_REPORTS] = mt_app_reports_register};
-    bool is_serving = ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_RUN_MPM; /* as with mod_perl */
-    if (features[name] && !mt_global.has_hooks[name] && !is_serving) {
-        mt_global.has_hooks[name] = true;
-        apr_hook_debug_current = memtrack_module.name;
-        features[name]();
-    }
 }
 
 /* Each server's configuration is only its name, which mt_name_virtual_hosts sets. */

@@ -4,10 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <apr_time.h>
-
 #include "account/sampling.h"
-#include "model/snapshot.h"
+#include "base/clock.h"
 
 /* A running request publishes its size at every such step, or sixteenth if that is more. Each
  * costs a reading of the process's size: about a hundredth of what touching the step costs. */
@@ -31,7 +29,7 @@ MT_LARGE char mt_room_for_a_page[2 * LARGEST_PAGE_BYTES];
 
 static void *whole_page_in(void *variable)
 {
-    return (void *)APR_ALIGN((uintptr_t)variable, (uintptr_t)getpagesize());
+    return (void *)MT_ALIGN((uintptr_t)variable, (uintptr_t)getpagesize());
 }
 
 static void after_fork(void)
@@ -44,7 +42,7 @@ bool mt_accounts_start(const mt_account_events *events)
     mt_events = *events;
     /* Where the kernel gives huge pages unasked, the first entry could cost the child 2 MB. */
     madvise(whole_page_in(&mt_the_ledger), sizeof mt_the_ledger / 2, MADV_NOHUGEPAGE);
-    mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)apr_time_now());
+    mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)mt_now());
     bool *page = whole_page_in(mt_room_for_a_page);
     *page = true;
     is_child = page;
@@ -82,7 +80,7 @@ void mt_leave_ledger(void)
 void mt_restart_countdown(int64_t interval)
 {
     if (!mt_thread.interval) {
-        mt_thread.random = (uintptr_t)&mt_thread ^ (uint64_t)apr_time_now() << 20;
+        mt_thread.random = (uintptr_t)&mt_thread ^ (uint64_t)mt_now() << 20;
     }
     mt_thread.interval = interval;
     mt_thread.countdown = mt_sampling_gap(&mt_thread.random, interval);
@@ -100,14 +98,9 @@ void mt_account_alarm(mt_account *account)
     }
 }
 
-MT_HOT void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
-                            apr_pool_t *master_pool)
+MT_HOT void mt_account_open(mt_account *account)
 {
     account->meter = (mt_meter){.alarm_bytes = ALARM_STEP_BYTES};
-    account->pool = account->plain_pool = pool;
-    account->connection_pool = connection_pool;
-    account->master_pool = master_pool;
-    account->walk_debt = 0;
 }
 
 void mt_count_grow(void)

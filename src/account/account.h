@@ -6,9 +6,7 @@
 #ifndef MEMTRACK_ACCOUNT_ACCOUNT_H
 #define MEMTRACK_ACCOUNT_ACCOUNT_H
 
-#include <apr_pools.h>
-
-#include "account/capture.h"
+#include "account/estimates.h"
 
 typedef struct {
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
@@ -30,13 +28,8 @@ typedef struct {
 
 typedef struct {
     mt_meter meter;
-    apr_pool_t *plain_pool;      /* `pool`, or NULL to send its allocations the slow way too */
-    apr_pool_t *pool;            /* the request's */
-    apr_pool_t *connection_pool; /* its connection's, or for HTTP/2 its stream's */
-    apr_pool_t *master_pool;     /* for HTTP/2, the real connection's */
-    int walk_debt;               /* pools to release before the whole tree is walked again */
-    mt_owner owner;
     mt_capture capture;
+    mt_owner owner;
 } mt_account;
 
 /* Initial-exec, so that a probe reaches it without a call. Other libraries share the small
@@ -46,7 +39,7 @@ typedef struct {
     int64_t countdown; /* heap bytes until the next sample */
     int64_t interval;  /* the mean with which that was drawn; 0 in a new thread */
     uint64_t random;
-    apr_pool_t *dying_pool;
+    const void *dying_pool;
     void *ended; /* requests whose pools are going, for mt_account_events.pool_gone */
     bool is_inside;
 } mt_thread_state;
@@ -145,8 +138,7 @@ static inline int64_t mt_meter_running_bytes(const mt_meter *meter)
 }
 
 /* Clears the meter. The owner is empty already. */
-void mt_account_open(mt_account *account, apr_pool_t *pool, apr_pool_t *connection_pool,
-                     apr_pool_t *master_pool);
+void mt_account_open(mt_account *account);
 
 /* Counts one of the process's dealings with the kernel, if a request is bound. */
 void mt_count_grow(void);

@@ -4,10 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <apr_time.h>
-
-#include "account/account.h"
 #include "account/sampling.h"
+#include "base/clock.h"
 
 enum {
     ESTIMATES = 8192,  /* for the requests that run in a child at once */
@@ -41,7 +39,7 @@ static _Atomic uint32_t turn;
 void mt_captures_start(const mt_capture_sink *to)
 {
     sink = *to;
-    uint64_t seed = (uint64_t)apr_time_now();
+    uint64_t seed = (uint64_t)mt_now();
     turn = (uint32_t)(mt_random(&seed) * UINT32_MAX);
 }
 

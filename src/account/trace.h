@@ -7,7 +7,7 @@
 #define MEMTRACK_ACCOUNT_TRACE_H
 
 #include "account/account.h"
-#include "model/trace_nodes.h"
+#include "base/trace_node.h"
 
 enum { MT_TRACE_DEPTH = 32 };
 

@@ -2,25 +2,10 @@
 #ifndef MEMTRACK_BASE_KEPT_H
 #define MEMTRACK_BASE_KEPT_H
 
-#include <stdatomic.h>
+#include "base/atomics.h"
 
-#include "model/measures.h"
-
-/* A number that threads or processes share without a lock. */
-typedef _Atomic int64_t mt_word;
-
-#define MT_LOAD(word) atomic_load_explicit(&(word), memory_order_relaxed)
-#define MT_STORE(word, value) atomic_store_explicit(&(word), (value), memory_order_relaxed)
-/* Gives the value from before. */
-#define MT_ADD(word, amount) atomic_fetch_add_explicit(&(word), (amount), memory_order_relaxed)
-
-/* For a mark that a rare lost race does not harm. */
-static inline void mt_raise(mt_word *word, int64_t value)
-{
-    if (value > MT_LOAD(*word)) {
-        MT_STORE(*word, value);
-    }
-}
+/* The mean distance between sampled bytes of heap. */
+#define MT_LEDGER_INTERVAL (32 * MT_KIB)
 
 typedef enum { MT_KEPT_HEAP, MT_KEPT_POOL, MT_KEPT_MAPPED, MT_KEPT_KINDS } mt_kept_kind;
 

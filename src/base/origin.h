@@ -6,31 +6,6 @@
 
 typedef enum { MT_HEAP, MT_POOL, MT_BUCKET, MT_MAPPING, MT_MEMORY_KINDS } mt_memory_kind;
 
-enum {
-    MT_STACK_DEPTH = 64,    /* httpd's own frames take about 15; outer ones beyond this are lost */
-    MT_STACK_BINARIES = 16, /* that one stack passes through */
-    MT_BUILD_ID_SIZE = 32
-};
-
-/* Its pointers are into the loader's records and the binaries, which a stack keeps loaded. */
-typedef struct {
-    const char *path;
-    const uint8_t *build_id;
-    size_t build_id_length;
-} mt_loaded_binary;
-
-/* The calling thread's stack, valid until it returns from the function that took it. */
-typedef struct {
-    int depth, binary_count;
-    struct {
-        int binary;
-        uint32_t offset;      /* in the binary's file */
-    } frames[MT_STACK_DEPTH]; /* innermost first */
-    mt_loaded_binary binaries[MT_STACK_BINARIES];
-    const char *script; /* NULL unless one is running */
-    uint32_t script_line;
-} mt_stack;
-
 /* A site without its route. The numbers are the profile table's, and 0 is none. No padding, so
  * that equal ones have equal bytes. */
 typedef struct {

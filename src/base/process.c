@@ -1,11 +1,13 @@
 #include "base/process.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <apr_lib.h>
-#include <apr_strings.h>
 
 enum { TEXT_SIZE = 2048, PATH_SIZE = 64 };
 
@@ -31,14 +33,14 @@ static void read_file(const char *path, char text[TEXT_SIZE])
 static void read_proc(pid_t pid, const char *name, char text[TEXT_SIZE])
 {
     char path[PATH_SIZE];
-    apr_snprintf(path, sizeof path, "/proc/%ld/%s", (long)pid, name);
+    (void)snprintf(path, sizeof path, "/proc/%ld/%s", (long)pid, name);
     read_file(path, text);
 }
 
 /* The next number, times `unit`. Absent unless that is a size. */
 static int64_t next_bytes(char **text, int64_t unit)
 {
-    int64_t number = apr_strtoi64(*text, text, 10), bytes;
+    int64_t number = strtoll(*text, text, 10), bytes;
     return number < 0 || __builtin_mul_overflow(number, unit, &bytes) ? MT_ABSENT : bytes;
 }
 
@@ -52,13 +54,13 @@ static mt_process_size parse_statm(char *text)
                : NO_SIZE;
 }
 
-apr_status_t mt_process_open(void)
+int mt_process_open(void)
 {
     own_statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (own_statm < 0) {
         return errno;
     }
-    return mt_process_own_size().rss_bytes > 0 ? APR_SUCCESS : APR_EINVAL;
+    return mt_process_own_size().rss_bytes > 0 ? 0 : EINVAL;
 }
 
 mt_process_size mt_process_own_size(void)
@@ -85,33 +87,34 @@ int64_t mt_process_pss_bytes(pid_t pid)
 }
 
 /* The lowest limit from `group` up to the root. In a container only the root may exist. */
-static int64_t cgroup_limit(apr_pool_t *pool, const char *mount, char *group, const char *name)
+static int64_t cgroup_limit(const char *mount, char *group, const char *name)
 {
     int64_t lowest = INT64_MAX;
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-        char text[TEXT_SIZE];
+        char path[PATH_MAX], text[TEXT_SIZE];
         *end = '\0';
-        read_file(apr_pstrcat(pool, mount, group, "/", name, NULL), text);
-        lowest = apr_isdigit(*text) ? mt_min(lowest, apr_atoi64(text)) : lowest;
+        (void)snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
+        read_file(path, text);
+        lowest = isdigit((unsigned char)*text) ? mt_min(lowest, strtoll(text, NULL, 10)) : lowest;
     }
     return lowest;
 }
 
-int64_t mt_memory_limit_bytes(apr_pool_t *pool, const char **source)
+int64_t mt_memory_limit_bytes(const char **source)
 {
     int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize(), limit = machine;
     char text[TEXT_SIZE], *rest;
     read_file("/proc/self/cgroup", text);
-    for (char *line = apr_strtok(text, "\n", &rest); line; line = apr_strtok(NULL, "\n", &rest)) {
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         char *version_1 = strstr(line, ":memory:");
         if (!strncmp(line, "0::", strlen("0::"))) {
-            limit = mt_min(
-                limit, cgroup_limit(pool, "/sys/fs/cgroup", line + strlen("0::"), "memory.max"));
+            limit =
+                mt_min(limit, cgroup_limit("/sys/fs/cgroup", line + strlen("0::"), "memory.max"));
         }
         else if (version_1) {
-            limit = mt_min(limit,
-                           cgroup_limit(pool, "/sys/fs/cgroup/memory",
-                                        version_1 + strlen(":memory:"), "memory.limit_in_bytes"));
+            limit =
+                mt_min(limit, cgroup_limit("/sys/fs/cgroup/memory", version_1 + strlen(":memory:"),
+                                           "memory.limit_in_bytes"));
         }
     }
     *source = limit < machine ? "cgroup" : "machine";

@@ -4,10 +4,18 @@
 
 #include <sys/types.h>
 
-#include "model/record.h"
+#include "base/numbers.h"
 
-/* Opens this process's figures, in the child: the parent's descriptor would report the parent. */
-apr_status_t mt_process_open(void);
+/* A process's memory. All three are MT_ABSENT where it cannot be read. */
+typedef struct {
+    int64_t rss_bytes;
+    int64_t anon_bytes; /* resident and not backed by a file or shared */
+    int64_t vsize_bytes;
+} mt_process_size;
+
+/* Opens this process's figures, in the child: the parent's descriptor would report the parent.
+ * Returns 0, or an errno. */
+int mt_process_open(void);
 
 /* This process, in about 2 µs. It allocates nothing, so a probe may call it. */
 mt_process_size mt_process_own_size(void);
@@ -19,6 +27,6 @@ mt_process_size mt_process_size_of(pid_t pid);
 int64_t mt_process_pss_bytes(pid_t pid);
 
 /* The lower of the machine's memory and our cgroup's limit. `source` says which. */
-int64_t mt_memory_limit_bytes(apr_pool_t *pool, const char **source);
+int64_t mt_memory_limit_bytes(const char **source);
 
 #endif

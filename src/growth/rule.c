@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/snapshot.h"
-
 enum {
     SURE_WARM_UP = 8,            /* requests in which any amount is warm-up */
     LIKELY_WARM_UP = 256,        /* and those in which a modest amount is */

@@ -1,4 +1,6 @@
 /* The order of the overview's sections, and what it says about the server as a whole. */
+#include "html/page.h"
+
 #include "html/parts.h"
 
 #include "html/chart.h"

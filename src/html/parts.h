@@ -4,7 +4,7 @@
 
 #include <apr_strings.h>
 
-#include "html/page.h"
+#include "html/context.h"
 #include "model/schema.h"
 #include "model/human.h"
 
@@ -54,6 +54,13 @@ void mt_html_profile_button(const mt_output *out, const mt_page *page);
 /* The page's first card. With a NULL `finding`, it holds only the sentence. */
 void mt_html_answer(const mt_output *out, const mt_page *page, const char *sentence,
                     const mt_finding *finding);
+
+/* The table of `rows` (mt_route), in their order. With a NULL `page` it has no links, and can
+ * stand in a file between mt_html_begin and mt_html_end, any number of times. */
+void mt_html_routes(const mt_output *out, const mt_list *rows, const mt_page *page);
+
+/* A section that says how to read that table. */
+void mt_html_legend(const mt_output *out);
 
 void mt_html_findings(const mt_output *out, const mt_page *page);
 void mt_html_routes_section(const mt_output *out, const mt_page *page);

@@ -3,7 +3,7 @@
 #define MEMTRACK_HTTPD_CHILD_H
 
 #include "account/kept_routes.h"
-#include "httpd/parent.h"
+#include "httpd/server.h"
 #include "httpd/probes.h"
 
 typedef struct {
@@ -16,8 +16,6 @@ typedef struct {
 } mt_child_state;
 
 extern mt_child_state mt_self;
-
-void mt_child_start(apr_pool_t *pchild, server_rec *s);
 
 /* Asks the kernel, and publishes the answer. */
 mt_process_size mt_child_read_size(apr_time_t now);

@@ -1,67 +1,68 @@
 #include "httpd/directives.h"
 
-#include "httpd/features/profiling.h"
-#include "model/human.h"
+#include "base/units.h"
 #include "collector/log_folder.h"
+#include "httpd/features/filters.h"
+#include "httpd/features/profiling.h"
+#include "httpd/features/tracing.h"
+#include "httpd/settings.h"
 #include "store/table.h"
 
-enum {
-    SHORTEST_WINDOW = 4,
-    LONGEST_WINDOW = 366 * 86400,
-    DEFAULT_WINDOW = 4 * 3600,
-    DEFAULT_ROUTES = 1024
-};
+enum { SHORTEST_WINDOW = 4, LONGEST_WINDOW = 366 * 86400, WIDEST_INTERVAL = 1 << 30 };
 
-mt_settings mt_global;
+/* These have hooks that cost a configuration nothing until it turns them on somewhere. */
+enum { PROFILING = 1, TRACING = 2, PANEL = 4, SERVER_TIMING = 8, APP_REPORTS = 16 };
 
-int mt_settings_restore(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp)
+/* httpd sorts its hooks once more when it has run the directives. It is too late for one that is
+ * given while the server runs, as by mod_perl. */
+static void register_hooks(unsigned features)
 {
-    mt_global = (mt_settings){
-        .window_seconds = DEFAULT_WINDOW, .max_routes = DEFAULT_ROUTES, .intercept = true};
-    return OK;
-}
-
-void *mt_scope_create(apr_pool_t *pool, char *path)
-{
-    return apr_pcalloc(pool, sizeof(mt_scope));
-}
-
-void *mt_scope_merge(apr_pool_t *pool, void *outer, void *inner)
-{
-    const mt_scope *base = outer, *own = inner;
-    mt_scope *merged = apr_palloc(pool, sizeof *merged);
-#define MERGE(member) merged->member = own->member ? own->member : base->member
-    for (int name = 0; name < MT_SWITCHES; name++) {
-        MERGE(switches[name]);
+    static const struct {
+        unsigned feature;
+        void (*register_hooks)(void);
+    } table[] = {{PROFILING, mt_profiling_register},
+                 {TRACING, mt_tracing_register},
+                 {PANEL, mt_panel_register},
+                 {SERVER_TIMING, mt_server_timing_register},
+                 {APP_REPORTS, mt_app_reports_register}};
+    if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_RUN_MPM) {
+        return;
     }
-    MERGE(route);
-    MERGE(route_query);
-    MERGE(greedy_bytes);
-    MERGE(profile);
-#undef MERGE
-    return merged;
+    for (size_t i = 0; i < MT_COUNT_OF(table); i++) {
+        if (features & table[i].feature & ~mt_global.hooked_features) {
+            apr_hook_debug_current = memtrack_module.name;
+            table[i].register_hooks();
+        }
+    }
+    mt_global.hooked_features |= features;
 }
 
-const char *mt_refuse(const cmd_parms *cmd, const char *value, const char *allowed)
+static const char *refuse(const cmd_parms *cmd, const char *value, const char *allowed)
 {
     return apr_psprintf(cmd->pool, "%s cannot be \"%s\"; it takes %s", cmd->cmd->name, value,
                         allowed);
 }
 
-const char *mt_parse_switch(const cmd_parms *cmd, const char *value, bool *is_on)
+/* Returns NULL, or the message for a bad value. */
+static const char *parse_switch(const cmd_parms *cmd, const char *value, bool *is_on)
 {
     *is_on = !strcasecmp(value, "on");
-    return *is_on || !strcasecmp(value, "off") ? NULL : mt_refuse(cmd, value, "On or Off");
+    return *is_on || !strcasecmp(value, "off") ? NULL : refuse(cmd, value, "On or Off");
 }
 
 static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
 {
+    static const unsigned features[MT_SWITCHES] = {[MT_ADMIN] = PROFILING,
+                                                   [MT_TRACE] = TRACING,
+                                                   [MT_PANEL] = TRACING | PANEL,
+                                                   [MT_HEADERS] = SERVER_TIMING,
+                                                   [MT_APP_REPORTS] = APP_REPORTS};
     mt_switch_name name = (mt_switch_name)(uintptr_t)cmd->info;
     bool is_on;
-    const char *error = mt_parse_switch(cmd, value, &is_on);
+    const char *error = parse_switch(cmd, value, &is_on);
     ((mt_scope *)scope)->switches[name] = is_on ? MT_ON : MT_OFF;
     if (is_on) {
-        mt_register_hooks_for(name);
+        register_hooks(features[name]);
     }
     return error;
 }
@@ -69,7 +70,7 @@ static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
 static const char *set_intercept(cmd_parms *cmd, void *scope, const char *value)
 {
     const char *error = ap_check_cmd_context(cmd, GLOBAL_ONLY);
-    return error ? error : mt_parse_switch(cmd, value, &mt_global.intercept);
+    return error ? error : parse_switch(cmd, value, &mt_global.intercept);
 }
 
 static const char *set_window(cmd_parms *cmd, void *scope, const char *value)
@@ -77,7 +78,7 @@ static const char *set_window(cmd_parms *cmd, void *scope, const char *value)
     int64_t *seconds = &mt_global.window_seconds;
     if (!mt_parse_duration(value, seconds) || *seconds < SHORTEST_WINDOW ||
         *seconds > LONGEST_WINDOW) {
-        return mt_refuse(cmd, value, MT_DURATION_SYNTAX ", from 4s to 366d");
+        return refuse(cmd, value, MT_DURATION_SYNTAX ", from 4s to 366d");
     }
     return ap_check_cmd_context(cmd, GLOBAL_ONLY);
 }
@@ -85,8 +86,8 @@ static const char *set_window(cmd_parms *cmd, void *scope, const char *value)
 static const char *set_max_routes(cmd_parms *cmd, void *scope, const char *value)
 {
     if (!mt_parse_count(value, &mt_global.max_routes) || mt_global.max_routes > MT_MOST_ROUTES) {
-        return mt_refuse(cmd, value,
-                         apr_psprintf(cmd->pool, "a whole number from 0 to %d", MT_MOST_ROUTES));
+        return refuse(cmd, value,
+                      apr_psprintf(cmd->pool, "a whole number from 0 to %d", MT_MOST_ROUTES));
     }
     return ap_check_cmd_context(cmd, GLOBAL_ONLY);
 }
@@ -94,9 +95,8 @@ static const char *set_max_routes(cmd_parms *cmd, void *scope, const char *value
 static const char *set_greedy(cmd_parms *cmd, void *scope, const char *value)
 {
     int64_t *bytes = &((mt_scope *)scope)->greedy_bytes;
-    return mt_parse_size(value, bytes) && *bytes
-               ? NULL
-               : mt_refuse(cmd, value, MT_SIZE_SYNTAX ", above 0");
+    return mt_parse_size(value, bytes) && *bytes ? NULL
+                                                 : refuse(cmd, value, MT_SIZE_SYNTAX ", above 0");
 }
 
 static const char *set_route(cmd_parms *cmd, void *scope, const char *value)
@@ -105,16 +105,15 @@ static const char *set_route(cmd_parms *cmd, void *scope, const char *value)
     /* Without DONT_VARY, an expression that reads a header would change the response. */
     ((mt_scope *)scope)->route = ap_expr_parse_cmd(
         cmd, value, AP_EXPR_FLAG_STRING_RESULT | AP_EXPR_FLAG_DONT_VARY, &error, NULL);
-    return error
-               ? mt_refuse(cmd, value, apr_pstrcat(cmd->pool, "a string expression: ", error, NULL))
-               : NULL;
+    return error ? refuse(cmd, value, apr_pstrcat(cmd->pool, "a string expression: ", error, NULL))
+                 : NULL;
 }
 
 static const char *add_route_query(cmd_parms *cmd, void *scope, const char *name)
 {
     apr_array_header_t **names = &((mt_scope *)scope)->route_query;
     if (!*name || strpbrk(name, "?&=, ")) {
-        return mt_refuse(cmd, name, "names of query parameters, with spaces between them");
+        return refuse(cmd, name, "names of query parameters, with spaces between them");
     }
     *names = *names ? *names : apr_array_make(cmd->pool, 1, sizeof name);
     if (!ap_array_str_contains(*names, name)) {
@@ -130,11 +129,11 @@ static const char *set_log(cmd_parms *cmd, mt_log_setting *log, const char *valu
     bool is_other_word =
         !strcasecmp(value, "on") || !strcasecmp(value, "all") || !strcasecmp(value, "greedy");
     if (!log->target || !*value || value[strlen(value) - 1] == '/' || is_other_word) {
-        return mt_refuse(cmd, value, "a file's path, \"|command\" or off");
+        return refuse(cmd, value, "a file's path, \"|command\" or off");
     }
     const char *mark = strstr(value, MT_PID_MARK);
     if (mark && (*value == '|' || strchr(mark, '/') || strstr(mark + 1, MT_PID_MARK))) {
-        return mt_refuse(cmd, value, "one " MT_PID_MARK ", and only in a file's own name");
+        return refuse(cmd, value, "one " MT_PID_MARK ", and only in a file's own name");
     }
     return ap_check_cmd_context(cmd, GLOBAL_ONLY);
 }
@@ -148,9 +147,42 @@ static const char *set_url_log(cmd_parms *cmd, void *scope, const char *value, c
 {
     mt_global.logs_every_url = !which || !strcasecmp(which, "all");
     if (!mt_global.logs_every_url && strcasecmp(which, "greedy") != 0) {
-        return mt_refuse(cmd, which, "all or greedy after the path");
+        return refuse(cmd, which, "all or greedy after the path");
     }
     return set_log(cmd, &mt_global.url_log, value);
+}
+
+static bool parse_option(const char *word, const char *prefix, int64_t *bytes)
+{
+    return !strncasecmp(word, prefix, strlen(prefix)) &&
+           mt_parse_size(word + strlen(prefix), bytes);
+}
+
+static const char *set_profile(cmd_parms *cmd, void *scope, int count, char *const words[])
+{
+    mt_profile_setting *setting = apr_palloc(cmd->pool, sizeof *setting);
+    *setting = (mt_profile_setting){.interval_bytes = MT_PROFILE_INTERVAL};
+    ((mt_scope *)scope)->profile = setting;
+    register_hooks(PROFILING);
+    for (int i = 1; i < count; i++) {
+        bool is_known = parse_option(words[i], "interval=", &setting->interval_bytes) ||
+                        parse_option(words[i], "min-peak=", &setting->min_peak_bytes);
+        if (!is_known || !setting->interval_bytes || setting->interval_bytes > WIDEST_INTERVAL) {
+            return refuse(cmd, words[i],
+                          "On or Off, then interval=SIZE (from 1 to 1G) and min-peak=SIZE, where "
+                          "SIZE is " MT_SIZE_SYNTAX);
+        }
+    }
+    return parse_switch(cmd, count ? words[0] : "", &setting->is_on);
+}
+
+static const char *set_profile_strings(cmd_parms *cmd, void *scope, const char *value)
+{
+    mt_global.shows_strings = !strcasecmp(value, "show");
+    mt_global.counts_strings = mt_global.shows_strings || !strcasecmp(value, "count");
+    return mt_global.counts_strings || !strcasecmp(value, "off")
+               ? ap_check_cmd_context(cmd, GLOBAL_ONLY)
+               : refuse(cmd, value, "Off, Count or Show");
 }
 
 #define ANY_SCOPE (RSRC_CONF | ACCESS_CONF)
@@ -175,9 +207,9 @@ const command_rec mt_directives[] = {
     AP_INIT_TAKE12("MemTrackUrlLog", set_url_log, NULL, RSRC_CONF,
                    "a path, \"|command\" or off, and then all or greedy"),
     SWITCH("MemTrackAdmin", MT_ADMIN, "let the status page take POST actions"),
-    AP_INIT_TAKE_ARGV("MemTrackProfile", mt_set_profile, NULL, ANY_SCOPE,
+    AP_INIT_TAKE_ARGV("MemTrackProfile", set_profile, NULL, ANY_SCOPE,
                       "On or Off, then interval=SIZE and min-peak=SIZE: sample allocation stacks"),
-    AP_INIT_TAKE1("MemTrackProfileStrings", mt_set_profile_strings, NULL, RSRC_CONF,
+    AP_INIT_TAKE1("MemTrackProfileStrings", set_profile_strings, NULL, RSRC_CONF,
                   "Off, Count or Show: find the strings that profiled requests copy most"),
     SWITCH("MemTrackTrace", MT_TRACE, "record the tree of phases, subrequests and spans"),
     SWITCH("MemTrackPanel", MT_PANEL, "add that tree to HTML responses, for development"),

@@ -8,8 +8,8 @@
 
 #include "format/gcstat.h"
 #include "format/url_log.h"
-#include "httpd/directives.h"
-#include "httpd/parent.h"
+#include "httpd/settings.h"
+#include "httpd/server.h"
 #include "model/schema.h"
 #include "collector/log.h"
 

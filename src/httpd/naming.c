@@ -1,6 +1,6 @@
 #include "httpd/naming.h"
 
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 #include "httpd/status/guard.h"
 
 static bool has_cache;
@@ -170,12 +170,7 @@ MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
 
     memcpy(record->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
            MT_VHOST_SIZE);
-    if (progress->is_static && !is_cached) {
-        memcpy(record->key.handler, MT_HANDLER_STATIC, sizeof MT_HANDLER_STATIC);
-    }
-    else {
-        mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
-    }
+    mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
     record->status = last->status;
     record->external =
         !is_cached && progress->handler && !progress->is_static && is_external(answering, handler);

@@ -6,7 +6,7 @@
 #include <apr_shm.h>
 #include <unixd.h>
 
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 #include "httpd/logs.h"
 #include "httpd/naming.h"
 #include "model/schema.h"
@@ -27,14 +27,6 @@ typedef struct {
     apr_shm_t *memory;
     mt_segment segment;
 } retained_segment;
-
-const mt_segment *mt_shared;
-
-int mt_mpm_number(int query)
-{
-    int number = 0;
-    return ap_mpm_query(query, &number) == APR_SUCCESS ? number : 0;
-}
 
 /* From limits that a restart cannot change. A threaded MPM lets old children finish outside
  * ServerLimit. There can be more requests in flight than threads, but ThreadLimit is usually far

@@ -5,44 +5,24 @@
 #include <apr_strings.h>
 
 #include "model/schema.h"
-#include "probe/heap.h"
-#include "probe/mappings.h"
-#include "probe/objects.h"
-#include "runtime/php.h"
+#include "base/process.h"
+#include "httpd/pools/strings.h"
 #include "httpd/pools/walk.h"
 #include "httpd/pools/wrappers.h"
-#include "base/process.h"
-#include "runtime/python.h"
 #include "probe/rebind.h"
-#include "httpd/pools/strings.h"
+#include "runtime/core.h"
 
-/* Returns NULL, or why calls cannot be watched. */
-static const char *intercept_calls(mt_probe_report *report, apr_pool_t *pool, mt_word *block_bytes)
+/* Pools come before the core's own bindings, to name libapr: otherwise its blocks count as heap or
+ * mappings, which is right where its pools cannot be read. Returns NULL, or the obstacle. */
+static const char *bind_pools(apr_pool_t *pool)
 {
-    if (!MT_CAN_REBIND) {
-        return "functions can be rebound only on x86-64 and aarch64";
+    const char *function = mt_pools_bind();
+    if (function) {
+        return apr_psprintf(pool, "%s cannot be wrapped in this build of httpd", function);
     }
-    /* Pools come first, to name libapr: otherwise its blocks count as heap or mappings, which is
-     * right where its pools cannot be read. */
-    const char *obstacle = report->states.pools ? mt_pools_bind() : NULL;
-    obstacle = obstacle ? obstacle : mt_heap_bind();
-    obstacle = obstacle ? obstacle : mt_mappings_bind(block_bytes);
-    if (obstacle) {
-        return apr_psprintf(pool, "%s cannot be wrapped in this build of httpd", obstacle);
-    }
-    if (report->states.pools && !mt_has_own_slot(dlsym(RTLD_DEFAULT, "apr_palloc"), "apr_palloc")) {
+    if (!mt_has_own_slot(dlsym(RTLD_DEFAULT, "apr_palloc"), "apr_palloc")) {
         mt_strings_bind_to_charge();
     }
-    bool has_php = mt_php_bind();
-    apr_status_t status = mt_rebind();
-    if (status) {
-        return apr_psprintf(pool, "mprotect was refused (%pm)", &status);
-    }
-    if (!mt_heap_works()) {
-        return "this libc's allocations cannot be seen";
-    }
-    report->states.php = has_php ? MT_PROBE_ON : MT_PROBE_OFF;
-    mt_python_hook();
     return NULL;
 }
 
@@ -67,19 +47,20 @@ mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_accou
             "a debug build.");
     }
 
-    bool knows_forks = mt_accounts_start(events);
-    const char *reason = !intercept     ? "MemTrackIntercept is Off"
-                         : !knows_forks ? "the kernel lacks MADV_WIPEONFORK (Linux 4.14)"
-                                        : intercept_calls(&report, pool, pool_block_bytes);
-    if (reason) {
+    const char *obstacle = !intercept            ? "MemTrackIntercept is Off"
+                           : report.states.pools ? bind_pools(pool)
+                                                 : NULL;
+    mt_core_state core = mt_core_start(&(mt_core_options){*events, pool_block_bytes, obstacle});
+    if (core.obstacle) {
         mt_notice_add(pool, &report.notices, "heap",
                       apr_psprintf(pool,
                                    "Heap, peaks, pool calls and kept memory are not measured: %s.",
-                                   reason));
+                                   core.obstacle));
         return report;
     }
     report.rebinds = true;
     report.states.heap = MT_PROBE_ON;
+    report.states.php = core.has_php ? MT_PROBE_ON : MT_PROBE_OFF;
     if (report.states.pools && (report.states.pools = mt_pools_test()) == MT_PROBE_PARTIAL) {
         mt_notice_add(pool, &report.notices, "pools",
                       "This libapr's calls to itself cannot be seen (it is linked with "

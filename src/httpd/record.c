@@ -157,9 +157,6 @@ MT_HOT void mt_record_request(mt_request *request)
         return;
     }
     mt_profiling_end(request, NULL);
-    pthread_mutex_lock(&mt_the_ledger.lock);
-    mt_ledger_transfer(&mt_the_ledger, &request->account.owner, &mt_background);
-    pthread_mutex_unlock(&mt_the_ledger.lock);
     if (request->progress.start && !is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
         mt_child_follow_loads();

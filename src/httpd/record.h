@@ -11,8 +11,7 @@ void mt_request_figures(mt_request *request, int64_t values[MT_MEASURE_COUNT]);
 /* One of them by its measure's name. Absent if there is no such measure. */
 int64_t mt_request_figure(mt_request *request, const char *name);
 
-/* Once the request's pool is gone, on an unbound thread, between mt_enter and mt_leave. What a
- * request that is not recorded still holds goes to the background. */
+/* Once the request's pool is gone, on an unbound thread, between mt_enter and mt_leave. */
 void mt_record_request(mt_request *request);
 
 #endif

@@ -1,4 +1,4 @@
-/* A request's life: when its account opens, which thread charges it, and when it closes.
+/* What the module knows of a request that is under way.
  *
  * The account outlives the request's pool, because the memory comes back only when that pool is
  * gone. So it lives in memory of the module's own, and the request_rec only points to it. */
@@ -8,6 +8,9 @@
 #include "httpd/module.h"
 
 #include "account/trace.h"
+#include "httpd/pools/wrappers.h"
+#include "httpd/settings.h"
+#include "runtime/core.h"
 #include "store/children.h"
 #include "store/gauges.h"
 
@@ -29,8 +32,8 @@ typedef struct {
     bool is_ignored, is_named, may_fold;
     uint64_t arrivals; /* the child's count of requests begun, this one included */
     int64_t greedy_bytes;
-    const struct mt_profile_setting *profile; /* NULL unless its scope has profiling on */
-    bool is_demanded;                         /* it began during a profile on demand */
+    const mt_profile_setting *profile; /* NULL unless its scope has profiling on */
+    bool is_demanded;                  /* it began during a profile on demand */
     bool is_tracing, keeps_trace;
     const request_rec *new_subrequest; /* created, and not yet in the trace */
     bool has_report;                   /* the record holds the application's measures already */
@@ -40,7 +43,10 @@ typedef struct {
 } mt_progress;
 
 struct mt_request {
-    mt_account account; /* first, so that an account leads to its request */
+    union { /* first, so that an account leads to its request */
+        mt_account account;
+        mt_pooled_account pooled;
+    };
     mt_progress progress;
     mt_record record;
     mt_gauge_values gauges;   /* for its route, once that is known */
@@ -69,6 +75,20 @@ static inline mt_request *mt_own_request(const request_rec *r)
     return request == mt_bound_request() ? request : NULL;
 }
 
+/* From now on this thread charges the request, unless it is NULL or ignored. */
+static inline void mt_request_bind(mt_request *request)
+{
+    mt_core_bind(request && !request->progress.is_ignored ? &request->account : NULL);
+}
+
+/* Takes it off its child's list of those running. */
+static inline void mt_request_unlist(mt_request *request)
+{
+    if (request->running) {
+        atomic_store_explicit(&request->running->start, 0, memory_order_release);
+    }
+}
+
 /* Takes the request out of the records and of the list of those running, and stops charging it.
  * It still counts as company for the requests beside it. */
 void mt_request_ignore(mt_request *request);
@@ -76,18 +96,5 @@ void mt_request_ignore(mt_request *request);
 /* Before a reading in mid-request: adds the pool allocations that a partial probe has missed. A
  * large pool is walked only at every few calls. */
 void mt_request_catch_up(mt_request *request);
-
-/* mt_account_events. */
-void mt_request_grew(mt_account *account);
-void mt_requests_close_ended(void);
-
-/* Hooks, in the order in which they run. */
-int mt_connection_process(conn_rec *c);
-int mt_request_create(request_rec *r);
-int mt_request_begin(request_rec *r);
-int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const char *protocol);
-void mt_connection_suspend(conn_rec *c, request_rec *r);
-void mt_connection_resume(conn_rec *c, request_rec *r);
-int mt_request_log(request_rec *r);
 
 #endif

@@ -2,19 +2,7 @@
 #ifndef MEMTRACK_MODEL_MEASURES_H
 #define MEMTRACK_MODEL_MEASURES_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/hints.h"
-
-/* A figure that was not measured: null in JSON, no line in ?auto, an empty cell in a log. It is
- * below every real value, so a maximum needs no special case. */
-#define MT_ABSENT INT64_MIN
-
-#define MT_KIB ((int64_t)1 << 10)
-#define MT_MIB ((int64_t)1 << 20)
-#define MT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/numbers.h"
 
 typedef enum { MT_COUNT, MT_BYTES, MT_SIGNED_BYTES, MT_MICROS } mt_unit;
 
@@ -65,32 +53,6 @@ typedef struct {
 } mt_measure_info;
 
 extern const mt_measure_info mt_measures[MT_MEASURE_COUNT];
-
-/* The sum of two figures, absent only if both are. It wraps rather than overflows, because
- * figures also come from files and from memory that other processes write. */
-static inline int64_t mt_add(int64_t a, int64_t b)
-{
-    if (a == MT_ABSENT || b == MT_ABSENT) {
-        return a == MT_ABSENT ? b : a;
-    }
-    return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-/* Absent if either is. It wraps as mt_add does. */
-static inline int64_t mt_subtract(int64_t a, int64_t b)
-{
-    return a == MT_ABSENT || b == MT_ABSENT ? MT_ABSENT : (int64_t)((uint64_t)a - (uint64_t)b);
-}
-
-static inline int64_t mt_max(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t mt_min(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 /* The most memory that these figures, one for each measure, prove was needed at once. Where the
  * peak is not measured, the pool and the child's growth stand in for it. */

@@ -4,14 +4,8 @@
 
 #include <apr_time.h>
 
+#include "base/process.h"
 #include "model/route_key.h"
-
-/* A process's memory. All three are MT_ABSENT where it cannot be read. */
-typedef struct {
-    int64_t rss_bytes;
-    int64_t anon_bytes; /* resident and not backed by a file or shared */
-    int64_t vsize_bytes;
-} mt_process_size;
 
 typedef struct {
     mt_route_key key;

@@ -7,6 +7,7 @@
 
 #include <apr_tables.h>
 
+#include "base/hash.h"
 #include "model/measures.h"
 
 enum {
@@ -46,9 +47,6 @@ void mt_route_fold(char out[MT_ROUTE_SIZE], const char *route, int depth);
  * the path's percent signs are literal. */
 void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded, const char *query,
                   const apr_array_header_t *names);
-
-/* Continues `hash` over `length` bytes. Fast, not cryptographic. */
-uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length);
 
 /* The hash of a key's virtual host, method and handler, to be continued over a route. */
 uint64_t mt_route_key_stem(const mt_route_key *key, uint64_t seed);

@@ -9,6 +9,8 @@
 
 #include <apr_tables.h>
 
+#include "base/kept.h"
+#include "base/trace_node.h"
 #include "model/record.h"
 
 enum { MT_SNAPSHOT_FORMAT = 1 };
@@ -27,7 +29,6 @@ static inline int mt_length(const mt_list *list)
 
 typedef enum { MT_OK, MT_EXTERNAL, MT_PLATEAU, MT_SPIKE, MT_GROWING } mt_verdict;
 typedef enum { MT_PROBE_OFF, MT_PROBE_PARTIAL, MT_PROBE_ON } mt_probe_state;
-typedef enum { MT_SPAN_PHASE, MT_SPAN_REDIRECT, MT_SPAN_SUBREQUEST, MT_SPAN_SPAN } mt_span_kind;
 
 /* Indexed by those enums, and ended by NULL. */
 extern const char *const mt_verdict_names[];
@@ -139,9 +140,6 @@ typedef struct {
     mt_list *running; /* mt_running, largest first */
 } mt_child;
 
-/* The mean distance between sampled bytes of heap. */
-#define MT_LEDGER_INTERVAL (32 * MT_KIB)
-
 typedef struct {
     int64_t time;
     int64_t pid;
@@ -167,17 +165,6 @@ typedef struct {
 } mt_parent;
 
 /* A node of a request's tree. Each figure includes the node's children; `self` leaves them out. */
-typedef struct {
-    int64_t micros;
-    int64_t peak_bytes; /* above what the request held when the node began */
-    int64_t pool_bytes;
-    int64_t pool_calls;
-    int64_t heap_bytes;
-    int64_t heap_calls;
-    int64_t grows;
-    int64_t releases;
-} mt_span_figures;
-
 typedef struct {
     mt_span_kind kind;
     const char *name;

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "account/account.h"
+#include "account/capture.h"
 #include "account/sampling.h"
 #include "probe/rebind.h"
 

@@ -5,8 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "account/account.h"
-#include "runtime/php.h"
+#include "account/capture.h"
 #include "probe/rebind.h"
 
 static struct {
@@ -217,11 +216,34 @@ static void apr_free_block(void *block)
     real.free(block);
 }
 
+/* PHP took a chunk from the kernel. */
+static void count_chunk(int64_t bytes)
+{
+    mt_account *account = mt_thread.account;
+    if (account) {
+        account->meter.interpreter_mapped += bytes;
+        if (mt_meter_running_bytes(&account->meter) > account->meter.alarm_bytes) {
+            mt_account_alarm(account);
+        }
+    }
+    if (mt_thread_capture()) {
+        mt_capture_script_mapping(mt_thread_capture(), bytes);
+    }
+}
+
+static void count_chunk_gone(int64_t bytes)
+{
+    if (mt_thread.account) {
+        mt_meter *meter = &mt_thread.account->meter;
+        meter->interpreter_mapped = mt_max(meter->interpreter_mapped - bytes, 0);
+    }
+}
+
 static void *php_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
     if (mapped_block(start, length, protection, flags)) {
-        mt_php_mapped(start, whole_pages(length));
+        count_chunk(whole_pages(length));
     }
     return start;
 }
@@ -229,7 +251,7 @@ static void *php_mmap(void *at, size_t length, int protection, int flags, int fi
 static int php_munmap(void *start, size_t length)
 {
     if (unmapping_block(start, length)) {
-        mt_php_unmapped(whole_pages(length));
+        count_chunk_gone(whole_pages(length));
     }
     return real.munmap(start, length);
 }

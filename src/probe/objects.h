@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "model/measures.h"
+#include "base/numbers.h"
 
 #if defined(__x86_64__) && defined(__LP64__)
 #define MT_CAN_REBIND 1

@@ -1,6 +1,7 @@
 #include "probe/rebind.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -29,7 +30,7 @@ typedef struct {
     mt_callers kind;
     bool uses_global_scope;
     bool is_unlocked;
-    apr_status_t status;
+    int status;
 } patching;
 
 static void *real_of(const mt_binding *binding)
@@ -123,9 +124,9 @@ static void note_scope(const mt_slot *slot, void *context)
     }
 }
 
-static apr_status_t protect(mt_extent pages, int protection)
+static int protect(mt_extent pages, int protection)
 {
-    return mprotect((void *)pages.start, pages.end - pages.start, protection) ? errno : APR_SUCCESS;
+    return mprotect((void *)pages.start, pages.end - pages.start, protection) ? errno : 0;
 }
 
 static void rebind_slot(const mt_slot *slot, void *context)
@@ -149,11 +150,11 @@ static void rebind_slot(const mt_slot *slot, void *context)
     }
 }
 
-static apr_status_t rebind_object(const mt_object *object, bool came_with_program)
+static int rebind_object(const mt_object *object, bool came_with_program)
 {
     patching work = {object, mt_object_pin(object), MT_FROM_ORDINARY, came_with_program, false, 0};
     if (!work.handle) {
-        return APR_SUCCESS;
+        return 0;
     }
     for (size_t i = 0; i < caller_count; i++) {
         work.kind = mt_extent_has(object->whole, callers[i].function) ? callers[i].kind : work.kind;
@@ -182,10 +183,10 @@ static bool is_among(const mt_object *object, mt_objects objects)
 
 /* Objects that came later than the first pass are all done again, since one of them may have
  * been unloaded and loaded at the same address. */
-static apr_status_t rebind_new_objects(void)
+static int rebind_new_objects(void)
 {
     mt_objects objects = mt_objects_list();
-    apr_status_t status = APR_SUCCESS;
+    int status = 0;
     bool came_with_program = true;
     for (size_t i = 0; i < objects.count; i++) {
         const mt_object *object = &objects.items[i];
@@ -193,7 +194,7 @@ static apr_status_t rebind_new_objects(void)
         bool is_ours = mt_extent_has(object->whole, bindings);
         came_with_program &= !is_loader && !is_ours;
         if (object->dynamic && !is_loader && !is_ours && !is_among(object, first_objects)) {
-            apr_status_t result = rebind_object(object, came_with_program);
+            int result = rebind_object(object, came_with_program);
             status = status ? status : result;
         }
     }
@@ -207,17 +208,17 @@ static apr_status_t rebind_new_objects(void)
     return status;
 }
 
-apr_status_t mt_rebind(void)
+int mt_rebind(void)
 {
     static atomic_flag is_busy = ATOMIC_FLAG_INIT;
     if (!MT_CAN_REBIND) {
-        return APR_ENOTIMPL;
+        return ENOTSUP;
     }
     if (atomic_flag_test_and_set(&is_busy)) {
-        return APR_SUCCESS;
+        return 0;
     }
     unsigned long long loads = mt_objects_loads();
-    apr_status_t status = loads == loads_seen ? APR_SUCCESS : rebind_new_objects();
+    int status = loads == loads_seen ? 0 : rebind_new_objects();
     loads_seen = loads;
     atomic_flag_clear(&is_busy);
     return status;

@@ -3,9 +3,7 @@
 #ifndef MEMTRACK_PROBE_REBIND_H
 #define MEMTRACK_PROBE_REBIND_H
 
-#include <apr_errno.h>
-
-#include "model/measures.h"
+#include "base/numbers.h"
 
 /* One function can mean different things from different callers. */
 typedef enum {
@@ -37,8 +35,8 @@ bool mt_has_own_slot(const void *function, const char *name);
 bool mt_same_object(const void *one, const void *other);
 
 /* The first call needs a process with one thread. Later ones, from any thread, cover the objects
- * loaded since and cost little if there are none. Fails with APR_ENOTIMPL on another CPU, or
- * with mprotect's error. */
-apr_status_t mt_rebind(void);
+ * loaded since and cost little if there are none. Returns 0, ENOTSUP on another CPU, or
+ * mprotect's error. */
+int mt_rebind(void);
 
 #endif

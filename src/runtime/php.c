@@ -3,16 +3,14 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include <apr_tables.h>
-
 #include "account/account.h"
 #include "probe/rebind.h"
 
-static void (*real_table_set)(apr_table_t *, const char *, const char *);
+static void (*real_table_set)(void *, const char *, const char *);
 static size_t (*peak_usage)(bool counts_whole_chunks);
 
 /* mod_php sets this note when the script has ended and before the engine forgets it. */
-static void wrap_table_set(apr_table_t *table, const char *key, const char *value)
+static void wrap_table_set(void *table, const char *key, const char *value)
 {
     mt_account *account = mt_thread.account;
     if (account && key && !strcmp(key, "mod_php_memory_usage")) {
@@ -31,26 +29,4 @@ bool mt_php_bind(void)
     }
     mt_rebind_set_caller(peak_usage, MT_FROM_PHP);
     return true;
-}
-
-void mt_php_mapped(const void *start, int64_t bytes)
-{
-    mt_account *account = mt_thread.account;
-    if (account) {
-        account->meter.interpreter_mapped += bytes;
-        if (mt_meter_running_bytes(&account->meter) > account->meter.alarm_bytes) {
-            mt_account_alarm(account);
-        }
-    }
-    if (mt_thread_capture()) {
-        mt_capture_script_mapping(mt_thread_capture(), bytes);
-    }
-}
-
-void mt_php_unmapped(int64_t bytes)
-{
-    if (mt_thread.account) {
-        mt_meter *meter = &mt_thread.account->meter;
-        meter->interpreter_mapped = mt_max(meter->interpreter_mapped - bytes, 0);
-    }
 }

@@ -32,7 +32,7 @@ static arena_allocator arenas;
 static inline void *allocated(void *block, size_t size)
 {
     if (block && size - 1 < LARGEST_OBJECT_BYTES) {
-        int64_t bytes = APR_ALIGN(size, OBJECT_ALIGNMENT);
+        int64_t bytes = MT_ALIGN(size, OBJECT_ALIGNMENT);
         if (MT_UNLIKELY((mt_thread.countdown -= bytes) < 0)) {
             mt_heap_sample(block, bytes);
         }

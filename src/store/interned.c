@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/route_key.h"
+#include "base/hash.h"
 
 /* Bounds the work in a full set. Few items are turned away until it is four fifths full. */
 enum { PROBES = 64, EPOCH_BITS = 16 };

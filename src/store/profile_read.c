@@ -34,7 +34,7 @@ static const mt_frame *make_frame(reader *self, const mt_stored_call *call)
 {
     apr_pool_t *pool = self->profile->pool;
     mt_stored_binary stored;
-    mt_stored_name script;
+    mt_stored_name script, function;
     if (GET(self, binaries, call->binary, &stored)) {
         const mt_binary binary = {TERMINATED(stored.path), TERMINATED(stored.build_id)};
         mt_frame frame = {.binary = &binary, .offset = call->place};
@@ -44,7 +44,9 @@ static const mt_frame *make_frame(reader *self, const mt_stored_call *call)
     if (GET(self, names, call->script, &script)) {
         mt_frame frame = {.file = TERMINATED(script.text), .line = call->place};
         frame.function =
-            apr_psprintf(pool, "%s:%u", apr_filepath_name_get(frame.file), call->place);
+            GET(self, names, call->function, &function)
+                ? TERMINATED(function.text)
+                : apr_psprintf(pool, "%s:%u", apr_filepath_name_get(frame.file), call->place);
         return mt_profile_frame(self->profile, &frame);
     }
     return NULL;
@@ -53,7 +55,7 @@ static const mt_frame *make_frame(reader *self, const mt_stored_call *call)
 static void read_stack(reader *self, uint32_t number, mt_site *site)
 {
     mt_stored_call call;
-    while (site->depth <= MT_STACK_DEPTH && GET(self, calls, number, &call)) {
+    while (site->depth < MT_STACK_DEPTH && GET(self, calls, number, &call)) {
         number = call.caller;
         call.caller = 0;
         const mt_frame *frame = apr_hash_get(self->frames, &call, sizeof call);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include <apr_escape.h>
 #include <apr_siphash.h>
 #include <apr_strings.h>
 
@@ -37,34 +36,39 @@ uint16_t mt_profile_store_name(mt_profile_writer to, const char *name)
     return (uint16_t)INTERN(to, names, &stored);
 }
 
-static uint16_t store_binary(mt_profile_writer to, const mt_loaded_binary *binary)
+static mt_stored_call call_of(mt_profile_writer to, const mt_stack *stack,
+                              const mt_stack_frame *frame)
 {
+    const char *file = stack->texts + frame->file, *name = stack->texts + frame->name;
+    mt_stored_call call = {.place = frame->place};
+    if (frame->is_script) {
+        call.script = mt_profile_store_name(to, file);
+        call.function = *name ? mt_profile_store_name(to, name) : 0;
+        return call;
+    }
     mt_stored_binary stored = {0};
-    copy_end(stored.path, sizeof stored.path, binary->path);
-    apr_escape_hex(stored.build_id, binary->build_id, binary->build_id_length, 0, NULL);
-    return (uint16_t)INTERN(to, binaries, &stored);
+    copy_end(stored.path, sizeof stored.path, file);
+    apr_cpystrn(stored.build_id, name, sizeof stored.build_id);
+    call.binary = (uint16_t)INTERN(to, binaries, &stored);
+    return call;
 }
 
 uint32_t mt_profile_store_stack(mt_profile_writer to, const mt_stack *stack)
 {
-    uint16_t binaries[MT_STACK_BINARIES];
-    for (int i = 0; i < stack->binary_count; i++) {
-        binaries[i] = store_binary(to, &stack->binaries[i]);
-    }
     /* Without its innermost call a stack would blame that call's caller, so it is all or none. */
     uint32_t number = 0;
+    mt_stored_call call = {0};
     for (int i = stack->depth - 1; i >= 0; i--) {
-        mt_stored_call call = {number, stack->frames[i].offset, binaries[stack->frames[i].binary],
-                               0};
-        number = call.binary ? INTERN(to, calls, &call) : 0;
+        const mt_stack_frame *frame = &stack->frames[i];
+        if (!number || frame->file != frame[1].file || frame->name != frame[1].name) {
+            call = call_of(to, stack, frame);
+        }
+        call.caller = number;
+        call.place = frame->place;
+        number = call.binary || call.script ? INTERN(to, calls, &call) : 0;
         if (!number) {
             return 0;
         }
-    }
-    if (stack->script) {
-        mt_stored_call call = {number, stack->script_line, 0,
-                               mt_profile_store_name(to, stack->script)};
-        number = call.script ? INTERN(to, calls, &call) : 0;
     }
     return number;
 }

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/origin.h"
+#include "base/stack.h"
 #include "model/profile.h"
 #include "model/route_key.h"
 #include "store/interned.h"
@@ -16,6 +17,7 @@ typedef struct {
     uint32_t place;  /* an offset in the binary, or the script's line */
     uint16_t binary; /* or 0, and a script */
     uint16_t script;
+    uint32_t function; /* of the script, or 0 */
 } mt_stored_call;
 
 typedef struct {
@@ -36,7 +38,7 @@ typedef struct {
     uint32_t route;
 } mt_stored_site;
 
-/* About 3 MiB in all. */
+/* About 4 MiB in all. */
 enum { MT_SITES = 16384, MT_CALLS = 49152, MT_SIGHTINGS = 4096 };
 
 typedef struct {
@@ -46,7 +48,7 @@ typedef struct {
     mt_word secret[2];                             /* keys the fingerprints of strings */
 
     MT_INTERNED(mt_stored_binary, 256) binaries;
-    MT_INTERNED(mt_stored_name, 1024) names; /* of scripts and pools */
+    MT_INTERNED(mt_stored_name, 4096) names; /* of scripts, their functions, and pools */
     MT_INTERNED(mt_stored_string, 512) strings;
     MT_INTERNED(mt_route_key, 512) routes;
     MT_INTERNED(mt_stored_call, MT_CALLS) calls;

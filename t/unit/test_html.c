@@ -8,6 +8,7 @@
 
 #include "format/health.h"
 #include "html/page.h"
+#include "html/parts.h"
 #include "html/panel.h"
 #include "format/prometheus.h"
 
@@ -84,7 +85,7 @@ static void scribble(apr_pool_t *pool, const mt_schema *record, void *object, un
             *(int *)member = rand_r(seed) % 3;
         }
         else if (field->type == MT_STRUCT) {
-            scribble(pool, field->record, member, seed, depth);
+            scribble(pool, field->schema, member, seed, depth);
         }
         else if (field->type == MT_NUMBERS) {
             *(mt_list **)member = apr_array_make(pool, 1, sizeof(int64_t));
@@ -93,7 +94,7 @@ static void scribble(apr_pool_t *pool, const mt_schema *record, void *object, un
             }
         }
         for (int i = field->type == MT_LIST && depth < 3 ? rand_r(seed) % 9 : 0; i > 0; i--) {
-            scribble(pool, field->record, mt_list_add(pool, member, field->record), seed,
+            scribble(pool, field->schema, mt_list_add(pool, member, field->schema), seed,
                      depth + 1);
         }
     }

@@ -37,11 +37,11 @@ static int64_t total(const mt_profile *profile, mt_amount amount)
 /* Two blocks of 500 bytes, from `offset` in mod_a.so. */
 static mt_site_id add_sample(mt_profile_writer to, uint32_t offset)
 {
-    const mt_stack stack = {
-        .depth = 2,
-        .frames = {{0, offset}, {1, 0x10}},
-        .binary_count = 2,
-        .binaries = {{"/lib/mod_a.so", (const uint8_t *)"\x12\xab", 2}, {"/bin/httpd", NULL, 0}}};
+    mt_stack stack;
+    mt_stack_empty(&stack);
+    int module = mt_stack_add_text(&stack, "/lib/mod_a.so", PATH_MAX);
+    mt_stack_add_frame(&stack, false, module, mt_stack_add_text(&stack, "12ab", 4), offset);
+    mt_stack_add_frame(&stack, false, mt_stack_add_text(&stack, "/bin/httpd", PATH_MAX), 0, 0x10);
     const mt_route_key key = {"site", "GET", "a", "/a"};
     const mt_stored_site site = {
         {.stack = mt_profile_store_stack(to, &stack), .kind = MT_HEAP, .size_bits = 9},

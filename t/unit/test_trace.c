@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 
 #include "account/trace.h"
+#include "model/trace_nodes.h"
 #include "model/schema.h"
 
 static mt_tracer tracer;

@@ -7,7 +7,7 @@
 #include "cli/input/fleet.h"
 #include "cli/terminal/listing.h"
 #include "cli/commands/list.h"
-#include "html/page.h"
+#include "html/parts.h"
 #include "format/json.h"
 #include "model/route.h"
 #include "model/human.h"

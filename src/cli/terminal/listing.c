@@ -5,7 +5,7 @@
 
 #include <apr_strings.h>
 
-#include "html/page.h"
+#include "html/parts.h"
 #include "format/json.h"
 #include "format/json_read.h"
 #include "model/human.h"

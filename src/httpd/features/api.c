@@ -2,7 +2,7 @@
 
 #include <mod_log_config.h>
 
-#include "httpd/parent.h"
+#include "httpd/server.h"
 #include "httpd/record.h"
 #include "httpd/features/tracing.h"
 #include "mod_memtrack.h"
@@ -10,7 +10,7 @@
 void mt_api_route(mt_request *request, const char *name)
 {
     if (request && name && *name) {
-        request->progress.own_route = apr_pstrndup(request->account.pool, name, MT_ROUTE_SIZE);
+        request->progress.own_route = apr_pstrndup(request->pooled.pool, name, MT_ROUTE_SIZE);
     }
 }
 

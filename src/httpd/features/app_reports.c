@@ -3,8 +3,8 @@
 
 #include "format/app_report.h"
 #include "httpd/features/api.h"
-#include "httpd/directives.h"
-#include "httpd/parent.h"
+#include "httpd/settings.h"
+#include "httpd/server.h"
 #include "httpd/features/tracing.h"
 
 #include <http_request.h>

@@ -3,8 +3,9 @@
 #include "httpd/features/filters.h"
 
 #include "html/panel.h"
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 #include "httpd/record.h"
+#include "model/trace_nodes.h"
 #include "httpd/features/tracing.h"
 
 #include <apr_lib.h>
@@ -138,7 +139,6 @@ static int warn(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_r
 
 void mt_panel_register(void)
 {
-    mt_register_hooks_for(MT_TRACE);
     /* After includes, and before compression. */
     filter =
         ap_register_output_filter("MEMTRACK_PANEL", append_panel, NULL, AP_FTYPE_CONTENT_SET - 1);

@@ -1,53 +1,11 @@
 #include "httpd/features/profiling.h"
 
+#include "account/capture.h"
 #include "httpd/child.h"
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 #include "model/human.h"
 #include "probe/stack.h"
 #include "httpd/pools/strings.h"
-
-/* A sample takes about 20 µs, and allocating this much in small blocks about fifty times that. */
-static const int64_t DEFAULT_INTERVAL = 512 * MT_KIB;
-static const int64_t WIDEST_INTERVAL = 1024 * MT_MIB;
-
-struct mt_profile_setting {
-    bool is_on;
-    int64_t interval_bytes, min_peak_bytes;
-};
-
-static bool parse_option(const char *word, const char *prefix, int64_t *bytes)
-{
-    return !strncasecmp(word, prefix, strlen(prefix)) &&
-           mt_parse_size(word + strlen(prefix), bytes);
-}
-
-const char *mt_set_profile(cmd_parms *cmd, void *scope, int count, char *const words[])
-{
-    struct mt_profile_setting *setting = apr_palloc(cmd->pool, sizeof *setting);
-    *setting = (struct mt_profile_setting){.interval_bytes = DEFAULT_INTERVAL};
-    ((mt_scope *)scope)->profile = setting;
-    mt_register_hooks_for(MT_ADMIN); /* the same that a profile on demand needs */
-    for (int i = 1; i < count; i++) {
-        bool is_known = parse_option(words[i], "interval=", &setting->interval_bytes) ||
-                        parse_option(words[i], "min-peak=", &setting->min_peak_bytes);
-        if (!is_known || !setting->interval_bytes || setting->interval_bytes > WIDEST_INTERVAL) {
-            return mt_refuse(
-                cmd, words[i],
-                "On or Off, then interval=SIZE (from 1 to 1G) and min-peak=SIZE, where "
-                "SIZE is " MT_SIZE_SYNTAX);
-        }
-    }
-    return mt_parse_switch(cmd, count ? words[0] : "", &setting->is_on);
-}
-
-const char *mt_set_profile_strings(cmd_parms *cmd, void *scope, const char *value)
-{
-    mt_global.shows_strings = !strcasecmp(value, "show");
-    mt_global.counts_strings = mt_global.shows_strings || !strcasecmp(value, "count");
-    return mt_global.counts_strings || !strcasecmp(value, "off")
-               ? ap_check_cmd_context(cmd, GLOBAL_ONLY)
-               : mt_refuse(cmd, value, "Off, Count or Show");
-}
 
 static mt_profile_writer writer_for(const mt_capture *capture)
 {
@@ -74,7 +32,6 @@ static mt_origin locate(const mt_capture *capture, mt_memory_kind kind, int64_t 
 void mt_profiling_start(void)
 {
     mt_profile_table *table = mt_shared->profile;
-    mt_stacks_start();
     mt_captures_start(&(mt_capture_sink){locate, table->shares});
     if (mt_global.counts_strings) {
         /* The first child's secret serves them all. */
@@ -87,20 +44,18 @@ void mt_profiling_start(void)
     }
 }
 
-static void follow(mt_request *request, const struct mt_profile_setting *setting)
+static void follow(mt_request *request, const mt_profile_setting *setting)
 {
     mt_progress *progress = &request->progress;
     mt_account *account = &request->account;
     progress->profile = setting && setting->is_on ? setting : NULL;
     progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until);
     if ((progress->profile || progress->is_demanded) && mt_self.probes.rebinds) {
-        mt_capture_begin(&account->capture, setting ? setting->interval_bytes : DEFAULT_INTERVAL,
+        mt_capture_begin(&account->capture, setting ? setting->interval_bytes : MT_PROFILE_INTERVAL,
                          mt_profile_table_epoch(mt_shared->profile));
-        account->plain_pool = NULL;
     }
     else if (account->capture.interval && mt_enter()) {
         mt_profiling_end(request, NULL);
-        account->plain_pool = account->pool;
         mt_leave();
     }
 }
@@ -108,7 +63,7 @@ static void follow(mt_request *request, const struct mt_profile_setting *setting
 static int follow_scope(request_rec *r)
 {
     mt_request *request = mt_request_of(r);
-    const struct mt_profile_setting *setting = mt_scope_of(r)->profile;
+    const mt_profile_setting *setting = mt_scope_of(r)->profile;
     /* An internal redirect can start a profile, but does not change one. */
     if (request && (!r->prev || (setting && setting->is_on && !request->progress.profile))) {
         follow(request, setting);

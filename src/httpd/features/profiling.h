@@ -4,10 +4,6 @@
 
 #include "httpd/request.h"
 
-/* MemTrackProfile and MemTrackProfileStrings. */
-const char *mt_set_profile(cmd_parms *cmd, void *scope, int count, char *const words[]);
-const char *mt_set_profile_strings(cmd_parms *cmd, void *scope, const char *value);
-
 /* In a child, before its probes start. */
 void mt_profiling_start(void);
 

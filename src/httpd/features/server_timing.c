@@ -1,7 +1,7 @@
 /* Sends a request's figures so far in the Server-Timing header. */
 #include "httpd/features/filters.h"
 
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 #include "httpd/record.h"
 
 #include <http_request.h>

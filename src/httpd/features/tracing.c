@@ -4,7 +4,7 @@
 
 #include <http_request.h>
 
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 
 static ap_filter_rec_t *subrequest_end;
 

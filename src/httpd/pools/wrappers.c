@@ -5,6 +5,7 @@
 #include <apr_allocator.h>
 #include <apr_strings.h>
 
+#include "account/capture.h"
 #include "httpd/pools/walk.h"
 #include "probe/rebind.h"
 
@@ -27,18 +28,23 @@ static struct {
 
 static bool misses_calls;
 
-MT_HOT static placement place_of(const mt_account *account, apr_pool_t *pool)
+static inline mt_pooled_account *bound(void)
+{
+    return (mt_pooled_account *)mt_thread.account;
+}
+
+MT_HOT static placement place_of(const mt_pooled_account *self, apr_pool_t *pool)
 {
     for (apr_pool_t *below = NULL; pool; below = pool, pool = apr_pool_parent_get(pool)) {
-        if (pool == account->pool) {
+        if (pool == self->pool) {
             return IN_REQUEST;
         }
-        if (pool == account->connection_pool) {
+        if (pool == self->connection_pool) {
             /* With pipelining, the next request's pool is made while this one is bound. */
             const char *tag = below ? mt_pool_tag(below) : "";
             return tag && !strcmp(tag, "request") ? NOT_CHARGED : IN_CONNECTION;
         }
-        if (pool == account->master_pool) {
+        if (pool == self->master_pool) {
             return NOT_CHARGED;
         }
     }
@@ -64,71 +70,71 @@ static apr_status_t credit_lasting(void *pool)
 }
 
 /* Counts the bytes towards the profile's next sample, if the request is profiled. */
-static void offer(mt_account *account, apr_pool_t *pool, int64_t bytes, bool is_lasting)
+static void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, bool is_lasting)
 {
-    if (mt_capture_picks(&account->capture, bytes)) {
+    if (mt_capture_picks(&self->account.capture, bytes)) {
         const char *tag = NULL;
         for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
             tag = mt_pool_tag(at);
         }
-        mt_capture_pick(&account->capture, MT_POOL, bytes, tag,
+        mt_capture_pick(&self->account.capture, MT_POOL, bytes, tag,
                         is_lasting ? ledger_address(pool) : 0);
     }
 }
 
 /* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
  * from a pool may also register one on it. */
-static void charge_lasting(mt_account *account, apr_pool_t *pool, int64_t bytes)
+static void charge_lasting(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
 {
     if (!mt_enter_ledger()) {
         return;
     }
     bool has_cleanup = mt_ledger_holds(&mt_the_ledger, ledger_address(pool));
-    mt_ledger_add(&mt_the_ledger, &account->owner, MT_KEPT_POOL, ledger_address(pool), bytes);
+    mt_ledger_add(&mt_the_ledger, &self->account.owner, MT_KEPT_POOL, ledger_address(pool), bytes);
     mt_leave_ledger();
     if (!has_cleanup) {
         mt_thread.account = NULL;
         apr_pool_cleanup_register(pool, pool, credit_lasting, apr_pool_cleanup_null);
-        mt_thread.account = account;
+        mt_thread.account = &self->account;
     }
-    mt_account_take(account, bytes);
-    offer(account, pool, bytes, true);
+    mt_account_take(&self->account, bytes);
+    offer(self, pool, bytes, true);
 }
 
-static inline void charge_request(mt_account *account, int64_t bytes)
+static inline void charge_request(mt_pooled_account *self, int64_t bytes)
 {
-    account->meter.pool_bytes += bytes;
-    mt_account_take(account, bytes);
+    self->account.meter.pool_bytes += bytes;
+    mt_account_take(&self->account, bytes);
 }
 
-MT_HOT static __attribute__((noinline)) void charge_elsewhere(mt_account *account, apr_pool_t *pool,
-                                                              const void *memory, int64_t bytes)
+MT_HOT static __attribute__((noinline)) void
+charge_elsewhere(mt_pooled_account *self, apr_pool_t *pool, const void *memory, int64_t bytes)
 {
-    placement place = place_of(account, pool);
+    placement place = place_of(self, pool);
     if (place == IN_REQUEST) {
-        charge_request(account, bytes);
-        offer(account, pool, bytes, false);
+        charge_request(self, bytes);
+        offer(self, pool, bytes, false);
     }
     else if (place == IN_CONNECTION) {
-        account->meter.connection_bytes += bytes;
-        mt_account_take(account, bytes);
-        offer(account, pool, bytes, false);
+        self->account.meter.connection_bytes += bytes;
+        mt_account_take(&self->account, bytes);
+        offer(self, pool, bytes, false);
     }
     else if (place == LASTING && !mt_pool_first_block_has(pool, memory)) {
-        charge_lasting(account, pool, bytes); /* the first block was charged with the pool */
+        charge_lasting(self, pool, bytes); /* the first block was charged with the pool */
     }
 }
 
 static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
 {
-    mt_account *account = mt_thread.account;
-    if (account && memory) {
-        account->meter.pool_calls++;
-        if (MT_UNLIKELY(pool != account->plain_pool)) {
-            charge_elsewhere(account, pool, memory, APR_ALIGN_DEFAULT(size));
+    mt_pooled_account *self = bound();
+    if (self && memory) {
+        self->account.meter.pool_calls++;
+        if (MT_UNLIKELY(pool != self->pool || self->account.capture.interval)) {
+            charge_elsewhere(self, pool, memory, APR_ALIGN_DEFAULT(size));
         }
         else {
-            charge_request(account, APR_ALIGN_DEFAULT(size));
+            charge_request(self, APR_ALIGN_DEFAULT(size));
         }
     }
     return memory;
@@ -148,13 +154,14 @@ MT_HOT static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, ap
  * call. httpd's pools never fail: they end the process. */
 MT_HOT static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
 {
-    mt_account *account = mt_thread.account;
-    if (!account) {
+    mt_pooled_account *self = bound();
+    if (!self) {
         return real.palloc(pool, size);
     }
-    mt_meter *meter = &account->meter;
+    mt_meter *meter = &self->account.meter;
     uint64_t bytes = APR_ALIGN_DEFAULT(size), held = (uint64_t)mt_meter_held(meter) + bytes;
-    if (MT_UNLIKELY(pool != account->plain_pool || held > (uint64_t)meter->alarm_bytes)) {
+    if (MT_UNLIKELY(pool != self->pool || self->account.capture.interval ||
+                    held > (uint64_t)meter->alarm_bytes)) {
         return palloc_slowly(pool, size);
     }
     meter->pool_calls++;
@@ -173,13 +180,13 @@ MT_HOT static char *wrap_pvsprintf(apr_pool_t *pool, const char *format, va_list
 /* A new pool under the connection has no tag yet, so it could be the next request's. */
 MT_HOT static apr_status_t created(apr_status_t status, apr_pool_t **pool)
 {
-    mt_account *account = mt_thread.account;
-    placement place = account && !status ? place_of(account, *pool) : NOT_CHARGED;
+    mt_pooled_account *self = bound();
+    placement place = self && !status ? place_of(self, *pool) : NOT_CHARGED;
     if (place == IN_REQUEST) {
-        charge_request(account, mt_pool_header_bytes());
+        charge_request(self, mt_pool_header_bytes());
     }
     else if (place == LASTING) {
-        charge_lasting(account, *pool, mt_pool_first_block_bytes(*pool));
+        charge_lasting(self, *pool, mt_pool_first_block_bytes(*pool));
     }
     return status;
 }
@@ -196,27 +203,27 @@ static apr_status_t wrap_create_unmanaged(apr_pool_t **pool, apr_abortfunc_t on_
     return created(real.create_unmanaged(pool, on_abort, allocator), pool);
 }
 
-static void credit_request(mt_account *account, int64_t bytes)
+static void credit_request(mt_pooled_account *self, int64_t bytes)
 {
-    mt_meter *meter = &account->meter;
+    mt_meter *meter = &self->account.meter;
     meter->pool_peak_bytes = mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter));
     meter->pool_freed_bytes += bytes;
-    mt_account_give_back(account, bytes);
+    mt_account_give_back(&self->account, bytes);
 }
 
-MT_HOT void mt_pools_measure(mt_account *account)
+MT_HOT void mt_pools_measure(mt_pooled_account *self)
 {
-    mt_pool_size size = mt_pool_walk(account->pool);
-    int64_t unseen = size.bytes - mt_meter_pool_held(&account->meter);
-    charge_request(account, mt_max(unseen, 0));
-    credit_request(account, mt_max(-unseen, 0));
-    account->walk_debt = (int)(size.blocks / WALKED_BLOCKS_PER_RELEASE);
+    mt_pool_size size = mt_pool_walk(self->pool);
+    int64_t unseen = size.bytes - mt_meter_pool_held(&self->account.meter);
+    charge_request(self, mt_max(unseen, 0));
+    credit_request(self, mt_max(-unseen, 0));
+    self->walk_debt = (int)(size.blocks / WALKED_BLOCKS_PER_RELEASE);
 }
 
 /* `staying_bytes` of the subtree survive the release. */
-MT_HOT static void credit_subtree(mt_account *account, apr_pool_t *pool, int64_t staying_bytes)
+MT_HOT static void credit_subtree(mt_pooled_account *self, apr_pool_t *pool, int64_t staying_bytes)
 {
-    if (pool == account->pool || pool == account->connection_pool) {
+    if (pool == self->pool || pool == self->connection_pool) {
         return;
     }
     for (apr_pool_t *at = pool; mt_thread.dying_pool && at; at = apr_pool_parent_get(at)) {
@@ -224,28 +231,28 @@ MT_HOT static void credit_subtree(mt_account *account, apr_pool_t *pool, int64_t
             return; /* credited with its ancestor, whose cleanup is releasing it */
         }
     }
-    placement place = place_of(account, pool);
+    placement place = place_of(self, pool);
     if (place == IN_REQUEST) {
-        if (misses_calls && account->walk_debt-- <= 0) {
-            mt_pools_measure(account);
+        if (misses_calls && self->walk_debt-- <= 0) {
+            mt_pools_measure(self);
         }
         int64_t bytes = mt_pool_walk(pool).bytes - staying_bytes;
-        charge_request(account, mt_max(bytes - mt_meter_pool_held(&account->meter), 0));
-        credit_request(account, bytes);
+        charge_request(self, mt_max(bytes - mt_meter_pool_held(&self->account.meter), 0));
+        credit_request(self, bytes);
     }
     else if (place == IN_CONNECTION) {
-        int64_t bytes = mt_min(mt_pool_walk(pool).bytes, account->meter.connection_bytes);
-        account->meter.connection_bytes -= bytes;
-        mt_account_give_back(account, bytes);
+        int64_t bytes = mt_min(mt_pool_walk(pool).bytes, self->account.meter.connection_bytes);
+        self->account.meter.connection_bytes -= bytes;
+        mt_account_give_back(&self->account, bytes);
     }
 }
 
 MT_HOT static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64_t staying_bytes)
 {
-    mt_account *account = mt_thread.account;
-    apr_pool_t *outer = mt_thread.dying_pool;
-    if (account && !mt_thread.is_inside) {
-        credit_subtree(account, pool, staying_bytes);
+    mt_pooled_account *self = bound();
+    const void *outer = mt_thread.dying_pool;
+    if (self && !mt_thread.is_inside) {
+        credit_subtree(self, pool, staying_bytes);
     }
     mt_thread.dying_pool = pool;
     really(pool);
@@ -286,11 +293,11 @@ MT_HOT static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, ap
 
 MT_HOT static void wrap_allocator_free(apr_allocator_t *allocator, apr_memnode_t *blocks)
 {
-    mt_account *account = mt_thread.account;
-    for (const apr_memnode_t *block = blocks; account && block; block = block->next) {
-        int64_t bytes = mt_min(block_bytes(block), account->meter.bucket_held);
-        account->meter.bucket_held -= bytes;
-        mt_account_give_back(account, bytes);
+    mt_pooled_account *self = bound();
+    for (const apr_memnode_t *block = blocks; self && block; block = block->next) {
+        int64_t bytes = mt_min(block_bytes(block), self->account.meter.bucket_held);
+        self->account.meter.bucket_held -= bytes;
+        mt_account_give_back(&self->account, bytes);
     }
     real.allocator_free(allocator, blocks);
 }
@@ -317,15 +324,15 @@ const char *mt_pools_bind(void)
 
 mt_probe_state mt_pools_test(void)
 {
-    static mt_account account;
-    if (apr_pool_create(&account.pool, NULL)) {
+    static mt_pooled_account test;
+    if (apr_pool_create(&test.pool, NULL)) {
         return MT_PROBE_PARTIAL;
     }
-    account.meter.alarm_bytes = INT64_MAX;
-    mt_thread.account = &account;
-    (void)apr_pstrdup(account.pool, "which calls apr_palloc inside libapr");
+    test.account.meter.alarm_bytes = INT64_MAX;
+    mt_thread.account = &test.account;
+    (void)apr_pstrdup(test.pool, "which calls apr_palloc inside libapr");
     mt_thread.account = NULL;
-    apr_pool_destroy(account.pool);
-    misses_calls = account.meter.pool_calls == 0;
+    apr_pool_destroy(test.pool);
+    misses_calls = test.account.meter.pool_calls == 0;
     return misses_calls ? MT_PROBE_PARTIAL : MT_PROBE_ON;
 }

@@ -6,6 +6,24 @@
 #include "account/account.h"
 #include "model/snapshot.h"
 
+/* Every account in a child of httpd is the start of one of these. */
+typedef struct {
+    mt_account account;
+    apr_pool_t *pool;            /* the request's */
+    apr_pool_t *connection_pool; /* its connection's, or for HTTP/2 its stream's */
+    apr_pool_t *master_pool;     /* for HTTP/2, the real connection's */
+    int walk_debt;               /* pools to release before the whole tree is walked again */
+} mt_pooled_account;
+
+static inline void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool,
+                                 apr_pool_t *connection_pool, apr_pool_t *master_pool)
+{
+    self->pool = pool;
+    self->connection_pool = connection_pool;
+    self->master_pool = master_pool;
+    self->walk_debt = 0;
+}
+
 /* Adds the bindings. Returns NULL, or the name of a function that stands in the way.
  * Needs mt_pool_layout_holds, as does everything here. */
 const char *mt_pools_bind(void);
@@ -18,6 +36,6 @@ void *mt_pools_charge(apr_pool_t *pool, void *memory, size_t size);
 
 /* Walks the request's tree and corrects the meter by what the wrappers did not see. Only on the
  * thread that is working on the request. */
-void mt_pools_measure(mt_account *account);
+void mt_pools_measure(mt_pooled_account *account);
 
 #endif

@@ -1,8 +1,8 @@
-/* What a POST to the status page can do. */
-#include "httpd/status/handler.h"
+#include "httpd/status/actions.h"
 
-#include "httpd/directives.h"
-#include "httpd/parent.h"
+#include "httpd/settings.h"
+#include "httpd/server.h"
+#include "httpd/status/answer.h"
 #include "httpd/status/guard.h"
 #include "httpd/status/profile.h"
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <apr_escape.h>
 #include <apr_strings.h>
 
 /* A child that shows the page should not itself spike. Larger tables are left to the command. */
@@ -14,6 +15,7 @@ typedef struct {
     const ElfW(Sym) * symbols;
     const char *names;
     size_t count, names_size;
+    uint64_t code_shift; /* from an offset in the file to an address */
 } symbol_table;
 
 /* A terminated copy, since a mapping of a file that is being overwritten raises SIGBUS. */
@@ -24,16 +26,15 @@ static void *read_part(apr_pool_t *pool, int file, uint64_t offset, uint64_t siz
 }
 
 static bool has_build_id(apr_pool_t *pool, int file, const ElfW(Shdr) * section,
-                         const mt_loaded_binary *binary)
+                         const mt_binary *binary)
 {
     const void *notes = section->sh_type == SHT_NOTE
                             ? read_part(pool, file, section->sh_offset, section->sh_size)
                             : NULL;
-    return notes && memmem(notes, section->sh_size, binary->build_id, binary->build_id_length);
+    return notes && strstr(apr_pescape_hex(pool, notes, section->sh_size, 0), binary->build_id);
 }
 
-static void read_table(apr_pool_t *pool, int file, const mt_loaded_binary *binary,
-                       symbol_table *table)
+static void read_table(apr_pool_t *pool, int file, const mt_binary *binary, symbol_table *table)
 {
     const ElfW(Ehdr) *header = read_part(pool, file, 0, sizeof *header);
     const ElfW(Shdr) *symbols = NULL, *sections = NULL;
@@ -43,7 +44,12 @@ static void read_table(apr_pool_t *pool, int file, const mt_loaded_binary *binar
     bool is_same_build = false;
     for (int i = 0; sections && i < header->e_shnum; i++) {
         is_same_build |= has_build_id(pool, file, &sections[i], binary);
-        symbols = sections[i].sh_type == SHT_SYMTAB ? &sections[i] : symbols;
+        if (sections[i].sh_type == SHT_SYMTAB || (sections[i].sh_type == SHT_DYNSYM && !symbols)) {
+            symbols = &sections[i];
+        }
+        if (sections[i].sh_flags & SHF_EXECINSTR) {
+            table->code_shift = sections[i].sh_addr - sections[i].sh_offset;
+        }
     }
     if (is_same_build && symbols && symbols->sh_link < header->e_shnum) {
         const ElfW(Shdr) *names = &sections[symbols->sh_link];
@@ -54,7 +60,7 @@ static void read_table(apr_pool_t *pool, int file, const mt_loaded_binary *binar
     }
 }
 
-static const symbol_table *table_of(apr_pool_t *pool, const mt_loaded_binary *binary)
+static const symbol_table *table_of(apr_pool_t *pool, const mt_binary *binary)
 {
     void *table = NULL;
     apr_pool_userdata_get(&table, binary->path, pool);
@@ -70,12 +76,12 @@ static const symbol_table *table_of(apr_pool_t *pool, const mt_loaded_binary *bi
     return table;
 }
 
-const char *mt_function_name(apr_pool_t *pool, const mt_loaded_binary *binary, uintptr_t address)
+const char *mt_function_name(apr_pool_t *pool, const mt_frame *frame)
 {
-    const symbol_table *table = binary->build_id_length ? table_of(pool, binary) : NULL;
+    const symbol_table *table = *frame->binary->build_id ? table_of(pool, frame->binary) : NULL;
     for (size_t i = 0; table && i < table->count; i++) {
         const ElfW(Sym) *symbol = &table->symbols[i];
-        if (address - symbol->st_value < symbol->st_size &&
+        if (frame->offset + table->code_shift - symbol->st_value < symbol->st_size &&
             ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_name < table->names_size) {
             return table->names + symbol->st_name;
         }

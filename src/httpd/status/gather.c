@@ -59,7 +59,7 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
     snapshot->parent.pid = getppid();
     snapshot->parent.anon_bytes = mt_process_size_of(getppid()).anon_bytes;
     mt_sizing *sizing = &snapshot->sizing;
-    sizing->limit_bytes = mt_memory_limit_bytes(pool, &sizing->limit_source);
+    sizing->limit_bytes = mt_memory_limit_bytes(&sizing->limit_source);
     sizing->threads_per_child = mt_max(mt_mpm_number(AP_MPMQ_MAX_THREADS), 1);
     sizing->max_request_workers = sizing->threads_per_child * mt_mpm_number(AP_MPMQ_MAX_DAEMONS);
     mt_snapshot_conclude(snapshot, pool);

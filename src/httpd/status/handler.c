@@ -9,14 +9,14 @@
 #include "format/json.h"
 #include "format/prometheus.h"
 #include "httpd/child.h"
-#include "httpd/directives.h"
+#include "httpd/settings.h"
 #include "httpd/status/gather.h"
 #include "httpd/request.h"
+#include "httpd/status/actions.h"
+#include "httpd/status/answer.h"
 #include "httpd/status/guard.h"
 #include "httpd/status/profile.h"
 #include "model/human.h"
-
-#define PLAIN_TEXT "text/plain; charset=utf-8"
 
 enum { BARE_REFRESH_SECONDS = 10 }; /* as mod_status */
 
@@ -62,32 +62,12 @@ static void write_health(const mt_output *out, const mt_page *page)
     mt_health_write(out, page->snapshot);
 }
 
-static const format formats[] = {{"compact", PLAIN_TEXT, write_compact, false},
-                                 {"auto", PLAIN_TEXT, write_auto, false},
+static const format formats[] = {{"compact", MT_PLAIN_TEXT, write_compact, false},
+                                 {"auto", MT_PLAIN_TEXT, write_auto, false},
                                  {"json", "application/json", write_json, false},
                                  {"prometheus", MT_PROMETHEUS_TYPE, write_prometheus, true},
                                  {"health", "application/json", write_health, false},
                                  {NULL, "text/html; charset=utf-8", mt_html_page, false}};
-
-int mt_status_say(request_rec *r, int status, const char *message)
-{
-    r->status = status;
-    ap_set_content_type(r, PLAIN_TEXT);
-    ap_rvputs(r, message, "\n", NULL);
-    return OK;
-}
-
-apr_table_t *mt_parse_parameters(apr_pool_t *pool, const char *encoded)
-{
-    apr_table_t *parameters = apr_table_make(pool, 4);
-    while (encoded && *encoded) {
-        const char *value = ap_getword(pool, &encoded, '&'),
-                   *name = ap_getword_nulls(pool, &value, '=');
-        char *decoded = apr_pstrdup(pool, value);
-        apr_table_setn(parameters, name, ap_unescape_urlencoded(decoded) == OK ? decoded : value);
-    }
-    return parameters;
-}
 
 /* Returns NULL, or what is wrong. */
 static const char *read_options(mt_page *page, const apr_table_t *query, apr_pool_t *pool)
@@ -105,17 +85,6 @@ static const char *read_options(mt_page *page, const apr_table_t *query, apr_poo
         return "refresh takes a whole number of seconds from 1, or nothing for 10";
     }
     return NULL;
-}
-
-static void write_to_client(void *r, const char *bytes, size_t length)
-{
-    ap_rwrite(bytes, (int)length, r);
-}
-
-bool mt_status_open_output(mt_output *out, request_rec *r)
-{
-    *out = (mt_output){write_to_client, r, NULL};
-    return !apr_pool_create_unmanaged_ex(&out->pool, apr_pool_abort_get(r->pool), NULL);
 }
 
 static int render(request_rec *r, const mt_output *out)

@@ -5,9 +5,9 @@
 #include "html/profile.h"
 #include "format/pprof.h"
 #include "httpd/child.h"
-#include "httpd/status/handler.h"
+#include "httpd/status/answer.h"
 #include "model/human.h"
-#include "probe/stack.h"
+#include "httpd/status/function_names.h"
 
 #define BAD_ROUTE "route takes a route's id, as ?json gives it"
 
@@ -22,7 +22,7 @@ static bool parse_route_id(const char *text, uint64_t *id)
 
 static mt_profile *read_profile(apr_pool_t *pool, uint64_t route_id)
 {
-    return mt_profile_table_read(pool, mt_shared->profile, route_id, mt_stack_function);
+    return mt_profile_table_read(pool, mt_shared->profile, route_id, mt_function_name);
 }
 
 const char *mt_status_demand_profile(request_rec *r, const apr_table_t *form)

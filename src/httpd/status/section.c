@@ -3,7 +3,7 @@
 #include "html/markup.h"
 #include "httpd/child.h"
 #include "httpd/status/gather.h"
-#include "httpd/status/handler.h"
+#include "httpd/status/answer.h"
 #include "httpd/status/guard.h"
 #include "model/human.h"
 

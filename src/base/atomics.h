@@ -1,0 +1,25 @@
+/* Numbers that threads or processes share. */
+#ifndef MEMTRACK_BASE_ATOMICS_H
+#define MEMTRACK_BASE_ATOMICS_H
+
+#include <stdatomic.h>
+
+#include "base/numbers.h"
+
+/* A number that threads or processes share without a lock. */
+typedef _Atomic int64_t mt_word;
+
+#define MT_LOAD(word) atomic_load_explicit(&(word), memory_order_relaxed)
+#define MT_STORE(word, value) atomic_store_explicit(&(word), (value), memory_order_relaxed)
+/* Gives the value from before. */
+#define MT_ADD(word, amount) atomic_fetch_add_explicit(&(word), (amount), memory_order_relaxed)
+
+/* For a mark that a rare lost race does not harm. */
+static inline void mt_raise(mt_word *word, int64_t value)
+{
+    if (value > MT_LOAD(*word)) {
+        MT_STORE(*word, value);
+    }
+}
+
+#endif

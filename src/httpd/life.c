@@ -1,0 +1,278 @@
+#include "httpd/life.h"
+
+#include <stdlib.h>
+
+#include <http_connection.h>
+
+#include "httpd/child.h"
+#include "httpd/logs.h"
+#include "httpd/naming.h"
+#include "httpd/record.h"
+
+struct mt_connection {
+    conn_rec *c;
+    mt_request *latest; /* until its pool goes */
+    bool is_in_hook;
+};
+
+/* Requests begun in the upper half and requests running in the lower, so that one addition
+ * tells a request whether it has company. */
+static _Atomic uint64_t traffic;
+static const uint64_t ARRIVAL = (uint64_t)1 << 32;
+
+static struct {
+    pthread_mutex_t lock;
+    mt_request *listed, *unlisted; /* with and without a running slot */
+    int made;
+} spare = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static mt_request *take_request(void)
+{
+    pthread_mutex_lock(&spare.lock);
+    mt_request **list = spare.listed ? &spare.listed : &spare.unlisted;
+    mt_request *request = *list;
+    if (request) {
+        *list = request->next;
+    }
+    else if ((request = calloc(1, sizeof *request)) &&
+             spare.made < mt_shared->children.running_count) {
+        request->running = &mt_self.slot->running[spare.made++];
+    }
+    pthread_mutex_unlock(&spare.lock);
+    return request;
+}
+
+static void give_back_request(mt_request *request)
+{
+    request->use++;
+    pthread_mutex_lock(&spare.lock);
+    mt_request **list = request->running ? &spare.listed : &spare.unlisted;
+    request->next = *list;
+    *list = request;
+    pthread_mutex_unlock(&spare.lock);
+}
+
+MT_HOT static void stop_running(mt_request *request)
+{
+    mt_progress *progress = &request->progress;
+    if (progress->is_running) {
+        progress->is_running = false;
+        progress->is_overlapped |= atomic_fetch_sub(&traffic, 1) / ARRIVAL != progress->arrivals;
+        mt_request_unlist(request);
+    }
+}
+
+static void close_request(mt_request *request)
+{
+    const mt_progress *progress = &request->progress;
+    mt_request *resumed = mt_bound_request();
+    if (resumed == request) {
+        resumed = progress->interrupted;
+        resumed = resumed && resumed->use == progress->interrupted_use ? resumed : NULL;
+    }
+    mt_request_bind(NULL);
+    if (mt_enter()) {
+        stop_running(request);
+        mt_record_request(request);
+        mt_core_close(&request->account);
+        give_back_request(request);
+        mt_leave();
+    }
+    mt_request_bind(resumed);
+}
+
+/* The pool probe calls this as soon as the pool is gone. Without that probe it waits for this
+ * thread's next hook, which follows before the thread goes idle. */
+MT_HOT void mt_requests_close_ended(void)
+{
+    while (mt_thread.ended) {
+        mt_request *request = mt_thread.ended;
+        mt_thread.ended = request->next;
+        close_request(request);
+    }
+}
+
+/* The first cleanup on the request's pool, and so the last to run. */
+MT_HOT static apr_status_t end_request(void *ending)
+{
+    mt_request *request = ending;
+    mt_connection *connection = request->progress.connection;
+    if (connection && connection->latest == request) {
+        connection->latest = NULL;
+    }
+    request->next = mt_thread.ended;
+    mt_thread.ended = request;
+    return APR_SUCCESS;
+}
+
+static mt_connection *connection_of(const conn_rec *c)
+{
+    return ap_get_module_config(c->conn_config, &memtrack_module);
+}
+
+static apr_status_t end_connection(void *ending)
+{
+    const mt_connection *connection = ending;
+    mt_requests_close_ended();
+    if (!connection->c->master && mt_enter()) {
+        MT_ADD(mt_self.slot->open_connections, -1);
+        mt_logs_flush();
+        mt_leave();
+    }
+    return APR_SUCCESS;
+}
+
+static mt_connection *start_connection(conn_rec *c)
+{
+    mt_connection *connection = apr_palloc(c->pool, sizeof *connection);
+    *connection = (mt_connection){.c = c};
+    ap_set_module_config(c->conn_config, &memtrack_module, connection);
+    apr_pool_cleanup_register(c->pool, connection, end_connection, apr_pool_cleanup_null);
+    if (!c->master) {
+        MT_ADD(mt_self.slot->connections, 1);
+        MT_ADD(mt_self.slot->open_connections, 1);
+    }
+    return connection;
+}
+
+/* No hook tells when a thread is done with a connection, as an HTTP/2 worker is long before its
+ * request is logged. So this one runs the others from inside itself. */
+MT_HOT int mt_connection_process(conn_rec *c)
+{
+    mt_connection *connection = connection_of(c);
+    if (!mt_self.slot || (connection && connection->is_in_hook)) {
+        return DECLINED;
+    }
+    connection = connection ? connection : start_connection(c);
+    connection->is_in_hook = true;
+    int result = ap_run_process_connection(c);
+    connection->is_in_hook = false;
+    mt_connection_suspend(c, NULL);
+    return result;
+}
+
+MT_HOT void mt_connection_suspend(conn_rec *c, request_rec *r)
+{
+    mt_requests_close_ended();
+    mt_request_bind(NULL);
+}
+
+MT_HOT void mt_connection_resume(conn_rec *c, request_rec *r)
+{
+    const mt_connection *connection = connection_of(c);
+    mt_request_bind(connection ? connection->latest : NULL);
+}
+
+static mt_request *open_request(request_rec *r)
+{
+    conn_rec *c = r->connection;
+    mt_connection *connection = connection_of(c);
+    mt_requests_close_ended();
+    /* Only from process_connection, whose end unbinds the thread. */
+    if (!connection || !connection->is_in_hook || !mt_enter()) {
+        return NULL;
+    }
+    mt_request *request = take_request();
+    mt_leave();
+    if (request) {
+        request->progress = (mt_progress){.connection = connection};
+        MT_STORE(request->gauges.present, 0);
+        connection->latest = request;
+        mt_pools_open(&request->pooled, r->pool, c->pool, c->master ? c->master->pool : NULL);
+        mt_core_open(&request->account);
+        apr_pool_cleanup_register(r->pool, request, end_request, apr_pool_cleanup_null);
+    }
+    return request;
+}
+
+MT_HOT int mt_request_create(request_rec *r)
+{
+    const request_rec *origin = r->main ? r->main : r->prev;
+    mt_request *request = origin ? mt_request_of(origin) : open_request(r);
+    ap_set_module_config(r->request_config, &memtrack_module, request);
+    return DECLINED;
+}
+
+static void list_as_running(mt_request *request)
+{
+    mt_running_slot *running = request->running;
+    MT_STORE(running->bytes, mt_self.probes.states.heap ? 0 : MT_ABSENT);
+    MT_STORE(running->pool_bytes, 0);
+    memcpy(running->method, request->record.key.method, sizeof running->method);
+    memcpy(running->url, request->record.url, strlen(request->record.url) + 1);
+    atomic_store_explicit(&running->start, request->progress.start, memory_order_release);
+}
+
+/* Not in create_request, which on prefork and worker comes before the wait for a request. */
+MT_HOT static void begin(mt_request *request, request_rec *r)
+{
+    mt_progress *progress = &request->progress;
+    progress->start = r->request_time ? r->request_time : apr_time_now();
+    mt_name_begin(request, r);
+    uint64_t before = atomic_fetch_add(&traffic, ARRIVAL + 1);
+    progress->arrivals = (before + ARRIVAL) / ARRIVAL;
+    progress->is_overlapped = before % ARRIVAL > 0;
+    progress->is_running = true;
+    if (!mt_child_recent_size(progress->start, &progress->size_before)) {
+        progress->size_before = mt_child_read_size(progress->start);
+        progress->has_fresh_size = true;
+    }
+    if (request->running) {
+        list_as_running(request);
+    }
+}
+
+MT_HOT int mt_request_begin(request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    if (request && !request->progress.start) {
+        begin(request, r);
+    }
+    return DECLINED;
+}
+
+/* After "Upgrade: h2c" the whole session runs inside this request, and serves it as a stream. */
+int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const char *protocol)
+{
+    mt_request *request = r ? mt_request_of(r) : NULL;
+    if (request) {
+        mt_request_ignore(request);
+        stop_running(request);
+    }
+    return DECLINED;
+}
+
+void mt_request_grew(mt_account *account)
+{
+    mt_running_slot *running = ((mt_request *)account)->running;
+    if (running) {
+        MT_STORE(running->bytes, mt_meter_running_bytes(&account->meter));
+        MT_STORE(running->pool_bytes,
+                 mt_meter_pool_held(&account->meter) + account->meter.bucket_held);
+    }
+    mt_child_read_size(apr_time_now());
+    mt_logs_flush(); /* a kill may follow */
+}
+
+/* This can be another thread than the handler's, or the middle of the next pipelined request. */
+MT_HOT int mt_request_log(request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    if (!request || request->progress.is_ignored || r->main) {
+        return DECLINED;
+    }
+    mt_request *other = mt_bound_request();
+    if (other != request) {
+        request->progress.interrupted = other;
+        request->progress.interrupted_use = other ? other->use : 0;
+        mt_request_bind(request);
+    }
+    if (!request->progress.start) {
+        begin(request, r); /* refused while it was being read */
+    }
+    if (mt_self.probes.states.pools) {
+        mt_pools_measure(&request->pooled);
+    }
+    mt_name_finish(request, r);
+    return DECLINED;
+}

@@ -1,0 +1,9 @@
+#include "httpd/server.h"
+
+const mt_segment *mt_shared;
+
+int mt_mpm_number(int query)
+{
+    int number = 0;
+    return ap_mpm_query(query, &number) == APR_SUCCESS ? number : 0;
+}

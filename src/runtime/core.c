@@ -1,0 +1,67 @@
+#include "runtime/core.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "probe/heap.h"
+#include "probe/mappings.h"
+#include "probe/objects.h"
+#include "probe/rebind.h"
+#include "probe/stack.h"
+#include "runtime/php.h"
+#include "runtime/python.h"
+
+/* Returns NULL, or why calls cannot be watched. */
+static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
+{
+    static char reason[128];
+    if (!MT_CAN_REBIND) {
+        return "functions can be rebound only on x86-64 and aarch64";
+    }
+    const char *function = mt_heap_bind();
+    function = function ? function : mt_mappings_bind(block_bytes);
+    if (function) {
+        (void)snprintf(reason, sizeof reason, "%s cannot be wrapped in this program", function);
+        return reason;
+    }
+    bool has_php = mt_php_bind();
+    int error = mt_rebind();
+    if (error) {
+        (void)snprintf(reason, sizeof reason, "mprotect was refused (%s)", strerror(error));
+        return reason;
+    }
+    if (!mt_heap_works()) {
+        return "this libc's allocations cannot be seen";
+    }
+    state->has_php = has_php;
+    mt_python_hook();
+    return NULL;
+}
+
+mt_core_state mt_core_start(const mt_core_options *options)
+{
+    mt_core_state state = {options->obstacle, false};
+    mt_stacks_start();
+    if (!mt_accounts_start(&options->events) && !state.obstacle) {
+        state.obstacle = "the kernel lacks MADV_WIPEONFORK (Linux 4.14)";
+    }
+    if (!state.obstacle) {
+        state.obstacle = intercept_calls(&state, options->pool_block_bytes);
+    }
+    return state;
+}
+
+MT_HOT void mt_core_open(mt_account *account)
+{
+    mt_account_open(account);
+    mt_core_bind(account);
+}
+
+MT_HOT void mt_core_close(mt_account *account)
+{
+    if (account->owner.first || mt_owner_bytes(&account->owner)) {
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        mt_ledger_transfer(&mt_the_ledger, &account->owner, &mt_background);
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+    }
+}

@@ -1,0 +1,36 @@
+/* The core's entry points. With these, any process can have its requests measured: nothing from
+ * here down uses APR or httpd. */
+#ifndef MEMTRACK_RUNTIME_CORE_H
+#define MEMTRACK_RUNTIME_CORE_H
+
+#include "account/account.h"
+
+typedef struct {
+    mt_account_events events;
+    mt_word *pool_block_bytes; /* follows what APR takes for its blocks; NULL without APR */
+    const char *obstacle;      /* why no function may be rebound, or NULL */
+} mt_core_options;
+
+typedef struct {
+    const char *obstacle; /* why the heap is not measured, or NULL; valid for good */
+    bool has_php;
+} mt_core_state;
+
+/* Once in each worker, while it has one thread. Bindings of the caller's own are added before. */
+mt_core_state mt_core_start(const mt_core_options *options);
+
+/* Starts a request's account, and binds this thread to it. An account is zeroed before its first
+ * use, may serve any number of requests in turn, and is never freed. */
+void mt_core_open(mt_account *account);
+
+/* From now on this thread charges that account, or with NULL none. */
+static inline void mt_core_bind(mt_account *account)
+{
+    mt_thread.account = account;
+}
+
+/* Ends a request, once its meter is read. What its owner still has goes to the background, so a
+ * route takes its part first. Between mt_enter and mt_leave. */
+void mt_core_close(mt_account *account);
+
+#endif
