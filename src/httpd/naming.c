@@ -1,32 +1,40 @@
 #include "httpd/naming.h"
 
+#include <apr_hash.h>
+
 #include "httpd/settings.h"
 #include "httpd/status/guard.h"
 
 static bool has_cache;
 
-static bool has_namesake(const server_rec *all, const server_rec *s)
+/* The names that more than one virtual host has. */
+static apr_hash_t *shared_names(const server_rec *all, apr_pool_t *pool)
 {
-    for (const server_rec *other = all->next; other; other = other->next) {
-        if (other != s && !strcmp(other->server_hostname, s->server_hostname)) {
-            return true;
-        }
+    apr_hash_t *seen = apr_hash_make(pool), *shared = apr_hash_make(pool);
+    for (const server_rec *s = all->next; s; s = s->next) {
+        bool is_again = apr_hash_get(seen, s->server_hostname, APR_HASH_KEY_STRING);
+        apr_hash_set(is_again ? shared : seen, s->server_hostname, APR_HASH_KEY_STRING, s);
     }
-    return false;
+    return shared;
 }
 
 void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf)
 {
     has_cache = ap_find_linked_module("mod_cache.c") != NULL;
+    apr_pool_t *scratch;
+    apr_pool_create(&scratch, pconf);
+    apr_hash_t *shared = shared_names(all, scratch);
     for (server_rec *s = all; s; s = s->next) {
         const char *name = s->server_hostname;
-        if (s->is_virtual && s->addrs && s->addrs->host_port && has_namesake(all, s)) {
+        if (s->is_virtual && s->addrs && s->addrs->host_port &&
+            apr_hash_get(shared, name, APR_HASH_KEY_STRING)) {
             name = apr_psprintf(pconf, "%s:%d", name, s->addrs->host_port);
         }
         char *stored = apr_pcalloc(pconf, MT_VHOST_SIZE);
         mt_store_text(stored, MT_VHOST_SIZE, name);
         ap_set_module_config(s->module_config, &memtrack_module, stored);
     }
+    apr_pool_destroy(scratch);
 }
 
 MT_HOT void mt_name_begin(mt_request *request, const request_rec *r)
