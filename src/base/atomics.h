@@ -14,11 +14,11 @@ typedef _Atomic int64_t mt_word;
 /* Gives the value from before. */
 #define MT_ADD(word, amount) atomic_fetch_add_explicit(&(word), (amount), memory_order_relaxed)
 
-/* For a mark that a rare lost race does not harm. */
+/* Nearly always only a load. */
 static inline void mt_raise(mt_word *word, int64_t value)
 {
-    if (value > MT_LOAD(*word)) {
-        MT_STORE(*word, value);
+    int64_t seen = MT_LOAD(*word);
+    while (value > seen && !atomic_compare_exchange_weak(word, &seen, value)) {
     }
 }
 

@@ -31,7 +31,12 @@ bool mt_write_begin(mt_version *version, int64_t seen, apr_time_t now)
         return false;
     }
     int64_t next = (seen / 2 == now + 1 || seen / 2 == now ? seen / 2 + 1 : now) * 2 + 1;
-    return atomic_compare_exchange_strong(version, &seen, next);
+    if (!atomic_compare_exchange_strong(version, &seen, next)) {
+        return false;
+    }
+    /* No reader may see a byte of the new item together with the old version. */
+    atomic_thread_fence(memory_order_release);
+    return true;
 }
 
 void mt_write_end(mt_version *version)
