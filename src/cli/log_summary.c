@@ -91,7 +91,7 @@ static void count_in_row(row *into, const mt_record *record)
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         route->sum[measure] = mt_add(route->sum[measure], record->values[measure]);
         route->max[measure] = mt_max(route->max[measure], record->values[measure]);
-        is_reported |= measure >= MT_FIRST_APP_MEASURE && record->values[measure] != MT_ABSENT;
+        is_reported |= mt_is_reported(measure) && record->values[measure] != MT_ABSENT;
     }
     route->requests++;
     route->overlapped += record->overlapped;

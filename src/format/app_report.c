@@ -174,8 +174,8 @@ static bool set_member(mt_app_report *report, const char *key, const item *value
     if (!strcmp(key, "spans")) {
         return value->type == LIST;
     }
-    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
-        if (!strcmp(key, mt_measures[measure].name + strlen("app_"))) {
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        if (mt_is_reported(measure) && !strcmp(key, mt_measures[measure].name + strlen("app_"))) {
             return set_count(&report->values[measure], value);
         }
     }

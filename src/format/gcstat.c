@@ -5,7 +5,7 @@
 #include "format/log_line.h"
 
 #define NAME(name, type, member) "," #name
-#define MEASURE_NAME(constant, name, unit, title, meaning) "," #name
+#define MEASURE_NAME(constant, name, unit, source, title, meaning) "," #name
 static const char NAMES[] = MT_GCSTAT_COLUMNS(NAME) MT_MEASURES(MEASURE_NAME) "\n";
 
 /* Guards and doubled quotes at most double a text; no other cell is longer than a time. */

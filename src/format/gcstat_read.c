@@ -88,7 +88,7 @@ static bool read_time(const char *at, void *member, size_t size)
 #define COLUMN(name, type, member)                                   \
     {#name, read_##type, SYNTAX_##type, offsetof(mt_record, member), \
      sizeof(((mt_record *)NULL)->member)},
-#define MEASURE(constant, name, unit, title, meaning) COLUMN(name, number, values[constant])
+#define MEASURE(constant, name, unit, source, title, meaning) COLUMN(name, number, values[constant])
 static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)};
 
 /* Without these a line cannot be placed. */

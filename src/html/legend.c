@@ -40,8 +40,11 @@ void mt_html_legend(const mt_output *out)
         mt_html(out, "<dd>%s\n", verdicts[verdict]);
     }
     mt_printf(out, "%s</dl></div>\n<div><h3>Columns</h3><dl>%s", marks, own_columns);
-    for (int measure = 0; measure < MT_FIRST_APP_MEASURE; measure++) {
-        mt_html(out, "<dt>%s<dd>%s.\n", mt_measures[measure].title, mt_measures[measure].meaning);
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        if (!mt_is_reported(measure)) {
+            mt_html(out, "<dt>%s<dd>%s.\n", mt_measures[measure].title,
+                    mt_measures[measure].meaning);
+        }
     }
     mt_puts(out,
             "</dl><p class=muted>A cell shows the maximum above the mean. Its bar compares the "

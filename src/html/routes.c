@@ -54,7 +54,7 @@ static void add_measures(table *layout, apr_pool_t *pool, const mt_list *rows)
                    (column){info->title, info->meaning, info->unit, "max", "mean",
                             field(apr_pstrcat(pool, info->name, "_max", NULL)),
                             field(apr_pstrcat(pool, info->name, "_mean", NULL)), 0},
-                   measure >= MT_FIRST_APP_MEASURE);
+                   mt_is_reported(measure));
     }
 }
 

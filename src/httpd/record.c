@@ -30,9 +30,11 @@ MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASU
     values[MT_RSS_DELTA_BYTES] = values[MT_VSIZE_DELTA_BYTES] = MT_ABSENT;
     values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
     values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
-    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
-        values[measure] =
-            request->progress.has_report ? request->record.values[measure] : MT_ABSENT;
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        if (mt_is_reported(measure)) {
+            values[measure] =
+                request->progress.has_report ? request->record.values[measure] : MT_ABSENT;
+        }
     }
 }
 

@@ -6,44 +6,54 @@
 
 typedef enum { MT_COUNT, MT_BYTES, MT_SIGNED_BYTES, MT_MICROS } mt_unit;
 
-/* X(constant, name, unit, title, meaning). Names are released: add rows at the end. */
-#define MT_MEASURES(X)                                                                             \
-    X(MT_PEAK_BYTES, peak_bytes, MT_BYTES, "Peak",                                                 \
-      "The most a request held at one time: heap, pools, buckets, mappings and interpreter")       \
-    X(MT_POOL_BYTES, pool_bytes, MT_BYTES, "Pool",                                                 \
-      "The most a request's pool held, subpools included")                                         \
-    X(MT_POOL_CALLS, pool_calls, MT_COUNT, "Pool calls", "Pool allocations made")                  \
-    X(MT_HEAP_BYTES, heap_bytes, MT_BYTES, "Heap",                                                 \
-      "Bytes allocated through malloc and its kin, freed or not")                                  \
-    X(MT_HEAP_CALLS, heap_calls, MT_COUNT, "Heap calls", "Allocating calls to malloc and its kin") \
-    X(MT_CONNECTION_BYTES, connection_bytes, MT_BYTES, "Connection",                               \
-      "Bytes a request left in its connection's pool")                                             \
-    X(MT_RSS_DELTA_BYTES, rss_delta_bytes, MT_SIGNED_BYTES, "RSS change",                          \
-      "Change of the child's anonymous resident size across a request")                            \
-    X(MT_VSIZE_DELTA_BYTES, vsize_delta_bytes, MT_SIGNED_BYTES, "Virtual change",                  \
-      "Change of the child's virtual size across a request")                                       \
-    X(MT_GROWS, grows, MT_COUNT, "Grows",                                                          \
-      "Times a request made the process take fresh memory from the kernel")                        \
-    X(MT_RELEASES, releases, MT_COUNT, "Releases",                                                 \
-      "Times a request made the process give memory back to the kernel")                           \
-    X(MT_APP_PEAK_BYTES, app_peak_bytes, MT_BYTES, "App peak",                                     \
-      "The peak that the application reported")                                                    \
-    X(MT_APP_GC_RUNS, app_gc_runs, MT_COUNT, "GC runs",                                            \
-      "Garbage collections that the application reported")                                         \
-    X(MT_APP_GC_MICROS, app_gc_micros, MT_MICROS, "GC time",                                       \
-      "Garbage-collection time that the application reported")                                     \
-    X(MT_APP_OBJECTS, app_objects, MT_COUNT, "Objects",                                            \
+/* Only some of a route's requests have what an application reports. */
+typedef enum { MT_MEASURED, MT_REPORTED } mt_measure_source;
+
+/* X(constant, name, unit, source, title, meaning). Names are released: add rows at the end. */
+#define MT_MEASURES(X)                                                                         \
+    X(MT_PEAK_BYTES, peak_bytes, MT_BYTES, MT_MEASURED, "Peak",                                \
+      "The most a request held at one time: heap, pools, buckets, mappings and interpreter")   \
+    X(MT_POOL_BYTES, pool_bytes, MT_BYTES, MT_MEASURED, "Pool",                                \
+      "The most a request's pool held, subpools included")                                     \
+    X(MT_POOL_CALLS, pool_calls, MT_COUNT, MT_MEASURED, "Pool calls", "Pool allocations made") \
+    X(MT_HEAP_BYTES, heap_bytes, MT_BYTES, MT_MEASURED, "Heap",                                \
+      "Bytes allocated through malloc and its kin, freed or not")                              \
+    X(MT_HEAP_CALLS, heap_calls, MT_COUNT, MT_MEASURED, "Heap calls",                          \
+      "Allocating calls to malloc and its kin")                                                \
+    X(MT_CONNECTION_BYTES, connection_bytes, MT_BYTES, MT_MEASURED, "Connection",              \
+      "Bytes a request left in its connection's pool")                                         \
+    X(MT_RSS_DELTA_BYTES, rss_delta_bytes, MT_SIGNED_BYTES, MT_MEASURED, "RSS change",         \
+      "Change of the child's anonymous resident size across a request")                        \
+    X(MT_VSIZE_DELTA_BYTES, vsize_delta_bytes, MT_SIGNED_BYTES, MT_MEASURED, "Virtual change", \
+      "Change of the child's virtual size across a request")                                   \
+    X(MT_GROWS, grows, MT_COUNT, MT_MEASURED, "Grows",                                         \
+      "Times a request made the process take fresh memory from the kernel")                    \
+    X(MT_RELEASES, releases, MT_COUNT, MT_MEASURED, "Releases",                                \
+      "Times a request made the process give memory back to the kernel")                       \
+    X(MT_APP_PEAK_BYTES, app_peak_bytes, MT_BYTES, MT_REPORTED, "App peak",                    \
+      "The peak that the application reported")                                                \
+    X(MT_APP_GC_RUNS, app_gc_runs, MT_COUNT, MT_REPORTED, "GC runs",                           \
+      "Garbage collections that the application reported")                                     \
+    X(MT_APP_GC_MICROS, app_gc_micros, MT_MICROS, MT_REPORTED, "GC time",                      \
+      "Garbage-collection time that the application reported")                                 \
+    X(MT_APP_OBJECTS, app_objects, MT_COUNT, MT_REPORTED, "Objects",                           \
       "Allocated objects that the application reported")
 
 typedef enum {
-#define X(constant, name, unit, title, meaning) constant,
+#define X(constant, name, unit, source, title, meaning) constant,
     MT_MEASURES(X)
 #undef X
         MT_MEASURE_COUNT
 } mt_measure;
 
-/* Measures from here on come from applications, so only some of a route's requests have them. */
-#define MT_FIRST_APP_MEASURE MT_APP_PEAK_BYTES
+/* A constant where the measure is one, so that a loop over all of them can be unrolled. */
+static inline bool mt_is_reported(int measure)
+{
+#define X(constant, name, unit, source, title, meaning) \
+    | (uint64_t)((source) == MT_REPORTED) << (constant)
+    return (0 MT_MEASURES(X)) >> measure & 1;
+#undef X
+}
 
 typedef struct {
     const char *name;

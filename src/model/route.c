@@ -166,7 +166,7 @@ static mt_verdict verdict(const mt_route *route)
 void mt_route_conclude(mt_route *route)
 {
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
-        int64_t count = measure < MT_FIRST_APP_MEASURE ? route->requests : route->app_reports;
+        int64_t count = mt_is_reported(measure) ? route->app_reports : route->requests;
         bool is_known = count > 0 && route->sum[measure] != MT_ABSENT;
         route->mean[measure] = is_known ? route->sum[measure] / count : MT_ABSENT;
     }

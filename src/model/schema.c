@@ -36,7 +36,7 @@ const mt_schema mt_peak_schema = DESCRIBE(NUMBER(up_to_bytes), NUMBER(requests))
 #undef OWNER
 
 #define OWNER mt_worst
-#define X(constant, name, unit, title, meaning) FIELD(#name, MT_NUMBER, values[constant], ),
+#define X(constant, name, unit, source, title, meaning) FIELD(#name, MT_NUMBER, values[constant], ),
 const mt_schema mt_worst_schema = DESCRIBE(
     NUMBER(time), NUMBER(pid), TEXT(method), TEXT(url), TEXT(route_id), NUMBER(status),
     MT_MEASURES(X)
@@ -45,7 +45,7 @@ const mt_schema mt_worst_schema = DESCRIBE(
 #undef OWNER
 
 #define OWNER mt_route
-#define X(constant, name, unit, title, meaning) \
+#define X(constant, name, unit, source, title, meaning) \
     FIELD(#name "_sum", MT_NUMBER, sum[constant], ), \
     FIELD(#name "_max", MT_NUMBER, max[constant], ), \
     FIELD(#name "_mean", MT_NUMBER, mean[constant], ),

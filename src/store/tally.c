@@ -115,7 +115,7 @@ MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_record *rec
             if (MT_UNLIKELY(raise_maximum(slice, measure, now.stamp, value))) {
                 raise_maximum(&tally->total, measure, now.resets, value);
             }
-            has_report = measure >= MT_FIRST_APP_MEASURE;
+            has_report |= mt_is_reported(measure);
         }
     }
     count(tally, slice, peak_index, peak != MT_ABSENT);

@@ -14,8 +14,10 @@ static ap_filter_rec_t *before_cache, *after_cache;
 
 static void take_figures(mt_request *request, const mt_app_report *report)
 {
-    for (int measure = MT_FIRST_APP_MEASURE; measure < MT_MEASURE_COUNT; measure++) {
-        request->record.values[measure] = report->values[measure];
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        if (mt_is_reported(measure)) {
+            request->record.values[measure] = report->values[measure];
+        }
     }
     request->progress.has_report = true;
     if (report->route) {

@@ -11,7 +11,7 @@ void fuzz(apr_pool_t *pool, char *text, size_t length)
     assert(!report.route || is_printable(report.route));
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         int64_t value = report.values[measure];
-        assert(value == MT_ABSENT || (measure >= MT_FIRST_APP_MEASURE && value >= 0));
+        assert(value == MT_ABSENT || (mt_is_reported(measure) && value >= 0));
     }
     MT_EACH (const mt_gauge, gauge, report.gauges) {
         assert(is_printable(gauge->name) && __builtin_isfinite(gauge->value));
