@@ -84,7 +84,7 @@ const mt_schema mt_child_schema = DESCRIBE(
 #define OWNER mt_death
 const mt_schema mt_death_schema = DESCRIBE(
     NUMBER(time), NUMBER(pid), NUMBER(generation), NUMBER(requests), NUMBER(anon_bytes),
-    NUMBER(kept_bytes),
+    NUMBER(kept_bytes), TEXT(backend),
     LIST(running, mt_running_schema, "running"));
 #undef OWNER
 
@@ -142,6 +142,7 @@ static const mt_schema server = DESCRIBE(
     NUMBER(kept_bytes), NUMBER(anon_bytes), NUMBER(pss_bytes), NUMBER(routes), NUMBER(max_routes),
     NUMBER(growing_routes), NUMBER(children), NUMBER(child_max_anon_bytes), NUMBER(live_bytes),
     NUMBER(displaced_routes), NUMBER(deaths), NUMBER(app_reports_refused),
+    NUMBER(agent_messages_refused),
     STRUCT(probes, mt_probes_schema),
     LIST(notices, mt_notice_schema, "notice"),
     LIST(gauges, mt_gauge_schema, "gauge"),
@@ -162,6 +163,21 @@ static const mt_schema sizing = DESCRIBE(
     NUMBER(workers_that_fit_after_fix));
 #undef OWNER
 
+#define OWNER mt_backend_sizing
+static const mt_schema backend_sizing = DESCRIBE(
+    TEXT(setting), NUMBER(max_workers), NUMBER(worker_bytes), NUMBER(room_bytes),
+    NUMBER(workers_that_fit));
+#undef OWNER
+
+#define OWNER mt_backend
+const mt_schema mt_backend_schema = DESCRIBE(
+    TEXT(name), TEXT(kind), FLAG(agent), TEXT(address), TEXT(notice), NUMBER(anon_bytes),
+    NUMBER(deaths),
+    STRUCT(anon_history, history),
+    LIST(workers, mt_child_schema, "worker"),
+    STRUCT(sizing, backend_sizing));
+#undef OWNER
+
 #define OWNER mt_snapshot
 const mt_schema mt_snapshot_schema = DESCRIBE(
     NUMBER(format),
@@ -170,6 +186,7 @@ const mt_schema mt_snapshot_schema = DESCRIBE(
     LIST(routes, mt_route_schema, "route"),
     LIST(worst, mt_worst_schema, "worst"),
     LIST(children, mt_child_schema, "child"),
+    LIST(backends, mt_backend_schema, "backend"),
     LIST(deaths, mt_death_schema, "death"),
     STRUCT(parent, parent),
     STRUCT(sizing, sizing),

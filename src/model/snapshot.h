@@ -147,7 +147,8 @@ typedef struct {
     int64_t requests;
     int64_t anon_bytes;
     int64_t kept_bytes;
-    mt_list *running; /* mt_running, largest first */
+    mt_list *running;    /* mt_running, largest first */
+    const char *backend; /* its name; NULL for a child of httpd */
 } mt_death;
 
 typedef struct {
@@ -226,6 +227,7 @@ typedef struct {
     int64_t displaced_routes;
     int64_t deaths; /* since the start; the list holds the latest */
     int64_t app_reports_refused;
+    int64_t agent_messages_refused;
     mt_probes probes;
     mt_list *notices; /* mt_notice */
     mt_list *gauges;  /* mt_gauge, published by modules */
@@ -258,12 +260,35 @@ typedef struct {
 } mt_sizing;
 
 typedef struct {
+    const char *setting;      /* what limits its processes, such as "pm.max_children" */
+    int64_t max_workers;      /* the value of that; absent where it cannot be read */
+    int64_t worker_bytes;     /* the most that one worker has needed of its own */
+    int64_t room_bytes;       /* the limit, less what httpd and the other backends hold */
+    int64_t workers_that_fit; /* in that room */
+} mt_backend_sizing;
+
+/* A group of processes to which httpd hands requests. */
+typedef struct {
+    const char *name;    /* the pool's or the process group's */
+    const char *kind;    /* "php-fpm", "mod_wsgi", "puma" and so on; "proxy" if it is unknown */
+    bool agent;          /* its workers measure their requests; without, only sizes are known */
+    const char *address; /* the Unix socket through which it was found, if it was */
+    const char *notice;  /* why its workers are not listed, in a sentence */
+    int64_t anon_bytes;  /* summed over workers */
+    int64_t deaths;      /* since the start */
+    mt_history anon_history;
+    mt_list *workers; /* mt_child, largest first */
+    mt_backend_sizing sizing;
+} mt_backend;
+
+typedef struct {
     int64_t format;
     mt_server server;
     mt_list *findings; /* mt_finding, most urgent first */
     mt_list *routes;   /* mt_route */
     mt_list *worst;    /* mt_worst, highest first */
     mt_list *children; /* mt_child */
+    mt_list *backends; /* mt_backend, largest first */
     mt_list *deaths;   /* mt_death, newest first */
     mt_parent parent;
     mt_sizing sizing;

@@ -189,6 +189,7 @@ mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *
                             copy.requests,
                             mt_shared_number(copy.anon_bytes),
                             mt_shared_number(copy.kept_bytes),
+                            NULL,
                             NULL};
         for (int i = 0; i < MT_RUNNING_PER_DEATH && *copy.running[i].url; i++) {
             *(mt_running *)mt_list_add(pool, &death->running, &mt_running_schema) =
