@@ -1,0 +1,35 @@
+/* What httpd gives to each request that it passes to a backend. The agent takes it from the
+ * request before the application looks, and names the request by it in all that it sends. */
+#ifndef MEMTRACK_BASE_TICKET_H
+#define MEMTRACK_BASE_TICKET_H
+
+#include "base/numbers.h"
+
+/* As a FastCGI parameter or a WSGI variable; as a request header; and that header's variable. */
+#define MT_TICKET_VARIABLE "MEMTRACK_TICKET"
+#define MT_TICKET_HEADER "Memtrack-Ticket"
+#define MT_TICKET_HEADER_VARIABLE "HTTP_MEMTRACK_TICKET"
+
+/* Only httpd's side can make or check one. A worker has seen those of its own requests alone, so
+ * it can write to no other's route. */
+typedef struct {
+    uint64_t request; /* which request; never 0 */
+    uint64_t proof;   /* cannot be guessed */
+} mt_ticket_id;
+
+typedef struct {
+    mt_ticket_id id;
+    /* A hash of the route as httpd would name it now, folded. A worker keeps one account of kept
+     * bytes for each pair of this and the name that the application has for the request. */
+    uint64_t route_hash;
+} mt_ticket;
+
+/* The wire's version as one digit, then the ticket's bytes in hexadecimal. */
+enum { MT_TICKET_TEXT_SIZE = 1 + 2 * sizeof(mt_ticket) + 1 };
+
+void mt_ticket_write(const mt_ticket *ticket, char text[MT_TICKET_TEXT_SIZE]);
+
+/* False for any text that mt_ticket_write of this version does not make. */
+bool mt_ticket_read(mt_ticket *ticket, const char *text, size_t length);
+
+#endif
