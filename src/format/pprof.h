@@ -9,8 +9,12 @@
 #define MT_PPROF_LIMIT_BYTES (64 * MT_MIB)
 
 /* The names in a file. All are released. */
-extern const char *const mt_pprof_types[MT_AMOUNT_COUNT];
-extern const char *const mt_pprof_units[MT_AMOUNT_COUNT];
+typedef struct {
+    const char *name, *unit;
+    int64_t scale; /* of the file's unit in one of ours */
+} mt_pprof_type;
+extern const mt_pprof_type mt_pprof_types[MT_AMOUNT_COUNT];
+extern const mt_pprof_type mt_pprof_periods[]; /* for each mt_profile_kind */
 extern const char *const mt_pprof_labels[MT_LABEL_COUNT];
 #define MT_PPROF_SIZE_LABEL "bytes"
 
@@ -20,8 +24,8 @@ enum { MT_GZIP_WINDOW_BITS = 15 + 16 };
 /* Takes all its memory from the output's pool. */
 void mt_pprof_write(const mt_output *out, const mt_profile *profile);
 
-/* Adds a profile, gzipped or not, to `into`. Returns NULL, or what is wrong with it; `into` may
- * then hold a part. */
+/* Adds a profile, gzipped or not, to `into`, which takes on its kind. Returns NULL, or what is
+ * wrong with it; `into` may then hold a part. */
 const char *mt_pprof_read(mt_profile *into, const char *bytes, size_t length);
 
 #endif

@@ -85,15 +85,18 @@ static void find_columns(reader *self)
         self->columns[amount] = -1;
         for (size_t i = 0; i < self->file->n_sample_types; i++) {
             const MtPprof__Quantity *type = self->file->sample_types[i];
-            if (text_is(self, type->type_text, mt_pprof_types[amount]) &&
-                text_is(self, type->unit_text, mt_pprof_units[amount])) {
+            if (text_is(self, type->type_text, mt_pprof_types[amount].name) &&
+                text_is(self, type->unit_text, mt_pprof_types[amount].unit)) {
                 self->columns[amount] = (int)i;
             }
         }
     }
-    if (self->columns[MT_ALLOCATED_BYTES] < 0 && self->columns[MT_RETAINED_BYTES] < 0 &&
-        !self->problem) {
-        self->problem = "not an allocation profile: it has no alloc_space or inuse_space in bytes";
+    bool has_bytes =
+        self->columns[MT_ALLOCATED_BYTES] >= 0 || self->columns[MT_RETAINED_BYTES] >= 0;
+    self->profile->kind = has_bytes ? MT_ALLOCATION_PROFILE : MT_CPU_PROFILE;
+    if (!has_bytes && self->columns[MT_CPU_MICROS] < 0 && !self->problem) {
+        self->problem = "not an allocation profile or a CPU profile: it has no alloc_space or "
+                        "inuse_space in bytes, and no cpu in nanoseconds";
     }
 }
 
@@ -159,7 +162,9 @@ static void read_sample(reader *self, const MtPprof__Sample *sample)
     }
     mt_site site = {0};
     for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
-        site.amounts[i] = self->columns[i] < 0 ? MT_ABSENT : sample->values[self->columns[i]];
+        site.amounts[i] = self->columns[i] < 0
+                              ? MT_ABSENT
+                              : sample->values[self->columns[i]] / mt_pprof_types[i].scale;
     }
     for (size_t i = 0; i < sample->n_labels; i++) {
         read_label(self, sample->labels[i], &site);
@@ -191,7 +196,7 @@ static void read_message(reader *self, const uint8_t *bytes, size_t length)
     }
     apr_time_t start = file->time_nanos / NANOS_PER_MICRO;
     mt_profile_cover(self->profile, start, start + file->duration_nanos / NANOS_PER_MICRO,
-                     file->period);
+                     file->period / mt_pprof_periods[self->profile->kind].scale);
 }
 
 static void read_gzipped(reader *self, const uint8_t *bytes, size_t length)

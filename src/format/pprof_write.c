@@ -8,15 +8,24 @@
 
 #include "pprof.pb-c.h"
 
-const char *const mt_pprof_types[] = {"alloc_objects", "alloc_space", "inuse_objects",
-                                      "inuse_space"};
-const char *const mt_pprof_units[] = {"count", "bytes", "count", "bytes"};
+enum { NANOS_PER_MICRO = 1000 };
+
+const mt_pprof_type mt_pprof_types[] = {[MT_ALLOCATED_COUNT] = {"alloc_objects", "count", 1},
+                                        [MT_ALLOCATED_BYTES] = {"alloc_space", "bytes", 1},
+                                        [MT_RETAINED_COUNT] = {"inuse_objects", "count", 1},
+                                        [MT_RETAINED_BYTES] = {"inuse_space", "bytes", 1},
+                                        [MT_AT_PEAK_BYTES] = {"peak_space", "bytes", 1},
+                                        [MT_CPU_MICROS] = {"cpu", "nanoseconds", NANOS_PER_MICRO},
+                                        [MT_GC_MICROS] = {"gc", "nanoseconds", NANOS_PER_MICRO}};
+const mt_pprof_type mt_pprof_periods[] = {
+    [MT_ALLOCATION_PROFILE] = {"space", "bytes", 1},
+    [MT_CPU_PROFILE] = {"cpu", "nanoseconds", NANOS_PER_MICRO}};
 const char *const mt_pprof_labels[] = {"vhost", "method", "handler", "route",
                                        "kind",  "tag",    "string"};
 
 /* Children load a binary at different addresses, so each mapping gets a made-up one: its id in the
  * upper half, and the file offset in the lower. */
-enum { MAPPING_BITS = 32, PAGE_BYTES = 4096, DEFAULT_MEMORY_LEVEL = 8, NANOS_PER_MICRO = 1000 };
+enum { MAPPING_BITS = 32, PAGE_BYTES = 4096, DEFAULT_MEMORY_LEVEL = 8 };
 
 /* One of the file's lists. An item's id is its position, from 1. */
 typedef struct {
@@ -61,12 +70,18 @@ static int64_t text_index(writer *self, const char *text)
     return (int64_t)(id ? id : append(&self->texts, text, strlen(text), text)) - 1;
 }
 
-static MtPprof__Quantity *quantity(writer *self, const char *type, const char *unit)
+static MtPprof__Quantity *quantity(writer *self, const mt_pprof_type *type)
 {
     MtPprof__Quantity *message = MESSAGE(self, MtPprof__Quantity, MT_PPROF__QUANTITY__INIT);
-    message->type_text = text_index(self, type);
-    message->unit_text = text_index(self, unit);
+    message->type_text = text_index(self, type->name);
+    message->unit_text = text_index(self, type->unit);
     return message;
+}
+
+/* It wraps, as mt_add does. */
+static int64_t scaled(int64_t figure, const mt_pprof_type *type)
+{
+    return figure == MT_ABSENT ? 0 : (int64_t)((uint64_t)figure * (uint64_t)type->scale);
 }
 
 static MtPprof__Mapping *mapping_of(writer *self, const mt_binary *binary)
@@ -143,7 +158,7 @@ static MtPprof__Sample *sample_of(writer *self, const mt_site *site,
     sample->values = apr_palloc(self->pool, sizeof site->amounts);
     for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
         if (totals[i] != MT_ABSENT) {
-            sample->values[sample->n_values++] = mt_add(site->amounts[i], 0);
+            sample->values[sample->n_values++] = scaled(site->amounts[i], &mt_pprof_types[i]);
         }
     }
     sample->labels = apr_palloc(self->pool, (MT_LABEL_COUNT + 1) * sizeof(void *));
@@ -161,6 +176,18 @@ static MtPprof__Sample *sample_of(writer *self, const mt_site *site,
     return sample;
 }
 
+/* Viewers open on this amount, and an empty view looks like a broken file. */
+static mt_amount first_shown(const mt_profile *profile, const int64_t totals[MT_AMOUNT_COUNT])
+{
+    if (profile->kind == MT_CPU_PROFILE) {
+        return MT_CPU_MICROS;
+    }
+    if (totals[MT_RETAINED_BYTES] > 0 || totals[MT_ALLOCATED_BYTES] == MT_ABSENT) {
+        return MT_RETAINED_BYTES;
+    }
+    return totals[MT_AT_PEAK_BYTES] > 0 ? MT_AT_PEAK_BYTES : MT_ALLOCATED_BYTES;
+}
+
 static void add_samples(writer *self, MtPprof__Profile *file, const mt_profile *profile)
 {
     int64_t totals[MT_AMOUNT_COUNT];
@@ -168,14 +195,10 @@ static void add_samples(writer *self, MtPprof__Profile *file, const mt_profile *
     file->sample_types = apr_palloc(self->pool, MT_AMOUNT_COUNT * sizeof(void *));
     for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
         if (totals[i] != MT_ABSENT) {
-            file->sample_types[file->n_sample_types++] =
-                quantity(self, mt_pprof_types[i], mt_pprof_units[i]);
+            file->sample_types[file->n_sample_types++] = quantity(self, &mt_pprof_types[i]);
         }
     }
-    /* Viewers open on this type, and an empty view looks like a broken file. */
-    bool retains = totals[MT_RETAINED_BYTES] > 0 || totals[MT_ALLOCATED_BYTES] == MT_ABSENT;
-    file->default_type_text =
-        text_index(self, mt_pprof_types[retains ? MT_RETAINED_BYTES : MT_ALLOCATED_BYTES]);
+    file->default_type_text = text_index(self, mt_pprof_types[first_shown(profile, totals)].name);
     file->samples = apr_palloc(self->pool, (size_t)profile->sites->nelts * sizeof(void *));
     for (int i = 0; i < profile->sites->nelts; i++) {
         file->samples[file->n_samples++] = sample_of(self, mt_profile_site(profile, i), totals);
@@ -236,8 +259,8 @@ void mt_pprof_write(const mt_output *out, const mt_profile *profile)
     MtPprof__Profile file = MT_PPROF__PROFILE__INIT;
     file.time_nanos = profile->start * NANOS_PER_MICRO;
     file.duration_nanos = (profile->end - profile->start) * NANOS_PER_MICRO;
-    file.period_type = quantity(&self, "space", "bytes");
-    file.period = profile->interval_bytes;
+    file.period_type = quantity(&self, &mt_pprof_periods[profile->kind]);
+    file.period = scaled(profile->interval, &mt_pprof_periods[profile->kind]);
     map_program(&self, profile);
     add_samples(&self, &file, profile);
     file.mappings = items_of(&self.mappings, &file.n_mappings);

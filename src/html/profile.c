@@ -85,8 +85,7 @@ static void write_summary(const mt_output *out, const tables *self,
             "These are estimates, from one sample for every %s.</p>\n",
             MT_AS_BYTES(self->totals[MT_RETAINED_BYTES]),
             MT_AS_BYTES(self->totals[MT_ALLOCATED_BYTES]),
-            mt_html_time(out->pool, apr_time_sec(profile->start)),
-            MT_AS_BYTES(profile->interval_bytes));
+            mt_html_time(out->pool, apr_time_sec(profile->start)), MT_AS_BYTES(profile->interval));
     if (unplaced_bytes(profile)) {
         mt_html(out,
                 "<p>%s of it shows as (unknown): its stacks could not be stored, most likely "

@@ -8,6 +8,10 @@
 /* What tells one site from another: everything after the amounts. */
 #define SITE_KEY_OFFSET offsetof(mt_site, labels)
 
+#define X(constant, kind, name, unit, title, meaning) {kind, name, unit, title, meaning},
+const mt_amount_info mt_amounts[] = {MT_AMOUNTS(X)};
+#undef X
+
 mt_profile *mt_profile_make(apr_pool_t *pool)
 {
     const mt_profile empty = {.pool = pool,
@@ -15,6 +19,13 @@ mt_profile *mt_profile_make(apr_pool_t *pool)
                               .binaries = apr_hash_make(pool),
                               .frames = apr_hash_make(pool)};
     return mt_profile_like(&empty);
+}
+
+mt_profile *mt_cpu_profile_make(apr_pool_t *pool)
+{
+    mt_profile *profile = mt_profile_make(pool);
+    profile->kind = MT_CPU_PROFILE;
+    return profile;
 }
 
 mt_profile *mt_profile_like(const mt_profile *other)
@@ -25,13 +36,13 @@ mt_profile *mt_profile_like(const mt_profile *other)
     return profile;
 }
 
-void mt_profile_cover(mt_profile *profile, apr_time_t start, apr_time_t end, int64_t interval_bytes)
+void mt_profile_cover(mt_profile *profile, apr_time_t start, apr_time_t end, int64_t interval)
 {
     if (start > 0) {
         profile->start = profile->start ? mt_min(profile->start, start) : start;
         profile->end = mt_max(profile->end, mt_max(start, end));
     }
-    profile->interval_bytes = mt_max(profile->interval_bytes, interval_bytes);
+    profile->interval = mt_max(profile->interval, interval);
 }
 
 static const void *intern(apr_hash_t *known, const void *bytes, size_t size)
@@ -54,6 +65,18 @@ const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame)
     return apr_psprintf(pool, "%s+0x%" APR_UINT64_T_HEX_FMT,
                         frame->binary ? apr_filepath_name_get(frame->binary->path) : "(unknown)",
                         frame->offset);
+}
+
+const char *mt_frame_title(apr_pool_t *pool, const mt_frame *frame)
+{
+    if (!frame->file || !frame->line) {
+        return frame->function;
+    }
+    const char *line =
+        apr_psprintf(pool, "%s:%" APR_INT64_T_FMT, apr_filepath_name_get(frame->file), frame->line);
+    /* A script's top level is named after its line. */
+    return strcmp(frame->function, line) ? apr_psprintf(pool, "%s (%s)", frame->function, line)
+                                         : line;
 }
 
 const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
@@ -87,15 +110,34 @@ void mt_profile_add(mt_profile *profile, const mt_site *site)
     for (int i = 0; i < MT_LABEL_COUNT; i++) {
         own.labels[i] = intern_text(profile, site->labels[i]);
     }
+    for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
+        own.amounts[i] = mt_amounts[i].kind == profile->kind ? own.amounts[i] : MT_ABSENT;
+    }
     apr_ssize_t key_size = (apr_ssize_t)(used_size(site) - SITE_KEY_OFFSET);
     mt_site *known = apr_hash_get(profile->site_index, (char *)&own + SITE_KEY_OFFSET, key_size);
     if (known) {
-        mt_amounts_add(known->amounts, site->amounts);
+        mt_amounts_add(known->amounts, own.amounts);
         return;
     }
     known = apr_pmemdup(profile->pool, &own, used_size(site));
     apr_hash_set(profile->site_index, (char *)known + SITE_KEY_OFFSET, key_size, known);
     APR_ARRAY_PUSH(profile->sites, mt_site *) = known;
+}
+
+void mt_profile_add_cpu(mt_profile *profile, const mt_site *site, int64_t micros, bool is_gc)
+{
+    mt_site timed;
+    mt_site_copy(&timed, site);
+    timed.amounts[MT_CPU_MICROS] = micros;
+    timed.amounts[MT_GC_MICROS] = is_gc ? micros : 0;
+    timed.labels[MT_LABEL_KIND] = is_gc ? "gc" : "code";
+    if (is_gc) {
+        timed.depth = mt_min(site->depth + 1, MT_PROFILE_DEPTH);
+        timed.frames[0] =
+            mt_profile_frame(profile, &(mt_frame){.function = "(garbage collection)"});
+        memcpy(&timed.frames[1], site->frames, (size_t)(timed.depth - 1) * sizeof(mt_frame *));
+    }
+    mt_profile_add(profile, &timed);
 }
 
 void mt_amounts_add(int64_t amounts[MT_AMOUNT_COUNT], const int64_t more[MT_AMOUNT_COUNT])
@@ -108,7 +150,7 @@ void mt_amounts_add(int64_t amounts[MT_AMOUNT_COUNT], const int64_t more[MT_AMOU
 void mt_profile_totals(const mt_profile *profile, int64_t totals[MT_AMOUNT_COUNT])
 {
     for (int i = 0; i < MT_AMOUNT_COUNT; i++) {
-        totals[i] = profile->sites->nelts ? MT_ABSENT : 0;
+        totals[i] = profile->sites->nelts || mt_amounts[i].kind != profile->kind ? MT_ABSENT : 0;
     }
     for (int i = 0; i < profile->sites->nelts; i++) {
         mt_amounts_add(totals, mt_profile_site(profile, i)->amounts);

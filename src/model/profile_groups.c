@@ -70,7 +70,7 @@ static const mt_frame *first_answerable(const mt_site *site, bool needs_binary)
 {
     for (int i = 0; i < site->depth; i++) {
         const mt_frame *frame = site->frames[i];
-        if (frame->binary ? !is_helper(frame) : !needs_binary) {
+        if (frame->binary ? !is_helper(frame) : frame->file && !needs_binary) {
             return frame;
         }
     }
@@ -147,7 +147,7 @@ int64_t mt_magnitude(int64_t amount)
 static int compare_groups(const void *left, const void *right, void *order)
 {
     const mt_group *a = left, *b = right;
-    const mt_amount keys[] = {*(mt_amount *)order, MT_ALLOCATED_BYTES};
+    const mt_amount keys[] = {*(mt_amount *)order, MT_AT_PEAK_BYTES, MT_ALLOCATED_BYTES};
     for (size_t i = 0; i < MT_COUNT_OF(keys); i++) {
         int64_t lead = mt_magnitude(a->amounts[keys[i]]) - mt_magnitude(b->amounts[keys[i]]);
         if (lead) {

@@ -47,7 +47,7 @@ const mt_frame *mt_site_culprit(const mt_site *site);
 const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet);
 
 /* The groups (mt_group), the largest `order` first, whatever its sign. Ties go to the group with
- * more bytes allocated, then by name. */
+ * more bytes at the peak, then more allocated, then by name. */
 apr_array_header_t *mt_profile_groups(const mt_profile *profile, const mt_breakdown *by,
                                       mt_amount order);
 

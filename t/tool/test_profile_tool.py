@@ -7,8 +7,9 @@ import re
 import pytest
 from selenium.webdriver.common.by import By
 
-from support.pprof import Frame, column, encode, memtrack, message, report
+from support.pprof import HEAP_TYPES, Frame, column, encode, memtrack, message, report
 from support.process import output
+from support.tool import refusal
 
 MIB = 1 << 20
 MAIN = Frame("main", "main.c", 9, binary="/nowhere/httpd")
@@ -43,7 +44,7 @@ def test_the_most_retained_comes_first_and_helpers_are_not_blamed(shop):
     assert (found["allocated_bytes"], found["retained_bytes"]) == (40 * MIB, 6 * MIB)
     assert found["by_location"][0] == {
         "name": "export.c:40", "allocated_bytes": 8 * MIB, "allocated_count": 10,
-        "retained_bytes": 4 * MIB, "retained_count": 5}
+        "retained_bytes": 4 * MIB, "retained_count": 5, "at_peak_bytes": None}
     assert list(column(found["by_file"])) == ["export.c", "cache.c", "search.c"]
     assert column(found["by_module"]) == {"mod_shop.so": 6 * MIB, "mod_search.so": 0}
     assert column(found["by_kind"]) == {"heap": 4 * MIB, "pool:pchild": 2 * MIB}
@@ -79,8 +80,10 @@ def test_text_markdown_and_folded_stacks(shop):
     assert re.search(r"^\| 6.00 MiB \|.*\| mod\\_shop.so +\|$",
                      memtrack("report", shop, "--markdown").stdout, re.M)
     assert memtrack("report", shop, "--folded").stdout.splitlines() == [
-        f"main;export_rows {4 * MIB}", f"main;export_rows;cache_put;apr_palloc {2 * MIB}"]
-    assert f"main;search {30 * MIB}\n" in memtrack("report", shop, "--folded", "--all").stdout
+        f"main (main.c:9);export_rows (export.c:40) {4 * MIB}",
+        "main (main.c:9);export_rows (export.c:40);cache_put (cache.c:7);"
+        f"apr_palloc (apr_pools.c:1) {2 * MIB}"]
+    assert f"(search.c:12) {30 * MIB}\n" in memtrack("report", shop, "--folded", "--all").stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["--markdown"], ["--json"], ["--folded"], ["--flame"]])
@@ -112,6 +115,54 @@ def test_what_a_foreign_profile_lacks_is_absent(saved):
     assert (found["retained_bytes"], found["allocated_bytes"]) == (MIB, None)
 
 
+def test_a_spike_is_ranked_by_what_it_held_at_the_peak(saved, shop, tmp_path):
+    spike = saved(encode(([SEARCH], [900, 309 * MIB, 0, 0, MIB], {}),
+                         ([EXPORT], [1, 105 * MIB, 0, 0, 105 * MIB], {}),
+                         types=[*HEAP_TYPES, ("peak_space", "bytes")]))
+    memtrack("merge", spike, "-o", tmp_path / "merged")
+    for arguments in ([spike], [spike, "--peak"], [tmp_path / "merged"]):
+        assert list(column(report(*arguments)["by_file"], "at_peak_bytes").items()) == [
+            ("export.c", 105 * MIB), ("search.c", MIB)]
+    assert list(column(report(spike, "--all")["by_file"])) == ["search.c", "export.c"]
+    assert "does not say what was held at the peak" in refusal("report", "--peak", shop)
+
+
+@pytest.fixture
+def cpu(saved):
+    collecting = Frame("(garbage collection)", binary="")
+    return saved(encode(([SEARCH, MAIN], [20_000_000, 0], {"kind": "code"}),
+                        ([EXPORT, MAIN], [50_000_000, 0], {"kind": "code"}),
+                        ([collecting, EXPORT, MAIN], [30_000_000] * 2, {"kind": "gc"}),
+                        types=[("cpu", "nanoseconds"), ("gc", "nanoseconds")]), "cpu.pb.gz")
+
+
+def test_a_cpu_profile_shares_the_commands(cpu, tmp_path):
+    found = report(cpu)
+    assert (found["kind"], found["cpu_micros"], found["gc_micros"]) == ("cpu", 100_000, 30_000)
+    assert found["by_location"] == [
+        {"name": "export.c:40", "cpu_micros": 80_000, "gc_micros": 30_000},
+        {"name": "search.c:12", "cpu_micros": 20_000, "gc_micros": 0}]
+    assert re.search(r"^ *80.0 ms +30.0 ms +export.c:40$", memtrack("report", cpu).stdout, re.M)
+    assert memtrack("report", cpu, "--folded", "--kind=gc").stdout == \
+        "main (main.c:9);export_rows (export.c:40);(garbage collection) 30000\n"
+    memtrack("merge", cpu, cpu, "-o", tmp_path / "twice")
+    assert report(cpu, tmp_path / "twice", command="diff")["by_location"] == found["by_location"]
+
+
+@pytest.mark.parametrize("command", ["report", "diff", "merge", "save"])
+def test_the_two_kinds_do_not_mix(cpu, shop, command):
+    assert f"{cpu} is a CPU profile, but {shop} is an allocation profile" in \
+        refusal(command, shop, cpu)
+
+
+def test_the_flame_file_says_what_it_shows(cpu):
+    page = memtrack("report", "--flame", "--file=export", cpu).stdout
+    for part in ("<h1>CPU profile", f"From <code>{cpu}", "file contains <code>export<",
+                 "CPU time: 80.0 ms", "export_rows (export.c:40)"):
+        assert part in page
+    assert "for allocation profiles" in refusal("report", "--flame", "--retained", cpu)
+
+
 def test_a_profile_reads_without_gzip(shop, saved):
     assert report(saved(gzip.decompress(shop.read_bytes()))) == report(shop)
 
@@ -122,7 +173,7 @@ BAD_FILES = {
     "damaged gzip": lambda good: good[:-8] + bytes(8),
     "more data follows": lambda good: good + good,
     "not a pprof profile": lambda good: b"<!DOCTYPE html>\n<title>Not Found</title>\n",
-    "not an allocation profile": lambda good: encode(types=[("cpu", "nanoseconds")]),
+    "not an allocation profile": lambda good: encode(types=[("delay", "nanoseconds")]),
     "parts that it lacks": lambda good: gzip.decompress(good) + message((2, message((1, 99)))),
     "limit of 64.0 MiB once unpacked": lambda good: gzip.compress(bytes(65 * MIB), 1),
     "of memory": lambda good: gzip.compress(message((2, b"")) * (8 * MIB), 1),
@@ -157,7 +208,7 @@ def test_bad_usage_names_its_cause(arguments, cause):
 def test_the_flame_graph_zooms_and_searches(shop, browser, tmp_path):
     memtrack("report", shop, "--flame", "--all", "-o", tmp_path / "flame.html")
     browser.get((tmp_path / "flame.html").as_uri())
-    boxes = {box.find_element(By.TAG_NAME, "text").get_attribute("textContent"): box
+    boxes = {box.find_element(By.TAG_NAME, "text").get_attribute("textContent").split()[0]: box
              for box in browser.find_elements(By.CSS_SELECTOR, ".flame svg svg")}
 
     def percent(name):
@@ -210,7 +261,8 @@ def location(*arguments):
 
 def test_lines_and_inlined_calls_are_found_and_saved(library, tmp_path):
     path, profile = library
-    assert memtrack("report", "--folded", profile).stdout == "hidden;keep 100\n"
+    assert memtrack("report", "--folded", profile).stdout == \
+        "hidden (shop.c:8);keep (shop.c:5) 100\n"
     memtrack("save", profile, "-o", tmp_path / "resolved")
     path.unlink()
     assert location(tmp_path / "resolved").endswith("shop.c:5")

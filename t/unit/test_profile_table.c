@@ -64,7 +64,7 @@ static void like_samples_are_one_site(void **state)
     const mt_profile *profile = read_back(*state, to);
     assert_int_equal(profile->sites->nelts, 1);
     const mt_site *site = mt_profile_site(profile, 0);
-    assert_memory_equal(site->amounts, ((int64_t[]){4, 2000, 1, 500}), sizeof site->amounts);
+    assert_memory_equal(site->amounts, ((int64_t[]){4, 2000, 1, 500}), sizeof(int64_t[4]));
     assert_string_equal(mt_site_facet(*state, site, MT_FACET_LOCATION), "mod_a.so+0x20");
     assert_string_equal(mt_site_facet(*state, site, MT_FACET_ROUTE), "GET /a");
     assert_string_equal(site->frames[0]->binary->build_id, "12ab");

@@ -31,7 +31,7 @@ static void subtract(mt_profile *from, const mt_profile *profile)
         }
         mt_profile_add(from, &site);
     }
-    mt_profile_cover(from, profile->start, profile->end, profile->interval_bytes);
+    mt_profile_cover(from, profile->start, profile->end, profile->interval);
 }
 
 int mt_diff_command(apr_pool_t *pool, int argc, char **argv)
@@ -41,6 +41,8 @@ int mt_diff_command(apr_pool_t *pool, int argc, char **argv)
         (const char **)mt_parse_arguments(pool, &argp, argc, argv, &options, 2, 2)->elts;
     const mt_profile *before = mt_load_profiles(&options.input, &sources[0], 1);
     mt_profile *change = mt_load_profiles(&options.input, &sources[1], 1);
+    mt_require_kind(change, sources[1], before->kind, sources[0]);
+    mt_choose_report_amount(&options, change);
     subtract(change, before);
     mt_output out = mt_open_output(pool, options.output);
     mt_write_profile_tables(&out, change, &options);

@@ -1,15 +1,15 @@
-/* memtrack report: which code allocated the memory, and how much of it is still held. */
+/* memtrack report: which code allocated the memory, or took the CPU time. */
 #include <limits.h>
 
 #include "cli/profiles/tables.h"
 #include "cli/commands/list.h"
-#include "html/flame.h"
-#include "html/markup.h"
+#include "cli/profiles/flame_file.h"
+#include "format/folded.h"
 
 enum { FOLDED = MT_FIRST_LONG_OPTION, FLAME };
 
 static const struct argp_option flags[] = {
-    {"folded", FOLDED, NULL, 0, "Write folded stacks of retained bytes; of allocated with --all",
+    {"folded", FOLDED, NULL, 0, "Write folded stacks of retained bytes, or as --peak or --all say",
      0},
     {"flame", FLAME, NULL, 0, "Write flame graphs, as one HTML file", 0},
     {0}};
@@ -29,33 +29,17 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
 static const struct argp_child children[] = {{.argp = &mt_report_argp}, {0}};
 static const struct argp argp = {
     flags, parse_flag, "PROFILE...",
-    "Show which code allocated memory, and how much of it is still held.\v"
+    "Show which code allocated the memory, or took the CPU time.\v"
     "A PROFILE is a pprof file, - or the URL of a status page, of at most 64 MiB unpacked. "
     "Several are added up.",
     .children = children};
-
-static void write_flame_graphs(const mt_output *out, const mt_profile *profile,
-                               const mt_report_options *options)
-{
-    mt_html_begin(out, "Allocation profile");
-    mt_puts(out, "<h1>Allocation profile</h1>\n");
-    if (options->order == MT_RETAINED_BYTES) {
-        mt_puts(out, "<h2>Retained</h2>\n");
-        mt_flame_write(out, profile, MT_RETAINED_BYTES);
-    }
-    if (options->order == MT_ALLOCATED_BYTES || !options->order_chosen) {
-        mt_puts(out, "<h2>Allocated</h2>\n");
-        mt_flame_write(out, profile, MT_ALLOCATED_BYTES);
-    }
-    mt_html_end(out);
-}
 
 static void write_folded(const mt_output *out, const mt_profile *profile, mt_amount amount)
 {
     int64_t totals[MT_AMOUNT_COUNT];
     mt_profile_totals(profile, totals);
-    if (totals[amount] <= 0 && totals[MT_ALLOCATED_BYTES] > 0) {
-        mt_warn("nothing is retained; --all writes what was allocated");
+    if (amount == MT_RETAINED_BYTES && totals[amount] <= 0 && totals[MT_ALLOCATED_BYTES] > 0) {
+        mt_warn("nothing is retained; --peak or --all writes what was allocated");
     }
     mt_folded_write(out, profile, amount);
 }
@@ -71,9 +55,10 @@ int mt_report_command(apr_pool_t *pool, int argc, char **argv)
     }
     const mt_profile *profile =
         mt_load_profiles(&options.input, (const char **)sources->elts, sources->nelts);
+    mt_choose_report_amount(&options, profile);
     mt_output out = mt_open_output(pool, options.output);
     if (options.format == MT_REPORT_FLAME) {
-        write_flame_graphs(&out, profile, &options);
+        mt_write_flame_file(&out, profile, &options, sources);
     }
     else if (options.format == MT_REPORT_FOLDED) {
         write_folded(&out, profile, options.order);

@@ -13,10 +13,11 @@ enum { SYMBOLS = MT_FIRST_LONG_OPTION, FIRST_FILTER };
 
 static const struct argp_option flags[] = {
     {"symbols", SYMBOLS, "FOLDER", 0, "Also look here for binaries and debug files", 0},
-    {.doc = "Keep only allocations whose ... contains TEXT (repeat a flag for either):"},
+    {.doc = "Keep only samples whose ... contains TEXT (repeat a flag for either):"},
     {"module", FIRST_FILTER + MT_FACET_MODULE, "TEXT", 0, "module", 0},
     {"file", FIRST_FILTER + MT_FACET_FILE, "TEXT", 0, "source file", 0},
-    {"kind", FIRST_FILTER + MT_FACET_KIND, "TEXT", 0, "kind: heap, pool:TAG, bucket, mapping", 0},
+    {"kind", FIRST_FILTER + MT_FACET_KIND, "TEXT", 0,
+     "kind: heap, pool:TAG, bucket, mapping; code, gc", 0},
     {"route", FIRST_FILTER + MT_FACET_ROUTE, "TEXT", 0, "method and route", 0},
     {0}};
 
@@ -57,6 +58,18 @@ static const struct argp_child children[] = {{&mt_source_argp, 0, "URLs:", 0}, {
 
 const struct argp mt_profile_input_argp = {flags, parse_flag, .children = children};
 
+void mt_require_kind(const mt_profile *profile, const char *source, mt_profile_kind kind,
+                     const char *other_source)
+{
+    static const char *const names[] = {
+        [MT_ALLOCATION_PROFILE] = "an allocation profile", [MT_CPU_PROFILE] = "a CPU profile"};
+    if (profile->kind != kind) {
+        mt_fail("%s is %s, but %s is %s; give profiles of one kind",
+                mt_source_label(profile->pool, source), names[profile->kind],
+                mt_source_label(profile->pool, other_source), names[kind]);
+    }
+}
+
 mt_profile *mt_read_profiles(apr_pool_t *pool, const mt_source_options *options,
                              const char *const *sources, int count)
 {
@@ -71,9 +84,13 @@ mt_profile *mt_read_profiles(apr_pool_t *pool, const mt_source_options *options,
         if (problem) {
             mt_fail("%s", problem);
         }
+        mt_profile_kind kind_so_far = profile->kind;
         problem = mt_pprof_read(profile, content.bytes, content.length);
         if (problem) {
             mt_fail("%s: %s", mt_source_label(pool, source), problem);
+        }
+        if (i > 0) {
+            mt_require_kind(profile, sources[i], kind_so_far, sources[0]);
         }
         apr_pool_clear(scratch);
     }
@@ -107,8 +124,9 @@ mt_profile *mt_load_profiles(const mt_profile_input *input, const char *const *s
         }
     }
     if (!chosen->sites->nelts) {
-        mt_warn(all->sites->nelts ? "no sample passes the filters"
-                                  : "the profile has no samples; see MemTrackProfile");
+        mt_warn(all->sites->nelts             ? "no sample passes the filters"
+                : all->kind == MT_CPU_PROFILE ? "the profile has no samples; see MemTrackProfileCpu"
+                                              : "the profile has no samples; see MemTrackProfile");
     }
     return chosen;
 }

@@ -19,6 +19,10 @@ extern const struct argp mt_profile_input_argp;
 mt_profile *mt_read_profiles(apr_pool_t *pool, const mt_source_options *options,
                              const char *const *sources, int count);
 
+/* Fails unless the profile from `source` is of the kind that `other_source` was. */
+void mt_require_kind(const mt_profile *profile, const char *source, mt_profile_kind kind,
+                     const char *other_source);
+
 /* That sum, resolved, with only the sites that pass the filters. */
 mt_profile *mt_load_profiles(const mt_profile_input *input, const char *const *sources, int count);
 

@@ -2,7 +2,7 @@
 
 #include <apr_strings.h>
 
-enum { BY = MT_FIRST_LONG_OPTION, RETAINED, ALL, TOP, MIN_BYTES, MARKDOWN, JSON };
+enum { BY = MT_FIRST_LONG_OPTION, RETAINED, PEAK, ALL, TOP, MIN_BYTES, MARKDOWN, JSON };
 
 static const struct argp_option flags[] = {
     {"by", BY, "FACET[,FACET...]", 0,
@@ -10,6 +10,7 @@ static const struct argp_option flags[] = {
      "or by several at once. Repeat it for more tables",
      0},
     {"retained", RETAINED, NULL, 0, "Only what is still held", 0},
+    {"peak", PEAK, NULL, 0, "Rank by what was held at the peak, as a spike needs", 0},
     {"all", ALL, NULL, 0, "Rank by all that was allocated, freed or not", 0},
     {"top", TOP, "N", 0, "Rows in a table; 0 for all (default: 20, and all in JSON)", 0},
     {"min-bytes", MIN_BYTES, "SIZE", 0, "Leave out smaller rows", 0},
@@ -29,10 +30,26 @@ void mt_choose_report_format(mt_report_options *options, mt_report_format format
 static void choose_order(mt_report_options *options, mt_amount order)
 {
     if (options->order_chosen && options->order != order) {
-        mt_fail("choose either --retained or --all");
+        mt_fail("choose either --retained, --peak or --all");
     }
     options->order = order;
     options->order_chosen = true;
+}
+
+void mt_choose_report_amount(mt_report_options *options, const mt_profile *profile)
+{
+    if (profile->kind == MT_CPU_PROFILE) {
+        if (options->order_chosen || options->min_bytes) {
+            mt_fail("--retained, --peak, --all and --min-bytes are for allocation profiles, and "
+                    "this is a CPU profile");
+        }
+        choose_order(options, MT_CPU_MICROS);
+    }
+    int64_t totals[MT_AMOUNT_COUNT];
+    mt_profile_totals(profile, totals);
+    if (options->order == MT_AT_PEAK_BYTES && totals[MT_AT_PEAK_BYTES] == MT_ABSENT) {
+        mt_fail("--peak: this profile does not say what was held at the peak; try --all");
+    }
 }
 
 static void add_breakdown(mt_report_options *options, const char *list)
@@ -64,8 +81,13 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         add_breakdown(options, value);
         return 0;
     case RETAINED:
+        choose_order(options, MT_RETAINED_BYTES);
+        return 0;
+    case PEAK:
+        choose_order(options, MT_AT_PEAK_BYTES);
+        return 0;
     case ALL:
-        choose_order(options, key == ALL ? MT_ALLOCATED_BYTES : MT_RETAINED_BYTES);
+        choose_order(options, MT_ALLOCATED_BYTES);
         return 0;
     case TOP:
         options->top = mt_count_option("--top", value);

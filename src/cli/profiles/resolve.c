@@ -11,7 +11,7 @@
 #include "format/symbols.h"
 #include "model/profile_groups.h"
 
-/* Lines are not worth asking for in a binary that holds less than this share of the bytes. */
+/* Lines are not worth asking for in a binary that holds less than this share of the total. */
 static const double NOTEWORTHY_SHARE = 0.02;
 
 typedef struct {
@@ -144,7 +144,8 @@ mt_profile *mt_resolve_profile(const mt_profile *profile, const apr_array_header
     for (int i = 0; i < self.states->nelts; i++) {
         const binary_state *state = APR_ARRAY_IDX(self.states, i, binary_state *);
         if (is_noteworthy(state, totals, MT_ALLOCATED_BYTES) ||
-            is_noteworthy(state, totals, MT_RETAINED_BYTES)) {
+            is_noteworthy(state, totals, MT_RETAINED_BYTES) ||
+            is_noteworthy(state, totals, MT_CPU_MICROS)) {
             explain(pool, state);
         }
     }

@@ -18,14 +18,9 @@ static const mt_breakdown default_breakdowns[] = {{1, {MT_FACET_MODULE}},
                                                   {1, {MT_FACET_STRING}},
                                                   {2, {MT_FACET_STRING, MT_FACET_LOCATION}}};
 
-static const struct {
-    mt_amount amount;
-    bool in_bytes;
-    const char *heading, *field;
-} columns[] = {{MT_RETAINED_BYTES, true, "Retained", "retained_bytes"},
-               {MT_RETAINED_COUNT, false, "Count", "retained_count"},
-               {MT_ALLOCATED_BYTES, true, "Allocated", "allocated_bytes"},
-               {MT_ALLOCATED_COUNT, false, "Count", "allocated_count"}};
+static const mt_amount columns[] = {MT_RETAINED_BYTES,  MT_RETAINED_COUNT,  MT_AT_PEAK_BYTES,
+                                    MT_ALLOCATED_BYTES, MT_ALLOCATED_COUNT, MT_CPU_MICROS,
+                                    MT_GC_MICROS};
 
 typedef struct {
     const mt_output *out;
@@ -83,17 +78,24 @@ static const char *facet_list(apr_pool_t *pool, const mt_breakdown *by, const ch
     return list;
 }
 
-static const char *figure(const report *self, int64_t value, bool in_bytes)
+static const char *figure(const report *self, const int64_t *amounts, mt_amount amount)
 {
     apr_pool_t *pool = self->out->pool;
-    return apr_pstrcat(pool, self->options->is_difference && value > 0 ? "+" : "",
-                       mt_human(pool, in_bytes ? MT_BYTES : MT_COUNT, value), NULL);
+    return apr_pstrcat(pool, self->options->is_difference && amounts[amount] > 0 ? "+" : "",
+                       mt_human(pool, mt_amounts[amount].unit, amounts[amount]), NULL);
+}
+
+static bool is_measured(const report *self, mt_amount amount)
+{
+    return self->totals[amount] != MT_ABSENT;
 }
 
 static void add_row(const report *self, mt_grid *table, const mt_breakdown *by, const mt_group *row)
 {
     for (size_t i = 0; i < MT_COUNT_OF(columns); i++) {
-        mt_grid_cell(table, figure(self, row->amounts[columns[i].amount], columns[i].in_bytes));
+        if (is_measured(self, columns[i])) {
+            mt_grid_cell(table, figure(self, row->amounts, columns[i]));
+        }
     }
     for (int i = 0; i < by->count; i++) {
         mt_grid_cell(table, row->parts[i] ? row->parts[i] : "");
@@ -110,7 +112,9 @@ static void write_table(const report *self, const mt_breakdown *by)
     bool markdown = self->options->format == MT_REPORT_MARKDOWN;
     mt_grid *table = mt_grid_make(self->out->pool, markdown ? MT_GRID_MARKDOWN : MT_GRID_TEXT);
     for (size_t i = 0; i < MT_COUNT_OF(columns); i++) {
-        mt_grid_column(table, columns[i].heading, MT_ALIGN_RIGHT);
+        if (is_measured(self, columns[i])) {
+            mt_grid_column(table, mt_amounts[columns[i]].title, MT_ALIGN_RIGHT);
+        }
     }
     for (int i = 0; i < by->count; i++) {
         mt_grid_column(table, mt_facet_titles[by->facets[i]], MT_ALIGN_LEFT);
@@ -126,22 +130,39 @@ static void write_table(const report *self, const mt_breakdown *by)
     mt_grid_write(self->out, table);
 }
 
-static void write_total(const report *self, const char *bullet, const char *title, mt_amount bytes,
-                        mt_amount count)
+const char *mt_sampling_note(const mt_profile *profile)
 {
-    mt_printf(self->out, "%s%-10s %s in %s allocation%s\n", bullet, title,
-              figure(self, self->totals[bytes], true), figure(self, self->totals[count], false),
-              self->totals[count] == 1 ? "" : "s");
+    bool is_cpu = profile->kind == MT_CPU_PROFILE;
+    return apr_psprintf(profile->pool, "Estimated from one sample for every %s %s.",
+                        mt_human(profile->pool, is_cpu ? MT_MICROS : MT_BYTES, profile->interval),
+                        is_cpu ? "of CPU time" : "allocated");
+}
+
+static const char *in_allocations(const report *self, mt_amount count)
+{
+    return apr_psprintf(self->out->pool, " in %s allocation%s", figure(self, self->totals, count),
+                        self->totals[count] == 1 ? "" : "s");
+}
+
+static void write_total(const report *self, const char *bullet, mt_amount amount, const char *rest)
+{
+    if (is_measured(self, amount)) {
+        mt_printf(self->out, "%s%-12s %s%s\n", bullet,
+                  apr_pstrcat(self->out->pool, mt_amounts[amount].title, ":", NULL),
+                  figure(self, self->totals, amount), rest);
+    }
 }
 
 static void write_text(const report *self)
 {
     const char *bullet = self->options->format == MT_REPORT_MARKDOWN ? "- " : "";
-    write_total(self, bullet, "Retained:", MT_RETAINED_BYTES, MT_RETAINED_COUNT);
-    write_total(self, bullet, "Allocated:", MT_ALLOCATED_BYTES, MT_ALLOCATED_COUNT);
-    if (self->profile->interval_bytes > 1) {
-        mt_printf(self->out, "%sEstimated from one sample for every %s allocated.\n", bullet,
-                  mt_human_bytes(self->out->pool, self->profile->interval_bytes));
+    write_total(self, bullet, MT_RETAINED_BYTES, in_allocations(self, MT_RETAINED_COUNT));
+    write_total(self, bullet, MT_AT_PEAK_BYTES, ", added up over the requests");
+    write_total(self, bullet, MT_ALLOCATED_BYTES, in_allocations(self, MT_ALLOCATED_COUNT));
+    write_total(self, bullet, MT_CPU_MICROS, "");
+    write_total(self, bullet, MT_GC_MICROS, " of that");
+    if (self->profile->interval > 1) {
+        mt_printf(self->out, "%s%s\n", bullet, mt_sampling_note(self->profile));
     }
     for (int i = 0; i < self->breakdown_count; i++) {
         write_table(self, &self->breakdowns[i]);
@@ -154,11 +175,14 @@ static json_t *json_text(const report *self, const char *text)
     return json_string(mt_printable(self->out->pool, text));
 }
 
-static json_t *with_amounts(json_t *object, const int64_t amounts[MT_AMOUNT_COUNT])
+static json_t *with_amounts(const report *self, json_t *object,
+                            const int64_t amounts[MT_AMOUNT_COUNT])
 {
     for (size_t i = 0; i < MT_COUNT_OF(columns); i++) {
-        json_object_set_new(object, columns[i].field,
-                            mt_json_from_number(amounts[columns[i].amount]));
+        const mt_amount_info *amount = &mt_amounts[columns[i]];
+        if (amount->kind == self->profile->kind) {
+            json_object_set_new(object, amount->name, mt_json_from_number(amounts[columns[i]]));
+        }
     }
     return object;
 }
@@ -175,7 +199,7 @@ static json_t *json_rows(const report *self, const mt_breakdown *by)
             json_object_set_new(object, mt_facet_names[by->facets[part]],
                                 json_text(self, row->parts[part]));
         }
-        json_array_append_new(list, with_amounts(object, row->amounts));
+        json_array_append_new(list, with_amounts(self, object, row->amounts));
     }
     return list;
 }
@@ -183,10 +207,13 @@ static json_t *json_rows(const report *self, const mt_breakdown *by)
 static void write_json(const report *self)
 {
     apr_pool_t *pool = self->out->pool;
-    int64_t interval = self->profile->interval_bytes;
-    json_t *root = json_pack("{siso}", "format", JSON_FORMAT, "interval_bytes",
-                             interval ? json_integer(interval) : json_null());
-    with_amounts(root, self->totals);
+    int64_t interval = self->profile->interval;
+    bool is_cpu = self->profile->kind == MT_CPU_PROFILE;
+    json_t *root =
+        json_pack("{sissso}", "format", JSON_FORMAT, "kind", is_cpu ? "cpu" : "allocation",
+                  is_cpu ? "interval_micros" : "interval_bytes",
+                  interval ? json_integer(interval) : json_null());
+    with_amounts(self, root, self->totals);
     for (int i = 0; i < self->breakdown_count; i++) {
         const mt_breakdown *by = &self->breakdowns[i];
         json_object_set_new(root, apr_pstrcat(pool, "by_", facet_list(pool, by, "_"), NULL),

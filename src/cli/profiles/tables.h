@@ -17,7 +17,7 @@ typedef struct {
     const char *output;
     mt_report_format format;
     apr_array_header_t *breakdowns; /* of mt_breakdown */
-    mt_amount order;                /* one of the two in bytes */
+    mt_amount order;                /* one in bytes, or the CPU time */
     bool order_chosen;              /* by a flag, which also drops the rows that have none */
     int64_t top;                    /* 0 for every row; MT_ABSENT for the format's default */
     int64_t min_bytes;
@@ -29,6 +29,12 @@ extern const struct argp mt_report_argp;
 
 /* Fails if the user has already chosen another format. */
 void mt_choose_report_format(mt_report_options *options, mt_report_format format);
+
+/* Settles `order` for this profile, and fails where a flag asks for what it lacks. */
+void mt_choose_report_amount(mt_report_options *options, const mt_profile *profile);
+
+/* "Estimated from one sample for every 512 KiB allocated." */
+const char *mt_sampling_note(const mt_profile *profile);
 
 /* As text, Markdown or JSON. */
 void mt_write_profile_tables(const mt_output *out, const mt_profile *profile,

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include "format/folded.h"
 #include "html/flame.h"
 #include "format/pprof.h"
 #include "model/profile_groups.h"
