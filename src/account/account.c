@@ -1,6 +1,7 @@
 #include "account/account.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,10 +19,10 @@ MT_LARGE mt_ledger mt_the_ledger;
 mt_owner mt_background;
 mt_account_events mt_events;
 
-/* True in a child of httpd, false in its parent and in whatever it forks. It has a page of its
+/* True in a worker, false in its parent and in whatever it forks. It has a page of its
  * own, which the kernel wipes on fork: other libraries' fork handlers free memory before ours. */
 static const bool never = false;
-static const volatile bool *is_child = &never;
+static const volatile bool *is_worker = &never;
 
 /* Not from mmap: that would fill the nearest gap, and lengthen the kernel's search for one each
  * time httpd maps a small file. */
@@ -34,25 +35,57 @@ static void *whole_page_in(void *variable)
 
 static void after_fork(void)
 {
-    *(volatile bool *)is_child = false;
+    *(volatile bool *)is_worker = false;
+}
+
+static void become_worker(const mt_account_events *events)
+{
+    mt_events = *events;
+    mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)mt_now());
+    bool *page = whole_page_in(mt_room_for_a_page);
+    *page = true;
+    is_worker = page;
 }
 
 bool mt_accounts_start(const mt_account_events *events)
 {
-    mt_events = *events;
     /* Where the kernel gives huge pages unasked, the first entry could cost the child 2 MB. */
     madvise(whole_page_in(&mt_the_ledger), sizeof mt_the_ledger / 2, MADV_NOHUGEPAGE);
-    mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)mt_now());
-    bool *page = whole_page_in(mt_room_for_a_page);
-    *page = true;
-    is_child = page;
+    become_worker(events);
+    if (madvise((void *)is_worker, sizeof *is_worker, MADV_WIPEONFORK) == 0) {
+        return true;
+    }
     pthread_atfork(NULL, NULL, after_fork);
-    return madvise(page, sizeof *page, MADV_WIPEONFORK) == 0;
+    return false;
+}
+
+void mt_wipe(void *variable, size_t size)
+{
+    char *start = variable, *first = whole_page_in(start), *end = start + size;
+    char *last = end - (uintptr_t)end % (uintptr_t)getpagesize();
+    if (first < last && madvise(first, (size_t)(last - first), MADV_DONTNEED) == 0) {
+        memset(start, 0, (size_t)(first - start));
+        start = last;
+    }
+    memset(start, 0, (size_t)(end - start));
+}
+
+void mt_accounts_restart(const mt_account_events *events)
+{
+    mt_thread = (mt_thread_state){0};
+    mt_background = (mt_owner){0};
+    mt_wipe(&mt_the_ledger, sizeof mt_the_ledger);
+    become_worker(events);
+}
+
+bool mt_is_forked(void)
+{
+    return is_worker != &never && !*is_worker;
 }
 
 MT_HOT bool mt_enter(void)
 {
-    if (mt_thread.is_inside || !*is_child) {
+    if (mt_thread.is_inside || !*is_worker) {
         return false;
     }
     mt_thread.is_inside = true;

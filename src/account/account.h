@@ -65,6 +65,15 @@ extern mt_account_events mt_events;
  * processes, which makes it unsafe to rebind anything. */
 bool mt_accounts_start(const mt_account_events *events);
 
+/* In a process that a worker has forked, while it has one thread. */
+void mt_accounts_restart(const mt_account_events *events);
+
+/* Whether a worker has forked this process, and it has not restarted. */
+bool mt_is_forked(void);
+
+/* Zeroes an MT_LARGE variable, and gives its pages back. */
+void mt_wipe(void *variable, size_t size);
+
 /* Whatever takes a lock or writes shared memory does so between these. mt_enter refuses when it
  * has interrupted such code, from a signal handler or through malloc, and in a forked process,
  * where a lock's holder may be gone. */

@@ -43,6 +43,11 @@ void mt_captures_start(const mt_capture_sink *to)
     turn = (uint32_t)(mt_random(&seed) * UINT32_MAX);
 }
 
+void mt_captures_restart(void)
+{
+    mt_wipe(&mt_captured, sizeof mt_captured);
+}
+
 void mt_capture_begin(mt_capture *capture, int64_t interval, uint16_t epoch)
 {
     if (!capture->interval) {

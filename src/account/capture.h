@@ -18,6 +18,9 @@ typedef struct {
 /* Once in each child. It touches no memory to speak of until a request is captured. */
 void mt_captures_start(const mt_capture_sink *to);
 
+/* Forgets every sample, as the ledger does at a restart. mt_captures_start follows. */
+void mt_captures_restart(void);
+
 /* On the request's thread. A capture that runs already goes on at the new interval. */
 void mt_capture_begin(mt_capture *capture, int64_t interval, uint16_t epoch);
 

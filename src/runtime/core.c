@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "account/capture.h"
 #include "probe/heap.h"
 #include "probe/mappings.h"
 #include "probe/objects.h"
@@ -10,6 +11,8 @@
 #include "probe/stack.h"
 #include "runtime/php.h"
 #include "runtime/python.h"
+
+static mt_core_state started;
 
 /* Returns NULL, or why calls cannot be watched. */
 static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
@@ -48,7 +51,17 @@ mt_core_state mt_core_start(const mt_core_options *options)
     if (!state.obstacle) {
         state.obstacle = intercept_calls(&state, options->pool_block_bytes);
     }
-    return state;
+    return started = state;
+}
+
+mt_core_state mt_core_restart(const mt_core_options *options)
+{
+    if (!mt_is_forked()) {
+        return mt_core_start(options);
+    }
+    mt_captures_restart();
+    mt_accounts_restart(&options->events);
+    return started;
 }
 
 MT_HOT void mt_core_open(mt_account *account)
