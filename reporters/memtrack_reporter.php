@@ -182,7 +182,7 @@ final class Report
     /** A structured-field integer has at most 15 digits, and a decimal 12 before its point. */
     private const MAX_INTEGER = 1e15;
     private const MAX_DECIMAL = 1e12 - 1;
-    private const RESERVED = ['route', 'spans', 'peak_bytes', 'gc_runs', 'gc_micros', 'objects'];
+    private const RESERVED = ['route', 'spans', 'peak_bytes', 'gc_runs', 'gc_micros', 'objects', 'partial'];
 
     public static string $route = '';
     /** The innermost open span, or the root; null where nothing is reported. */
@@ -195,7 +195,9 @@ final class Report
         self::$openSpan = new Span();
         header_register_callback(static function (): void {
             try {
-                header('Memtrack-Report: ' . self::text());
+                // Any frame below this one is code that sent the headers and will go on running.
+                $isPartial = count(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, 2)) > 1;
+                header('Memtrack-Report: ' . self::text($isPartial));
             } catch (\Throwable $error) {
                 error_log('memtrack_reporter: ' . $error->getMessage());
             }
@@ -211,9 +213,9 @@ final class Report
         }
     }
 
-    private static function text(): string
+    private static function text(bool $isPartial): string
     {
-        $numbers = ['peak_bytes' => memory_get_peak_usage()];
+        $numbers = ['peak_bytes' => memory_get_peak_usage(), 'partial' => (int) $isPartial];
         $root = self::closeSpans();
         $members = self::$route === '' ? [] : ['route=' . quote(self::$route)];
         foreach ($numbers + self::collector() + self::opcache() + self::$gauges as $name => $value) {

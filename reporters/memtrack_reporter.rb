@@ -184,7 +184,10 @@ module Memtrack
       Span.record do |root|
         before = [Reading.new, collector]
         response, alone = noting_overlap { @app.call(env) }
-        with_report(response) { Header.text(members(env, before, alone), root, alone) }
+        with_report(response) do |body|
+          Header.text({ **members(env, before, alone), partial: partial?(env, body) ? 1 : 0 }, root,
+                      alone)
+        end
       end
     end
 
@@ -200,7 +203,7 @@ module Memtrack
 
     def with_report(response)
       status, headers, body = response
-      [status, headers.merge('memtrack-report' => yield), body]
+      [status, headers.merge('memtrack-report' => yield(body)), body]
     rescue StandardError => e
       warn "memtrack_reporter: #{e.message}"
       response
@@ -212,6 +215,12 @@ module Memtrack
         ruby_overlapped: alone ? 0 : 1, ruby_rss_bytes: now.rss_bytes,
         ruby_heap_pages: GC.stat(:heap_allocated_pages),
         ruby_live_slots: GC.stat(:heap_live_slots), **yjit }
+    end
+
+    # Whether work is left: a body that is made as it is sent, or a callback for after the reply.
+    def partial?(env, body)
+      body = env['action_controller.instance']&.response_body || body
+      !(body.respond_to?(:to_ary) || body.respond_to?(:to_path)) || env['rack.after_reply']&.any?
     end
 
     def route(env)

@@ -5,7 +5,8 @@
 #include "httpd/settings.h"
 #include "httpd/status/guard.h"
 
-static bool has_cache;
+static bool has_cache, has_passenger;
+static const ap_filter_rec_t *includes; /* NULL without mod_include */
 
 /* The names that more than one virtual host has. */
 static apr_hash_t *shared_names(const server_rec *all, apr_pool_t *pool)
@@ -21,6 +22,8 @@ static apr_hash_t *shared_names(const server_rec *all, apr_pool_t *pool)
 void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf)
 {
     has_cache = ap_find_linked_module("mod_cache.c") != NULL;
+    has_passenger = ap_find_linked_module("mod_passenger.c") != NULL;
+    includes = ap_get_output_filter_handle("INCLUDES");
     apr_pool_t *scratch;
     apr_pool_create(&scratch, pconf);
     apr_hash_t *shared = shared_names(all, scratch);
@@ -75,6 +78,16 @@ MT_HOT int mt_name_handler(request_rec *r)
     return DECLINED;
 }
 
+/* A page with server-side includes is a program, though the core's handler reads it. */
+static bool has_includes(const request_rec *r)
+{
+    const ap_filter_t *filter = includes ? r->output_filters : NULL;
+    while (filter && filter->frec != includes) {
+        filter = filter->next;
+    }
+    return filter != NULL;
+}
+
 MT_HOT int mt_name_static(request_rec *r)
 {
     mt_progress *progress = progress_if_answering(r);
@@ -83,7 +96,7 @@ MT_HOT int mt_name_static(request_rec *r)
         /* A path that was only sent to some file, as by FallbackResource, is a route of its own. */
         const char *asked = strrchr(progress->path, '/');
         const char *served = r->filename ? strrchr(r->filename, '/') : NULL;
-        progress->is_static = asked && served && !strcmp(asked, served);
+        progress->is_static = asked && served && !strcmp(asked, served) && !has_includes(r);
     }
     return DECLINED;
 }
@@ -96,12 +109,19 @@ static bool is_wake_up(const request_rec *r)
     return agent && strstr(agent, "(internal dummy connection)");
 }
 
+/* Passenger has no handler's name, but marks the pool of each request that it takes. */
+static bool is_passenger(const request_rec *r)
+{
+    void *note = NULL;
+    return has_passenger && !apr_pool_userdata_get(&note, "Phusion Passenger", r->pool) && note;
+}
+
 static bool is_external(const request_rec *r, const char *handler)
 {
     static const char *const handlers[] = {"cgi-script",      "application/x-httpd-cgi",
                                            "fcgid-script",    "fastcgi-script",
                                            "jakarta-servlet", "uwsgi-handler"};
-    if (r->proxyreq || !strncmp(handler, "proxy:", strlen("proxy:"))) {
+    if (r->proxyreq || !strncmp(handler, "proxy:", strlen("proxy:")) || is_passenger(r)) {
         return true;
     }
     if (!strcmp(handler, "wsgi-script")) {
@@ -135,7 +155,8 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
     mt_progress *progress = &request->progress;
     char *route = request->record.key.route;
     const char *name = configured_route(last);
-    name = name ? name : progress->own_route;
+    bool is_suffix = !name && progress->own_route && *progress->own_route == '?';
+    name = name || is_suffix ? name : progress->own_route;
     if (!name && request->record.status == HTTP_NOT_FOUND) {
         name = MT_ROUTE_NOT_FOUND;
     }
@@ -152,6 +173,9 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
         path = ap_unescape_url(decoded) == OK ? decoded : path;
     }
     mt_route_from_path(route, path, progress->is_static, progress->query, names);
+    if (MT_UNLIKELY(is_suffix)) {
+        mt_route_rename(route, progress->own_route);
+    }
     progress->may_fold = true;
 }
 
@@ -180,8 +204,8 @@ MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
            MT_VHOST_SIZE);
     mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
     record->status = last->status;
-    record->external =
-        !is_cached && progress->handler && !progress->is_static && is_external(answering, handler);
+    record->external = !is_cached && progress->answering && !progress->is_static &&
+                       is_external(answering, handler);
     name_route(request, last, names, is_cached);
     if (names && progress->query) {
         mt_store_url(record->url, progress->path, progress->has_usable_path, progress->query,

@@ -36,6 +36,7 @@ MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASU
                 request->progress.has_report ? request->record.values[measure] : MT_ABSENT;
         }
     }
+    values[MT_PEAK_BYTES] = mt_max(values[MT_PEAK_BYTES], values[MT_APP_PEAK_BYTES]);
 }
 
 void mt_request_figures(mt_request *request, int64_t values[MT_MEASURE_COUNT])

@@ -27,6 +27,7 @@ typedef struct {
     const char *handler;          /* the last that was asked, an ErrorDocument's aside */
     const request_rec *answering; /* the one that it was asked for */
     const char *own_route;        /* named by the application or another module */
+    const void *included_script;  /* the Lua state of a subrequest, which may not name the page */
     bool has_usable_path, is_static;
     bool is_running, is_overlapped, has_fresh_size;
     bool is_ignored, is_named, may_fold;

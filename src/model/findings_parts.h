@@ -2,6 +2,7 @@
 #ifndef MEMTRACK_MODEL_FINDINGS_PARTS_H
 #define MEMTRACK_MODEL_FINDINGS_PARTS_H
 
+#include <apr_hash.h>
 #include <apr_strings.h>
 
 #include "model/schema.h"
@@ -29,6 +30,11 @@ void mt_find_growth(const mt_inquiry *inquiry);
 void mt_find_spikes(const mt_inquiry *inquiry);
 void mt_find_plateaus(const mt_inquiry *inquiry);
 void mt_find_external(const mt_inquiry *inquiry);
+
+/* Whether the route, a spike, is one of many alike on its site. The first of them that is asked
+ * about adds the finding for all. `sites` is what mt_survey_sites returned. */
+apr_hash_t *mt_survey_sites(const mt_inquiry *inquiry);
+bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_route *route);
 
 void mt_find_deaths(const mt_inquiry *inquiry);
 void mt_find_blindness(const mt_inquiry *inquiry);

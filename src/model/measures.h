@@ -37,7 +37,9 @@ typedef enum { MT_MEASURED, MT_REPORTED } mt_measure_source;
     X(MT_APP_GC_MICROS, app_gc_micros, MT_MICROS, MT_REPORTED, "GC time",                      \
       "Garbage-collection time that the application reported")                                 \
     X(MT_APP_OBJECTS, app_objects, MT_COUNT, MT_REPORTED, "Objects",                           \
-      "Allocated objects that the application reported")
+      "Allocated objects that the application reported")                                       \
+    X(MT_APP_PARTIAL, app_partial, MT_COUNT, MT_REPORTED, "Partial reports",                   \
+      "Reports that the application sent before the request had ended")
 
 typedef enum {
 #define X(constant, name, unit, source, title, meaning) constant,

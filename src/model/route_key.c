@@ -183,6 +183,14 @@ MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool i
     finish(&to);
 }
 
+void mt_route_rename(char route[MT_ROUTE_SIZE], const char *name)
+{
+    writer to = start(route, MT_ROUTE_SIZE);
+    to.at += *name == '?' ? mt_min((int64_t)strcspn(route, "?"), to.end - to.at) : 0;
+    put_text(&to, name);
+    finish(&to);
+}
+
 void mt_route_fold(char out[MT_ROUTE_SIZE], const char *route, int depth)
 {
     const char *name = route + 1;

@@ -40,6 +40,10 @@ void mt_store_text(char *out, size_t size, const char *text);
 void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
                         const char *query, const apr_array_header_t *names);
 
+/* Gives the route the name that its application has for it. One that starts with "?", such as
+ * "?action=heartbeat", takes the place of the route's query and leaves its path. */
+void mt_route_rename(char route[MT_ROUTE_SIZE], const char *name);
+
 /* The route with its path's segment number `depth` (from 0) replaced by "{name}". */
 void mt_route_fold(char out[MT_ROUTE_SIZE], const char *route, int depth);
 

@@ -15,6 +15,8 @@ enum {
      * "{name}" route, unless the name comes up this often among those that kept lately. */
     KEEPS_FOR_OWN_NAME = 3,
     RECENT_ROUTES = 8,
+    /* Where this many names in a full folder have been greedy in one window, that is usual. */
+    STANDOUTS_PER_WINDOW = 8,
     KEPT_BYTES_FOR_OWN_NAME = 256 << 10
 };
 
@@ -211,6 +213,47 @@ static bool pin_or_insert(const mt_table *table, const mt_route_key *key, uint64
     return true;
 }
 
+/* Whether a greedy request is unlike the others of its "{name}" route. */
+static bool stands_out(mt_row *folded, int64_t need_bytes, mt_period now)
+{
+    uint64_t window = now.stamp / MT_SLICES * (STANDOUTS_PER_WINDOW + 1);
+    uint64_t count = (uint64_t)MT_LOAD(folded->standouts) - window;
+    if (count != STANDOUTS_PER_WINDOW) {
+        MT_STORE(folded->standouts,
+                 (int64_t)(window + (count < STANDOUTS_PER_WINDOW ? count : 0) + 1));
+        return true;
+    }
+    return mt_tally_count(&folded->tally, now, MT_TALLY_GREEDY) > 0 &&
+           need_bytes / 2 > mt_tally_weight(&folded->tally, now);
+}
+
+/* For a greedy request: pins its "{name}" route, unless it deserves a row of its own. */
+static bool pin_among_the_heavy(const mt_table *table, mt_route_key *key, uint64_t stem,
+                                const mt_claim *claim, mt_period now, mt_row_id *id)
+{
+    mt_route_key folded = *key;
+    if (!mt_names_fold(&table->names, &folded) ||
+        !pin_or_insert(table, &folded, hash_of(stem, &folded), claim, now, id)) {
+        return false;
+    }
+    if (stands_out(&table->rows[id->row], claim->need_bytes, now)) {
+        mt_table_unpin(table, *id);
+        return false;
+    }
+    *key = folded;
+    return true;
+}
+
+uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold)
+{
+    uint64_t stem = mt_route_key_stem(key, table->seed);
+    mt_route_key folded = *key;
+    if (may_fold) {
+        mt_names_fold(&table->names, &folded);
+    }
+    return hash_of(stem, &folded);
+}
+
 MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
                               mt_period now)
 {
@@ -219,9 +262,13 @@ MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt
     if (pin(table, hash, &id)) {
         return id;
     }
-    bool wants_own_name = claim->need_bytes || claim->kept_bytes >= KEPT_BYTES_FOR_OWN_NAME ||
-                          (claim->kept_bytes && keeps_often(hash));
-    if (wants_own_name && pin_or_insert(table, key, hash, claim, now, &id)) {
+    bool keeps =
+        claim->kept_bytes >= KEPT_BYTES_FOR_OWN_NAME || (claim->kept_bytes && keeps_often(hash));
+    if (claim->need_bytes && !keeps && claim->may_fold &&
+        pin_among_the_heavy(table, key, stem, claim, now, &id)) {
+        return id;
+    }
+    if ((claim->need_bytes || keeps) && pin_or_insert(table, key, hash, claim, now, &id)) {
         return id;
     }
     if (claim->may_fold && mt_names_fold(&table->names, key)) {

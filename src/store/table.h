@@ -23,6 +23,7 @@ typedef struct {
     _Atomic uint64_t hash;               /* of the key; 0 if the row is free */
     mt_growth_state growth;
     mt_word kept_bytes; /* roughly, for choosing what to displace */
+    mt_word standouts;  /* of a "{name}" route: a period, and the names given rows in it */
     mt_rank_floor worst_floor;
     mt_tally tally;
     mt_route_key key;
@@ -60,6 +61,9 @@ typedef struct {
 mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
                        mt_period now);
 void mt_table_unpin(const mt_table *table, mt_row_id id);
+
+/* The same for all keys that ordinary requests would count in one row. */
+uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold);
 
 /* The rows that have ever been used, "(other)" included. */
 uint32_t mt_table_rows(const mt_table *table);

@@ -6,7 +6,7 @@ import pytest
 
 from support import MB, backends, paths
 from support.httpd import read_to_end
-from support.process import scratch_folder
+from support.process import scratch_folder, wait_for
 from support.snapshot import walk_spans
 
 REPORTS = "MemTrackAppReports On\nMemTrackTrace On\n"
@@ -98,6 +98,9 @@ def test_php_reports_its_route_peak_gauges_and_spans(php):
     visit = Visit(php, "/orders.php", "orders#index")
     assert visit.text == "30000000"
     assert 30 * MB <= visit.row["app_peak_bytes_max"] <= 32 * MB
+    assert (visit.row["verdict"], visit.row["app_partial_sum"]) == ("spike", 0)
+    assert visit.row["worst"][0]["peak_bytes"] == visit.row["peak_bytes_max"] >= 30 * MB
+    wait_for(lambda: "/orders.php ***" in php.log("memtrack_urls.log"), "the URL log's line")
     assert (visit.gauges["cart_items"], visit.gauges["fill_ratio"]) == (3, 0.25)
     assert visit.gauges["php_opcache_used_bytes"] > 0 and visit.gauges["php_jit_free_bytes"] > 0
     assert [(span["name"], span["count"]) for span in visit.span("layout")["spans"]] == [
@@ -123,6 +126,7 @@ def test_php_reports_what_ran_before_the_first_output(php):
     visit = Visit(php, "/streams.php")
     assert len(visit.text) == 10000
     assert [span["name"] for span in visit.spans] == ["page"]
+    assert visit.row["app_partial_sum"] == 1
 
 
 def test_php_exceptions_pass_through_a_span(php):
@@ -154,6 +158,11 @@ def test_ruby_reports_the_action_and_its_templates(ruby):
     assert visit.span("layouts/shop")["count"] == 1
     for gauge in "rss_bytes", "rss_delta_bytes", "heap_pages", "live_slots", "yjit_code_bytes":
         assert visit.gauges[f"ruby_{gauge}"] > 0
+
+
+def test_ruby_says_when_the_body_is_still_to_be_made(ruby):
+    for path, route, partial in ("/stream", None, 1), ("/orders", "orders#index", 0):
+        assert Visit(ruby, path, route).row["app_partial_max"] == partial
 
 
 def test_ruby_counts_collections_and_objects(ruby):

@@ -119,6 +119,28 @@ def test_many_names_in_one_folder_become_one_row(httpd):
     assert now.route("/habit/ok/about")["requests"] == 1
 
 
+def test_a_site_that_is_heavy_all_over_is_said_once(httpd):
+    server = httpd("prefork", "MemTrackGreedy 1M")
+    server.load([f"/habit/heap/{letters(n)}?bytes=2000000" for n in range(300)], each=1)
+    server.get("/habit/heap/export?bytes=30000000")
+    now = server.snapshot()
+    assert len(now["routes"]) < 90 and now.route("/habit/heap/{name}")["verdict"] == "spike"
+    first, second = (found for found in now["findings"] if found["kind"] in ("spike", "site"))
+    assert first["route_id"] == now.route("/habit/heap/export")["id"]
+    assert second["text"].startswith("The whole of localhost is heavy")
+
+
+def test_a_page_with_includes_has_its_own_row_and_keeps_its_name(httpd):
+    include = '<!--#include virtual="/part.lua" -->'
+    files = {"news/a.shtml": include, "news/b.shtml": include, "part.lua": """
+        function handle(r) require("memtrack").route("part") r:puts("in") return apache2.OK end"""}
+    server = httpd("event", "Options +Includes\nAddOutputFilter INCLUDES .shtml",
+                   ["include", "lua"], files)
+    for path in "/news/a.shtml", "/news/b.shtml", "/part.lua":
+        assert server.get(path).text == "in"
+    assert sorted(server.snapshot().names()) == ["/news/a.shtml", "/news/b.shtml", "part"]
+
+
 @pytest.fixture
 def flooded(httpd):
     server = httpd("event", "MemTrackMaxRoutes 32")

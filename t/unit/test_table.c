@@ -89,6 +89,26 @@ static void endless_names_fold(void **state)
     assert_int_equal(requests_of(segment, "/blog/{name}", *state), 10);
 }
 
+static void heavy_names_fold_but_for_one_that_stands_out(void **state)
+{
+    mt_segment *segment = new_segment(*state, 1024);
+    for (int i = 0; i < 500; i++) {
+        record(segment, "/blog/post", i, (mt_claim){20 * MT_MIB, 0, true}, NOW);
+    }
+    record(segment, "/blog/huge", 0, (mt_claim){90 * MT_MIB, 0, true}, NOW);
+    assert_in_range(requests_of(segment, "/blog/{name}", *state), 420, 500 - MT_NAMES_PER_FOLDER);
+    assert_int_equal(requests_of(segment, "/blog/huge0", *state), 1);
+}
+
+static void one_greedy_name_in_a_full_folder_has_its_own_row(void **state)
+{
+    mt_segment *segment = new_segment(*state, 1024);
+    for (int i = 0; i < 500; i++) {
+        record(segment, "/blog/post", i, (mt_claim){i == 400 ? 20 * MT_MIB : 0, 0, true}, NOW);
+    }
+    assert_int_equal(requests_of(segment, "/blog/post400", *state), 1);
+}
+
 static void an_idle_row_is_reused_under_a_new_epoch(void **state)
 {
     mt_segment *segment = new_segment(*state, 1);
@@ -174,6 +194,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MT_POOL_TEST(a_flood_goes_to_other_and_a_greedy_route_gets_in),
         MT_POOL_TEST(endless_names_fold),
+        MT_POOL_TEST(heavy_names_fold_but_for_one_that_stands_out),
+        MT_POOL_TEST(one_greedy_name_in_a_full_folder_has_its_own_row),
         MT_POOL_TEST(an_idle_row_is_reused_under_a_new_epoch),
         MT_POOL_TEST(a_row_pinned_by_a_dead_child_still_counts_and_blocks_nobody),
         MT_POOL_TEST(a_table_of_no_rows_keeps_totals),

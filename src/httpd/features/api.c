@@ -54,7 +54,7 @@ static int read_figure(request_rec *r, const char *name, apr_int64_t *value)
 
 static void name_route(request_rec *r, const char *name)
 {
-    mt_api_route(request_for(r), name);
+    mt_api_route(r && !r->main ? request_for(r) : NULL, name); /* an include is not the page */
 }
 
 static int publish_gauge(request_rec *r, const char *name, double value)

@@ -70,7 +70,11 @@ static int figure(lua_State *lua)
 
 static int route(lua_State *lua)
 {
-    mt_api_route(mt_bound_request(), luaL_checklstring(lua, 1, NULL));
+    const char *name = luaL_checklstring(lua, 1, NULL);
+    mt_request *request = mt_bound_request();
+    if (request && request->progress.included_script != lua) {
+        mt_api_route(request, name);
+    }
     return 0;
 }
 
@@ -96,6 +100,10 @@ static bool has_functions;
 /* mod_lua runs no earlier hook, so the library is not there yet while a script's file is read. */
 static int offer_library(lua_State *lua, request_rec *r)
 {
+    mt_request *request = mt_own_request(r);
+    if (request) {
+        request->progress.included_script = r->main ? lua : NULL;
+    }
     if (has_functions) {
         luaL_requiref(lua, "memtrack", open_library, false);
         lua_settop(lua, -2);

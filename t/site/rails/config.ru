@@ -21,6 +21,7 @@ use Memtrack::Reporter
 
 map('/orders') { run OrdersController.action(:index) }
 map('/pairs') { run ->(_env) { [200, [%w[content-type text/plain]], ['ok']] } }
+map('/stream') { run ->(_env) { [200, {}, Enumerator.new { |out| out << 'ok' }] } }
 
 endpoint('/ok') { 'ok' }
 endpoint('/fail') { raise ArgumentError, 'the application failed' }
