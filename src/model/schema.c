@@ -7,6 +7,7 @@
 const char *const mt_verdict_names[] = {"ok", "external", "plateau", "spike", "growing", NULL};
 const char *const mt_probe_state_names[] = {"off", "partial", "on", NULL};
 const char *const mt_span_kind_names[] = {"phase", "redirect", "subrequest", "span", NULL};
+const char *const mt_evidence_kind_names[] = {"kept", "peak", NULL};
 
 /* clang-format off */
 
@@ -44,6 +45,17 @@ const mt_schema mt_worst_schema = DESCRIBE(
 #undef X
 #undef OWNER
 
+#define OWNER mt_call
+const mt_schema mt_call_schema = DESCRIBE(TEXT(location), TEXT(function), TEXT(package));
+#undef OWNER
+
+#define OWNER mt_culprit
+const mt_schema mt_culprit_schema = DESCRIBE(
+    TEXT(location), TEXT(function), TEXT(package), TEXT(package_kind), TEXT(debug_package),
+    CHOICE(kind, mt_evidence_kind_names), NUMBER(bytes), NUMBER(percent),
+    LIST(stack, mt_call_schema, "frame"));
+#undef OWNER
+
 #define OWNER mt_route
 #define X(constant, name, unit, source, title, meaning) \
     FIELD(#name "_sum", MT_NUMBER, sum[constant], ), \
@@ -60,6 +72,7 @@ const mt_schema mt_route_schema = DESCRIBE(
     NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
     STRUCT(kept_history, history),
+    LIST(culprits, mt_culprit_schema, "culprit"),
     LIST(peaks, mt_peak_schema, "peak"),
     LIST(gauges, mt_gauge_schema, "gauge"),
     LIST(worst, mt_worst_schema, "worst"));

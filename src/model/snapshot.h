@@ -10,6 +10,7 @@
 #include <apr_tables.h>
 
 #include "base/kept.h"
+#include "base/orders.h"
 #include "base/trace_node.h"
 #include "model/record.h"
 
@@ -34,6 +35,7 @@ typedef enum { MT_PROBE_OFF, MT_PROBE_PARTIAL, MT_PROBE_ON } mt_probe_state;
 extern const char *const mt_verdict_names[];
 extern const char *const mt_probe_state_names[];
 extern const char *const mt_span_kind_names[];
+extern const char *const mt_evidence_kind_names[];
 
 /* Sizes at even intervals, oldest first. The present value is not among them. */
 typedef struct {
@@ -64,6 +66,26 @@ typedef struct {
     int64_t micros;
     int64_t values[MT_MEASURE_COUNT]; /* in JSON, each under its measure's name */
 } mt_worst;
+
+/* A frame of a culprit's stack. */
+typedef struct {
+    const char *location; /* "file:line"; without debug information "binary:function" */
+    const char *function;
+    const char *package; /* whose code it is; NULL for the application's */
+} mt_call;
+
+/* The line of the user's own code that is behind a leak or a peak. */
+typedef struct {
+    const char *location;
+    const char *function;
+    const char *package;
+    const char *package_kind;  /* "plugin", "module", "gem" and so on */
+    const char *debug_package; /* what to install to get a line, if there is none */
+    mt_evidence_kind kind;
+    int64_t bytes;   /* held at the peak; or the route's kept bytes times its share */
+    int64_t percent; /* its share of what was sampled */
+    mt_list *stack;  /* mt_call, innermost first; one of them has its location */
+} mt_culprit;
 
 typedef struct {
     const char *id;    /* names the route's page; the same key has the same id on every host */
@@ -97,8 +119,9 @@ typedef struct {
     int64_t growth_bytes_per_request;
     int64_t growth_bytes_per_hour;
     mt_history kept_history;
-    mt_list *gauges; /* mt_gauge */
-    mt_list *worst;  /* mt_worst, highest first */
+    mt_list *culprits; /* mt_culprit, largest first; only if it grows, spikes or has a plateau */
+    mt_list *gauges;   /* mt_gauge */
+    mt_list *worst;    /* mt_worst, highest first */
 
     /* Not in JSON. */
     int row;        /* its place in the table, fixed for as long as it stays there */

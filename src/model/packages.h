@@ -1,0 +1,40 @@
+/* Whose code a frame is, told from its paths alone, and which frame of a stack is to blame. */
+#ifndef MEMTRACK_MODEL_PACKAGES_H
+#define MEMTRACK_MODEL_PACKAGES_H
+
+#include <stdbool.h>
+
+#include <apr_tables.h>
+
+/* Code of a lower rank allocates on behalf of code of a higher one. */
+typedef enum {
+    MT_PLATFORM_CODE,  /* the system's libraries, interpreters, standard libraries */
+    MT_SERVER_CODE,    /* httpd, and the program that a backend runs */
+    MT_FRAMEWORK_CODE, /* WordPress, Django, Rails, and modules that host an interpreter */
+    MT_LIBRARY_CODE,   /* installed by a package manager */
+    MT_OWN_CODE        /* the application, its plugins and themes, and httpd's modules */
+} mt_code_rank;
+
+typedef struct {
+    const char *name; /* "shop-reports", "acme/orm", "mod_ssl.so"; NULL for the application */
+    const char *kind; /* what a sentence calls it: "plugin", "theme", "module", "gem", "package" */
+    mt_code_rank rank;
+} mt_package;
+
+/* Where a frame's code lies. */
+typedef struct {
+    const char *binary; /* NULL for a script */
+    const char *source; /* NULL for a binary without debug information */
+} mt_code_place;
+
+/* `own_paths` (const char *, or NULL) overrules the rank: a path says that all below it is the
+ * operator's own, one after "!" that it is not, and the longest that fits wins. */
+mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *own_paths,
+                         apr_pool_t *pool);
+
+/* Fills `packages` for a stack of `depth` frames, innermost first, and returns the frame to blame:
+ * the innermost of the highest rank. -1 for an empty stack. */
+int mt_blame(const mt_code_place *places, mt_package *packages, int depth,
+             const apr_array_header_t *own_paths, apr_pool_t *pool);
+
+#endif
