@@ -6,6 +6,7 @@
 #include <apr_shm.h>
 #include <unixd.h>
 
+#include "httpd/collector.h"
 #include "httpd/settings.h"
 #include "httpd/logs.h"
 #include "httpd/naming.h"
@@ -161,6 +162,7 @@ int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, serv
     mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
                                                          apr_time_sec(apr_time_now()),
                                                          mt_process_size_of(getpid()).anon_bytes});
+    mt_collector_start(pconf);
     return OK;
 }
 
@@ -184,6 +186,7 @@ int mt_parent_monitor(apr_pool_t *pool, server_rec *s)
         sample_children(&mt_shared->children, now, s);
         mt_segment_add_history(mt_shared, now, scratch);
         apr_pool_destroy(scratch);
+        mt_collector_revive();
     }
     return DECLINED;
 }

@@ -31,6 +31,7 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
         take(&next, (size_t)children->count * mt_child_slot_size(children->running_count));
     segment->profile = take(&next, sizeof *segment->profile);
     segment->traces = take(&next, sizeof *segment->traces);
+    segment->ring = take(&next, sizeof *segment->ring);
     return next;
 }
 

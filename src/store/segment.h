@@ -4,6 +4,7 @@
 
 #include "store/children.h"
 #include "store/profile_table.h"
+#include "store/ring.h"
 #include "store/table.h"
 #include "store/traces.h"
 
@@ -53,6 +54,7 @@ typedef struct {
     mt_children children;
     mt_profile_table *profile;
     mt_traces *traces;
+    mt_ring *ring;
 } mt_segment;
 
 size_t mt_segment_size(const mt_shape *shape);

@@ -29,9 +29,9 @@ def test_an_ordinary_child_is_at_most_a_megabyte_larger(httpd, mpm):
 
 
 @pytest.mark.parametrize("mpm", MPMS)
-def test_the_segment_is_at_most_sixteen_megabytes(httpd, mpm):
+def test_the_segment_is_at_most_twenty_four_megabytes(httpd, mpm):
     tracked, plain = (
         sum(map(len, shared_segments(httpd(mpm, HTTPD_DEFAULTS[mpm], tracked=tracked).daemon.pid)))
         for tracked in (True, False))
     print(f"{mpm}: {tracked - plain:,} more shared bytes")
-    assert 0 < tracked - plain <= 16 * MB
+    assert 0 < tracked - plain <= 24 * MB

@@ -17,6 +17,7 @@ from .process import PATIENCE_SECONDS, Daemon, free_port, output, wait_for
 from .snapshot import Snapshot
 
 STARTED = "resuming normal operations"
+COLLECTOR = "httpd-memtrack"
 ROUTINE_LOG_LINES = [
     r"^\[[^]]*\] \[\w*:(notice|info|debug|trace\d)\](?!.*exit signal)",
     # With a fixed number of children, a busy server is at its limit by design.
@@ -121,10 +122,25 @@ class Httpd:
     def _starts(self):
         return self.log().count(STARTED)
 
+    def _offspring(self):
+        """{pid: name} of every process that the parent has started."""
+        pid, names = self.daemon.pid, {}
+        for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                names[int(word)] = Path(f"/proc/{word}/comm").read_text().strip()
+        return names
+
     def children(self):
-        """The pids of the parent's children."""
-        pid = self.daemon.pid
-        return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        """The pids of the parent's children, apart from the collector."""
+        return [pid for pid, name in self._offspring().items() if name != COLLECTOR]
+
+    def collectors(self):
+        return [pid for pid, name in self._offspring().items() if name == COLLECTOR]
+
+    def collector(self):
+        """Its pid, once there is one."""
+        [pid] = wait_for(self.collectors, "a collector")
+        return pid
 
     def kill(self, child):
         """Returns once the parent has reaped it.
@@ -133,7 +149,7 @@ class Httpd:
         if it restarts.
         """
         os.kill(child, signal.SIGKILL)
-        wait_for(lambda: child not in self.children(), "the parent to learn of the death")
+        wait_for(lambda: child not in self._offspring(), "the parent to learn of the death")
 
     def log(self, name="error.log"):
         path = self.root / "logs" / name

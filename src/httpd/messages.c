@@ -1,0 +1,52 @@
+#include "httpd/messages.h"
+
+#include <sys/eventfd.h>
+
+#include "base/hints.h"
+#include "httpd/server.h"
+
+enum { WARNING_SIZE = 512 };
+
+typedef struct {
+    apr_status_t status;
+    char text[WARNING_SIZE];
+} warning;
+
+static int doorbell = -1;
+
+int mt_doorbell(void)
+{
+    if (doorbell < 0) {
+        doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    }
+    return doorbell;
+}
+
+MT_HOT bool mt_send(mt_message_type type, const void *message, size_t size)
+{
+    mt_put_result result = mt_ring_put(mt_shared->ring, type, message, size);
+    if (result == MT_PUT_WAKE_READER) {
+        int program_errno = errno;
+        eventfd_write(doorbell, 1);
+        errno = program_errno;
+    }
+    return result != MT_PUT_DROPPED;
+}
+
+void mt_send_warning(apr_status_t status, const char *text)
+{
+    warning message = {.status = status};
+    apr_cpystrn(message.text, text, sizeof message.text);
+    mt_send(MT_MESSAGE_WARNING, &message, sizeof message);
+}
+
+static void write_warning(const mt_collector *collector, const void *message, size_t size)
+{
+    const warning *sent = message;
+    if (size == sizeof *sent) {
+        collector->say(MT_SAY_WARNING, sent->status,
+                       MT_SHARED_TEXT(collector->scratch, sent->text));
+    }
+}
+
+const mt_duty mt_warnings_duty = {.message_type = MT_MESSAGE_WARNING, .receive = write_warning};

@@ -1,0 +1,20 @@
+/* How a child hands work to the collector. */
+#ifndef MEMTRACK_HTTPD_MESSAGES_H
+#define MEMTRACK_HTTPD_MESSAGES_H
+
+#include "collector/duty.h"
+
+/* In the parent: the eventfd that wakes the collector, or -1 and errno. Every generation has the
+ * same one. */
+int mt_doorbell(void);
+
+/* Copies a message of up to MT_LONGEST_MESSAGE bytes for the duty that receives its type. It never
+ * waits and leaves errno alone, so a wrapper may call it. False if it was dropped, which is
+ * counted. */
+bool mt_send(mt_message_type type, const void *message, size_t size);
+
+/* Has the collector write a warning to the error log, which a wrapper may not do itself. */
+void mt_send_warning(apr_status_t status, const char *text);
+extern const mt_duty mt_warnings_duty;
+
+#endif

@@ -1,0 +1,168 @@
+#include "store/ring.h"
+
+#include <string.h>
+
+#include "base/hints.h"
+
+enum {
+    BATCH_CELLS = MT_RING_CELLS / 16, /* about a thousand requests, for one system call */
+    NEVER_CELLS = MT_RING_CELLS + 1
+};
+
+/* For a writer between its ticket and its stamp. One that is only waiting for a CPU comes back. */
+static const apr_interval_time_t PATIENCE = APR_USEC_PER_SEC;
+
+/* A ticket is a message's serial number above its first cell's. Both count on and wrap around. */
+static uint64_t make_ticket(uint32_t serial, uint32_t cell)
+{
+    return (uint64_t)serial << 32 | cell;
+}
+
+static uint32_t serial_of(uint64_t ticket)
+{
+    return (uint32_t)(ticket >> 32);
+}
+
+static uint32_t cell_of(uint64_t ticket)
+{
+    return (uint32_t)ticket;
+}
+
+static uint32_t cells_between(uint64_t earlier, uint64_t later)
+{
+    return cell_of(later) - cell_of(earlier);
+}
+
+static uint64_t ticket_after(uint64_t ticket, size_t size)
+{
+    size_t cells =
+        (offsetof(mt_ring_cell, start) + size + MT_RING_CELL_SIZE - 1) / MT_RING_CELL_SIZE;
+    return make_ticket(serial_of(ticket) + 1, cell_of(ticket) + (uint32_t)cells);
+}
+
+static mt_ring_cell *cell_at(mt_ring *ring, uint32_t cell)
+{
+    return &ring->cells[cell % MT_RING_CELLS];
+}
+
+static char *message_at(mt_ring *ring, uint32_t cell)
+{
+    return (char *)cell_at(ring, cell) + offsetof(mt_ring_cell, start);
+}
+
+/* Fletcher's, by words. It has only to notice an accident, and every request pays for it. */
+static uint64_t checksum(uint64_t ticket, uint32_t type, const char *bytes, size_t size)
+{
+    uint64_t sum = ticket + type, sum_of_sums = size, word;
+    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        sum += word;
+        sum_of_sums += sum;
+    }
+    for (word = 0; size; size--) {
+        word = word << 8 | (unsigned char)*bytes++;
+    }
+    return (sum + word) ^ sum_of_sums << 1;
+}
+
+MT_HOT mt_put_result mt_ring_put(mt_ring *ring, mt_message_type type, const void *message,
+                                 size_t size)
+{
+    uint64_t ticket, next;
+    uint32_t used;
+    do {
+        /* The tail first, so that it is never ahead of the head that it is compared with. */
+        uint64_t tail = atomic_load(&ring->tail);
+        ticket = atomic_load(&ring->head);
+        next = ticket_after(ticket, size);
+        used = cells_between(tail, next);
+        if (size > MT_LONGEST_MESSAGE || (used > MT_RING_CELLS && tail == MT_LOAD(ring->tail))) {
+            MT_ADD(ring->dropped, 1);
+            return MT_PUT_DROPPED;
+        }
+    } while (used > MT_RING_CELLS || !atomic_compare_exchange_weak(&ring->head, &ticket, next));
+
+    mt_ring_cell *cell = cell_at(ring, cell_of(ticket));
+    cell->checksum = checksum(ticket, type, message, size);
+    cell->type = type;
+    cell->size = (uint32_t)size;
+    memcpy(message_at(ring, cell_of(ticket)), message, size);
+    /* Inverted, so that fresh memory does not bear the first ticket's. */
+    atomic_store_explicit(&cell->stamp, ~ticket, memory_order_release);
+
+    bool wakes = used >= atomic_load(&ring->wake_cells) &&
+                 atomic_exchange(&ring->wake_cells, NEVER_CELLS) != NEVER_CELLS;
+    return wakes ? MT_PUT_WAKE_READER : MT_PUT_DONE;
+}
+
+static bool copy_out(mt_ring *ring, uint64_t ticket, mt_message *message)
+{
+    const volatile mt_ring_cell *cell = cell_at(ring, cell_of(ticket));
+    message->type = cell->type;
+    message->size = cell->size;
+    if (message->size > MT_LONGEST_MESSAGE) {
+        return false;
+    }
+    memcpy(message->bytes, message_at(ring, cell_of(ticket)), message->size);
+    return cell->checksum == checksum(ticket, message->type, message->bytes, message->size);
+}
+
+/* Moves the tail to the next stamped message, or else to `limit`. */
+static void pass_over(mt_ring *ring, uint64_t tail, uint64_t limit)
+{
+    uint32_t most_lost = serial_of(limit) - serial_of(tail);
+    uint32_t span = cells_between(tail, limit);
+    uint64_t next = limit;
+    for (uint32_t i = 1; i < span && i < MT_RING_CELLS && next == limit; i++) {
+        uint64_t ticket = ~atomic_load(&cell_at(ring, cell_of(tail) + i)->stamp);
+        if (cells_between(tail, ticket) == i && serial_of(ticket) - serial_of(tail) < most_lost) {
+            next = ticket;
+        }
+    }
+    MT_ADD(ring->dropped, mt_min(serial_of(next) - serial_of(tail), MT_RING_CELLS));
+    atomic_store(&ring->tail, next);
+}
+
+bool mt_ring_take(mt_ring_reader *reader, mt_message *message, apr_time_t now)
+{
+    mt_ring *ring = reader->ring;
+    uint64_t tail = atomic_load(&ring->tail), head = atomic_load(&ring->head);
+    if (tail == head) {
+        return false;
+    }
+    bool is_stamped = atomic_load(&cell_at(ring, cell_of(tail))->stamp) == ~tail;
+    if (is_stamped && copy_out(ring, tail, message)) {
+        reader->waits_since = 0;
+        atomic_store(&ring->tail, ticket_after(tail, message->size));
+        return true;
+    }
+    if (!reader->waits_since) {
+        reader->waits_since = now;
+        reader->head_by_then = head;
+    }
+    if (is_stamped || now - reader->waits_since >= PATIENCE ||
+        cells_between(tail, head) > MT_RING_CELLS / 2) {
+        pass_over(ring, tail, reader->head_by_then);
+        reader->waits_since = 0;
+    }
+    return false;
+}
+
+/* Going back to the start keeps the cells in use few, resident and cached. Until the tail has
+ * followed, writers have as much room as had been used. */
+static void rewind_if_empty(mt_ring *ring)
+{
+    uint64_t tail = atomic_load(&ring->tail);
+    uint32_t index = cell_of(tail) % MT_RING_CELLS;
+    uint64_t start = make_ticket(serial_of(tail), cell_of(tail) - index + MT_RING_CELLS);
+    if (index >= BATCH_CELLS && atomic_compare_exchange_strong(&ring->head, &tail, start)) {
+        atomic_store(&ring->tail, start);
+    }
+}
+
+bool mt_ring_rest(mt_ring *ring, bool is_asleep)
+{
+    rewind_if_empty(ring);
+    atomic_store(&ring->wake_cells, is_asleep ? 0 : BATCH_CELLS);
+    return atomic_load(&ring->head) == atomic_load(&ring->tail);
+}

@@ -1,0 +1,67 @@
+/* The ring through which children hand messages to the collector. See shared.h.
+ *
+ * A writer takes a ticket for its place with one compare-and-swap, copies its message there, and
+ * then stamps it with the ticket. The reader passes over a place that stays unstamped, since its
+ * writer may be dead. Should that writer wake and write over a later message, a checksum tells.
+ * Tickets are numbered, so every message is either delivered whole or counted as dropped. */
+#ifndef MEMTRACK_STORE_RING_H
+#define MEMTRACK_STORE_RING_H
+
+#include "store/shared.h"
+
+typedef enum {
+    MT_MESSAGE_NONE,
+    MT_MESSAGE_REQUEST, /* a finished request, for the logs */
+    MT_MESSAGE_WARNING, /* for the error log */
+    MT_MESSAGE_GROWTH,  /* empty: a running request has grown by a step */
+} mt_message_type;
+
+enum {
+    MT_LONGEST_MESSAGE = 12 << 10,
+    MT_RING_CELL_SIZE = 64,
+    /* 4 MiB, or some 15,000 requests. While the reader keeps up, only the start is ever touched. */
+    MT_RING_CELLS = 1 << 16
+};
+
+typedef struct {
+    _Atomic uint64_t stamp;
+    uint64_t checksum;
+    uint32_t type, size;
+    char start[MT_RING_CELL_SIZE - 24]; /* the message goes on through the next cells */
+} mt_ring_cell;
+
+typedef struct {
+    _Atomic uint64_t head, tail; /* the next tickets to be given, and to be read */
+    _Atomic uint32_t wake_cells; /* the reader wants to be woken once this many are in use */
+    mt_word dropped;
+    /* A message that starts near the end runs on into the spare cells. */
+    _Alignas(64) mt_ring_cell cells[MT_RING_CELLS + MT_LONGEST_MESSAGE / MT_RING_CELL_SIZE + 1];
+} mt_ring;
+
+typedef enum { MT_PUT_DROPPED, MT_PUT_DONE, MT_PUT_WAKE_READER } mt_put_result;
+
+/* For any thread, also inside malloc or a signal handler. */
+mt_put_result mt_ring_put(mt_ring *ring, mt_message_type type, const void *message, size_t size);
+
+/* The rest is for the one reader. */
+
+typedef struct {
+    mt_message_type type;
+    size_t size;
+    _Alignas(max_align_t) char bytes[MT_LONGEST_MESSAGE];
+} mt_message;
+
+typedef struct {
+    mt_ring *ring;
+    apr_time_t waits_since; /* for an unstamped message; 0 if it does not */
+    uint64_t head_by_then;
+} mt_ring_reader;
+
+/* Copies out the oldest message. False if there is none, or none yet. */
+bool mt_ring_take(mt_ring_reader *reader, mt_message *message, apr_time_t now);
+
+/* Asks to be woken by the next message if `is_asleep`, and otherwise only when many have gathered.
+ * Returns whether the ring is empty. */
+bool mt_ring_rest(mt_ring *ring, bool is_asleep);
+
+#endif
