@@ -3,7 +3,7 @@
 #ifndef MEMTRACK_BASE_TICKET_H
 #define MEMTRACK_BASE_TICKET_H
 
-#include "base/numbers.h"
+#include "base/orders.h"
 
 /* As a FastCGI parameter or a WSGI variable; as a request header; and that header's variable. */
 #define MT_TICKET_VARIABLE "MEMTRACK_TICKET"
@@ -22,6 +22,8 @@ typedef struct {
     /* A hash of the route as httpd would name it now, folded. A worker keeps one account of kept
      * bytes for each pair of this and the name that the application has for the request. */
     uint64_t route_hash;
+    int64_t retire_bytes; /* MemTrackRetire's size, or 0 */
+    mt_orders orders;
 } mt_ticket;
 
 /* The wire's version as one digit, then the ticket's bytes in hexadecimal. */

@@ -26,7 +26,8 @@ enum {
 typedef enum {
     MT_WIRE_HELLO = 1, /* first on each connection */
     MT_WIRE_RUNNING,   /* a request has grown large, or larger */
-    MT_WIRE_RECORD,    /* a request is over; nothing more comes for its ticket */
+    MT_WIRE_RECORD,    /* a request is over; its ticket is used up */
+    MT_WIRE_EVIDENCE,  /* after a record that has told what its route stands for */
     MT_WIRE_GOODBYE    /* the worker ends in good order; without this, the connection's end is a
                           death, unless the same worker says hello again */
 } mt_wire_type;
@@ -114,8 +115,14 @@ typedef struct {
         mt_wire_hello hello;
         mt_wire_running running;
         mt_wire_record record;
+        mt_evidence evidence; /* its route is one of the worker's rows, by mt_wire_route */
     };
 } mt_wire_message;
+
+static inline uint64_t mt_wire_route(mt_row_id row)
+{
+    return (uint64_t)row.epoch << 32 | row.row;
+}
 
 /* The size of a record's datagram. */
 static inline size_t mt_wire_record_size(size_t share_count)
