@@ -19,9 +19,9 @@ typedef struct {
 
 typedef struct {
     mt_ticket_id id;
-    /* A hash of the route as httpd would name it now, folded. A worker keeps one account of kept
-     * bytes for each pair of this and the name that the application has for the request. */
-    uint64_t route_hash;
+    /* Hashes by which a worker keeps its routes' bytes apart: of the key as httpd would name it
+     * now, folded; and of the part of that which stays when the application names the route. */
+    uint64_t route_hash, stem_hash;
     int64_t retire_bytes; /* MemTrackRetire's size, or 0 */
     mt_orders orders;
 } mt_ticket;
