@@ -20,7 +20,7 @@ libbase_la_LIBADD = -lm
 
 # What runs inside a worker, with neither APR nor httpd: account, probe and runtime.
 libcore_la_SOURCES =
-libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
+libcore_la_CPPFLAGS = $(CORE_CPPFLAGS) $(RUNTIME_CPPFLAGS)
 libcore_la_LIBADD = -ldl -lpthread
 
 # What the module and the command share: model, format and html.
@@ -71,7 +71,8 @@ EXTRA_DIST += monitoring/alerts_test.yml
 
 # For clang-tidy and editors.
 print-compile-flags:
-	@echo $(DEFAULT_INCLUDES) $(mod_memtrack_la_CPPFLAGS) $(memtrack_CPPFLAGS) $(AM_CFLAGS)
+	@echo $(DEFAULT_INCLUDES) $(mod_memtrack_la_CPPFLAGS) $(memtrack_CPPFLAGS) $(AM_CFLAGS) \
+	    $(RUNTIME_CPPFLAGS)
 
 .PHONY: print-compile-flags
 EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.eslintrc.json

@@ -56,6 +56,38 @@ MT_OPTIONAL([PPROF], [libprotobuf-c zlib], [?pprof], [protoc-c])
 MT_OPTIONAL([TOOL], [hiredis libcurl libdw libelf libprotobuf-c zlib], [the memtrack command], [protoc-c])
 MT_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
+# MT_RUNTIME(NAME, LANGUAGE, A COMMAND THAT PRINTS ITS FLAGS, INCLUDES, WHAT THEY MUST SHOW, NEEDS):
+# sets NAME_CPPFLAGS and HAVE_NAME. Nothing is linked. The folders come last in the search, since
+# interpreters have headers with very ordinary names.
+AC_DEFUN([MT_RUNTIME], [
+    AC_ARG_VAR([$1_CPPFLAGS], [where the headers of $2 are])
+    AC_MSG_CHECKING([for the headers of $2])
+    test -n "$$1_CPPFLAGS" || $1_CPPFLAGS=$($3 2>/dev/null)
+    $1_CPPFLAGS=$(printf ' %s' $$1_CPPFLAGS | sed 's| -I| -idirafter |g')
+    usual_cppflags=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS -D_GNU_SOURCE $$1_CPPFLAGS"
+    AC_COMPILE_IFELSE([AC_LANG_SOURCE([m4_foreach_w([header], [$4], [@%:@include <header>
+])_Static_assert($5, "known");])], [have_$1=yes], [have_$1=no])
+    CPPFLAGS=$usual_cppflags
+    AC_MSG_RESULT([$have_$1])
+    AS_IF([test "$have_$1" = yes], [AC_DEFINE([HAVE_$1], [1], [The headers of $2 are there])],
+        [$1_CPPFLAGS=; left_out="$left_out
+    the frames of $2 scripts (needs $6)"])
+    AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
+
+MT_RUNTIME([PHP], [PHP], [php-config --includes], [php.h],
+    [PHP_MAJOR_VERSION == 8 && PHP_MINOR_VERSION >= 1 && !USING_ZTS && !ZEND_DEBUG],
+    [php-dev, 8.1 or later])
+MT_RUNTIME([PYTHON], [Python], [$PKG_CONFIG --cflags python3], [Python.h],
+    [PY_MAJOR_VERSION == 3 && PY_MINOR_VERSION >= 11 && PY_MINOR_VERSION <= 13],
+    [python3-dev, 3.11 to 3.13])
+MT_RUNTIME([PERL], [Perl], [perl -MExtUtils::Embed -e perl_inc], [EXTERN.h perl.h],
+    [PERL_VERSION >= 26 && sizeof ((COP *)0)->cop_file], [libperl-dev, 5.26 or later, with threads])
+MT_RUNTIME([LUA], [Lua], [$PKG_CONFIG --cflags lua5.3 2>/dev/null || $PKG_CONFIG --cflags lua], [lua.h],
+    [LUA_VERSION_NUM == 503 || LUA_VERSION_NUM == 504], [liblua5.3-dev, or what mod_lua uses])
+MT_RUNTIME([RUBY], [Ruby], [$PKG_CONFIG --cflags ruby], [ruby/ruby.h ruby/version.h],
+    [RUBY_API_VERSION_MAJOR == 3], [ruby-dev, 3.0 or later])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -53,6 +53,18 @@ bool mt_stack_add_frame(mt_stack *stack, bool is_script, int file, int name, uin
     return true;
 }
 
+bool mt_stack_can_spare(const mt_stack *stack, int file)
+{
+    bool is_crowded =
+        stack->depth >= MT_STACK_DEPTH * 2 / 3 || stack->text_size >= MT_STACK_TEXT_SIZE / 2;
+    for (int i = 0; is_crowded && i < stack->depth; i++) {
+        if (stack->frames[i].file == file) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool mt_stack_is_sound(const mt_stack *stack, size_t size)
 {
     if (size <= offsetof(mt_stack, texts) || size > sizeof *stack || mt_stack_size(stack) > size ||

@@ -37,6 +37,10 @@ int mt_stack_add_text(mt_stack *stack, const char *text, size_t length);
  * or them. */
 bool mt_stack_add_frame(mt_stack *stack, bool is_script, int file, int name, uint32_t place);
 
+/* Whether a frame in this file is better left out. Once a stack is crowded it takes only the
+ * innermost frame of each further file, so that recursion in a library cannot hide its caller. */
+bool mt_stack_can_spare(const mt_stack *stack, int file);
+
 /* The bytes at its start that are in use. */
 static inline size_t mt_stack_size(const mt_stack *stack)
 {

@@ -61,6 +61,9 @@ mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_accou
     report.rebinds = true;
     report.states.heap = MT_PROBE_ON;
     report.states.php = core.has_php ? MT_PROBE_ON : MT_PROBE_OFF;
+    if (core.notice) {
+        mt_notice_add(pool, &report.notices, "scripts", core.notice);
+    }
     if (report.states.pools && (report.states.pools = mt_pools_test()) == MT_PROBE_PARTIAL) {
         mt_notice_add(pool, &report.notices, "pools",
                       "This libapr's calls to itself cannot be seen (it is linked with "

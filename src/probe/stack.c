@@ -10,7 +10,11 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { MOST_BINARIES = 16 }; /* that one stack passes through */
+enum {
+    MOST_BINARIES = 24, /* that one stack passes through */
+    MOST_CALLS = 256, /* of C functions that are looked at; most of an interpreter's are dropped */
+    MOST_READERS = 8
+};
 
 typedef struct {
     const struct link_map *map;
@@ -20,25 +24,31 @@ typedef struct {
 } binary;
 
 typedef struct {
+    const mt_frame_reader *reader;
+    const struct link_map *map;
+} interpreter;
+
+typedef struct {
     mt_stack *stack;
-    int binary_count;
+    bool awaits_signal_frame, ends_outside_binaries;
+    const interpreter *innermost; /* of those on the C stack */
+    int loop;                     /* the innermost call of its loop, or -1 */
+    int last_in_interpreter;      /* its outermost call, but for a program's entry point */
+    int call_count, binary_count;
+    uintptr_t calls[MOST_CALLS];
     binary binaries[MOST_BINARIES];
 } walk;
 
-static struct {
-    bool (*is_executing)(void);
-    const char *(*file)(void);
-    uint32_t (*line)(void);
-    const struct link_map *map;
-} php;
+static interpreter interpreters[MOST_READERS];
+static int interpreter_count;
 
 static char program_path[PATH_MAX];
 static const struct link_map *own_map;
 
-static const struct link_map *map_of(void *address)
+static const struct link_map *map_of(const void *address)
 {
     struct dl_find_object found;
-    return _dl_find_object(address, &found) ? NULL : found.dlfo_link_map;
+    return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
 }
 
 void mt_stacks_start(void)
@@ -49,10 +59,14 @@ void mt_stacks_start(void)
     /* The kernel's remark on a program that has been upgraded since it started. */
     *(strstr(program_path, " (deleted)") ?: strchr(program_path, '\0')) = '\0';
     own_map = map_of(program_path);
-    *(void **)&php.file = dlsym(RTLD_DEFAULT, "zend_get_executed_filename");
-    *(void **)&php.line = dlsym(RTLD_DEFAULT, "zend_get_executed_lineno");
-    *(void **)&php.is_executing = dlsym(RTLD_DEFAULT, "zend_is_executing");
-    php.map = php.file && php.line ? map_of(php.is_executing) : NULL;
+    interpreter_count = 0;
+}
+
+void mt_stacks_add_reader(const mt_frame_reader *reader)
+{
+    if (interpreter_count < MOST_READERS) {
+        interpreters[interpreter_count++] = (interpreter){reader, map_of(reader->interpreter)};
+    }
 }
 
 static int add_hexadecimal(mt_stack *stack, const uint8_t *bytes, size_t length)
@@ -126,38 +140,101 @@ static uint32_t offset_in_file(const binary *object, uintptr_t address)
     return 0;
 }
 
-static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *target)
+static void note_interpreter(walk *self, const struct link_map *map, uintptr_t function)
+{
+    for (int i = 0; i < interpreter_count && !self->innermost; i++) {
+        self->innermost = interpreters[i].map == map ? &interpreters[i] : NULL;
+    }
+    if (self->innermost && self->innermost->map == map && function != getauxval(AT_ENTRY)) {
+        self->last_in_interpreter = self->call_count;
+        if (self->loop < 0 && function == (uintptr_t)self->innermost->reader->loop) {
+            self->loop = self->call_count;
+        }
+    }
+}
+
+static _Unwind_Reason_Code note_call(struct _Unwind_Context *context, void *target)
 {
     walk *self = target;
     int is_exact = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
-    struct dl_find_object found;
-    address -= !is_exact; /* a return address may belong to the next line */
-    if (_dl_find_object((void *)address, &found)) {
-        return _URC_END_OF_STACK;
-    }
-    if (found.dlfo_link_map == own_map) {
+    if (self->awaits_signal_frame && !is_exact) {
         return _URC_NO_REASON;
     }
-    const binary *object = binary_of(self, &found);
-    return object && mt_stack_add_frame(self->stack, false, object->path, object->build_id,
-                                        offset_in_file(object, address))
-               ? _URC_NO_REASON
-               : _URC_END_OF_STACK;
+    self->awaits_signal_frame = false;
+    const struct link_map *map = map_of((void *)(address - !is_exact));
+    if (!map) {
+        self->ends_outside_binaries = address != 0;
+        return _URC_END_OF_STACK;
+    }
+    if (map != own_map) {
+        note_interpreter(self, map, _Unwind_GetRegionStart(context));
+        /* A return address may belong to the next line. */
+        self->calls[self->call_count++] = address - !is_exact;
+    }
+    return self->call_count < MOST_CALLS ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static void add_calls(walk *self, int first, int end, const struct link_map *left_out)
+{
+    for (const uintptr_t *call = self->calls + first; call < self->calls + end; call++) {
+        struct dl_find_object found;
+        if (_dl_find_object((void *)*call, &found) || found.dlfo_link_map == left_out) {
+            continue;
+        }
+        const binary *object = binary_of(self, &found);
+        if (!object || (!mt_stack_can_spare(self->stack, object->path) &&
+                        !mt_stack_add_frame(self->stack, false, object->path, object->build_id,
+                                            offset_in_file(object, *call)))) {
+            return;
+        }
+    }
+}
+
+static void start_again(walk *self)
+{
+    mt_stack_empty(self->stack);
+    self->binary_count = 0;
+}
+
+/* The C functions that the innermost script called, then the scripts, then what started the
+ * interpreter. False if no script runs on this thread. */
+static bool add_with_scripts(walk *self, const interpreter *running, const ucontext_t *interrupted)
+{
+    int outer = self->ends_outside_binaries ? self->call_count : self->last_in_interpreter;
+    start_again(self);
+    add_calls(self, 0, self->loop < 0 ? outer : self->loop, running->map);
+    int depth = self->stack->depth;
+    running->reader->read(&(mt_script_walk){.stack = self->stack, .interrupted = interrupted});
+    if (self->stack->depth == depth) {
+        return false;
+    }
+    add_calls(self, outer, self->call_count, running->map);
+    return true;
+}
+
+static const interpreter *running_interpreter(const walk *self)
+{
+    for (int i = 0; i < interpreter_count && !self->innermost && self->ends_outside_binaries; i++) {
+        if (interpreters[i].reader->compiles) {
+            return &interpreters[i];
+        }
+    }
+    return self->innermost;
+}
+
+void mt_stack_take_interrupted(mt_stack *stack, const ucontext_t *interrupted)
+{
+    walk self = {.stack = stack, .awaits_signal_frame = interrupted != NULL, .loop = -1};
+    _Unwind_Backtrace(note_call, &self);
+    const interpreter *running = running_interpreter(&self);
+    if (!running || !add_with_scripts(&self, running, interrupted)) {
+        start_again(&self);
+        add_calls(&self, 0, self.call_count, NULL);
+    }
 }
 
 void mt_stack_take(mt_stack *stack)
 {
-    walk self = {.stack = stack};
-    mt_stack_empty(stack);
-    _Unwind_Backtrace(add_frame, &self);
-    /* The engine's state is only this thread's to read while the engine is on its stack. */
-    for (int i = 0; i < self.binary_count; i++) {
-        if (self.binaries[i].map == php.map && php.is_executing()) {
-            int file = mt_stack_add_text(stack, php.file(), PATH_MAX);
-            stack->depth = (uint16_t)mt_min(stack->depth + 1, MT_STACK_DEPTH);
-            memmove(stack->frames + 1, stack->frames, (stack->depth - 1) * sizeof *stack->frames);
-            stack->frames[0] = (mt_stack_frame){php.line(), (uint16_t)mt_max(file, 0), 0, true};
-        }
-    }
+    mt_stack_take_interrupted(stack, NULL);
 }

@@ -9,8 +9,7 @@
 #include "probe/objects.h"
 #include "probe/rebind.h"
 #include "probe/stack.h"
-#include "runtime/php.h"
-#include "runtime/python.h"
+#include "runtime/runtimes.h"
 
 static mt_core_state started;
 
@@ -27,7 +26,7 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
         (void)snprintf(reason, sizeof reason, "%s cannot be wrapped in this program", function);
         return reason;
     }
-    bool has_php = mt_php_bind();
+    mt_runtimes_bind();
     int error = mt_rebind();
     if (error) {
         (void)snprintf(reason, sizeof reason, "mprotect was refused (%s)", strerror(error));
@@ -36,14 +35,14 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
     if (!mt_heap_works()) {
         return "this libc's allocations cannot be seen";
     }
-    state->has_php = has_php;
-    mt_python_hook();
+    state->has_php = mt_runtime_is_loaded(&mt_php);
+    state->notice = mt_runtimes_start();
     return NULL;
 }
 
 mt_core_state mt_core_start(const mt_core_options *options)
 {
-    mt_core_state state = {options->obstacle, false};
+    mt_core_state state = {.obstacle = options->obstacle};
     mt_stacks_start();
     if (!mt_accounts_start(&options->events) && !state.obstacle) {
         state.obstacle = "the kernel lacks MADV_WIPEONFORK (Linux 4.14)";

@@ -1,10 +1,13 @@
-#include "runtime/php.h"
-
-#include <dlfcn.h>
+/* PHP frees everything before its handler returns, and the figure in mod_php's own note includes
+ * chunks cached from earlier scripts, so the peak is asked of the engine instead. */
+#ifdef HAVE_PHP
+#include <php_version.h>
+#endif
 #include <string.h>
 
-#include "account/account.h"
 #include "probe/rebind.h"
+#include "runtime/php_frames.h"
+#include "runtime/runtime.h"
 
 static void (*real_table_set)(void *, const char *, const char *);
 static size_t (*peak_usage)(bool counts_whole_chunks);
@@ -20,13 +23,20 @@ static void wrap_table_set(void *table, const char *key, const char *value)
     real_table_set(table, key, value);
 }
 
-bool mt_php_bind(void)
+static void bind(void)
 {
     static const mt_binding note = {"apr_table_set", wrap_table_set, &real_table_set, MT_FROM_PHP};
     *(void **)&peak_usage = dlsym(RTLD_DEFAULT, "zend_memory_peak_usage");
-    if (!peak_usage || mt_rebind_add(&note, 1)) {
-        return false;
-    }
+    mt_rebind_add(&note, 1);
     mt_rebind_set_caller(peak_usage, MT_FROM_PHP);
-    return true;
 }
+
+const mt_runtime mt_php = {
+    .name = "PHP",
+    .symbol = "zend_memory_peak_usage",
+    .bind = bind,
+#ifdef HAVE_PHP
+    .version = MT_VERSION(PHP_MAJOR_VERSION, PHP_MINOR_VERSION),
+    .start = mt_php_frames_start,
+#endif
+};

@@ -1,121 +1,146 @@
-#include "runtime/python.h"
+/* CPython's frames. Its own functions for them allocate, so they are read from its structures. */
+#ifdef HAVE_PYTHON
+#define Py_BUILD_CORE_MODULE
+#define NDEBUG /* its inline functions would assert, through symbols that are not linked */
+#include <Python.h>
+#include <internal/pycore_frame.h>
+#endif
 
-#include <dlfcn.h>
-#include <stdlib.h>
-#include <sys/mman.h>
+#include <pthread.h>
 
-#include "account/account.h"
-#include "probe/heap.h"
+#include "probe/stack.h"
+#include "runtime/python_heap.h"
+#include "runtime/runtime.h"
 
-/* Python passes larger blocks on to malloc, where the heap probe sees them. */
-enum { LARGEST_OBJECT_BYTES = 512, OBJECT_ALIGNMENT = 16 };
-enum { DOMAIN_RAW, DOMAIN_MEM, DOMAIN_OBJECT };
+#ifdef HAVE_PYTHON
 
-/* PyMemAllocatorEx and PyObjectArenaAllocator, as documented since Python 3.5. */
-typedef struct {
-    void *context;
-    void *(*malloc)(void *, size_t);
-    void *(*calloc)(void *, size_t, size_t);
-    void *(*realloc)(void *, void *, size_t);
-    void (*free)(void *, void *);
-} object_allocator;
+static struct {
+    MT_POINTER_TO(Py_Version);
+    MT_POINTER_TO(PyCode_Type);
+    MT_POINTER_TO(PyCode_Addr2Line);
+    MT_POINTER_TO(PyGILState_GetThisThreadState);
+    PyThreadState *(*lock_holder)(void);
+} python;
 
-typedef struct {
-    void *context;
-    void *(*take)(void *, size_t);
-    void (*give_back)(void *, void *, size_t);
-} arena_allocator;
+#if PY_MINOR_VERSION >= 13
+#define LOCK_HOLDER "PyThreadState_GetUnchecked"
+#define CURRENT_FRAME(walk, thread) ((thread)->current_frame)
+#define CODE_OF(frame) ((PyCodeObject *)(frame)->f_executable)
+#else
+#define LOCK_HOLDER "_PyThreadState_UncheckedGet"
+#define CURRENT_FRAME(walk, thread) \
+    (MT_CAN_READ(walk, (thread)->cframe) ? (thread)->cframe->current_frame : NULL)
+#define CODE_OF(frame) ((frame)->f_code)
+#endif
 
-static object_allocator objects;
-static arena_allocator arenas;
-
-static inline void *allocated(void *block, size_t size)
+/* A thread's own frames stand still while it is in a C function, with or without the GIL. Python
+ * remembers one state for each thread. That of a second sub-interpreter is found through the GIL.
+ */
+static _PyInterpreterFrame *innermost_frame(mt_script_walk *walk)
 {
-    if (block && size - 1 < LARGEST_OBJECT_BYTES) {
-        int64_t bytes = MT_ALIGN(size, OBJECT_ALIGNMENT);
-        if (MT_UNLIKELY((mt_thread.countdown -= bytes) < 0)) {
-            mt_heap_sample(block, bytes);
-        }
-    }
-    return block;
-}
-
-static inline void releasing(void *block)
-{
-    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {
-        mt_heap_forget(block);
-    }
-}
-
-static void *wrap_malloc(void *context, size_t size)
-{
-    return allocated(objects.malloc(context, size), size);
-}
-
-static void *wrap_calloc(void *context, size_t count, size_t size)
-{
-    return allocated(objects.calloc(context, count, size), count * size);
-}
-
-/* A large block that shrinks stays with malloc, whose probe has then counted it already. */
-static void *wrap_realloc(void *context, void *block, size_t size)
-{
-    releasing(block);
-    int64_t countdown = mt_thread.countdown;
-    block = objects.realloc(context, block, size);
-    return countdown == mt_thread.countdown ? allocated(block, size) : block;
-}
-
-static void wrap_free(void *context, void *block)
-{
-    releasing(block);
-    objects.free(context, block);
-}
-
-/* The mapping probe does not see this module's own calls. */
-static void *take_arena(void *context, size_t size)
-{
-    void *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (arena == MAP_FAILED) {
+    PyThreadState *own = python.PyGILState_GetThisThreadState();
+    if (!MT_CAN_READ(walk, own)) {
         return NULL;
     }
-    if (mt_thread.account) {
-        mt_count_grow();
-        mt_account_take(mt_thread.account, (int64_t)size);
-    }
-    return arena;
+    _PyInterpreterFrame *frame = CURRENT_FRAME(walk, own);
+    PyThreadState *holder = frame ? NULL : python.lock_holder();
+    bool is_ours = MT_CAN_READ(walk, holder) && holder->thread_id == (unsigned long)pthread_self();
+    return is_ours ? CURRENT_FRAME(walk, holder) : frame;
 }
 
-static void give_back_arena(void *context, void *arena, size_t size)
+static char *add_utf8(char *end, Py_UCS4 point)
 {
-    if (mt_thread.account) {
-        mt_count_release();
-        mt_account_give_back(mt_thread.account, (int64_t)size);
+    /* A byte of a path that was no UTF-8 is kept as one of these. */
+    enum { ESCAPED_BYTES = 0xdc80 };
+    if (point < 0x80 || (point & ~0x7fu) == ESCAPED_BYTES) {
+        *end++ = (char)point;
+        return end;
     }
-    arenas.give_back(context, arena, size);
+    int more = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    *end++ = (char)(0xff80 >> more | point >> 6 * more);
+    while (more--) {
+        *end++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+    }
+    return end;
 }
 
-void mt_python_hook(void)
+enum { MOST_POINTS = MT_LONGEST_FRAME_TEXT / 2, ROOM_BYTES = 4 * MOST_POINTS };
+
+static mt_chars chars_of(mt_script_walk *walk, PyObject *text, char room[ROOM_BYTES])
 {
-    void (*get)(int, object_allocator *) = dlsym(RTLD_DEFAULT, "PyMem_GetAllocator");
-    void (*set)(int, object_allocator *) = dlsym(RTLD_DEFAULT, "PyMem_SetAllocator");
-    void (*get_arenas)(arena_allocator *) = dlsym(RTLD_DEFAULT, "PyObject_GetArenaAllocator");
-    void (*set_arenas)(arena_allocator *) = dlsym(RTLD_DEFAULT, "PyObject_SetArenaAllocator");
-    /* Either variable makes Python replace its allocator as it starts. */
-    if (!get || !set || !get_arenas || !set_arenas || getenv("PYTHONMALLOC") ||
-        getenv("PYTHONDEVMODE")) {
-        return;
+    if (!MT_CAN_READ(walk, (PyASCIIObject *)text) || !PyUnicode_IS_COMPACT(text)) {
+        return (mt_chars){0};
     }
-    object_allocator raw, buffers;
-    get(DOMAIN_RAW, &raw);
-    get(DOMAIN_MEM, &buffers);
-    get(DOMAIN_OBJECT, &objects);
-    get_arenas(&arenas);
-    if (objects.context || objects.malloc == raw.malloc || objects.malloc != buffers.malloc) {
-        return;
+    const char *data = PyUnicode_DATA(text);
+    int64_t length = ((PyASCIIObject *)text)->length, width = PyUnicode_KIND(text);
+    if (PyUnicode_IS_ASCII(text)) {
+        return (mt_chars){data, (size_t)length};
     }
-    object_allocator wrapped = {NULL, wrap_malloc, wrap_calloc, wrap_realloc, wrap_free};
-    set(DOMAIN_MEM, &wrapped);
-    set(DOMAIN_OBJECT, &wrapped);
-    set_arenas(&(arena_allocator){arenas.context, take_arena, give_back_arena});
+    char *end = room;
+    for (int64_t i = mt_max(length - MOST_POINTS, 0);
+         i < length && mt_walk_can_read(walk, data + i * width, (size_t)width); i++) {
+        end = add_utf8(end, PyUnicode_READ((int)width, data, i));
+    }
+    return (mt_chars){room, (size_t)(end - room)};
 }
+
+/* The index of the instruction under way, or -1 for a frame that runs no line of a script. */
+static int64_t instruction_of(mt_script_walk *walk, _PyInterpreterFrame *frame)
+{
+    PyCodeObject *code = CODE_OF(frame);
+    if (!MT_CAN_READ(walk, code) || Py_TYPE(code) != python.PyCode_Type ||
+        code->ob_base.ob_base.ob_refcnt <= 0 || _PyFrame_IsIncomplete(frame)) {
+        return -1;
+    }
+    int64_t index = _PyInterpreterFrame_LASTI(frame);
+    return index < code->ob_base.ob_size ? index : -1;
+}
+
+static void read_frames(mt_script_walk *walk)
+{
+    char file[ROOM_BYTES], function[ROOM_BYTES];
+    for (_PyInterpreterFrame *frame = innermost_frame(walk);
+         MT_CAN_READ(walk, frame) && mt_walk_goes_on(walk); frame = frame->previous) {
+        int64_t index = instruction_of(walk, frame);
+        if (index < 0) {
+            continue;
+        }
+        PyCodeObject *code = CODE_OF(frame);
+        int line = python.PyCode_Addr2Line(code, (int)(index * (int)sizeof(_Py_CODEUNIT)));
+        mt_script_frame found = {.file = chars_of(walk, code->co_filename, file),
+                                 .function = chars_of(walk, code->co_qualname, function),
+                                 .line = (uint32_t)(line > 0 ? line : code->co_firstlineno)};
+        if (!mt_walk_add(walk, &found)) {
+            return;
+        }
+    }
+}
+
+static bool start_frames(void)
+{
+    static mt_frame_reader reader = {.read = read_frames};
+    *(void **)&python.lock_holder = dlsym(RTLD_DEFAULT, LOCK_HOLDER);
+    if (!MT_FIND(python, Py_Version) || *python.Py_Version >> 16 != PY_VERSION_HEX >> 16 ||
+        !python.lock_holder || !MT_FIND(python, PyCode_Type) ||
+        !MT_FIND(python, PyCode_Addr2Line) || !MT_FIND(python, PyGILState_GetThisThreadState)) {
+        return false;
+    }
+    reader.interpreter = reader.loop = dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
+    mt_stacks_add_reader(&reader);
+    return true;
+}
+
+#define HEADERS_VERSION MT_VERSION(PY_MAJOR_VERSION, PY_MINOR_VERSION)
+#else
+#define HEADERS_VERSION NULL
+#define start_frames() false
+#endif
+
+static bool start(void)
+{
+    mt_python_heap_start();
+    return start_frames();
+}
+
+const mt_runtime mt_python = {
+    .name = "Python", .symbol = "Py_IsInitialized", .version = HEADERS_VERSION, .start = start};
