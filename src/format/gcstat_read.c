@@ -1,6 +1,7 @@
 #include "format/gcstat_read.h"
 
 #include <string.h>
+#include <time.h>
 
 #include <apr_lib.h>
 #include <apr_strings.h>
@@ -12,6 +13,9 @@
 /* Room for the measures of later versions, and for columns that a user adds. */
 enum { MOST_CELLS = 128 };
 
+/* Later versions only add columns at the end. */
+enum { FIRST_RELEASE_COLUMNS = 31 };
+
 typedef struct {
     const char *name;
     bool (*read)(const char *cell, void *member, size_t size);
@@ -21,6 +25,7 @@ typedef struct {
 
 struct mt_gcstat_reader {
     apr_pool_t *pool;
+    bool has_header;
     char separator;
     int count;
     const column *columns[MOST_CELLS]; /* NULL for one that is not ours */
@@ -53,32 +58,21 @@ static bool read_text(const char *cell, void *member, size_t size)
     return !*cell;
 }
 
-/* Takes `width` digits and then one of `ends`, which may be the end of the text. */
-static bool read_part(const char **at, int width, const char *ends, int most, apr_int32_t *part)
+static bool read_time(const char *cell, void *member, size_t size)
 {
-    for (*part = 0; width && **at >= '0' && **at <= '9'; width--) {
-        *part = *part * 10 + *(*at)++ - '0';
+    struct tm parts = {0};
+    const char *at = strptime(cell, strchr(cell, 'T') ? "%FT%T" : "%F %T", &parts);
+    /* strptime would also take a year that has lost its first digits. */
+    if (at != cell + strlen("2026-03-01T17:04:05")) {
+        return false;
     }
-    bool is_whole = !width && *part <= most && strchr(ends, **at);
-    *at += **at != '\0';
-    return is_whole;
-}
-
-static bool read_time(const char *at, void *member, size_t size)
-{
-    apr_time_exp_t parts = {0};
-    bool is_read =
-        read_part(&at, 4, "-", 9999, &parts.tm_year) && read_part(&at, 2, "-", 12, &parts.tm_mon) &&
-        parts.tm_mon && read_part(&at, 2, "T ", 31, &parts.tm_mday) &&
-        read_part(&at, 2, ":", 23, &parts.tm_hour) && read_part(&at, 2, ":", 59, &parts.tm_min) &&
-        read_part(&at, 2, ".Z", 59, &parts.tm_sec);
-    for (int micros = 100000; *at >= '0' && *at <= '9'; micros /= 10) {
-        parts.tm_usec += micros * (*at++ - '0');
+    apr_time_t *time = member;
+    *time = apr_time_from_sec(timegm(&parts));
+    at += *at == '.';
+    for (int micros = 100000; apr_isdigit(*at); micros /= 10) {
+        *time += (int64_t)micros * (*at++ - '0');
     }
-    parts.tm_year -= 1900;
-    parts.tm_mon--;
-    return is_read && (!*at || !strcmp(at, "Z") || !strcmp(at, "+00:00")) &&
-           apr_time_exp_get(member, &parts) == APR_SUCCESS;
+    return *time >= 0 && (!*at || !strcmp(at, "Z") || !strcmp(at, "+00:00"));
 }
 
 #define SYNTAX_number "a whole number in plain digits"
@@ -175,6 +169,7 @@ static mt_gcstat_result read_header(mt_gcstat_reader *reader, char *line, const 
             *problem = TELLING[i];
         }
     }
+    changed.has_header = true;
     *reader = changed;
     return MT_GCSTAT_HEADER;
 }
@@ -192,11 +187,11 @@ mt_gcstat_reader *mt_gcstat_reader_make(apr_pool_t *pool)
     return reader;
 }
 
-static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *cells,
+static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *cells, int count,
                                    mt_record *record, const char **problem)
 {
     *record = reader->blank;
-    for (int i = 0; i < reader->count; i++) {
+    for (int i = 0; i < count; i++) {
         const column *own = reader->columns[i];
         if (!own || own->read(cells[i], (char *)record + own->offset, own->size)) {
             continue;
@@ -241,8 +236,9 @@ mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_record 
     }
     const column *last = reader->columns[reader->count - 1];
     bool may_lack_digits = !is_ended && count && *cells[count - 1] && last;
-    if (count != reader->count || may_lack_digits) {
+    bool is_of_first_release = !reader->has_header && is_ended && count == FIRST_RELEASE_COLUMNS;
+    if ((count != reader->count && !is_of_first_release) || may_lack_digits) {
         return MT_GCSTAT_DAMAGED;
     }
-    return read_cells(reader, cells, record, problem);
+    return read_cells(reader, cells, count, record, problem);
 }

@@ -1,7 +1,8 @@
 /* Reads the gcstat log a line at a time, as the module wrote it or as a spreadsheet saved it.
  *
  * Each header line sets the columns and the separator of the lines below it. Above the first, the
- * columns are those that this version writes, since a piped log has one header for many files. */
+ * columns are those that this version or the first wrote, since a piped log has one header for many
+ * files. */
 #ifndef MEMTRACK_FORMAT_GCSTAT_READ_H
 #define MEMTRACK_FORMAT_GCSTAT_READ_H
 

@@ -17,6 +17,7 @@ extern const mt_pprof_type mt_pprof_types[MT_AMOUNT_COUNT];
 extern const mt_pprof_type mt_pprof_periods[]; /* for each mt_profile_kind */
 extern const char *const mt_pprof_labels[MT_LABEL_COUNT];
 #define MT_PPROF_SIZE_LABEL "bytes"
+#define MT_PPROF_OWN_PATH "own code: " /* starts a comment, for each of a profile's own paths */
 
 /* zlib's way to ask for its largest window in a gzip wrapper. */
 enum { MT_GZIP_WINDOW_BITS = 15 + 16 };

@@ -15,6 +15,9 @@
 
 enum { NANOS_PER_MICRO = 1000, LONGEST_TEXT = 4096 };
 
+/* Each new frame is compared with every own path. */
+enum { MOST_COMMENTS = 256 };
+
 typedef struct {
     apr_pool_t *pool;
     mt_profile *profile;
@@ -97,6 +100,16 @@ static void find_columns(reader *self)
     if (!has_bytes && self->columns[MT_CPU_MICROS] < 0 && !self->problem) {
         self->problem = "not an allocation profile or a CPU profile: it has no alloc_space or "
                         "inuse_space in bytes, and no cpu in nanoseconds";
+    }
+}
+
+static void read_own_paths(reader *self)
+{
+    for (size_t i = 0; i < self->file->n_comment_texts && i < MOST_COMMENTS; i++) {
+        const char *comment = text_at(self, self->file->comment_texts[i]);
+        if (comment && !strncmp(comment, MT_PPROF_OWN_PATH, strlen(MT_PPROF_OWN_PATH))) {
+            mt_profile_add_own_path(self->profile, comment + strlen(MT_PPROF_OWN_PATH));
+        }
     }
 }
 
@@ -190,6 +203,7 @@ static void read_message(reader *self, const uint8_t *bytes, size_t length)
         return;
     }
     find_columns(self);
+    read_own_paths(self);
     index_parts(self);
     for (size_t i = 0; i < file->n_samples && !self->problem; i++) {
         read_sample(self, file->samples[i]);

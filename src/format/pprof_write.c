@@ -220,6 +220,16 @@ static void map_program(writer *self, const mt_profile *profile)
     }
 }
 
+static void add_own_paths(writer *self, MtPprof__Profile *file, const apr_array_header_t *paths)
+{
+    file->comment_texts = apr_palloc(self->pool, (size_t)paths->nelts * sizeof(int64_t));
+    for (int i = 0; i < paths->nelts; i++) {
+        file->comment_texts[file->n_comment_texts++] =
+            text_index(self, apr_pstrcat(self->pool, MT_PPROF_OWN_PATH,
+                                         APR_ARRAY_IDX(paths, i, char *), NULL));
+    }
+}
+
 static void *allocate_for_zlib(void *pool, unsigned count, unsigned size)
 {
     return apr_palloc(pool, (size_t)count * size);
@@ -261,6 +271,7 @@ void mt_pprof_write(const mt_output *out, const mt_profile *profile)
     file.duration_nanos = (profile->end - profile->start) * NANOS_PER_MICRO;
     file.period_type = quantity(&self, &mt_pprof_periods[profile->kind]);
     file.period = scaled(profile->interval, &mt_pprof_periods[profile->kind]);
+    add_own_paths(&self, &file, profile->own_paths);
     map_program(&self, profile);
     add_samples(&self, &file, profile);
     file.mappings = items_of(&self.mappings, &file.n_mappings);

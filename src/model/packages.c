@@ -213,16 +213,25 @@ static bool is_script_named(const mt_code_place *place, const char *name)
     return !place->binary && place->source && !strcmp(apr_filepath_name_get(place->source), name);
 }
 
-int mt_blame(const mt_code_place *places, mt_package *packages, int depth,
-             const apr_array_header_t *own_paths, apr_pool_t *pool)
+int mt_blame_among(const mt_code_place *places, mt_package *packages, int depth)
 {
     int blamed = depth > 0 ? 0 : -1;
-    for (int i = 0; i < depth; i++) {
+    for (int i = 1; i < depth; i++) {
         /* WordPress's own index.php has nothing in its path to tell it by. */
-        bool is_wordpress = i > 0 && is_script_named(&places[i - 1], "wp-blog-header.php") &&
-                            is_script_named(&places[i], "index.php");
-        packages[i] = is_wordpress ? packages[i - 1] : mt_package_of(&places[i], own_paths, pool);
+        if (is_script_named(&places[i - 1], "wp-blog-header.php") &&
+            is_script_named(&places[i], "index.php")) {
+            packages[i] = packages[i - 1];
+        }
         blamed = packages[i].rank > packages[blamed].rank ? i : blamed;
     }
     return blamed;
+}
+
+int mt_blame(const mt_code_place *places, mt_package *packages, int depth,
+             const apr_array_header_t *own_paths, apr_pool_t *pool)
+{
+    for (int i = 0; i < depth; i++) {
+        packages[i] = mt_package_of(&places[i], own_paths, pool);
+    }
+    return mt_blame_among(places, packages, depth);
 }

@@ -37,4 +37,7 @@ mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *o
 int mt_blame(const mt_code_place *places, mt_package *packages, int depth,
              const apr_array_header_t *own_paths, apr_pool_t *pool);
 
+/* The same, for a caller that already has each frame's mt_package_of in `packages`. */
+int mt_blame_among(const mt_code_place *places, mt_package *packages, int depth);
+
 #endif

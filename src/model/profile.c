@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include <apr_fnmatch.h>
 #include <apr_lib.h>
 #include <apr_strings.h>
+
+/* What tells one frame from another: all that its maker fills in. */
+#define FRAME_KEY_SIZE offsetof(mt_frame, package)
 
 /* What tells one site from another: everything after the amounts. */
 #define SITE_KEY_OFFSET offsetof(mt_site, labels)
@@ -12,9 +16,47 @@
 const mt_amount_info mt_amounts[] = {MT_AMOUNTS(X)};
 #undef X
 
+/* Code that allocates on its caller's behalf. The C library counts whole: whoever calls strdup,
+ * asprintf or fopen has to release the result. */
+static const char *const helper_binaries[] = {
+    "libapr-1.so*", "libaprutil-1.so*", "libc.so*", "libc-2.*",
+    "libjemalloc*", "libtcmalloc*",     NULL};
+static const char *const helper_functions[] = {"malloc",
+                                               "calloc",
+                                               "realloc",
+                                               "x[mc]alloc",
+                                               "xrealloc",
+                                               "xstrdup",
+                                               "_Zn[wa]m*",
+                                               "operator new*",
+                                               "apr_*",
+                                               "ap_[mc]alloc",
+                                               "ap_realloc",
+                                               "CRYPTO_*alloc",
+                                               "Perl_safesys*",
+                                               "PyMem_*alloc",
+                                               "_PyMem_*alloc",
+                                               "PyObject_*alloc",
+                                               "_PyObject_*alloc",
+                                               "luaM_*",
+                                               "l_alloc",
+                                               "zend_mm_*",
+                                               "_e*alloc*",
+                                               "__zend_*alloc",
+                                               NULL};
+
+static bool matches(const char *const *patterns, const char *name)
+{
+    while (*patterns && apr_fnmatch(*patterns, name, 0) != APR_SUCCESS) {
+        patterns++;
+    }
+    return *patterns != NULL;
+}
+
 mt_profile *mt_profile_make(apr_pool_t *pool)
 {
     const mt_profile empty = {.pool = pool,
+                              .own_paths = apr_array_make(pool, 1, sizeof(char *)),
                               .texts = apr_hash_make(pool),
                               .binaries = apr_hash_make(pool),
                               .frames = apr_hash_make(pool)};
@@ -60,6 +102,17 @@ static const char *intern_text(mt_profile *profile, const char *text)
     return text ? intern(profile->texts, text, strlen(text) + 1) : NULL;
 }
 
+void mt_profile_add_own_path(mt_profile *profile, const char *path)
+{
+    path = intern_text(profile, path);
+    for (int i = 0; i < profile->own_paths->nelts; i++) {
+        if (APR_ARRAY_IDX(profile->own_paths, i, const char *) == path) {
+            return;
+        }
+    }
+    APR_ARRAY_PUSH(profile->own_paths, const char *) = path;
+}
+
 const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame)
 {
     return apr_psprintf(pool, "%s+0x%" APR_UINT64_T_HEX_FMT,
@@ -90,7 +143,17 @@ const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
     own.function = intern_text(profile, frame->function ? frame->function
                                                         : mt_frame_place(profile->pool, frame));
     own.file = intern_text(profile, frame->file);
-    return intern(profile->frames, &own, sizeof own);
+    const mt_frame *known = apr_hash_get(profile->frames, &own, FRAME_KEY_SIZE);
+    if (!known) {
+        const mt_code_place paths = mt_frame_paths(&own);
+        own.package = mt_package_of(&paths, profile->own_paths, profile->pool);
+        own.is_helper =
+            own.binary && (matches(helper_binaries, apr_filepath_name_get(paths.binary)) ||
+                           matches(helper_functions, own.function));
+        known = apr_pmemdup(profile->pool, &own, sizeof own);
+        apr_hash_set(profile->frames, known, FRAME_KEY_SIZE, known);
+    }
+    return known;
 }
 
 static size_t used_size(const mt_site *site)

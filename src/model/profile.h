@@ -10,6 +10,7 @@
 #include <apr_time.h>
 
 #include "model/measures.h"
+#include "model/packages.h"
 
 /* Deeper stacks lose their outermost frames. */
 enum { MT_PROFILE_DEPTH = 256 };
@@ -75,6 +76,10 @@ typedef struct {
     const char *function;    /* NULL where unknown, until a profile names it after its place */
     const char *file;        /* NULL until resolved */
     int64_t line;
+
+    /* A profile works these out for its own copy. */
+    mt_package package;
+    bool is_helper; /* an allocator or the like, which is never to blame */
 } mt_frame;
 
 typedef struct {
@@ -92,6 +97,7 @@ typedef struct {
     apr_time_t start, end;     /* 0 where unknown */
     int64_t
         interval; /* the mean gap between samples, in bytes or microseconds; the widest of all */
+    apr_array_header_t *own_paths; /* as for mt_package_of; add them before any frame */
     apr_hash_t *texts, *binaries, *frames, *site_index;
 } mt_profile;
 
@@ -104,6 +110,9 @@ mt_profile *mt_profile_like(const mt_profile *other);
 
 /* Widens the profile's times and interval to cover these. */
 void mt_profile_cover(mt_profile *profile, apr_time_t start, apr_time_t end, int64_t interval);
+
+/* Adds to own_paths, unless it is there. */
+void mt_profile_add_own_path(mt_profile *profile, const char *path);
 
 /* The profile's own copy of a frame, and of its texts and binary. */
 const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame);
@@ -129,6 +138,11 @@ void mt_amounts_add(int64_t amounts[MT_AMOUNT_COUNT], const int64_t more[MT_AMOU
 void mt_profile_totals(const mt_profile *profile, int64_t totals[MT_AMOUNT_COUNT]);
 
 int64_t mt_size_class(int64_t bytes);
+
+static inline mt_code_place mt_frame_paths(const mt_frame *frame)
+{
+    return (mt_code_place){frame->binary ? frame->binary->path : NULL, frame->file};
+}
 
 /* "mod_x.so+0x1a2b" */
 const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <apr_fnmatch.h>
 #include <apr_lib.h>
 #include <apr_strings.h>
 
@@ -18,68 +17,52 @@ const char *const mt_facet_names[] = {MT_FACETS(X) NULL};
 const char *const mt_facet_titles[] = {MT_FACETS(X)};
 #undef X
 
-/* Code that allocates on its caller's behalf. The C library counts whole: whoever calls strdup,
- * asprintf or fopen has to release the result. */
-static const char *const helper_binaries[] = {
-    "libapr-1.so*", "libaprutil-1.so*", "libc.so*", "libc-2.*",
-    "libjemalloc*", "libtcmalloc*",     NULL};
-static const char *const helper_functions[] = {"malloc",
-                                               "calloc",
-                                               "realloc",
-                                               "x[mc]alloc",
-                                               "xrealloc",
-                                               "xstrdup",
-                                               "_Zn[wa]m*",
-                                               "operator new*",
-                                               "apr_*",
-                                               "ap_[mc]alloc",
-                                               "ap_realloc",
-                                               "CRYPTO_*alloc",
-                                               "Perl_safesys*",
-                                               "PyMem_*alloc",
-                                               "_PyMem_*alloc",
-                                               "PyObject_*alloc",
-                                               "_PyObject_*alloc",
-                                               "luaM_*",
-                                               "l_alloc",
-                                               "zend_mm_*",
-                                               "_e*alloc*",
-                                               "__zend_*alloc",
-                                               NULL};
-
-static bool matches(const char *const *patterns, const char *name)
-{
-    while (*patterns && apr_fnmatch(*patterns, name, 0) != APR_SUCCESS) {
-        patterns++;
-    }
-    return *patterns != NULL;
-}
-
 static const char *module_name(const mt_frame *frame)
 {
     return frame && frame->binary ? apr_filepath_name_get(frame->binary->path) : UNKNOWN;
 }
 
-static bool is_helper(const mt_frame *frame)
+static bool is_answerable(const mt_frame *frame, bool needs_binary)
 {
-    return matches(helper_binaries, module_name(frame)) ||
-           matches(helper_functions, frame->function);
+    return frame->binary ? !frame->is_helper : frame->file && !needs_binary;
 }
 
-static const mt_frame *first_answerable(const mt_site *site, bool needs_binary)
+static const mt_frame *innermost_answerable(const mt_site *site)
 {
     for (int i = 0; i < site->depth; i++) {
-        const mt_frame *frame = site->frames[i];
-        if (frame->binary ? !is_helper(frame) : frame->file && !needs_binary) {
-            return frame;
+        if (is_answerable(site->frames[i], false)) {
+            return site->frames[i];
         }
     }
     return site->depth ? site->frames[0] : NULL;
 }
 
+static const mt_frame *blamed_frame(const mt_site *site, bool needs_binary)
+{
+    const mt_frame *frames[MT_PROFILE_DEPTH];
+    mt_code_place places[MT_PROFILE_DEPTH];
+    mt_package packages[MT_PROFILE_DEPTH];
+    int count = 0;
+    for (int i = 0; i < site->depth; i++) {
+        if (is_answerable(site->frames[i], needs_binary)) {
+            frames[count] = site->frames[i];
+            places[count] = mt_frame_paths(site->frames[i]);
+            packages[count++] = site->frames[i]->package;
+        }
+    }
+    return count ? frames[mt_blame_among(places, packages, count)] : innermost_answerable(site);
+}
+
 const mt_frame *mt_site_culprit(const mt_site *site)
 {
-    return first_answerable(site, false);
+    return blamed_frame(site, false);
+}
+
+static const char *package_name(const mt_frame *frame)
+{
+    return frame->package.name                  ? frame->package.name
+           : frame->package.rank == MT_OWN_CODE ? "(application)"
+                                                : UNKNOWN;
 }
 
 static const char *location_name(apr_pool_t *pool, const mt_frame *frame)
@@ -100,6 +83,9 @@ static const char *code_facet(apr_pool_t *pool, const mt_frame *frame, mt_facet 
     if (!frame) {
         return UNKNOWN;
     }
+    if (facet == MT_FACET_PACKAGE) {
+        return package_name(frame);
+    }
     if (facet == MT_FACET_FILE) {
         return frame->file ? frame->file : module_name(frame);
     }
@@ -119,7 +105,9 @@ const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet)
     const char *const *labels = site->labels;
     switch (facet) {
     case MT_FACET_MODULE:
-        return module_name(first_answerable(site, true));
+        return module_name(blamed_frame(site, true));
+    case MT_FACET_INNERMOST:
+        return code_facet(pool, innermost_answerable(site), MT_FACET_LOCATION);
     case MT_FACET_KIND:
         return joined(pool, labels[MT_LABEL_KIND], ":", labels[MT_LABEL_TAG]);
     case MT_FACET_SIZE:
@@ -137,6 +125,21 @@ const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet)
     default:
         return code_facet(pool, mt_site_culprit(site), facet);
     }
+}
+
+bool mt_site_matches(apr_pool_t *pool, const mt_site *site, mt_facet facet, const char *text)
+{
+    if (facet != MT_FACET_MODULE && facet != MT_FACET_PACKAGE) {
+        const char *value = mt_site_facet(pool, site, facet);
+        return value && strcasestr(value, text);
+    }
+    for (int i = 0; i < site->depth; i++) {
+        if (strcasestr((facet == MT_FACET_MODULE ? module_name : package_name)(site->frames[i]),
+                       text)) {
+            return true;
+        }
+    }
+    return !site->depth && strcasestr(UNKNOWN, text);
 }
 
 int64_t mt_magnitude(int64_t amount)

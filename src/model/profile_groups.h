@@ -5,16 +5,18 @@
 #include "model/profile.h"
 
 /* X(constant, name, title). Names are released. */
-#define MT_FACETS(X)                             \
-    X(MT_FACET_MODULE, "module", "Module")       \
-    X(MT_FACET_FILE, "file", "File")             \
-    X(MT_FACET_LOCATION, "location", "Location") \
-    X(MT_FACET_FUNCTION, "function", "Function") \
-    X(MT_FACET_KIND, "kind", "Kind")             \
-    X(MT_FACET_SIZE, "size", "Size")             \
-    X(MT_FACET_ROUTE, "route", "Route")          \
-    X(MT_FACET_HANDLER, "handler", "Handler")    \
-    X(MT_FACET_VHOST, "vhost", "Virtual host")   \
+#define MT_FACETS(X)                                     \
+    X(MT_FACET_MODULE, "module", "Module")               \
+    X(MT_FACET_PACKAGE, "package", "Package")            \
+    X(MT_FACET_FILE, "file", "File")                     \
+    X(MT_FACET_LOCATION, "location", "Location")         \
+    X(MT_FACET_FUNCTION, "function", "Function")         \
+    X(MT_FACET_INNERMOST, "innermost", "Innermost call") \
+    X(MT_FACET_KIND, "kind", "Kind")                     \
+    X(MT_FACET_SIZE, "size", "Size")                     \
+    X(MT_FACET_ROUTE, "route", "Route")                  \
+    X(MT_FACET_HANDLER, "handler", "Handler")            \
+    X(MT_FACET_VHOST, "vhost", "Virtual host")           \
     X(MT_FACET_STRING, "string", "String")
 
 typedef enum {
@@ -39,12 +41,16 @@ typedef struct {
     int64_t amounts[MT_AMOUNT_COUNT];
 } mt_group;
 
-/* The frame that is answerable for a site: the innermost that is not an allocator or an APR
- * helper. NULL for a site without a stack. */
+/* The frame to blame, as mt_blame chooses it among those that are no helper: the user's own line
+ * where there is one. NULL for a site without a stack. */
 const mt_frame *mt_site_culprit(const mt_site *site);
 
 /* The site's module, location and so on. NULL only for the string of a site that is not one. */
 const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet);
+
+/* Whether that facet contains `text`, in any case. A module or a package may be that of any frame,
+ * since the code that was asked for often has a library allocate for it. */
+bool mt_site_matches(apr_pool_t *pool, const mt_site *site, mt_facet facet, const char *text);
 
 /* The groups (mt_group), the largest `order` first, whatever its sign. Ties go to the group with
  * more bytes at the peak, then more allocated, then by name. */

@@ -46,7 +46,7 @@ def test_the_leaking_line_comes_first(httpd, mpm, h2):
     first = profile(server)["by_location"][0]
     assert first["name"].endswith(LEAK_LINE)
     assert (first["retained_bytes"], first["retained_count"]) == (about(20 * MB), about(1000))
-    churn, = profile(server, "--route", "heap", "--module", "habits")["by_module"]
+    churn, = profile(server, "--route=heap", "--module=habits", "--kind=heap")["by_module"]
     assert (churn["allocated_bytes"], churn["allocated_count"]) == (about(40 * MB), about(40000))
     assert churn["retained_bytes"] == 0
 

@@ -127,6 +127,43 @@ def test_a_spike_is_ranked_by_what_it_held_at_the_peak(saved, shop, tmp_path):
     assert "does not say what was held at the peak" in refusal("report", "--peak", shop)
 
 
+def script(path, line):
+    return Frame("f", f"/srv/{path}", line, binary="")
+
+
+@pytest.fixture
+def layered(saved):
+    xml = Frame("xmlNewNode", binary="/usr/lib/nowhere/libxml2.so.2")
+    php = Frame("zif_query", binary="/usr/lib/nowhere/libphp8.2.so")
+    return saved(encode(
+        ([xml, EXPORT, MAIN], [1, 3, 1, 3], {}),
+        ([php, script("wp-includes/class-wpdb.php", 9), script("wp-content/plugins/pay/a.php", 41),
+          script("index.php", 2), php, MAIN], [1, 2, 1, 2], {}),
+        ([script("vendor/acme/orm/Query.php", 7), script("report.php", 5)], [1, 1, 1, 1], {})))
+
+
+def test_the_location_is_the_users_own_line(layered):
+    found = report(layered)
+    assert list(column(found["by_location"])) == [
+        "export.c:40", "/srv/wp-content/plugins/pay/a.php:41", "/srv/report.php:5"]
+    assert list(column(found["by_package"])) == ["mod_shop.so", "pay", "(application)"]
+    assert list(column(found["by_module"]))[:2] == ["mod_shop.so", "libphp8.2.so"]
+    assert "xmlNewNode" in report(layered, "--by=innermost")["by_innermost"][0]["name"]
+
+
+@pytest.mark.parametrize("flag, retained", [
+    ("--module=mod_shop", 3), ("--module=libxml", 3), ("--package=wordpress", 2),
+    ("--package=acme/orm", 1)])
+def test_a_module_or_package_is_found_in_any_frame(layered, flag, retained):
+    assert report(layered, flag)["retained_bytes"] == retained
+
+
+def test_the_user_says_whose_code_it_is_and_a_saved_profile_remembers(layered, tmp_path):
+    memtrack("save", layered, "--own=/srv/vendor/acme", "--own=!/srv/index.php", "-o",
+             tmp_path / "own")
+    assert report(tmp_path / "own")["by_location"][2]["name"] == "/srv/vendor/acme/orm/Query.php:7"
+
+
 @pytest.fixture
 def cpu(saved):
     collecting = Frame("(garbage collection)", binary="")
@@ -192,11 +229,12 @@ def test_a_bad_file_gets_one_line_and_costs_no_earlier_output(shop, saved, cause
     ("report", "missing argument"),
     ("report /dev/zero", "larger than the limit of 64.0 MiB"),
     ("report /no/such/file", "No such file"),
-    ("report --by colour x", "--by takes module, file"),
+    ("report --by colour x", "--by takes module, package, file"),
     ("report --top many x", "--top takes a whole number, not 'many'"),
     ("report --json --folded x", "one output format"),
     ("report --retained --all x", "either"),
     ("report --symbols /no/such x", "takes a folder"),
+    ("report --own shop x", "takes a whole path"),
     ("diff a b c", "unexpected argument 'c'"),
     ("profile", "no command 'profile'"),
 ])

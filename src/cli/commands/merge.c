@@ -33,8 +33,8 @@ int mt_merge_command(apr_pool_t *pool, int argc, char **argv)
     merge_options options = {0};
     const apr_array_header_t *sources =
         mt_parse_arguments(pool, &argp, argc, argv, &options, 1, INT_MAX);
-    mt_write_profile(
-        mt_read_profiles(pool, &options.source, (const char **)sources->elts, sources->nelts),
-        options.output);
+    mt_profile *sum = mt_profile_make(pool);
+    mt_read_profiles(sum, &options.source, (const char **)sources->elts, sources->nelts);
+    mt_write_profile(sum, options.output);
     return MT_EXIT_OK;
 }

@@ -9,12 +9,14 @@
 #include "cli/profiles/resolve.h"
 #include "format/pprof.h"
 
-enum { SYMBOLS = MT_FIRST_LONG_OPTION, FIRST_FILTER };
+enum { SYMBOLS = MT_FIRST_LONG_OPTION, OWN, FIRST_FILTER };
 
 static const struct argp_option flags[] = {
     {"symbols", SYMBOLS, "FOLDER", 0, "Also look here for binaries and debug files", 0},
+    {"own", OWN, "PATH", 0, "Code under PATH is yours to blame; under !PATH it is not", 0},
     {.doc = "Keep only samples whose ... contains TEXT (repeat a flag for either):"},
-    {"module", FIRST_FILTER + MT_FACET_MODULE, "TEXT", 0, "module", 0},
+    {"module", FIRST_FILTER + MT_FACET_MODULE, "TEXT", 0, "module or library, in any frame", 0},
+    {"package", FIRST_FILTER + MT_FACET_PACKAGE, "TEXT", 0, "package, in any frame", 0},
     {"file", FIRST_FILTER + MT_FACET_FILE, "TEXT", 0, "source file", 0},
     {"kind", FIRST_FILTER + MT_FACET_KIND, "TEXT", 0,
      "kind: heap, pool:TAG, bucket, mapping; code, gc", 0},
@@ -37,6 +39,7 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
     mt_profile_input *input = state->input;
     if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &input->source;
+        input->own_paths = apr_array_make(input->pool, 1, sizeof(char *));
         input->symbol_folders = apr_array_make(input->pool, 1, sizeof(char *));
         for (int facet = 0; facet < MT_FACET_COUNT; facet++) {
             input->filters[facet] = apr_array_make(input->pool, 1, sizeof(char *));
@@ -44,6 +47,13 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
     }
     else if (key == SYMBOLS) {
         APR_ARRAY_PUSH(input->symbol_folders, const char *) = whole_path(input->pool, value);
+    }
+    else if (key == OWN) {
+        if (value[*value == '!'] != '/') {
+            mt_fail("--own takes a whole path as the server has it, such as /srv/shop, not '%s'",
+                    value);
+        }
+        APR_ARRAY_PUSH(input->own_paths, const char *) = value;
     }
     else if (key >= FIRST_FILTER && key < FIRST_FILTER + MT_FACET_COUNT) {
         APR_ARRAY_PUSH(input->filters[key - FIRST_FILTER], const char *) = value;
@@ -70,10 +80,10 @@ void mt_require_kind(const mt_profile *profile, const char *source, mt_profile_k
     }
 }
 
-mt_profile *mt_read_profiles(apr_pool_t *pool, const mt_source_options *options,
-                             const char *const *sources, int count)
+void mt_read_profiles(mt_profile *profile, const mt_source_options *options,
+                      const char *const *sources, int count)
 {
-    mt_profile *profile = mt_profile_make(pool);
+    apr_pool_t *pool = profile->pool;
     apr_pool_t *scratch = NULL;
     apr_pool_create(&scratch, pool);
     for (int i = 0; i < count; i++) {
@@ -94,7 +104,6 @@ mt_profile *mt_read_profiles(apr_pool_t *pool, const mt_source_options *options,
         }
         apr_pool_clear(scratch);
     }
-    return profile;
 }
 
 static bool passes(const mt_profile_input *input, const mt_site *site)
@@ -103,8 +112,8 @@ static bool passes(const mt_profile_input *input, const mt_site *site)
         const apr_array_header_t *texts = input->filters[facet];
         bool found = texts->nelts == 0;
         for (int i = 0; i < texts->nelts && !found; i++) {
-            found = strcasestr(mt_site_facet(input->pool, site, facet),
-                               APR_ARRAY_IDX(texts, i, const char *));
+            found =
+                mt_site_matches(input->pool, site, facet, APR_ARRAY_IDX(texts, i, const char *));
         }
         if (!found) {
             return false;
@@ -115,8 +124,12 @@ static bool passes(const mt_profile_input *input, const mt_site *site)
 
 mt_profile *mt_load_profiles(const mt_profile_input *input, const char *const *sources, int count)
 {
-    const mt_profile *all = mt_resolve_profile(
-        mt_read_profiles(input->pool, &input->source, sources, count), input->symbol_folders);
+    mt_profile *read = mt_profile_make(input->pool);
+    for (int i = 0; i < input->own_paths->nelts; i++) {
+        mt_profile_add_own_path(read, APR_ARRAY_IDX(input->own_paths, i, const char *));
+    }
+    mt_read_profiles(read, &input->source, sources, count);
+    const mt_profile *all = mt_resolve_profile(read, input->symbol_folders);
     mt_profile *chosen = mt_profile_like(all);
     for (int i = 0; i < all->sites->nelts; i++) {
         if (passes(input, mt_profile_site(all, i))) {

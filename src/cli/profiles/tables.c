@@ -10,13 +10,11 @@
 
 enum { DEFAULT_TOP = 20, JSON_FORMAT = 1 };
 
-static const mt_breakdown default_breakdowns[] = {{1, {MT_FACET_MODULE}},
-                                                  {1, {MT_FACET_FILE}},
-                                                  {1, {MT_FACET_LOCATION}},
-                                                  {1, {MT_FACET_KIND}},
-                                                  {1, {MT_FACET_ROUTE}},
-                                                  {1, {MT_FACET_STRING}},
-                                                  {2, {MT_FACET_STRING, MT_FACET_LOCATION}}};
+static const mt_breakdown default_breakdowns[] = {
+    {1, {MT_FACET_MODULE}}, {1, {MT_FACET_PACKAGE}},
+    {1, {MT_FACET_FILE}},   {1, {MT_FACET_LOCATION}},
+    {1, {MT_FACET_KIND}},   {1, {MT_FACET_ROUTE}},
+    {1, {MT_FACET_STRING}}, {2, {MT_FACET_STRING, MT_FACET_LOCATION}}};
 
 static const mt_amount columns[] = {MT_RETAINED_BYTES,  MT_RETAINED_COUNT,  MT_AT_PEAK_BYTES,
                                     MT_ALLOCATED_BYTES, MT_ALLOCATED_COUNT, MT_CPU_MICROS,
@@ -102,11 +100,23 @@ static void add_row(const report *self, mt_grid *table, const mt_breakdown *by, 
     }
 }
 
+static bool has_scripts(const mt_profile *profile)
+{
+    for (int i = 0; i < profile->sites->nelts; i++) {
+        const mt_frame *culprit = mt_site_culprit(mt_profile_site(profile, i));
+        if (culprit && !culprit->binary) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void write_table(const report *self, const mt_breakdown *by)
 {
     mt_group rest = {0};
     const apr_array_header_t *rows = rows_of(self, by, &rest);
-    if (!rows->nelts && !self->options->breakdowns->nelts) {
+    bool repeats_modules = by->facets[0] == MT_FACET_PACKAGE && !has_scripts(self->profile);
+    if ((!rows->nelts || repeats_modules) && !self->options->breakdowns->nelts) {
         return;
     }
     bool markdown = self->options->format == MT_REPORT_MARKDOWN;
