@@ -187,6 +187,17 @@ mt_gcstat_reader *mt_gcstat_reader_make(apr_pool_t *pool)
     return reader;
 }
 
+/* A line that was cut off, with the next start's header after it, may have the right count. */
+static bool runs_into_header(char *const *cells, int count)
+{
+    for (int i = 0; i + 1 < count; i++) {
+        if (strstr(cells[i], "#time") && !strcmp(cells[i + 1], "pid")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *cells, int count,
                                    mt_record *record, const char **problem)
 {
@@ -197,7 +208,8 @@ static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *
             continue;
         }
         /* A cut within the time, at either end of a line, leaves the count of cells right. */
-        if (own->read == read_time && (!*cells[i] || strpbrk(cells[i], "Z#"))) {
+        if (runs_into_header(cells, count) ||
+            (own->read == read_time && (!*cells[i] || strchr(cells[i], 'Z')))) {
             return MT_GCSTAT_DAMAGED;
         }
         *problem =
