@@ -35,7 +35,7 @@ static void register_hooks(apr_pool_t *pool)
     ap_hook_post_read_request(mt_request_begin, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_translate_name(mt_name_path, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, MT_BEFORE_ALL);
-    ap_hook_handler(mt_name_handler, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_handler(mt_request_handle, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);
     APR_OPTIONAL_HOOK(ap, status_hook, mt_status_section, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_handler(mt_name_static, NULL, NULL, APR_HOOK_REALLY_LAST - 1);

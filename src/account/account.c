@@ -8,10 +8,6 @@
 #include "account/sampling.h"
 #include "base/clock.h"
 
-/* A running request publishes its size at every such step, or sixteenth if that is more. Each
- * costs a reading of the process's size: about a hundredth of what touching the step costs. */
-static const int64_t ALARM_STEP_BYTES = MT_MIB;
-
 enum { LARGEST_PAGE_BYTES = 64 << 10 };
 
 __thread mt_thread_state mt_thread;
@@ -122,7 +118,7 @@ void mt_restart_countdown(int64_t interval)
 void mt_account_alarm(mt_account *account)
 {
     int64_t bytes = mt_meter_running_bytes(&account->meter);
-    account->meter.alarm_bytes = bytes + mt_max(ALARM_STEP_BYTES, bytes / 16);
+    account->meter.alarm_bytes = bytes + mt_max(MT_ALARM_STEP_BYTES, bytes / 16);
     if (mt_enter()) {
         int saved = errno;
         mt_events.grew(account);
@@ -133,7 +129,7 @@ void mt_account_alarm(mt_account *account)
 
 MT_HOT void mt_account_open(mt_account *account)
 {
-    account->meter = (mt_meter){.alarm_bytes = ALARM_STEP_BYTES};
+    account->meter = (mt_meter){.alarm_bytes = MT_ALARM_STEP_BYTES};
 }
 
 void mt_count_grow(void)

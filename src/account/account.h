@@ -6,7 +6,12 @@
 #ifndef MEMTRACK_ACCOUNT_ACCOUNT_H
 #define MEMTRACK_ACCOUNT_ACCOUNT_H
 
-#include "account/estimates.h"
+#include "account/capture_state.h"
+#include "base/orders.h"
+
+/* A running request publishes its size at every such step, or sixteenth if that is more. Each
+ * costs a reading of the process's size: about a hundredth of what touching the step costs. */
+#define MT_ALARM_STEP_BYTES MT_MIB
 
 typedef struct {
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
@@ -28,8 +33,9 @@ typedef struct {
 
 typedef struct {
     mt_meter meter;
-    mt_capture capture;
     mt_owner owner;
+    mt_orders orders;
+    mt_capture capture;
 } mt_account;
 
 /* Initial-exec, so that a probe reaches it without a call. Other libraries share the small
@@ -52,6 +58,12 @@ extern __thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec
 typedef struct {
     void (*grew)(mt_account *account); /* called between mt_enter and mt_leave */
     void (*pool_gone)(void);           /* a pool was released, and mt_thread.ended is set */
+
+    /* Either may be NULL, and both are called between mt_enter and mt_leave. The first passes on
+     * what following a request has shown. The second gives a sample of the profile its `tag` and
+     * its `string`, inside the wrapper. */
+    void (*found)(const mt_evidence *evidence);
+    void (*label)(const mt_account *account, const char *tag, mt_origin *origin);
 } mt_account_events;
 
 /* Hidden, so that the fast paths address them directly. */
@@ -93,7 +105,7 @@ static inline mt_owner *mt_current_owner(void)
     return mt_thread.account ? &mt_thread.account->owner : &mt_background;
 }
 
-/* NULL unless this thread is bound to a request that is being profiled. */
+/* NULL unless this thread is bound to a request that is being sampled. */
 static inline mt_capture *mt_thread_capture(void)
 {
     mt_account *account = mt_thread.account;

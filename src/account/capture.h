@@ -1,56 +1,62 @@
-/* The allocation samples of one request. They wait here until it ends, since only then are its
- * route and its peak known.
- *
- * A sampled block goes into the same ledger as the routes' own, under an owner of its own. So
- * freeing costs nothing more for being profiled, and thinning keeps both unbiased. */
+/* Takes a stack for some of a request's allocations. The samples wait in its account until it ends,
+ * since only then are its route and its peak known. follow.h decides when to, and what for. */
 #ifndef MEMTRACK_ACCOUNT_CAPTURE_H
 #define MEMTRACK_ACCOUNT_CAPTURE_H
 
-#include "account/account.h"
+#include "account/estimates.h"
 
 typedef struct {
-    /* Names the allocation under way. Called between mt_enter and mt_leave, with no lock held. */
-    mt_origin (*locate)(const mt_capture *capture, mt_memory_kind kind, int64_t size,
-                        const char *tag);
-    mt_site_share *shares; /* MT_SITE_SHARES of them, shared with the other children */
-} mt_capture_sink;
+    /* Called between mt_enter and mt_leave, with no lock held. */
+    void (*take_stack)(mt_stack *stack);
+    /* Or NULL. Called when this thread's request begins to have its passing memory sampled, which
+     * can be inside any wrapper. */
+    void (*began)(void);
+} mt_capture_hooks;
 
-/* Once in each child. It touches no memory to speak of until a request is captured. */
-void mt_captures_start(const mt_capture_sink *to);
+/* Once in each worker. It touches no memory to speak of until a request is captured. */
+void mt_captures_start(const mt_capture_hooks *hooks);
 
-/* Forgets every sample, as the ledger does at a restart. mt_captures_start follows. */
-void mt_captures_restart(void);
+/* On the request's thread. A capture that runs already goes on in the new way. */
+void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing);
 
-/* On the request's thread. A capture that runs already goes on at the new interval. */
-void mt_capture_begin(mt_capture *capture, int64_t interval, uint16_t epoch);
-
-/* Hands each estimate to `publish`, which says whose site it is, and what it holds to this child's
- * kept_site of that site. With a NULL `publish` the samples are dropped. Between mt_enter and
- * mt_leave; takes the ledger's lock. */
-void mt_capture_end(mt_capture *capture,
-                    mt_site_id (*publish)(const mt_estimate *estimate, void *context),
-                    void *context);
-
-/* The probes' side, on the thread that is bound to a request that is being captured. */
+/* The probes' side, on the thread that is bound to a request that is being captured. They charge
+ * the account first, since that can start the capture. */
 
 /* A heap block that the thread's countdown has picked, to stand for `weight` bytes. */
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight);
 
-/* Counts pool or bucket bytes down, and says whether these are to be sampled. */
+/* Counts bytes of any other kind down, and says whether these are to be sampled. */
 static inline bool mt_capture_picks(mt_capture *capture, int64_t size)
 {
     return capture->interval && (capture->countdown -= size) < 0;
 }
 
-/* Those bytes. `ledger_address` is that of a pool that outlives the request, or else 0. */
-void mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, const char *tag,
-                     uintptr_t ledger_address);
+/* Those bytes. They are held until mt_capture_free of `address`, or for 0 until the request ends.
+ * Returns whether they were sampled. */
+bool mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, const char *tag,
+                     uintptr_t address, bool is_lasting);
+
+/* Whether an interpreter should offer the blocks of a heap that it empties after each request. */
+static inline bool mt_capture_sees_scripts(const mt_capture *capture)
+{
+    return capture && capture->takes_passing;
+}
+
+/* For any block that might have been picked, on any thread. */
+static inline void mt_capture_free(uintptr_t address)
+{
+    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, address)) &&
+        mt_ledger_holds(&mt_the_ledger, address) && mt_enter_ledger()) {
+        mt_ledger_remove(&mt_the_ledger, address, NULL);
+        mt_leave_ledger();
+    }
+}
+
+/* An allocation that stands for itself alone, and is held until the request ends. */
+void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size);
 
 /* Every mapping. A script engine's are not retained: what it keeps is its cache. */
 void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size);
 void mt_capture_script_mapping(mt_capture *capture, int64_t size);
-
-/* Every unmapping, by any thread, with the ledger's lock held. */
-void mt_capture_unmapping(uintptr_t start, uintptr_t end);
 
 #endif

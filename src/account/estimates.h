@@ -1,26 +1,32 @@
-/* What a request that is being captured carries in its account. capture.h works on it. */
+/* What samples stand for, summed by their origin.
+ *
+ * A sampled block goes into the same ledger as the routes' own, under an owner of its own. So
+ * freeing costs nothing more for being sampled, and thinning keeps both unbiased.
+ *
+ * Every function wants the lock of mt_the_ledger held. */
 #ifndef MEMTRACK_ACCOUNT_ESTIMATES_H
 #define MEMTRACK_ACCOUNT_ESTIMATES_H
 
-#include "account/ledger.h"
-#include "base/origin.h"
+#include "account/account.h"
 
-/* What the samples of one origin stand for. */
-typedef struct mt_estimate {
-    mt_origin origin;
-    int64_t count, bytes;
-    mt_owner owner;
-    struct mt_estimate *next;
-} mt_estimate;
+/* The estimate of that origin in the list, made if need be; NULL if there is no room. */
+mt_estimate *mt_estimate_for(mt_estimate **list, const mt_origin *origin);
 
-typedef struct {
-    int64_t interval;  /* the mean gap between samples; 0 while not capturing */
-    int64_t countdown; /* for pools and buckets; the heap's is the thread's */
-    uint16_t epoch;    /* of the table, to which the origins refer */
-    const char *text;  /* what the allocation under way is a copy of, or NULL */
-    size_t text_limit; /* it ends here, or at a NUL */
-    int64_t last_script_mapping;
-    mt_estimate rest; /* takes what finds no room, and heads the list of the others */
-} mt_capture;
+/* Takes the first off a list. Whatever it still owns is forgotten. */
+void mt_estimate_drop(mt_estimate **list);
+
+static inline int64_t mt_estimate_held(const mt_estimate *estimate)
+{
+    return mt_owner_bytes(&estimate->lasting) + mt_owner_bytes(&estimate->passing);
+}
+
+/* A range has one owner in a ledger, and in mt_the_ledger that is a route. So samples of mappings
+ * have a ledger of their own, and these stand for the functions of both. */
+void mt_samples_map(mt_owner *owner, uintptr_t start, uintptr_t end, int64_t scale);
+void mt_samples_unmap(uintptr_t start, uintptr_t end);
+void mt_samples_transfer(mt_owner *from, mt_owner *to);
+void mt_samples_forget(mt_owner *owner);
+
+void mt_estimates_restart(void);
 
 #endif

@@ -189,23 +189,44 @@ int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *w
     return lost;
 }
 
+static void drop_entry(mt_ledger *ledger, int index)
+{
+    _Atomic uint16_t *link = &ledger->heads[head_of(MT_LOAD(ledger->entries[index].address))];
+    while (*link != index) {
+        link = &ledger->entries[*link].chain;
+    }
+    drop(ledger, link);
+}
+
+void mt_ledger_forget_blocks(mt_ledger *ledger, mt_owner *owner)
+{
+    while (owner->first) {
+        drop_entry(ledger, owner->first);
+    }
+}
+
+int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner)
+{
+    int count = 0;
+    for (int i = owner->first; i; i = ledger->entries[i].next) {
+        count++;
+    }
+    return count;
+}
+
 /* The entry is never out of its chain unless another has its address, because a free that does
  * not take the lock may be looking for it. */
 static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     uintptr_t address = MT_LOAD(entry->address);
-    _Atomic uint16_t *link = &ledger->heads[head_of(address)];
     if (!find(ledger, address, to)) {
         let_go(ledger, entry);
         hold(ledger, index, to);
         return;
     }
     mt_ledger_add(ledger, to, entry->kind, address, entry->weight);
-    while (*link != index) {
-        link = &ledger->entries[*link].chain;
-    }
-    drop(ledger, link);
+    drop_entry(ledger, index);
 }
 
 MT_HOT void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)

@@ -99,6 +99,10 @@ void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_
 int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const mt_owner *watched,
                         int64_t *watched_bytes);
 
+/* Takes out the owner's entries, though their blocks live on. Its ranges stay. */
+void mt_ledger_forget_blocks(mt_ledger *ledger, mt_owner *owner);
+int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner);
+
 /* Gives all that `from` holds to `to`. */
 void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 

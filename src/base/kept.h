@@ -15,6 +15,17 @@ typedef struct {
     uint32_t epoch;
 } mt_row_id;
 
+/* The same as one number, for a worker that only passes it back. */
+static inline uint64_t mt_row_number(mt_row_id id)
+{
+    return (uint64_t)id.epoch << 32 | id.row;
+}
+
+static inline mt_row_id mt_row_numbered(uint64_t number)
+{
+    return (mt_row_id){(uint32_t)number, (uint32_t)(number >> 32)};
+}
+
 /* The row of "(other)", which is never reused. */
 enum { MT_OTHER_ROW = 0 };
 

@@ -4,7 +4,7 @@
 
 #include "base/kept.h"
 
-typedef enum { MT_HEAP, MT_POOL, MT_BUCKET, MT_MAPPING, MT_MEMORY_KINDS } mt_memory_kind;
+typedef enum { MT_HEAP, MT_POOL, MT_BUCKET, MT_MAPPING, MT_SCRIPT, MT_MEMORY_KINDS } mt_memory_kind;
 
 /* A site without its route. The numbers are the profile table's, and 0 is none. No padding, so
  * that equal ones have equal bytes. */
@@ -14,6 +14,12 @@ typedef struct {
     uint16_t kind;      /* an mt_memory_kind */
     uint16_t size_bits; /* the size class is 1 << size_bits */
 } mt_origin;
+
+/* Of the smallest size class that holds a block. */
+static inline uint16_t mt_size_bits(int64_t size)
+{
+    return size <= 2 ? 1 : (uint16_t)(64 - __builtin_clzll((uint64_t)size - 1));
+}
 
 /* A site in the table. A reset starts a new epoch, in which the numbers mean other sites. */
 typedef struct {

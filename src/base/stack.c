@@ -11,13 +11,21 @@ void mt_stack_empty(mt_stack *stack)
     *stack->texts = '\0';
 }
 
-/* Most frames of a stack share a few files. */
-static int find_file(const mt_stack *stack, const char *text, size_t length)
+static bool is_text(const mt_stack *stack, int place, const char *text, size_t length)
+{
+    return !strncmp(stack->texts + place, text, length) && !stack->texts[place + length];
+}
+
+/* Most frames of a stack share a few files, and their build-ids. */
+static int find_text(const mt_stack *stack, const char *text, size_t length)
 {
     for (int i = stack->depth - 1; i >= 0; i--) {
-        const char *file = stack->texts + stack->frames[i].file;
-        if (!strncmp(file, text, length) && !file[length]) {
-            return stack->frames[i].file;
+        const mt_stack_frame *frame = &stack->frames[i];
+        if (is_text(stack, frame->file, text, length)) {
+            return frame->file;
+        }
+        if (is_text(stack, frame->name, text, length)) {
+            return frame->name;
         }
     }
     return 0;
@@ -26,7 +34,7 @@ static int find_file(const mt_stack *stack, const char *text, size_t length)
 int mt_stack_add_text(mt_stack *stack, const char *text, size_t length)
 {
     length = text ? strnlen(text, length) : 0;
-    int place = length ? find_file(stack, text, length) : 0;
+    int place = length ? find_text(stack, text, length) : 0;
     if (place || !length) {
         return place;
     }

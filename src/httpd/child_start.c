@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "httpd/child.h"
+#include "httpd/diagnosis.h"
 #include "httpd/features/profiling.h"
 #include "httpd/life.h"
 #include "httpd/logs.h"
@@ -34,7 +35,10 @@ static void explain_probes(server_rec *s)
 
 void mt_child_start(apr_pool_t *pchild, server_rec *s)
 {
-    static const mt_account_events events = {mt_request_grew, mt_requests_close_ended};
+    static const mt_account_events events = {.grew = mt_request_grew,
+                                             .pool_gone = mt_requests_close_ended,
+                                             .found = mt_diagnosis_found,
+                                             .label = mt_profiling_label};
     if (!mt_shared) {
         return;
     }

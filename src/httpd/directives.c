@@ -206,6 +206,7 @@ const command_rec mt_directives[] = {
                   "a path (%P for a file per child), \"|command\" or off"),
     AP_INIT_TAKE12("MemTrackUrlLog", set_url_log, NULL, RSRC_CONF,
                    "a path, \"|command\" or off, and then all or greedy"),
+    SWITCH("MemTrackDiagnose", MT_DIAGNOSE, "find the culprits of suspected routes"),
     SWITCH("MemTrackAdmin", MT_ADMIN, "let the status page take POST actions"),
     AP_INIT_TAKE_ARGV("MemTrackProfile", set_profile, NULL, ANY_SCOPE,
                       "On or Off, then interval=SIZE and min-peak=SIZE: sample allocation stacks"),

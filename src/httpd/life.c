@@ -5,6 +5,7 @@
 #include <http_connection.h>
 
 #include "httpd/child.h"
+#include "httpd/diagnosis.h"
 #include "httpd/logs.h"
 #include "httpd/naming.h"
 #include "httpd/record.h"
@@ -220,6 +221,7 @@ MT_HOT static void begin(mt_request *request, request_rec *r)
     if (request->running) {
         list_as_running(request);
     }
+    mt_diagnosis_order(request, r);
 }
 
 MT_HOT int mt_request_begin(request_rec *r)
@@ -227,6 +229,16 @@ MT_HOT int mt_request_begin(request_rec *r)
     mt_request *request = mt_request_of(r);
     if (request && !request->progress.start) {
         begin(request, r);
+    }
+    return DECLINED;
+}
+
+MT_HOT int mt_request_handle(request_rec *r)
+{
+    mt_request *request = mt_request_of(r);
+    if (mt_name_handler(r) && MT_UNLIKELY(mt_scope_of(r) != request->progress.scope) &&
+        request == mt_bound_request()) {
+        mt_diagnosis_order(request, r);
     }
     return DECLINED;
 }

@@ -12,6 +12,7 @@ void mt_requests_close_ended(void);
 int mt_connection_process(conn_rec *c);
 int mt_request_create(request_rec *r);
 int mt_request_begin(request_rec *r);
+int mt_request_handle(request_rec *r);
 int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const char *protocol);
 void mt_connection_suspend(conn_rec *c, request_rec *r);
 void mt_connection_resume(conn_rec *c, request_rec *r);

@@ -67,7 +67,7 @@ static mt_progress *progress_if_answering(const request_rec *r)
     return request && !r->main && (!r->prev || r->status == HTTP_OK) ? &request->progress : NULL;
 }
 
-MT_HOT int mt_name_handler(request_rec *r)
+MT_HOT bool mt_name_handler(request_rec *r)
 {
     mt_progress *progress = progress_if_answering(r);
     if (progress) {
@@ -75,7 +75,7 @@ MT_HOT int mt_name_handler(request_rec *r)
         progress->answering = r;
         progress->is_static = false;
     }
-    return DECLINED;
+    return progress;
 }
 
 /* A page with server-side includes is a program, though the core's handler reads it. */

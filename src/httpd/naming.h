@@ -11,10 +11,12 @@ void mt_name_virtual_hosts(server_rec *all, apr_pool_t *pconf);
 /* Sets the record's method and URL. */
 void mt_name_begin(mt_request *request, const request_rec *r);
 
-/* Hooks: the path has passed httpd's checks; a handler is sought; none but the core's is left. */
+/* Hooks: the path has passed httpd's checks; no handler but the core's is left. */
 int mt_name_path(request_rec *r);
-int mt_name_handler(request_rec *r);
 int mt_name_static(request_rec *r);
+
+/* A handler is sought. Returns whether it is for the answer itself: no include, no error page. */
+bool mt_name_handler(request_rec *r);
 
 /* Sets the rest of the key and the status, unless the request is not to be recorded. */
 void mt_name_finish(mt_request *request, request_rec *r);

@@ -2,7 +2,7 @@
 
 #include "httpd/child.h"
 #include "httpd/logs.h"
-#include "httpd/features/profiling.h"
+#include "httpd/diagnosis.h"
 
 enum {
     /* A request under both of these, which mapped nothing, cannot have moved the size by much. */
@@ -117,8 +117,6 @@ static void finish_record(mt_request *request)
                           growth > progress->size_before.anon_bytes / GREEDY_GROWTH_PARTS);
 }
 
-static const mt_route_key OTHER_KEY = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
-
 static void store_record(mt_request *request)
 {
     mt_record *record = &request->record;
@@ -131,7 +129,7 @@ static void store_record(mt_request *request)
                                              MT_LOAD(mt_self.slot->open_connections));
     mt_raise(&place.row->kept_bytes, kept_bytes);
     record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
-    mt_profiling_end(request, place.id.row == MT_OTHER_ROW ? &OTHER_KEY : &record->key);
+    mt_diagnosis_end(request, &place);
     /* A reset gives the gauges' places to other names. */
     if (MT_LOAD(request->gauges.present) &&
         request->progress.start >= MT_LOAD(mt_shared->header->since)) {
@@ -159,7 +157,7 @@ MT_HOT void mt_record_request(mt_request *request)
         }
         return;
     }
-    mt_profiling_end(request, NULL);
+    mt_diagnosis_end(request, NULL);
     if (request->progress.start && !is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
         mt_child_follow_loads();

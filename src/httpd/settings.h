@@ -20,6 +20,7 @@ typedef enum { MT_UNSET, MT_OFF, MT_ON } mt_switch;
 
 typedef enum {
     MT_TRACK,
+    MT_DIAGNOSE,
     MT_ADMIN,
     MT_TRACE,
     MT_PANEL,

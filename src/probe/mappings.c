@@ -41,11 +41,11 @@ static void charge(void *start, size_t length, int64_t older_bytes)
                       (uintptr_t)start + bytes, 1);
         mt_leave_ledger();
     }
-    if (mt_thread_capture()) {
-        mt_capture_mapping(mt_thread_capture(), (uintptr_t)start, bytes);
-    }
     if (mt_thread.account) {
         mt_account_take(mt_thread.account, mt_max(bytes - older_bytes, 0));
+    }
+    if (mt_thread_capture()) {
+        mt_capture_mapping(mt_thread_capture(), (uintptr_t)start, bytes);
     }
 }
 
@@ -60,7 +60,7 @@ static charged credit(void *start, size_t length)
     int64_t own = 0, all = 0;
     if (from < to && from % (uintptr_t)getpagesize() == 0 && mt_enter_ledger()) {
         all = mt_ledger_unmap(&mt_the_ledger, from, to, mt_current_owner(), &own);
-        mt_capture_unmapping(from, to);
+        mt_samples_unmap(from, to);
         mt_leave_ledger();
     }
     if (mt_thread.account) {

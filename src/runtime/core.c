@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "account/capture.h"
+#include "account/follow.h"
 #include "probe/heap.h"
 #include "probe/mappings.h"
 #include "probe/objects.h"
@@ -12,6 +12,23 @@
 #include "runtime/runtimes.h"
 
 static mt_core_state started;
+static void (*tell_growth)(mt_account *account);
+
+static void grew(mt_account *account)
+{
+    mt_follow_growth(account);
+    tell_growth(account);
+}
+
+/* The caller's events, with the core's own interest in them. */
+static const mt_account_events *events_for(const mt_core_options *options)
+{
+    static mt_account_events events;
+    events = options->events;
+    tell_growth = events.grew;
+    events.grew = grew;
+    return &events;
+}
 
 /* Returns NULL, or why calls cannot be watched. */
 static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
@@ -44,7 +61,8 @@ mt_core_state mt_core_start(const mt_core_options *options)
 {
     mt_core_state state = {.obstacle = options->obstacle};
     mt_stacks_start();
-    if (!mt_accounts_start(&options->events) && !state.obstacle) {
+    mt_captures_start(&(mt_capture_hooks){.take_stack = mt_stack_take});
+    if (!mt_accounts_start(events_for(options)) && !state.obstacle) {
         state.obstacle = "the kernel lacks MADV_WIPEONFORK (Linux 4.14)";
     }
     if (!state.obstacle) {
@@ -58,8 +76,8 @@ mt_core_state mt_core_restart(const mt_core_options *options)
     if (!mt_is_forked()) {
         return mt_core_start(options);
     }
-    mt_captures_restart();
-    mt_accounts_restart(&options->events);
+    mt_follow_restart();
+    mt_accounts_restart(events_for(options));
     return started;
 }
 

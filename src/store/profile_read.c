@@ -14,7 +14,8 @@
 static const int64_t LARGEST = (int64_t)1 << 58;
 static const apr_time_t LATEST = (apr_time_t)1 << 52;
 
-static const char *const kind_names[MT_MEMORY_KINDS] = {"heap", "pool", "bucket", "mapping"};
+static const char *const kind_names[MT_MEMORY_KINDS] = {"heap", "pool", "bucket", "mapping",
+                                                        "script"};
 
 typedef struct {
     mt_profile *profile;
@@ -76,6 +77,8 @@ static void read_amounts(reader *self, uint32_t number, int64_t retained_bytes, 
     int64_t bytes = plausible(MT_LOAD(self->table->allocated[number].bytes), LARGEST);
     site->amounts[MT_ALLOCATED_COUNT] = count;
     site->amounts[MT_ALLOCATED_BYTES] = bytes;
+    site->amounts[MT_AT_PEAK_BYTES] =
+        plausible(MT_LOAD(self->table->allocated[number].at_peak_bytes), LARGEST);
     site->amounts[MT_RETAINED_BYTES] = retained_bytes;
     /* The ledger knows only bytes, but a site's blocks are all of one size class. */
     double share = bytes >= count && count ? (double)retained_bytes / (double)bytes : 0;

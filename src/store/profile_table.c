@@ -107,7 +107,7 @@ uint16_t mt_profile_store_string(mt_profile_writer to, const char *text, size_t 
 }
 
 mt_site_id mt_profile_store_sample(mt_profile_writer to, const mt_stored_site *site, int64_t count,
-                                   int64_t bytes)
+                                   int64_t bytes, int64_t at_peak_bytes)
 {
     uint32_t number = INTERN(to, sites, site);
     if (!is_current(to)) {
@@ -115,6 +115,7 @@ mt_site_id mt_profile_store_sample(mt_profile_writer to, const mt_stored_site *s
     }
     MT_ADD(to.table->allocated[number].count, count);
     MT_ADD(to.table->allocated[number].bytes, bytes);
+    MT_ADD(to.table->allocated[number].at_peak_bytes, at_peak_bytes);
     return (mt_site_id){(uint16_t)number, to.epoch};
 }
 
@@ -150,6 +151,7 @@ void mt_profile_table_reset(mt_profile_table *table)
     for (int i = 0; i <= MT_SITES && MT_LOAD(table->is_used); i++) {
         MT_STORE(table->allocated[i].count, 0);
         MT_STORE(table->allocated[i].bytes, 0);
+        MT_STORE(table->allocated[i].at_peak_bytes, 0);
     }
     MT_STORE(table->interval_bytes, 0);
     MT_STORE(table->last_time, 0);

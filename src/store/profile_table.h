@@ -54,7 +54,7 @@ typedef struct {
     MT_INTERNED(mt_stored_call, MT_CALLS) calls;
     MT_INTERNED(mt_stored_site, MT_SITES) sites;
     struct {
-        mt_word count, bytes;
+        mt_word count, bytes, at_peak_bytes;
     } allocated[MT_SITES + 1];
     mt_site_share shares[MT_SITE_SHARES];
     mt_word sightings[MT_SIGHTINGS]; /* fingerprints of the strings sampled last */
@@ -81,7 +81,7 @@ uint16_t mt_profile_store_string(mt_profile_writer to, const char *text, size_t 
 
 /* Adds to a site's estimates. Its epoch is 0 if the writer's has passed. */
 mt_site_id mt_profile_store_sample(mt_profile_writer to, const mt_stored_site *site, int64_t count,
-                                   int64_t bytes);
+                                   int64_t bytes, int64_t at_peak_bytes);
 
 /* Notes that a request was sampled at that interval. */
 void mt_profile_table_cover(mt_profile_table *table, apr_time_t now, int64_t interval_bytes);

@@ -46,7 +46,7 @@ static mt_site_id add_sample(mt_profile_writer to, uint32_t offset)
     const mt_stored_site site = {
         {.stack = mt_profile_store_stack(to, &stack), .kind = MT_HEAP, .size_bits = 9},
         mt_profile_store_route(to, &key)};
-    return mt_profile_store_sample(to, &site, 2, 1000);
+    return mt_profile_store_sample(to, &site, 2, 1000, 500);
 }
 
 static void retain(mt_profile_writer in, int share, int32_t pid, mt_site_id site, int64_t bytes)

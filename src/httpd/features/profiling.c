@@ -1,38 +1,31 @@
 #include "httpd/features/profiling.h"
 
-#include "account/capture.h"
+#include "account/retained.h"
 #include "httpd/child.h"
 #include "httpd/settings.h"
-#include "model/human.h"
-#include "probe/stack.h"
 #include "httpd/pools/strings.h"
 
-static mt_profile_writer writer_for(const mt_capture *capture)
+static mt_profile_writer writer_for(const mt_request *request)
 {
-    return (mt_profile_writer){mt_shared->profile, capture->epoch};
+    return (mt_profile_writer){mt_shared->profile, request->progress.profile_epoch};
 }
 
-static mt_origin locate(const mt_capture *capture, mt_memory_kind kind, int64_t size,
-                        const char *tag)
+void mt_profiling_label(const mt_account *account, const char *tag, mt_origin *origin)
 {
-    mt_profile_writer to = writer_for(capture);
-    mt_stack stack;
-    mt_stack_take(&stack);
-    mt_origin origin = {.stack = mt_profile_store_stack(to, &stack),
-                        .tag = tag ? mt_profile_store_name(to, tag) : 0,
-                        .kind = kind,
-                        .size_bits = __builtin_ctzll(mt_size_class(size))};
+    const mt_capture *capture = &account->capture;
+    mt_profile_writer to = writer_for((const mt_request *)account);
+    origin->tag = tag ? mt_profile_store_name(to, tag) : 0;
     if (capture->text) {
         size_t length = strnlen(capture->text, capture->text_limit);
-        origin.string = mt_profile_store_string(to, capture->text, length, mt_global.shows_strings);
+        origin->string =
+            mt_profile_store_string(to, capture->text, length, mt_global.shows_strings);
     }
-    return origin;
 }
 
 void mt_profiling_start(void)
 {
     mt_profile_table *table = mt_shared->profile;
-    mt_captures_start(&(mt_capture_sink){locate, table->shares});
+    mt_retained_start(table->shares);
     if (mt_global.counts_strings) {
         /* The first child's secret serves them all. */
         for (size_t i = 0; i < MT_COUNT_OF(table->secret); i++) {
@@ -50,14 +43,15 @@ static void follow(mt_request *request, const mt_profile_setting *setting)
     mt_account *account = &request->account;
     progress->profile = setting && setting->is_on ? setting : NULL;
     progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until);
+    mt_orders orders = account->orders;
+    orders.profile_interval = 0;
     if ((progress->profile || progress->is_demanded) && mt_self.probes.rebinds) {
-        mt_capture_begin(&account->capture, setting ? setting->interval_bytes : MT_PROFILE_INTERVAL,
-                         mt_profile_table_epoch(mt_shared->profile));
+        orders.profile_interval = setting ? setting->interval_bytes : MT_PROFILE_INTERVAL;
+        if (!progress->profile_epoch) {
+            progress->profile_epoch = mt_profile_table_epoch(mt_shared->profile);
+        }
     }
-    else if (account->capture.interval && mt_enter()) {
-        mt_profiling_end(request, NULL);
-        mt_leave();
-    }
+    mt_follow(account, &orders);
 }
 
 static int follow_scope(request_rec *r)
@@ -82,18 +76,15 @@ void mt_profiling_register(void)
     ap_hook_header_parser(follow_scope, NULL, NULL, MT_BEFORE_ALL);
 }
 
-typedef struct {
-    mt_profile_writer to;
-    const mt_route_key *key;
-    uint32_t route; /* stored with the first sample, since most requests have none */
-} publisher;
-
-static mt_site_id publish(const mt_estimate *estimate, void *context)
+static mt_site_id publish(const mt_estimate *estimate, const mt_stack *stack, void *context)
 {
-    publisher *self = context;
+    mt_profile_publisher *self = context;
+    /* The route is stored with the first sample, since most requests have none. */
     self->route = self->route ? self->route : mt_profile_store_route(self->to, self->key);
-    return mt_profile_store_sample(self->to, &(mt_stored_site){estimate->origin, self->route},
-                                   estimate->count, estimate->bytes);
+    mt_stored_site site = {estimate->origin, self->route};
+    site.origin.stack = mt_profile_store_stack(self->to, stack);
+    return mt_profile_store_sample(self->to, &site, estimate->count, estimate->bytes,
+                                   estimate->at_peak_bytes);
 }
 
 static bool is_wanted(const mt_request *request, const mt_route_key *key)
@@ -107,15 +98,14 @@ static bool is_wanted(const mt_request *request, const mt_route_key *key)
     return progress->is_demanded && (!route || route == mt_route_key_id(key));
 }
 
-MT_HOT void mt_profiling_end(mt_request *request, const mt_route_key *key)
+void mt_profiling_end(const mt_request *request, const mt_route_key *key,
+                      mt_profile_publisher *publisher, mt_outcome *outcome)
 {
-    mt_capture *capture = &request->account.capture;
-    if (!capture->interval) {
-        return;
+    int64_t interval = request->account.orders.profile_interval;
+    if (interval && is_wanted(request, key)) {
+        mt_profile_table_cover(mt_shared->profile, request->record.time, interval);
+        *publisher = (mt_profile_publisher){writer_for(request), key, 0};
+        outcome->publish = publish;
+        outcome->context = publisher;
     }
-    bool is_kept = key && is_wanted(request, key);
-    if (is_kept) {
-        mt_profile_table_cover(mt_shared->profile, request->record.time, capture->interval);
-    }
-    mt_capture_end(capture, is_kept ? publish : NULL, &(publisher){writer_for(capture), key, 0});
 }

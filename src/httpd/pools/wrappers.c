@@ -57,7 +57,7 @@ static uintptr_t ledger_address(const apr_pool_t *pool)
     return (uintptr_t)pool + 1;
 }
 
-static apr_status_t credit_lasting(void *pool)
+static apr_status_t credit_ledger(void *pool)
 {
     if (mt_enter_ledger()) {
         int64_t own = mt_ledger_remove(&mt_the_ledger, ledger_address(pool), mt_current_owner());
@@ -69,22 +69,35 @@ static apr_status_t credit_lasting(void *pool)
     return APR_SUCCESS;
 }
 
-/* Counts the bytes towards the profile's next sample, if the request is profiled. */
-static void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, bool is_lasting)
+/* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
+ * from a pool may also register one on it. */
+static void credit_at_end(mt_pooled_account *self, apr_pool_t *pool)
 {
-    if (mt_capture_picks(&self->account.capture, bytes)) {
-        const char *tag = NULL;
-        for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
-            tag = mt_pool_tag(at);
-        }
-        mt_capture_pick(&self->account.capture, MT_POOL, bytes, tag,
-                        is_lasting ? ledger_address(pool) : 0);
+    mt_thread.account = NULL;
+    apr_pool_cleanup_register(pool, pool, credit_ledger, apr_pool_cleanup_null);
+    mt_thread.account = &self->account;
+}
+
+/* Counts the bytes towards the next sample, if the request is followed. */
+static void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
+{
+    if (!mt_capture_picks(&self->account.capture, bytes)) {
+        return;
+    }
+    const char *tag = NULL;
+    for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
+        tag = mt_pool_tag(at);
+    }
+    bool stays = pool == self->pool || place == IN_CONNECTION; /* until the request ends */
+    uintptr_t address = stays ? 0 : ledger_address(pool);
+    bool has_cleanup = stays || place != IN_REQUEST || mt_ledger_holds(&mt_the_ledger, address);
+    if (mt_capture_pick(&self->account.capture, MT_POOL, bytes, tag, address, place == LASTING) &&
+        !has_cleanup) {
+        credit_at_end(self, pool);
     }
 }
 
-/* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
- * from a pool may also register one on it. */
-static void charge_lasting(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
+static void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
 {
     if (!mt_enter_ledger()) {
         return;
@@ -93,12 +106,10 @@ static void charge_lasting(mt_pooled_account *self, apr_pool_t *pool, int64_t by
     mt_ledger_add(&mt_the_ledger, &self->account.owner, MT_KEPT_POOL, ledger_address(pool), bytes);
     mt_leave_ledger();
     if (!has_cleanup) {
-        mt_thread.account = NULL;
-        apr_pool_cleanup_register(pool, pool, credit_lasting, apr_pool_cleanup_null);
-        mt_thread.account = &self->account;
+        credit_at_end(self, pool);
     }
     mt_account_take(&self->account, bytes);
-    offer(self, pool, bytes, true);
+    offer(self, pool, bytes, place);
 }
 
 static inline void charge_request(mt_pooled_account *self, int64_t bytes)
@@ -107,21 +118,21 @@ static inline void charge_request(mt_pooled_account *self, int64_t bytes)
     mt_account_take(&self->account, bytes);
 }
 
-MT_HOT static __attribute__((noinline)) void
-charge_elsewhere(mt_pooled_account *self, apr_pool_t *pool, const void *memory, int64_t bytes)
+MT_HOT static void charge(mt_pooled_account *self, apr_pool_t *pool, const void *memory,
+                          int64_t bytes)
 {
     placement place = place_of(self, pool);
     if (place == IN_REQUEST) {
         charge_request(self, bytes);
-        offer(self, pool, bytes, false);
+        offer(self, pool, bytes, place);
     }
     else if (place == IN_CONNECTION) {
         self->account.meter.connection_bytes += bytes;
         mt_account_take(&self->account, bytes);
-        offer(self, pool, bytes, false);
+        offer(self, pool, bytes, place);
     }
     else if (place == LASTING && !mt_pool_first_block_has(pool, memory)) {
-        charge_lasting(self, pool, bytes); /* the first block was charged with the pool */
+        charge_ledger(self, pool, bytes, place); /* the first block was charged with the pool */
     }
 }
 
@@ -130,12 +141,7 @@ static inline void *allocated(apr_pool_t *pool, void *memory, size_t size)
     mt_pooled_account *self = bound();
     if (self && memory) {
         self->account.meter.pool_calls++;
-        if (MT_UNLIKELY(pool != self->pool || self->account.capture.interval)) {
-            charge_elsewhere(self, pool, memory, APR_ALIGN_DEFAULT(size));
-        }
-        else {
-            charge_request(self, APR_ALIGN_DEFAULT(size));
-        }
+        charge(self, pool, memory, APR_ALIGN_DEFAULT(size));
     }
     return memory;
 }
@@ -186,7 +192,7 @@ MT_HOT static apr_status_t created(apr_status_t status, apr_pool_t **pool)
         charge_request(self, mt_pool_header_bytes());
     }
     else if (place == LASTING) {
-        charge_lasting(self, *pool, mt_pool_first_block_bytes(*pool));
+        charge_ledger(self, *pool, mt_pool_first_block_bytes(*pool), place);
     }
     return status;
 }
@@ -284,8 +290,9 @@ MT_HOT static apr_memnode_t *wrap_allocator_alloc(apr_allocator_t *allocator, ap
     if (block && mt_thread.account) {
         mt_thread.account->meter.bucket_held += block_bytes(block);
         mt_account_take(mt_thread.account, block_bytes(block));
-        if (mt_capture_picks(&mt_thread.account->capture, block_bytes(block))) {
-            mt_capture_pick(&mt_thread.account->capture, MT_BUCKET, block_bytes(block), NULL, 0);
+        mt_capture *capture = &mt_thread.account->capture;
+        if (mt_capture_picks(capture, block_bytes(block))) {
+            mt_capture_pick(capture, MT_BUCKET, block_bytes(block), NULL, (uintptr_t)block, false);
         }
     }
     return block;
@@ -298,6 +305,9 @@ MT_HOT static void wrap_allocator_free(apr_allocator_t *allocator, apr_memnode_t
         int64_t bytes = mt_min(block_bytes(block), self->account.meter.bucket_held);
         self->account.meter.bucket_held -= bytes;
         mt_account_give_back(&self->account, bytes);
+        if (MT_UNLIKELY(self->account.capture.interval)) {
+            mt_capture_free((uintptr_t)block);
+        }
     }
     real.allocator_free(allocator, blocks);
 }

@@ -1,0 +1,35 @@
+/* What an account carries while its request is sampled. See capture.h. */
+#ifndef MEMTRACK_ACCOUNT_CAPTURE_STATE_H
+#define MEMTRACK_ACCOUNT_CAPTURE_STATE_H
+
+#include "account/ledger.h"
+#include "base/origin.h"
+
+/* What the samples of one origin stand for. Its stack is a number of calls.h. */
+typedef struct mt_estimate {
+    mt_origin origin;
+    int64_t count, bytes;     /* allocated */
+    int64_t at_peak_bytes;    /* held when all of the request's samples weighed the most */
+    mt_owner lasting;         /* has what can outlive the request */
+    mt_owner passing;         /* has what goes with it: its pools, its buckets, PHP's heap */
+    struct mt_retained *heir; /* the profile's owner of what it keeps, or NULL */
+    struct mt_estimate *next;
+} mt_estimate;
+
+typedef struct {
+    int64_t interval;  /* the mean gap between samples; 0 while not capturing */
+    int64_t countdown; /* for all but the heap, whose countdown is the thread's */
+    int64_t widest;    /* many samples double the interval, up to this */
+    int64_t samples;
+    int64_t peak_bytes; /* the sum of each at_peak_bytes */
+    int64_t peak_since; /* when it began to look for the peak's culprit, or 0 */
+    bool seeks_leak;
+    bool takes_passing; /* false while only a leak is sought */
+    bool is_refused;    /* the interpreter ended the request at its memory limit */
+    const char *text;   /* what the allocation under way is a copy of, or NULL */
+    size_t text_limit;  /* it ends here, or at a NUL */
+    int64_t last_script_mapping;
+    mt_estimate *estimates;
+} mt_capture;
+
+#endif

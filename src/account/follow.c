@@ -1,0 +1,161 @@
+#include "account/follow.h"
+
+#include "account/budget.h"
+#include "account/calls.h"
+#include "account/cohorts.h"
+#include "account/retained.h"
+#include "base/clock.h"
+
+enum {
+    /* A peak is sampled in this many parts, and in no fewer than those however much it churns. */
+    PEAK_PARTS = 128,
+    FEWEST_PEAK_PARTS = 32,
+    FINEST_PEAK_INTERVAL = 4 << 10,
+    WIDEST_INTERVAL = 1 << 30,
+    /* Samples of less than this part of a peak could all be beside the point. */
+    TELLING_PART = 3,
+    /* Besides its stacks, a followed script pays about this part of its time for each block. */
+    SLOWDOWN_PARTS = 16,
+    MOST_SLOWDOWN_MICROS = 20000
+};
+
+/* The highest peaks that this worker has followed: of those that were not greedy, and of all. */
+static mt_word highest_modest_bytes, highest_bytes;
+
+/* Half of a spike is seen the first time. Where ordinary requests reach that, it starts later. */
+static int64_t spike_from_bytes(const mt_orders *orders)
+{
+    int64_t above_usual = MT_LOAD(highest_modest_bytes) / 8 * 9;
+    return orders->spike_from_bytes
+               ? orders->spike_from_bytes
+               : mt_min(mt_max(above_usual, orders->greedy_bytes / 2), orders->greedy_bytes);
+}
+
+static void tune(mt_account *account)
+{
+    mt_capture *capture = &account->capture;
+    const mt_orders *orders = &account->orders;
+    int64_t widest = orders->profile_interval ? orders->profile_interval : WIDEST_INTERVAL;
+    int64_t interval = capture->seeks_leak ? mt_min(orders->leak_interval, widest) : widest;
+    if (capture->peak_since) {
+        int64_t bytes = mt_max(mt_meter_running_bytes(&account->meter), orders->greedy_bytes / 2);
+        interval = mt_min(interval, mt_max(bytes / PEAK_PARTS, FINEST_PEAK_INTERVAL));
+        widest = mt_min(widest, mt_max(bytes / FEWEST_PEAK_PARTS, FINEST_PEAK_INTERVAL));
+    }
+    mt_capture_tune(capture, interval, widest, capture->peak_since || orders->profile_interval);
+}
+
+void mt_follow_growth(mt_account *account)
+{
+    mt_capture *capture = &account->capture;
+    if (account->orders.greedy_bytes && !capture->peak_since) {
+        int64_t bytes = mt_meter_running_bytes(&account->meter);
+        int64_t from_bytes = spike_from_bytes(&account->orders);
+        if (bytes < from_bytes) {
+            account->meter.alarm_bytes = mt_min(account->meter.alarm_bytes, from_bytes);
+        }
+        /* A new record is worth a debt, and there can be only so many. */
+        else if (mt_budget_allows(MT_AT_PEAK) || bytes > MT_LOAD(highest_bytes) / 4 * 5) {
+            capture->peak_since = mt_now();
+        }
+    }
+    if (capture->peak_since) {
+        tune(account);
+    }
+}
+
+void mt_follow_now(mt_account *account)
+{
+    mt_capture *capture = &account->capture;
+    const mt_orders *orders = &account->orders;
+    capture->seeks_leak = orders->leak_interval &&
+                          (capture->seeks_leak ||
+                           (!mt_cohort_is_ageing(orders->suspect) && mt_budget_allows(MT_KEPT)));
+    capture->peak_since = orders->greedy_bytes ? capture->peak_since : 0;
+    if (capture->interval || capture->seeks_leak || orders->profile_interval) {
+        tune(account);
+    }
+    mt_follow_growth(account);
+}
+
+void mt_follow_refused(mt_account *account, int64_t size)
+{
+    mt_capture *capture = &account->capture;
+    if (account->orders.greedy_bytes && !capture->is_refused && size > 0) {
+        capture->is_refused = true;
+        capture->peak_since = capture->peak_since ? capture->peak_since : mt_now();
+        tune(account);
+        mt_capture_whole(capture, MT_SCRIPT, size);
+    }
+}
+
+static void publish(mt_capture *capture, const mt_outcome *outcome)
+{
+    mt_stack stack;
+    for (mt_estimate *at = capture->estimates; at; at = at->next) {
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        mt_calls_load(at->origin.stack, &stack);
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+        mt_site_id site = outcome->publish(at, &stack, outcome->context);
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        if (mt_owner_bytes(&at->lasting)) {
+            mt_retained_lend(mt_retained_of(site), at);
+        }
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+    }
+}
+
+static void explain_peak(const mt_account *account, const mt_outcome *outcome, mt_report *report)
+{
+    const mt_capture *capture = &account->capture;
+    bool is_greedy = capture->is_refused || outcome->peak_bytes >= account->orders.greedy_bytes;
+    int64_t slowdown = (mt_now() - capture->peak_since) / SLOWDOWN_PARTS;
+    mt_budget_spend(mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
+    mt_raise(is_greedy ? &highest_bytes : &highest_modest_bytes, outcome->peak_bytes);
+    if (!is_greedy || !outcome->route || capture->peak_bytes < outcome->peak_bytes / TELLING_PART) {
+        return;
+    }
+    *report = (mt_report){outcome->route, .kind = MT_AT_PEAK, .samples = capture->samples};
+    mt_report_fill(report, capture->estimates);
+    /* Samples can weigh more than was there. */
+    if (!capture->is_refused && report->total_bytes > outcome->peak_bytes) {
+        double scale = (double)outcome->peak_bytes / (double)report->total_bytes;
+        for (int i = 0; i < report->count; i++) {
+            report->stacks[i].bytes = (int64_t)((double)report->stacks[i].bytes * scale);
+        }
+        report->total_bytes = outcome->peak_bytes;
+    }
+}
+
+void mt_follow_end(mt_account *account, const mt_outcome *outcome)
+{
+    mt_capture *capture = &account->capture;
+    mt_report peak = {0}, leak = {0};
+    if (outcome->publish) {
+        publish(capture, outcome);
+    }
+    pthread_mutex_lock(&mt_the_ledger.lock);
+    if (capture->peak_since) {
+        explain_peak(account, outcome, &peak);
+    }
+    if (account->orders.leak_interval && outcome->route) {
+        mt_cohort_add(outcome->route, &account->orders, capture, &leak);
+    }
+    while (capture->estimates) {
+        mt_retained_inherit(capture->estimates);
+        mt_estimate_drop(&capture->estimates);
+    }
+    pthread_mutex_unlock(&mt_the_ledger.lock);
+    *capture = (mt_capture){0};
+    account->orders = (mt_orders){0};
+    mt_report_send(&peak);
+    mt_report_send(&leak);
+}
+
+void mt_follow_restart(void)
+{
+    mt_calls_restart();
+    mt_estimates_restart();
+    mt_retained_restart();
+    mt_cohorts_restart();
+}

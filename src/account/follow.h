@@ -1,0 +1,50 @@
+/* Carries out a request's orders: when to take stacks, and what becomes of them. A request with
+ * the usual orders pays only for having them copied, until it grows large. */
+#ifndef MEMTRACK_ACCOUNT_FOLLOW_H
+#define MEMTRACK_ACCOUNT_FOLLOW_H
+
+#include "account/capture.h"
+
+void mt_follow_now(mt_account *account);
+
+/* On the request's thread, after mt_core_open. Later orders replace earlier ones. */
+static inline void mt_follow(mt_account *account, const mt_orders *orders)
+{
+    bool is_soon_greedy = orders->greedy_bytes && orders->greedy_bytes < 2 * MT_ALARM_STEP_BYTES;
+    account->orders = *orders;
+    if (MT_UNLIKELY(orders->spike_from_bytes | orders->leak_interval | orders->profile_interval |
+                    account->capture.interval | is_soon_greedy)) {
+        mt_follow_now(account);
+    }
+}
+
+/* At each of the account's alarms. */
+void mt_follow_growth(mt_account *account);
+
+/* From where an interpreter refuses the request `size` bytes more, and so ends it. */
+void mt_follow_refused(mt_account *account, int64_t size);
+
+/* How a request ended. */
+typedef struct {
+    uint64_t route;     /* any number that tells it from other routes; 0 to report nothing */
+    int64_t peak_bytes; /* as measured */
+
+    /* Or NULL. Takes each estimate for the profile, and says whose site it is; or answers with a
+     * zeroed id. `stack` lasts until it returns. */
+    mt_site_id (*publish)(const mt_estimate *estimate, const mt_stack *stack, void *context);
+    void *context;
+} mt_outcome;
+
+/* Whether mt_follow_end has anything to do. */
+static inline bool mt_is_followed(const mt_account *account)
+{
+    return account->capture.interval | account->orders.leak_interval;
+}
+
+/* Before mt_core_close, between mt_enter and mt_leave. May call mt_events.found. */
+void mt_follow_end(mt_account *account, const mt_outcome *outcome);
+
+/* Forgets every sample, as the ledger does at a restart. */
+void mt_follow_restart(void);
+
+#endif

@@ -1,0 +1,40 @@
+#include "httpd/diagnosis.h"
+
+#include "httpd/child.h"
+#include "httpd/features/profiling.h"
+#include "httpd/messages.h"
+
+MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
+{
+    const mt_scope *scope = request->progress.scope = mt_scope_of(r);
+    mt_orders orders = {.profile_interval = request->account.orders.profile_interval};
+    if (scope->switches[MT_DIAGNOSE] != MT_OFF && scope->switches[MT_TRACK] != MT_OFF) {
+        orders.greedy_bytes = mt_greedy_bytes(scope);
+    }
+    mt_follow(&request->account, &orders);
+}
+
+void mt_diagnosis_found(const mt_evidence *evidence)
+{
+    mt_send(MT_MESSAGE_NONE, evidence, mt_evidence_size(evidence));
+}
+
+static void end_following(mt_request *request, const mt_placing *place)
+{
+    static const mt_route_key other = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
+    mt_outcome outcome = {.peak_bytes = mt_meter_peak(&request->account.meter)};
+    mt_profile_publisher publisher;
+    if (place) {
+        bool is_other = place->id.row == MT_OTHER_ROW;
+        outcome.route = is_other ? 0 : mt_row_number(place->id);
+        mt_profiling_end(request, is_other ? &other : &request->record.key, &publisher, &outcome);
+    }
+    mt_follow_end(&request->account, &outcome);
+}
+
+MT_HOT void mt_diagnosis_end(mt_request *request, const mt_placing *place)
+{
+    if (MT_UNLIKELY(mt_is_followed(&request->account))) {
+        end_following(request, place);
+    }
+}
