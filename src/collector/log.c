@@ -2,123 +2,151 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/kept.h"
+/* A round's lines can be more than a pipe holds, so its reader gets this long to make room. */
+enum { PIPE_PATIENCE_MILLIS = 50 };
 
-static const apr_time_t QUIET_SPELL = 10000;    /* a line after this much silence goes at once */
-static const apr_time_t LONGEST_BATCH = 100000; /* what a kill can lose while lines keep coming */
-static const apr_time_t RETRY_AFTER = 10 * APR_USEC_PER_SEC; /* of a file that would not open */
+typedef struct {
+    int64_t pid;
+    char *text;
+    size_t length, room;
+} batch;
 
-static apr_status_t write_lines(mt_log *log, const char *lines, size_t length)
+static batch *batch_for(mt_log *log, int64_t pid, apr_pool_t *pool)
 {
-    /* After a full disk has cut a line, the next must not be joined to it. */
-    if (log->ends_midline && write(log->descriptor, "\n", 1) != 1) {
-        return errno;
+    log->batches = log->batches ? log->batches : apr_hash_make(pool);
+    batch *found = apr_hash_get(log->batches, &pid, sizeof pid);
+    if (!found) {
+        found = apr_palloc(pool, sizeof *found);
+        *found = (batch){.pid = pid, .text = ""};
+        apr_hash_set(log->batches, &found->pid, sizeof pid, found);
     }
-    ssize_t written = write(log->descriptor, lines, length);
-    log->ends_midline = written > 0 && lines[written - 1] != '\n';
-    log->file_bytes += mt_max(written, 0);
-    return written < 0 ? errno : (size_t)written < length ? ENOSPC : APR_SUCCESS;
+    return found;
 }
 
-static apr_status_t write_header(mt_log *log)
-{
-    char header[MT_LOG_LINE_SIZE];
-    return log->format_header && !log->file_bytes
-               ? write_lines(log, header, log->format_header(header))
-               : APR_SUCCESS;
-}
-
-apr_status_t mt_log_init(mt_log *log)
-{
-    pthread_mutex_init(&log->lock, NULL);
-    log->batch_limit = MT_LOG_BATCH_SIZE;
-    if (log->folder) {
-        log->descriptor = -1;
-        return APR_SUCCESS;
-    }
-    struct stat info;
-    if (fstat(log->descriptor, &info)) {
-        return errno;
-    }
-    if (!S_ISREG(info.st_mode)) {
-        /* A pipe takes this much whole or not at all, and a slow reader must not stall a child. */
-        log->batch_limit = PIPE_BUF;
-        fcntl(log->descriptor, F_SETFL, fcntl(log->descriptor, F_GETFL) | O_NONBLOCK);
-    }
-    log->file_bytes = S_ISREG(info.st_mode) ? info.st_size : 0;
-    return write_header(log);
-}
-
-/* A child that serves nothing leaves no file. */
-static apr_status_t open_own_file(mt_log *log)
-{
-    bool is_open = log->descriptor >= 0;
-    if (is_open && log->file_bytes < MT_CHILD_LOG_BYTES) {
-        return APR_SUCCESS;
-    }
-    if (log->line_time < log->retry_time) {
-        return APR_EAGAIN;
-    }
-    int descriptor = mt_log_folder_open(log->folder, is_open);
-    if (descriptor < 0) {
-        log->retry_time = log->line_time + RETRY_AFTER;
-        return errno;
-    }
-    if (is_open) {
-        close(log->descriptor);
-    }
-    log->descriptor = descriptor;
-    log->file_bytes = mt_max(lseek(descriptor, 0, SEEK_END), 0);
-    log->ends_midline = false;
-    return APR_SUCCESS;
-}
-
-static apr_status_t send_batch(mt_log *log)
-{
-    size_t length = MT_LOAD(log->length);
-    MT_STORE(log->length, 0);
-    if (!length) {
-        return APR_SUCCESS;
-    }
-    apr_status_t status = log->folder ? open_own_file(log) : APR_SUCCESS;
-    status = status || !log->folder ? status : write_header(log);
-    return status ? status : write_lines(log, log->batch, length);
-}
-
-MT_HOT apr_status_t mt_log_add(mt_log *log, const mt_record *record, bool is_urgent)
+void mt_log_add(mt_log *log, const mt_record *record, apr_pool_t *pool)
 {
     char line[MT_LOG_LINE_SIZE];
     size_t length = log->format_line(line, record);
-    apr_status_t status = APR_SUCCESS;
-    pthread_mutex_lock(&log->lock);
-    if (MT_LOAD(log->length) + length > log->batch_limit) {
-        status = send_batch(log);
+    batch *lines = batch_for(log, log->folder ? record->pid : 0, pool);
+    if (lines->length + length > lines->room) {
+        lines->room = 2 * (lines->length + length);
+        lines->text = memcpy(apr_palloc(pool, lines->room), lines->text, lines->length);
     }
-    size_t used = MT_LOAD(log->length);
-    memcpy(log->batch + used, line, length);
-    MT_STORE(log->length, used + length);
-    log->batch_time = used ? log->batch_time : record->time;
-    is_urgent |= record->time - log->line_time >= QUIET_SPELL ||
-                 record->time - log->batch_time >= LONGEST_BATCH;
-    log->line_time = record->time;
-    if (is_urgent && !status) {
-        status = send_batch(log);
-    }
-    pthread_mutex_unlock(&log->lock);
-    return status;
+    memcpy(lines->text + lines->length, line, length);
+    lines->length += length;
 }
 
-apr_status_t mt_log_flush(mt_log *log)
+static void count_lost(mt_log_loss *loss, const char *text, size_t length, apr_status_t reason)
 {
-    if (!MT_LOAD(log->length)) {
-        return APR_SUCCESS;
+    loss->reason = reason;
+    for (size_t i = 0; i < length; i++) {
+        loss->lines += text[i] == '\n';
     }
-    pthread_mutex_lock(&log->lock);
-    apr_status_t status = send_batch(log);
-    pthread_mutex_unlock(&log->lock);
-    return status;
+}
+
+/* A pipe takes PIPE_BUF bytes whole or not at all. */
+static size_t next_piece(const mt_log *log, const char *text, size_t length)
+{
+    return log->is_pipe && length > PIPE_BUF
+               ? (size_t)((const char *)memrchr(text, '\n', PIPE_BUF) + 1 - text)
+               : length;
+}
+
+/* Returns how much was written. If that is not all, errno says why. */
+static size_t write_text(mt_log *log, const char *text, size_t length)
+{
+    struct pollfd room = {log->descriptor, POLLOUT, 0};
+    size_t done = 0;
+    while (done < length) {
+        ssize_t written =
+            write(log->descriptor, text + done, next_piece(log, text + done, length - done));
+        if (written > 0) {
+            done += (size_t)written;
+            log->ends_midline = text[done - 1] != '\n';
+        }
+        else if (!written || errno != EAGAIN || poll(&room, 1, PIPE_PATIENCE_MILLIS) <= 0) {
+            break;
+        }
+    }
+    return done;
+}
+
+/* After a full disk has cut a line, the next must not be joined to it. */
+static bool start_line(mt_log *log)
+{
+    if (log->ends_midline && !write_text(log, "\n", 1)) {
+        return false;
+    }
+    if (log->needs_header) {
+        char header[MT_LOG_LINE_SIZE];
+        size_t length = log->format_header(header);
+        log->needs_header = write_text(log, header, length) < length;
+    }
+    return !log->needs_header;
+}
+
+static void write_batch(mt_log *log, const batch *lines, mt_log_loss *loss)
+{
+    size_t done = start_line(log) ? write_text(log, lines->text, lines->length) : 0;
+    if (done < lines->length) {
+        count_lost(loss, lines->text + done, lines->length - done, errno);
+    }
+}
+
+/* Learns how the file that has just been opened ends, where it may be read. */
+static void look_at_file(mt_log *log)
+{
+    struct stat info;
+    log->is_pipe = fstat(log->descriptor, &info) || !S_ISREG(info.st_mode);
+    bool is_empty = log->is_pipe || !info.st_size;
+    log->needs_header = log->format_header && is_empty;
+    char last;
+    log->ends_midline =
+        !is_empty && pread(log->descriptor, &last, 1, info.st_size - 1) == 1 && last != '\n';
+}
+
+mt_log_loss mt_log_start(mt_log *log)
+{
+    if (log->folder) {
+        return (mt_log_loss){0};
+    }
+    look_at_file(log);
+    if (log->is_pipe) {
+        fcntl(log->descriptor, F_SETFL, fcntl(log->descriptor, F_GETFL) | O_NONBLOCK);
+    }
+    return (mt_log_loss){0, start_line(log) ? APR_SUCCESS : errno};
+}
+
+/* No file stays open, so thousands of children need no more descriptors than one. */
+static void write_own_file(mt_log *log, const batch *lines, mt_log_loss *loss)
+{
+    log->descriptor = mt_log_folder_open(log->folder, lines->pid);
+    if (log->descriptor < 0) {
+        count_lost(loss, lines->text, lines->length, errno);
+        return;
+    }
+    look_at_file(log);
+    write_batch(log, lines, loss);
+    close(log->descriptor);
+}
+
+mt_log_loss mt_log_flush(mt_log *log)
+{
+    mt_log_loss loss = {0};
+    if (!log->batches) {
+        return loss;
+    }
+    for (apr_hash_index_t *at = apr_hash_first(NULL, log->batches); at; at = apr_hash_next(at)) {
+        (log->folder ? write_own_file : write_batch)(log, apr_hash_this_val(at), &loss);
+    }
+    if (log->folder) {
+        mt_log_folder_prune(log->folder, apr_hash_pool_get(log->batches));
+    }
+    log->batches = NULL;
+    return loss;
 }

@@ -1,39 +1,36 @@
-/* Writes whole lines to a file, a pipe or a file per child, in batches under load.
- *
- * A line that cannot be written is dropped: a log never holds up or fails a request. Any thread
- * of a child may call these. */
+/* Gathers a log's lines, and writes them whole to a file, a pipe or a file for each child. A line
+ * that cannot be written is dropped and counted. */
 #ifndef MEMTRACK_COLLECTOR_LOG_H
 #define MEMTRACK_COLLECTOR_LOG_H
 
-#include <pthread.h>
-#include <stdatomic.h>
+#include <apr_hash.h>
 
-#include "model/record.h"
 #include "collector/log_folder.h"
+#include "model/record.h"
 
-enum { MT_LOG_BATCH_SIZE = 32 << 10, MT_LOG_LINE_SIZE = 2048 };
+enum { MT_LOG_LINE_SIZE = 2048 };
 
 typedef struct {
-    /* Set before mt_log_init. */
+    /* The parent sets these. */
     size_t (*format_header)(char *out); /* NULL if it has none */
     size_t (*format_line)(char *out, const mt_record *record);
-    mt_log_folder *folder; /* for a file per child; otherwise NULL, and */
+    mt_log_folder *folder; /* for a file for each child; otherwise NULL, and */
     int descriptor;        /* this is open for appending */
 
-    pthread_mutex_t lock;
-    size_t batch_limit;
-    _Atomic size_t length;
-    apr_time_t batch_time, line_time, retry_time;
-    int64_t file_bytes;
-    bool ends_midline;
-    char batch[MT_LOG_BATCH_SIZE];
+    bool is_pipe, needs_header, ends_midline;
+    apr_hash_t *batches; /* by pid, or one for all; NULL while no line waits */
 } mt_log;
 
-/* In the parent. Writes the header to a pipe or an empty file. */
-apr_status_t mt_log_init(mt_log *log);
+typedef struct {
+    int64_t lines;
+    apr_status_t reason;
+} mt_log_loss;
 
-/* Each returns the error that lost lines, if any. `is_urgent` sends the batch at once. */
-apr_status_t mt_log_add(mt_log *log, const mt_record *record, bool is_urgent);
-apr_status_t mt_log_flush(mt_log *log);
+/* Writes the header to a pipe or an empty file. */
+mt_log_loss mt_log_start(mt_log *log);
+
+/* The line waits in `pool`, which must last until the next flush. */
+void mt_log_add(mt_log *log, const mt_record *record, apr_pool_t *pool);
+mt_log_loss mt_log_flush(mt_log *log);
 
 #endif

@@ -33,7 +33,7 @@ apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, u
     const char *name = strrchr(pattern, '/') + 1, *mark = strstr(name, MT_PID_MARK);
     *folder = (mt_log_folder){apr_pstrmemdup(pool, pattern, (size_t)mt_max(name - pattern - 1, 1)),
                               apr_pstrmemdup(pool, name, (size_t)(mark - name)),
-                              mark + strlen(MT_PID_MARK), -1};
+                              mark + strlen(MT_PID_MARK), -1, false};
     bool is_root = geteuid() == 0;
     bool is_made = mkdir(folder->path, is_root ? 0 : FOLDER_MODE) == 0;
     if (!is_made && errno != EEXIST) {
@@ -43,9 +43,10 @@ apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, u
     if (descriptor < 0) {
         return APR_SUCCESS;
     }
+    /* The mode first: without CAP_FOWNER, root cannot change it on another's folder. */
     struct stat info;
     bool is_theirs = is_made && is_fresh(descriptor)
-                         ? !fchown(descriptor, user, group) && !fchmod(descriptor, FOLDER_MODE)
+                         ? !fchmod(descriptor, FOLDER_MODE) && !fchown(descriptor, user, group)
                          : !fstat(descriptor, &info) && info.st_uid == user;
     if (!is_theirs) {
         close(descriptor);
@@ -103,13 +104,15 @@ static void list_ended(const mt_log_folder *folder, DIR *listing, apr_array_head
     }
 }
 
-static void prune(const mt_log_folder *folder)
+void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool)
 {
-    /* Opened anew, because the inherited descriptor shares its position with every sibling. */
-    int own = openat(folder->descriptor, ".", FOLDER_FLAGS);
+    if (!folder->has_new_file) {
+        return;
+    }
+    folder->has_new_file = false;
+    int own = openat(folder->descriptor, ".", FOLDER_FLAGS); /* closedir closes it */
     DIR *listing = own < 0 ? NULL : fdopendir(own);
-    apr_pool_t *pool;
-    if (listing && !apr_pool_create_unmanaged(&pool)) {
+    if (listing) {
         apr_array_header_t *logs = apr_array_make(pool, 1, sizeof(ended_log));
         list_ended(folder, listing, logs);
         qsort(logs->elts, (size_t)logs->nelts, sizeof(ended_log), newest_first);
@@ -121,28 +124,29 @@ static void prune(const mt_log_folder *folder)
                 unlinkat(folder->descriptor, log->name, 0);
             }
         }
-        apr_pool_destroy(pool);
     }
     if (own >= 0) {
         listing ? closedir(listing) : close(own);
     }
 }
 
-int mt_log_folder_open(mt_log_folder *folder, bool rotates)
+int mt_log_folder_open(mt_log_folder *folder, int64_t pid)
 {
     if (folder->descriptor < 0 && (folder->descriptor = open(folder->path, FOLDER_FLAGS)) < 0) {
         return -1;
     }
     char name[NAME_MAX + 1], rotated[NAME_MAX + 1];
-    apr_snprintf(name, sizeof name, "%s%ld%s", folder->prefix, (long)getpid(), folder->suffix);
-    apr_snprintf(rotated, sizeof rotated, "%s" MT_ROTATED_SUFFIX, name);
-    if (rotates && renameat(folder->descriptor, name, folder->descriptor, rotated) &&
-        errno != ENOENT) {
-        return -1;
+    apr_snprintf(name, sizeof name, "%s%ld%s", folder->prefix, (long)pid, folder->suffix);
+    struct stat info;
+    if (fstatat(folder->descriptor, name, &info, AT_SYMLINK_NOFOLLOW)) {
+        folder->has_new_file = true;
     }
-    if (!rotates) {
-        prune(folder);
+    else if (info.st_size >= MT_CHILD_LOG_BYTES) {
+        apr_snprintf(rotated, sizeof rotated, "%s" MT_ROTATED_SUFFIX, name);
+        if (renameat(folder->descriptor, name, folder->descriptor, rotated)) {
+            return -1;
+        }
     }
     return openat(folder->descriptor, name,
-                  O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, FILE_MODE);
+                  O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, FILE_MODE);
 }

@@ -1,4 +1,4 @@
-/* A folder of per-child logs, which the children keep within bounds themselves. */
+/* A folder of per-child logs, which the collector keeps within bounds. */
 #ifndef MEMTRACK_COLLECTOR_LOG_FOLDER_H
 #define MEMTRACK_COLLECTOR_LOG_FOLDER_H
 
@@ -20,7 +20,8 @@ enum {
 typedef struct {
     const char *path;
     const char *prefix, *suffix; /* a file's name, around its pid */
-    int descriptor;              /* -1 where children open the folder with their own rights */
+    int descriptor;              /* -1 where the collector opens the folder with its own rights */
+    bool has_new_file;
 } mt_log_folder;
 
 /* In the parent. `pattern` is an absolute path with MT_PID_MARK in its last part. The folder is
@@ -29,9 +30,12 @@ typedef struct {
 apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, uid_t user,
                                    gid_t group, apr_pool_t *pool);
 
-/* Only in a child, since root never opens or deletes anything inside. Opens this child's file for
- * appending, after moving it aside if `rotates`, and removes the oldest files of ended children. -1
- * and errno on failure. */
-int mt_log_folder_open(mt_log_folder *folder, bool rotates);
+/* The rest is for the collector only, since root never opens or deletes anything inside. */
+
+/* Opens a child's file for appending, after moving a full one aside. -1 and errno on failure. */
+int mt_log_folder_open(mt_log_folder *folder, int64_t pid);
+
+/* Removes the oldest files of ended children, if a file has been begun since the last call. */
+void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool);
 
 #endif

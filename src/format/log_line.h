@@ -1,5 +1,4 @@
-/* Pieces of a log line. These run for every request, so they use no printf, locale or state. Each
- * writes at `at`, adds no terminator and returns the new end. */
+/* Pieces of a log line. Each writes at `at`, adds no terminator and returns the new end. */
 #ifndef MEMTRACK_FORMAT_LOG_LINE_H
 #define MEMTRACK_FORMAT_LOG_LINE_H
 
@@ -9,23 +8,16 @@
 
 #include "model/measures.h"
 
-/* The room that each piece needs. It may scribble on the part that it does not use. */
+/* The room that each piece needs. */
 enum { MT_LOG_NUMBER_LENGTH = 20, MT_LOG_TIME_LENGTH = 24 };
 
-/* `number` is neither 0 nor MT_ABSENT. */
-char *mt_log_digits(char *at, int64_t number);
+/* The end of the year 9999. */
+#define MT_LATEST_LOG_TIME (apr_time_from_sec(253402300800) - 1)
 
-/* Nothing for MT_ABSENT. Inline for the many cells that are empty or one digit. */
-static inline char *mt_log_number(char *at, int64_t number)
-{
-    if ((uint64_t)number < 10) {
-        *at = (char)('0' + number);
-        return at + 1;
-    }
-    return number == MT_ABSENT ? at : mt_log_digits(at, number);
-}
+/* Nothing for MT_ABSENT. */
+char *mt_log_number(char *at, int64_t number);
 
-/* "2026-03-01T17:04:05.123Z", for the years 1970 to 9999. */
+/* "2026-03-01T17:04:05.123Z", from 1970 on. For one thread only: it remembers the last second. */
 char *mt_log_time(char *at, apr_time_t time);
 
 /* The reverse of mt_log_number, for a whole cell. It also takes the ".0" that tools add to the

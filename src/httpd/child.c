@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
-#include <http_main.h>
-
 #include "base/process.h"
+#include "httpd/messages.h"
 #include "probe/rebind.h"
 
 static const apr_interval_time_t SIZE_STAYS_RECENT = 10000;
@@ -39,7 +38,7 @@ void mt_child_follow_loads(void)
 {
     apr_status_t status = mt_self.probes.rebinds && !mt_self.is_exiting ? mt_rebind() : APR_SUCCESS;
     if (status && mt_segment_is_first(mt_shared, MT_ONCE_REBIND, mt_self.generation)) {
-        ap_log_error(APLOG_MARK, APLOG_WARNING, status, ap_server_conf,
-                     "cannot rebind a library that was loaded late, so its memory is not seen");
+        mt_send_warning(status,
+                        "cannot rebind a library that was loaded late, so its memory is not seen");
     }
 }

@@ -13,10 +13,12 @@
 #include <http_main.h>
 #include <mpm_common.h>
 
+#include "collector/logs.h"
 #include "collector/loop.h"
 #include "httpd/messages.h"
 
 static const mt_duty *const DUTIES[] = {
+    &mt_logs_duty,
     &mt_warnings_duty,
     NULL,
 };

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <apr_portable.h>
-#include <http_main.h>
 #include <unixd.h>
 
 #include "format/gcstat.h"
@@ -11,7 +10,9 @@
 #include "httpd/settings.h"
 #include "httpd/server.h"
 #include "model/schema.h"
-#include "collector/log.h"
+#include "collector/logs.h"
+#include "format/record_message.h"
+#include "httpd/messages.h"
 
 _Static_assert((int)MT_GCSTAT_LINE_SIZE <= MT_LOG_LINE_SIZE &&
                    (int)MT_URL_LOG_LINE_SIZE <= MT_LOG_LINE_SIZE,
@@ -21,26 +22,23 @@ typedef struct {
     const char *directive, *default_name;
     const mt_log_setting *setting;
     mt_once_topic topic;
-    size_t (*format_header)(char *);
-    size_t (*format_line)(char *, const mt_record *);
+    mt_log formats;
+} log_choice;
 
-    const char *target;
-    const char *notice; /* why it is off, unless that is on purpose */
-    mt_log *log;        /* NULL if it is off */
-} log_use;
+static const log_choice CHOICES[MT_LOG_KINDS] = {
+    [MT_GCSTAT_LOG] = {"MemTrackGcstatLog",
+                       "memtrack/gcstat.%P.log",
+                       &mt_global.gcstat_log,
+                       MT_ONCE_GCSTAT_LOG,
+                       {.format_header = mt_gcstat_header, .format_line = mt_gcstat_line}},
+    [MT_URL_LOG] = {"MemTrackUrlLog",
+                    "memtrack_urls.log",
+                    &mt_global.url_log,
+                    MT_ONCE_URL_LOG,
+                    {.format_line = mt_url_log_line}}};
 
-static log_use gcstat = {.directive = "MemTrackGcstatLog",
-                         .default_name = "memtrack/gcstat.%P.log",
-                         .setting = &mt_global.gcstat_log,
-                         .topic = MT_ONCE_GCSTAT_LOG,
-                         .format_header = mt_gcstat_header,
-                         .format_line = mt_gcstat_line};
-static log_use urls = {.directive = "MemTrackUrlLog",
-                       .default_name = "memtrack_urls.log",
-                       .setting = &mt_global.url_log,
-                       .topic = MT_ONCE_URL_LOG,
-                       .format_line = mt_url_log_line};
-static log_use *const uses[] = {&gcstat, &urls};
+/* Why each is off, unless that is on purpose. */
+static const char *off_notices[MT_LOG_KINDS];
 
 /* With its final slash. NULL unless the error log is a regular file in an ordinary folder. */
 static const char *error_log_folder(server_rec *s, apr_pool_t *pool)
@@ -83,92 +81,86 @@ static apr_status_t open_target(mt_log *log, const char *target, apr_pool_t *poo
     return status;
 }
 
-static void report_loss(const log_use *use, apr_status_t status)
+/* Returns why it is off, unless that is on purpose. */
+static const char *open_use(mt_log_use *use, const log_choice *choice, server_rec *s,
+                            apr_pool_t *pool)
 {
-    if (status && mt_segment_is_first(mt_shared, use->topic, mt_mpm_number(AP_MPMQ_GENERATION))) {
-        ap_log_error(APLOG_MARK, APLOG_WARNING, status, ap_server_conf,
-                     "%s: cannot write %s, so lines are being dropped", use->directive,
-                     use->target);
+    *use = (mt_log_use){
+        .directive = choice->directive, .target = choice->setting->target, .topic = choice->topic};
+    if (choice->setting->is_off) {
+        return NULL;
     }
-}
-
-static void open_use(log_use *use, const char *default_folder, server_rec *s, apr_pool_t *pool)
-{
-    use->log = NULL;
-    use->notice = NULL;
-    use->target = use->setting->target;
-    if (use->setting->is_off) {
-        return;
+    const char *folder = error_log_folder(s, pool);
+    if (!use->target && !folder) {
+        return apr_psprintf(pool,
+                            "%s is off, because the ErrorLog beside which it would lie is not a "
+                            "regular file. Give it a path.",
+                            use->directive);
     }
-    if (!use->target && !default_folder) {
-        use->notice = apr_psprintf(pool,
-                                   "%s is off, because the ErrorLog beside which it would "
-                                   "lie is not a regular file. Give it a path.",
-                                   use->directive);
-        return;
-    }
-    use->target =
-        use->target ? use->target : apr_pstrcat(pool, default_folder, use->default_name, NULL);
+    use->target = use->target ? use->target : apr_pstrcat(pool, folder, choice->default_name, NULL);
     if (ap_unixd_config.chroot_dir && strstr(use->target, MT_PID_MARK)) {
-        use->notice = apr_psprintf(pool,
-                                   "%s is off, because a folder of per-child files would lead "
-                                   "out of ChrootDir. Give it a path without "
-                                   "%%P.",
-                                   use->directive);
-        return;
+        return apr_psprintf(pool,
+                            "%s is off, because a folder of per-child files would lead out of "
+                            "ChrootDir. Give it a path without %%P.",
+                            use->directive);
     }
-    mt_log *log = apr_palloc(pool, sizeof *log);
-    memset(log, 0, offsetof(mt_log, batch));
-    log->format_header = use->format_header;
-    log->format_line = use->format_line;
+    mt_log *log = apr_pmemdup(pool, &choice->formats, sizeof *log);
     apr_status_t status = open_target(log, use->target, pool);
     if (status) {
-        use->notice = apr_psprintf(pool, "%s is off: cannot open %s (%pm).", use->directive,
-                                   use->target, &status);
-        ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s, "%s", use->notice);
-        return;
+        const char *notice = apr_psprintf(pool, "%s is off: cannot open %s (%pm).", use->directive,
+                                          use->target, &status);
+        ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s, "%s", notice);
+        return notice;
     }
-    report_loss(use, mt_log_init(log));
     use->log = log;
+    return NULL;
 }
 
 void mt_logs_open(server_rec *s, apr_pool_t *pconf)
 {
-    for (size_t i = 0; i < MT_COUNT_OF(uses); i++) {
-        open_use(uses[i], error_log_folder(s, pconf), s, pconf);
+    for (mt_log_kind kind = 0; kind < MT_LOG_KINDS; kind++) {
+        off_notices[kind] = open_use(&mt_log_uses[kind], &CHOICES[kind], s, pconf);
     }
-}
-
-MT_HOT void mt_logs_add(const mt_record *record, bool is_urgent)
-{
-    is_urgent |= record->greedy;
-    if (gcstat.log) {
-        report_loss(&gcstat, mt_log_add(gcstat.log, record, is_urgent));
-    }
-    if (urls.log && (record->greedy || mt_global.logs_every_url)) {
-        report_loss(&urls, mt_log_add(urls.log, record, is_urgent));
-    }
+    mt_log_uses[MT_URL_LOG].is_for_greedy_only = !mt_global.logs_every_url;
 }
 
 void mt_logs_flush(void)
 {
-    for (size_t i = 0; i < MT_COUNT_OF(uses); i++) {
-        if (uses[i]->log) {
-            report_loss(uses[i], mt_log_flush(uses[i]->log));
-        }
+}
+
+MT_HOT void mt_logs_add(const mt_record *record, bool is_urgent)
+{
+    bool needs_url = mt_log_wants(MT_URL_LOG, record);
+    if (needs_url || mt_log_wants(MT_GCSTAT_LOG, record)) {
+        char message[sizeof *record];
+        mt_send(MT_MESSAGE_REQUEST, message, mt_record_pack(message, record, needs_url));
     }
 }
 
 void mt_logs_add_notices(mt_list **notices, apr_pool_t *pool)
 {
-    for (size_t i = 0; i < MT_COUNT_OF(uses); i++) {
-        const char *text = uses[i]->notice;
-        if (mt_segment_was_said(mt_shared, uses[i]->topic, mt_mpm_number(AP_MPMQ_GENERATION))) {
-            text = apr_psprintf(pool, "%s has dropped lines; the error log says why.",
-                                uses[i]->directive);
+    for (mt_log_kind kind = 0; kind < MT_LOG_KINDS; kind++) {
+        const mt_log_use *use = &mt_log_uses[kind];
+        const char *text = off_notices[kind];
+        if (mt_segment_was_said(mt_shared, use->topic, mt_mpm_number(AP_MPMQ_GENERATION))) {
+            text = apr_psprintf(
+                pool,
+                "%s cannot be written; the error log says why. The logs have lost %" APR_INT64_T_FMT
+                " lines.",
+                use->directive, mt_shared_number(MT_LOAD(mt_shared->header->dropped_log_lines)));
         }
         if (text) {
             mt_notice_add(pool, notices, "logs", mt_shared_text(pool, text, strlen(text) + 1));
         }
+    }
+    int64_t dropped = mt_shared_number(MT_LOAD(mt_shared->ring->dropped));
+    if (dropped > 0) {
+        mt_notice_add(
+            pool, notices, "logs",
+            apr_psprintf(
+                pool,
+                "The collector was stalled or could not keep up, so %" APR_INT64_T_FMT
+                " log lines and samples were dropped. The routes still count every request.",
+                dropped));
     }
 }

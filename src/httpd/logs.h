@@ -8,7 +8,7 @@
 /* In the parent. A log that cannot be opened costs one warning and is off. */
 void mt_logs_open(server_rec *s, apr_pool_t *pconf);
 
-/* In a child, between mt_enter and mt_leave. */
+/* In a child: hands a finished request to the collector, if a log wants it. */
 void mt_logs_add(const mt_record *record, bool is_urgent);
 void mt_logs_flush(void);
 

@@ -33,6 +33,13 @@ MT_HOT bool mt_send(mt_message_type type, const void *message, size_t size)
     return result != MT_PUT_DROPPED;
 }
 
+void mt_wake_collector(void)
+{
+    if (mt_ring_is_empty(mt_shared->ring)) {
+        mt_send(MT_MESSAGE_WAKE, "", 0);
+    }
+}
+
 void mt_send_warning(apr_status_t status, const char *text)
 {
     warning message = {.status = status};

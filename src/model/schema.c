@@ -155,6 +155,7 @@ static const mt_schema server = DESCRIBE(
     NUMBER(kept_bytes), NUMBER(anon_bytes), NUMBER(pss_bytes), NUMBER(routes), NUMBER(max_routes),
     NUMBER(growing_routes), NUMBER(children), NUMBER(child_max_anon_bytes), NUMBER(live_bytes),
     NUMBER(displaced_routes), NUMBER(deaths), NUMBER(app_reports_refused),
+    NUMBER(dropped_messages), NUMBER(dropped_log_lines),
     NUMBER(agent_messages_refused),
     STRUCT(probes, mt_probes_schema),
     LIST(notices, mt_notice_schema, "notice"),

@@ -251,6 +251,8 @@ typedef struct {
     int64_t deaths; /* since the start; the list holds the latest */
     int64_t app_reports_refused;
     int64_t agent_messages_refused;
+    int64_t dropped_messages;  /* log lines and samples that never reached the collector */
+    int64_t dropped_log_lines; /* those that did, and that it could not write */
     mt_probes probes;
     mt_list *notices; /* mt_notice */
     mt_list *gauges;  /* mt_gauge, published by modules */

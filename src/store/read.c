@@ -198,6 +198,8 @@ static void read_server(const reading *from, const mt_list *routes, mt_server *s
     server->displaced_routes = mt_shared_number(MT_LOAD(header->table.displaced));
     server->deaths = mt_shared_number(MT_LOAD(header->deaths.count));
     server->app_reports_refused = mt_shared_number(MT_LOAD(header->app_reports_refused));
+    server->dropped_messages = mt_shared_number(MT_LOAD(from->segment->ring->dropped));
+    server->dropped_log_lines = mt_shared_number(MT_LOAD(header->dropped_log_lines));
     server->probes = *from->probes;
     server->gauges =
         mt_gauges_read(&header->server_gauge_names, &header->server_gauges, from->pool);

@@ -1,9 +1,9 @@
 /* The ring through which children hand messages to the collector. See shared.h.
  *
- * A writer takes a ticket for its place with one compare-and-swap, copies its message there, and
- * then stamps it with the ticket. The reader passes over a place that stays unstamped, since its
+ * A writer takes its turn, and so its place, with one compare-and-swap, copies its message there,
+ * and then stamps it with its turn. The reader passes over a place that stays unstamped, since its
  * writer may be dead. Should that writer wake and write over a later message, a checksum tells.
- * Tickets are numbered, so every message is either delivered whole or counted as dropped. */
+ * Turns are numbered, so every message is either delivered whole or counted as dropped. */
 #ifndef MEMTRACK_STORE_RING_H
 #define MEMTRACK_STORE_RING_H
 
@@ -13,7 +13,7 @@ typedef enum {
     MT_MESSAGE_NONE,
     MT_MESSAGE_REQUEST, /* a finished request, for the logs */
     MT_MESSAGE_WARNING, /* for the error log */
-    MT_MESSAGE_GROWTH,  /* empty: a running request has grown by a step */
+    MT_MESSAGE_WAKE,    /* empty: something in the segment is worth a look */
 } mt_message_type;
 
 enum {
@@ -31,7 +31,7 @@ typedef struct {
 } mt_ring_cell;
 
 typedef struct {
-    _Atomic uint64_t head, tail; /* the next tickets to be given, and to be read */
+    _Atomic uint64_t head, tail; /* the next turns to be given, and to be read */
     _Atomic uint32_t wake_cells; /* the reader wants to be woken once this many are in use */
     mt_word dropped;
     /* A message that starts near the end runs on into the spare cells. */
@@ -42,6 +42,11 @@ typedef enum { MT_PUT_DROPPED, MT_PUT_DONE, MT_PUT_WAKE_READER } mt_put_result;
 
 /* For any thread, also inside malloc or a signal handler. */
 mt_put_result mt_ring_put(mt_ring *ring, mt_message_type type, const void *message, size_t size);
+
+static inline bool mt_ring_is_empty(mt_ring *ring)
+{
+    return atomic_load(&ring->head) == atomic_load(&ring->tail);
+}
 
 /* The rest is for the one reader. */
 

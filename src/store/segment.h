@@ -28,6 +28,8 @@ typedef struct {
     mt_rank_floor worst_floor;
     _Alignas(64) mt_table_state table;
     mt_word app_reports_refused;
+    mt_word dropped_log_lines;
+    mt_word waiting_log_lines; /* in the collector's memory */
     mt_word said[MT_ONCE_TOPICS];
     mt_worst_place worst[MT_WORST];
     mt_deaths deaths;

@@ -84,6 +84,7 @@ def test_a_pipe_that_nobody_reads_blocks_no_request(httpd):
     server = httpd("event", 'MemTrackGcstatLog "|/bin/sleep 600"', allow=[r"\[memtrack:warn"])
     server.load(["/habit/ok"], each=5000)
     assert server.snapshot()["server"]["requests"] == 5000
+    server.snapshot_when(lambda now: now["server"]["dropped_log_lines"] > 4000, "the count")
 
 
 @pytest.mark.parametrize("conf", [
@@ -107,7 +108,8 @@ def test_a_link_in_place_of_the_folder_gives_a_child_no_more_rights(httpd):
     elsewhere.mkdir(mode=0o555)
     (server.root / "logs/memtrack").symlink_to(elsewhere)
     server.start().get("/habit/ok")
-    assert "logs" in [notice["subject"] for notice in server.snapshot()["server"]["notices"]]
+    now = server.snapshot_when(lambda now: now["server"]["dropped_log_lines"] == 1, "the loss")
+    assert "logs" in [notice["subject"] for notice in now["server"]["notices"]]
     assert os.listdir(elsewhere) == [] and elsewhere.stat().st_uid == os.geteuid()
 
 

@@ -1,0 +1,73 @@
+#include "collector/logs.h"
+
+#include <apr_strings.h>
+
+#include "format/record_message.h"
+
+mt_log_use mt_log_uses[MT_LOG_KINDS];
+
+static void report_loss(const mt_collector *collector, const mt_log_use *use, mt_log_loss loss)
+{
+    MT_ADD(collector->segment->header->dropped_log_lines, loss.lines);
+    if (loss.reason && mt_segment_is_first(collector->segment, use->topic, collector->generation)) {
+        collector->say(MT_SAY_WARNING, loss.reason,
+                       apr_psprintf(collector->scratch,
+                                    "%s: cannot write %s, so lines are being dropped",
+                                    use->directive, use->target));
+    }
+}
+
+static void start(const mt_collector *collector)
+{
+    /* What a killed collector had taken from the ring went with it. */
+    mt_header *header = collector->segment->header;
+    MT_ADD(header->dropped_log_lines, atomic_exchange(&header->waiting_log_lines, 0));
+    for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {
+        if (use->log) {
+            report_loss(collector, use, mt_log_start(use->log));
+        }
+    }
+}
+
+void mt_logs_write(const mt_collector *collector, const mt_record *record)
+{
+    mt_word *waiting = &collector->segment->header->waiting_log_lines;
+    for (mt_log_kind kind = 0; kind < MT_LOG_KINDS; kind++) {
+        if (mt_log_wants(kind, record)) {
+            MT_STORE(*waiting, mt_shared_number(MT_LOAD(*waiting)) + 1);
+            mt_log_add(mt_log_uses[kind].log, record, collector->scratch);
+        }
+    }
+}
+
+static void receive(const mt_collector *collector, const void *message, size_t size)
+{
+    mt_record record;
+    if (mt_record_unpack(&record, message, size)) {
+        mt_logs_write(collector, &record);
+    }
+    else {
+        MT_ADD(collector->segment->ring->dropped, 1);
+    }
+}
+
+static void flush(const mt_collector *collector)
+{
+    for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {
+        if (use->log) {
+            report_loss(collector, use, mt_log_flush(use->log));
+        }
+    }
+    MT_STORE(collector->segment->header->waiting_log_lines, 0);
+}
+
+static void finish(const mt_collector *collector, bool is_last)
+{
+    flush(collector);
+}
+
+const mt_duty mt_logs_duty = {.start = start,
+                              .message_type = MT_MESSAGE_REQUEST,
+                              .receive = receive,
+                              .flush = flush,
+                              .finish = finish};
