@@ -1,7 +1,5 @@
 #include "base/ticket.h"
 
-#include "base/wire.h"
-
 static const char DIGITS[] = "0123456789abcdef";
 
 void mt_ticket_write(const mt_ticket *ticket, char text[MT_TICKET_TEXT_SIZE])

@@ -5,6 +5,9 @@
 
 #include "base/orders.h"
 
+/* Of the ticket's layout, and of every one in wire.h. */
+enum { MT_WIRE_VERSION = 1 };
+
 /* As a FastCGI parameter or a WSGI variable; as a request header; and that header's variable. */
 #define MT_TICKET_VARIABLE "MEMTRACK_TICKET"
 #define MT_TICKET_HEADER "Memtrack-Ticket"

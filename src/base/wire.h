@@ -16,7 +16,6 @@
 
 enum {
     MT_WIRE_MAGIC = 0x4b52544d, /* "MTRK" */
-    MT_WIRE_VERSION = 1,        /* of every layout here, and of the ticket */
     MT_WIRE_NAME_SIZE = 64,
     MT_WIRE_ROUTE_SIZE = 160,
     MT_WIRE_ROWS = 256, /* routes that one worker tells apart */
