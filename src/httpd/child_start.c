@@ -7,7 +7,6 @@
 #include "httpd/diagnosis.h"
 #include "httpd/features/profiling.h"
 #include "httpd/life.h"
-#include "httpd/logs.h"
 
 /* On prefork this can run in a signal handler, on top of any of our own code. */
 static apr_status_t exit_in_order(void *unused)
@@ -15,10 +14,6 @@ static apr_status_t exit_in_order(void *unused)
     mt_self.is_exiting = true;
     if (getpid() == mt_self.pid) {
         MT_STORE(mt_self.slot->is_exiting, true);
-    }
-    if (mt_enter()) {
-        mt_logs_flush();
-        mt_leave();
     }
     return APR_SUCCESS;
 }

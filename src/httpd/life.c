@@ -6,7 +6,7 @@
 
 #include "httpd/child.h"
 #include "httpd/diagnosis.h"
-#include "httpd/logs.h"
+#include "httpd/messages.h"
 #include "httpd/naming.h"
 #include "httpd/record.h"
 
@@ -117,7 +117,6 @@ static apr_status_t end_connection(void *ending)
     mt_requests_close_ended();
     if (!connection->c->master && mt_enter()) {
         MT_ADD(mt_self.slot->open_connections, -1);
-        mt_logs_flush();
         mt_leave();
     }
     return APR_SUCCESS;
@@ -263,7 +262,7 @@ void mt_request_grew(mt_account *account)
                  mt_meter_pool_held(&account->meter) + account->meter.bucket_held);
     }
     mt_child_read_size(apr_time_now());
-    mt_logs_flush(); /* a kill may follow */
+    mt_wake_collector(); /* to save the state, since a kill may follow */
 }
 
 /* This can be another thread than the handler's, or the middle of the next pipelined request. */

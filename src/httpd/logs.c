@@ -124,10 +124,6 @@ void mt_logs_open(server_rec *s, apr_pool_t *pconf)
     mt_log_uses[MT_URL_LOG].is_for_greedy_only = !mt_global.logs_every_url;
 }
 
-void mt_logs_flush(void)
-{
-}
-
 MT_HOT void mt_logs_add(const mt_record *record, bool is_urgent)
 {
     bool needs_url = mt_log_wants(MT_URL_LOG, record);
