@@ -6,7 +6,11 @@ enum {
     /* Thinning makes this much room, so that its cost is spread over many additions. */
     THINNED_COUNT = MT_LEDGER_ENTRIES * 3 / 4,
     /* Under this, a coarse interval is halved again: the crowding was a spike. */
-    ROOMY_COUNT = MT_LEDGER_ENTRIES / 8
+    ROOMY_COUNT = MT_LEDGER_ENTRIES / 8,
+    /* The addresses that share a mark, those whose marks share a word, and the closest blocks. */
+    MARK_BYTES = 16,
+    WORD_BYTES = 64 * MARK_BYTES,
+    BLOCK_ALIGNMENT = 8
 };
 
 void mt_ledger_init(mt_ledger *ledger, int64_t interval, uint64_t seed)
@@ -58,6 +62,28 @@ bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
         }
     }
     return removals % 2 || ledger->removals != removals;
+}
+
+/* An address in the range that has an entry, from the lowest word of marks with one; or 0. */
+static uintptr_t find_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
+{
+    for (uintptr_t base = start - start % WORD_BYTES; base < end; base += WORD_BYTES) {
+        size_t hash = mt_ledger_hash(base);
+        for (uint64_t bits = MT_LOAD(ledger->marks[hash / 64]); bits; bits &= bits - 1) {
+            uintptr_t first = base + ((size_t)__builtin_ctzll(bits) ^ hash % 64) * MARK_BYTES;
+            for (uintptr_t at = first; at < first + MARK_BYTES; at += BLOCK_ALIGNMENT) {
+                if (at >= start && at < end && mt_ledger_holds(ledger, at)) {
+                    return at;
+                }
+            }
+        }
+    }
+    return 0;
+}
+
+bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
+{
+    return find_within(ledger, start, end) != 0;
 }
 
 static void hold(mt_ledger *ledger, int index, mt_owner *owner)
@@ -210,6 +236,16 @@ int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner)
     int count = 0;
     for (int i = owner->first; i; i = ledger->entries[i].next) {
         count++;
+    }
+    return count;
+}
+
+int mt_ledger_remove_within(mt_ledger *ledger, uintptr_t start, uintptr_t end)
+{
+    int count = 0;
+    for (uintptr_t at; (at = find_within(ledger, start, end)); count++) {
+        mt_ledger_remove(ledger, at, NULL);
+        start = at - at % WORD_BYTES > start ? at - at % WORD_BYTES : start;
     }
     return count;
 }

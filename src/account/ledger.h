@@ -82,6 +82,9 @@ static inline bool mt_ledger_may_hold(const mt_ledger *ledger, uintptr_t address
 /* Exact with the lock. Without it, there is a rare false yes during another thread's removal. */
 bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address);
 
+/* The same for any address from `start` to before `end` that a block can have. */
+bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end);
+
 /* Adds to the owner's entry at that address, or makes one. Several owners can have an entry at
  * one address, as in a pool. */
 void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintptr_t address,
@@ -89,6 +92,9 @@ void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintpt
 
 /* Credits every owner of `address`. Returns the weight that `watched` lost. */
 int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *watched);
+
+/* Credits every owner of those addresses. Returns how many addresses had one. */
+int mt_ledger_remove_within(mt_ledger *ledger, uintptr_t start, uintptr_t end);
 
 /* A mapping that stands for `scale` like it, and replaces whatever the range held. */
 void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_t end,

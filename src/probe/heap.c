@@ -1,13 +1,12 @@
 #include "probe/heap.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "account/capture.h"
 #include "account/sampling.h"
 #include "probe/rebind.h"
+#include "probe/stale.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define APART static __attribute__((noinline))
@@ -24,8 +23,6 @@ static struct {
     void *(*memalign)(size_t, size_t);
     void *(*aligned_alloc)(size_t, size_t);
     int (*posix_memalign)(void **, size_t, size_t);
-    void *(*new_object)(size_t);
-    void *(*new_array)(size_t);
     size_t (*usable_size)(void *);
     bool is_glibc;
 } real;
@@ -105,6 +102,15 @@ SLOW void sample(void *block, int64_t size)
     count_break(chunk_header(block));
 }
 
+SLOW void check(mt_account *account, const void *block, int64_t size)
+{
+    bool is_sampled = size > mt_thread.countdown;
+    mt_stale_check_block(block, size, is_sampled);
+    if (account && is_sampled) {
+        mt_stale_check_meter(account);
+    }
+}
+
 APART void forget(void *block)
 {
     if (mt_heap_forget(block)) {
@@ -121,6 +127,9 @@ APART void *allocated(void *block)
     size_t header = chunk_header(block);
     int64_t size = size_of(block, header);
     mt_account *account = mt_thread.account;
+    if (MT_UNLIKELY(size > mt_thread.countdown || MT_LOAD(mt_stale_checks_left) > 0)) {
+        check(account, block, size);
+    }
     if (account) {
         account->meter.heap_bytes += size;
         account->meter.heap_calls++;
@@ -205,14 +214,16 @@ static int wrap_posix_memalign(void **block, size_t alignment, size_t size)
     return error;
 }
 
-static void *wrap_new_object(size_t size)
+void *mt_heap_allocated(void *block)
 {
-    return allocated(real.new_object(size));
+    return allocated(block);
 }
 
-static void *wrap_new_array(size_t size)
+void mt_heap_releasing(void *block)
 {
-    return allocated(real.new_array(size));
+    if (block) {
+        releasing(block, true);
+    }
 }
 
 /* The same for glibc's small blocks, which are nearly all. Each hands anything rare on with a jump,
@@ -229,7 +240,8 @@ MT_HOT static void *quick_malloc(size_t wanted)
     size_t header = ((const size_t *)block)[-1];
     int64_t size = chunk_size(header), countdown = mt_thread.countdown - size;
     int64_t held = mt_meter_held(meter) + size;
-    if (MT_UNLIKELY(countdown < 0 || held > meter->alarm_bytes || header & CHUNK_IS_MAPPED)) {
+    if (MT_UNLIKELY(countdown < 0 || held > meter->alarm_bytes || header & CHUNK_IS_MAPPED ||
+                    MT_LOAD(mt_stale_checks_left) > 0)) {
         return allocated(block);
     }
     mt_thread.countdown = countdown;
@@ -262,27 +274,6 @@ MT_HOT static void quick_free(void *block)
     real.free(block);
 }
 
-static const char *bind_other_allocator(void)
-{
-    /* jemalloc and tcmalloc have their own operator new, which does not call malloc. For both,
-     * delete is free under another name. */
-    static void *unused;
-    static const mt_binding operators[] = {
-        {"_Znwm", wrap_new_object, &real.new_object, MT_FROM_ORDINARY},
-        {"_Znam", wrap_new_array, &real.new_array, MT_FROM_ORDINARY},
-        {"_ZdlPv", wrap_free, &unused, MT_FROM_ORDINARY},
-        {"_ZdaPv", wrap_free, &unused, MT_FROM_ORDINARY},
-        {"_ZdlPvm", wrap_free, &unused, MT_FROM_ORDINARY},
-        {"_ZdaPvm", wrap_free, &unused, MT_FROM_ORDINARY}};
-    void *allocate = dlsym(RTLD_DEFAULT, "malloc");
-    if (!mt_same_object(allocate, real.usable_size)) {
-        return "malloc_usable_size";
-    }
-    mt_rebind_set_caller(allocate, MT_FROM_ALLOCATOR);
-    bool has_operators = mt_same_object(allocate, dlsym(RTLD_DEFAULT, "_Znwm"));
-    return has_operators ? mt_rebind_add(operators, MT_COUNT_OF(operators)) : NULL;
-}
-
 const char *mt_heap_bind(void)
 {
     /* APR's own calls make the blocks of pools and buckets, which are counted there. */
@@ -295,28 +286,17 @@ const char *mt_heap_bind(void)
         {"memalign", wrap_memalign, &real.memalign, CALLERS},
         {"aligned_alloc", wrap_aligned_alloc, &real.aligned_alloc, CALLERS},
         {"posix_memalign", wrap_posix_memalign, &real.posix_memalign, CALLERS}};
-    *(void **)&real.usable_size = dlsym(RTLD_DEFAULT, "malloc_usable_size");
-    real.is_glibc =
-        mt_same_object(dlsym(RTLD_DEFAULT, "malloc"), dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    void *allocate = mt_real_function("malloc");
+    *(void **)&real.usable_size = mt_real_function("malloc_usable_size");
+    if (!mt_same_object(allocate, real.usable_size)) {
+        return "malloc_usable_size";
+    }
+    real.is_glibc = mt_same_object(allocate, mt_real_function("gnu_get_libc_version"));
     if (real.is_glibc) {
         functions[0].wrapper = quick_malloc;
         functions[1].wrapper = quick_free;
         functions[2].wrapper = quick_realloc;
     }
     last_break = sbrk(0);
-    const char *obstacle = real.is_glibc ? NULL : bind_other_allocator();
-    return obstacle ? obstacle : mt_rebind_add(functions, MT_COUNT_OF(functions));
-}
-
-bool mt_heap_works(void)
-{
-    static const char *volatile text = "long enough to be no smallest block, and not optimised";
-    static mt_account account = {.meter.alarm_bytes = INT64_MAX};
-    mt_thread.account = &account;
-    char *copy = strdup(text);
-    bool works = copy && account.meter.heap_calls == 1 &&
-                 account.meter.heap_bytes == (int64_t)real.usable_size(copy);
-    wrap_free(copy);
-    mt_thread.account = NULL;
-    return works && account.meter.heap_held == 0;
+    return mt_rebind_add(functions, MT_COUNT_OF(functions));
 }

@@ -8,8 +8,10 @@
 /* Adds the bindings. Returns NULL, or the name of a function that stands in the way. */
 const char *mt_heap_bind(void);
 
-/* After mt_rebind: whether an allocation inside libc is seen, at its true size. */
-bool mt_heap_works(void);
+/* For the allocator's other entry points: a block that it has returned, and one that it is about
+ * to be given back. Either may be NULL. The first returns its argument. */
+void *mt_heap_allocated(void *block);
+void mt_heap_releasing(void *block);
 
 /* For the blocks of any allocator: one that has taken the thread's countdown below zero, and one
  * that is about to be freed. The latter returns whether it had been sampled. */

@@ -140,7 +140,7 @@ static uintptr_t file_mark(void *start)
     return (uintptr_t)start + 2;
 }
 
-static bool mapped_block(void *start, size_t length, int protection, int flags)
+static inline bool mapped_block(void *start, size_t length, int protection, int flags)
 {
     if (start == MAP_FAILED || !could_be_block(length)) {
         return false;
@@ -156,7 +156,7 @@ static bool mapped_block(void *start, size_t length, int protection, int flags)
     return false;
 }
 
-static bool unmapping_block(void *start, size_t length)
+static inline bool unmapping_block(void *start, size_t length)
 {
     if (!could_be_block(length)) {
         return false;
@@ -184,9 +184,6 @@ static void count_pool_blocks(int64_t bytes)
 MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
                                    off_t offset)
 {
-    if (!could_be_block(length)) {
-        return real.mmap(at, length, protection, flags, file, offset);
-    }
     void *start = real.mmap(at, length, protection, flags, file, offset);
     if (mapped_block(start, length, protection, flags)) {
         count_pool_blocks((int64_t)length);
@@ -196,7 +193,7 @@ MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int 
 
 MT_HOT static int apr_munmap_block(void *start, size_t length)
 {
-    if (could_be_block(length) && unmapping_block(start, length)) {
+    if (unmapping_block(start, length)) {
         count_pool_blocks(-(int64_t)length);
     }
     return real.munmap(start, length);

@@ -1,51 +1,11 @@
 #include "probe/objects.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
-
-/* A process forked while dl_iterate_phdr holds the loader's lock hangs at its next dlopen, so
- * fork waits for this. */
-static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_listing(void)
-{
-    pthread_mutex_lock(&listing);
-}
-
-static void unlock_listing(void)
-{
-    pthread_mutex_unlock(&listing);
-}
-
-static void guard_against_fork(void)
-{
-    pthread_atfork(lock_listing, unlock_listing, unlock_listing);
-}
-
-static void iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_against_fork);
-    lock_listing();
-    dl_iterate_phdr(visit, context);
-    unlock_listing();
-}
-
-static int read_loads(struct dl_phdr_info *info, size_t size, void *loads)
-{
-    *(unsigned long long *)loads = info->dlpi_adds;
-    return 1;
-}
-
-unsigned long long mt_objects_loads(void)
-{
-    unsigned long long loads = 0;
-    iterate(read_loads, &loads);
-    return loads;
-}
 
 static void widen(mt_extent *extent, mt_extent part)
 {
@@ -89,7 +49,7 @@ static int copy_object(struct dl_phdr_info *info, size_t size, void *context)
 mt_objects mt_objects_list(void)
 {
     mt_objects objects = {NULL, 0};
-    iterate(copy_object, &objects);
+    dl_iterate_phdr(copy_object, &objects);
     return objects;
 }
 
@@ -113,18 +73,24 @@ void *mt_object_pin(const mt_object *object)
     return handle;
 }
 
-static uintptr_t dynamic_value(const mt_object *object, ElfW(Sxword) tag)
+const ElfW(Dyn) * mt_object_entry(const mt_object *object, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = object->dynamic; entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag == tag) {
-            return entry->d_un.d_val;
+            return entry;
         }
     }
-    return 0;
+    return NULL;
+}
+
+static uintptr_t dynamic_value(const mt_object *object, ElfW(Sxword) tag)
+{
+    const ElfW(Dyn) *entry = mt_object_entry(object, tag);
+    return entry ? entry->d_un.d_val : 0;
 }
 
 /* The loader relocates these entries in place, except where the section is read-only. */
-static const void *dynamic_pointer(const mt_object *object, ElfW(Sxword) tag)
+const void *mt_object_table(const mt_object *object, ElfW(Sxword) tag)
 {
     uintptr_t value = dynamic_value(object, tag);
     return (const void *)(value && value < object->whole.start ? value + object->base : value);
@@ -134,22 +100,39 @@ void mt_object_each_slot(const mt_object *object, void (*visit)(const mt_slot *,
                          void *context)
 {
     static const int tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
-    const Elf64_Sym *symbols = dynamic_pointer(object, DT_SYMTAB);
-    const char *names = dynamic_pointer(object, DT_STRTAB);
+    const Elf64_Sym *symbols = mt_object_table(object, DT_SYMTAB);
+    const char *names = mt_object_table(object, DT_STRTAB);
     for (size_t table = 0; MT_CAN_REBIND && symbols && table < MT_COUNT_OF(tables); table++) {
-        const Elf64_Rela *relocations = dynamic_pointer(object, tables[table][0]);
+        const Elf64_Rela *relocations = mt_object_table(object, tables[table][0]);
         size_t count = dynamic_value(object, tables[table][1]) / sizeof *relocations;
         /* The first table opens with relocations that name no symbol, often most of it. */
         for (size_t i = table ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++) {
             const Elf64_Rela *relocation = &relocations[i];
             int type = (int)ELF64_R_TYPE(relocation->r_info);
             void **place = (void **)(object->base + relocation->r_offset);
-            if ((type == MT_CALL_SLOT || type == MT_DATA_SLOT || type == MT_POINTER) &&
-                !relocation->r_addend && mt_extent_has(object->writable, place) &&
-                (uintptr_t)place % sizeof *place == 0) {
+            /* The addend of a call's slot is no offset: -z mark-plt keeps its stub's place there.
+             */
+            bool is_exact = type == MT_CALL_SLOT || !relocation->r_addend;
+            if ((type == MT_CALL_SLOT || type == MT_DATA_SLOT || type == MT_POINTER) && is_exact &&
+                mt_extent_has(object->writable, place) && (uintptr_t)place % sizeof *place == 0) {
                 const char *name = names + symbols[ELF64_R_SYM(relocation->r_info)].st_name;
                 visit(&(mt_slot){name, place, type == MT_CALL_SLOT}, context);
             }
         }
     }
+}
+
+int mt_slot_write(const mt_object *object, void **place, void *value)
+{
+    uintptr_t page_bytes = (uintptr_t)getpagesize();
+    void *page = (void *)((uintptr_t)place & ~(page_bytes - 1));
+    bool is_locked = mt_extent_has(object->relro, place);
+    if (is_locked && mprotect(page, page_bytes, PROT_READ | PROT_WRITE)) {
+        return errno;
+    }
+    __atomic_store_n(place, value, __ATOMIC_RELEASE);
+    if (is_locked) {
+        mprotect(page, page_bytes, PROT_READ);
+    }
+    return 0;
 }

@@ -47,16 +47,18 @@ typedef struct {
     size_t count;
 } mt_objects;
 
-/* How many objects were ever loaded. This and the next are safe beside a thread that forks. */
-unsigned long long mt_objects_loads(void);
-
-/* In load order; short if memory runs out. */
+/* In load order; short if memory runs out. It waits for the loader's lock, whose holder may be
+ * waiting for an interpreter, so it is for a worker's start only. */
 mt_objects mt_objects_list(void);
 void mt_objects_free(mt_objects objects);
 
 /* Keeps the object loaded until dlclose of the result. NULL if it has gone. Working on it from
  * inside dl_iterate_phdr instead would race with a thread that is still relocating it. */
 void *mt_object_pin(const mt_object *object);
+
+/* An entry of its dynamic section, and what such an entry points to. NULL if it has none. */
+const ElfW(Dyn) * mt_object_entry(const mt_object *object, ElfW(Sxword) tag);
+const void *mt_object_table(const mt_object *object, ElfW(Sxword) tag);
 
 /* A writable place that the loader fills with a symbol's address. */
 typedef struct {
@@ -65,8 +67,11 @@ typedef struct {
     bool may_be_lazy; /* until its first call, it may point into the object itself */
 } mt_slot;
 
-/* The object must be pinned. */
+/* The object must be pinned, or the process have one thread. */
 void mt_object_each_slot(const mt_object *object, void (*visit)(const mt_slot *, void *),
                          void *context);
+
+/* Returns 0, or mprotect's error. */
+int mt_slot_write(const mt_object *object, void **place, void *value);
 
 #endif

@@ -1,18 +1,33 @@
 #include "probe/rebind.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
-#include "probe/objects.h"
+#include "base/hints.h"
+#include "probe/exports.h"
 
-enum { MOST_BINDINGS = 64, MOST_CALLERS = 4 }; /* the probes have up to 50, and 3 */
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define IS_ONLY_THREAD __libc_single_threaded
+#else
+#define IS_ONLY_THREAD false
+#endif
 
-static const mt_binding *bindings[MOST_BINDINGS];
-static size_t binding_count;
+enum { MOST_BINDINGS = 160, MOST_CALLERS = 8 }; /* about twice what the probes have */
+
+typedef struct {
+    const mt_binding *binding;
+    void *real;
+    void *found; /* what dlsym gave: the real function, or the program's stub for it */
+} entry;
+
+MT_LARGE entry mt_bound_functions[MOST_BINDINGS];
+static entry *entries_end = mt_bound_functions;
+static bool is_undoing;
+
+#define EACH_ENTRY(at) for (const entry *(at) = mt_bound_functions; (at) < entries_end; (at)++)
 
 static struct {
     const void *function;
@@ -20,22 +35,9 @@ static struct {
 } callers[MOST_CALLERS];
 static size_t caller_count;
 
-static mt_objects first_objects;
-static unsigned long long loads_seen;
-
-/* One object's slots, as they are looked over and then rewritten. */
-typedef struct {
-    const mt_object *object;
-    void *handle;
-    mt_callers kind;
-    bool uses_global_scope;
-    bool is_unlocked;
-    int status;
-} patching;
-
-static void *real_of(const mt_binding *binding)
+static bool is_named(const entry *at, const char *name)
 {
-    return *(void **)binding->real;
+    return *at->binding->name == *name && !strcmp(at->binding->name, name);
 }
 
 bool mt_same_object(const void *one, const void *other)
@@ -62,28 +64,57 @@ bool mt_has_own_slot(const void *function, const char *name)
     return !name;
 }
 
-/* A program that is not position-independent exports its own stub for a function whose address
- * it takes. A wrapper that called on through the stub would call itself. */
+/* A program that is not position-independent, as Debian's Python, exports its own stub for a
+ * function whose address it takes. A wrapper that called on through the stub would call itself. */
 static bool is_stub(const void *function)
 {
     Dl_info info;
     const ElfW(Sym) *symbol = NULL;
-    return dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-           symbol->st_shndx == SHN_UNDEF;
+    bool may_be_in_program = (uintptr_t)function < UINT32_MAX; /* spares most a slow dladdr */
+    return may_be_in_program && dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) &&
+           symbol && symbol->st_shndx == SHN_UNDEF;
+}
+
+/* The loader searches the libraries that came with the program in the order of their loading. */
+static void *first_in_a_library(const char *name)
+{
+    mt_objects objects = mt_objects_list();
+    void *function = NULL;
+    for (size_t i = 1; i < objects.count && !function; i++) {
+        void *handle = mt_object_pin(&objects.items[i]);
+        if (handle) {
+            function = dlsym(handle, name);
+            function = mt_extent_has(objects.items[i].whole, function) ? function : NULL;
+            dlclose(handle);
+        }
+    }
+    mt_objects_free(objects);
+    return function;
+}
+
+void *mt_real_function(const char *name)
+{
+    EACH_ENTRY(at)
+    {
+        if (is_named(at, name)) {
+            return at->real;
+        }
+    }
+    void *found = dlsym(RTLD_DEFAULT, name);
+    return is_stub(found) ? first_in_a_library(name) : found;
 }
 
 const char *mt_rebind_add(const mt_binding *added, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        void *real = dlsym(RTLD_DEFAULT, added[i].name);
-        bool is_in_program = (uintptr_t)real < UINT32_MAX; /* spares most a slow dladdr */
-        if (!real || (is_in_program && is_stub(real)) || binding_count + i >= MOST_BINDINGS) {
+        void *real = mt_real_function(added[i].name);
+        if (!real || entries_end + i >= mt_bound_functions + MOST_BINDINGS) {
             return added[i].name;
         }
         *(void **)added[i].real = real;
-        bindings[binding_count + i] = &added[i];
+        entries_end[i] = (entry){&added[i], real, dlsym(RTLD_DEFAULT, added[i].name)};
     }
-    binding_count += count;
+    entries_end += count;
     return NULL;
 }
 
@@ -95,131 +126,139 @@ void mt_rebind_set_caller(const void *function, mt_callers kind)
     }
 }
 
-static const mt_binding *binding_for(const patching *work, const char *name)
+/* Where a caller of that kind should end up, if `function` is the real one of that name. */
+static void *target_for(unsigned kind, const char *name, void *function)
 {
-    for (size_t i = 0; i < binding_count; i++) {
-        if (*bindings[i]->name == *name && bindings[i]->callers & work->kind &&
-            !strcmp(bindings[i]->name, name)) {
-            return bindings[i];
+    EACH_ENTRY(at)
+    {
+        if (at->real == function && at->binding->callers & kind && is_named(at, name)) {
+            return is_undoing ? function : at->binding->wrapper;
         }
     }
-    return NULL;
+    return function;
 }
 
-/* Over a preloaded allocator, an object loaded with RTLD_DEEPBIND still uses libc's, and a lazy
- * slot does not say which it will take. So where the object's own scope has another function of
- * that name, a lazy slot is rebound only if a slot bound earlier chose the global one. */
-static bool is_contested(const patching *work, const mt_binding *binding)
+static void *target_for_newcomers(const char *name, void *function)
 {
-    void *own = dlsym(work->handle, binding->name);
-    return own && own != real_of(binding);
+    return target_for(MT_FROM_ORDINARY, name, function);
 }
 
-static void note_scope(const mt_slot *slot, void *context)
+static bool defines_a_function_for_newcomers(const mt_object *object)
 {
-    patching *work = context;
-    const mt_binding *binding = binding_for(work, slot->name);
-    if (binding && *slot->place == real_of(binding) && is_contested(work, binding)) {
-        work->uses_global_scope = true;
-    }
-}
-
-static int protect(mt_extent pages, int protection)
-{
-    return mprotect((void *)pages.start, pages.end - pages.start, protection) ? errno : 0;
-}
-
-static void rebind_slot(const mt_slot *slot, void *context)
-{
-    patching *work = context;
-    const mt_binding *binding = binding_for(work, slot->name);
-    if (!binding || work->status) {
-        return;
-    }
-    bool is_lazy = slot->may_be_lazy && mt_extent_has(work->object->whole, *slot->place);
-    if (*slot->place != real_of(binding) &&
-        !(is_lazy && (work->uses_global_scope || !is_contested(work, binding)))) {
-        return;
-    }
-    if (mt_extent_has(work->object->relro, slot->place) && !work->is_unlocked) {
-        work->status = protect(work->object->relro, PROT_READ | PROT_WRITE);
-        work->is_unlocked = !work->status;
-    }
-    if (!work->status) {
-        __atomic_store_n(slot->place, binding->wrapper, __ATOMIC_RELEASE);
-    }
-}
-
-static int rebind_object(const mt_object *object, bool came_with_program)
-{
-    patching work = {object, mt_object_pin(object), MT_FROM_ORDINARY, came_with_program, false, 0};
-    if (!work.handle) {
-        return 0;
-    }
-    for (size_t i = 0; i < caller_count; i++) {
-        work.kind = mt_extent_has(object->whole, callers[i].function) ? callers[i].kind : work.kind;
-    }
-    if (!work.uses_global_scope) {
-        mt_object_each_slot(object, note_scope, &work);
-    }
-    mt_object_each_slot(object, rebind_slot, &work);
-    if (work.is_unlocked) {
-        protect(object->relro, PROT_READ);
-    }
-    dlclose(work.handle);
-    return work.status;
-}
-
-static bool is_among(const mt_object *object, mt_objects objects)
-{
-    for (size_t i = 0; i < objects.count; i++) {
-        if (objects.items[i].dynamic == object->dynamic &&
-            !strcmp(objects.items[i].name, object->name)) {
+    EACH_ENTRY(at)
+    {
+        if (at->binding->callers & MT_FROM_ORDINARY && mt_extent_has(object->whole, at->real)) {
             return true;
         }
     }
     return false;
 }
 
-/* Objects that came later than the first pass are all done again, since one of them may have
- * been unloaded and loaded at the same address. */
-static int rebind_new_objects(void)
+static bool replace_exports(void)
 {
     mt_objects objects = mt_objects_list();
-    int status = 0;
-    bool came_with_program = true;
+    bool is_done = objects.count > 0;
+    for (size_t i = 0; i < objects.count; i++) {
+        if (defines_a_function_for_newcomers(&objects.items[i])) {
+            is_done &= mt_exports_replace(&objects.items[i], target_for_newcomers);
+        }
+    }
+    mt_objects_free(objects);
+    return is_done;
+}
+
+/* One object's slots, as they are rewritten. */
+typedef struct {
+    const mt_object *object;
+    unsigned kind; /* 0 for our own, whose calls are never wrapped */
+    int error;
+} patching;
+
+/* A slot that is bound elsewhere stays so: over a preloaded allocator, an object loaded with
+ * RTLD_DEEPBIND still uses libc's. A lazy slot, or one that leads to the program's stub, ends at
+ * the ordinary wrapper by itself, so it is rewritten only for a caller of another kind. */
+static bool leads_to(const patching *work, const mt_slot *slot, const entry *at)
+{
+    void *value = *slot->place;
+    bool is_lazy = slot->may_be_lazy && mt_extent_has(work->object->whole, value);
+    return (value == at->real || value == at->binding->wrapper ||
+            (work->kind != MT_FROM_ORDINARY && (is_lazy || value == at->found))) &&
+           is_named(at, slot->name);
+}
+
+static void rebind_slot(const mt_slot *slot, void *context)
+{
+    patching *work = context;
+    EACH_ENTRY(at)
+    {
+        if (leads_to(work, slot, at)) {
+            void *target = target_for(work->kind, slot->name, at->real);
+            if (target != *slot->place && !work->error) {
+                work->error = mt_slot_write(work->object, slot->place, target);
+            }
+            return;
+        }
+    }
+}
+
+static unsigned kind_of(const mt_object *object)
+{
+    unsigned kind = mt_extent_has(object->whole, callers) ? 0 : MT_FROM_ORDINARY;
+    for (size_t i = 0; i < caller_count; i++) {
+        kind = mt_extent_has(object->whole, callers[i].function) ? callers[i].kind : kind;
+    }
+    return kind;
+}
+
+/* Pinning writes to the loader's records, which a child otherwise shares with its parent. */
+static int rebind_object(const mt_object *object)
+{
+    patching work = {object, kind_of(object), 0};
+    void *handle = IS_ONLY_THREAD ? NULL : mt_object_pin(object);
+    if (handle || IS_ONLY_THREAD) {
+        mt_object_each_slot(object, rebind_slot, &work);
+    }
+    if (handle) {
+        dlclose(handle);
+    }
+    return work.error;
+}
+
+static int rebind_slots(void)
+{
+    mt_objects objects = mt_objects_list();
+    int error = 0;
     for (size_t i = 0; i < objects.count; i++) {
         const mt_object *object = &objects.items[i];
         bool is_loader = object->base == getauxval(AT_BASE) && object->base;
-        bool is_ours = mt_extent_has(object->whole, bindings);
-        came_with_program &= !is_loader && !is_ours;
-        if (object->dynamic && !is_loader && !is_ours && !is_among(object, first_objects)) {
-            int result = rebind_object(object, came_with_program);
-            status = status ? status : result;
-        }
+        int result = object->dynamic && !is_loader ? rebind_object(object) : 0;
+        error = error ? error : result;
     }
-    if (first_objects.items) {
-        mt_objects_free(objects);
-    }
-    else {
-        first_objects = objects;
-    }
-    (void)dlerror(); /* ours are not for the next caller to find */
-    return status;
+    mt_objects_free(objects);
+    return error;
 }
 
-int mt_rebind(void)
+/* The exports come first, so that no library slips in between the two. */
+const char *mt_rebind_apply(void)
 {
-    static atomic_flag is_busy = ATOMIC_FLAG_INIT;
-    if (!MT_CAN_REBIND) {
-        return ENOTSUP;
+    static char reason[96];
+    bool has_exports = replace_exports();
+    int error = has_exports ? rebind_slots() : 0;
+    (void)dlerror(); /* ours are not for the next caller to find */
+    if (error) {
+        (void)snprintf(reason, sizeof reason, "mprotect was refused (%s)", strerror(error));
+        return reason;
     }
-    if (atomic_flag_test_and_set(&is_busy)) {
-        return 0;
-    }
-    unsigned long long loads = mt_objects_loads();
-    int status = loads == loads_seen ? 0 : rebind_new_objects();
-    loads_seen = loads;
-    atomic_flag_clear(&is_busy);
-    return status;
+    return has_exports ? NULL : "this libc's loader has an unknown layout";
+}
+
+void mt_rebind_undo(void)
+{
+    is_undoing = true;
+    replace_exports();
+    rebind_slots();
+    (void)dlerror();
+    is_undoing = false;
+    entries_end = mt_bound_functions;
+    caller_count = 0;
 }

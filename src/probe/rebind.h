@@ -1,5 +1,6 @@
-/* Points the calls that loaded objects make to chosen functions at wrappers, by rewriting their
- * relocated slots. Only ever in a child: the parent would crash at the next unload. */
+/* Points the calls that objects make to chosen functions at wrappers. The slots of those that are
+ * loaded are rewritten, and the loader hands the wrappers to any that come later. Only ever in a
+ * worker: httpd's parent would crash at the next unload. */
 #ifndef MEMTRACK_PROBE_REBIND_H
 #define MEMTRACK_PROBE_REBIND_H
 
@@ -21,9 +22,12 @@ typedef struct {
     unsigned callers;
 } mt_binding;
 
-/* Looks the functions up and remembers them for mt_rebind. The rows must outlive the process.
+/* Looks the functions up and remembers them for mt_rebind_apply. The rows must outlive the process.
  * Returns the name of a function that cannot be wrapped, having added none, or NULL. */
 const char *mt_rebind_add(const mt_binding *added, size_t count);
+
+/* What a call to `name` reaches in the end, past any stub or wrapper. NULL if nothing. */
+void *mt_real_function(const char *name);
 
 /* The object that holds `function` is a caller of that kind. */
 void mt_rebind_set_caller(const void *function, mt_callers kind);
@@ -34,9 +38,16 @@ bool mt_has_own_slot(const void *function, const char *name);
 /* Whether two functions are in one object. */
 bool mt_same_object(const void *one, const void *other);
 
-/* The first call needs a process with one thread. Later ones, from any thread, cover the objects
- * loaded since and cost little if there are none. Returns 0, ENOTSUP on another CPU, or
- * mprotect's error. */
-int mt_rebind(void);
+/* Puts the bindings in force. It takes the loader's locks, so it is for a worker's start only.
+ * Returns NULL, or what stood in the way; the text lasts until the next call. */
+const char *mt_rebind_apply(void);
+
+/* Gives every caller the real functions back, and forgets the bindings. */
+void mt_rebind_undo(void);
+
+static inline int mt_rebind(void)
+{
+    return 0;
+}
 
 #endif

@@ -1,10 +1,11 @@
 #include "runtime/core.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "account/follow.h"
+#include "probe/allocators.h"
 #include "probe/heap.h"
+#include "probe/heap_test.h"
 #include "probe/mappings.h"
 #include "probe/objects.h"
 #include "probe/rebind.h"
@@ -38,19 +39,18 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
         return "functions can be rebound only on x86-64 and aarch64";
     }
     const char *function = mt_heap_bind();
+    function = function ? function : mt_allocators_bind();
     function = function ? function : mt_mappings_bind(block_bytes);
     if (function) {
         (void)snprintf(reason, sizeof reason, "%s cannot be wrapped in this program", function);
         return reason;
     }
     mt_runtimes_bind();
-    int error = mt_rebind();
-    if (error) {
-        (void)snprintf(reason, sizeof reason, "mprotect was refused (%s)", strerror(error));
-        return reason;
-    }
-    if (!mt_heap_works()) {
-        return "this libc's allocations cannot be seen";
+    const char *obstacle = mt_rebind_apply();
+    obstacle = obstacle ? obstacle : mt_heap_test();
+    if (obstacle) {
+        mt_rebind_undo();
+        return obstacle;
     }
     state->has_php = mt_runtime_is_loaded(&mt_php);
     state->notice = mt_runtimes_start();

@@ -37,12 +37,6 @@ static void describe_server(mt_server *server, apr_pool_t *pool)
     MT_EACH (const mt_notice, notice, mt_self.probes.notices) {
         mt_notice_add(pool, &server->notices, notice->subject, notice->text);
     }
-    if (mt_segment_was_said(mt_shared, MT_ONCE_REBIND, mt_self.generation)) {
-        server->probes.heap = MT_PROBE_PARTIAL;
-        mt_notice_add(pool, &server->notices, "heap",
-                      "A library that was loaded late could not be "
-                      "rebound, so its memory is not seen.");
-    }
     if (MT_LOAD(mt_shared->children.deaths->unslotted)) {
         mt_notice_add(pool, &server->notices, "children",
                       "Some children found no free slot. Their "

@@ -1,0 +1,44 @@
+#include "probe/stale.h"
+
+#include <math.h>
+
+enum {
+    /* How much of a block is searched, at a load for each KiB: in any process, and in one that
+     * has had a stale entry lately. */
+    GLANCE_BYTES = 4 << 10,
+    SEARCH_BYTES = 16 << 20,
+    /* "Lately" is this many samples for each stale entry, or 32 MiB of allocation. */
+    CHECKS_PER_FIND = 1024,
+    /* The ledger's estimate is off by this many standard errors once in a billion looks. */
+    BEYOND_CHANCE = 6
+};
+
+mt_word mt_stale_checks_left;
+
+void mt_stale_check_block(const void *block, int64_t size, bool is_sampled)
+{
+    bool is_wary = MT_LOAD(mt_stale_checks_left) > 0;
+    if (is_wary && is_sampled) {
+        MT_ADD(mt_stale_checks_left, -1);
+    }
+    uintptr_t start = (uintptr_t)block;
+    uintptr_t end = start + (uintptr_t)mt_min(size, is_wary ? SEARCH_BYTES : GLANCE_BYTES);
+    if (mt_ledger_holds_within(&mt_the_ledger, start, end) && mt_enter_ledger()) {
+        int64_t found = mt_ledger_remove_within(&mt_the_ledger, start, end);
+        MT_ADD(mt_stale_checks_left, found * CHECKS_PER_FIND);
+        mt_leave_ledger();
+    }
+}
+
+void mt_stale_check_meter(mt_account *account)
+{
+    int64_t held = account->meter.heap_held, interval = MT_LOAD(mt_the_ledger.interval);
+    if (held <= interval * BEYOND_CHANCE * BEYOND_CHANCE || !mt_enter_ledger()) {
+        return;
+    }
+    int64_t estimate = account->owner.bytes[MT_KEPT_HEAP];
+    mt_leave_ledger();
+    if ((double)(held - estimate) > BEYOND_CHANCE * sqrt((double)held * (double)interval)) {
+        account->meter.heap_held = estimate;
+    }
+}
