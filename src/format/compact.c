@@ -7,8 +7,16 @@
 
 static bool is_column(const mt_field *field)
 {
-    return field->type == MT_NUMBER || field->type == MT_TEXT || field->type == MT_CHOICE ||
-           field->schema == &mt_peak_schema || field->schema == &mt_gauge_schema;
+    return field->type != MT_STRUCT && field->schema != &mt_worst_schema;
+}
+
+static mt_list *without_histories(apr_pool_t *pool, const mt_list *workers)
+{
+    mt_list *copy = workers ? apr_array_copy(pool, workers) : NULL;
+    MT_EACH (mt_child, worker, copy) {
+        worker->anon_history.bytes = NULL;
+    }
+    return copy;
 }
 
 static void write_head(const mt_output *out, const mt_snapshot *snapshot)
@@ -16,9 +24,11 @@ static void write_head(const mt_output *out, const mt_snapshot *snapshot)
     mt_snapshot head = *snapshot;
     head.routes = head.worst = head.traces = NULL;
     head.server.anon_history.bytes = head.server.kept_history.bytes = NULL;
-    head.children = head.children ? apr_array_copy(out->pool, head.children) : NULL;
-    MT_EACH (mt_child, child, head.children) {
-        child->anon_history.bytes = NULL;
+    head.children = without_histories(out->pool, head.children);
+    head.backends = head.backends ? apr_array_copy(out->pool, head.backends) : NULL;
+    MT_EACH (mt_backend, backend, head.backends) {
+        backend->anon_history.bytes = NULL;
+        backend->workers = without_histories(out->pool, backend->workers);
     }
     mt_json_put(out, mt_json_from_struct(&mt_snapshot_schema, &head));
 }
@@ -39,8 +49,12 @@ static void write_cell(const mt_output *out, const char *before, const mt_field 
     mt_puts(out, before);
     if (field->type == MT_TEXT) {
         char text[2 * MT_ROUTE_SIZE];
-        mt_store_text(text, sizeof text, MT_MEMBER(const char *, route, field));
+        const char *member = MT_MEMBER(const char *, route, field);
+        mt_store_text(text, sizeof text, member ? member : "");
         mt_puts(out, text);
+    }
+    else if (field->type == MT_FLAG) {
+        mt_puts(out, MT_MEMBER(bool, route, field) ? "1" : "0");
     }
     else if (field->type == MT_CHOICE) {
         mt_puts(out, field->choices[MT_MEMBER(int, route, field)]);

@@ -6,8 +6,8 @@
  *     the names of a route's members, parted by tabs
  *     a line for each route
  *
- * An empty cell is a figure that was not measured. `peaks` is pairs of numbers parted by spaces,
- * and `gauges` is JSON. A reader ignores columns that it does not know. */
+ * An empty cell is a figure that was not measured. A flag is 0 or 1, `peaks` is pairs of numbers
+ * parted by spaces, and any other list is JSON. A reader ignores columns that it does not know. */
 #ifndef MEMTRACK_FORMAT_COMPACT_H
 #define MEMTRACK_FORMAT_COMPACT_H
 

@@ -7,6 +7,7 @@
 
 #include "format/json_read.h"
 #include "format/log_line.h"
+#include "format/snapshot_read.h"
 
 #define CUT_SHORT "is cut short"
 
@@ -51,7 +52,9 @@ static bool read_peaks(apr_pool_t *pool, char *cell, mt_route *route)
 static bool read_cell(apr_pool_t *pool, const mt_field *field, char *cell, mt_route *route)
 {
     if (field->type == MT_TEXT) {
-        MT_MEMBER(const char *, route, field) = mt_stored_copy(pool, cell);
+        bool is_part_of_key = field->offset <= offsetof(mt_route, route);
+        MT_MEMBER(const char *, route, field) =
+            *cell || is_part_of_key ? mt_stored_copy(pool, cell) : NULL;
         return true;
     }
     if (field->type == MT_NUMBER) {
@@ -62,6 +65,10 @@ static bool read_cell(apr_pool_t *pool, const mt_field *field, char *cell, mt_ro
     }
     if (!*cell) {
         return true;
+    }
+    if (field->type == MT_FLAG) {
+        MT_MEMBER(bool, route, field) = *cell == '1';
+        return !strcmp(cell, "0") || !strcmp(cell, "1");
     }
     json_t *value = field->type == MT_CHOICE ? json_string(cell) : json_loads(cell, 0, NULL);
     bool is_read = value && !mt_json_to_field(pool, field, value, route);

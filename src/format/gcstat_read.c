@@ -6,9 +6,8 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
+#include "format/json_read.h"
 #include "format/log_line.h"
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* Room for the measures of later versions, and for columns that a user adds. */
 enum { MOST_CELLS = 128 };
@@ -223,7 +222,7 @@ mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_record 
                                 const char **problem)
 {
     *problem = NULL;
-    line += strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
+    line += mt_byte_order_mark(line, strlen(line));
     size_t length = strlen(line);
     bool is_ended = length && line[length - 1] == '\n';
     while (length && (line[length - 1] == '\n' || line[length - 1] == '\r')) {

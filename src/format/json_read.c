@@ -4,20 +4,15 @@
 
 #include <apr_strings.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
-/* Far more than the module keeps for a route; merging gauges takes quadratic time. */
-enum { MOST_GAUGES = 256 };
-
-static const char *to_struct(apr_pool_t *pool, const mt_schema *schema, const json_t *value,
-                             void *object);
+size_t mt_byte_order_mark(const char *bytes, size_t length)
+{
+    static const char mark[] = {'\xEF', '\xBB', '\xBF'};
+    return length >= sizeof mark && !memcmp(bytes, mark, sizeof mark) ? sizeof mark : 0;
+}
 
 const char *mt_json_parse(apr_pool_t *pool, const char *bytes, size_t length, json_t **value)
 {
-    size_t skipped = strlen(BYTE_ORDER_MARK);
-    if (length < skipped || memcmp(bytes, BYTE_ORDER_MARK, skipped) != 0) {
-        skipped = 0;
-    }
+    size_t skipped = mt_byte_order_mark(bytes, length);
     json_error_t error;
     *value = json_loadb(bytes + skipped, length - skipped, JSON_REJECT_DUPLICATES, &error);
     return *value ? NULL
@@ -35,148 +30,55 @@ const char *mt_check_format(apr_pool_t *pool, int64_t format, int64_t newest)
     return format < 1 ? "has no \"format\" number, so it is not from mod_memtrack" : NULL;
 }
 
-const char *mt_stored_copy(apr_pool_t *pool, const char *text)
+static void fill(mt_filler *filler, const json_t *value)
 {
-    size_t size = sizeof "...";
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        size += *at < ' ' || *at > '~' ? strlen("%00") : 1;
-    }
-    char *copy = apr_palloc(pool, size);
-    mt_store_text(copy, size, text);
-    return copy;
-}
-
-/* Messages from here down continue a path: ".routes" + "[3]" + ".requests" + " is not ...". */
-
-static const char *to_number(const json_t *value, int64_t *number)
-{
-    *number = json_is_integer(value) ? json_integer_value(value) : MT_ABSENT;
-    return json_is_integer(value) || json_is_null(value) ? NULL : " is not a whole number";
-}
-
-static const char *to_choice(const char *const *choices, const json_t *value, int *choice)
-{
-    for (int i = 0; json_is_string(value) && choices[i]; i++) {
-        if (!strcmp(choices[i], json_string_value(value))) {
-            *choice = i;
-            return NULL;
+    const char *name = NULL;
+    json_t *part = NULL;
+    size_t index = 0;
+    switch (json_typeof(value)) {
+    case JSON_OBJECT:
+        mt_fill_open_struct(filler);
+        json_object_foreach((json_t *)value, name, part)
+        {
+            mt_fill_name(filler, name, strlen(name));
+            fill(filler, part);
         }
-    }
-    return " is not one of the values that this memtrack knows";
-}
-
-static const char *to_list(apr_pool_t *pool, const mt_schema *schema, const json_t *value,
-                           mt_list **list)
-{
-    if (!json_is_array(value)) {
-        return " is not a list";
-    }
-    size_t size = schema ? schema->size : sizeof(int64_t);
-    *list = apr_array_make(pool, 1, (int)size);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const json_t *item = json_array_get(value, i);
-        const char *problem = schema ? to_struct(pool, schema, item, apr_array_push(*list))
-                                     : to_number(item, apr_array_push(*list));
-        if (!problem && schema == &mt_route_schema) {
-            problem = mt_route_check(mt_list_item(*list, (int)i));
+        mt_fill_close(filler);
+        break;
+    case JSON_ARRAY:
+        mt_fill_open_list(filler);
+        json_array_foreach(value, index, part)
+        {
+            fill(filler, part);
         }
-        if (problem) {
-            return apr_psprintf(pool, "[%d]%s", (int)i, problem);
-        }
+        mt_fill_close(filler);
+        break;
+    case JSON_STRING:
+        mt_fill_text(filler, json_string_value(value), json_string_length(value));
+        break;
+    case JSON_INTEGER:
+        mt_fill_number(filler, json_integer_value(value));
+        break;
+    case JSON_REAL:
+        mt_fill_real(filler, json_real_value(value));
+        break;
+    case JSON_TRUE:
+    case JSON_FALSE:
+        mt_fill_flag(filler, json_is_true(value));
+        break;
+    case JSON_NULL:
+        mt_fill_null(filler);
+        break;
     }
-    return NULL;
 }
 
 const char *mt_json_to_field(apr_pool_t *pool, const mt_field *field, const json_t *value,
                              void *object)
 {
-    if (!value || json_is_null(value)) {
-        return NULL;
+    mt_filler filler;
+    mt_filler_start(&filler, pool, field, object);
+    if (value) {
+        fill(&filler, value);
     }
-    switch (field->type) {
-    case MT_NUMBER:
-        return to_number(value, &MT_MEMBER(int64_t, object, field));
-    case MT_REAL:
-        MT_MEMBER(double, object, field) = json_number_value(value);
-        return json_is_number(value) ? NULL : " is not a number";
-    case MT_FLAG:
-        MT_MEMBER(bool, object, field) = json_is_true(value);
-        return json_is_boolean(value) ? NULL : " is not true or false";
-    case MT_TEXT:
-        if (!json_is_string(value)) {
-            return " is not a text";
-        }
-        MT_MEMBER(const char *, object, field) = mt_stored_copy(pool, json_string_value(value));
-        return NULL;
-    case MT_CHOICE:
-        return to_choice(field->choices, value, &MT_MEMBER(int, object, field));
-    case MT_STRUCT:
-        return to_struct(pool, field->schema, value, &MT_MEMBER(char, object, field));
-    default:
-        return to_list(pool, field->schema, value, &MT_MEMBER(mt_list *, object, field));
-    }
-}
-
-static const char *to_struct(apr_pool_t *pool, const mt_schema *schema, const json_t *value,
-                             void *object)
-{
-    if (!json_is_object(value)) {
-        return " is not an object";
-    }
-    mt_schema_clear(schema, object);
-    for (const mt_field *field = schema->fields; field->name; field++) {
-        const char *problem =
-            mt_json_to_field(pool, field, json_object_get(value, field->name), object);
-        if (problem) {
-            return apr_pstrcat(pool, ".", field->name, problem, NULL);
-        }
-    }
-    return NULL;
-}
-
-const char *mt_route_check(const mt_route *route)
-{
-    if (!route->id || !route->vhost || !route->method || !route->handler || !route->route) {
-        return " lacks its id, vhost, method, handler or route";
-    }
-    if (route->requests < 0) {
-        return " lacks a count of requests";
-    }
-    if (mt_length(route->peaks) > MT_PEAK_BUCKETS || mt_length(route->gauges) > MOST_GAUGES) {
-        return " has too many peaks or gauges";
-    }
-    MT_EACH (const mt_peak, peak, route->peaks) {
-        if (peak->requests < 0 || peak->up_to_bytes < 0) {
-            return " has a peak without a size or a count";
-        }
-    }
-    MT_EACH (const mt_gauge, gauge, route->gauges) {
-        if (!gauge->name) {
-            return " has a gauge without a name";
-        }
-    }
-    return NULL;
-}
-
-static const char *to_snapshot(apr_pool_t *pool, const json_t *document, mt_snapshot *snapshot)
-{
-    int64_t format = json_integer_value(json_object_get(document, "format"));
-    const char *problem = mt_check_format(pool, format, MT_SNAPSHOT_FORMAT);
-    if (problem) {
-        return problem;
-    }
-    if (!json_is_array(json_object_get(document, "routes"))) {
-        return "has no list of \"routes\", so it is not a snapshot";
-    }
-    problem = to_struct(pool, &mt_snapshot_schema, document, snapshot);
-    return problem ? problem + strlen(".") : NULL;
-}
-
-const char *mt_json_read(apr_pool_t *pool, const char *bytes, size_t length, mt_snapshot *snapshot)
-{
-    json_t *document = NULL;
-    const char *problem = mt_json_parse(pool, bytes, length, &document);
-    problem = problem ? problem : to_snapshot(pool, document, snapshot);
-    json_decref(document);
-    return problem;
+    return filler.problem;
 }

@@ -1,8 +1,11 @@
 """memtrack routes and push, with a real Redis."""
 
+import gzip
 import json
 import os
+import select
 import socket
+import subprocess
 
 import pytest
 from selenium.webdriver.common.by import By
@@ -79,6 +82,11 @@ def test_the_page_marks_stale_hosts_and_keeps_text_as_text(browser, tmp_path, we
     ('{"format": 1}', 'no list of "routes"'),
     ('{"format": 1, "routes": [{"requests": "7"}]}', "routes[0].requests is not a whole number"),
     ('{"format": 1, "routes": [{}]}', "routes[0] lacks its id"),
+    ('{"format": 1, "routes": [], "routes": []}', "routes is there twice"),
+    ('{"format": 1, "routes": [], "children": [null]}', "children[0] is not an object"),
+    ('{"format": 1, "routes": []}\n{}', "line 2: parse error: trailing garbage"),
+    pytest.param('{"format": 1, "routes": [], "traces": [' + '{"spans": [' * 999 + "]}" * 1000,
+                 "nested too deeply", id="deep"),
     ('memtrack-compact 1 1\n{"format":1,"routes":[]}\nid\n', "is cut short"),
     ("memtrack-compact 2 0\n{}\n", "has format 2"),
 ])
@@ -91,6 +99,64 @@ def test_a_snapshot_from_a_later_version_or_from_windows_reads(tmp_path, web1):
     later["routes"][0]["new_bytes_sum"] = later["novelty"] = {"x": [1]}
     text = "\ufeff" + json.dumps(later, indent=2).replace("\n", "\r\n")
     assert answer("routes", "-", input=text)["routes"] == answer("routes", web1)["routes"]
+
+
+def test_a_gzipped_snapshot_reads_and_a_cut_one_does_not(tmp_path, web1):
+    packed = tmp_path / "web1.gz"
+    packed.write_bytes(gzip.compress(web1.read_bytes()))
+    assert answer("routes", packed)["routes"] == answer("routes", web1)["routes"]
+    memtrack("check", packed)
+    packed.write_bytes(packed.read_bytes()[:-6])
+    assert "gzip data is cut off" in refusal("routes", packed)
+
+
+def test_one_server_under_two_names_is_pointed_out(tmp_path):
+    saved = paths.SOURCE / "t/tool/released/snapshot.json"
+    (tmp_path / "copy").write_bytes(saved.read_bytes())
+    assert "seem to be one server" in memtrack("routes", saved, tmp_path / "copy").stderr
+
+
+def test_memory_does_not_grow_with_the_hosts(tmp_path):
+    first = save_snapshot(tmp_path / "0", *(route(f"/{number}") for number in range(1000)))
+    for number in range(1, 100):
+        (tmp_path / str(number)).symlink_to(first)
+
+    def kilobytes(count):
+        files = [tmp_path / str(number) for number in range(count)]
+        process = subprocess.Popen([paths.TOOL, "routes", "--per-host", *files],
+                                   stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return usage.ru_maxrss
+    assert kilobytes(100) < kilobytes(10) + 40_000
+
+
+def test_a_proxy_gets_no_request_for_loopback(httpd):
+    server = httpd()
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        env = {"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}"}
+        for host in ("127.0.0.1", "LocalHost", "127.1"):
+            memtrack("routes", "--timeout=5", "--user=ops:secret",
+                     server.url().replace("127.0.0.1", host), env=env)
+        assert not select.select([proxy], [], [], 0)[0]
+
+
+def test_a_redis_cluster_gives_the_whole_fleet(daemon, tmp_path, web1):
+    def cluster(node, *command):
+        return output("redis-cli", "-p", node.port, "cluster", *command)
+    bus_ports = free_port(), free_port()
+    nodes = [start_redis(daemon, "--cluster-enabled", "yes", "--cluster-port", port,
+                         "--cluster-config-file", tmp_path / f"{port}.conf") for port in bus_ports]
+    cluster(nodes[0], "addslotsrange", 0, 8191)
+    cluster(nodes[1], "addslotsrange", 8192, 16383)
+    cluster(nodes[0], "meet", "127.0.0.1", nodes[1].port, bus_ports[1])
+    wait_for(lambda: all("cluster_state:ok" in cluster(node, "info") for node in nodes), "both")
+    for number in range(8):
+        push(nodes[0], web1, f"--name=web{number}")
+    assert all(int(output("redis-cli", "-p", node.port, "dbsize")) for node in nodes)
+    assert answer("routes", "--redis", nodes[1].url).route("/a")["requests"] == 8 * 300
+    nodes[0].stop()
+    assert f"its node 127.0.0.1:{nodes[0].port}" in refusal("routes", "--redis", nodes[1].url)
 
 
 def test_redis_gives_the_same_table_as_the_files(redis, web1, web2):

@@ -88,6 +88,11 @@ static const char *push(apr_pool_t *pool, const settings *self, const mt_redis *
     }
     /* The fleet's table has no use for these, and they hold URLs. */
     snapshot.children = snapshot.deaths = NULL;
+    MT_EACH (mt_backend, backend, snapshot.backends) {
+        MT_EACH (mt_child, worker, backend->workers) {
+            worker->running = NULL;
+        }
+    }
 
     char *bytes = NULL;
     mt_redis_entry entry = self->entry;

@@ -1,10 +1,13 @@
 /* memtrack routes: the routes of any number of servers as one table. */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include <apr_hash.h>
 #include <apr_strings.h>
 
 #include "cli/input/fleet.h"
+#include "cli/merged.h"
 #include "cli/terminal/listing.h"
 #include "cli/commands/list.h"
 #include "html/parts.h"
@@ -15,12 +18,25 @@
 enum { HOST = MT_FIRST_LONG_OPTION, PER_HOST, ANY_VHOST, STALE_AFTER, WINDOW };
 enum { USUAL_ROWS = 30, USUAL_ROWS_IN_HTML = 200, USUAL_ROWS_PER_HOST = 10 };
 
+/* What is kept of a host, once its routes are merged. */
+typedef struct {
+    mt_host about;
+    mt_snapshot outline; /* its server, and in `routes` those of its own table */
+    int more_routes, route_count;
+    const char *top_route;
+} host;
+
 typedef struct {
     mt_listing listing;
     mt_source_options source;
     mt_redis_options redis;
     mt_fleet fleet;
     bool per_host, any_vhost;
+
+    mt_merged *merged;
+    mt_list *hosts;
+    apr_hash_t *runs; /* the name of the first host that showed each run of a server */
+    bool has_repeat;
 } settings;
 
 static const struct argp_option flags[] = {
@@ -67,31 +83,93 @@ static const struct argp argp = {
     .parser = parse_flag,
     .args_doc = "SOURCE...\n--redis=URL",
     .doc = "Merge the routes of any number of servers into one table.\v"
-           "A SOURCE is the URL of a status page, or a file that holds its ?json answer. "
+           "A SOURCE is the URL of a status page, or a file that holds its ?json answer, gzipped "
+           "or not. "
            "--redis reads what 'memtrack push' has sent.",
     .children = (const struct argp_child[]){
         {.argp = &mt_listing_view_argp}, {.argp = &mt_redis_argp}, {.argp = &mt_source_argp}, {0}}};
 
-static const char *state_of(const mt_host *host)
+/* The route to fix first, without the cost of sorting them all. */
+static const char *top_route(apr_pool_t *pool, const mt_list *routes)
 {
-    return host->problem ? "failed" : host->is_stale ? "stale" : "fresh";
+    const mt_route *top = NULL;
+    MT_EACH (const mt_route, route, routes) {
+        top = !top || mt_route_compare_urgency(route, top) < 0 ? route : top;
+    }
+    return top ? mt_route_title(pool, top) : "";
 }
 
-static json_t *host_as_json(const settings *self, const mt_host *host)
+/* Containers that start together can agree in all of this, so it is no reason to leave one out. */
+static void warn_of_repeat(settings *self, const char *name, const mt_snapshot *snapshot)
 {
+    const mt_server *server = &snapshot->server;
+    if (self->has_repeat || server->since == MT_ABSENT || !mt_length(snapshot->children)) {
+        return;
+    }
+    const mt_child *child = mt_list_item(snapshot->children, 0);
+    const int64_t run[] = {server->since, snapshot->parent.pid, child->pid, child->birth_bytes};
+    const char *first = apr_hash_get(self->runs, run, sizeof run);
+    if (first) {
+        mt_warn("%s and %s seem to be one server, whose requests then count twice", first, name);
+        self->has_repeat = true;
+    }
+    apr_hash_set(self->runs, apr_pmemdup(self->listing.pool, run, sizeof run), sizeof run, name);
+}
+
+static bool shows_each_host(const settings *self)
+{
+    return self->per_host || self->listing.format == MT_LISTING_HTML;
+}
+
+static void take_host(void *context, const mt_host *about, const mt_snapshot *snapshot,
+                      apr_pool_t *scratch)
+{
+    settings *self = context;
+    mt_merged_add(self->merged, snapshot->routes);
+    warn_of_repeat(self, about->name, snapshot);
+    mt_rows rows =
+        mt_listing_choose(&self->listing, scratch, shows_each_host(self) ? snapshot->routes : NULL,
+                          USUAL_ROWS_PER_HOST);
+    host *kept = apr_array_push(self->hosts);
+    *kept = (host){.about = *about,
+                   .outline = {.server = snapshot->server, .routes = rows.shown},
+                   .more_routes = rows.more,
+                   .route_count = mt_length(snapshot->routes),
+                   .top_route = top_route(self->listing.pool, snapshot->routes)};
+    mt_merged_keep(self->merged, &mt_snapshot_schema, &kept->outline);
+}
+
+static int compare_hosts(const void *one, const void *other)
+{
+    return strverscmp(((const host *)one)->about.name, ((const host *)other)->about.name);
+}
+
+static const char *state_of(const mt_host *about)
+{
+    return about->problem ? "failed" : about->is_stale ? "stale" : "fresh";
+}
+
+static json_t *host_as_json(apr_pool_t *pool, const host *one)
+{
+    const mt_host *about = &one->about;
     const mt_field *server = mt_field_named(&mt_snapshot_schema, "server");
-    const char *problem = host->problem ? mt_printable(self->fleet.pool, host->problem) : NULL;
-    return json_pack("{s:s, s:s, s:s?, s:o, s:o}", "name", host->name, "state", state_of(host),
-                     "error", problem, "age_seconds", mt_json_from_number(host->age_seconds),
-                     "server", problem ? json_null() : mt_json_from_field(server, &host->snapshot));
+    const char *problem = about->problem ? mt_printable(pool, about->problem) : NULL;
+    return json_pack("{s:s, s:s, s:s?, s:o, s:o}", "name", about->name, "state", state_of(about),
+                     "error", problem, "age_seconds", mt_json_from_number(about->age_seconds),
+                     "server", problem ? json_null() : mt_json_from_field(server, &one->outline));
+}
+
+static void write_own_table(const mt_listing *listing, const host *one)
+{
+    mt_listing_rows(listing, (mt_rows){one->outline.routes, one->more_routes});
 }
 
 static void write_json(const settings *self, const mt_list *routes)
 {
     const mt_listing *listing = &self->listing;
     json_t *hosts = json_array();
-    MT_EACH (const mt_host, host, self->fleet.hosts) {
-        json_array_append_new(hosts, host_as_json(self, host));
+    MT_EACH (const host, each, self->hosts) {
+        json_array_append_new(hosts, host_as_json(listing->pool, each));
     }
     mt_listing_member(listing, "hosts", hosts);
     mt_listing_member(listing, "routes", NULL);
@@ -99,25 +177,15 @@ static void write_json(const settings *self, const mt_list *routes)
     if (self->per_host) {
         const char *before = "{";
         mt_listing_member(listing, "routes_by_host", NULL);
-        MT_EACH (const mt_host, host, self->fleet.hosts) {
+        MT_EACH (const host, each, self->hosts) {
             mt_puts(&listing->out, before);
-            mt_json_put(&listing->out, json_string(host->name));
+            mt_json_put(&listing->out, json_string(each->about.name));
             mt_puts(&listing->out, ":");
-            mt_listing_routes(listing, host->snapshot.routes, 0);
+            write_own_table(listing, each);
             before = ",\n";
         }
         mt_puts(&listing->out, "}");
     }
-}
-
-/* The route to fix first, without the cost of sorting them all. */
-static const mt_route *top_route(const mt_list *routes)
-{
-    const mt_route *top = NULL;
-    MT_EACH (const mt_route, route, routes) {
-        top = !top || mt_route_compare_urgency(route, top) < 0 ? route : top;
-    }
-    return top;
 }
 
 static void write_hosts(const mt_listing *listing, const mt_list *hosts)
@@ -126,38 +194,37 @@ static void write_hosts(const mt_listing *listing, const mt_list *hosts)
     mt_grid *table = mt_listing_table(listing, (const char *[]){"<Host", "<State", "Age", "Window",
                                                                 "<Verdict", "Requests", "Kept",
                                                                 "Deaths", "<Top route", NULL});
-    MT_EACH (const mt_host, host, hosts) {
-        const mt_server *server = &host->snapshot.server;
-        const mt_route *top = top_route(host->snapshot.routes);
-        mt_listing_row(
-            table, host->name,
-            host->is_stale  ? "STALE"
-            : host->problem ? "FAILED"
-                            : "fresh",
-            mt_human_seconds(pool, host->age_seconds),
-            mt_human_seconds(pool, server->window_seconds),
-            server->requests == MT_ABSENT ? "" : mt_verdict_names[server->verdict],
-            mt_human_count(pool, server->requests), mt_human_bytes(pool, server->kept_bytes),
-            mt_human_count(pool, server->deaths), top ? mt_route_title(pool, top) : "", NULL);
+    MT_EACH (const host, each, hosts) {
+        const mt_server *server = &each->outline.server;
+        mt_listing_row(table, each->about.name,
+                       each->about.is_stale  ? "STALE"
+                       : each->about.problem ? "FAILED"
+                                             : "fresh",
+                       mt_human_seconds(pool, each->about.age_seconds),
+                       mt_human_seconds(pool, server->window_seconds),
+                       server->requests == MT_ABSENT ? "" : mt_verdict_names[server->verdict],
+                       mt_human_count(pool, server->requests),
+                       mt_human_bytes(pool, server->kept_bytes),
+                       mt_human_count(pool, server->deaths), each->top_route, NULL);
     }
     mt_listing_heading(listing, "Hosts");
     mt_listing_write(listing, table);
-    MT_EACH (const mt_host, host, hosts) {
-        if (host->problem && listing->format != MT_LISTING_TEXT) {
-            mt_listing_say(listing, "%s", host->problem);
+    MT_EACH (const host, each, hosts) {
+        if (each->about.problem && listing->format != MT_LISTING_TEXT) {
+            mt_listing_say(listing, "%s", each->about.problem);
         }
     }
 }
 
 /* Debian's default site takes each machine's own name, and then no row merges. */
-static bool is_nothing_merged(const mt_fleet *fleet, const mt_list *routes)
+static bool is_nothing_merged(const mt_list *hosts, const mt_list *routes)
 {
-    int64_t rows = 0, hosts = 0;
-    MT_EACH (const mt_host, host, fleet->hosts) {
-        rows += mt_length(host->snapshot.routes);
-        hosts += mt_length(host->snapshot.routes) > 0;
+    int64_t rows = 0, hosts_with_rows = 0;
+    MT_EACH (const host, each, hosts) {
+        rows += each->route_count;
+        hosts_with_rows += each->route_count > 0;
     }
-    return hosts > 1 && rows - routes->nelts < hosts - 1;
+    return hosts_with_rows > 1 && rows - routes->nelts < hosts_with_rows - 1;
 }
 
 static void write_document(const settings *self, const mt_list *routes)
@@ -166,16 +233,16 @@ static void write_document(const settings *self, const mt_list *routes)
     bool is_html = listing->format == MT_LISTING_HTML;
     mt_listing_heading(listing, "Routes");
     mt_listing_routes(listing, routes, is_html ? USUAL_ROWS_IN_HTML : USUAL_ROWS);
-    if (!self->any_vhost && is_nothing_merged(&self->fleet, routes)) {
+    if (!self->any_vhost && is_nothing_merged(self->hosts, routes)) {
         mt_listing_say(listing, "If these hosts serve one site under different names, --any-vhost "
                                 "merges their routes.");
     }
-    write_hosts(listing, self->fleet.hosts);
-    MT_EACH (const mt_host, host, self->fleet.hosts) {
-        if ((self->per_host || is_html) && !host->problem) {
-            mt_listing_heading(listing, apr_pstrcat(listing->pool, host->name,
-                                                    host->is_stale ? " (stale)" : "", NULL));
-            mt_listing_routes(listing, host->snapshot.routes, USUAL_ROWS_PER_HOST);
+    write_hosts(listing, self->hosts);
+    MT_EACH (const host, each, self->hosts) {
+        if (shows_each_host(self) && !each->about.problem) {
+            mt_listing_heading(listing, apr_pstrcat(listing->pool, each->about.name,
+                                                    each->about.is_stale ? " (stale)" : "", NULL));
+            write_own_table(listing, each);
         }
     }
     if (is_html) {
@@ -184,25 +251,29 @@ static void write_document(const settings *self, const mt_list *routes)
 }
 
 /* Names each host that failed, and exits if all did. */
-static const char *title_of(const mt_fleet *fleet)
+static const char *title_of(apr_pool_t *pool, const mt_list *hosts)
 {
     int stale = 0, failed = 0;
-    MT_EACH (const mt_host, host, fleet->hosts) {
-        stale += host->is_stale;
-        failed += host->problem != NULL;
-        if (host->problem) {
-            (failed == fleet->hosts->nelts ? mt_fail : mt_warn)("%s", host->problem);
+    MT_EACH (const host, each, hosts) {
+        stale += each->about.is_stale;
+        failed += each->about.problem != NULL;
+        if (each->about.problem) {
+            (failed == hosts->nelts ? mt_fail : mt_warn)("%s", each->about.problem);
         }
     }
-    return apr_pstrcat(
-        fleet->pool, mt_human_some(fleet->pool, fleet->hosts->nelts - failed, "host", "hosts"),
-        " merged", stale ? apr_psprintf(fleet->pool, ", %d of them stale", stale) : "",
-        failed ? apr_psprintf(fleet->pool, "; %d more could not be read", failed) : "", NULL);
+    return apr_pstrcat(pool, mt_human_some(pool, hosts->nelts - failed, "host", "hosts"), " merged",
+                       stale ? apr_psprintf(pool, ", %d of them stale", stale) : "",
+                       failed ? apr_psprintf(pool, "; %d more could not be read", failed) : "",
+                       NULL);
 }
 
 int mt_routes_command(apr_pool_t *pool, int argc, char **argv)
 {
-    settings self = {.listing.pool = pool, .fleet = {.pool = pool, .options = &self.source}};
+    settings self = {
+        .listing.pool = pool,
+        .fleet = {.pool = pool, .options = &self.source, .take = take_host, .context = &self},
+        .hosts = apr_array_make(pool, 1, sizeof(host)),
+        .runs = apr_hash_make(pool)};
     apr_array_header_t *sources = mt_parse_arguments(pool, &argp, argc, argv, &self, 0, INT_MAX);
     if (!sources->nelts && !self.redis.url) {
         mt_fail("name a status page's URL, a file or --redis; try '%s --help'", argv[0]);
@@ -210,15 +281,17 @@ int mt_routes_command(apr_pool_t *pool, int argc, char **argv)
     if (self.redis.url && self.fleet.all_time) {
         mt_fail("--window=all needs URLs: Redis holds each server's window only");
     }
+    self.merged = mt_merged_make(pool, self.any_vhost);
     mt_fleet_gather(&self.fleet, sources,
                     self.redis.url ? mt_redis_make(pool, &self.redis, self.source.timeout_seconds)
                                    : NULL);
-    if (!self.fleet.hosts->nelts) {
+    if (!self.hosts->nelts) {
         mt_fail(self.fleet.only ? "no host matches --host"
                                 : "no host has pushed to this fleet, or all have expired");
     }
-    const mt_list *routes = mt_fleet_merge(&self.fleet, self.any_vhost);
-    mt_listing_begin(&self.listing, title_of(&self.fleet));
+    qsort(self.hosts->elts, (size_t)self.hosts->nelts, sizeof(host), compare_hosts);
+    const mt_list *routes = mt_merged_routes(self.merged);
+    mt_listing_begin(&self.listing, title_of(pool, self.hosts));
     (self.listing.format == MT_LISTING_JSON ? write_json : write_document)(&self, routes);
     mt_listing_end(&self.listing);
     return MT_EXIT_OK;

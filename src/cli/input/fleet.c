@@ -5,197 +5,180 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <apr_hash.h>
 #include <apr_strings.h>
 
 #include "cli/input/snapshots.h"
-#include "format/json_read.h"
-#include "model/schema.h"
-#include "model/route.h"
+#include "format/filler.h"
 
 enum {
     /* More than there are cores, because most of a fetch is waiting, above all on a dead host. */
-    MOST_THREADS = 32,
+    THREADS_FOR_URLS = 32,
+    THREADS_FOR_FILES = 4,   /* beyond these, merging is the limit and more only cost memory */
     MISSED_PUSHES = 3,       /* one or two are a hiccup */
     FILE_FRESH_SECONDS = 300 /* for a snapshot that does not say how often it is renewed */
 };
 
 typedef struct {
-    const mt_fleet *fleet;
-    const char **sources; /* of each of the fleet's hosts */
-    atomic_int next;
-} queue;
+    const char *source;
+    mt_host host;
+    mt_snapshot snapshot;
+    apr_pool_t *pool; /* of the snapshot, from when it has been read until it is taken */
+} fetch;
 
 typedef struct {
-    queue *work;
-    apr_pool_t *pool;
-    pthread_t thread;
-    bool is_started;
-} fetcher;
+    const mt_fleet *fleet;
+    mt_list *fetches;
+    atomic_int started;
+    pthread_mutex_t lock; /* for what follows, the fleet's pool, and each fetch's `pool` */
+    int taken;
+    apr_hash_t *taken_names;
+} gathering;
 
-/* NULL if the user has not asked for it. */
-static mt_host *add_host(mt_fleet *fleet, const char *name)
+static bool is_wanted(const gathering *self, const char *name)
 {
-    if (fleet->only && fnmatch(fleet->only, name, 0) != 0) {
-        return NULL;
-    }
-    mt_host *host = apr_array_push(fleet->hosts);
-    *host = (mt_host){.name = name, .age_seconds = MT_ABSENT};
-    return host;
+    return (!self->fleet->only || !fnmatch(self->fleet->only, name, 0)) &&
+           !apr_hash_get(self->taken_names, name, APR_HASH_KEY_STRING);
 }
 
-static void conclude_host(const mt_fleet *fleet, mt_host *host, int64_t age_seconds,
-                          int64_t fresh_seconds)
+static void take(gathering *self, fetch *done, int64_t fresh_seconds)
 {
+    const mt_fleet *fleet = self->fleet;
+    mt_host *host = &done->host;
     if (host->problem) {
-        mt_schema_clear(&mt_snapshot_schema, &host->snapshot);
-        return;
+        host->age_seconds = MT_ABSENT;
+        mt_schema_clear(&mt_snapshot_schema, &done->snapshot);
     }
-    host->age_seconds = age_seconds;
-    host->is_stale =
-        age_seconds >= (fleet->stale_after_seconds ? fleet->stale_after_seconds : fresh_seconds);
+    host->is_stale = host->age_seconds >=
+                     (fleet->stale_after_seconds ? fleet->stale_after_seconds : fresh_seconds);
+    apr_hash_set(self->taken_names, host->name, APR_HASH_KEY_STRING, host->name);
+    fleet->take(fleet->context, host, &done->snapshot, done->pool);
+}
+
+/* In order, so that the result does not depend on which host answers first. Those that failed
+ * come last, since Redis may have them. */
+static void take_what_is_ready(gathering *self)
+{
+    for (; self->taken < self->fetches->nelts; self->taken++) {
+        fetch *next = mt_list_item(self->fetches, self->taken);
+        if (!next->pool) {
+            return;
+        }
+        next->host.problem = apr_pstrdup(self->fleet->pool, next->host.problem);
+        if (!next->host.problem) {
+            take(self, next, FILE_FRESH_SECONDS);
+        }
+        apr_pool_destroy(next->pool);
+    }
 }
 
 static void *fetch_until_done(void *argument)
 {
-    const fetcher *self = argument;
-    const mt_fleet *fleet = self->work->fleet;
-    for (int i; (i = self->work->next++) < fleet->hosts->nelts;) {
-        mt_host *host = mt_list_item(fleet->hosts, i);
-        const char *source = self->work->sources[i];
-        host->problem =
-            mt_snapshot_fetch(self->pool, fleet->options, source, fleet->all_time, &host->snapshot);
-        int64_t time = host->snapshot.server.time;
-        int64_t age = time > 0 ? mt_max(apr_time_sec(apr_time_now()) - time, 0) : MT_ABSENT;
-        conclude_host(fleet, host, mt_source_is_url(source) ? 0 : age, FILE_FRESH_SECONDS);
+    gathering *self = argument;
+    const mt_fleet *fleet = self->fleet;
+    for (int i; (i = self->started++) < self->fetches->nelts;) {
+        fetch *own = mt_list_item(self->fetches, i);
+        apr_pool_t *pool = NULL;
+        /* APR's own allocator has a lock, and hands this pool the pages of an earlier one. */
+        apr_pool_create_ex(&pool, NULL, apr_pool_abort_get(fleet->pool), NULL);
+        own->host.problem =
+            mt_snapshot_fetch(pool, fleet->options, own->source, fleet->all_time, &own->snapshot);
+        int64_t time = own->snapshot.server.time;
+        own->host.age_seconds = mt_source_is_url(own->source) ? 0
+                                : time > 0 ? mt_max(apr_time_sec(apr_time_now()) - time, 0)
+                                           : MT_ABSENT;
+        pthread_mutex_lock(&self->lock);
+        own->pool = pool;
+        take_what_is_ready(self);
+        pthread_mutex_unlock(&self->lock);
     }
     return NULL;
 }
 
-/* A pool that one thread may use while others use theirs. */
-static apr_pool_t *private_pool(apr_pool_t *parent)
+static void fetch_all(gathering *self)
 {
-    apr_allocator_t *allocator = NULL;
-    apr_pool_t *pool = NULL;
-    if (apr_allocator_create(&allocator) != APR_SUCCESS) {
-        mt_fail("out of memory");
+    int64_t wanted = mt_min(sysconf(_SC_NPROCESSORS_ONLN), THREADS_FOR_FILES);
+    MT_EACH (const fetch, each, self->fetches) {
+        wanted += mt_source_is_url(each->source);
     }
-    apr_pool_create_ex(&pool, parent, NULL, allocator);
-    apr_allocator_owner_set(allocator, pool);
-    return pool;
-}
-
-static void fetch_all(queue *work)
-{
-    fetcher fetchers[MOST_THREADS];
-    int count = (int)mt_min(work->fleet->hosts->nelts, MOST_THREADS);
+    pthread_t helpers[THREADS_FOR_URLS];
+    int count = 0;
     curl_global_init(CURL_GLOBAL_DEFAULT); /* not thread-safe in every libcurl */
-    for (fetcher *own = fetchers; own < fetchers + count; own++) {
-        *own = (fetcher){.work = work, .pool = private_pool(work->fleet->pool)};
-        own->is_started = pthread_create(&own->thread, NULL, fetch_until_done, own) == 0;
-        if (!own->is_started) {
-            fetch_until_done(own);
-        }
+    while (count + 1 < mt_min(mt_min(wanted, self->fetches->nelts), THREADS_FOR_URLS) &&
+           !pthread_create(&helpers[count], NULL, fetch_until_done, self)) {
+        count++;
     }
-    for (const fetcher *own = fetchers; own < fetchers + count; own++) {
-        if (own->is_started) {
-            pthread_join(own->thread, NULL);
-        }
+    fetch_until_done(self);
+    while (count) {
+        pthread_join(helpers[--count], NULL);
     }
 }
 
-static void read_sources(mt_fleet *fleet, const apr_array_header_t *sources)
+static int compare_fetches(const void *one, const void *other)
 {
-    queue work = {.fleet = fleet};
-    work.sources = apr_palloc(fleet->pool, (size_t)sources->nelts * sizeof(char *));
-    apr_hash_t *by_name = apr_hash_make(fleet->pool);
-    for (int i = 0; i < sources->nelts; i++) {
-        const char *source = APR_ARRAY_IDX(sources, i, const char *);
-        const char *name = mt_host_name(fleet->pool, source);
-        const char *label = mt_stored_copy(fleet->pool, mt_source_label(fleet->pool, source));
-        const char *first = apr_hash_get(by_name, name, APR_HASH_KEY_STRING);
+    return strverscmp(((const fetch *)one)->host.name, ((const fetch *)other)->host.name);
+}
+
+static void plan(gathering *self, const apr_array_header_t *sources)
+{
+    apr_pool_t *pool = self->fleet->pool;
+    apr_hash_t *names = apr_hash_make(pool), *labels = apr_hash_make(pool);
+    MT_EACH (const char *, source, sources) {
+        const char *name = mt_host_name(pool, *source);
+        const char *label = mt_stored_copy(pool, mt_source_label(pool, *source));
+        if (apr_hash_get(labels, label, APR_HASH_KEY_STRING)) {
+            continue;
+        }
         /* A proxy can offer many servers under one name, each at a path of its own. */
-        name = first && strcmp(first, label) != 0 ? label : name;
-        apr_hash_set(by_name, name, APR_HASH_KEY_STRING, label);
-        if (add_host(fleet, name)) {
-            work.sources[fleet->hosts->nelts - 1] = source;
+        name = apr_hash_get(names, name, APR_HASH_KEY_STRING) ? label : name;
+        apr_hash_set(names, name, APR_HASH_KEY_STRING, name);
+        apr_hash_set(labels, label, APR_HASH_KEY_STRING, label);
+        if (is_wanted(self, name)) {
+            APR_ARRAY_PUSH(self->fetches, fetch) = (fetch){.source = *source, .host.name = name};
         }
     }
-    fetch_all(&work);
-    for (int i = 0; i < fleet->hosts->nelts; i++) {
-        const mt_host *host = mt_list_item(fleet->hosts, i);
-        if (host->problem && !mt_source_is_url(work.sources[i])) {
-            mt_fail("%s", host->problem);
-        }
-    }
+    qsort(self->fetches->elts, (size_t)self->fetches->nelts, sizeof(fetch), compare_fetches);
 }
 
 static void take_entry(void *context, const mt_redis_entry *entry)
 {
-    mt_fleet *fleet = context;
-    mt_host *host = add_host(fleet, mt_stored_copy(fleet->pool, entry->host));
-    if (!host) {
+    gathering *self = context;
+    apr_pool_t *pool = self->fleet->pool;
+    fetch stored = {.host = {mt_stored_copy(pool, entry->host), .age_seconds = entry->age_seconds}};
+    if (!is_wanted(self, stored.host.name)) {
         return;
     }
-    const char *problem = mt_snapshot_parse(fleet->pool, entry->snapshot, &host->snapshot);
+    apr_pool_create(&stored.pool, pool);
+    const char *problem = mt_snapshot_parse(stored.pool, entry->snapshot, &stored.snapshot);
     if (problem) {
-        host->problem = apr_pstrcat(fleet->pool, host->name, " in Redis: ", problem, NULL);
+        stored.host.problem = apr_pstrcat(pool, stored.host.name, " in Redis: ", problem, NULL);
     }
-    conclude_host(fleet, host, entry->age_seconds, MISSED_PUSHES * entry->interval_seconds);
+    take(self, &stored, MISSED_PUSHES * entry->interval_seconds);
+    apr_pool_destroy(stored.pool);
 }
 
-/* By name, and then the freshest first. An absent age is the oldest. */
-static int compare_hosts(const void *one, const void *other)
+void mt_fleet_gather(const mt_fleet *fleet, const apr_array_header_t *sources,
+                     const mt_redis *redis)
 {
-    const mt_host *a = one, *b = other;
-    int order = strverscmp(a->name, b->name);
-    uint64_t age_a = (uint64_t)a->age_seconds, age_b = (uint64_t)b->age_seconds;
-    return order ? order : (age_a > age_b) - (age_a < age_b);
-}
-
-void mt_fleet_gather(mt_fleet *fleet, const apr_array_header_t *sources, const mt_redis *redis)
-{
-    fleet->hosts = apr_array_make(fleet->pool, 1, sizeof(mt_host));
-    read_sources(fleet, sources);
-    const char *problem = redis ? mt_redis_load(fleet->pool, redis, take_entry, fleet) : NULL;
+    gathering self = {.fleet = fleet,
+                      .fetches = apr_array_make(fleet->pool, sources->nelts, sizeof(fetch)),
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .taken_names = apr_hash_make(fleet->pool)};
+    plan(&self, sources);
+    fetch_all(&self);
+    const char *problem = redis ? mt_redis_load(fleet->pool, redis, take_entry, &self) : NULL;
     if (problem) {
         mt_fail("%s", problem);
     }
-    mt_host *hosts = (mt_host *)fleet->hosts->elts;
-    qsort(hosts, (size_t)fleet->hosts->nelts, sizeof *hosts, compare_hosts);
-    int kept = 0;
-    for (int i = 0; i < fleet->hosts->nelts; i++) {
-        if (!kept || strcmp(hosts[i].name, hosts[kept - 1].name) != 0) {
-            hosts[kept++] = hosts[i];
+    MT_EACH (fetch, each, self.fetches) {
+        if (each->host.problem && !mt_source_is_url(each->source)) {
+            mt_fail("%s", each->host.problem);
+        }
+        if (each->host.problem && is_wanted(&self, each->host.name)) {
+            each->pool = fleet->pool;
+            take(&self, each, FILE_FRESH_SECONDS);
         }
     }
-    fleet->hosts->nelts = kept;
-}
-
-mt_list *mt_fleet_merge(const mt_fleet *fleet, bool any_vhost)
-{
-    apr_pool_t *pool = fleet->pool;
-    apr_hash_t *by_key = apr_hash_make(pool);
-    MT_EACH (const mt_host, host, fleet->hosts) {
-        MT_EACH (const mt_route, route, host->snapshot.routes) {
-            const char *vhost = any_vhost ? MT_ANY : route->vhost;
-            const char *key = apr_pstrcat(pool, vhost, "\n", route->method, "\n", route->handler,
-                                          "\n", route->route, NULL);
-            mt_route *row = apr_hash_get(by_key, key, APR_HASH_KEY_STRING);
-            if (!row) {
-                row = apr_palloc(pool, sizeof *row);
-                mt_route_init(row, pool, vhost, route->method, route->handler, route->route);
-                apr_hash_set(by_key, key, APR_HASH_KEY_STRING, row);
-            }
-            mt_route_merge(row, pool, route);
-        }
-    }
-    mt_list *rows = apr_array_make(pool, (int)apr_hash_count(by_key), sizeof(mt_route));
-    for (apr_hash_index_t *at = apr_hash_first(pool, by_key); at; at = apr_hash_next(at)) {
-        mt_route *row = apr_hash_this_val(at);
-        mt_route_conclude(row);
-        APR_ARRAY_PUSH(rows, mt_route) = *row;
-    }
-    return rows;
 }

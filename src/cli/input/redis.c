@@ -7,23 +7,13 @@
 
 #include <apr_hash.h>
 #include <apr_strings.h>
-#include <apr_uri.h>
 #include <hiredis.h>
 
-#include "model/human.h"
+#include "base/units.h"
 
-#define PASSWORD_VARIABLE "MEMTRACK_REDIS_PASSWORD"
-#define URL_SYNTAX "redis://[USER@]HOST[:PORT][/DATABASE] or unix:PATH"
-#define FLEET_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+#define STRANGE_ANSWER "an answer that Redis does not give"
 
-enum { REDIS = MT_FIRST_LONG_OPTION, PASSWORD_FILE, FLEET };
-enum { DEFAULT_PORT = 6379, DEFAULT_TIMEOUT_SECONDS = 10, LONGEST_PASSWORD_BYTES = 4096 };
-
-struct mt_redis {
-    const char *url, *host, *socket_path, *user, *password, *database, *key_prefix;
-    int port;
-    struct timeval timeout;
-};
+enum { ANY_REPLY = 0 };
 
 /* After its first problem, a session does nothing more. */
 typedef struct {
@@ -32,83 +22,8 @@ typedef struct {
     redisContext *connection;
     redisReply *reply; /* the latest */
     const char *problem;
+    const mt_redis *moved_to; /* the node of a cluster that a key belongs to, if not this one */
 } session;
-
-static const struct argp_option flags[] = {
-    {"redis", REDIS, "URL", 0, URL_SYNTAX, 0},
-    {"redis-password-file", PASSWORD_FILE, "FILE", 0,
-     "Its password (default: $" PASSWORD_VARIABLE ")", 0},
-    {"fleet", FLEET, "NAME", 0, "Which of the fleets in that Redis (default: default)", 0},
-    {0}};
-
-static error_t parse_flag(int key, char *value, struct argp_state *state)
-{
-    mt_redis_options *options = state->input;
-    if (key < REDIS || key > FLEET) {
-        return ARGP_ERR_UNKNOWN;
-    }
-    *(key == REDIS   ? &options->url
-      : key == FLEET ? &options->fleet
-                     : &options->password_file) = value;
-    return 0;
-}
-
-const struct argp mt_redis_argp = {.options = flags, .parser = parse_flag};
-
-static void parse_url(apr_pool_t *pool, const char *url, mt_redis *redis)
-{
-    apr_uri_t uri;
-    int64_t database = 0;
-    bool is_parsed = apr_uri_parse(pool, url, &uri) == APR_SUCCESS && uri.scheme && !uri.query;
-    if (is_parsed && uri.password) {
-        mt_fail("a password in --redis is visible to every user of the machine; put it in "
-                "--redis-password-file or $" PASSWORD_VARIABLE);
-    }
-    if (is_parsed && !strcmp(uri.scheme, "unix") && uri.path) {
-        redis->socket_path = uri.path;
-        return;
-    }
-    if (is_parsed && !strcmp(uri.scheme, "rediss")) {
-        mt_fail("--redis does not speak TLS; reach such a server through a tunnel");
-    }
-    redis->database = is_parsed && uri.path && uri.path[0] && uri.path[1] ? uri.path + 1 : NULL;
-    if (!is_parsed || strcmp(uri.scheme, "redis") != 0 || !uri.hostname || !*uri.hostname ||
-        (redis->database && !mt_parse_count(redis->database, &database))) {
-        mt_fail("--redis takes " URL_SYNTAX); /* not the value, which may hold a password */
-    }
-    redis->host = uri.hostname;
-    redis->port = uri.port ? uri.port : DEFAULT_PORT;
-    redis->user = uri.user;
-}
-
-static const char *read_password(apr_pool_t *pool, const char *path)
-{
-    if (!path) {
-        return getenv(PASSWORD_VARIABLE);
-    }
-    mt_source_content content;
-    const char *problem =
-        mt_source_read(pool, &(mt_source_options){0}, path, LONGEST_PASSWORD_BYTES, &content);
-    if (problem) {
-        mt_fail("%s", problem);
-    }
-    return apr_pstrndup(pool, content.bytes, strcspn(content.bytes, "\r\n"));
-}
-
-mt_redis *mt_redis_make(apr_pool_t *pool, const mt_redis_options *options, int64_t timeout_seconds)
-{
-    const char *fleet = options->fleet ? options->fleet : "default";
-    if (!*fleet || fleet[strspn(fleet, FLEET_LETTERS)]) {
-        mt_fail("--fleet takes letters, digits, '.', '_' and '-', not '%s'", fleet);
-    }
-    mt_redis *redis = apr_pcalloc(pool, sizeof *redis);
-    redis->url = options->url;
-    parse_url(pool, options->url, redis);
-    redis->password = read_password(pool, options->password_file);
-    redis->key_prefix = apr_pstrcat(pool, "memtrack:", fleet, ":host:", NULL);
-    redis->timeout.tv_sec = timeout_seconds ? timeout_seconds : DEFAULT_TIMEOUT_SECONDS;
-    return redis;
-}
 
 static void note_problem(session *self, const char *text)
 {
@@ -128,7 +43,32 @@ static void send_command(session *self, const char *format, ...)
     va_end(arguments);
 }
 
-/* The next answer, which lasts until the next call; NULL after any problem. */
+/* Another node of the same cluster. One that does not know its own name gives none. */
+static const mt_redis *node_at(const session *self, const char *host, int port)
+{
+    mt_redis *node = apr_pmemdup(self->pool, self->redis, sizeof *node);
+    node->host = *host ? apr_pstrdup(self->pool, host) : node->host;
+    node->port = port;
+    node->socket_path = node->host ? NULL : node->socket_path;
+    node->url = apr_psprintf(self->pool, "%s, its node %s:%d", self->redis->url, host, port);
+    return node;
+}
+
+/* "MOVED 3999 10.0.0.2:6379" */
+static void note_error(session *self, char *error)
+{
+    note_problem(self, error);
+    char *address = strrchr(error, ' '), *colon = strrchr(error, ':');
+    int64_t port = 0;
+    if (!strncmp(error, "MOVED ", strlen("MOVED ")) && colon && colon > address &&
+        mt_parse_count(colon + 1, &port)) {
+        *colon = '\0';
+        self->moved_to = node_at(self, address + 1, (int)port);
+    }
+}
+
+/* The next answer, of that type unless it is ANY_REPLY. It lasts until the next call; NULL after
+ * any problem. */
 static const redisReply *receive(session *self, int type)
 {
     freeReplyObject(self->reply);
@@ -140,9 +80,11 @@ static const redisReply *receive(session *self, int type)
         bool is_late = self->connection->err == REDIS_ERR_IO && errno == EAGAIN;
         note_problem(self, is_late ? "no answer in time" : self->connection->errstr);
     }
-    else if (self->reply->type != type) {
-        bool is_error = self->reply->type == REDIS_REPLY_ERROR;
-        note_problem(self, is_error ? self->reply->str : "an answer that Redis does not give");
+    else if (type != ANY_REPLY && self->reply->type == REDIS_REPLY_ERROR) {
+        note_error(self, self->reply->str);
+    }
+    else if (type != ANY_REPLY && self->reply->type != type) {
+        note_problem(self, STRANGE_ANSWER);
     }
     return self->problem ? NULL : self->reply;
 }
@@ -177,7 +119,7 @@ static const char *end(session *self)
     return self->problem;
 }
 
-const char *mt_redis_store(apr_pool_t *pool, const mt_redis *redis, const mt_redis_entry *entry)
+static session store(apr_pool_t *pool, const mt_redis *redis, const mt_redis_entry *entry)
 {
     session self = begin(pool, redis);
     const char *key = apr_pstrcat(pool, redis->key_prefix, entry->host, NULL);
@@ -193,7 +135,14 @@ const char *mt_redis_store(apr_pool_t *pool, const mt_redis *redis, const mt_red
         receive(&self, REDIS_REPLY_STATUS);
     }
     receive(&self, REDIS_REPLY_ARRAY);
-    return end(&self);
+    end(&self);
+    return self;
+}
+
+const char *mt_redis_store(apr_pool_t *pool, const mt_redis *redis, const mt_redis_entry *entry)
+{
+    session first = store(pool, redis, entry);
+    return first.moved_to ? store(pool, first.moved_to, entry).problem : first.problem;
 }
 
 static const char *text_at(const redisReply *list, size_t index)
@@ -238,18 +187,80 @@ static void receive_entry(session *self, const char *host, mt_redis_taker *take,
     take(context, &entry);
 }
 
+static int compare_keys(const void *one, const void *other)
+{
+    return strverscmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+static void load(session *self, mt_redis_taker *take, void *context)
+{
+    mt_list *keys = apr_array_make(self->pool, 1, sizeof(char *));
+    for (apr_hash_index_t *at = apr_hash_first(self->pool, find_keys(self)); at;
+         at = apr_hash_next(at)) {
+        APR_ARRAY_PUSH(keys, const char *) = apr_hash_this_key(at);
+    }
+    qsort(keys->elts, (size_t)keys->nelts, sizeof(char *), compare_keys);
+    MT_EACH (const char *, key, keys) {
+        send_command(self, "PTTL %s", *key);
+        send_command(self, "HMGET %s snapshot interval_seconds expiry_seconds", *key);
+    }
+    MT_EACH (const char *, key, keys) {
+        receive_entry(self, *key + strlen(self->redis->key_prefix), take, context);
+    }
+}
+
+/* HELLO, since every user may send it. A Redis before version 6 answers with an error. */
+static bool is_cluster(session *self)
+{
+    send_command(self, "HELLO 2");
+    const redisReply *facts = receive(self, ANY_REPLY);
+    for (size_t i = 0; facts && i < facts->elements; i += 2) {
+        if (!strcmp(text_at(facts, i), "mode")) {
+            return !strcmp(text_at(facts, i + 1), "cluster");
+        }
+    }
+    return false;
+}
+
+/* Each range of slots is [first, last, [host, port, id], its replicas]. */
+static mt_list *find_masters(session *self)
+{
+    mt_list *masters = apr_array_make(self->pool, 1, sizeof(mt_redis *));
+    apr_hash_t *known = apr_hash_make(self->pool);
+    send_command(self, "CLUSTER SLOTS");
+    const redisReply *ranges = receive(self, REDIS_REPLY_ARRAY);
+    for (size_t i = 0; ranges && i < ranges->elements; i++) {
+        const redisReply *range = ranges->element[i];
+        if (range->elements < 3 || range->element[2]->elements < 2) {
+            note_problem(self, STRANGE_ANSWER);
+            break;
+        }
+        const mt_redis *master = node_at(self, text_at(range->element[2], 0),
+                                         (int)range->element[2]->element[1]->integer);
+        if (!apr_hash_get(known, master->url, APR_HASH_KEY_STRING)) {
+            apr_hash_set(known, master->url, APR_HASH_KEY_STRING, master);
+            APR_ARRAY_PUSH(masters, const mt_redis *) = master;
+        }
+    }
+    return masters;
+}
+
 const char *mt_redis_load(apr_pool_t *pool, const mt_redis *redis, mt_redis_taker *take,
                           void *context)
 {
     session self = begin(pool, redis);
-    apr_hash_t *keys = find_keys(&self);
-    for (apr_hash_index_t *at = apr_hash_first(pool, keys); at; at = apr_hash_next(at)) {
-        send_command(&self, "PTTL %s", apr_hash_this_key(at));
-        send_command(&self, "HMGET %s snapshot interval_seconds expiry_seconds",
-                     apr_hash_this_key(at));
+    /* A scan sees only the keys of the node that it is sent to. */
+    const mt_list *masters = is_cluster(&self) ? find_masters(&self) : NULL;
+    if (!masters) {
+        load(&self, take, context);
     }
-    for (apr_hash_index_t *at = apr_hash_first(pool, keys); at; at = apr_hash_next(at)) {
-        receive_entry(&self, apr_hash_this_val(at), take, context);
+    const char *problem = end(&self);
+    MT_EACH (const mt_redis *, master, masters) {
+        if (!problem) {
+            self = begin(pool, *master);
+            load(&self, take, context);
+            problem = end(&self);
+        }
     }
-    return end(&self);
+    return problem;
 }

@@ -1,20 +1,11 @@
-/* A fleet's snapshots in Redis: a hash for each host, which expires unless it is pushed again. */
+/* A fleet's snapshots in Redis or a Redis Cluster: a hash for each host, which expires unless it is
+ * pushed again. */
 #ifndef MEMTRACK_CLI_INPUT_REDIS_H
 #define MEMTRACK_CLI_INPUT_REDIS_H
 
+#include "cli/input/redis_address.h"
 #include "cli/input/source.h"
 #include "model/snapshot.h"
-
-typedef struct {
-    const char *url; /* NULL without --redis */
-    const char *password_file;
-    const char *fleet;
-} mt_redis_options;
-
-/* The flags that fill an mt_redis_options. */
-extern const struct argp mt_redis_argp;
-
-typedef struct mt_redis mt_redis;
 
 typedef struct {
     const char *host;
@@ -23,9 +14,6 @@ typedef struct {
     int64_t expiry_seconds;
     int64_t age_seconds; /* by Redis's own clock, so that the hosts' clocks do not matter */
 } mt_redis_entry;
-
-/* Checks the options and reads the password, or exits. It does not connect. */
-mt_redis *mt_redis_make(apr_pool_t *pool, const mt_redis_options *options, int64_t timeout_seconds);
 
 /* Each makes a connection of its own, and returns NULL or a message that names the server. */
 const char *mt_redis_store(apr_pool_t *pool, const mt_redis *redis, const mt_redis_entry *entry);

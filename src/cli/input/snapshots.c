@@ -8,9 +8,12 @@
 
 #include "format/compact.h"
 #include "format/json_read.h"
+#include "format/snapshot_read.h"
 
 const char *mt_snapshot_parse(apr_pool_t *pool, mt_source_content content, mt_snapshot *snapshot)
 {
+    size_t mark = mt_byte_order_mark(content.bytes, content.length);
+    content = (mt_source_content){content.bytes + mark, content.length - mark};
     if (!strncmp(content.bytes, MT_COMPACT_MAGIC, strlen(MT_COMPACT_MAGIC))) {
         return mt_compact_read(pool, content.bytes, snapshot);
     }

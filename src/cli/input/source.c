@@ -1,9 +1,13 @@
 #include "cli/input/source.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include <apr_fnmatch.h>
 #include <apr_strings.h>
 #include <apr_uri.h>
 
@@ -11,6 +15,7 @@
 
 /* Long enough for a loaded server, short enough that a dead one does not stall a script. */
 enum { DEFAULT_TIMEOUT_SECONDS = 30 };
+enum { CHUNK_BYTES = 64 * 1024 };
 enum { HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
 enum { NETRC_FILE = MT_FIRST_LONG_OPTION, CACERT, CERT, KEY, INSECURE, TIMEOUT };
 
@@ -18,7 +23,7 @@ typedef struct {
     FILE *stream; /* grows `bytes` */
     char *bytes;
     size_t length, received_bytes, limit_bytes;
-} collector;
+} received;
 
 static const struct argp_option flags[] = {
     {"user", 'u', "NAME:PASSWORD", 0, "Basic authentication (default: from ~/.netrc)", 0},
@@ -98,6 +103,28 @@ static apr_status_t release_transfer(void *transfer)
     return APR_SUCCESS;
 }
 
+/* By libcurl's own reading of the URL, since that decides where the request goes. */
+static bool is_on_this_machine(const char *url)
+{
+    static const char *const names[] = {"localhost", "localhost.", "*.localhost",
+                                        "\\[::1]",   "\\[::]",     "\\[::ffff:127.*]"};
+    CURLU *parts = curl_url();
+    char *host = NULL;
+    struct in_addr address;
+    bool is_here = false;
+    if (!curl_url_set(parts, CURLUPART_URL, url, 0) &&
+        !curl_url_get(parts, CURLUPART_HOST, &host, 0)) {
+        is_here =
+            inet_aton(host, &address) && (!address.s_addr || inet_netof(address) == IN_LOOPBACKNET);
+        for (size_t i = 0; i < MT_COUNT_OF(names); i++) {
+            is_here |= apr_fnmatch(names[i], host, APR_FNM_CASE_BLIND) == APR_SUCCESS;
+        }
+    }
+    curl_free(host);
+    curl_url_cleanup(parts);
+    return is_here;
+}
+
 CURL *mt_source_transfer(apr_pool_t *pool, const mt_source_options *options, const char *url)
 {
     CURL *transfer = curl_easy_init();
@@ -114,6 +141,10 @@ CURL *mt_source_transfer(apr_pool_t *pool, const mt_source_options *options, con
     curl_easy_setopt(transfer, CURLOPT_NETRC_FILE, options->netrc_file);
     curl_easy_setopt(transfer, CURLOPT_SSLCERT, options->certificate_file);
     curl_easy_setopt(transfer, CURLOPT_SSLKEY, options->key_file);
+    /* A proxy would get the password, and would reach its own loopback rather than ours. */
+    if (is_on_this_machine(url)) {
+        curl_easy_setopt(transfer, CURLOPT_PROXY, "");
+    }
     if (options->ca_file) {
         curl_easy_setopt(transfer, CURLOPT_CAINFO, options->ca_file);
     }
@@ -127,13 +158,13 @@ CURL *mt_source_transfer(apr_pool_t *pool, const mt_source_options *options, con
 /* Takes fewer bytes than offered once past the limit, which ends the reading. */
 static size_t collect(char *bytes, size_t size, size_t count, void *target)
 {
-    collector *self = target;
+    received *self = target;
     self->received_bytes += size * count;
     return self->received_bytes > self->limit_bytes ? 0 : fwrite(bytes, size, count, self->stream);
 }
 
 static const char *read_url(apr_pool_t *pool, const mt_source_options *options, const char *url,
-                            collector *into)
+                            received *into)
 {
     char *detail = apr_pcalloc(pool, CURL_ERROR_SIZE);
     CURL *transfer = mt_source_transfer(pool, options, url);
@@ -160,21 +191,37 @@ static const char *read_url(apr_pool_t *pool, const mt_source_options *options, 
     return problem;
 }
 
-static const char *read_file(const char *path, collector *into)
+int mt_source_open(const char *path)
 {
-    FILE *file = strcmp(path, "-") ? fopen(path, "re") : stdin;
-    if (!file) {
+    return strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+}
+
+const char *mt_gzip_problem(gzFile file)
+{
+    int error = Z_OK;
+    gzerror(file, &error);
+    return error == Z_OK          ? NULL
+           : error == Z_ERRNO     ? strerror(errno)
+           : error == Z_BUF_ERROR ? "its gzip data is cut off"
+                                  : "its gzip data is corrupt";
+}
+
+static const char *read_file(const char *path, bool keeps_gzip, received *into)
+{
+    int descriptor = mt_source_open(path);
+    if (descriptor < 0) {
         return strerror(errno);
     }
-    char chunk[BUFSIZ];
-    size_t length = 0;
+    gzFile file = gzdopen(descriptor, "rb");
+    char chunk[CHUNK_BYTES];
+    ssize_t length = 0;
     do {
-        length = fread(chunk, 1, sizeof chunk, file);
-    } while (length && collect(chunk, 1, length, into) == length);
-    const char *problem = length || ferror(file) ? strerror(errno) : NULL;
-    if (file != stdin) {
-        (void)fclose(file);
-    }
+        length =
+            keeps_gzip ? read(descriptor, chunk, sizeof chunk) : gzread(file, chunk, sizeof chunk);
+    } while (length > 0 && collect(chunk, 1, (size_t)length, into) == (size_t)length);
+    const char *problem = mt_gzip_problem(file);
+    problem = problem || !length ? problem : strerror(errno);
+    gzclose(file);
     return problem;
 }
 
@@ -187,13 +234,13 @@ static apr_status_t release_bytes(void *bytes)
 const char *mt_source_read(apr_pool_t *pool, const mt_source_options *options, const char *source,
                            size_t limit_bytes, mt_source_content *content)
 {
-    collector into = {.limit_bytes = limit_bytes};
+    received into = {.limit_bytes = limit_bytes};
     into.stream = open_memstream(&into.bytes, &into.length);
     if (!into.stream) {
         mt_fail("out of memory");
     }
     const char *problem = mt_source_is_url(source) ? read_url(pool, options, source, &into)
-                                                   : read_file(source, &into);
+                                                   : read_file(source, options->keeps_gzip, &into);
     (void)fclose(into.stream);
     apr_pool_cleanup_register(pool, into.bytes, release_bytes, apr_pool_cleanup_null);
     *content = (mt_source_content){into.bytes, into.length};

@@ -3,15 +3,17 @@
 #define MEMTRACK_CLI_INPUT_SOURCE_H
 
 #include <curl/curl.h>
+#include <zlib.h>
 
 #include "cli/command.h"
 
-/* How to reach URLs. All zero means the defaults. */
+/* How to read. All zero means the defaults. */
 typedef struct {
     const char *user; /* "name:password" */
     const char *netrc_file, *ca_file, *certificate_file, *key_file;
     int64_t timeout_seconds;
     bool insecure;
+    bool keeps_gzip; /* otherwise a gzipped file is unpacked */
 } mt_source_options;
 
 /* The flags that fill an mt_source_options. List it among a subcommand's argp children, and point
@@ -33,8 +35,14 @@ const char *mt_source_label(apr_pool_t *pool, const char *source);
 const char *mt_source_with_query(apr_pool_t *pool, const char *source, const char *parameter);
 
 /* A transfer of `url` with the options applied, for callers that drive libcurl themselves. It
- * follows no redirect, and is released with `pool`. */
+ * follows no redirect, takes no proxy to loopback, and is released with `pool`. */
 CURL *mt_source_transfer(apr_pool_t *pool, const mt_source_options *options, const char *url);
+
+/* A descriptor for a file, or for standard input. -1 with errno if it does not open. */
+int mt_source_open(const char *path);
+
+/* NULL, or why reading the file ended early. */
+const char *mt_gzip_problem(gzFile file);
 
 /* Reads all of `source` into memory that lives as long as `pool`, giving up as soon as it exceeds
  * `limit_bytes`. Returns NULL, or one line that names the source and what went wrong. */

@@ -84,13 +84,15 @@ void mt_read_profiles(mt_profile *profile, const mt_source_options *options,
                       const char *const *sources, int count)
 {
     apr_pool_t *pool = profile->pool;
+    mt_source_options packed = *options;
+    packed.keeps_gzip = true; /* gzip is part of the format, whose reader checks it */
     apr_pool_t *scratch = NULL;
     apr_pool_create(&scratch, pool);
     for (int i = 0; i < count; i++) {
         const char *source = mt_source_with_query(scratch, sources[i], "pprof");
         mt_source_content content;
         const char *problem =
-            mt_source_read(scratch, options, source, MT_PPROF_LIMIT_BYTES, &content);
+            mt_source_read(scratch, &packed, source, MT_PPROF_LIMIT_BYTES, &content);
         if (problem) {
             mt_fail("%s", problem);
         }

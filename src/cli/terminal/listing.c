@@ -194,37 +194,49 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
                                   "Peak max", is_chosen ? sort : "RSS change", "<Virtual host",
                                   "<Handler", "<Route", NULL});
     MT_EACH (const mt_route, row, rows) {
-        mt_listing_row(table, mt_verdict_names[row->verdict], mt_human_count(pool, row->requests),
-                       mt_human_bytes(pool, row->kept_bytes),
-                       mt_human(pool, MT_SIGNED_BYTES, row->growth_bytes_per_request),
-                       mt_human_bytes(pool, row->mean[MT_PEAK_BYTES]),
-                       mt_human_bytes(pool, row->max[MT_PEAK_BYTES]),
-                       mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), row->vhost,
-                       row->handler, mt_route_title(pool, row), NULL);
+        mt_listing_row(
+            table, mt_verdict_names[row->verdict], mt_human_count(pool, row->requests),
+            mt_human_bytes(pool, row->kept_bytes),
+            mt_human(pool, MT_SIGNED_BYTES, row->growth_bytes_per_request),
+            mt_human_bytes(pool, row->mean[MT_PEAK_BYTES]),
+            mt_human_bytes(pool, mt_max(row->max[MT_PEAK_BYTES], row->max[MT_APP_PEAK_BYTES])),
+            mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), row->vhost, row->handler,
+            mt_route_title(pool, row), NULL);
     }
     mt_listing_write(listing, table);
 }
 
-void mt_listing_routes(const mt_listing *listing, const mt_list *routes, int usual_limit)
+mt_rows mt_listing_choose(const mt_listing *listing, apr_pool_t *pool, const mt_list *routes,
+                          int usual_limit)
 {
     mt_view unlimited = listing->view;
     unlimited.limit = 0;
-    mt_list *rows = mt_view_apply(&unlimited, listing->pool, routes);
+    mt_list *rows = mt_view_apply(&unlimited, pool, routes);
     int all = rows->nelts;
     int64_t usual = listing->format == MT_LISTING_JSON ? all : usual_limit;
     rows->nelts = (int)mt_min(all, listing->view.limit ? listing->view.limit : usual);
+    return (mt_rows){rows, all - rows->nelts};
+}
+
+void mt_listing_rows(const mt_listing *listing, mt_rows rows)
+{
     if (listing->format == MT_LISTING_JSON) {
-        mt_json_put_list(&listing->out, &mt_route_schema, rows);
+        mt_json_put_list(&listing->out, &mt_route_schema, rows.shown);
         return;
     }
     if (listing->format == MT_LISTING_HTML) {
-        mt_html_routes(&listing->out, rows, NULL);
+        mt_html_routes(&listing->out, rows.shown, NULL);
     }
     else {
-        write_routes_as_text(listing, rows);
+        write_routes_as_text(listing, rows.shown);
     }
-    if (rows->nelts < all) {
+    if (rows.more) {
         mt_listing_say(listing, "%s more; --limit shows them.",
-                       mt_human_count(listing->pool, all - rows->nelts));
+                       mt_human_count(listing->pool, rows.more));
     }
+}
+
+void mt_listing_routes(const mt_listing *listing, const mt_list *routes, int usual_limit)
+{
+    mt_listing_rows(listing, mt_listing_choose(listing, listing->pool, routes, usual_limit));
 }

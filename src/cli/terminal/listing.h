@@ -50,6 +50,15 @@ void mt_listing_write(const mt_listing *listing, const mt_grid *table);
  * most `usual_limit` rows. */
 void mt_listing_routes(const mt_listing *listing, const mt_list *routes, int usual_limit);
 
+/* The same in two steps. The chosen rows are in `pool`, and refer to what `routes` refers to. */
+typedef struct {
+    mt_list *shown;
+    int more;
+} mt_rows;
+mt_rows mt_listing_choose(const mt_listing *listing, apr_pool_t *pool, const mt_list *routes,
+                          int usual_limit);
+void mt_listing_rows(const mt_listing *listing, mt_rows rows);
+
 /* Whether a shell pattern matches a route's title, or the title without its leading words. */
 bool mt_route_matches(apr_pool_t *pool, const char *pattern, const char *title);
 

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "format/json_read.h"
+#include "format/snapshot_read.h"
 
 void fuzz(apr_pool_t *pool, char *text, size_t length)
 {
