@@ -129,6 +129,11 @@ void mt_account_alarm(mt_account *account)
 
 MT_HOT void mt_account_open(mt_account *account)
 {
+    static mt_word threads;
+    if (MT_UNLIKELY(!mt_thread.number)) {
+        mt_thread.number = (uint16_t)(MT_ADD(threads, 1) + 1);
+    }
+    account->thread = mt_thread.number;
     account->meter = (mt_meter){.alarm_bytes = MT_ALARM_STEP_BYTES};
 }
 

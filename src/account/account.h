@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     mt_meter meter;
     mt_owner owner;
+    uint16_t thread; /* the number of the one that opened it */
     mt_orders orders;
     mt_capture capture;
 } mt_account;
@@ -46,7 +47,8 @@ typedef struct {
     int64_t interval;  /* the mean with which that was drawn; 0 in a new thread */
     uint64_t random;
     const void *dying_pool;
-    void *ended; /* requests whose pools are going, for mt_account_events.pool_gone */
+    void *ended;     /* requests whose pools are going, for mt_account_events.pool_gone */
+    uint16_t number; /* in the order in which threads first opened an account; 0 before */
     bool is_inside;
 } mt_thread_state;
 

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 typedef struct {
-    uint32_t epoch;
+    /* Without the lock, requests that keep nothing raise `age` as far as `unwatched_until`. A count
+     * that two threads lose between them does no harm. */
+    mt_word age, unwatched_until;
+    _Atomic uint32_t epoch;
     int listed; /* its share, or 0 if it is summed with the unlisted */
-    int64_t age;
     mt_owner owner;
-    mt_growth growth;
+    mt_growth_track track;
 } kept_route;
 
 struct mt_kept_routes {
@@ -59,7 +61,7 @@ static void promote(mt_kept_routes *routes, kept_route *route)
     list_at(routes, route, place);
 }
 
-MT_HOT static void receive(mt_kept_routes *routes, kept_route *route, mt_owner *from)
+static void receive(mt_kept_routes *routes, kept_route *route, mt_owner *from)
 {
     bool has_bytes = mt_owner_bytes(from) != 0;
     mt_ledger_transfer(routes->ledger, from, &route->owner);
@@ -77,31 +79,43 @@ static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
     }
     if (id.epoch > route->epoch) {
         receive(routes, other, &route->owner);
+        MT_STORE(other->unwatched_until, 0);
         routes->listed[route->listed] = NULL;
-        *route = (kept_route){.epoch = id.epoch};
+        route->listed = 0;
+        route->owner = (mt_owner){0};
+        route->track = (mt_growth_track){0};
+        MT_STORE(route->age, 0);
+        MT_STORE(route->unwatched_until, 0);
+        MT_STORE(route->epoch, id.epoch);
     }
     return route;
 }
 
-MT_HOT int64_t mt_kept_routes_take(mt_kept_routes *routes, mt_owner *request, mt_row_id id,
-                                   mt_growth_state *shared, int64_t route_requests, int64_t time,
-                                   int64_t connections)
+static mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_row_id id,
+                               int64_t connections)
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);
-    receive(routes, route, request);
-    mt_growth_step step = {++route->age, route_requests, mt_owner_bytes(&route->owner), time,
-                           connections};
-    if (step.kept_bytes || route->growth.top_bytes) {
-        mt_growth_update(&route->growth, shared, &step);
-    }
-    if (route->listed) {
-        mt_route_share *share = &routes->shares[route->listed];
-        const mt_anchor *anchor = &route->growth.older;
-        MT_STORE(share->rise_bytes, step.kept_bytes - anchor->kept_bytes);
-        MT_STORE(share->run_requests, step.age - anchor->age);
-        MT_STORE(share->run_start, anchor->time);
-    }
+    receive(routes, route, &request->owner);
+    mt_taken taken = {.kept_bytes = mt_owner_bytes(&route->owner)};
+    int64_t unwatched = mt_max(MT_LOAD(route->age) - route->track.now.age, 0);
+    mt_growth_reading reading = {unwatched + 1, taken.kept_bytes, request->thread, connections};
+    mt_growth_track_add(&route->track, &reading, &taken.evidence);
+    MT_STORE(route->age, route->track.now.age);
+    MT_STORE(route->unwatched_until, taken.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);
     pthread_mutex_unlock(&routes->ledger->lock);
-    return step.kept_bytes;
+    return taken;
+}
+
+MT_HOT mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row_id id,
+                                    int64_t connections)
+{
+    kept_route *route = &routes->rows[id.row];
+    int64_t age = MT_LOAD(route->age);
+    if (age >= MT_LOAD(route->unwatched_until) || id.epoch != MT_LOAD(route->epoch) ||
+        mt_owner_bytes(&request->owner)) {
+        return take_with_lock(routes, request, id, connections);
+    }
+    MT_STORE(route->age, age + 1);
+    return (mt_taken){0};
 }

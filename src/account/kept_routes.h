@@ -3,18 +3,23 @@
 #ifndef MEMTRACK_ACCOUNT_KEPT_ROUTES_H
 #define MEMTRACK_ACCOUNT_KEPT_ROUTES_H
 
-#include "growth/rule.h"
-#include "account/ledger.h"
+#include "account/account.h"
+#include "growth/track.h"
 
 typedef struct mt_kept_routes mt_kept_routes;
 
 /* For rows 0 to `rows` - 1, publishing to MT_ROUTE_SHARES zeroed shares. NULL without memory. */
 mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_share *shares);
 
-/* A request of the route has ended. Takes over what it still holds, applies the growth rule and
- * returns what this child now keeps for the route. Any thread; takes the ledger's lock. */
-int64_t mt_kept_routes_take(mt_kept_routes *routes, mt_owner *request, mt_row_id id,
-                            mt_growth_state *shared, int64_t route_requests, int64_t time,
-                            int64_t connections);
+typedef struct {
+    int64_t kept_bytes;          /* what this worker now keeps for the route */
+    mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
+} mt_taken;
+
+/* A request of the route has ended: takes over what it still holds. `connections` are those open
+ * in the worker, or 0. Any thread. It takes the ledger's lock, unless neither the request nor the
+ * route keeps anything. */
+mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row_id id,
+                             int64_t connections);
 
 #endif

@@ -33,18 +33,9 @@ enum { MT_OTHER_ROW = 0 };
 typedef struct {
     _Atomic mt_row_id route;
     mt_word bytes[MT_KEPT_KINDS];
-    mt_word rise_bytes; /* the recent change of those bytes, over these requests, since this time */
-    mt_word run_requests;
-    mt_word run_start;
 } mt_route_share;
 
 /* A child lists the routes that keep the most. The first share sums all the others. */
 enum { MT_ROUTE_SHARES = 64 };
-
-/* What the children share of the growth rule, for each route. */
-typedef struct {
-    mt_word fall_bytes;     /* the deepest recent drop of what one child kept */
-    mt_word until_requests; /* the route is growing while it has had fewer requests */
-} mt_growth_state;
 
 #endif

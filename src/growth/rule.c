@@ -1,180 +1,291 @@
 #include "growth/rule.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
+
+#include "base/kept.h"
+
+/* Odds of about 5 to 1, which two stray samples can give. */
+static const double SUSPECT_WEIGHT = 1.5;
+
+/* Less than this, over all workers, is not worth a verdict. */
+static const double LEAST_GAIN_BYTES = 128 << 10;
+
+/* In young workers, steady gains may be a cache that fills. They count all the same if they are
+ * large, per request or per worker, or if workers are replaced before they grow any older. */
+static const double WARM_UP_AGE = 256, WARM_UP_BYTES = 8 << 20;
+static const double HEAVY_RATE = 96 << 10, HEAVY_GAIN_BYTES = 2 << 20;
+static const double LEAST_TURNOVER_REQUESTS = 1024, TURNOVERS = 3, TURNOVER_WORKERS = 64;
+
+/* What has fallen once can fall again. So each worker must have risen by more than its falls,
+ * unless the evidence is overwhelming. A heap that is collected when it has doubled passes. What
+ * wanders, as a queue or the samples of a full cache do, can go far without a fall. */
+static const double RISE_PER_FALL = 1.25, RISE_PER_WANDERING_FALL = 6, OVERWHELMING_WEIGHT = 18;
+
+/* A route is cleared after the first figure if it is quiet, and else after the second. */
+static const double QUIET_REQUESTS = 256, PATIENT_REQUESTS = 4096;
+
+/* A leak has ended when this many of its steps have not come. One that does come makes up for a
+ * few, so chance alone ends a leak less than once in 10,000 steps. */
+static const double MISSING_STEPS = 12, GAIN_CREDIT = 3;
+
+/* A trial that has seen gains die down starts again, so that the past cannot outvote a new leak. */
+static const double LONG_TRIAL_REQUESTS = 16384;
 
 enum {
-    SURE_WARM_UP = 8,            /* requests in which any amount is warm-up */
-    LIKELY_WARM_UP = 256,        /* and those in which a modest amount is */
-    WARM_UP_BYTES = 8 << 20,     /* the modest amount */
-    LEAST_STEP_BYTES = 64 << 10, /* two samples, so that one stray sample is no step */
-    LEAST_STEP_REQUESTS = 4,
-    LEAST_FALL_REQUESTS = 4,
-    LEAST_DOUBLINGS = 3,
-    COLLECTED_PARTS = 6,          /* a fall by one part in this many can be a collection */
-    CONNECTION_BYTES = 256 << 10, /* the most that passes for one connection's state */
-    MEMORY_REQUESTS = 16384       /* how long an old top, fall or anchor counts in full */
+    PACE_REQUESTS = 16384,
+    BUSY_SPINS = 4096,
+    BUSY_MICROS = 1000000, /* a holder that has not let go by then was killed */
+    FINEST_INTERVAL = 1 << 10,
+    FINE_SAMPLES = 16 /* per request */
 };
 
-/* The older anchor lies at a quarter to a half of the route's life in this child, and at most
- * two memories back: far enough to average out sampling, late enough to leave out warm-up. */
-static void move_anchors(mt_growth *growth, const mt_growth_step *step)
+/* Beyond any true figure, yet far from overflow. */
+static const int64_t MOST = (int64_t)1 << 48;
+
+static int64_t whole(double value)
 {
-    mt_anchor here = {step->age, step->kept_bytes, step->time};
-    if (!growth->newer.age) {
-        growth->older = growth->newer = here;
-    }
-    else if (step->age - growth->newer.age >= mt_min(growth->newer.age, MEMORY_REQUESTS)) {
-        growth->older = growth->newer;
-        growth->newer = here;
-    }
+    return value > 0 ? (int64_t)fmin(value + 0.5, (double)MOST) : 0;
 }
 
-/* The span of the checkpoints if they are complete and evenly spread, else 0. */
-static int64_t steady_span(const int64_t *checkpoints, int count)
+static int64_t bounded(int64_t value)
 {
-    int64_t span = checkpoints[count - 1] - checkpoints[0];
-    for (int i = 1; i < count; i++) {
-        if (checkpoints[i] - checkpoints[i - 1] > span / 2) {
-            return 0;
+    return mt_min(mt_max(value, 0), MOST);
+}
+
+static bool is_sound(const mt_growth_evidence *evidence)
+{
+    const int64_t figures[] = {evidence->age, evidence->gain_bytes, evidence->top_bytes,
+                               evidence->fall_bytes, evidence->climb_bytes};
+    const int64_t parts_of_age[] = {evidence->requests, evidence->counted, evidence->pause_requests,
+                                    evidence->repeats, evidence->climb_requests};
+    bool is_within = evidence->requests > 0;
+    for (size_t i = 0; is_within && i < MT_COUNT_OF(figures); i++) {
+        is_within = figures[i] == bounded(figures[i]);
+    }
+    for (size_t i = 0; is_within && i < MT_COUNT_OF(parts_of_age); i++) {
+        is_within = parts_of_age[i] >= 0 && parts_of_age[i] <= evidence->age;
+    }
+    return is_within;
+}
+
+static bool take_turn(mt_growth_state *state, int64_t now)
+{
+    for (int spin = 0; spin < BUSY_SPINS; spin++) {
+        int64_t since = MT_LOAD(state->busy_since);
+        if ((!since || fabs((double)now - (double)since) > BUSY_MICROS) &&
+            atomic_compare_exchange_strong(&state->busy_since, &since, now | 1)) {
+            return true;
         }
     }
-    return checkpoints[0] ? span : 0;
+    return false;
 }
 
-static void add_step(int64_t *checkpoints, int count, mt_growth_state *shared,
-                     int64_t route_requests)
+/* The pace is measured over the latest half to three quarters of the requests, up to a limit. */
+static void count_requests(mt_growth_state *state, int64_t more, int64_t now)
 {
-    memmove(checkpoints, checkpoints + 1, (size_t)(count - 1) * sizeof *checkpoints);
-    checkpoints[count - 1] = route_requests;
-    int64_t span = steady_span(checkpoints, count);
-    if (span > 0) {
-        mt_raise(&shared->until_requests, route_requests + 2 * span);
+    int64_t requests = bounded(MT_LOAD(state->requests)) + more;
+    int64_t newer = bounded(MT_LOAD(state->newer.requests));
+    MT_STORE(state->requests, requests);
+    if (requests - newer >= mt_min(newer, PACE_REQUESTS)) {
+        MT_STORE(state->older.requests, newer);
+        MT_STORE(state->older.time, MT_LOAD(state->newer.time));
+        MT_STORE(state->newer.requests, requests);
+        MT_STORE(state->newer.time, now);
     }
 }
 
-static bool has_doubled(int64_t now, int64_t before)
+static void add_to_trial(struct mt_growth_trial *trial, const mt_growth_evidence *evidence)
 {
-    return now >= before + before / 2 && now <= 3 * before;
-}
-
-/* An array that doubles when it is full has ever rarer steps, which are never evenly spread. It
- * fills at a steady pace if each is about twice as large as the last, and twice as long in coming.
- */
-static bool keeps_doubling(mt_growth *growth, const mt_growth_step *step)
-{
-    int64_t bytes = step->kept_bytes - growth->level_bytes;
-    int64_t requests = step->age - growth->checkpoint_age;
-    bool doubles =
-        has_doubled(bytes, growth->step_bytes) && has_doubled(requests, growth->step_requests);
-    growth->doublings = doubles ? growth->doublings + 1 : 0;
-    growth->step_bytes = bytes;
-    growth->step_requests = requests;
-    return growth->doublings >= LEAST_DOUBLINGS;
-}
-
-static void add_checkpoint(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
-{
-    int64_t *checkpoints = growth->checkpoints;
-    if (keeps_doubling(growth, step)) {
-        int64_t wait = step->route_requests - checkpoints[MT_CHECKPOINTS - 1];
-        mt_raise(&shared->until_requests, step->route_requests + 3 * wait);
+    trial->requests += (double)evidence->requests;
+    trial->top_bytes = fmax(trial->top_bytes, (double)evidence->top_bytes);
+    double fading = exp(-(double)evidence->requests / LONG_TRIAL_REQUESTS);
+    double factor = evidence->is_wandering ? RISE_PER_WANDERING_FALL : RISE_PER_FALL;
+    trial->doubt_bytes = fmax(trial->doubt_bytes * fading, factor * (double)evidence->fall_bytes);
+    if ((double)evidence->age > trial->oldest_age * M_SQRT2) {
+        trial->oldest_age = (double)evidence->age;
+        trial->requests_at_oldest = trial->requests;
     }
-    growth->checkpoint_age = step->age;
-    growth->level_bytes = step->kept_bytes;
-    add_step(checkpoints, MT_CHECKPOINTS, shared, step->route_requests);
+    mt_ages_add(&trial->ages, evidence);
 }
 
-/* A step is two deviations of sampling above the last. One as far below starts the count again,
- * and so does a fall that is no brisker than its rise, as in a queue that wanders. */
-static void add_trough(mt_troughs *troughs, mt_growth_state *shared, int64_t route_requests)
+/* How many times its present length the trial needs before steady gains are not warm-up. */
+static double youth(const mt_growth_state *state, const mt_weighing *found)
 {
-    int64_t rise = troughs->turn_bytes - troughs->level_bytes;
-    double noise = 2 * sqrt(2.0 * MT_LEDGER_INTERVAL * (double)troughs->turn_bytes);
-    if (llabs(rise) < mt_max(LEAST_STEP_BYTES, (int64_t)noise)) {
+    const struct mt_growth_trial *trial = &state->trial;
+    bool is_heavy = found->rate >= HEAVY_RATE && found->gain_bytes >= HEAVY_GAIN_BYTES;
+    double bytes = fmax(is_heavy ? 0 : WARM_UP_BYTES, 2 * state->warm_up_bytes);
+    double turnover = fmax(fmax(LEAST_TURNOVER_REQUESTS, TURNOVERS * trial->requests_at_oldest),
+                           TURNOVER_WORKERS * state->warm_up_age);
+    double by_age = fmax(WARM_UP_AGE, 2 * state->warm_up_age) / found->oldest_age;
+    return fmin(fmin(by_age, bytes / (found->rate * found->oldest_age)),
+                turnover / trial->requests);
+}
+
+static void learn_warm_up(mt_growth_state *state, double age, double bytes)
+{
+    state->warm_up_age = fmax(state->warm_up_age, age);
+    state->warm_up_bytes = fmax(state->warm_up_bytes, bytes);
+}
+
+static void publish(mt_growth_state *state, bool is_suspected, double rate, double needed)
+{
+    MT_STORE(state->is_suspected, is_suspected);
+    MT_STORE(state->bytes_per_request, whole(rate));
+    MT_STORE(state->requests_needed, whole(needed));
+}
+
+static void convict(mt_growth_state *state, double rate, double pause, double proof)
+{
+    state->leak = (struct mt_growth_leak){rate, pause, fmax(proof, QUIET_REQUESTS), 0};
+    if (MT_LOAD(state->since_reload) != MT_RELOAD_NO_LEAK) {
+        MT_STORE(state->since_reload, MT_RELOAD_STILL_LEAKING);
+    }
+    publish(state, false, fmax(rate, 1), 0);
+    MT_STORE(state->verdict, MT_GROWTH_STEADY);
+}
+
+/* The ledger's samples are steps too, however finely the evidence was sampled. */
+static void convict_by_steps(mt_growth_state *state, double rate, double step_bytes)
+{
+    double gap_requests = fmax(step_bytes, MT_LEDGER_INTERVAL) / rate;
+    convict(state, rate, GAIN_CREDIT * gap_requests, MISSING_STEPS * gap_requests);
+}
+
+/* A worker that had grown and then stopped shows a warm-up. One that never grew shows a fix. */
+static void acquit(mt_growth_state *state, const mt_growth_evidence *last)
+{
+    bool never_grew = last->pause_requests > last->age / 2 &&
+                      (double)last->top_bytes < state->leak.rate * (double)last->age / 16;
+    bool is_fixed = never_grew || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
+    if (!is_fixed) {
+        learn_warm_up(state, (double)(last->age - last->pause_requests), (double)last->top_bytes);
+    }
+    state->trial = (struct mt_growth_trial){0};
+    MT_STORE(state->since_reload, is_fixed ? MT_RELOAD_FIXED : MT_RELOAD_NO_LEAK);
+    MT_STORE(state->verdict, MT_GROWTH_NONE);
+    publish(state, false, 0, 0);
+}
+
+/* Arrays that double and heaps that are collected gain in bursts, all workers at once. So a
+ * worker's pause speaks against a leak only when it is longer than the leak's own pauses. */
+static void hear_defence(mt_growth_state *state, const mt_growth_evidence *evidence)
+{
+    struct mt_growth_leak *leak = &state->leak;
+    double age = (double)evidence->age;
+    double regrowth = 2 * (double)evidence->fall_bytes / leak->rate;
+    double patience = fmin(fmax(fmax(leak->pause_requests, regrowth), age / 8), age * 2 / 3);
+    if (evidence->gain_bytes || (double)evidence->pause_requests >= patience) {
+        double credit = GAIN_CREDIT * (double)evidence->gain_bytes / leak->rate;
+        leak->quiet_requests = fmax(leak->quiet_requests + (double)evidence->counted - credit, 0);
+    }
+    /* A climb's rate comes from a few steps. A stretch with many of them knows better. */
+    if ((double)evidence->counted >= leak->proof_requests && !(leak->quiet_requests > 0)) {
+        MT_STORE(state->bytes_per_request, evidence->gain_bytes / mt_max(evidence->counted, 1));
+    }
+    double needed = leak->proof_requests - leak->quiet_requests;
+    if (!(needed > 0)) {
+        acquit(state, evidence);
+    }
+    else if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
+        MT_STORE(state->requests_needed, whole(fmax(needed, 1)));
+    }
+}
+
+static void judge_unproven(mt_growth_state *state, const mt_weighing *found)
+{
+    struct mt_growth_trial *trial = &state->trial;
+    if (found->weight >= SUSPECT_WEIGHT) {
+        double times = fmax(MT_PROOF_WEIGHT / found->weight, youth(state, found));
+        publish(state, true, found->rate, fmax(times - 1, 0.25) * trial->requests);
         return;
     }
-    troughs->level_bytes = troughs->turn_bytes;
-    int64_t falling = troughs->turn_age - troughs->peak_age;
-    if (rise > 0 && 2 * falling < troughs->peak_age - troughs->trough_age) {
-        add_step(troughs->checkpoints, MT_TROUGH_CHECKPOINTS, shared, route_requests);
+    bool has_levelled = found->level_age > 0;
+    double needed =
+        (found->is_quiet || has_levelled ? QUIET_REQUESTS : PATIENT_REQUESTS) - trial->requests;
+    if (needed <= 0) {
+        MT_STORE(state->verdict, MT_GROWTH_NONE);
+    }
+    publish(state, false, 0, MT_LOAD(state->verdict) == MT_GROWTH_NONE ? 0 : needed);
+    if (has_levelled && trial->requests >= LONG_TRIAL_REQUESTS) {
+        learn_warm_up(state, found->level_age, trial->top_bytes);
+        *trial = (struct mt_growth_trial){0};
+    }
+}
+
+static bool is_proven(const mt_growth_state *state, const mt_weighing *found)
+{
+    return found->is_steady && found->gain_bytes >= LEAST_GAIN_BYTES && youth(state, found) <= 1 &&
+           (found->rate * found->oldest_age >= state->trial.doubt_bytes ||
+            found->weight >= OVERWHELMING_WEIGHT);
+}
+
+static void judge(mt_growth_state *state, const mt_growth_evidence *evidence)
+{
+    mt_weighing found = mt_ages_weigh(&state->trial.ages);
+    double climb_bytes = (double)evidence->climb_bytes, wait = (double)evidence->climb_requests;
+    bool is_climbing = climb_bytes > 0 && wait > 0;
+    if (is_climbing && evidence->is_doubling) {
+        convict(state, climb_bytes / wait, wait * 3 / 2, wait / 4);
+    }
+    else if (is_proven(state, &found) && (evidence->gain_bytes || !mt_growth_is_steady(state))) {
+        convict_by_steps(state, found.rate, found.step_bytes);
+    }
+    else if (is_climbing) {
+        convict_by_steps(state, climb_bytes / wait, climb_bytes / MT_TRACK_MARKS);
+    }
+    else if (mt_growth_is_steady(state)) {
+        hear_defence(state, evidence);
     }
     else {
-        memset(troughs->checkpoints, 0, sizeof troughs->checkpoints);
+        judge_unproven(state, &found);
     }
 }
 
-/* A collector that waits for its heap to double has falls that grow with a leak, so no rise is
- * ever as large as a fall. There the leak shows in what each collection leaves. */
-static void follow_troughs(mt_troughs *troughs, mt_growth_state *shared, const mt_growth_step *step)
+void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, int64_t now)
 {
-    int64_t kept = mt_max(step->kept_bytes, 0), turn = troughs->turn_bytes;
-    int64_t back = troughs->is_falling ? kept - turn : turn - kept;
-    if (back > turn / COLLECTED_PARTS) {
-        if (troughs->is_falling) {
-            add_trough(troughs, shared, step->route_requests);
-        }
-        *(troughs->is_falling ? &troughs->trough_age : &troughs->peak_age) = troughs->turn_age;
-        troughs->is_falling = !troughs->is_falling;
-    }
-    else if (back >= 0) {
+    if (!is_sound(evidence) || !take_turn(state, now)) {
         return;
     }
-    troughs->turn_bytes = kept;
-    troughs->turn_age = step->age;
+    if (state->reloads_seen != MT_LOAD(state->reloads)) {
+        state->reloads_seen = MT_LOAD(state->reloads);
+        state->trial = (struct mt_growth_trial){0};
+        state->leak.quiet_requests = 0;
+    }
+    count_requests(state, evidence->requests, now);
+    add_to_trial(&state->trial, evidence);
+    judge(state, evidence);
+    atomic_store(&state->busy_since, 0);
 }
 
-/* A fall counts only if it lasts. While one request replaces a growing buffer, the old one is
- * freed and the new one not yet the route's, so another that ends just then sees nothing kept. */
-static void note_fall(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
+void mt_growth_reload(mt_growth_state *state)
 {
-    growth->recent_bytes = mt_max(growth->recent_bytes, step->kept_bytes);
-    if (step->age % LEAST_FALL_REQUESTS == 0) {
-        mt_raise(&shared->fall_bytes, growth->top_bytes - growth->recent_bytes);
-        growth->recent_bytes = 0;
+    bool is_growing = mt_growth_is_steady(state);
+    MT_ADD(state->reloads, 1);
+    MT_STORE(state->since_reload, is_growing ? MT_RELOAD_TOO_EARLY : MT_RELOAD_NO_LEAK);
+    if (is_growing) {
+        MT_STORE(state->requests_needed, whole(QUIET_REQUESTS));
     }
 }
 
-/* What a request sets up for its connection is kept until that closes, so a gathering crowd looks
- * like a leak. Each connection beyond the child's record therefore excuses one request's rise. */
-static void excuse_newcomer(mt_growth *growth, const mt_growth_step *step)
+mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
 {
-    if (step->connections > growth->most_connections) {
-        growth->newcomers += step->connections - growth->most_connections;
-        growth->most_connections = step->connections;
-    }
-    if (growth->newcomers) {
-        growth->newcomers--;
-        int64_t rise = mt_max(step->kept_bytes - growth->last_bytes, 0);
-        int64_t excused = growth->level_bytes + mt_min(rise, CONNECTION_BYTES);
-        growth->level_bytes = mt_min(excused, growth->top_bytes);
-    }
-    growth->last_bytes = step->kept_bytes;
+    int64_t requests = bounded(MT_LOAD(state->requests));
+    return (mt_growth_answer){
+        (mt_growth_verdict)mt_min(bounded(MT_LOAD(state->verdict)), MT_GROWTH_STEADY),
+        MT_LOAD(state->is_suspected) != 0,
+        (mt_reload_outcome)mt_min(bounded(MT_LOAD(state->since_reload)), MT_RELOAD_FIXED),
+        requests ? bounded(MT_LOAD(state->requests_needed)) : whole(QUIET_REQUESTS),
+        bounded(MT_LOAD(state->bytes_per_request)),
+        requests,
+        requests - bounded(MT_LOAD(state->older.requests)),
+        MT_LOAD(state->older.time)};
 }
 
-void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step)
+int64_t mt_growth_interval(const mt_growth_state *state, int64_t heap_bytes)
 {
-    int64_t kept = step->kept_bytes;
-    move_anchors(growth, step);
-    if (step->route_requests % MEMORY_REQUESTS == 0) {
-        MT_STORE(shared->fall_bytes, MT_LOAD(shared->fall_bytes) / 2);
-    }
-    if (step->age % MEMORY_REQUESTS == 0) {
-        growth->top_bytes = (growth->top_bytes + kept) / 2;
-        growth->level_bytes = mt_min(growth->level_bytes, growth->top_bytes);
-    }
-    growth->top_bytes = mt_max(growth->top_bytes, kept);
-    note_fall(growth, shared, step);
-    excuse_newcomer(growth, step);
-
-    if (step->age <= SURE_WARM_UP || (step->age <= LIKELY_WARM_UP && kept < WARM_UP_BYTES)) {
-        growth->level_bytes = growth->top_bytes;
-        return;
-    }
-    follow_troughs(&growth->troughs, shared, step);
-    if (kept - growth->level_bytes >= mt_max(LEAST_STEP_BYTES, MT_LOAD(shared->fall_bytes)) &&
-        step->age - growth->checkpoint_age >= LEAST_STEP_REQUESTS) {
-        add_checkpoint(growth, shared, step);
-    }
+    bool is_open =
+        MT_LOAD(state->is_suspected) || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
+    int64_t interval = mt_max(heap_bytes / FINE_SAMPLES, FINEST_INTERVAL);
+    bool would_help = MT_LOAD(state->bytes_per_request) < interval && interval < MT_LEDGER_INTERVAL;
+    return is_open && would_help ? interval : 0;
 }

@@ -1,52 +1,86 @@
-/* Is a route growing? Each child is judged alone, by its requests and not by the clock: on a sum
- * over children, one step in each of them looks like a leak. docs/measures.md gives the rule. */
+/* Is a route growing? The one rule, for the module, the agents and the tool.
+ *
+ * It pools the evidence of all workers, living and dead, and goes by requests and not by the clock.
+ * An answer stands until there is evidence against it. docs/verdicts.md gives the rule in words. */
 #ifndef MEMTRACK_GROWTH_RULE_H
 #define MEMTRACK_GROWTH_RULE_H
 
-#include "base/kept.h"
+#include "base/atomics.h"
+#include "growth/ages.h"
 
-enum { MT_CHECKPOINTS = 7, MT_TROUGH_CHECKPOINTS = 5 };
+typedef enum { MT_GROWTH_TOO_EARLY, MT_GROWTH_NONE, MT_GROWTH_STEADY } mt_growth_verdict;
 
-/* Where a slope is measured from. */
+/* What has become of a leak since the code may have changed. */
+typedef enum {
+    MT_RELOAD_NO_LEAK, /* it was not growing then, or there has been no reload */
+    MT_RELOAD_TOO_EARLY,
+    MT_RELOAD_STILL_LEAKING,
+    MT_RELOAD_FIXED
+} mt_reload_outcome;
+
 typedef struct {
-    int64_t age, kept_bytes, time;
-} mt_anchor;
+    mt_growth_verdict verdict;
+    bool is_suspected; /* not growing yet, but the evidence leans that way */
+    mt_reload_outcome since_reload;
+    int64_t requests_needed;   /* roughly, to settle what is too early or suspected; else 0 */
+    int64_t bytes_per_request; /* 0 unless it is growing or suspected */
+    int64_t requests;          /* that the evidence so far covers */
+    int64_t pace_requests, pace_start; /* the latest of those, and the time since which they came */
+} mt_growth_answer;
 
-/* What is left after each collection of garbage. */
+/* One route's evidence. It starts zeroed, holds no pointer, and may lie in shared memory: nobody
+ * waits for it, and whatever is scribbled on it changes only the answer. */
 typedef struct {
-    bool is_falling;
-    int64_t turn_bytes; /* the least of this fall, or the most of this rise */
-    int64_t turn_age;
-    int64_t trough_age, peak_age; /* of the last turns */
-    int64_t level_bytes;
-    int64_t checkpoints[MT_TROUGH_CHECKPOINTS];
-} mt_troughs;
+    /* The answer, which anybody may read at any time. */
+    mt_word verdict, is_suspected, since_reload, requests_needed, bytes_per_request;
+    mt_word requests;
+    struct {
+        mt_word requests, time;
+    } older, newer; /* where the pace is measured from */
 
-/* One route in one child. It starts zeroed. */
-typedef struct {
-    int64_t top_bytes, level_bytes;
-    int64_t recent_bytes; /* the most in the last few requests */
-    int64_t last_bytes;   /* after the request before */
-    int64_t most_connections;
-    int64_t newcomers; /* requests that may yet be setting up one of those connections */
-    int64_t checkpoint_age;
-    int64_t step_bytes, step_requests;   /* the last step's rise, and the wait for it */
-    int doublings;                       /* steps in a row that doubled both */
-    int64_t checkpoints[MT_CHECKPOINTS]; /* the route's request counts, oldest first */
-    mt_troughs troughs;
-    mt_anchor older, newer;
-} mt_growth;
+    mt_word reloads;
+    mt_word busy_since; /* the rest belongs to whoever set this */
+    int64_t reloads_seen;
+    struct mt_growth_trial {
+        double requests;
+        double oldest_age, requests_at_oldest;
+        double top_bytes;
+        double doubt_bytes; /* a worker's rise up to this may be undone by its next fall */
+        mt_ages ages;
+    } trial;
+    struct mt_growth_leak {
+        double rate;
+        double pause_requests; /* how long one worker may gain nothing, and still be leaking */
+        double proof_requests; /* how many quiet requests show that it has ended */
+        double quiet_requests; /* that speak against it */
+    } leak;
+    /* The longest and the largest rise that turned out to have an end. */
+    double warm_up_age, warm_up_bytes;
+} mt_growth_state;
 
-/* One request of the route has ended. */
-typedef struct {
-    int64_t age;            /* its number among the route's requests in this child */
-    int64_t route_requests; /* and among those in all children */
-    int64_t kept_bytes;     /* what this child now keeps for the route */
-    int64_t time;
-    int64_t connections; /* open in this child */
-} mt_growth_step;
+/* Adds a worker's evidence, which may be hostile or empty. `now` is in microseconds. Any thread of
+ * any process. In the rare case that another stays busy with the state, the evidence is dropped. */
+void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, int64_t now);
 
-/* Requests from before the route kept anything in this child need no call. */
-void mt_growth_update(mt_growth *growth, mt_growth_state *shared, const mt_growth_step *step);
+/* The workers are being replaced, perhaps by other code. The answer stands, and is tried anew.
+ * Add no more evidence from the old workers. */
+void mt_growth_reload(mt_growth_state *state);
+
+mt_growth_answer mt_growth_answer_of(const mt_growth_state *state);
+
+static inline bool mt_growth_is_steady(const mt_growth_state *state)
+{
+    return MT_LOAD(state->verdict) == MT_GROWTH_STEADY;
+}
+
+/* Suspected or growing: worth taking stacks for. */
+static inline bool mt_growth_is_suspected(const mt_growth_state *state)
+{
+    return MT_LOAD(state->is_suspected) || mt_growth_is_steady(state);
+}
+
+/* A finer interval at which to sample the route's requests, where that would settle an open
+ * question sooner; else 0. It costs a request that allocates `heap_bytes` a few more samples. */
+int64_t mt_growth_interval(const mt_growth_state *state, int64_t heap_bytes);
 
 #endif

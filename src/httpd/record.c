@@ -117,6 +117,19 @@ static void finish_record(mt_request *request)
                           growth > progress->size_before.anon_bytes / GREEDY_GROWTH_PARTS);
 }
 
+/* Returns what this child keeps for the route. A child from before a reload may run other code
+ * than the present ones, so it no longer speaks for the route. */
+MT_HOT static int64_t hand_over(mt_request *request, const mt_placing *place)
+{
+    mt_taken taken = mt_kept_routes_take(mt_self.kept_routes, &request->account, place->id,
+                                         MT_LOAD(mt_self.slot->open_connections));
+    if (taken.evidence.requests && mt_self.generation == mt_segment_generation(mt_shared)) {
+        mt_growth_add(&place->row->growth, &taken.evidence, request->record.time);
+    }
+    mt_raise(&place->row->kept_bytes, taken.kept_bytes);
+    return taken.kept_bytes;
+}
+
 static void store_record(mt_request *request)
 {
     mt_record *record = &request->record;
@@ -124,10 +137,7 @@ static void store_record(mt_request *request)
     mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, mt_owner_bytes(owner),
                       request->progress.may_fold};
     mt_placing place = mt_segment_record(mt_shared, record, &claim);
-    int64_t kept_bytes = mt_kept_routes_take(mt_self.kept_routes, owner, place.id,
-                                             &place.row->growth, place.route_requests, record->time,
-                                             MT_LOAD(mt_self.slot->open_connections));
-    mt_raise(&place.row->kept_bytes, kept_bytes);
+    int64_t kept_bytes = hand_over(request, &place);
     record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_diagnosis_end(request, &place);
     /* A reset gives the gauges' places to other names. */

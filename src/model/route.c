@@ -93,9 +93,56 @@ void mt_worst_sort(mt_list *worst)
     }
 }
 
+const char *const mt_reload_outcome_names[] = {NULL, "too early", "still leaking", "fixed"};
+
+mt_reload_outcome mt_route_since_reload(const mt_route *route)
+{
+    for (int i = MT_RELOAD_TOO_EARLY; route->since_reload && i <= MT_RELOAD_FIXED; i++) {
+        if (!strcmp(route->since_reload, mt_reload_outcome_names[i])) {
+            return (mt_reload_outcome)i;
+        }
+    }
+    return MT_RELOAD_NO_LEAK;
+}
+
+void mt_route_set_growth(mt_route *route, const mt_growth_answer *answer)
+{
+    route->verdict = answer->verdict == MT_GROWTH_STEADY ? MT_GROWING : MT_OK;
+    route->judged = answer->verdict != MT_GROWTH_TOO_EARLY;
+    route->suspected = answer->is_suspected;
+    route->requests_needed = answer->requests_needed;
+    route->since_reload = mt_reload_outcome_names[answer->since_reload];
+    route->growth_bytes_per_request = answer->bytes_per_request;
+}
+
+/* A part that the rule has said nothing of changes nothing. One that grows speaks for the whole. */
+void mt_route_join_growth(mt_route *route, const mt_route *other)
+{
+    bool grows = route->verdict == MT_GROWING, other_grows = other->verdict == MT_GROWING;
+    bool is_blank = route->requests_needed == MT_ABSENT;
+    if (other_grows > grows || (is_blank && !grows)) {
+        route->judged = other->judged;
+        route->suspected = other->suspected;
+        route->requests_needed = other->requests_needed;
+        route->since_reload = other->since_reload;
+    }
+    else if (other_grows == grows && other->requests_needed != MT_ABSENT) {
+        route->judged &= other->judged;
+        route->suspected |= other->suspected;
+        route->requests_needed = mt_max(route->requests_needed, other->requests_needed);
+        if (!route->since_reload || mt_route_since_reload(other) == MT_RELOAD_STILL_LEAKING) {
+            route->since_reload = other->since_reload;
+        }
+    }
+    route->verdict = other_grows ? MT_GROWING : route->verdict;
+    route->growth_bytes_per_request = merged_slope(route, other);
+    route->growth_bytes_per_hour =
+        mt_add(route->growth_bytes_per_hour, other->growth_bytes_per_hour);
+}
+
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
 {
-    route->growth_bytes_per_request = merged_slope(route, other);
+    mt_route_join_growth(route, other);
 #define ADD(member) route->member = mt_add(route->member, other->member)
     ADD(requests);
     ADD(overlapped);
@@ -107,16 +154,12 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     ADD(kept_heap_bytes);
     ADD(kept_pool_bytes);
     ADD(kept_mapped_bytes);
-    ADD(growth_bytes_per_hour);
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         ADD(sum[measure]);
         route->max[measure] = mt_max(route->max[measure], other->max[measure]);
     }
 #undef ADD
     route->kept_child_max_bytes = mt_max(route->kept_child_max_bytes, other->kept_child_max_bytes);
-    if (other->verdict == MT_GROWING) {
-        route->verdict = MT_GROWING;
-    }
     /* Histories have steps of their own, so a sum of rows has none. */
     route->kept_history = (mt_history){MT_ABSENT, MT_ABSENT, NULL};
     MT_EACH (const mt_peak, peak, other->peaks) {
@@ -173,6 +216,10 @@ void mt_route_conclude(mt_route *route)
     route->peak_bytes_p50 = percentile(route, 0.5);
     route->peak_bytes_p99 = percentile(route, 0.99);
     route->verdict = verdict(route);
+    if (route->verdict == MT_EXTERNAL) { /* only httpd's share was seen, and more will not help */
+        route->judged = false;
+        route->requests_needed = MT_ABSENT;
+    }
 }
 
 int64_t mt_route_weight(const mt_route *route)

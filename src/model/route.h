@@ -2,6 +2,7 @@
 #ifndef MEMTRACK_MODEL_ROUTE_H
 #define MEMTRACK_MODEL_ROUTE_H
 
+#include "growth/rule.h"
 #include "model/snapshot.h"
 
 /* What a row has for a part of the key that it sums over. */
@@ -21,11 +22,21 @@ void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, 
 /* Sorts mt_worst, highest first. */
 void mt_worst_sort(mt_list *worst);
 
+/* The values of a route's `since_reload`, by mt_reload_outcome. The first is NULL. */
+extern const char *const mt_reload_outcome_names[];
+mt_reload_outcome mt_route_since_reload(const mt_route *route);
+
+/* Takes the growth rule's answer: all but the growth per hour. Follow it with mt_route_conclude. */
+void mt_route_set_growth(mt_route *route, const mt_growth_answer *answer);
+
+/* Joins what the rule says of two parts of a route. mt_route_merge does this too. */
+void mt_route_join_growth(mt_route *route, const mt_route *other);
+
 /* Adds `other` to `route`, whose key stays. Follow the last addition with mt_route_conclude. */
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
 
 /* Works out means, percentiles and the verdict. A verdict of MT_GROWING stays, since only the
- * children can tell that. */
+ * growth rule can tell that. */
 void mt_route_conclude(mt_route *route);
 
 /* The larger of what it keeps and the most that one request needed. */

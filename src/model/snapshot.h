@@ -94,6 +94,10 @@ typedef struct {
     const char *handler;
     const char *route;
     mt_verdict verdict;
+    bool judged;              /* false while it cannot be told whether it grows */
+    bool suspected;           /* not growing yet, but the evidence leans that way */
+    int64_t requests_needed;  /* roughly, to settle an open question; 0 if there is none */
+    const char *since_reload; /* if it was growing then: "too early", "still leaking" or "fixed" */
 
     /* Over the window. */
     int64_t requests;

@@ -1,5 +1,7 @@
 #include "store/kept.h"
 
+#include <math.h>
+
 enum { SECONDS_PER_HOUR = 3600 };
 
 static void add_share(mt_kept_sum *sum, const mt_route_share *share)
@@ -14,19 +16,7 @@ static void add_share(mt_kept_sum *sum, const mt_route_share *share)
     sum->child_max_bytes = mt_max(sum->child_max_bytes, total);
 }
 
-static void add_slope(mt_kept_sum *sum, const mt_route_share *share, apr_time_t now)
-{
-    double rise = (double)MT_LOAD(share->rise_bytes), run = (double)MT_LOAD(share->run_requests);
-    double seconds = ((double)now - (double)MT_LOAD(share->run_start)) / APR_USEC_PER_SEC;
-    if (run > 0 && seconds > 0) {
-        sum->rise_bytes += rise;
-        sum->run_requests += run;
-        sum->bytes_per_hour += rise / seconds * SECONDS_PER_HOUR;
-    }
-}
-
-mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_time_t now,
-                          apr_pool_t *pool)
+mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_pool_t *pool)
 {
     mt_kept_sum *sums = apr_pcalloc(pool, rows * sizeof *sums);
     for (int child = 0; child < segment->children.count; child++) {
@@ -38,19 +28,46 @@ mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_time_t n
                 i > 0 && id.row < rows &&
                 (id.row == MT_OTHER_ROW || mt_row_epoch(&segment->table.rows[id.row]) == id.epoch);
             add_share(&sums[is_current ? id.row : MT_OTHER_ROW], share);
-            if (is_current) {
-                add_slope(&sums[id.row], share, now);
-            }
         }
     }
     return sums;
+}
+
+static int64_t per_hour(const mt_growth_answer *answer, apr_time_t now)
+{
+    double seconds = ((double)now - (double)answer->pace_start) / APR_USEC_PER_SEC;
+    double bytes = (double)answer->bytes_per_request * (double)answer->pace_requests;
+    return seconds > 0 && bytes > 0 ? (int64_t)fmin(bytes / seconds * SECONDS_PER_HOUR, 1e15) : 0;
+}
+
+void mt_kept_read(const mt_row *row, const mt_kept_sum *kept, apr_time_t now, mt_route *route)
+{
+    route->kept_bytes = kept->total_bytes;
+    route->kept_heap_bytes = kept->bytes[MT_KEPT_HEAP];
+    route->kept_pool_bytes = kept->bytes[MT_KEPT_POOL];
+    route->kept_mapped_bytes = kept->bytes[MT_KEPT_MAPPED];
+    route->kept_child_max_bytes = kept->child_max_bytes;
+
+    /* A request to a backend passes through a child too, and either may keep memory. */
+    mt_growth_answer own = mt_growth_answer_of(&row->growth);
+    mt_growth_answer backend = mt_growth_answer_of(&row->backend_growth);
+    mt_route_set_growth(route, &own);
+    route->growth_bytes_per_hour = per_hour(&own, now);
+    if (backend.requests) {
+        mt_route behind = *route;
+        mt_route_set_growth(&behind, &backend);
+        behind.growth_bytes_per_hour = per_hour(&backend, now);
+        int64_t rate = route->growth_bytes_per_request + behind.growth_bytes_per_request;
+        mt_route_join_growth(route, &behind);
+        route->growth_bytes_per_request = rate;
+    }
 }
 
 /* Returns what all routes keep. */
 static int64_t add_route_history(const mt_segment *segment, apr_time_t now, apr_pool_t *pool)
 {
     uint32_t rows = mt_table_rows(&segment->table);
-    const mt_kept_sum *sums = mt_kept_sums(segment, rows, now, pool);
+    const mt_kept_sum *sums = mt_kept_sums(segment, rows, pool);
     int64_t total = 0;
     for (uint32_t i = 0; i < rows; i++) {
         mt_row *row = &segment->table.rows[i];

@@ -7,13 +7,14 @@
 typedef struct {
     int64_t bytes[MT_KEPT_KINDS];
     int64_t total_bytes, child_max_bytes;
-    double rise_bytes, run_requests, bytes_per_hour;
 } mt_kept_sum;
 
 /* One for each of the first `rows` rows. What a child does not list, or keeps for a route that
  * has lost its row, is under "(other)". */
-mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_time_t now,
-                          apr_pool_t *pool);
+mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_pool_t *pool);
+
+/* Sets what the route keeps, and what the growth rule says of it. */
+void mt_kept_read(const mt_row *row, const mt_kept_sum *kept, apr_time_t now, mt_route *route);
 
 /* The parent's tick: adds the present sizes of the server and the children, and what each route
  * keeps, to their histories. */

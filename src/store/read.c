@@ -1,7 +1,5 @@
 #include "store/read.h"
 
-#include <math.h>
-
 #include <apr_hash.h>
 
 #include "model/schema.h"
@@ -10,9 +8,7 @@
 enum {
     /* Rows that change hands during a reading are read again, so that no request is in two rows
      * or in none. Only a flood of greedy routes can outlast this many rounds. */
-    MOST_ROUNDS = 32,
-    /* A verdict outlives the child that earned it, but not the memory. */
-    LEAST_GROWING_BYTES = 64 << 10
+    MOST_ROUNDS = 32
 };
 
 typedef struct {
@@ -65,44 +61,6 @@ static bool read_changed_rows(const reading *from, mt_route *routes)
     return is_settled;
 }
 
-static int64_t rounded(double value)
-{
-    return mt_shared_number(llround(fmax(fmin(value, 1e18), -1e18)));
-}
-
-/* A full cache that replaces its blocks is sampled afresh each time, so its estimate wanders. This
- * is three deviations of the difference between two such estimates. A young leak is as small as
- * that, but has gained half of all it keeps. */
-static bool is_sampling_noise(const mt_kept_sum *kept)
-{
-    double heap = (double)kept->bytes[MT_KEPT_HEAP];
-    return fabs(kept->rise_bytes) < fmin(3 * sqrt(2 * heap * MT_LEDGER_INTERVAL), heap / 4);
-}
-
-static void set_kept(const reading *from, mt_route *route, const mt_kept_sum *kept)
-{
-    const mt_row *row = &from->segment->table.rows[route->row];
-    route->kept_bytes = kept->total_bytes;
-    route->kept_heap_bytes = kept->bytes[MT_KEPT_HEAP];
-    route->kept_pool_bytes = from->probes->pools ? kept->bytes[MT_KEPT_POOL] : MT_ABSENT;
-    route->kept_mapped_bytes = kept->bytes[MT_KEPT_MAPPED];
-    route->kept_child_max_bytes = kept->child_max_bytes;
-    if (kept->run_requests > 0) {
-        route->growth_bytes_per_request = rounded(kept->rise_bytes / kept->run_requests);
-        route->growth_bytes_per_hour = rounded(kept->bytes_per_hour);
-    }
-    else if (!kept->total_bytes) {
-        route->growth_bytes_per_request = route->growth_bytes_per_hour = 0;
-    }
-    if (kept->total_bytes >= LEAST_GROWING_BYTES && route->growth_bytes_per_request > 0 &&
-        MT_LOAD(row->tally.total.counts[MT_TALLY_REQUESTS]) < MT_LOAD(row->growth.until_requests)) {
-        route->verdict = MT_GROWING;
-    }
-    else if (kept->run_requests > 0 && is_sampling_noise(kept)) {
-        route->growth_bytes_per_request = route->growth_bytes_per_hour = 0;
-    }
-}
-
 /* Totals that never fall would call a route a spike for ever. */
 static void judge_by_window(const reading *from, mt_route *route)
 {
@@ -129,14 +87,17 @@ static mt_list *read_routes(const reading *from)
     } while (!read_changed_rows(from, routes) && ++round < MOST_ROUNDS);
 
     /* Two children that meet a new route at the same moment can, rarely, give it two rows. */
-    const mt_kept_sum *kept = mt_kept_sums(from->segment, rows, from->now, from->pool);
+    const mt_kept_sum *kept = mt_kept_sums(from->segment, rows, from->pool);
     apr_hash_t *by_id = apr_hash_make(from->pool);
     for (uint32_t i = 0; i < rows; i++) {
-        if (!routes[i].id || !(routes[i].requests || kept[i].total_bytes)) {
+        const mt_row *row = &from->segment->table.rows[i];
+        if (!routes[i].id ||
+            !(routes[i].requests || kept[i].total_bytes || mt_row_is_growing(row))) {
             continue;
         }
         if (from->probes->heap) {
-            set_kept(from, &routes[i], &kept[i]);
+            mt_kept_read(row, &kept[i], from->now, &routes[i]);
+            routes[i].kept_pool_bytes = from->probes->pools ? routes[i].kept_pool_bytes : MT_ABSENT;
         }
         mt_route *route = apr_hash_get(by_id, routes[i].id, APR_HASH_KEY_STRING);
         if (route) {

@@ -70,10 +70,10 @@ MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_record *record
     apr_time_t oldest = mt_segment_oldest(segment, record->time);
     mt_row_id id = mt_table_pin(&segment->table, &record->key, claim, now);
     mt_row *row = &segment->table.rows[id.row];
-    int64_t route_requests = mt_tally_add(&row->tally, now, record);
+    mt_tally_add(&row->tally, now, record);
     mt_worst_offer(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE, record, id, oldest);
     mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, record, id, oldest);
-    return (mt_placing){id, row, route_requests};
+    return (mt_placing){id, row};
 }
 
 void mt_segment_reset(const mt_segment *segment, apr_time_t now)
@@ -107,4 +107,13 @@ void mt_segment_add_generation(const mt_segment *segment, mt_generation generati
     mt_header *header = segment->header;
     header->generations[(uint64_t)MT_LOAD(header->generation_count) % MT_GENERATIONS] = generation;
     atomic_fetch_add(&header->generation_count, 1);
+    for (uint32_t i = 0; i < mt_table_rows(&segment->table); i++) {
+        mt_growth_reload(&segment->table.rows[i].growth);
+    }
+}
+
+int64_t mt_segment_generation(const mt_segment *segment)
+{
+    uint64_t count = (uint64_t)atomic_load(&segment->header->generation_count);
+    return segment->header->generations[(count - 1) % MT_GENERATIONS].generation;
 }

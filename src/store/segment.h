@@ -74,7 +74,6 @@ apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now);
 typedef struct {
     mt_row_id id;
     mt_row *row;
-    int64_t route_requests;
 } mt_placing;
 
 /* Adds a finished request, and may fold its route. The caller then finishes with the row and
@@ -89,7 +88,10 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now);
 bool mt_segment_is_first(const mt_segment *segment, mt_once_topic topic, int generation);
 bool mt_segment_was_said(const mt_segment *segment, mt_once_topic topic, int generation);
 
-/* In the parent only. */
+/* In the parent only, at the start and at each reload. Routes' verdicts are tried anew. */
 void mt_segment_add_generation(const mt_segment *segment, mt_generation generation);
+
+/* The latest that was added. */
+int64_t mt_segment_generation(const mt_segment *segment);
 
 #endif

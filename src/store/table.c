@@ -95,7 +95,9 @@ static int64_t significance(int64_t need_bytes, int64_t kept_bytes)
 /* -1 for a row that has nothing to show. */
 static int64_t row_significance(const mt_row *row, mt_period now, bool *is_protected)
 {
-    int64_t kept = MT_LOAD(row->kept_bytes);
+    /* A verdict outlives the workers that earned it, and so must its row. */
+    int64_t kept =
+        mt_max(MT_LOAD(row->kept_bytes), mt_row_is_growing(row) ? KEPT_BYTES_FOR_OWN_NAME : 0);
     *is_protected =
         kept >= KEPT_BYTES_FOR_OWN_NAME || mt_tally_count(&row->tally, now, MT_TALLY_GREEDY) > 0;
     if (kept <= 0 && !mt_tally_count(&row->tally, now, MT_TALLY_REQUESTS)) {
@@ -132,8 +134,8 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     atomic_store(&row->hash, 0);
     mt_tally_move(&table->rows[MT_OTHER_ROW].tally, &row->tally, now);
     mt_worst_empty(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE);
-    MT_STORE(row->growth.fall_bytes, 0);
-    MT_STORE(row->growth.until_requests, 0);
+    memset(&row->growth, 0, sizeof row->growth);
+    memset(&row->backend_growth, 0, sizeof row->backend_growth);
     MT_STORE(row->kept_series.count, 0);
     MT_STORE(row->gauges.present, 0);
     MT_ADD(table->state->displaced, 1);

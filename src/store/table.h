@@ -21,15 +21,15 @@ enum {
 typedef struct {
     _Alignas(64) _Atomic uint64_t state; /* the epoch, whether it is changing hands, the pins */
     _Atomic uint64_t hash;               /* of the key; 0 if the row is free */
-    mt_growth_state growth;
-    mt_word kept_bytes; /* roughly, for choosing what to displace */
-    mt_word standouts;  /* of a "{name}" route: a period, and the names given rows in it */
+    mt_word kept_bytes;                  /* roughly, for choosing what to displace */
+    mt_word standouts; /* of a "{name}" route: a period, and the names given rows in it */
     mt_rank_floor worst_floor;
     mt_tally tally;
     mt_route_key key;
     mt_worst_place worst[MT_WORST_PER_ROUTE];
     mt_series kept_series;
     mt_gauge_values gauges;
+    mt_growth_state growth, backend_growth; /* in httpd's children, and in a backend's workers */
 } mt_row;
 
 typedef struct {
@@ -67,6 +67,11 @@ uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_
 
 /* The rows that have ever been used, "(other)" included. */
 uint32_t mt_table_rows(const mt_table *table);
+
+static inline bool mt_row_is_growing(const mt_row *row)
+{
+    return mt_growth_is_steady(&row->growth) || mt_growth_is_steady(&row->backend_growth);
+}
 
 /* A row's epoch, or -1 while it changes hands. A reader compares it before and after. */
 int64_t mt_row_epoch(const mt_row *row);

@@ -100,7 +100,7 @@ static inline void prefetch(const mt_slice *slice, int peak_index)
     __builtin_prefetch(&slice->counts[peak_index], 1);
 }
 
-MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record)
+MT_HOT void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record)
 {
     int64_t peak = record->values[MT_PEAK_BYTES];
     int peak_index = MT_TALLY_PEAKS + mt_peak_bucket(peak);
@@ -125,7 +125,7 @@ MT_HOT int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_record *rec
     count(tally, slice, MT_TALLY_GREEDY, record->greedy);
     count(tally, slice, MT_TALLY_APP_REPORTS, has_report);
     MT_ADD(slice->counts[MT_TALLY_REQUESTS], 1);
-    return (MT_ADD(tally->total.counts[MT_TALLY_REQUESTS], 1) & INT64_MAX / 8) + 1;
+    MT_ADD(tally->total.counts[MT_TALLY_REQUESTS], 1);
 }
 
 static void read_slice(const mt_slice *slice, uint64_t tag, uint64_t *counts, mt_route *route)

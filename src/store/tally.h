@@ -49,8 +49,7 @@ typedef enum {
     MT_SINCE_START /* sums that never fall, for Prometheus */
 } mt_extent_of_time;
 
-/* Returns how many requests it has had since the start, this one included. */
-int64_t mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record);
+void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record);
 
 /* Sets the row's counts, sums, maxima and peaks. */
 void mt_tally_read(const mt_tally *tally, mt_period now, mt_extent_of_time extent, mt_route *route,

@@ -1,233 +1,203 @@
-/* The growth rule, on simulated children whose ledgers sample as the real one does. */
+/* The growth rule, on simulated workers. t/bench/verdicts.c prints the manual's table from them. */
 #include "unit.h"
 
-#include "dice.h"
-#include "growth/rule.h"
+#include "workers.h"
 
-enum { INTERVAL_BYTES = 32 << 10, MOST_CHILDREN = 50, RUNS = 100 };
+enum { RUNS = 20 };
 
-/* How much a child's request number `age` adds to what the child holds. */
-typedef int64_t habit(int64_t age, int64_t kept_bytes);
+static server simulated;
 
-static int64_t sampled(dice *with, int64_t bytes)
+typedef struct {
+    int ever, at_end, retracted; /* runs in which the route was called growing */
+} outcome;
+
+static outcome outcome_of(int64_t requests, site site)
 {
-    if (bytes <= 0) {
-        return bytes;
-    }
-    bool is_picked = mt_sampling_gap(&with->state, INTERVAL_BYTES) < bytes;
-    return is_picked ? mt_sampling_weight(bytes, INTERVAL_BYTES) : 0;
-}
-
-/* In how many of the runs the route is growing after its last request. */
-static int runs_flagged(habit *change, int64_t requests, int children)
-{
-    int flagged = 0;
+    outcome runs = {0};
     for (uint64_t run = 0; run < RUNS; run++) {
-        dice with = dice_for(run);
-        mt_growth growths[MOST_CHILDREN] = {0};
-        mt_growth_step steps[MOST_CHILDREN] = {0};
-        mt_growth_state shared = {0};
-        for (int64_t request = 1; request <= requests; request++) {
-            int64_t child = roll(&with, children);
-            mt_growth_step *step = &steps[child];
-            step->route_requests = step->time = request;
-            step->kept_bytes += sampled(&with, change(++step->age, step->kept_bytes));
-            mt_growth_update(&growths[child], &shared, step);
+        start(&simulated, site, run);
+        serve(&simulated, requests);
+        runs.ever += simulated.first_growing > 0;
+        runs.at_end += mt_growth_is_steady(&simulated.state);
+        runs.retracted += simulated.retractions > 0;
+    }
+    return runs;
+}
+
+/* A site leaves out the members that do not matter to it. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#define RUN(requests, ...) outcome_of(requests, (site){__VA_ARGS__})
+
+static mt_growth_answer answer(void)
+{
+    return mt_growth_answer_of(&simulated.state);
+}
+
+static void a_leak_is_found_in_workers_that_are_recycled(void **state)
+{
+    assert_int_equal(RUN(2500, {{leak, 1000, 0}}, 4, 75).at_end, RUNS);
+    assert_in_range(answer().bytes_per_request, 700, 1300);
+    assert_in_range(RUN(12000, {{leak, 1000, 0}, {warm_up, 50000, 20}}, 4, 75).at_end, RUNS - 2,
+                    RUNS);
+    assert_in_range(answer().bytes_per_request, 700, 1300);
+}
+
+static void their_warm_up_is_not(void **state)
+{
+    assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75).ever, 0);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
+    assert_int_equal(RUN(10000, {{lazy_load, 200000, 1000}}, 8, 300).ever, 0);
+}
+
+static void a_rare_request_that_keeps_much_is_found_in_40_calls(void **state)
+{
+    assert_int_equal(RUN(40, {{leak, 200000, 0}}, 2).at_end, RUNS);
+}
+
+static void twenty_bytes_are_found_in_20000_requests(void **state)
+{
+    assert_in_range(RUN(20000, {{leak, 20, 0}}, 4).at_end, RUNS - 1, RUNS);
+}
+
+static void a_leak_that_begins_late_is_found_soon(void **state)
+{
+    assert_int_equal(RUN(33000, {{leak, 400, 30000}}, 1).at_end, RUNS);
+}
+
+static void a_verdict_stands_between_bursts(void **state)
+{
+    const habit habits[] = {
+        {doubling, 1000, 0}, {collected_heap, 10000, 0}, {rare_leak, MT_MIB, 500}};
+    for (size_t i = 0; i < MT_COUNT_OF(habits); i++) {
+        for (int workers = 1; workers <= 4; workers *= 4) {
+            outcome runs = RUN(20000, {habits[i]}, workers);
+            assert_int_equal(runs.at_end, RUNS);
+            assert_int_equal(runs.retracted, 0);
         }
-        flagged += requests < shared.until_requests;
     }
-    return flagged;
 }
 
-static int64_t drip(int64_t age, int64_t kept_bytes)
+static void what_is_bounded_from_the_start_is_never_growing(void **state)
 {
-    return 400;
+    assert_int_equal(RUN(15000, {{warm_up, 20000, 200}}, MOST_WORKERS).ever, 0);
+    assert_int_equal(RUN(20000, {{lazy_load, 2000000, 400}}, MOST_WORKERS).ever, 0);
+    assert_int_equal(RUN(10000, {{cache, 64000, 128}}, 4).ever, 0);
+    assert_int_equal(RUN(10000, {{garbage, 20000, 100}}, 4).ever, 0);
+    assert_int_equal(RUN(10000, {{collected_heap, 10000, 200}}, 4).ever, 0);
+    assert_int_equal(RUN(10000, {{queue, 64000, 20}}, 4).ever, 0);
+    assert_int_equal(RUN(3000, {{thread_state, MT_MIB, 0}}, 4, 0, 64).ever, 0);
+    assert_int_equal(RUN(5000, {{connection_state, 50000, 800}}, 2).ever, 0);
 }
 
-static int64_t gush(int64_t age, int64_t kept_bytes)
+static void a_large_cache_is_growing_until_it_is_full_and_only_once(void **state)
 {
-    return MT_MIB;
+    assert_int_equal(RUN(1900, {{cache, 10000, 1000}}, 2).at_end, RUNS);
+    assert_int_equal(RUN(4000, {{cache, 10000, 1000}}, 2).at_end, 0);
+    assert_int_equal(answer().since_reload, MT_RELOAD_NO_LEAK);
+    reload(&simulated);
+    simulated.first_growing = 0;
+    serve(&simulated, 10000);
+    assert_int_equal(simulated.first_growing, 0);
+
+    simulated.site.habits[1] = (habit){leak, 200000, 0};
+    reload(&simulated);
+    serve(&simulated, 400);
+    assert_int_equal(answer().verdict, MT_GROWTH_STEADY);
 }
 
-static int64_t drip_after_a_collected_spike(int64_t age, int64_t kept_bytes)
+static void an_array_that_has_stopped_doubling_is_cleared(void **state)
 {
-    return age == 300 ? 4 * MT_MIB : age == 301 ? -kept_bytes : 400;
+    assert_int_equal(RUN(20000, {{doubling, 1000, 5000}}, 1).at_end, 0);
 }
 
-static int64_t warm_up(int64_t age, int64_t kept_bytes)
+static void a_reload_is_no_evidence(void **state)
 {
-    return age < 200 ? 20000 : 0;
+    RUN(3000, {{leak, 16000, 0}}, 2);
+    reload(&simulated);
+    serve(&simulated, 60);
+    assert_int_equal(answer().verdict, MT_GROWTH_STEADY);
+    assert_int_equal(answer().since_reload, MT_RELOAD_TOO_EARLY);
+    assert_true(answer().requests_needed > 0);
+    serve(&simulated, 700);
+    assert_int_equal(answer().since_reload, MT_RELOAD_STILL_LEAKING);
+    assert_int_equal(simulated.retractions, 0);
+
+    simulated.site.habits[0] = (habit){warm_up, 20000, 10};
+    reload(&simulated);
+    serve(&simulated, 500);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
+    assert_int_equal(answer().since_reload, MT_RELOAD_FIXED);
 }
 
-static int64_t one_late_step(int64_t age, int64_t kept_bytes)
+/* As when a backend is deployed, and nobody says so. */
+static void new_workers_are_heard_without_a_reload(void **state)
 {
-    return age == 390 ? 20 * MT_MIB : 0;
+    RUN(50000, {{warm_up, 20000, 10}}, 2);
+    memset(simulated.workers, 0, sizeof simulated.workers);
+    simulated.site.habits[1] = (habit){leak, 4000, 0};
+    serve(&simulated, 3000);
+    assert_int_equal(answer().verdict, MT_GROWTH_STEADY);
+
+    memset(simulated.workers, 0, sizeof simulated.workers);
+    simulated.site.habits[1].bytes = 0;
+    serve(&simulated, 1000);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
 }
 
-static int64_t filling_cache(int64_t age, int64_t kept_bytes)
+static void it_is_too_early_until_the_requests_that_it_asks_for_have_come(void **state)
 {
-    return age < 2000 ? 10000 : 0;
+    RUN(100, {{leak, 0, 0}}, 2);
+    assert_int_equal(answer().verdict, MT_GROWTH_TOO_EARLY);
+    assert_in_range(answer().requests_needed, 156, 170);
+    serve(&simulated, answer().requests_needed + 30);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
+    assert_int_equal(answer().requests_needed, 0);
+
+    RUN(100, {{leak, 20000, 0}}, 1);
+    assert_true(answer().verdict == MT_GROWTH_TOO_EARLY && answer().is_suspected);
+    assert_in_range(answer().requests_needed, 120, 250);
 }
 
-static int64_t sawtooth(int64_t age, int64_t kept_bytes)
+static void evidence_that_cannot_be_true_is_refused(void **state)
 {
-    return age % 1000 ? 10000 : -kept_bytes;
-}
-
-/* Of 1000-byte items. */
-static int64_t doubling_array(int64_t age, int64_t kept_bytes)
-{
-    return age * 1000 > kept_bytes ? mt_max(kept_bytes, MT_MIB / 4) : 0;
-}
-
-static int64_t doubling_array_with_a_bound(int64_t age, int64_t kept_bytes)
-{
-    return age < 5000 ? doubling_array(age, kept_bytes) : 0;
-}
-
-static void an_array_that_keeps_doubling_is_a_leak(void **state)
-{
-    for (int64_t requests = 5000; requests < 40000; requests += 11000) {
-        assert_int_equal(runs_flagged(doubling_array, requests, 1), RUNS);
+    const mt_growth_evidence lies[] = {{.requests = 5, .age = 4},
+                                       {.requests = 1, .age = INT64_MAX},
+                                       {.requests = 1, .age = 9, .gain_bytes = -1},
+                                       {.requests = 1, .age = 9, .climb_requests = INT64_MIN}};
+    mt_growth_state growth = {0};
+    for (size_t i = 0; i < MT_COUNT_OF(lies); i++) {
+        mt_growth_add(&growth, &lies[i], 1);
     }
-    assert_int_equal(runs_flagged(doubling_array, 30000, 4), RUNS);
-    assert_int_equal(runs_flagged(doubling_array_with_a_bound, 12000, 1), 0);
+    assert_int_equal(mt_growth_answer_of(&growth).requests, 0);
 }
 
-/* Each request keeps `bytes`, and connections come ten at a time until there are `most`. */
-static bool grows_in_a_crowd(int64_t bytes, int64_t most)
+static void a_worker_that_was_killed_while_adding_holds_nobody_up(void **state)
 {
-    mt_growth growth = {0};
-    mt_growth_state shared = {0};
-    for (int64_t age = 1; age <= 1000; age++) {
-        int64_t connections = mt_min((age + 9) / 10 * 10, most);
-        mt_growth_update(&growth, &shared,
-                         &(mt_growth_step){age, age, age * bytes, age, connections});
-    }
-    return shared.until_requests > 1000;
-}
-
-static void the_state_of_new_connections_is_no_leak(void **state)
-{
-    assert_false(grows_in_a_crowd(50000, 1000));
-    assert_true(grows_in_a_crowd(50000, 800));
-    assert_true(grows_in_a_crowd(MT_MIB, 1000));
-}
-
-static void a_steady_leak_is_found(void **state)
-{
-    assert_in_range(runs_flagged(drip, 20000, 1), RUNS - 2, RUNS);
-    assert_in_range(runs_flagged(drip, 20000, 4), RUNS - 2, RUNS);
-    assert_int_equal(runs_flagged(gush, 50, 1), RUNS);
-}
-
-static void an_old_fall_stops_hiding_a_leak(void **state)
-{
-    assert_in_range(runs_flagged(drip_after_a_collected_spike, 70000, 1), RUNS - 2, RUNS);
-}
-
-static void warm_up_and_a_step_in_each_child_are_no_leak(void **state)
-{
-    assert_int_equal(runs_flagged(warm_up, 250, 1), 0);
-    assert_int_equal(runs_flagged(one_late_step, 20000, MOST_CHILDREN), 0);
-}
-
-static void a_cache_grows_until_it_is_full(void **state)
-{
-    assert_in_range(runs_flagged(filling_cache, 1900, 1), RUNS - 5, RUNS);
-    assert_int_equal(runs_flagged(filling_cache, 2500, 1), 0);
-}
-
-static void garbage_is_no_leak_once_it_has_been_collected(void **state)
-{
-    assert_int_equal(runs_flagged(sawtooth, 4990, 1), 0);
-    assert_int_equal(runs_flagged(sawtooth, 19900, 4), 0);
-}
-
-/* Each request leaves 20 kB of garbage, which is collected when the heap has doubled. Its live
- * part grows by `leak_bytes` until it is `most_bytes`, and is sampled afresh by each collection. */
-static int collected_runs_flagged(int64_t leak_bytes, int64_t most_bytes, int64_t requests)
-{
-    int flagged = 0;
-    for (uint64_t run = 0; run < RUNS; run++) {
-        dice with = dice_for(run);
-        mt_growth growth = {0};
-        mt_growth_state shared = {0};
-        for (int64_t age = 1, heap = 0, limit = MT_MIB / 4, kept = 0; age <= requests; age++) {
-            heap += 20000 + leak_bytes;
-            kept += sampled(&with, 20000 + leak_bytes);
-            if (heap > limit) {
-                heap = MT_MIB / 8 + mt_min(age * leak_bytes, most_bytes);
-                limit = 2 * heap;
-                kept = 0;
-                for (int64_t done = 0; done < heap; done += 4000) {
-                    kept += sampled(&with, 4000);
-                }
-            }
-            mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, kept, age, 1});
-        }
-        flagged += requests < shared.until_requests;
-    }
-    return flagged;
-}
-
-static void a_leak_shows_in_what_collections_leave(void **state)
-{
-    assert_in_range(collected_runs_flagged(1000, INT64_MAX, 8000), RUNS - 10, RUNS);
-    assert_in_range(collected_runs_flagged(10000, INT64_MAX, 4000), RUNS - 10, RUNS);
-    assert_int_equal(collected_runs_flagged(0, 0, 20000), 0);
-    assert_int_equal(collected_runs_flagged(10000, 2 * MT_MIB, 3000), 0);
-    assert_int_equal(collected_runs_flagged(10000, 20 * MT_MIB, 20000), 0);
-}
-
-/* Other routes take as often as this one gives, so its length wanders between 0 and 100 items. */
-static int64_t queue(int64_t age, int64_t kept_bytes)
-{
-    static uint64_t random;
-    bool gives = mt_random(&random) < 0.5;
-    return gives ? (kept_bytes < 100 * MT_MIB ? MT_MIB : 0) : -mt_min(kept_bytes, MT_MIB);
-}
-
-static void a_queue_that_wanders_is_seldom_a_leak(void **state)
-{
-    assert_in_range(runs_flagged(queue, 20000, 1), 0, 0);
-}
-
-static void a_buffer_that_is_being_replaced_has_not_been_freed(void **state)
-{
-    mt_growth growth = {0};
-    mt_growth_state shared = {0};
-    for (int64_t age = 1; age <= 5000; age++) {
-        int64_t kept_bytes = age % 50 < 3 ? 0 : age * 500;
-        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, kept_bytes, age, 1});
-    }
-    assert_true(shared.until_requests > 5000);
-}
-
-static void the_slope_starts_after_warm_up(void **state)
-{
-    mt_growth growth = {0};
-    mt_growth_state shared = {0};
-    for (int64_t age = 1; age <= 10000; age++) {
-        mt_growth_update(&growth, &shared, &(mt_growth_step){age, age, age * 400, age, 1});
-    }
-    assert_in_range(growth.older.age, 2500, 5000);
-    assert_int_equal(growth.older.kept_bytes, growth.older.age * 400);
+    const mt_growth_evidence evidence = {.requests = 1, .age = 1};
+    mt_growth_state growth = {.busy_since = 5000000};
+    mt_growth_add(&growth, &evidence, 5000100);
+    assert_int_equal(mt_growth_answer_of(&growth).requests, 0);
+    mt_growth_add(&growth, &evidence, 7000000);
+    assert_int_equal(mt_growth_answer_of(&growth).requests, 1);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_steady_leak_is_found),
-        cmocka_unit_test(an_array_that_keeps_doubling_is_a_leak),
-        cmocka_unit_test(the_state_of_new_connections_is_no_leak),
-        cmocka_unit_test(an_old_fall_stops_hiding_a_leak),
-        cmocka_unit_test(warm_up_and_a_step_in_each_child_are_no_leak),
-        cmocka_unit_test(a_cache_grows_until_it_is_full),
-        cmocka_unit_test(garbage_is_no_leak_once_it_has_been_collected),
-        cmocka_unit_test(a_leak_shows_in_what_collections_leave),
-        cmocka_unit_test(a_queue_that_wanders_is_seldom_a_leak),
-        cmocka_unit_test(a_buffer_that_is_being_replaced_has_not_been_freed),
-        cmocka_unit_test(the_slope_starts_after_warm_up)};
+        cmocka_unit_test(a_leak_is_found_in_workers_that_are_recycled),
+        cmocka_unit_test(their_warm_up_is_not),
+        cmocka_unit_test(a_rare_request_that_keeps_much_is_found_in_40_calls),
+        cmocka_unit_test(twenty_bytes_are_found_in_20000_requests),
+        cmocka_unit_test(a_leak_that_begins_late_is_found_soon),
+        cmocka_unit_test(a_verdict_stands_between_bursts),
+        cmocka_unit_test(what_is_bounded_from_the_start_is_never_growing),
+        cmocka_unit_test(a_large_cache_is_growing_until_it_is_full_and_only_once),
+        cmocka_unit_test(an_array_that_has_stopped_doubling_is_cleared),
+        cmocka_unit_test(a_reload_is_no_evidence),
+        cmocka_unit_test(new_workers_are_heard_without_a_reload),
+        cmocka_unit_test(it_is_too_early_until_the_requests_that_it_asks_for_have_come),
+        cmocka_unit_test(evidence_that_cannot_be_true_is_refused),
+        cmocka_unit_test(a_worker_that_was_killed_while_adding_holds_nobody_up),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

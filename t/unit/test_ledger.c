@@ -171,7 +171,6 @@ typedef struct {
     mt_ledger *ledger;
     mt_kept_routes *kept_routes;
     mt_route_share shares[MT_ROUTE_SHARES];
-    mt_growth_state growth;
     mt_word threads, missed, kept_bytes;
 } child;
 
@@ -189,16 +188,16 @@ static void *serve(void *context)
                 mt_ledger_may_hold(self->ledger, address) && mt_ledger_holds(self->ledger, address);
             MT_ADD(self->missed, !is_seen);
         }
-        mt_owner request = {0};
+        mt_account request = {0};
         weights[own] = weight ? 0 : 1 + roll(&with, MT_MIB);
         MT_ADD(self->kept_bytes, weights[own] - weight);
         pthread_mutex_lock(&self->ledger->lock);
         weight ? (void)mt_ledger_remove(self->ledger, address, NULL)
-               : mt_ledger_add(self->ledger, &request, MT_KEPT_HEAP, address, weights[own]);
+               : mt_ledger_add(self->ledger, &request.owner, MT_KEPT_HEAP, address, weights[own]);
         pthread_mutex_unlock(&self->ledger->lock);
         /* More routes than shares, and rows that change hands. */
         mt_row_id route = {(uint32_t)roll(&with, PLACES), (uint32_t)round / 1000};
-        mt_kept_routes_take(self->kept_routes, &request, route, &self->growth, round, round, 1);
+        mt_kept_routes_take(self->kept_routes, &request, route, 1);
     }
     return NULL;
 }
