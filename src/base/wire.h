@@ -10,6 +10,7 @@
 #ifndef MEMTRACK_BASE_WIRE_H
 #define MEMTRACK_BASE_WIRE_H
 
+#include "base/gains.h"
 #include "base/kept.h"
 #include "base/process.h"
 #include "base/ticket.h"
@@ -98,6 +99,7 @@ typedef struct {
     int64_t kept_bytes; /* what the worker now keeps for that row */
     int64_t background[MT_KEPT_KINDS];
     int64_t ledger_interval_bytes;
+    mt_growth_evidence growth; /* of that row */
 
     /* The application's own name for the route, or empty. It replaces httpd's, as "orders#show"
      * does, unless it starts with "?": "?action=heartbeat" is added to httpd's path. */
