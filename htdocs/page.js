@@ -1,25 +1,28 @@
 // Conveniences only: the page works without them.
 "use strict";
 
-// A choice in the view's form applies at once.
-for (const select of document.querySelectorAll("form.view select")) {
-  select.addEventListener("change", () => select.closest("form")?.requestSubmit());
-}
+// The style sheet shows the controls that need a script.
+document.documentElement.classList.add("scripted");
 
 // An action that cannot be undone asks first.
-for (const form of document.querySelectorAll("form[data-confirm]")) {
-  form.addEventListener("submit", (event) => {
-    if (!confirm(form.getAttribute("data-confirm") ?? "")) {
-      event.preventDefault();
-    }
-  });
+document.addEventListener("submit", (event) => {
+  const question = event.target instanceof HTMLElement && event.target.dataset.confirm;
+  if (question && !confirm(question)) {
+    event.preventDefault();
+  }
+});
+
+// After Back, a field would still hold what was typed to leave the page.
+addEventListener("pageshow", (event) => {
+  for (const form of event.persisted ? document.forms : []) {
+    form.reset();
+  }
+});
+
+// A link into a folded part opens it.
+function unfoldTarget() {
+  document.getElementById(location.hash.slice(1))?.closest("details")?.setAttribute("open", "");
 }
 
-// A finding that the reader has opened stays open when the page refreshes itself.
-for (const details of document.querySelectorAll(".findings details")) {
-  const key = `memtrack.${details.id}`;
-  details.toggleAttribute("open", sessionStorage.getItem(key) === "true");
-  details.addEventListener("toggle", () => {
-    sessionStorage.setItem(key, String(details.hasAttribute("open")));
-  });
-}
+addEventListener("hashchange", unfoldTarget);
+unfoldTarget();

@@ -1,5 +1,5 @@
 /* What limits the server in the long run: the room for children, and the parent's own size. */
-#include "html/parts.h"
+#include "html/sections.h"
 
 #include "html/chart.h"
 #include "model/route.h"
@@ -13,23 +13,42 @@ static void write_workers(const mt_output *out, const char *title, int64_t worke
     mt_puts(out, "</div>\n");
 }
 
+/* The configured number of workers, against the number that fit. */
+static void write_fit(const mt_output *out, const char *setting, int64_t configured,
+                      int64_t fitting, int64_t most)
+{
+    if (configured != MT_ABSENT) {
+        write_workers(out, setting, configured, most,
+                      fitting != MT_ABSENT && configured > fitting ? "sizing" : "");
+    }
+    write_workers(out, "Workers that fit, if all grew as large", fitting, most, "");
+}
+
+void mt_html_backend_sizing(const mt_output *out, const mt_backend_sizing *sizing)
+{
+    mt_puts(out, "<div class=card><dl class=tiles>\n");
+    mt_html_tile(out, "Room", MT_AS_BYTES(sizing->room_bytes), "that the others leave");
+    mt_html_tile(out, "Largest worker", MT_AS_BYTES(sizing->worker_bytes), "its own, at most");
+    mt_puts(out, "</dl>\n");
+    write_fit(out, sizing->setting, sizing->max_workers, sizing->workers_that_fit,
+              mt_max(sizing->max_workers, sizing->workers_that_fit));
+    mt_puts(out, "</div>\n");
+}
+
 void mt_html_sizing(const mt_output *out, const mt_page *page)
 {
     const mt_sizing *sizing = &page->snapshot->sizing;
-    mt_html_section(out, "sizing", "Sizing", "if every child grew as large as the largest");
-    mt_puts(out, "<div class=card><dl class=tiles>\n");
+    mt_puts(out, "<div id=sizing class=card><dl class=tiles>\n");
     mt_html_tile(out, "Memory", MT_AS_BYTES(sizing->limit_bytes), sizing->limit_source);
     mt_html_tile(out, "Largest child", MT_AS_BYTES(sizing->child_bytes), "its own, at most");
-    mt_html_tile(out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
-                 "with nothing else running");
+    mt_html_tile(
+        out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
+        MT_AS_TEXT("of %s each", MT_AS_SOME(sizing->threads_per_child, "worker", "workers")));
     mt_puts(out, "</dl>\n");
     int64_t most = mt_max(sizing->max_request_workers,
                           mt_max(sizing->workers_that_fit, sizing->workers_that_fit_after_fix));
-    bool is_over = sizing->workers_that_fit != MT_ABSENT &&
-                   sizing->max_request_workers > sizing->workers_that_fit;
-    write_workers(out, "MaxRequestWorkers", sizing->max_request_workers, most,
-                  is_over ? "sizing" : "");
-    write_workers(out, "Workers that fit", sizing->workers_that_fit, most, "");
+    write_fit(out, "MaxRequestWorkers", sizing->max_request_workers, sizing->workers_that_fit,
+              most);
     const mt_route *top = mt_route_find(page->snapshot->routes, sizing->top_route_id);
     if (top) {
         write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most,
@@ -39,14 +58,14 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
         mt_html(out, " would save up to %s in each child.</p>\n",
                 MT_AS_BYTES(sizing->saving_bytes));
     }
-    mt_puts(out, "</div></section>\n");
+    mt_puts(out, "</div>\n");
 }
 
 void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot)
 {
     const mt_parent *parent = &snapshot->parent;
     const char *verdict = mt_verdict_names[parent->verdict];
-    mt_html_section(out, "parent", "Parent", "its size at each reload, which children inherit");
+    mt_html_section(out, "parent", "httpd's parent", "each child starts as a copy of it");
     mt_html(out, "<div class=\"card %s\"><dl class=tiles>\n",
             parent->verdict == MT_GROWING ? verdict : "");
     mt_html_tile(out, "Size", MT_AS_BYTES(parent->anon_bytes),
@@ -59,8 +78,11 @@ void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot)
     mt_list *columns = apr_array_make(out->pool, mt_length(parent->generations), sizeof(mt_column));
     MT_EACH (const mt_generation, each, parent->generations) {
         APR_ARRAY_PUSH(columns, mt_column) =
-            (mt_column){mt_html_time(out->pool, each->time), each->anon_bytes};
+            (mt_column){MT_AS_COUNT(each->generation), each->anon_bytes};
     }
-    mt_html_columns(out, mt_list_item(columns, 0), columns->nelts, MT_BYTES);
+    if (columns->nelts > 1) {
+        mt_html_columns(out, mt_list_item(columns, 0), columns->nelts, MT_BYTES,
+                        "Its size, by generation");
+    }
     mt_puts(out, "</div></section>\n");
 }

@@ -1,6 +1,7 @@
 #include "html/chart.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "html/parts.h"
 
@@ -10,8 +11,8 @@ enum { CHART_SIDE = 1000, SPARKLINE_SIDE = 99 };
 /* A sparkline spans at least this much, so that the ledger's noise stays flat. */
 static const double SPARKLINE_BYTES = MT_MIB;
 
-/* More lines than this are told apart by pointing at them. */
-enum { KEYED_SERIES = 2 };
+/* The most labels under a bar chart. They fit a phone. */
+enum { AXIS_LABELS = 5 };
 
 typedef struct {
     double from_time, to_time, low, high;
@@ -99,25 +100,38 @@ void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int6
         widen(&area, &series[i]);
     }
     if (area.from_time >= area.to_time) {
-        mt_puts(out, "<p class=empty>There is no history yet.</p>\n");
+        mt_puts(out, "<p class=empty>The chart begins after about 20 seconds.</p>\n");
         return;
     }
     int64_t top = round_up(fmax(area.high, 64 * MT_KIB), MT_BYTES);
     area.low = 0;
     area.high = (double)top;
     open_plot(out, "Memory over time", MT_BYTES, top);
-    for (int i = 0; i < count; i++) {
+    for (int i = count - 1; i >= 0; i--) {
         mt_html(out, "<path class=\"line %s\" d=\"", series[i].tone);
         write_path(out, &area, &series[i]);
         mt_html(out, "\"><title>%s: %s</title></path>\n", series[i].name,
                 MT_AS_BYTES(series[i].present_bytes));
     }
-    mt_html(out, "</svg><div class=x><span>%s ago</span><span>",
-            MT_AS_SECONDS(llround(area.to_time - area.from_time)));
-    for (int i = 0; count <= KEYED_SERIES && i < count; i++) {
-        mt_html(out, "<span class=\"key %s\">%s</span> ", series[i].tone, series[i].name);
+    double seconds = area.to_time - area.from_time;
+    mt_html(out,
+            "</svg><div class=x><span>%s ago</span><span>%s ago</span><span>now</span></div>"
+            "<div class=keys>",
+            MT_AS_SECONDS(llround(seconds)), MT_AS_SECONDS(llround(seconds / 2)));
+    for (int i = 0; i < count; i++) {
+        if (i == 0 || strcmp(series[i].tone, series[i - 1].tone) != 0) {
+            bool is_shared = i + 1 < count && !strcmp(series[i].tone, series[i + 1].tone);
+            mt_html(out, "<span class=\"key %s\">%s</span> ", series[i].tone,
+                    is_shared ? "the others" : series[i].name);
+        }
     }
-    mt_puts(out, "</span><span>now</span></div></div>\n");
+    mt_puts(out, "</div></div>\n");
+}
+
+const char *mt_html_tone(int index)
+{
+    static const char *const tones[] = {"first", "second", "third", "fourth", "fifth", "others"};
+    return tones[mt_min(index, MT_COUNT_OF(tones) - 1)];
 }
 
 void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,
@@ -140,7 +154,21 @@ void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t 
     mt_puts(out, "\"/></svg>");
 }
 
-void mt_html_columns(const mt_output *out, const mt_column *columns, int count, mt_unit unit)
+/* Each label stands under the middle of its column. */
+static void write_axis(const mt_output *out, const mt_column *columns, int count)
+{
+    int step = (count + AXIS_LABELS - 1) / AXIS_LABELS;
+    mt_puts(out, "<svg class=axis aria-hidden=true>");
+    for (int i = step / 2; i < count; i += step) {
+        double percent = 100 * (i + 0.5) / count;
+        mt_html(out, "<g><line x1=%.1f%% x2=%.1f%% y2=4 /><text x=%.1f%% y=15>%s</text></g>",
+                percent, percent, percent, columns[i].label);
+    }
+    mt_puts(out, "</svg>");
+}
+
+void mt_html_columns(const mt_output *out, const mt_column *columns, int count, mt_unit unit,
+                     const char *caption)
 {
     /* Few columns stay narrow, and a small value still shows. */
     static const double WIDEST = CHART_SIDE / 12.0, LOWEST = CHART_SIDE / 70.0;
@@ -153,7 +181,7 @@ void mt_html_columns(const mt_output *out, const mt_column *columns, int count, 
         return;
     }
     top = round_up((double)top, unit);
-    open_plot(out, "A bar chart", unit, top);
+    open_plot(out, caption, unit, top);
     double slot = (double)CHART_SIDE / count, width = fmin(slot * 0.85, WIDEST);
     for (int i = 0; i < count; i++) {
         double height = fmax(place((double)columns[i].value, 0, (double)top, CHART_SIDE), LOWEST);
@@ -164,12 +192,7 @@ void mt_html_columns(const mt_output *out, const mt_column *columns, int count, 
                     columns[i].label, mt_human(out->pool, unit, columns[i].value));
         }
     }
-    mt_html(out, "</svg><div class=x><span>%s</span>", columns[0].label);
-    if (count > 1 && count % 2) {
-        mt_html(out, "<span>%s</span>", columns[count / 2].label);
-    }
-    if (count > 1) {
-        mt_html(out, "<span>%s</span>", columns[count - 1].label);
-    }
-    mt_puts(out, "</div></div>\n");
+    mt_puts(out, "</svg>");
+    write_axis(out, columns, count);
+    mt_html(out, "<div class=keys>%s</div></div>\n", caption);
 }

@@ -12,7 +12,10 @@ typedef struct {
     int64_t present_bytes;
 } mt_curve;
 
-/* Sizes over time, up to `now`, on one scale from zero. */
+/* The class of a chart's `index`th line. From the sixth on they share one. */
+const char *mt_html_tone(int index);
+
+/* Sizes over time, up to `now`, on one scale from zero, with a key. */
 void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int64_t now);
 
 /* One series the size of a word, scaled from `base_bytes` or its lowest size, whichever is less. */
@@ -20,10 +23,12 @@ void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t 
                        int64_t base_bytes);
 
 typedef struct {
-    const char *label; /* those at the ends and in the middle label the axis */
+    const char *label; /* short, since some label the axis */
     int64_t value;
 } mt_column;
 
-void mt_html_columns(const mt_output *out, const mt_column *columns, int count, mt_unit unit);
+/* `caption` says what the two axes are. */
+void mt_html_columns(const mt_output *out, const mt_column *columns, int count, mt_unit unit,
+                     const char *caption);
 
 #endif

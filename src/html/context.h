@@ -3,20 +3,35 @@
 #define MEMTRACK_HTML_CONTEXT_H
 
 #include "html/markup.h"
+#include "model/profile.h"
 #include "model/view.h"
 
-typedef struct mt_page mt_page;
-
-struct mt_page {
-    const mt_snapshot *snapshot; /* concluded, with every route: the page applies the view */
+/* What a link can choose. All zeros is the overview as it first opens. */
+typedef struct {
     mt_view view;
-    const mt_route *route;   /* one of the snapshot's, for its own page; NULL for the overview */
-    int64_t refresh_seconds; /* for links to carry along; 0 for none */
-    bool is_admin;           /* shows the buttons that POST */
+    const char *route_id;    /* for that route's page */
+    const char *in_full;     /* the part that is not shortened: "measures", "worst" and so on */
+    int64_t refresh_seconds; /* 0 for none */
+} mt_address;
 
-    /* Adds the allocation profile to either page, unless it is NULL. */
-    void (*write_profile)(const mt_output *out, const mt_page *page);
-    void *profile;
-};
+/* A profile that somebody has started. */
+typedef struct {
+    int64_t seconds_left; /* 0 if none is running */
+    const char *route_id; /* NULL for all routes */
+    bool is_cpu;
+} mt_demand;
+
+typedef struct {
+    const mt_snapshot *snapshot; /* concluded, with every route: the page applies the view */
+    mt_address address;
+    const mt_route *route; /* the one that the address names; NULL for the overview */
+    bool is_admin;         /* shows the buttons that POST */
+    bool was_reset;        /* the server's `since` is a reset's time, and not the start's */
+
+    /* The route's on its page, else the server's. NULL leaves profiling out. */
+    const mt_profile *profile;
+    mt_demand demand;
+    const char *url; /* the status page's own, for the commands that it offers */
+} mt_page;
 
 #endif

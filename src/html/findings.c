@@ -1,32 +1,36 @@
 /* The answer at the top of a page, and the other findings beneath it. */
-#include "html/parts.h"
+#include "html/sections.h"
 
 #include <string.h>
 
-/* With more than these in sight, the routes would be off the first screen. */
-enum { FINDINGS_IN_SIGHT = 5 };
+#include "model/route.h"
 
-static void write_reasons(const mt_output *out, const mt_page *page, const mt_finding *finding)
+/* With more than these in sight, the routes would be off the first screen. */
+enum { FINDINGS_IN_SIGHT = 4 };
+
+void mt_html_open_answer(const mt_output *out, const char *kind, const char *sentence)
 {
-    mt_html(out, "<p>%s</p>\n<p><b>What to do.</b> %s", finding->evidence, finding->advice);
-    if (finding->route_id && !page->route) {
-        mt_html(out, " <a class=onward href=\"%s\">Open the route</a>",
-                mt_html_query(out->pool, page, page->view, finding->route_id));
-    }
-    mt_puts(out, "</p>\n");
+    mt_html(out, "<div id=answer class=\"card answer %s\" aria-label=\"%s\" role=group>", kind,
+            sentence);
+    mt_html_badge(out, kind);
+    mt_puts(out, "\n<h1>");
+    mt_html_wrapped(out, sentence);
+    mt_puts(out, "</h1>\n");
 }
 
-void mt_html_answer(const mt_output *out, const mt_page *page, const char *sentence,
-                    const mt_finding *finding)
+void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding *finding)
 {
-    const char *kind = finding ? finding->kind : "ok";
-    mt_html(out, "<div class=\"card answer %s\">", kind);
-    mt_html_badge(out, kind);
-    mt_html(out, "\n<h1>%s</h1>\n", sentence);
-    if (finding) {
-        write_reasons(out, page, finding);
+    const mt_route *route =
+        page->route ? page->route : mt_route_find(page->snapshot->routes, finding->route_id);
+    if (route && mt_length(route->culprits)) {
+        mt_html_culprit(out, mt_list_item(route->culprits, 0), page->route);
     }
-    mt_puts(out, "</div>\n");
+    mt_html(out, "<p>%s</p>\n<p><b>What to do.</b> %s", finding->evidence, finding->advice);
+    if (route && !page->route) {
+        mt_html(out, " <a class=onward href=\"%s\">Open the route</a>",
+                mt_html_route_link(out->pool, page, route->id));
+    }
+    mt_puts(out, "</p>\n");
 }
 
 static void write_finding(const mt_output *out, const void *item, const void *page)
@@ -35,31 +39,20 @@ static void write_finding(const mt_output *out, const void *item, const void *pa
     mt_html(out, "<details id=\"%s-%s\"><summary>", finding->kind,
             finding->route_id ? finding->route_id : "finding");
     mt_html_badge(out, finding->kind);
-    mt_html(out, " <span>%s</span></summary>\n", finding->text);
-    write_reasons(out, page, finding);
-    mt_puts(out, "</details>\n");
+    mt_puts(out, " <span>");
+    mt_html_wrapped(out, finding->text);
+    mt_html(out, "</span></summary>\n<div class=\"reasons %s\">", finding->kind);
+    mt_html_reasons(out, page, finding);
+    mt_puts(out, "</div></details>\n");
 }
 
-/* Shares the items of `list` from `from` up to `to`. */
-static mt_list slice(const mt_list *list, int from, int to)
+static void write_others(const mt_output *out, const mt_page *page, int first)
 {
-    return (mt_list){
-        .elt_size = list->elt_size, .nelts = to - from, .elts = mt_list_item(list, from)};
-}
-
-void mt_html_findings(const mt_output *out, const mt_page *page)
-{
-    const char *summary = page->snapshot->server.summary;
     const mt_list *findings = page->snapshot->findings;
-    int count = mt_length(findings);
-    const mt_finding *top = count ? mt_list_item(findings, 0) : NULL;
-    int first = top && strstr(summary, top->text) ? 1 : 0;
-    mt_html_answer(out, page, summary, first ? top : NULL);
-    if (first == count) {
-        return;
-    }
+    int count = findings->nelts;
     int fold = count - first > FINDINGS_IN_SIGHT + 1 ? first + FINDINGS_IN_SIGHT : count;
-    mt_list in_sight = slice(findings, first, fold), folded = slice(findings, fold, count);
+    mt_list in_sight = mt_html_slice(findings, first, fold);
+    mt_list folded = mt_html_slice(findings, fold, count);
     mt_puts(out, "<div class=\"card findings\">\n");
     mt_html_each(out, &in_sight, write_finding, page);
     if (folded.nelts) {
@@ -69,4 +62,36 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
         mt_puts(out, "</details>\n");
     }
     mt_puts(out, "</div>\n");
+}
+
+static void write_first_step(const mt_output *out, const mt_page *page)
+{
+    mt_html(out,
+            "<p><b>What to do.</b> Open a page of the site, or wait for visitors. Each URL then "
+            "gets a row below. Requests for this page are not counted, nor are those under "
+            "<code>MemTrack Off</code>.</p>\n"
+            "<p>A spike shows with its first request. A leak takes a few hundred requests to "
+            "tell from warm-up.%s</p>\n",
+            page->address.refresh_seconds ? "" : " Press Keep refreshing to watch.");
+}
+
+void mt_html_findings(const mt_output *out, const mt_page *page)
+{
+    const mt_server *server = &page->snapshot->server;
+    const mt_list *findings = page->snapshot->findings;
+    const mt_finding *top = mt_length(findings) ? mt_list_item(findings, 0) : NULL;
+    top = top && strstr(server->summary, top->text) ? top : NULL;
+    bool is_idle = !top && server->requests <= 0;
+    mt_html_open_answer(out, top ? top->kind : is_idle ? "waiting" : "ok", server->summary);
+    if (top) {
+        mt_html_reasons(out, page, top);
+    }
+    else if (is_idle) {
+        write_first_step(out, page);
+    }
+    mt_puts(out, "</div>\n");
+    int first = top ? 1 : 0;
+    if (mt_length(findings) > first) {
+        write_others(out, page, first);
+    }
 }

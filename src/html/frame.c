@@ -16,7 +16,7 @@ static const char script[] = {
 #include "page_script.inc"
     0};
 
-static const char *digest(apr_pool_t *pool, const char *text)
+const char *mt_html_digest(apr_pool_t *pool, const char *text)
 {
     unsigned char sum[SHA256_SIZE];
     apr_crypto_hash_t *hash = apr_crypto_sha256_new(pool);
@@ -33,8 +33,8 @@ static const char *document_policy(apr_pool_t *pool)
 {
     return apr_psprintf(pool,
                         "default-src 'none'; style-src 'sha256-%s'; script-src 'sha256-%s'; "
-                        "img-src data:; form-action 'self'; base-uri 'none'",
-                        digest(pool, style), digest(pool, script));
+                        "connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'",
+                        mt_html_digest(pool, style), mt_html_digest(pool, script));
 }
 
 const char *mt_html_policy(apr_pool_t *pool)

@@ -2,38 +2,43 @@
 #include "html/parts.h"
 
 static const char *const verdicts[] = {
-    [MT_GROWING] = ("What it keeps is still rising in some child: a leak, a cache that is still "
-                    "filling, or garbage that has not been collected once yet."),
-    [MT_SPIKE] = "It peaks at MemTrackGreedy or above, and keeps under a quarter of that.",
-    [MT_PLATEAU] = "It keeps 1 MiB or more, with no steady rise.",
-    [MT_EXTERNAL] = "Its work runs in another process, and the figures are only httpd's share.",
-    [MT_OK] = "None of those, as far as the probes can see."};
+    [MT_GROWING] = ("It keeps more with each request. That is a leak, or a cache that is still "
+                    "filling."),
+    [MT_SPIKE] = "A request needed MemTrackGreedy or more at once, and then gave most of it back.",
+    [MT_PLATEAU] = "It keeps 1 MiB or more, but that has stopped rising.",
+    [MT_EXTERNAL] = "It runs in a process that has no agent. The figures are only httpd's share.",
+    [MT_OK] = "None of those."};
 
 static const char marks[] =
+    "<dt><small class=mark>3 spikes</small><dd>That many requests reached MemTrackGreedy."
     "<dt><small class=mark>12&times; average</small>"
-    "<dd>Its requests allocate that many times as much, in pools and heap, as all others do."
-    "<dt><small class=mark>3 greedy</small>"
-    "<dd>Requests that peaked at MemTrackGreedy, or ran alone and left their child larger."
+    "<dd>Its requests allocate that many times as much as all others do."
+    "<dt><small>3 grew a worker</small>"
+    "<dd>That many requests left their worker larger without a spike, as warm-up does. JSON "
+    "counts them and the spikes together as <code>greedy</code>."
     "<dt>&ndash;<dd>Not measured, which is not the same as zero.</dl>\n"
-    "<h3>A child's size</h3><dl>"
-    "<dt>At birth<dd>Start-up, and what it has from the parent."
-    "<dt>Kept, Running<dd>Owned by routes, and by the requests running now."
+    "<h3>What a worker is made of</h3><dl>"
+    "<dt>At birth<dd>Start-up, and what it has from its parent."
+    "<dt>Kept<dd>Left behind by requests that have ended."
+    "<dt>Running<dd>Held by the requests that are running now."
     "<dt>Background<dd>Allocated outside any request, and still held."
-    "<dt>Pool cache<dd>APR's blocks for connections and in free lists (see MaxMemFree)."
+    "<dt>Pool cache<dd>APR's blocks for connections, and its free lists (see MaxMemFree)."
     "<dt>Unseen<dd>The rest: malloc's free space, stacks and what the probes miss. It is negative "
     "where memory is allocated but not resident.";
 
 static const char own_columns[] =
-    "<dt>Kept<dd>Allocated by the route and still held after its requests ended, whoever frees it "
-    "later. The heap's share is estimated from samples. The line is its history."
-    "<dt>Growth<dd>The recent slope of what it keeps."
-    "<dt>Overlapped<dd>Requests that shared their child with another. Their RSS and virtual "
-    "changes may be the other's; all other figures are their own.";
+    "<dt>Line<dd>The line of your own code that holds most of the leak or the peak."
+    "<dt>Kept<dd>Allocated by the route and still held after its requests ended. It is estimated "
+    "from samples. The curve is its history."
+    "<dt>Growth<dd>How fast that has risen lately."
+    "<dt>Overlapped<dd>Requests that shared their worker with another. Their RSS and virtual "
+    "changes may be the other's. All other figures are their own.";
 
 void mt_html_legend(const mt_output *out)
 {
-    mt_html_section(out, "legend", "Legend", "how to read the page");
-    mt_puts(out, "<div class=\"card halves legend\"><div><h3>Verdicts and marks</h3><dl>\n");
+    mt_puts(out, "<details id=legend><summary><h2>Legend <small>how to read the page</small></h2>"
+                 "</summary>\n<div class=\"card halves legend\"><div><h3>Verdicts and marks</h3>"
+                 "<dl>\n");
     for (int verdict = MT_GROWING; verdict >= MT_OK; verdict--) {
         mt_puts(out, "<dt>");
         mt_html_badge(out, mt_verdict_names[verdict]);
@@ -47,6 +52,6 @@ void mt_html_legend(const mt_output *out)
         }
     }
     mt_puts(out,
-            "</dl><p class=muted>A cell shows the maximum above the mean. Its bar compares the "
-            "upper figure with the rest of the column.</p></div></div></section>\n");
+            "</dl><p class=muted>A cell has two figures, which its column's heading names. Its bar "
+            "compares the upper one with the rest of the column.</p></div></div></details>\n");
 }

@@ -127,6 +127,26 @@ void mt_html(const mt_output *out, const char *markup, ...)
     mt_puts(out, markup);
 }
 
+/* A piece ends with a separator, and so never within a character. */
+static void write_pieces(const mt_output *out, const char *word)
+{
+    for (size_t length; *word; word += length) {
+        length = strcspn(word + 1, "/\\_?&#") + 1;
+        length += word[length] != '\0';
+        write_text(out, apr_pstrmemdup(out->pool, word, length));
+        mt_puts(out, word[length] ? "<wbr>" : "");
+    }
+}
+
+void mt_html_wrapped(const mt_output *out, const char *text)
+{
+    char *rest = apr_pstrdup(out->pool, text ? text : "–");
+    for (const char *word; (word = strsep(&rest, " "));) {
+        (strlen(word) > MT_HTML_LONG_WORD ? write_pieces : write_text)(out, word);
+        mt_puts(out, rest ? " " : "");
+    }
+}
+
 void mt_html_bar(const mt_output *out, int64_t value, int64_t whole)
 {
     if (whole > 0 && value > whole / 100) {

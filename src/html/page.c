@@ -1,90 +1,54 @@
 /* The order of the overview's sections, and what it says about the server as a whole. */
 #include "html/page.h"
 
-#include "html/parts.h"
-
 #include "html/chart.h"
+#include "html/sections.h"
 
-static void write_header(const mt_output *out, const mt_page *page)
-{
-    const mt_snapshot *snapshot = page->snapshot;
-    mt_html(out, "<header><a class=brand href=\"%s\">mod_memtrack</a> <span>%s</span>\n<nav>",
-            mt_html_query(out->pool, page, (mt_view){.all_time = page->view.all_time}, NULL),
-            snapshot->server.host);
-    const struct {
-        const char *id, *title;
-        bool is_there;
-    } sections[] = {
-        {"routes", "Routes", true},     {"worst", "Worst requests", mt_length(snapshot->worst)},
-        {"children", "Children", true}, {"deaths", "Deaths", mt_length(snapshot->deaths)},
-        {"sizing", "Sizing", true},     {"traces", "Traces", mt_length(snapshot->traces)},
-        {"probes", "Probes", true},     {"legend", "Legend", true}};
-    const char *overview = page->route ? mt_html_query(out->pool, page, page->view, NULL) : "";
-    for (size_t i = 0; i < MT_COUNT_OF(sections); i++) {
-        if (sections[i].is_there) {
-            mt_html(out, "<a href=\"%s#%s\">%s</a> ", overview, sections[i].id, sections[i].title);
-        }
-    }
-    mt_puts(out, "</nav></header>\n");
-}
+enum {
+    /* While a profile runs, its result comes in by itself. */
+    PROFILING_REFRESH_SECONDS = 2,
+    /* After this, only the sections' headings mention a reset. */
+    RESET_NEWS_SECONDS = 600
+};
 
-static void write_footer(const mt_output *out, const mt_page *page)
-{
-    const mt_server *server = &page->snapshot->server;
-    mt_page toggled = *page;
-    toggled.refresh_seconds = page->refresh_seconds ? 0 : 10;
-    mt_html(out,
-            "<footer><span>mod_memtrack %s on httpd %s, %s MPM, at %s</span>\n"
-            "<nav><a href=\"%s\">%s</a> <a href=?json>JSON</a> <a href=?auto>Text</a> "
-            "<a href=?prometheus>Prometheus</a> <a href=?health>Health</a></nav></footer>\n",
-            server->version, server->httpd, server->mpm, mt_html_time(out->pool, server->time),
-            mt_html_query(out->pool, &toggled, page->view, page->route ? page->route->id : NULL),
-            page->refresh_seconds ? "Stop refreshing" : "Keep refreshing");
-}
-
-static void write_server(const mt_output *out, const mt_snapshot *snapshot)
+static void write_sizes_over_time(const mt_output *out, const mt_snapshot *snapshot)
 {
     const mt_server *server = &snapshot->server;
-    mt_puts(out, "<section id=server class=card>\n<dl class=tiles>\n");
-    mt_html_tile(out, "Size of children", MT_AS_BYTES(server->anon_bytes),
-                 apr_psprintf(out->pool, server->pss_bytes == MT_ABSENT ? "%s" : "%s, PSS %s",
-                              MT_AS_SOME(mt_length(snapshot->children), "child", "children"),
-                              MT_AS_BYTES(server->pss_bytes)));
-    mt_html_tile(out, "Kept by routes", MT_AS_BYTES(server->kept_bytes),
-                 MT_AS_SOME(server->routes, "route", "routes"));
-    mt_html_tile(out, "Requests", MT_AS_COUNT(server->requests), mt_html_period(out->pool, server));
-    mt_html_tile(out, "Deaths", MT_AS_COUNT(server->deaths), "since the start");
-    mt_puts(out, "</dl>\n");
-    const mt_curve series[] = {
-        {"size of children", "size", &server->anon_history, server->anon_bytes},
-        {"kept by routes", "owned", &server->kept_history, server->kept_bytes}};
-    mt_html_chart(out, series, MT_COUNT_OF(series), server->time);
-    mt_puts(out, "</section>\n");
+    mt_list *curves = apr_array_make(out->pool, 2, sizeof(mt_curve));
+    APR_ARRAY_PUSH(curves, mt_curve) =
+        (mt_curve){"kept by routes", "owned", &server->kept_history, server->kept_bytes};
+    APR_ARRAY_PUSH(curves, mt_curve) =
+        (mt_curve){"httpd's children", mt_html_tone(0), &server->anon_history, server->anon_bytes};
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        mt_curve curve = {MT_AS_TEXT("%s %s", backend->kind, backend->name),
+                          mt_html_tone(curves->nelts - 1), &backend->anon_history,
+                          backend->anon_bytes};
+        if (mt_length(backend->workers)) {
+            APR_ARRAY_PUSH(curves, mt_curve) = curve;
+        }
+    }
+    mt_html_chart(out, mt_list_item(curves, 0), curves->nelts, server->time);
 }
 
-static void write_probes(const mt_output *out, const mt_server *server)
+static void write_server(const mt_output *out, const mt_page *page)
 {
-    mt_html_section(out, "probes", "Probes", "what is measured, and what is not");
-    mt_puts(out, "<div class=card><dl class=tiles>\n");
-    mt_html_tile(out, "Process", mt_probe_state_names[server->probes.process], "sizes of children");
-    mt_html_tile(out, "Pools", mt_probe_state_names[server->probes.pools], "APR pools and buckets");
-    mt_html_tile(out, "Heap", mt_probe_state_names[server->probes.heap], "malloc and mappings");
-    mt_html_tile(out, "PHP", mt_probe_state_names[server->probes.php], "peaks of mod_php");
-    mt_html_tile(
-        out, "Displaced routes", MT_AS_COUNT(server->displaced_routes),
-        apr_psprintf(out->pool, "the table has %s", MT_AS_SOME(server->max_routes, "row", "rows")));
-    if (server->app_reports_refused > 0) {
-        mt_html_tile(out, "Reports refused", MT_AS_COUNT(server->app_reports_refused),
-                     "malformed or too large");
+    const mt_snapshot *snapshot = page->snapshot;
+    const mt_server *server = &snapshot->server;
+    int64_t bytes = server->anon_bytes, workers = mt_length(snapshot->children);
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        bytes = mt_add(bytes, backend->anon_bytes);
+        workers += mt_length(backend->workers);
     }
-    MT_EACH (const mt_gauge, gauge, server->gauges) {
-        mt_html_tile(out, gauge->name, mt_html_gauge(out->pool, gauge), "a module's gauge");
-    }
+    mt_puts(out, "<section id=server class=card aria-label=Server>\n<dl class=tiles>\n");
+    mt_html_tile(out, "Size of workers", MT_AS_BYTES(bytes),
+                 MT_AS_SOME(workers, "process", "processes"));
+    mt_html_tile(out, "Kept by routes", MT_AS_BYTES(server->kept_bytes),
+                 MT_AS_SOME(server->routes, "route", "routes"));
+    mt_html_tile(out, "Requests", MT_AS_COUNT(server->requests), mt_html_period(out->pool, page));
+    mt_html_tile(out, "Deaths", MT_AS_COUNT(server->deaths), "since the start");
     mt_puts(out, "</dl>\n");
-    MT_EACH (const mt_notice, notice, server->notices) {
-        mt_html(out, "<p class=notice><b>%s</b> %s</p>\n", notice->subject, notice->text);
-    }
-    mt_puts(out, "</div></section>\n");
+    write_sizes_over_time(out, snapshot);
+    mt_puts(out, "</section>\n");
 }
 
 static void write_overview(const mt_output *out, const mt_page *page)
@@ -92,35 +56,60 @@ static void write_overview(const mt_output *out, const mt_page *page)
     mt_puts(out, "<div class=top><div id=findings>\n");
     mt_html_findings(out, page);
     mt_puts(out, "</div>\n");
-    write_server(out, page->snapshot);
+    write_server(out, page);
     mt_puts(out, "</div>\n");
     mt_html_routes_section(out, page);
     mt_html_worst(out, page, page->snapshot->worst);
-    mt_html_children(out, page);
+    mt_html_workers(out, page);
     mt_html_deaths(out, page);
+    mt_html_traces(out, page);
+    mt_html_profile(out, page);
     mt_puts(out, "<div class=halves>\n");
-    mt_html_sizing(out, page);
+    mt_html_probes(out, &page->snapshot->server);
     mt_html_parent(out, page->snapshot);
     mt_puts(out, "</div>\n");
-    mt_html_traces(out, page);
-    if (page->write_profile) {
-        page->write_profile(out, page);
-    }
-    write_probes(out, &page->snapshot->server);
     mt_html_legend(out);
+}
+
+static void write_reset(const mt_output *out, const mt_server *server)
+{
+    int64_t age_seconds = mt_subtract(server->time, server->since);
+    if (age_seconds < RESET_NEWS_SECONDS) {
+        mt_html(out,
+                "<p id=reset class=banner role=status><span><b>The statistics were reset</b> at "
+                "%s, %s ago. Memory that routes still keep stays on the page.</span></p>\n",
+                MT_AS_TIME(server->since), MT_AS_SECONDS(age_seconds));
+    }
 }
 
 void mt_html_page(const mt_output *out, const mt_page *page)
 {
     const mt_server *server = &page->snapshot->server;
     mt_html_begin(out,
-                  apr_psprintf(out->pool, "%s · %s · mod_memtrack",
-                               page->route ? page->route->route : mt_verdict_names[server->verdict],
-                               server->host));
-    write_header(out, page);
-    mt_puts(out, "<main>\n");
+                  MT_AS_TEXT("%s · %s · mod_memtrack",
+                             page->route ? page->route->route : mt_verdict_names[server->verdict],
+                             server->host));
+    mt_html_header(out, page);
+    int64_t seconds =
+        page->demand.seconds_left ? PROFILING_REFRESH_SECONDS : page->address.refresh_seconds;
+    mt_html(out, seconds ? "<main data-refresh=%" APR_INT64_T_FMT ">\n" : "<main>\n", seconds);
+    if (page->was_reset) {
+        write_reset(out, server);
+    }
     (page->route ? mt_html_route_page : write_overview)(out, page);
+    mt_html_demand(out, page);
     mt_puts(out, "</main>\n");
-    write_footer(out, page);
+    mt_html_footer(out, page);
+    mt_html_end(out);
+}
+
+void mt_html_problem(const mt_output *out, const char *message, const char *back)
+{
+    mt_html_begin(out, "That did not work · mod_memtrack");
+    mt_puts(out, "<header><a class=brand href=?>mod_memtrack</a></header>\n<main>");
+    mt_html(out,
+            "<div class=\"card answer problem\"><h1>That did not work.</h1><p>%s</p>"
+            "<p><a class=button href=\"%s\">Back to the status page</a></p></div></main>\n",
+            message, back);
     mt_html_end(out);
 }

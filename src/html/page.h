@@ -7,4 +7,7 @@
 /* The whole document. Its links are queries, relative to the address that it is served from. */
 void mt_html_page(const mt_output *out, const mt_page *page);
 
+/* A document that says what went wrong, and links to `back`. */
+void mt_html_problem(const mt_output *out, const char *message, const char *back);
+
 #endif

@@ -9,4 +9,7 @@
  * no style passes between it and the page. It may follow </html>. */
 void mt_html_panel(const mt_output *out, const mt_trace *trace);
 
+/* The hash by which a Content-Security-Policy can allow the panel's style sheet. */
+const char *mt_html_panel_digest(apr_pool_t *pool);
+
 #endif

@@ -2,9 +2,7 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
-#include <apr_escape.h>
 #include <apr_fnmatch.h>
 
 #include "model/route.h"
@@ -23,47 +21,36 @@ void mt_html_each(const mt_output *out, const mt_list *list, mt_html_item_writer
     apr_pool_destroy(scratch.pool);
 }
 
-static const char *parameter(apr_pool_t *pool, const char *name, const char *value)
+mt_list mt_html_slice(const mt_list *list, int from, int to)
 {
-    return value ? apr_pstrcat(pool, "&", name, "=", apr_pescape_urlencoded(pool, value), NULL)
-                 : "";
-}
-
-static const char *number(apr_pool_t *pool, int64_t value)
-{
-    return value ? apr_psprintf(pool, "%" APR_INT64_T_FMT, value) : NULL;
-}
-
-const char *mt_html_query(apr_pool_t *pool, const mt_page *page, mt_view view, const char *route_id)
-{
-    static const char *const groups[] = {NULL, "handler", "vhost"};
-    if (route_id) {
-        view = (mt_view){.all_time = view.all_time};
-    }
-    char *query = apr_pstrcat(
-        pool, parameter(pool, "route", route_id), parameter(pool, "sort", view.sort),
-        parameter(pool, "filter", view.filter), parameter(pool, "group", groups[view.group]),
-        parameter(pool, "window", view.all_time ? "all" : NULL),
-        parameter(pool, "limit", number(pool, view.limit)),
-        parameter(pool, "refresh", number(pool, page->refresh_seconds)), NULL);
-    return apr_pstrcat(pool, "?", *query ? query + 1 : "", NULL);
+    return from < to ? (mt_list){.elt_size = list->elt_size,
+                                 .nelts = to - from,
+                                 .elts = mt_list_item(list, from)}
+                     : (mt_list){0};
 }
 
 const char *mt_html_time(apr_pool_t *pool, int64_t seconds)
 {
-    struct tm local;
+    if (seconds < 0 || seconds > UINT32_MAX) {
+        return "–";
+    }
+    apr_time_exp_t local;
     char text[sizeof "2000-01-01 00:00:00"];
-    bool is_valid =
-        localtime_r(&(time_t){seconds}, &local) && strftime(text, sizeof text, "%F %T", &local);
-    return is_valid ? apr_pstrdup(pool, text) : "–";
+    apr_size_t length;
+    apr_time_exp_lt(&local, apr_time_from_sec(seconds));
+    apr_strftime(text, &length, sizeof text, "%F %T", &local);
+    return apr_pstrmemdup(pool, text, length);
 }
 
-const char *mt_html_period(apr_pool_t *pool, const mt_server *server)
+const char *mt_html_period(apr_pool_t *pool, const mt_page *page)
 {
-    return server->window_seconds == MT_ABSENT
-               ? apr_pstrcat(pool, "since ", mt_html_time(pool, server->since), NULL)
-               : apr_pstrcat(pool, "in the last ", mt_human_seconds(pool, server->window_seconds),
-                             NULL);
+    const mt_server *server = &page->snapshot->server;
+    int64_t age_seconds = mt_subtract(server->time, server->since);
+    if (server->window_seconds != MT_ABSENT && server->window_seconds < age_seconds) {
+        return apr_psprintf(pool, "in the last %s", mt_human_seconds(pool, server->window_seconds));
+    }
+    return apr_psprintf(pool, "since the %s, %s ago", page->was_reset ? "reset" : "start",
+                        mt_human_seconds(pool, age_seconds));
 }
 
 const char *mt_html_gauge(apr_pool_t *pool, const mt_gauge *gauge)
@@ -83,6 +70,11 @@ void mt_html_section(const mt_output *out, const char *id, const char *title, co
     mt_html(out, "<section id=\"%s\">\n<h2>%s <small>%s</small></h2>\n", id, title, note);
 }
 
+void mt_html_table(const mt_output *out, const char *label)
+{
+    mt_html(out, "<div class=scroll tabindex=0 role=group aria-label=\"%s\"><table>\n", label);
+}
+
 void mt_html_badge(const mt_output *out, const char *word)
 {
     mt_html(out, "<span class=\"badge %s\">%s</span>", word, word);
@@ -91,7 +83,7 @@ void mt_html_badge(const mt_output *out, const char *word)
 void mt_html_tile(const mt_output *out, const char *title, const char *figure, const char *note)
 {
     mt_html(out, "<div><dt>%s</dt><dd><b>%s</b><small>%s</small></dd></div>\n", title, figure,
-            note);
+            note ? note : "");
 }
 
 void mt_html_figure(const mt_output *out, mt_unit unit, int64_t value)
@@ -104,33 +96,40 @@ void mt_html_figure(const mt_output *out, mt_unit unit, int64_t value)
     }
 }
 
+void mt_html_code(const mt_output *out, const char *text)
+{
+    if (text && strlen(text) > MT_HTML_LONG_WORD) {
+        mt_html(out, "<code title=\"%s\">", text);
+    }
+    else {
+        mt_puts(out, "<code>");
+    }
+    mt_html_wrapped(out, text);
+    mt_puts(out, "</code>");
+}
+
 void mt_html_request(const mt_output *out, const mt_page *page, const char *method, const char *url,
                      const char *route_id)
 {
     if (method && strcmp(method, MT_ANY) != 0) {
         mt_html(out, "<span class=method>%s</span> ", method);
     }
-    if (page && route_id && !page->route) {
-        mt_html(out, "<a href=\"%s\"><code>%s</code></a>",
-                mt_html_query(out->pool, page, page->view, route_id), url);
+    bool is_link = page && route_id && !page->route;
+    if (is_link) {
+        mt_html(out, "<a href=\"%s\">", mt_html_route_link(out->pool, page, route_id));
     }
-    else {
-        mt_html(out, "<code>%s</code>", url);
-    }
+    mt_html_code(out, url);
+    mt_puts(out, is_link ? "</a>" : "");
 }
 
-void mt_html_profile_button(const mt_output *out, const mt_page *page)
+void mt_html_running(const mt_output *out, const mt_list *running)
 {
-    if (!page->is_admin || !page->write_profile) {
-        return;
+    mt_puts(out, "<ul class=requests>");
+    MT_EACH (const mt_running, request, running) {
+        mt_puts(out, "<li>");
+        mt_html_request(out, NULL, request->method, request->url, NULL);
+        mt_html(out, " <span class=muted>%s after %s</span>", MT_AS_BYTES(request->bytes),
+                mt_human_micros(out->pool, llround(request->seconds * 1e6)));
     }
-    mt_puts(out, "<form method=post>");
-    if (page->route) {
-        mt_html(out, "<input type=hidden name=route value=\"%s\">", page->route->id);
-    }
-    mt_html(out,
-            "<button name=action value=profile>Profile %s</button> "
-            "<label>for <input type=number name=seconds value=60 min=1 required> s</label>"
-            "</form>\n",
-            page->route ? "this route" : "all routes");
+    mt_puts(out, "</ul>");
 }

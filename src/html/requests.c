@@ -1,27 +1,42 @@
 /* Single requests: the worst ones, and those that were traced. */
-#include "html/parts.h"
+#include "html/sections.h"
 
 #include <string.h>
 
-static const mt_measure worst_measures[] = {MT_PEAK_BYTES, MT_POOL_BYTES, MT_HEAP_BYTES,
-                                            MT_RSS_DELTA_BYTES};
+enum { WORST_IN_SIGHT = 6, TRACES_IN_SIGHT = 8 };
 
-/* The style sheet hides the rest until a link leads to the section. */
-enum { WORST_IN_SIGHT = 6 };
-
-static void write_worst_row(const mt_output *out, const mt_page *page, const mt_worst *worst,
-                            int64_t highest_bytes)
+/* A measure has a column if some request has a figure for it. */
+static bool has_column(const mt_list *requests, mt_measure measure)
 {
+    MT_EACH (const mt_worst, worst, requests) {
+        if (worst->values[measure] != MT_ABSENT && worst->values[measure] != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const mt_measure worst_measures[] = {MT_PEAK_BYTES, MT_APP_PEAK_BYTES, MT_POOL_BYTES,
+                                            MT_HEAP_BYTES, MT_RSS_DELTA_BYTES};
+
+static void write_worst_row(const mt_output *out, const mt_page *page, const mt_list *requests,
+                            const mt_worst *worst)
+{
+    const mt_worst *highest = mt_list_item(requests, 0);
+    mt_puts(out, "<tr><td class=\"text name\">");
     mt_html_request(out, page, worst->method, worst->url, worst->route_id);
     mt_puts(out, "<td class=share>");
-    mt_html_bar(out, worst->values[MT_PEAK_BYTES], highest_bytes);
+    mt_html_bar(out, mt_need_bytes(worst->values), mt_need_bytes(highest->values));
     for (size_t i = 0; i < MT_COUNT_OF(worst_measures); i++) {
-        mt_puts(out, "<td>");
-        mt_html_figure(out, mt_measures[worst_measures[i]].unit, worst->values[worst_measures[i]]);
+        mt_measure measure = worst_measures[i];
+        if (has_column(requests, measure)) {
+            mt_puts(out, "<td>");
+            mt_html_figure(out, mt_measures[measure].unit, worst->values[measure]);
+        }
     }
     mt_html(out, "<td>%s<td>%" APR_INT64_T_FMT "<td>%" APR_INT64_T_FMT "<td>%s\n",
             mt_human_micros(out->pool, worst->micros), worst->status, worst->pid,
-            mt_html_time(out->pool, worst->time));
+            MT_AS_TIME(worst->time));
 }
 
 void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *worst)
@@ -29,28 +44,51 @@ void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *wor
     if (!mt_length(worst)) {
         return;
     }
-    mt_html_section(out, "worst", "Worst requests", "the highest peaks");
-    mt_puts(out, "<div class=scroll><table>\n<thead><tr><th class=\"text name\">URL<th>");
+    mt_html_section(out, "worst", "Worst requests", "those that needed the most at once");
+    mt_html_table(out, "Worst requests");
+    mt_puts(out, "<thead><tr><th class=\"text name\">URL<td class=share>");
     for (size_t i = 0; i < MT_COUNT_OF(worst_measures); i++) {
         const mt_measure_info *info = &mt_measures[worst_measures[i]];
-        mt_html(out, "<th title=\"%s\">%s", info->meaning, info->title);
+        if (has_column(worst, worst_measures[i])) {
+            mt_html(out, "<th title=\"%s\">%s", info->meaning, info->title);
+        }
     }
-    mt_puts(out, "<th>Duration<th>Status<th>Child<th>Time</thead>\n");
-    const mt_worst *highest = mt_list_item(worst, 0);
-    for (int i = 0; i < worst->nelts; i++) {
-        mt_html(out, "<tr%s><td class=\"text name\">", i < WORST_IN_SIGHT ? "" : " class=folded");
-        write_worst_row(out, page, &highest[i], highest->values[MT_PEAK_BYTES]);
+    mt_puts(out, "<th>Duration<th>Status<th>Process<th>Time</thead>\n");
+    int shown = mt_html_shown(page, "worst", worst->nelts, WORST_IN_SIGHT);
+    for (int i = 0; i < shown; i++) {
+        write_worst_row(out, page, worst, mt_list_item(worst, i));
     }
     mt_puts(out, "</table></div>");
-    if (worst->nelts > WORST_IN_SIGHT) {
-        mt_html(out, "<p class=unfold><a href=#worst>Show all %d</a></p>", worst->nelts);
-    }
+    mt_html_show_all(out, page, "worst", shown, worst->nelts);
     mt_puts(out, "</section>\n");
 }
 
 static bool belongs(const mt_trace *trace, const mt_page *page)
 {
     return !page->route || (trace->route_id && !strcmp(trace->route_id, page->route->id));
+}
+
+bool mt_html_has_traces(const mt_page *page)
+{
+    MT_EACH (const mt_trace, trace, page->snapshot->traces) {
+        if (belongs(trace, page)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The innermost part that holds half of `bytes` or more. NULL if there is none. */
+static const mt_span *heaviest_span(const mt_list *spans, int64_t bytes)
+{
+    const mt_span *heaviest = NULL;
+    MT_EACH (const mt_span, span, spans) {
+        if (span->total.peak_bytes >= (heaviest ? heaviest->total.peak_bytes : bytes / 2)) {
+            heaviest = span;
+        }
+    }
+    const mt_span *inner = heaviest ? heaviest_span(heaviest->spans, bytes) : NULL;
+    return inner && inner->kind != MT_SPAN_PHASE ? inner : heaviest;
 }
 
 typedef struct {
@@ -62,34 +100,51 @@ static void write_trace(const mt_output *out, const void *item, const void *cont
 {
     const mt_trace *trace = item;
     const trace_list *list = context;
-    if (!belongs(trace, list->page)) {
-        return;
-    }
-    mt_html(out, "<details class=trace%s><summary><span>", trace == list->highest ? " open" : "");
-    mt_html_request(out, list->page, trace->method, trace->url, trace->route_id);
+    const mt_span *heaviest = heaviest_span(trace->spans, trace->peak_bytes);
     mt_html(out,
-            "</span> <b>%s</b> <small>%s, status %" APR_INT64_T_FMT ", child %" APR_INT64_T_FMT
+            "<details id=trace-%" APR_INT64_T_FMT "-%" APR_INT64_T_FMT " class=trace%s>"
+            "<summary><span>",
+            trace->time, trace->micros, trace == list->highest ? " open" : "");
+    mt_html_request(out, list->page, trace->method, trace->url, trace->route_id);
+    mt_html(out, "</span> <b>%s", MT_AS_BYTES(trace->peak_bytes));
+    mt_html_bar(out, trace->peak_bytes, list->highest->peak_bytes);
+    mt_puts(out, "</b> <span class=muted>");
+    if (heaviest) {
+        mt_puts(out, "mostly in ");
+        mt_html_code(out, heaviest->name);
+    }
+    mt_html(out,
+            "</span> <small>%s, status %" APR_INT64_T_FMT ", process %" APR_INT64_T_FMT
             ", %s</small></summary>\n",
-            MT_AS_BYTES(trace->peak_bytes), mt_human_micros(out->pool, trace->micros),
-            trace->status, trace->pid, mt_html_time(out->pool, trace->time));
+            mt_human_micros(out->pool, trace->micros), trace->status, trace->pid,
+            MT_AS_TIME(trace->time));
     mt_html_tree(out, trace);
     mt_puts(out, "</details>\n");
 }
 
 void mt_html_traces(const mt_output *out, const mt_page *page)
 {
-    trace_list list = {page, NULL};
+    mt_list *traces = apr_array_make(out->pool, 1, sizeof(mt_trace));
     MT_EACH (const mt_trace, trace, page->snapshot->traces) {
-        if (belongs(trace, page) &&
-            (!list.highest || trace->peak_bytes > list.highest->peak_bytes)) {
-            list.highest = trace;
+        if (belongs(trace, page)) {
+            APR_ARRAY_PUSH(traces, mt_trace) = *trace;
         }
     }
-    if (!list.highest) {
+    if (!traces->nelts) {
         return;
     }
-    mt_html_section(out, "traces", "Traces", "the latest and the worst, with the highest open");
+    /* The snapshot's first is the newest, which is the one that a developer has just asked for. */
+    mt_list others = mt_html_slice(traces, 1, traces->nelts);
+    mt_list_sort_down(&others, offsetof(mt_trace, peak_bytes));
+    const mt_trace *first = mt_list_item(traces, 0);
+    bool is_highest = !others.nelts || first->peak_bytes >= first[1].peak_bytes;
+    trace_list list = {page, is_highest ? first : first + 1};
+    mt_list shown =
+        mt_html_slice(traces, 0, mt_html_shown(page, "traces", traces->nelts, TRACES_IN_SIGHT));
+    mt_html_section(out, "traces", "Traces", "the latest, and then the others by their peak");
     mt_puts(out, "<div class=\"card traces\">\n");
-    mt_html_each(out, page->snapshot->traces, write_trace, &list);
-    mt_puts(out, "</div></section>\n");
+    mt_html_each(out, &shown, write_trace, &list);
+    mt_puts(out, "</div>");
+    mt_html_show_all(out, page, "traces", shown.nelts, traces->nelts);
+    mt_puts(out, "</section>\n");
 }

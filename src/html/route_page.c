@@ -1,5 +1,5 @@
 /* The page of one route. */
-#include "html/parts.h"
+#include "html/sections.h"
 
 #include <string.h>
 
@@ -27,7 +27,7 @@ static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
     mt_puts(out, "<div class=card><dl class=tiles>\n");
     mt_html_tile(
         out, "In all", MT_AS_BYTES(route->kept_bytes),
-        apr_psprintf(out->pool, "%s in one child", MT_AS_BYTES(route->kept_child_max_bytes)));
+        apr_psprintf(out->pool, "%s in one worker", MT_AS_BYTES(route->kept_child_max_bytes)));
     mt_html_tile(out, "Per request",
                  mt_human(out->pool, MT_SIGNED_BYTES, route->growth_bytes_per_request),
                  apr_psprintf(out->pool, "%s an hour",
@@ -36,7 +36,7 @@ static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
     mt_html_tile(out, "Pools", MT_AS_BYTES(route->kept_pool_bytes), "long-lived");
     mt_html_tile(out, "Mappings", MT_AS_BYTES(route->kept_mapped_bytes), "mmap");
     mt_puts(out, "</dl>\n");
-    mt_curve kept = {"kept, over all children", mt_verdict_names[route->verdict],
+    mt_curve kept = {"kept, over all workers", mt_verdict_names[route->verdict],
                      &route->kept_history, route->kept_bytes};
     if (route->kept_bytes == 0 && !mt_length(route->kept_history.bytes)) {
         mt_puts(out, "<p class=empty>It keeps nothing.</p>\n");
@@ -53,8 +53,7 @@ static void write_distribution(const mt_output *out, const mt_route *route)
     enum { MARGIN = 4 };
     mt_column columns[MT_PEAK_BUCKETS];
     for (int bucket = 0; bucket < MT_PEAK_BUCKETS; bucket++) {
-        columns[bucket] = (mt_column){
-            apr_psprintf(out->pool, "up to %s", MT_AS_BYTES(mt_peak_bucket_limit(bucket))), 0};
+        columns[bucket] = (mt_column){MT_AS_BYTES(mt_peak_bucket_limit(bucket)), 0};
     }
     columns[MT_PEAK_BUCKETS - 1].label = "more";
     int first = MT_PEAK_BUCKETS - 1, last = 0;
@@ -64,7 +63,8 @@ static void write_distribution(const mt_output *out, const mt_route *route)
         first = (int)mt_min(first, mt_max(bucket - MARGIN, 0));
         last = (int)mt_min(bucket + MARGIN, MT_PEAK_BUCKETS - 1);
     }
-    mt_html_columns(out, columns + first, last - first + 1, MT_COUNT);
+    mt_html_columns(out, columns + first, last - first + 1, MT_COUNT,
+                    "Number of requests, by the size that they peaked at or below");
 }
 
 static void write_peaks(const mt_output *out, const mt_route *route, const char *period)
@@ -75,39 +75,85 @@ static void write_peaks(const mt_output *out, const mt_route *route, const char 
     mt_html_tile(out, "Median", MT_AS_BYTES(route->peak_bytes_p50), "or a little less");
     mt_html_tile(out, "99th percentile", MT_AS_BYTES(route->peak_bytes_p99), "or a little less");
     mt_html_tile(out, "Highest", MT_AS_BYTES(route->max[MT_PEAK_BYTES]),
-                 apr_psprintf(out->pool, "%s greedy", MT_AS_COUNT(route->greedy)));
+                 MT_AS_SOME(route->spikes, "spike", "spikes"));
     mt_puts(out, "</dl>\n");
     write_distribution(out, route);
     mt_puts(out, "</div></section>\n");
 }
 
+static void write_answer(const mt_output *out, const mt_page *page)
+{
+    const mt_route *route = page->route;
+    const mt_finding *finding = finding_for(page->snapshot, route);
+    mt_html_open_answer(out, finding ? finding->kind : mt_verdict_names[route->verdict],
+                        route->verdict == MT_EXTERNAL
+                            ? "This route does its work in another process."
+                        : finding ? finding->text
+                                  : "This route shows no growth and no spike.");
+    if (finding) {
+        mt_html_reasons(out, page, finding);
+    }
+    else if (mt_length(route->culprits)) {
+        mt_html_culprit(out, mt_list_item(route->culprits, 0), true);
+    }
+    mt_puts(out, "</div>\n");
+}
+
+static void write_other_culprits(const mt_output *out, const mt_route *route)
+{
+    mt_list others = mt_html_slice(route->culprits, 1, mt_length(route->culprits));
+    if (!others.nelts) {
+        return;
+    }
+    mt_html_section(out, "culprits", "Other lines", "that hold a part of it, largest first");
+    mt_puts(out, "<div class=card>");
+    for (int i = 0; i < others.nelts; i++) {
+        mt_html_culprit(out, mt_list_item(&others, i), false);
+    }
+    mt_puts(out, "</div></section>\n");
+}
+
+static void write_measures(const mt_output *out, const mt_route *route, const char *period)
+{
+    mt_html_section(out, "measures", "Measures", MT_AS_TEXT("for one request, %s", period));
+    mt_html_table(out, "Measures");
+    mt_puts(out, "<thead><tr><th class=text>Measure<th>At most<th>Mean"
+                 "<th class=\"text name\">Meaning</thead>\n");
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        const mt_measure_info *info = &mt_measures[measure];
+        if (route->max[measure] != MT_ABSENT) {
+            mt_html(out, "<tr><td class=text>%s<td>", info->title);
+            mt_html_figure(out, info->unit, route->max[measure]);
+            mt_puts(out, "<td>");
+            mt_html_figure(out, info->unit, route->mean[measure]);
+            mt_html(out, "<td class=\"text muted\">%s\n", info->meaning);
+        }
+    }
+    MT_EACH (const mt_gauge, gauge, route->gauges) {
+        mt_html(out,
+                "<tr><td class=text>%s<td colspan=2>%s"
+                "<td class=\"text muted\">The latest value of the application's gauge\n",
+                gauge->name, mt_html_gauge(out->pool, gauge));
+    }
+    mt_puts(out, "</table></div></section>\n");
+}
+
 void mt_html_route_page(const mt_output *out, const mt_page *page)
 {
     const mt_route *route = page->route;
-    const char *period = mt_html_period(out->pool, &page->snapshot->server);
-    mt_puts(out, "<div class=actions><p class=subject>");
+    const char *period = mt_html_period(out->pool, page);
+    mt_html(out, "<div class=actions><a class=back href=\"%s#routes\">Routes</a><p class=subject>",
+            mt_html_route_link(out->pool, page, NULL));
     mt_html_request(out, NULL, route->method, route->route, NULL);
-    mt_html(out, " <small>%s on %s</small></p>\n", route->handler, route->vhost);
-    mt_html_profile_button(out, page);
-    mt_puts(out, "</div>\n");
-    const mt_finding *finding = finding_for(page->snapshot, route);
-    mt_html_answer(out, page,
-                   route->verdict == MT_EXTERNAL ? "This route does its work in another process."
-                   : finding                     ? finding->text
-                                                 : "This route shows no growth and no spike.",
-                   finding);
-
+    mt_html(out, " <small>%s on %s</small></p></div>\n", route->handler, route->vhost);
+    write_answer(out, page);
+    write_other_culprits(out, route);
     mt_puts(out, "<div class=halves>\n");
     write_kept(out, route, page->snapshot->server.time);
     write_peaks(out, route, period);
     mt_puts(out, "</div>\n");
-    if (page->write_profile) {
-        page->write_profile(out, page);
-    }
-    mt_list row = {.elt_size = sizeof *route, .nelts = 1, .elts = (char *)route};
-    mt_html_section(out, "measures", "Measures", period);
-    mt_html_routes(out, &row, NULL);
-    mt_puts(out, "</section>\n");
     mt_html_worst(out, page, route->worst);
     mt_html_traces(out, page);
+    mt_html_profile(out, page);
+    write_measures(out, route, period);
 }

@@ -1,7 +1,7 @@
 /* A trace as a tree that folds, on the status page and in the panel. */
 #include "html/panel.h"
 
-#include "html/parts.h"
+#include "html/sections.h"
 
 static const char panel_style[] = {
 #include "panel_style.inc"
@@ -23,10 +23,10 @@ static const struct {
 static void write_figures(const mt_output *out, const mt_span *span, const mt_trace *trace)
 {
     for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
-        mt_puts(out, "<span>");
+        mt_puts(out, " <span>");
         mt_html_figure(out, figures[i].unit, MT_MEMBER(int64_t, &span->total, &figures[i]));
         if (mt_length(span->spans)) {
-            mt_puts(out, "<small>");
+            mt_puts(out, " <small>");
             mt_html_figure(out, figures[i].unit, MT_MEMBER(int64_t, &span->self, &figures[i]));
             mt_puts(out, "</small>");
         }
@@ -39,7 +39,8 @@ static void write_figures(const mt_output *out, const mt_span *span, const mt_tr
 
 static void write_label(const mt_output *out, const mt_span *span)
 {
-    mt_html(out, "<span class=label><code>%s</code>", span->name);
+    mt_puts(out, "<span class=label>");
+    mt_html_code(out, span->name);
     if (span->count > 1) {
         mt_html(out, " <b>&times;%s</b>", MT_AS_COUNT(span->count));
     }
@@ -73,10 +74,11 @@ static void write_span(const mt_output *out, const void *item, const void *conte
 
 void mt_html_tree(const mt_output *out, const mt_trace *trace)
 {
-    mt_puts(out, "<div class=tree><div><div class=\"node head\"><span class=label>Part "
+    mt_puts(out, "<div class=tree tabindex=0 role=group aria-label=Trace><div><div class=\"node "
+                 "head\"><span class=label>Part "
                  "<em>a second line of figures leaves out the parts inside</em></span>");
     for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
-        mt_html(out, "<span>%s</span>", figures[i].title);
+        mt_html(out, " <span>%s</span>", figures[i].title);
     }
     mt_puts(out, "</div>\n");
     mt_html_each(out, trace->spans, write_span, trace);
@@ -87,13 +89,18 @@ void mt_html_tree(const mt_output *out, const mt_trace *trace)
     mt_puts(out, "</div></div>\n");
 }
 
+const char *mt_html_panel_digest(apr_pool_t *pool)
+{
+    return mt_html_digest(pool, panel_style);
+}
+
 void mt_html_panel(const mt_output *out, const mt_trace *trace)
 {
     mt_printf(out, "<memtrack-panel><template shadowrootmode=\"open\"><style>%s</style>",
               panel_style);
     mt_html(out,
             "<details class=panel lang=en dir=ltr><summary>mod_memtrack <b>%s</b> "
-            "<small>%s</small></summary>\n",
+            "<small>%s</small> <label><input type=checkbox>Hide</label></summary>\n",
             MT_AS_BYTES(trace->peak_bytes), mt_human_micros(out->pool, trace->micros));
     mt_html_tree(out, trace);
     mt_puts(out, "</details></template></memtrack-panel>\n");

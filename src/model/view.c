@@ -42,6 +42,17 @@ static const char *sort_choices(apr_pool_t *pool)
     return apr_array_pstrcat(pool, names, 0);
 }
 
+/* Pasted text brings spaces, tabs and line breaks with it. NULL if there is nothing else. */
+static const char *single_spaced(apr_pool_t *pool, const char *text)
+{
+    const char *words = NULL;
+    char *rest = apr_pstrdup(pool, text);
+    for (const char *word; (word = apr_strtok(NULL, " \t\r\n", &rest));) {
+        words = words ? apr_pstrcat(pool, words, " ", word, NULL) : word;
+    }
+    return words;
+}
+
 /* Returns the valid choices if `value` is none of them. */
 static const char *set(mt_view *view, apr_pool_t *pool, const char *name, const char *value)
 {
@@ -64,7 +75,13 @@ static const char *set(mt_view *view, apr_pool_t *pool, const char *name, const 
         return !strcmp(value, "all") ? NULL : "all";
     }
     if (!strcmp(name, "filter")) {
-        view->filter = value;
+        view->filter = single_spaced(pool, value);
+    }
+    else if (!strcmp(name, "handler")) {
+        view->handler = value;
+    }
+    else if (!strcmp(name, "vhost")) {
+        view->vhost = value;
     }
     return NULL;
 }
@@ -81,16 +98,34 @@ const char *mt_view_set(mt_view *view, apr_pool_t *pool, const char *name, const
     return apr_psprintf(pool, "%s cannot be \"%s\"; it takes %s", name, shown, choices);
 }
 
-/* People type a route as the page shows it or as it is stored, so both match. */
-static bool matches(const mt_route *route, const char *filter, apr_pool_t *pool)
+static const char *decoded(apr_pool_t *pool, const char *text)
 {
-    if (!filter) {
-        return true;
+    const char *plain = apr_punescape_url(pool, text, NULL, NULL, 0);
+    return plain ? plain : text;
+}
+
+/* People paste a route from the table, from its page or from a finding, or type it as it is
+ * stored. Each spelling is a line. */
+static bool contains(const mt_route *route, const char *filter, apr_pool_t *pool)
+{
+    const char *title = mt_route_title(pool, route);
+    const char *spellings =
+        apr_psprintf(pool, "%s %s on %s\n%s on %s\n%s %s %s", title, route->handler, route->vhost,
+                     title, route->vhost, route->vhost, route->handler, title);
+    MT_EACH (const mt_culprit, culprit, route->culprits) {
+        spellings =
+            apr_psprintf(pool, "%s\n%s\n%s", spellings, culprit->location ? culprit->location : "",
+                         culprit->package ? culprit->package : "");
     }
-    const char *key = apr_pstrcat(pool, route->vhost, " ", route->handler, " ", route->method, " ",
-                                  route->route, NULL);
-    const char *decoded = apr_punescape_url(pool, key, NULL, NULL, 0);
-    return strcasestr(key, filter) || (decoded && strcasestr(decoded, filter));
+    return strcasestr(spellings, filter) ||
+           strcasestr(decoded(pool, spellings), decoded(pool, filter));
+}
+
+static bool matches(const mt_route *route, const mt_view *view, apr_pool_t *pool)
+{
+    return (!view->handler || !strcmp(view->handler, route->handler)) &&
+           (!view->vhost || !strcmp(view->vhost, route->vhost)) &&
+           (!view->filter || contains(route, view->filter, pool));
 }
 
 static void add_to_group(mt_list *groups, apr_hash_t *by_name, mt_grouping grouping,
@@ -104,7 +139,13 @@ static void add_to_group(mt_list *groups, apr_hash_t *by_name, mt_grouping group
                       grouping == MT_BY_HANDLER ? name : MT_ANY, MT_ANY);
         apr_hash_set(by_name, name, APR_HASH_KEY_STRING, group);
     }
+    /* Rows do not say in which children they keep it, so the most in one cannot be added up. */
+    bool is_kept_by_many = group->kept_bytes > 0 && route->kept_bytes > 0;
+    bool was_unknown = group->kept_bytes > 0 && group->kept_child_max_bytes == MT_ABSENT;
     mt_route_merge(group, groups->pool, route);
+    if (is_kept_by_many || was_unknown) {
+        group->kept_child_max_bytes = MT_ABSENT;
+    }
     mt_route_conclude(group);
 }
 
@@ -152,7 +193,7 @@ mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *rou
     mt_list *shown = apr_array_make(pool, mt_length(routes), sizeof(mt_route));
     apr_hash_t *groups = apr_hash_make(pool);
     MT_EACH (const mt_route, route, routes) {
-        if (!matches(route, view->filter, pool)) {
+        if (!matches(route, view, pool)) {
             continue;
         }
         if (view->group) {

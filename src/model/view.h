@@ -11,15 +11,17 @@ typedef enum { MT_UNGROUPED, MT_BY_HANDLER, MT_BY_VHOST } mt_grouping;
 
 /* All zeros is the default: every row, what to fix first on top. */
 typedef struct {
-    const char *sort;   /* a route's field or gauge */
-    const char *filter; /* text that the key contains, in any case */
-    int64_t limit;      /* 0 for none */
+    const char *sort;    /* a route's field or gauge */
+    const char *filter;  /* text that the key or a culprit contains, in any case */
+    const char *handler; /* exactly this one, as the members of a group have */
+    const char *vhost;
+    int64_t limit; /* 0 for none */
     mt_grouping group;
     bool all_time; /* totals since the start or the last reset, instead of the window */
 } mt_view;
 
-/* Sets "sort", "limit", "filter", "group" or "window", and ignores other names. Returns NULL, or
- * a message with the valid choices. The view keeps `value`. */
+/* Sets "sort", "limit", "filter", "handler", "vhost", "group" or "window", and ignores other
+ * names. Returns NULL, or a message with the valid choices. The view keeps `value`. */
 const char *mt_view_set(mt_view *view, apr_pool_t *pool, const char *name, const char *value);
 
 /* A new list: the rows filtered, grouped, sorted and cut to the limit. */

@@ -1,14 +1,15 @@
-"""The status page and the panel in Chromium, and the documentation of their fields."""
+"""The status page in Chromium, and the documentation of its fields."""
 
 import re
+import string
 
 import pytest
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support import expected_conditions
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver.common.keys import Keys
 
 from support import paths
-from support.process import PATIENCE_SECONDS
+from support.browser import (PHONE, find, is_in_sight, leave, link, resize, set_scheme,
+                             set_scripts, texts, until)
 
 CONF = """MemTrackAdmin On
           MemTrackAppReports On
@@ -19,28 +20,26 @@ CONF = """MemTrackAdmin On
               Options +Includes
               SetOutputFilter INCLUDES
               MemTrackTrace On
-              MemTrackPanel On
           </Location>"""
-INCLUDES = ('<!--#include virtual="/habit/ok" -->'
-            '<!--#include virtual="/habit/heap/heavy?bytes=5000000" -->')
-LOUD_STYLE = """<style>* { color: lime !important; font-size: 40px !important;
-                           letter-spacing: 9px !important; display: block !important }
-                       details, summary, .node { display: none !important }</style>"""
-FILES = {"parts/plain.html": f"<html><body><code class=node>own</code>{INCLUDES}</body></html>",
-         "parts/loud.html": f"<html><body>{LOUD_STYLE}{INCLUDES}</body></html>"}
+FILES = {"parts/heavy.html": '<!--#include virtual="/habit/ok" -->'
+                             '<!--#include virtual="/habit/heap/heavy?bytes=5000000" -->',
+         "parts/light.html": '<!--#include virtual="/habit/pool/light?bytes=900000" -->',
+         "habits/list.txt": ""}
 ODD_PATH = "/habit/ok/caf%C3%A9%E2%80%AE%3Cimg%20src=x%3E%22'"
+LONG_PATH = "/habit/ok/administration/warehouses/replenishment/suggestions/spreadsheet"
 
 
 @pytest.fixture(scope="module")
 def server(shared_httpd):
     """One with something in every section."""
     server = shared_httpd("event", CONF, ["include", "headers"], FILES,
-                          allow=["died|exit signal|/habit/heap/", "MemTrackPanel is on"])
+                          allow=["died|exit signal|/habit/heap/"])
     with server.begin("/habit/heap/fatal?bytes=30000000&ms=30000"):
         server.kill(running(server)["pid"])
     server.snapshot_when(lambda now: now["deaths"], "the death")
-    server.load(["/habit/leak?bytes=20000", "/habit/pool?bytes=300000", "/hello.txt"], each=1000)
-    for path in "/habit/heap?bytes=40000000", "/habit/ok/app", "/parts/plain.html", ODD_PATH:
+    server.load(["/habit/leak?bytes=20000", "/habit/pool?bytes=300000", "/habits/list.txt"], 1000)
+    for path in ("/habit/heap?bytes=40000000", "/habit/ok/app", "/parts/heavy.html",
+                 "/parts/light.html", ODD_PATH, LONG_PATH):
         server.get(path)
     server.settle()
     return server
@@ -55,148 +54,225 @@ def running(server):
 
 
 @pytest.fixture
-def page(browser, server):
-    """The overview. Whatever the test then does, the browser has nothing to complain of."""
-    browser.set_window_size(1400, 1000)
-    browser.get_log("browser")
-    browser.get(server.url())
-    yield browser
-    assert [line for line in browser.get_log("browser") if "favicon" not in line["message"]] == []
-
-
-def find(within, selector):
-    return within.find_element(By.CSS_SELECTOR, selector)
-
-
-def texts(within, selector):
-    return [element.text for element in within.find_elements(By.CSS_SELECTOR, selector)]
+def overview(page, server):
+    page.get(server.url())
+    return page
 
 
 def routes(page):
     return texts(page, "#routes td.name code")
 
 
-def leave(page, action):
-    """Does something that loads another page, and waits for that."""
-    old = find(page, "html")
-    action()
-    WebDriverWait(page, PATIENCE_SECONDS, 0.02).until(expected_conditions.staleness_of(old))
+def click(page, text):
+    leave(page, link(page, text).click)
 
 
-def test_the_first_sentence_is_the_answer(page, server):
+def search(page, text):
+    field = find(page, "[name=filter]")
+    page.execute_script("arguments[0].value = arguments[1]", field, text)
+    leave(page, lambda: field.send_keys(Keys.ENTER))
+
+
+def test_the_first_sentence_is_the_answer(overview, server):
     now = server.snapshot()
-    answer = find(page, "h1").text
-    assert answer == now["server"]["summary"]
-    assert re.match(r"GET /habit/leak keeps .* per request, .* still growing", answer)
-    assert texts(page, ".findings .badge")[:2] == ["death", "spike"]
-    assert routes(page)[:2] == ["/habit/leak", "/habit/heap"]
-    assert texts(page, "#routes td .badge")[:2] == ["growing", "spike"]
-    assert "× average" in texts(page, "#routes tbody tr")[1]
-    assert "/habit/heap/fatal" in find(page, "#deaths").text
-    assert str(now["children"][0]["pid"]) in find(page, "#children").text
-    assert texts(page, "#worst td code")[0] == "/habit/heap?bytes="
+    assert find(overview, "h1").text == now["server"]["summary"]
+    assert re.match(r"GET /habit/leak .* per request", now["server"]["summary"])
+    assert texts(overview, ".findings .badge")[:2] == ["death", "spike"]
+    assert routes(overview)[:2] == ["/habit/leak", "/habit/heap"]
+    assert texts(overview, "#routes td .badge")[:2] == ["growing", "spike"]
+    assert "1 spike" in texts(overview, "#routes tbody tr")[1]
+    assert "/habit/heap/fatal" in find(overview, "#deaths").text
+    assert str(now["children"][0]["pid"]) in find(overview, "#children").text
+    assert texts(overview, "#worst td code")[0] == "/habit/heap?bytes="
 
 
-def test_the_policy_is_strict_and_nothing_else_is_loaded(page, server):
+def test_the_policy_is_strict_and_nothing_else_is_loaded(overview, server):
     headers = server.status().headers
     assert headers["Content-Security-Policy"].startswith("default-src 'none'; ")
     assert "unsafe" not in headers["Content-Security-Policy"]
     assert headers["Cache-Control"] == "no-store"
-    assert page.execute_script("return performance.getEntriesByType('resource')") == []
-    assert find(page, "body").value_of_css_property("margin-top") == "0px"
+    assert overview.execute_script("return performance.getEntriesByType('resource')") == []
+    assert find(overview, "body").value_of_css_property("margin-top") == "0px"
 
 
-def test_a_url_shows_as_text_with_its_accents_and_without_its_tricks(page):
+def test_a_url_shows_as_text_with_its_accents_and_without_its_tricks(overview):
     assert "/habit/ok/café%E2%80%AE<img src=x>\"'" in [
-        name.replace("%20", " ") for name in routes(page)]
-    assert texts(page, "img") == []
-    leave(page, lambda: find(page, "[name=filter]").send_keys("café\n"))
-    assert len(routes(page)) == 1
+        name.replace("%20", " ") for name in routes(overview)]
+    assert texts(overview, "img") == []
 
 
-def test_every_column_sorts_as_json_does(page, server):
+def test_a_name_is_found_as_it_is_shown_or_pasted(overview):
+    [cell] = [text for text in texts(overview, "#routes td.name") if "café" in text]
+    for pasted in "café", cell.replace("\n", "\t"), cell.partition("\n")[0] + "  ":
+        search(overview, pasted)
+        assert len(routes(overview)) == 1 and "café" in routes(overview)[0], pasted
+    search(overview, "nowhere")
+    assert "No route matching nowhere" in find(overview, "#routes").text
+    click(overview, "Show every route")
+    assert len(routes(overview)) > 5
+
+
+def test_the_footer_keeps_the_filter(overview):
+    search(overview, "GET /habit/leak")
+    click(overview, "Text")
+    assert re.findall(r"Route\[\d+\]Route: (.*)", find(overview, "body").text) == ["/habit/leak"]
+
+
+def test_every_column_sorts_as_json_does(overview, server):
+    click(overview, "All measures")
     assert all(header.find_elements(By.TAG_NAME, "a")
-               for header in page.find_elements(By.CSS_SELECTOR, "#routes th"))
-    sorts = re.findall(r'class=sort href="\?(sort=[^#]*)', server.status().text)
+               for header in overview.find_elements(By.CSS_SELECTOR, "#routes th:not(.source)"))
+    sorts = re.findall(r'class=sort href="\?(sort=[^&]*)', server.status("full=measures").text)
     assert {"sort=pool_bytes_mean", "sort=app_gc_runs_max", "sort=gauge.jit_ratio"} <= set(sorts)
     for sort in sorts:
-        table = server.status(sort).text.partition("class=routes")[2].partition("</table>")[0]
+        table = server.status(sort).text.partition("scroll routes")[2].partition("</table>")[0]
         wanted = [row["id"] for row in server.snapshot(sort)["routes"]]
         assert re.findall(r"route=(\w+)", table) == wanted, sort
+        assert table.count("aria-current=true") == 1, sort
 
 
-def test_the_controls_work_without_script(page):
-    page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
-    try:
-        leave(page, find(page, "a[href*=pool_bytes_mean]").click)
-        assert routes(page)[0] == "/habit/pool"
-        Select(find(page, "[name=group]")).select_by_value("handler")
-        leave(page, find(page, ".view button").click)
-        assert routes(page) == ["habit", "default-handler"]
-        leave(page, find(page, "#routes td.name a").click)
-        assert routes(page)[0] == "/habit/pool" and "/*.txt" not in routes(page)
-    finally:
-        page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+def test_a_group_leads_to_its_members_alone_without_script(overview):
+    set_scripts(overview, False)
+    click(overview, "All measures")
+    leave(overview, find(overview, "a[href*=pool_bytes_mean]").click)
+    click(overview, "Handlers")
+    assert sorted(routes(overview)) == ["default-handler", "habit"]
+    click(overview, "habit")
+    assert routes(overview)[0] == "/habit/pool" and "/habits/*.txt" not in routes(overview)
+    assert "with the handler habit." in find(overview, ".narrowing").text
 
 
-def test_with_script_a_choice_applies_at_once_and_a_finding_stays_open(page):
-    find(page, ".findings summary").click()
-    leave(page, lambda: Select(find(page, "[name=window]")).select_by_value("all"))
-    assert "since" in find(page, "#routes h2").text
-    assert "What to do" in find(page, ".findings details").text
+def test_a_group_does_not_guess_what_one_worker_keeps(httpd):
+    server = httpd()
+    server.load(["/habit/leak/a?bytes=3000000", "/habit/leak/b?bytes=3000000"], 1)
+    [both], [one] = (server.snapshot(f"group=handler&filter={text}")["routes"]
+                     for text in ("leak", "leak/a"))
+    assert both["kept_bytes"] > 5e6 and both["kept_child_max_bytes"] is None
+    assert one["kept_child_max_bytes"] == one["kept_bytes"] > 2e6
 
 
-def test_a_route_has_a_page(page, server):
-    leave(page, page.find_element(By.LINK_TEXT, "/habit/heap").click)
-    assert "takes up to 38." in find(page, "h1").text
-    assert len(texts(page, "#peaks .chart rect")) == 1
-    assert texts(page, "#worst td code") == ["/habit/heap?bytes="]
-    assert texts(page, "#traces") == []
-    server.status("route=nonsense", expect=404)
+def test_the_controls_are_true_after_back_and_arrow_keys_do_nothing(overview):
+    link(overview, "Routes").send_keys(Keys.ARROW_DOWN)
+    click(overview, "Since the start")
+    search(overview, "leak")
+    for chosen in "Since the start", "Recent":
+        overview.back()
+        assert texts(overview, ".choices [aria-current=true]") == ["Routes", chosen, "Brief"]
+        assert find(overview, "[name=filter]").get_attribute("value") == ""
 
 
-def test_a_trace_opens_at_its_heavy_part_and_folds(page):
-    heavy = find(page, "#traces .heavy")
+def test_the_answer_leads_to_its_route_and_back_by_keyboard(overview):
+    find(overview, "#refresh").send_keys(Keys.TAB)
+    for _ in range(3):
+        if overview.switch_to.active_element.text != "Open the route":
+            overview.switch_to.active_element.send_keys(Keys.TAB)
+    leave(overview, lambda: overview.switch_to.active_element.send_keys(Keys.ENTER))
+    assert "/habit/leak" in find(overview, ".subject").text
+    leave(overview, lambda: find(overview, ".back").send_keys(Keys.ENTER))
+    assert routes(overview)[0] == "/habit/leak"
+
+
+def test_a_route_has_a_page_that_its_header_stays_on(overview):
+    click(overview, "/habit/heap")
+    assert "up to 38." in find(overview, "h1").text
+    assert len(texts(overview, "#peaks .chart rect")) == 1
+    assert all(re.fullmatch(r"[\d.]+ MiB", text) for text in texts(overview, "#peaks .axis text"))
+    assert "Number of requests" in find(overview, "#peaks .keys").text
+    assert texts(overview, "#worst td code") == ["/habit/heap?bytes="]
+    assert texts(overview, "#traces") == []
+    for stop in overview.find_elements(By.CSS_SELECTOR, "header nav a"):
+        stop.click()
+        assert is_in_sight(overview, find(overview, ":target h2"))
+    assert "/habit/heap" in find(overview, ".subject").text
+
+
+def test_each_line_of_a_chart_is_in_its_key(overview, server):
+    server.snapshot_when(lambda now: now["children"][0]["anon_history"]["bytes"], "a history")
+    until(overview, lambda: overview.refresh() or texts(overview, "#children .key"))
+    assert texts(overview, "#server .keys .key") == ["kept by routes", "httpd's children"]
+    assert texts(overview, "#children .keys .key") == [
+        f"process {child['pid']}" for child in server.snapshot()["children"]]
+
+
+def test_what_is_left_out_is_a_click_away(overview, server):
+    click(overview, f"Show {len(server.snapshot()['worst']) - 6} more")
+    assert len(texts(overview, "#worst tbody tr")) == len(server.snapshot()["worst"])
+    link(overview, "Legend").click()
+    until(overview, lambda: "grew a worker" in find(overview, "#legend").text)
+
+
+def test_traces_are_told_apart_and_open_at_the_heavy_part(overview):
+    latest, highest = texts(overview, ".trace > summary")
+    assert "mostly in /habit/pool/light" in latest and "mostly in /habit/heap/heavy" in highest
+    heavy = find(overview, "#traces .heavy")
     assert "/habit/heap/heavy" in heavy.text
     heavy.find_element(By.XPATH, "ancestor::div[@class='branch'][1]/../summary").click()
-    assert not page.execute_script("return arguments[0].checkVisibility()", heavy)
+    assert not overview.execute_script("return arguments[0].checkVisibility()", heavy)
 
 
-def test_it_follows_the_colour_scheme_and_fits_a_phone(page):
+def test_it_follows_the_colour_scheme_and_fits_a_phone(overview):
     def brightness(scheme):
-        page.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                             {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        colour = find(page, "body").value_of_css_property("background-color")
+        set_scheme(overview, scheme)
+        colour = find(overview, "body").value_of_css_property("background-color")
         return int(re.search(r"\d+", colour)[0])
     assert brightness("dark") < 50 and brightness("light") > 200
-    page.set_window_size(400, 800)
-    assert page.execute_script("return document.body.scrollWidth <= innerWidth")
+    resize(overview, *PHONE)
+    lines_per_piece = overview.execute_script("""
+        return [...arguments[0].childNodes].filter(node => node.data).map(node => {
+            const range = new Range();
+            range.selectNode(node);
+            return range.getClientRects().length;
+        })""", find(overview, f"#routes code[title='{LONG_PATH}']"))
+    assert lines_per_piece == [1] * LONG_PATH.count("/")
+    for text in "All measures", "/habit/leak", None:
+        assert overview.execute_script("return document.body.scrollWidth <= innerWidth")
+        if text:
+            click(overview, text)
 
 
-def test_the_panel_and_the_page_around_it_leave_each_other_alone(page, server):
-    def opened_panel(path):
-        page.get(server.url(path))
-        shadow = find(page, "memtrack-panel").shadow_root
-        find(shadow, "summary").click()
-        heavy = find(shadow, ".heavy")
-        assert "/habit/heap/heavy" in heavy.text
-        return find(shadow, ".panel").size, heavy.value_of_css_property("color")
-    assert opened_panel("/parts/loud.html") == opened_panel("/parts/plain.html")
-    assert find(page, "code.node").value_of_css_property("display") == "inline"
-    assert server.get("/parts/plain.html").body.isascii()
+@pytest.mark.parametrize("query", ["limit=1000", "limit=1000&full=measures"])
+def test_the_headings_stay_in_sight_in_a_long_table(page, httpd, query):
+    server = httpd()
+    server.load([f"/habit/ok/{one}/{other}" for one in string.ascii_lowercase[6:16]
+                 for other in string.ascii_lowercase[6:16]], 1)
+    server.settle()
+    page.get(f"{server.url()}?{query}#routes")
+    last = find(page, "#routes tbody tr:last-child .name")
+    page.execute_script("arguments[0].scrollIntoView({block: 'end'})", last)
+    assert len(page.find_elements(By.CSS_SELECTOR, "#routes td.name")) == 100
+    assert is_in_sight(page, last)
+    assert is_in_sight(page, find(page, "#routes th.name"))
+    assert is_in_sight(page, find(page, "#refresh"))
 
 
-def test_the_buttons_are_for_admins_and_act(browser, httpd):
+def test_an_empty_server_gives_the_next_step_and_a_reset_is_announced(page, httpd):
     server = httpd("event", "MemTrackAdmin On")
-    server.get("/habit/ok")
-    browser.get(server.url(f"/memtrack-status?route={server.snapshot()['routes'][0]['id']}"))
-    leave(browser, find(browser, "button[value=profile]").click)
-    assert "/habit/ok" in find(browser, ".subject").text
-    browser.get(server.url())
-    find(browser, "button[value=reset]").click()
-    browser.switch_to.alert.accept()
-    server.snapshot_when(lambda now: now["server"]["requests"] == 0, "the reset")
+    page.get(server.url())
+    assert "Open a page of the site" in find(page, "#answer").text
+    assert texts(page, "#reset") == [] and find(page, "#answer .badge").text == "waiting"
+    server.get("/hello.txt")
+    server.settle()
+    page.get(f"{server.url()}?window=all#routes")
+    leave(page, lambda: (find(page, "[value=reset]").click(), page.switch_to.alert.accept()))
+    assert re.search(r"were reset at [-\d]+ [\d:]+, \d+ s ago", find(page, "#reset").text)
+    assert is_in_sight(page, find(page, "#reset"))
+    assert "since the reset" in find(page, "#routes h2").text
     assert "method=post" not in httpd().status().text
+
+
+def test_a_mistake_has_a_way_back(overview, server):
+    for query, cause in ("route=nonsense", "No route has that id"), ("sort=size", "peak_bytes_max"):
+        overview.get(f"{server.url()}?{query}")
+        assert cause in find(overview, "main").text
+        click(overview, "Back to the status page")
+    click(overview, "/habit/pool")
+    overview.execute_script("arguments[0].type = 'text'; arguments[0].value = 'soon'",
+                            find(overview, "#start-profile [name=seconds]"))
+    leave(overview, find(overview, "#start-profile button").click)
+    assert "seconds takes a number" in find(overview, "main").text
+    click(overview, "Back to the status page")
+    assert "/habit/pool" in find(overview, ".subject").text
+    assert server.status("route=nonsense", expect=404).headers.get_content_type() == "text/plain"
 
 
 def field_names(node, name, found):
@@ -222,4 +298,5 @@ def test_the_docs_list_every_field_and_no_other(server, httpd):
         names = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", section, re.MULTILINE)))
         documented[section.partition("\n")[0]] = {
             name.replace("MEASURE", measure) for name in names for measure in measures}
-    assert field_names(now, "The snapshot", {}) == documented
+    found = field_names(now, "The snapshot", {})
+    assert found == {name: documented.get(name) for name in found}

@@ -112,8 +112,9 @@ static void any_snapshot_renders_with_its_texts_escaped(void **state)
         mt_snapshot_conclude(scene, *state);
 
         mt_output out = recorder(*state), elsewhere = recorder(*state);
-        mt_page page = {.snapshot = scene, .view.sort = MT_GAUGE_PREFIX MARKUP, .is_admin = true};
-        page.view.filter = round % 2 ? MARKUP : NULL;
+        mt_page page = {
+            .snapshot = scene, .address.view.sort = MT_GAUGE_PREFIX MARKUP, .is_admin = true};
+        page.address.view.filter = round % 2 ? MARKUP : NULL;
         mt_html_page(&out, &page);
         page.route = scene->routes->nelts ? mt_list_item(scene->routes, 0) : NULL;
         mt_html_page(&out, &page);

@@ -95,7 +95,8 @@ static void show(const mt_segment *segment, mt_extent_of_time extent, apr_pool_t
     mt_compact_write(&out, &snapshot);
     mt_health_write(&out, &snapshot);
     mt_prometheus_write(&out, &snapshot, 2);
-    mt_html_page(&out, &(mt_page){.snapshot = &snapshot, .view.group = (mt_grouping)extent});
+    mt_html_page(&out,
+                 &(mt_page){.snapshot = &snapshot, .address.view.group = (mt_grouping)extent});
     if (mt_length(snapshot.routes)) {
         mt_html_page(&out,
                      &(mt_page){.snapshot = &snapshot, .route = mt_list_item(snapshot.routes, 0)});

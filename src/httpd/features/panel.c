@@ -6,12 +6,13 @@
 #include "httpd/settings.h"
 #include "httpd/record.h"
 #include "model/trace_nodes.h"
+#include "httpd/features/panel_policy.h"
 #include "httpd/features/tracing.h"
 
 #include <apr_lib.h>
 #include <http_request.h>
 
-static ap_filter_rec_t *filter;
+static ap_filter_rec_t *filter, *policy_filter;
 
 static bool has_header(const request_rec *r, const char *name)
 {
@@ -101,6 +102,7 @@ static apr_status_t append_panel(ap_filter_t *f, apr_bucket_brigade *bb)
         *body = can_take_panel(f->r) ? sniff(bb) : UNSUITABLE;
         if (*body != UNSUITABLE) {
             correct_headers(f->r);
+            ap_add_output_filter_handle(policy_filter, NULL, f->r, f->c);
         }
     }
     else if (*body == NO_BODY_YET) {
@@ -117,6 +119,13 @@ static apr_status_t append_panel(ap_filter_t *f, apr_bucket_brigade *bb)
         APR_BRIGADE_INSERT_TAIL(bb, last);
         ap_remove_output_filter(f);
     }
+    return ap_pass_brigade(f->next, bb);
+}
+
+static apr_status_t amend_policies(ap_filter_t *f, apr_bucket_brigade *bb)
+{
+    mt_panel_amend_policies(f->r);
+    ap_remove_output_filter(f);
     return ap_pass_brigade(f->next, bb);
 }
 
@@ -142,6 +151,9 @@ void mt_panel_register(void)
     /* After includes, and before compression. */
     filter =
         ap_register_output_filter("MEMTRACK_PANEL", append_panel, NULL, AP_FTYPE_CONTENT_SET - 1);
+    /* After mod_headers. */
+    policy_filter = ap_register_output_filter("MEMTRACK_PANEL_POLICY", amend_policies, NULL,
+                                              AP_FTYPE_PROTOCOL - 1);
     ap_hook_post_config(warn, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_insert_filter(insert_filter, NULL, NULL, MT_AFTER_ALL);
 }

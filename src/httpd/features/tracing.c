@@ -56,7 +56,22 @@ static void start(mt_request *request, const request_rec *r, const char *first_p
     }
 }
 
-/* As a route, so that like siblings fold and no query's value is stored. */
+/* Numbers the subrequests of a request as they are first met. */
+static const char *ordinal_of(const request_rec *r)
+{
+    static const char OWN[] = "memtrack-subrequest", LAST[] = "memtrack-subrequests";
+    if (!apr_table_get(r->notes, OWN)) {
+        const char *last = apr_table_get(r->main->notes, LAST);
+        const char *next = apr_off_t_toa(r->pool, (last ? apr_atoi64(last) : 0) + 1);
+        apr_table_set(r->main->notes, LAST, next);
+        apr_table_setn(r->notes, OWN, next);
+    }
+    return apr_table_get(r->notes, OWN);
+}
+
+/* Named as a route, so that like siblings fold. The panel is for finding one include among its
+ * like, so there each keeps its path, and a number stands for the query. Neither stores a query's
+ * values. */
 static void open_by_path(mt_tracer *tracer, const request_rec *r, const request_rec *origin,
                          int count)
 {
@@ -66,8 +81,13 @@ static void open_by_path(mt_tracer *tracer, const request_rec *r, const request_
     const char *query = strchr(url, '?');
     apr_cpystrn(path, url, mt_min(sizeof path, query ? query - url + 1 : INT_MAX));
     ap_unescape_url_keep2f(path, 0);
-    mt_route_from_path(route, path, false, query ? query + 1 : NULL,
-                       mt_scope_of(origin)->route_query);
+    if (!r->prev && mt_is_on(origin, MT_PANEL)) {
+        apr_snprintf(route, sizeof route, query ? "%s #%s" : "%s", path, ordinal_of(r));
+    }
+    else {
+        mt_route_from_path(route, path, false, query ? query + 1 : NULL,
+                           mt_scope_of(origin)->route_query);
+    }
     mt_store_text(name, sizeof name, route);
     mt_tracer_open(tracer, key_of(r), r->prev ? MT_SPAN_REDIRECT : MT_SPAN_SUBREQUEST, name, count);
 }

@@ -5,37 +5,52 @@
 #include "httpd/status/answer.h"
 #include "httpd/status/guard.h"
 #include "httpd/status/profile.h"
+#include "model/snapshot.h"
 
 enum { LONGEST_FORM = 1024 };
 
-/* Each returns NULL, or what is wrong with the form. */
-static const char *reset(request_rec *r, const apr_table_t *form)
+/* Each returns an HTTP status, and may change what is said with it. */
+static int reset(request_rec *r, const apr_table_t *form, const char **message)
 {
     mt_segment_reset(mt_shared, apr_time_now());
-    return NULL;
+    return HTTP_SEE_OTHER;
 }
 
 static const struct {
     const char *name;
-    const char *(*act)(request_rec *r, const apr_table_t *form);
+    int (*act)(request_rec *r, const apr_table_t *form, const char **message);
 } actions[] = {{"reset", reset}, {"profile", mt_status_demand_profile}};
 
-/* The body's fields, or the query's if there is no body. NULL if it is too long or broken off. */
+/* The body's fields, or the query's if it has none. NULL if it is too long or broken off. */
 static const apr_table_t *read_form(request_rec *r)
 {
-    char body[LONGEST_FORM + 2];
-    long length = 0, more = 0;
-    if (ap_setup_client_block(r, REQUEST_CHUNKED_DECHUNK) != OK) {
+    /* Scripts do not always say what they send. */
+    apr_table_setn(r->headers_in, "Content-Type", "application/x-www-form-urlencoded");
+    apr_array_header_t *pairs;
+    if (ap_parse_form_data(r, NULL, &pairs, LONGEST_FORM, LONGEST_FORM) != OK) {
         return NULL;
     }
-    for (more = ap_should_client_block(r); more > 0 && length <= LONGEST_FORM; length += more) {
-        more = ap_get_client_block(r, body + length, (apr_size_t)(LONGEST_FORM + 1 - length));
+    apr_table_t *form = pairs->nelts ? apr_table_make(r->pool, pairs->nelts) : mt_status_query(r);
+    MT_EACH (const ap_form_pair_t, pair, pairs) {
+        char *value;
+        apr_size_t length;
+        apr_brigade_pflatten(pair->value, &value, &length, r->pool);
+        apr_table_setn(form, pair->name, apr_pstrmemdup(r->pool, value, length));
     }
-    if (more < 0 || length > LONGEST_FORM) {
-        return NULL;
+    return form;
+}
+
+static int act(request_rec *r, const apr_table_t *form, const char **message)
+{
+    const char *name = apr_table_get(form, "action"), *choices = "action takes one of:";
+    for (size_t i = 0; i < MT_COUNT_OF(actions); i++) {
+        if (name && !strcmp(name, actions[i].name)) {
+            return actions[i].act(r, form, message);
+        }
+        choices = apr_pstrcat(r->pool, choices, " ", actions[i].name, NULL);
     }
-    body[length] = '\0';
-    return mt_parse_parameters(r->pool, length ? body : r->args);
+    *message = choices;
+    return HTTP_BAD_REQUEST;
 }
 
 int mt_status_act(request_rec *r)
@@ -50,18 +65,11 @@ int mt_status_act(request_rec *r)
     if (!form) {
         return mt_status_say(r, HTTP_BAD_REQUEST, "The form is broken or over 1,024 bytes.");
     }
-    const char *name = apr_table_get(form, "action"), *error = "action takes one of:";
-    for (size_t i = 0; i < MT_COUNT_OF(actions); i++) {
-        if (name && !strcmp(name, actions[i].name)) {
-            error = actions[i].act(r, form);
-            break;
-        }
-        error = apr_pstrcat(r->pool, error, " ", actions[i].name, NULL);
+    const char *message = "Done.";
+    int status = act(r, form, &message);
+    if (status == HTTP_SEE_OTHER) {
+        /* Back to the page that the form was on, so that reloading it does not act again. */
+        apr_table_setn(r->headers_out, "Location", apr_pstrcat(r->pool, "?", r->args, NULL));
     }
-    if (error) {
-        return mt_status_say(r, HTTP_BAD_REQUEST, error);
-    }
-    /* Back to the page that the form was on, so that reloading it does not act again. */
-    apr_table_setn(r->headers_out, "Location", apr_pstrcat(r->pool, "?", r->args, NULL));
-    return mt_status_say(r, HTTP_SEE_OTHER, "Done.");
+    return mt_status_say(r, status, message);
 }

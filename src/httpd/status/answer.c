@@ -1,24 +1,8 @@
 #include "httpd/status/answer.h"
 
-int mt_status_say(request_rec *r, int status, const char *message)
-{
-    r->status = status;
-    ap_set_content_type(r, MT_PLAIN_TEXT);
-    ap_rvputs(r, message, "\n", NULL);
-    return OK;
-}
+#include <util_script.h>
 
-apr_table_t *mt_parse_parameters(apr_pool_t *pool, const char *encoded)
-{
-    apr_table_t *parameters = apr_table_make(pool, 4);
-    while (encoded && *encoded) {
-        const char *value = ap_getword(pool, &encoded, '&'),
-                   *name = ap_getword_nulls(pool, &value, '=');
-        char *decoded = apr_pstrdup(pool, value);
-        apr_table_setn(parameters, name, ap_unescape_urlencoded(decoded) == OK ? decoded : value);
-    }
-    return parameters;
-}
+#include "html/page.h"
 
 static void write_to_client(void *r, const char *bytes, size_t length)
 {
@@ -29,4 +13,45 @@ bool mt_status_open_output(mt_output *out, request_rec *r)
 {
     *out = (mt_output){write_to_client, r, NULL};
     return !apr_pool_create_unmanaged_ex(&out->pool, apr_pool_abort_get(r->pool), NULL);
+}
+
+bool mt_status_wants_html(const request_rec *r)
+{
+    const char *accepted = apr_table_get(r->headers_in, "Accept");
+    return accepted && ap_strcasestr(accepted, "text/html");
+}
+
+int mt_status_say(request_rec *r, int status, const char *message)
+{
+    r->status = status;
+    if (ap_is_HTTP_ERROR(status) && mt_status_wants_html(r)) {
+        /* A form is sent to the address of the page that it was on. */
+        const char *back = r->method_number == M_POST ? r->args : NULL;
+        ap_set_content_type(r, MT_HTML_TEXT);
+        mt_html_problem(&(mt_output){write_to_client, r, r->pool}, message,
+                        apr_pstrcat(r->pool, "?", back, NULL));
+        return OK;
+    }
+    ap_set_content_type(r, MT_PLAIN_TEXT);
+    ap_rvputs(r, message, "\n", NULL);
+    return OK;
+}
+
+apr_table_t *mt_status_query(const request_rec *r)
+{
+    /* ap_args_to_table leaves the plus that a form sends for a space, and gives a bare name the
+     * value 1. */
+    request_rec query = {.pool = r->pool, .args = apr_pstrcat(r->pool, "&", r->args, "&", NULL)};
+    for (char *plus = query.args; (plus = strchr(plus, '+'));) {
+        *plus = ' ';
+    }
+    apr_table_t *parameters;
+    ap_args_to_table(&query, &parameters);
+    MT_EACH (apr_table_entry_t, parameter, apr_table_elts(parameters)) {
+        if (!strcmp(parameter->val, "1") &&
+            strstr(query.args, apr_pstrcat(r->pool, "&", parameter->key, "&", NULL))) {
+            parameter->val = "";
+        }
+    }
+    return parameters;
 }

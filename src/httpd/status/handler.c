@@ -5,6 +5,7 @@
 #include "format/auto.h"
 #include "format/compact.h"
 #include "format/health.h"
+#include "html/links.h"
 #include "html/page.h"
 #include "format/json.h"
 #include "format/prometheus.h"
@@ -30,7 +31,7 @@ typedef struct {
 static mt_snapshot viewed(const mt_page *page, apr_pool_t *pool)
 {
     mt_snapshot snapshot = *page->snapshot;
-    snapshot.routes = mt_view_apply(&page->view, pool, snapshot.routes);
+    snapshot.routes = mt_view_apply(&page->address.view, pool, snapshot.routes);
     return snapshot;
 }
 
@@ -54,7 +55,7 @@ static void write_compact(const mt_output *out, const mt_page *page)
 
 static void write_prometheus(const mt_output *out, const mt_page *page)
 {
-    mt_prometheus_write(out, page->snapshot, page->view.limit);
+    mt_prometheus_write(out, page->snapshot, page->address.view.limit);
 }
 
 static void write_health(const mt_output *out, const mt_page *page)
@@ -67,39 +68,65 @@ static const format formats[] = {{"compact", MT_PLAIN_TEXT, write_compact, false
                                  {"json", "application/json", write_json, false},
                                  {"prometheus", MT_PROMETHEUS_TYPE, write_prometheus, true},
                                  {"health", "application/json", write_health, false},
-                                 {NULL, "text/html; charset=utf-8", mt_html_page, false}};
+                                 {NULL, MT_HTML_TEXT, mt_html_page, false}};
 
 /* Returns NULL, or what is wrong. */
-static const char *read_options(mt_page *page, const apr_table_t *query, apr_pool_t *pool)
+static const char *read_address(mt_address *address, const apr_table_t *query, apr_pool_t *pool)
 {
     MT_EACH (const apr_table_entry_t, parameter, apr_table_elts(query)) {
-        const char *error = mt_view_set(&page->view, pool, parameter->key, parameter->val);
+        const char *error = mt_view_set(&address->view, pool, parameter->key, parameter->val);
         if (error) {
             return error;
         }
     }
+    address->route_id = apr_table_get(query, "route");
+    address->in_full = apr_table_get(query, "full");
     const char *refresh = apr_table_get(query, "refresh");
-    page->refresh_seconds = refresh ? BARE_REFRESH_SECONDS : 0;
+    address->refresh_seconds = refresh ? BARE_REFRESH_SECONDS : 0;
     if (refresh && *refresh &&
-        (!mt_parse_count(refresh, &page->refresh_seconds) || !page->refresh_seconds)) {
+        (!mt_parse_count(refresh, &address->refresh_seconds) || !address->refresh_seconds)) {
         return "refresh takes a whole number of seconds from 1, or nothing for 10";
     }
     return NULL;
 }
 
+/* A browser that has no script also reloads when a profile ends. It is given the address, since it
+ * would only scroll to one that has a fragment. */
+static void set_refresh(request_rec *r, const mt_page *page, bool is_browser)
+{
+    int64_t seconds = page->address.refresh_seconds;
+    seconds = !seconds && is_browser ? page->demand.seconds_left : seconds;
+    if (seconds) {
+        apr_table_setn(r->headers_out, "Refresh",
+                       apr_pstrcat(r->pool, apr_off_t_toa(r->pool, seconds),
+                                   is_browser ? "; url=" : NULL,
+                                   mt_html_link(r->pool, page->address), NULL));
+    }
+}
+
+/* Adds what only the page shows. False if the address names a route that is not there. */
+static bool complete_page(mt_page *page, request_rec *r, apr_pool_t *pool)
+{
+    page->route = mt_route_find(page->snapshot->routes, page->address.route_id);
+    page->is_admin = mt_is_on(r, MT_ADMIN);
+    page->was_reset = MT_LOAD(mt_shared->header->resets) > 0;
+    if (page->address.route_id && !page->route) {
+        return false;
+    }
+    mt_status_add_profile(page, r, pool);
+    return true;
+}
+
 static int render(request_rec *r, const mt_output *out)
 {
     apr_pool_t *pool = out->pool;
-    const apr_table_t *query = mt_parse_parameters(pool, r->args);
+    const apr_table_t *query = mt_status_query(r);
     mt_snapshot snapshot;
-    mt_page page = {.snapshot = &snapshot,
-                    .is_admin = mt_is_on(r, MT_ADMIN),
-                    .write_profile = mt_status_write_profile,
-                    .profile = r};
+    mt_page page = {.snapshot = &snapshot};
     if (apr_table_get(query, "pprof")) {
-        return mt_status_send_pprof(r, apr_table_get(query, "route"), out);
+        return mt_status_send_pprof(r, query, out);
     }
-    const char *error = read_options(&page, query, pool);
+    const char *error = read_address(&page.address, query, pool);
     if (error) {
         return mt_status_say(r, HTTP_BAD_REQUEST, error);
     }
@@ -108,18 +135,16 @@ static int render(request_rec *r, const mt_output *out)
         chosen++;
     }
     mt_gather(&snapshot,
-              chosen->wants_counters ? MT_SINCE_START
-              : page.view.all_time   ? MT_SINCE_RESET
-                                     : MT_OVER_WINDOW,
+              chosen->wants_counters       ? MT_SINCE_START
+              : page.address.view.all_time ? MT_SINCE_RESET
+                                           : MT_OVER_WINDOW,
               pool);
-    const char *route_id = chosen->parameter ? NULL : apr_table_get(query, "route");
-    if (route_id && !(page.route = mt_route_find(snapshot.routes, route_id))) {
+    if (!chosen->parameter && !complete_page(&page, r, pool)) {
         return mt_status_say(r, HTTP_NOT_FOUND,
-                             "No route has that id. It may have left the window or lost its row.");
+                             "No route has that id now. A route leaves the page when it keeps "
+                             "nothing and has had no recent request, as after a reset.");
     }
-    if (page.refresh_seconds) {
-        apr_table_setn(r->headers_out, "Refresh", apr_off_t_toa(r->pool, page.refresh_seconds));
-    }
+    set_refresh(r, &page, !chosen->parameter && mt_status_wants_html(r));
     ap_set_content_type(r, chosen->content_type);
     chosen->write(out, &page);
     return OK;

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "html/profile.h"
 #include "format/pprof.h"
 #include "httpd/child.h"
 #include "httpd/status/answer.h"
@@ -25,30 +24,62 @@ static mt_profile *read_profile(apr_pool_t *pool, uint64_t route_id)
     return mt_profile_table_read(pool, mt_shared->profile, route_id, mt_function_name);
 }
 
-const char *mt_status_demand_profile(request_rec *r, const apr_table_t *form)
+static mt_demand read_demand(apr_pool_t *pool)
+{
+    uint64_t route_id = (uint64_t)MT_LOAD(mt_shared->header->demand_route);
+    apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->header->demand_until);
+    return (mt_demand){
+        .seconds_left = until > now ? mt_min(apr_time_sec(until - now - 1) + 1, MOST_SECONDS) : 0,
+        .route_id = route_id ? apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, route_id) : NULL};
+}
+
+/* Returns NULL, or what is wrong with the form. */
+static const char *read_form(const apr_table_t *form, int64_t *seconds, uint64_t *route_id)
 {
     const char *duration = apr_table_get(form, "seconds");
-    int64_t seconds = DEFAULT_SECONDS;
-    uint64_t route_id = 0;
-    if (duration && (!mt_parse_duration(duration, &seconds) || seconds > MOST_SECONDS)) {
+    *seconds = DEFAULT_SECONDS;
+    if (duration && (!mt_parse_duration(duration, seconds) || *seconds > MOST_SECONDS)) {
         return "seconds takes a number up to 86400, or 0 to stop";
     }
-    if (!parse_route_id(apr_table_get(form, "route"), &route_id)) {
+    if (!parse_route_id(apr_table_get(form, "route"), route_id)) {
         return BAD_ROUTE;
     }
-    if (!mt_self.probes.rebinds) {
-        return "There is no profile while the heap probe is off. The page says why it is.";
+    return mt_self.probes.rebinds
+               ? NULL
+               : "There is no profile while the heap probe is off. The page says why it is.";
+}
+
+int mt_status_demand_profile(request_rec *r, const apr_table_t *form, const char **message)
+{
+    int64_t seconds;
+    uint64_t route_id;
+    const char *error = read_form(form, &seconds, &route_id);
+    if (error) {
+        *message = error;
+        return HTTP_BAD_REQUEST;
+    }
+    int64_t seconds_left = read_demand(r->pool).seconds_left;
+    const char *replace = apr_table_get(form, "replace");
+    if (seconds && seconds_left && replace && !strcmp(replace, "no")) {
+        *message = apr_psprintf(r->pool,
+                                "Another profile is running, for another %s. Only one can run at "
+                                "a time. Wait for it, or stop it on the status page.",
+                                mt_human_seconds(r->pool, seconds_left));
+        return HTTP_CONFLICT;
+    }
+    if (seconds && seconds_left) {
+        *message = "Done. This ended the profile that was running.";
     }
     MT_STORE(mt_shared->header->demand_route, (int64_t)route_id);
     atomic_store(&mt_shared->header->demand_until, apr_time_now() + apr_time_from_sec(seconds));
-    return NULL;
+    return HTTP_SEE_OTHER;
 }
 
-int mt_status_send_pprof(request_rec *r, const char *route_id, const mt_output *out)
+int mt_status_send_pprof(request_rec *r, const apr_table_t *query, const mt_output *out)
 {
 #ifdef HAVE_PPROF
     uint64_t id = 0;
-    if (!parse_route_id(route_id, &id)) {
+    if (!parse_route_id(apr_table_get(query, "route"), &id)) {
         return mt_status_say(r, HTTP_BAD_REQUEST, BAD_ROUTE);
     }
     ap_set_content_type(r, "application/octet-stream");
@@ -69,20 +100,11 @@ static const char *own_address(request_rec *r, apr_pool_t *pool)
     return address;
 }
 
-void mt_status_write_profile(const mt_output *out, const mt_page *page)
+void mt_status_add_profile(mt_page *page, request_rec *r, apr_pool_t *pool)
 {
-    uint64_t id = 0, demanded = (uint64_t)MT_LOAD(mt_shared->header->demand_route);
-    parse_route_id(page->route ? page->route->id : NULL, &id);
-    apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->header->demand_until);
-    const mt_profile_section section = {
-        .profile = read_profile(out->pool, id),
-        .seconds_left = until > now ? apr_time_sec(until - now) + 1 : 0,
-        .demanded = !demanded        ? "all routes"
-                    : demanded == id ? "this route"
-                    : id             ? "another route"
-                                     : "one route",
-        .address = own_address(page->profile, out->pool),
-        .pprof_query = page->route ? apr_pstrcat(out->pool, "?pprof&route=", page->route->id, NULL)
-                                   : "?pprof"};
-    mt_html_profile(out, page, &section);
+    uint64_t id = 0;
+    parse_route_id(page->address.route_id, &id);
+    page->profile = read_profile(pool, id);
+    page->demand = read_demand(pool);
+    page->url = own_address(r, pool);
 }

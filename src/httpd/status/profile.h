@@ -5,13 +5,13 @@
 #include "html/page.h"
 #include "httpd/module.h"
 
-/* mt_page.write_profile, for a page whose `profile` is the request_rec. */
-void mt_status_write_profile(const mt_output *out, const mt_page *page);
+/* Gives a page the profile of its route or of all, and says which profile is running. */
+void mt_status_add_profile(mt_page *page, request_rec *r, apr_pool_t *pool);
 
-/* Answers ?pprof. `route_id` is NULL for every route. */
-int mt_status_send_pprof(request_rec *r, const char *route_id, const mt_output *out);
+/* Answers ?pprof. */
+int mt_status_send_pprof(request_rec *r, const apr_table_t *query, const mt_output *out);
 
-/* The action "profile". Returns NULL, or what is wrong with the form. */
-const char *mt_status_demand_profile(request_rec *r, const apr_table_t *form);
+/* The action "profile". Returns an HTTP status, and may change what is said with it. */
+int mt_status_demand_profile(request_rec *r, const apr_table_t *form, const char **message);
 
 #endif

@@ -13,7 +13,7 @@ void fuzz(apr_pool_t *pool, char *text, size_t length)
     mt_page page = {.snapshot = scene};
     while (text) {
         char *value = strsep(&text, "&"), *name = strsep(&value, "=");
-        if (mt_view_set(&page.view, pool, name, apr_pstrdup(pool, value ? value : ""))) {
+        if (mt_view_set(&page.address.view, pool, name, apr_pstrdup(pool, value ? value : ""))) {
             return;
         }
     }

@@ -1,0 +1,38 @@
+/* What is measured, and what is not. */
+#include "html/sections.h"
+
+static void write_probe(const mt_output *out, const char *title, mt_probe_state state,
+                        const char *note)
+{
+    mt_html_tile(out, title, mt_probe_state_names[state], note);
+}
+
+/* These are zero on a healthy server, and are then left out. */
+static void write_loss(const mt_output *out, const char *title, int64_t count, const char *note)
+{
+    if (count > 0) {
+        mt_html_tile(out, title, MT_AS_COUNT(count), note);
+    }
+}
+
+void mt_html_probes(const mt_output *out, const mt_server *server)
+{
+    mt_html_section(out, "probes", "Probes", "what is measured, and what is not");
+    mt_puts(out, "<div class=card><dl class=tiles>\n");
+    write_probe(out, "Process", server->probes.process, "sizes of children");
+    write_probe(out, "Pools", server->probes.pools, "APR pools and buckets");
+    write_probe(out, "Heap", server->probes.heap, "malloc and mappings");
+    write_probe(out, "mod_php", server->probes.php, "PHP inside httpd");
+    write_loss(out, "Displaced routes", server->displaced_routes,
+               MT_AS_TEXT("the table has %s", MT_AS_SOME(server->max_routes, "row", "rows")));
+    write_loss(out, "Reports refused", server->app_reports_refused, "malformed or too large");
+    write_loss(out, "Messages refused", server->agent_messages_refused, "on the agents' socket");
+    MT_EACH (const mt_gauge, gauge, server->gauges) {
+        mt_html_tile(out, gauge->name, mt_html_gauge(out->pool, gauge), "a module's gauge");
+    }
+    mt_puts(out, "</dl>\n");
+    MT_EACH (const mt_notice, notice, server->notices) {
+        mt_html(out, "<p class=notice><b>%s</b> %s</p>\n", notice->subject, notice->text);
+    }
+    mt_puts(out, "</div></section>\n");
+}

@@ -1,0 +1,37 @@
+/* Workers that were killed or crashed, and what they were running. */
+#include "html/sections.h"
+
+static void write_death(const mt_output *out, const void *item, const void *context)
+{
+    const mt_death *death = item;
+    mt_html(out,
+            "<tr><td class=text>%s<small>process %" APR_INT64_T_FMT "</small>"
+            "<td class=\"text name\">",
+            death->backend ? death->backend : "httpd", death->pid);
+    if (mt_length(death->running)) {
+        mt_html_running(out, death->running);
+    }
+    else {
+        mt_puts(out, "<span class=muted>no request</span>");
+    }
+    mt_html(out, "<td>%s<td>%s<td>%s<td>%s\n", MT_AS_BYTES(death->anon_bytes),
+            MT_AS_BYTES(death->kept_bytes), MT_AS_COUNT(death->requests), MT_AS_TIME(death->time));
+}
+
+static void write_table(const mt_output *out, const mt_list *deaths)
+{
+    mt_html_table(out, "Deaths");
+    mt_puts(out, "<thead><tr><th class=text>Worker of<th class=\"text name\">Was running"
+                 "<th>Last size<th>Kept<th>Requests<th>Time</thead>\n");
+    mt_html_each(out, deaths, write_death, NULL);
+    mt_puts(out, "</table></div>");
+}
+
+void mt_html_deaths(const mt_output *out, const mt_page *page)
+{
+    if (mt_length(page->snapshot->deaths)) {
+        mt_html_section(out, "deaths", "Deaths", "workers that were killed or crashed");
+        write_table(out, page->snapshot->deaths);
+        mt_puts(out, "</section>\n");
+    }
+}

@@ -1,0 +1,52 @@
+/* The sections from which the overview and a route's page are made. Each writes nothing where it
+ * has nothing to show, unless it says otherwise. */
+#ifndef MEMTRACK_HTML_SECTIONS_H
+#define MEMTRACK_HTML_SECTIONS_H
+
+#include "html/parts.h"
+
+/* Around both pages. */
+void mt_html_header(const mt_output *out, const mt_page *page);
+void mt_html_footer(const mt_output *out, const mt_page *page);
+
+/* The answer, and the other findings. */
+void mt_html_findings(const mt_output *out, const mt_page *page);
+
+/* A page's first card, left open for more. Close it with "</div>". */
+void mt_html_open_answer(const mt_output *out, const char *kind, const char *sentence);
+
+/* A finding's line, its evidence and its advice. */
+void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding *finding);
+
+/* A culprit's line and package, in brief or with its share and its stack. */
+void mt_html_culprit_line(const mt_output *out, const mt_culprit *culprit);
+void mt_html_culprit(const mt_output *out, const mt_culprit *culprit, bool is_stack_open);
+
+void mt_html_routes_section(const mt_output *out, const mt_page *page);
+void mt_html_route_page(const mt_output *out, const mt_page *page);
+void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *worst);
+void mt_html_workers(const mt_output *out, const mt_page *page);
+void mt_html_deaths(const mt_output *out, const mt_page *page);
+void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot);
+void mt_html_probes(const mt_output *out, const mt_server *server);
+
+/* How many workers fit, for a card of mt_html_workers. */
+void mt_html_sizing(const mt_output *out, const mt_page *page);
+void mt_html_backend_sizing(const mt_output *out, const mt_backend_sizing *sizing);
+
+bool mt_html_has_traces(const mt_page *page);
+void mt_html_traces(const mt_output *out, const mt_page *page);
+
+/* A trace's spans, with the way to its heaviest part open. */
+void mt_html_tree(const mt_output *out, const mt_trace *trace);
+
+bool mt_html_has_profile(const mt_page *page);
+void mt_html_profile(const mt_output *out, const mt_page *page);
+
+/* The tables and flame graphs of a profile that has samples. */
+void mt_html_samples(const mt_output *out, const mt_page *page, const mt_profile *profile);
+
+/* Says that a profile is running, and stays in sight. */
+void mt_html_demand(const mt_output *out, const mt_page *page);
+
+#endif

@@ -1,0 +1,113 @@
+"""Starting a profile from the page, and reading its result."""
+
+import re
+import shlex
+
+import pytest
+from selenium.webdriver.common.keys import Keys
+
+from support.browser import (PHONE, find, is_in_sight, leave, link, resize, set_scripts, texts,
+                             until)
+from support.pprof import Frame, encode
+from support.tool import memtrack
+
+LEAK, SPIKE = "/habit/leak?bytes=9000000", "/habit/heap?bytes=40000000"
+
+
+@pytest.fixture
+def server(httpd):
+    server = httpd("event", "MemTrackAdmin On")
+    server.load([LEAK, SPIKE], 1)
+    return server
+
+
+def open_route(page, server, route):
+    page.get(f"{server.url()}?route={server.snapshot().route(route)['id']}")
+
+
+def start(page, seconds=60):
+    field = find(page, "#start-profile [name=seconds]")
+    field.clear()
+    leave(page, lambda: field.send_keys(str(seconds), Keys.ENTER))
+
+
+def test_the_result_arrives_by_itself_and_outlasts_a_reload(page, server):
+    open_route(page, server, "/habit/leak")
+    start(page, 600)
+    notice = find(page, "#demand")
+    assert "A profile of this route is running" in notice.text and is_in_sight(page, notice)
+    server.get(LEAK)
+    until(page, lambda: "leak_heap" in find(page, "#memory-by-function").text)
+    assert texts(page, "#memory-by-function [aria-sort]") == ["Retained"]
+    leave(page, find(page, "#demand button").click)
+    assert texts(page, "#demand") == []
+    assert re.search(r"between [-\d]+ [\d:]+ and [-\d]+ [\d:]+,", find(page, "#profile").text)
+
+    server.graceful()
+    until(page, lambda: page.refresh() or "have exited" in find(page, "#profile").text)
+    assert re.search(r"leak_heap.* 8\.\d+ MiB", find(page, "#memory-by-function").text)
+    assert "Retained" not in find(page, "#profile").text
+
+
+@pytest.mark.parametrize("has_script", [True, False])
+def test_the_notice_goes_when_the_profile_ends(page, server, has_script):
+    set_scripts(page, has_script)
+    page.get(server.url())
+    start(page, 2)
+    until(page, lambda: texts(page, "#demand") == [] and texts(page, "#start-profile"))
+
+
+def test_a_second_profile_does_not_end_the_first_unasked(page, server):
+    open_route(page, server, "/habit/heap")
+    first = f"action=profile&route={server.snapshot().route('/habit/leak')['id']}"
+    assert server.status(method="POST", body=first, expect=303).text == "Done.\n"
+    start(page)
+    assert "Another profile is running" in find(page, "main").text
+    leave(page, link(page, "Back to the status page").click)
+    assert "A profile of GET /habit/leak is running" in find(page, "#demand").text
+    assert texts(page, "#start-profile") == []
+    assert "ended the profile" in server.status(method="POST", body=first, expect=303).text
+
+
+def test_a_spike_is_not_ranked_by_what_it_retains(page, server):
+    open_route(page, server, "/habit/heap")
+    start(page)
+    server.get(SPIKE)
+    until(page, lambda: "use_heap" in find(page, "#memory-by-function td").text)
+    assert texts(page, "#memory-by-function [aria-sort]") in (["At the peak"], ["Allocated"])
+    program, *arguments = shlex.split(find(page, ".command").text)
+    assert program == "memtrack" and arguments[1] in ("--peak", "--all")
+    assert "use_heap" in memtrack(*arguments).stdout
+
+
+@pytest.fixture
+def flame(page, tmp_path):
+    """A file from the tool. Below `small` is a function that is too narrow to draw."""
+    def sample(size, *functions):
+        frames = [Frame(function=name, file=f"{name}.c") for name in reversed(functions)]
+        return frames, [1, size, 1, size], {}
+    (tmp_path / "profile").write_bytes(encode(
+        sample(6_000_000, "main", "large"), sample(2_000_000, "main", "small"),
+        sample(100, "main", "small", "minute")))
+    memtrack("report", tmp_path / "profile", "--flame", "--all", "-o", tmp_path / "flame.html")
+    page.get((tmp_path / "flame.html").as_uri())
+    return find(page, ".flame")
+
+
+def test_a_flame_graph_says_what_it_shows_and_works_by_keyboard_on_a_phone(page, flame):
+    resize(page, *PHONE)
+    assert "bytes allocated, freed or not: about 7.63 MiB" in find(flame, "figcaption").text
+    graph = find(flame, ".graph")
+    graph.send_keys(Keys.ARROW_DOWN, Keys.ARROW_DOWN, Keys.ARROW_RIGHT, Keys.ENTER)
+    assert re.fullmatch(r"small.* · 1.91 MiB, 25.0 % · small.c.*", find(flame, ".readout").text)
+    assert find(flame, ".chosen").get_attribute("width") == "100%"
+    graph.send_keys(Keys.ESCAPE)
+    assert find(flame, ".chosen").get_attribute("width").startswith("25.")
+    assert find(flame, ".graph > svg").size["width"] > 700
+    assert page.execute_script("return document.body.scrollWidth <= innerWidth")
+
+
+def test_a_search_finds_what_is_too_narrow_to_draw(flame):
+    find(flame, "input").send_keys("minute.c ")
+    assert [text.split()[0] for text in texts(flame, ".holds text")] == ["small"]
+    assert "too small to draw" in find(flame, "output").text
