@@ -66,11 +66,17 @@ mt_budget mt_budget_measure(apr_pool_t *pool, const mt_snapshot *snapshot, bool 
     return budget;
 }
 
+static int64_t whole_number(const json_t *value)
+{
+    double real = json_number_value(value);
+    return json_is_number(value) && mt_is_whole(real) ? (int64_t)real : MT_ABSENT;
+}
+
 /* People edit baselines, so a figure may be a size such as "16M", and a misspelt name is refused:
  * ignoring it would turn a check off. */
 static int64_t figure(const char *where, const char *name, const json_t *value)
 {
-    int64_t bytes = json_is_integer(value) ? json_integer_value(value) : MT_ABSENT;
+    int64_t bytes = whole_number(value);
     if (json_is_string(value)) {
         mt_parse_size(json_string_value(value), &bytes);
     }
@@ -105,10 +111,10 @@ static json_t *load_document(apr_pool_t *pool, const char *path)
         mt_fail("%s", problem);
     }
     problem = mt_json_parse(pool, content.bytes, content.length, &document);
-    const json_t *format = json_object_get(document, "memtrack_baseline");
+    int64_t format = whole_number(json_object_get(document, "memtrack_baseline"));
     if (!problem) {
-        problem = json_integer_value(format) > 0
-                      ? mt_check_format(pool, json_integer_value(format), BASELINE_FORMAT)
+        problem = format > 0
+                      ? mt_check_format(pool, format, BASELINE_FORMAT)
                       : "is not a baseline, which has \"memtrack_baseline\": 1; --save writes one";
     }
     if (problem) {
@@ -121,8 +127,9 @@ mt_budget mt_budget_load(apr_pool_t *pool, const char *path)
 {
     json_t *document = load_document(pool, path), *boot = NULL, *routes = NULL, *entry = NULL;
     json_error_t error;
-    int format = 0, by_vhost = false;
-    if (json_unpack_ex(document, &error, JSON_STRICT, "{s:i, s?o, s?b, s:o}", "memtrack_baseline",
+    double format = 0;
+    int by_vhost = false;
+    if (json_unpack_ex(document, &error, JSON_STRICT, "{s:F, s?o, s?b, s:o}", "memtrack_baseline",
                        &format, "boot_bytes", &boot, "by_vhost", &by_vhost, "routes", &routes)) {
         mt_fail("%s: takes only boot_bytes, by_vhost and routes (%s)", path, error.text);
     }

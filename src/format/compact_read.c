@@ -98,13 +98,17 @@ static const char *read_rows(apr_pool_t *pool, char *rest, long count, mt_list *
         return CUT_SHORT;
     }
     mt_list *columns = apr_array_make(pool, 1, sizeof(mt_field *));
+    const mt_field *last = NULL;
     while (names) {
-        const char *name = next_cell(&names, '\t');
-        APR_ARRAY_PUSH(columns, const mt_field *) = mt_field_named(&mt_route_schema, name);
+        last = mt_field_named(&mt_route_schema, next_cell(&names, '\t'));
+        APR_ARRAY_PUSH(columns, const mt_field *) = last;
     }
     *routes = apr_array_make(pool, (int)mt_min(mt_max(count, 1), MOST_RESERVED), sizeof(mt_route));
     for (long row = 0; row < count; row++) {
-        char *line = next_line(&rest);
+        /* A shell's $(...) drops the last newline. A cut in a list would show all the same. */
+        bool ends_safely =
+            rest && *rest && last && last->type == MT_LIST && last->schema != &mt_peak_schema;
+        char *line = ends_safely && !strchr(rest, '\n') ? strsep(&rest, "\r") : next_line(&rest);
         if (!line) {
             return CUT_SHORT;
         }
@@ -114,7 +118,7 @@ static const char *read_rows(apr_pool_t *pool, char *rest, long count, mt_list *
             return apr_psprintf(pool, "routes[%ld]%s", row, problem);
         }
     }
-    return rest[strspn(rest, "\r\n")] ? "has more lines than it announces" : NULL;
+    return rest && rest[strspn(rest, " \t\r\n")] ? "has more lines than it announces" : NULL;
 }
 
 static const char *read_all(apr_pool_t *pool, char *rest, mt_snapshot *snapshot)

@@ -1,5 +1,7 @@
 #include "format/filler.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -147,10 +149,18 @@ void mt_fill_number(mt_filler *filler, int64_t number)
     }
 }
 
+bool mt_is_whole(double real)
+{
+    return real == trunc(real) && fabs(real) <= ldexp(1, DBL_MANT_DIG);
+}
+
 void mt_fill_real(mt_filler *filler, double real)
 {
     slot place = next_slot(filler);
-    if (takes(filler, place, MT_REAL)) {
+    if (place.member && place.type == MT_NUMBER && mt_is_whole(real)) {
+        *(int64_t *)place.member = (int64_t)real;
+    }
+    else if (takes(filler, place, MT_REAL)) {
         *(double *)place.member = real;
     }
 }

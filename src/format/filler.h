@@ -33,12 +33,15 @@ void mt_filler_start(mt_filler *filler, apr_pool_t *pool, const mt_field *field,
 void mt_fill_null(mt_filler *filler);
 void mt_fill_flag(mt_filler *filler, bool flag);
 void mt_fill_number(mt_filler *filler, int64_t number);
-void mt_fill_real(mt_filler *filler, double real);
+void mt_fill_real(mt_filler *filler, double real); /* 4096.0 will do for a whole number */
 void mt_fill_text(mt_filler *filler, const char *text, size_t length);
 void mt_fill_open_list(mt_filler *filler);
 void mt_fill_open_struct(mt_filler *filler);
 void mt_fill_name(mt_filler *filler, const char *name, size_t length);
 void mt_fill_close(mt_filler *filler);
+
+/* Whether it is exactly an integer, as a program that has only doubles writes one. */
+bool mt_is_whole(double real);
 
 /* NULL if a row from outside has what merging, sorting and showing it rely on. Otherwise the rest
  * of a sentence about it: " lacks a count of requests". */

@@ -10,7 +10,7 @@
 #include "format/log_line.h"
 
 /* Room for the measures of later versions, and for columns that a user adds. */
-enum { MOST_CELLS = 128 };
+enum { MOST_CELLS = 128, LONGEST_NAME = 64 };
 
 /* Later versions only add columns at the end. */
 enum { FIRST_RELEASE_COLUMNS = 31 };
@@ -38,8 +38,10 @@ static bool read_number(const char *cell, void *member, size_t size)
 
 static bool read_flag(const char *cell, void *member, size_t size)
 {
-    *(bool *)member = *cell == '1';
-    return (*cell == '0' || *cell == '1') && !cell[1];
+    int64_t number = 0;
+    bool is_number = mt_log_read_number(cell, &number);
+    *(bool *)member = number == 1;
+    return is_number && (number == 0 || number == 1);
 }
 
 static bool read_text(const char *cell, void *member, size_t size)
@@ -71,13 +73,15 @@ static bool read_time(const char *cell, void *member, size_t size)
     for (int micros = 100000; apr_isdigit(*at); micros /= 10) {
         *time += (int64_t)micros * (*at++ - '0');
     }
-    return *time >= 0 && (!*at || !strcmp(at, "Z") || !strcmp(at, "+00:00"));
+    at = *at ? strptime(at, "%z", &parts) : at;
+    *time -= apr_time_from_sec(parts.tm_gmtoff);
+    return at && !*at && *time >= 0;
 }
 
 #define SYNTAX_number "a whole number in plain digits"
 #define SYNTAX_flag "0 or 1"
 #define SYNTAX_text "a short text in printable ASCII"
-#define SYNTAX_time "a time in UTC such as 2026-03-01T17:04:05.123Z"
+#define SYNTAX_time "a time such as 2026-03-01T17:04:05.123Z"
 #define COLUMN(name, type, member)                                   \
     {#name, read_##type, SYNTAX_##type, offsetof(mt_record, member), \
      sizeof(((mt_record *)NULL)->member)},
@@ -117,10 +121,16 @@ static int split(char *line, char separator, char *cells[MOST_CELLS])
     return 0;
 }
 
-static const column *column_named(const char *name)
+/* "Kept Bytes" is kept_bytes too. */
+static const column *column_named(const char *heading)
 {
+    char name[LONGEST_NAME];
+    apr_cpystrn(name, heading + (*heading == '#'), sizeof name);
+    for (char *space = name; (space = strchr(space, ' '));) {
+        *space = '_';
+    }
     for (size_t i = 0; i < MT_COUNT_OF(COLUMNS); i++) {
-        if (!strcasecmp(name + (*name == '#'), COLUMNS[i].name)) {
+        if (!strcasecmp(name, COLUMNS[i].name)) {
             return &COLUMNS[i];
         }
     }
@@ -206,13 +216,19 @@ static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *
         if (!own || own->read(cells[i], (char *)record + own->offset, own->size)) {
             continue;
         }
-        /* A cut within the time, at either end of a line, leaves the count of cells right. */
+        /* A cut within the time, at either end of a line, leaves the count of cells right. So
+         * does a title that a spreadsheet has put above the header. */
+        bool is_title = !reader->has_header && !apr_isdigit(*cells[i]);
         if (runs_into_header(cells, count) ||
-            (own->read == read_time && (!*cells[i] || strchr(cells[i], 'Z')))) {
+            (own->read == read_time && (!*cells[i] || is_title || strchr(cells[i], 'Z')))) {
             return MT_GCSTAT_DAMAGED;
         }
         *problem =
             apr_psprintf(reader->pool, "%s is \"%.40s\", not %s", own->name, cells[i], own->syntax);
+        return MT_GCSTAT_INVALID;
+    }
+    if (record->pid == MT_ABSENT) {
+        *problem = "pid is empty";
         return MT_GCSTAT_INVALID;
     }
     return MT_GCSTAT_SAMPLE;
@@ -227,6 +243,10 @@ mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_record 
     bool is_ended = length && line[length - 1] == '\n';
     while (length && (line[length - 1] == '\n' || line[length - 1] == '\r')) {
         line[--length] = '\0';
+    }
+    if (!strncmp(line, "#time", strlen("#time")) && strchr(line, '\r')) {
+        *problem = "its lines end in CR alone";
+        return MT_GCSTAT_INVALID;
     }
     if (!line[strspn(line, " \t,;\"")]) {
         return MT_GCSTAT_BLANK;

@@ -107,8 +107,13 @@ const char *mt_json_read(apr_pool_t *pool, const char *bytes, size_t length, mt_
     mt_schema_clear(&mt_snapshot_schema, snapshot);
     mt_filler_start(&filler, pool, &whole, snapshot);
     const char *problem = parse(&filler, bytes, length);
-    /* In a later format, any member may have changed: its number is the true cause. */
-    problem = problem ? problem : mt_check_format(pool, snapshot->format, MT_SNAPSHOT_FORMAT);
+    if (problem) {
+        return problem;
+    }
+    /* In a later format any member may have changed, and the format is the true cause. */
+    if (snapshot->format != MT_ABSENT || !filler.problem) {
+        problem = mt_check_format(pool, snapshot->format, MT_SNAPSHOT_FORMAT);
+    }
     if (!problem && !snapshot->routes) {
         return "has no list of \"routes\", so it is not a snapshot";
     }

@@ -101,6 +101,16 @@ def test_a_snapshot_from_a_later_version_or_from_windows_reads(tmp_path, web1):
     assert answer("routes", "-", input=text)["routes"] == answer("routes", web1)["routes"]
 
 
+def test_snapshots_as_scripts_pass_them_on(web1):
+    doubles = json.dumps(json.loads(web1.read_text(), parse_int=float))
+    assert answer("routes", "-", input=doubles)["routes"] == answer("routes", web1)["routes"]
+    compact = (paths.SOURCE / "t/tool/released/snapshot.compact").read_text()
+    for text in (compact[:-1], compact + "  \n", "\ufeff" + compact.replace("\n", "\r\n")):
+        assert answer("routes", "-", input=text)["routes"] == \
+            answer("routes", "-", input=compact)["routes"]
+    assert "too few cells" in refusal("routes", "-", input=compact[:-30])
+
+
 def test_a_gzipped_snapshot_reads_and_a_cut_one_does_not(tmp_path, web1):
     packed = tmp_path / "web1.gz"
     packed.write_bytes(gzip.compress(web1.read_bytes()))

@@ -4,7 +4,9 @@ import csv
 import gzip
 import io
 import random
+import re
 import resource
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -72,7 +74,7 @@ def test_a_child_grows_with_its_route_although_spikes_hide_that_in_its_size(save
 
 def test_a_renamed_column_is_missed_aloud(saved):
     assert memtrack("logs", saved(LOG)).stderr == ""
-    renamed = saved(LOG.replace("kept_bytes", "Kept Bytes"))
+    renamed = saved(LOG.replace("kept_bytes", "held"))
     assert "no column kept_bytes" in memtrack("logs", renamed).stderr
 
 
@@ -89,9 +91,12 @@ def resaved(text, reorder=list, **dialect):
     lambda log: resaved(log, lambda cells: [*reversed(cells), "note"]),
     lambda log: log.replace("\n", "\n,,,\n\n", 3).rstrip("\n"),
     lambda log: log.removeprefix(HEADER),
+    lambda log: log.replace("kept_bytes", "Kept Bytes"),
+    lambda log: re.sub(r"(?m)^(\S{23})Z", lambda time: datetime.fromisoformat(time[1] + "+00:00")
+                       .astimezone(timezone(timedelta(hours=5.5))).isoformat(), log),
     lambda log: "\0" * 5000 + log,
     lambda log: gzip.compress(log[:9999].encode()) + gzip.compress(log[9999:].encode()),
-], ids="windows semicolons tabs columns blanks headless truncated gzip".split())
+], ids="windows semicolons tabs columns blanks headless words zone truncated gzip".split())
 def test_other_forms_of_a_log_give_the_same_result(saved, change):
     assert answer("logs", saved(change(LOG), "changed")) == answer("logs", saved(LOG))
 
@@ -104,6 +109,27 @@ def test_rotated_logs_read_in_any_order(saved, tmp_path):
     assert memtrack("logs", "-", input=new + old).stdout == whole
 
 
+def test_a_log_that_is_given_twice_counts_once(saved):
+    other = HEADER + log_line(0, "/elsewhere", pid=300)
+    log, wanted = saved(LOG), answer("logs", saved(LOG + other, "both"))
+    copies = [log, saved(gzip.compress(LOG.encode()), "packed"),
+              saved(resaved(LOG, delimiter=";"), "resaved"),
+              saved(HEADER + "".join(LINES[:999]), "earlier"), saved(other + LOG, "joined")]
+    for copy in copies:
+        for files in ([log, copy], [copy, log]):
+            found = answer("logs", *files, saved(other, "other"))
+            assert found["routes"] == wanted["routes"] and found["logs"]["repeated_lines"] >= 999
+    assert f"not counted again: 2,400 requests that were read from {log}" in \
+        memtrack("logs", log, copies[1]).stderr
+    filtered = saved(HEADER + "".join(LINES[::4]), "filtered")
+    assert "but then differs" in refusal("logs", filtered, log)
+
+
+def test_a_title_above_the_header_is_skipped(saved):
+    titled = saved("Monday" + "," * HEADER.count(",") + "\n" + LOG, "titled")
+    assert answer("logs", titled)["routes"] == answer("logs", saved(LOG))["routes"]
+
+
 def test_a_log_may_be_cut_anywhere(saved):
     line = log_line(9, "/a,b", app_objects=1234)
     # Cut just before its last cell, a line is whole but for that figure.
@@ -111,7 +137,9 @@ def test_a_log_may_be_cut_anywhere(saved):
     texts = [text for cut in cuts for text in (
         HEADER + line + line[:cut], line[:cut] + HEADER + line, line[cut:] + line,
         HEADER + line + line[:cut] + line)]
-    found = answer("logs", *(saved(text, str(number)) for number, text in enumerate(texts)))
+    # Each has a child of its own, or they would be copies of one log.
+    found = answer("logs", *(saved(text.replace(",100,", f",{number},"), str(number))
+                             for number, text in enumerate(texts)))
     assert found["logs"]["skipped_lines"] == found["logs"]["requests"] == len(texts)
     assert found.route("/a,b")["app_objects_sum"] == 1234 * len(texts)
 
@@ -129,8 +157,10 @@ def test_cut_off_gzip_counts_what_there_is(saved):
     (LOG.replace("pid", "process"), ":1: the header has no column pid"),
     (LOG.encode("utf-16"), "not a gcstat log"),
     (random.Random(1).randbytes(99999), "not a gcstat log"),
+    (LOG.replace("\n", "\r"), "end in CR alone"),
+    (LOG.replace(",200,shop", ",,shop"), ":4: pid is empty"),
     (HEADER, "no request"),
-], ids="rounded date escape header utf-16 random empty".split())
+], ids="rounded date escape header utf-16 random cr pid empty".split())
 def test_what_cannot_be_trusted_is_refused(saved, content, cause):
     assert cause.lower() in refusal("logs", saved(content)).lower()
 

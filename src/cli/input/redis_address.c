@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "cli/input/source.h"
+#include "format/json_read.h"
 
 #define PASSWORD_VARIABLE "MEMTRACK_REDIS_PASSWORD"
 #define URL_SYNTAX "redis://[USER@]HOST[:PORT][/DATABASE] or unix:PATH"
@@ -74,7 +75,8 @@ static const char *read_password(apr_pool_t *pool, const char *path)
     if (problem) {
         mt_fail("%s", problem);
     }
-    return apr_pstrndup(pool, content.bytes, strcspn(content.bytes, "\r\n"));
+    const char *line = content.bytes + mt_byte_order_mark(content.bytes, content.length);
+    return apr_pstrndup(pool, line, strcspn(line, "\r\n"));
 }
 
 mt_redis *mt_redis_make(apr_pool_t *pool, const mt_redis_options *options, int64_t timeout_seconds)
