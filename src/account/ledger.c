@@ -215,6 +215,20 @@ int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *w
     return lost;
 }
 
+void mt_ledger_move(mt_ledger *ledger, uintptr_t from, uintptr_t to)
+{
+    for (_Atomic uint16_t *link = &ledger->heads[head_of(from)]; *link;) {
+        mt_ledger_entry *entry = &ledger->entries[*link];
+        if (MT_LOAD(entry->address) == from) {
+            drop(ledger, link); /* which makes room, so that adding thins nothing */
+            mt_ledger_add(ledger, entry->owner, entry->kind, to, entry->weight);
+        }
+        else {
+            link = &entry->chain;
+        }
+    }
+}
+
 static void drop_entry(mt_ledger *ledger, int index)
 {
     _Atomic uint16_t *link = &ledger->heads[head_of(MT_LOAD(ledger->entries[index].address))];

@@ -96,6 +96,9 @@ int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *w
 /* Credits every owner of those addresses. Returns how many addresses had one. */
 int mt_ledger_remove_within(mt_ledger *ledger, uintptr_t start, uintptr_t end);
 
+/* Every owner of the address `from` holds the same at `to` instead. */
+void mt_ledger_move(mt_ledger *ledger, uintptr_t from, uintptr_t to);
+
 /* A mapping that stands for `scale` like it, and replaces whatever the range held. */
 void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_t end,
                    int64_t scale);

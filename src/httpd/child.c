@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "base/process.h"
-#include "httpd/messages.h"
-#include "probe/rebind.h"
 
 static const apr_interval_time_t SIZE_STAYS_RECENT = 10000;
 
@@ -32,13 +30,4 @@ MT_HOT bool mt_child_recent_size(apr_time_t now, mt_process_size *size)
                               MT_LOAD(last_size.vsize_bytes)};
     /* Without the heap probe, nothing tells which requests could have moved it. */
     return mt_self.probes.states.heap && llabs(now - MT_LOAD(last_size.time)) < SIZE_STAYS_RECENT;
-}
-
-void mt_child_follow_loads(void)
-{
-    apr_status_t status = mt_self.probes.rebinds && !mt_self.is_exiting ? mt_rebind() : APR_SUCCESS;
-    if (status && mt_segment_is_first(mt_shared, MT_ONCE_REBIND, mt_self.generation)) {
-        mt_send_warning(status,
-                        "cannot rebind a library that was loaded late, so its memory is not seen");
-    }
 }

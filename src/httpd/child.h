@@ -24,7 +24,4 @@ mt_process_size mt_child_read_size(apr_time_t now);
  * tiny request a twentieth of its time, so a busy child reads only now and then. */
 bool mt_child_recent_size(apr_time_t now, mt_process_size *size);
 
-/* Rebinds the libraries loaded since the last call. Between requests only. */
-void mt_child_follow_loads(void);
-
 #endif

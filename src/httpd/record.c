@@ -160,16 +160,10 @@ MT_HOT void mt_record_request(mt_request *request)
         finish_record(request);
         store_record(request);
         mt_logs_add(&request->record, mt_self.is_exiting);
-        /* Loading a library is never brief or modest for long, so the check rides on the reading.
-         */
-        if (request->record.size_read) {
-            mt_child_follow_loads();
-        }
         return;
     }
     mt_diagnosis_end(request, NULL);
     if (request->progress.start && !is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
-        mt_child_follow_loads();
     }
 }

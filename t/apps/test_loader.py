@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+MOUNT = "WSGIScriptAlias /app @ROOT@/www/app.wsgi application-group=%{GLOBAL}"
 APPLICATION = """
 import ctypes, os, time
 Callback = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)
@@ -38,8 +39,7 @@ def application(environ, start_response):
 
 @pytest.mark.parametrize("conf", ["", "MemTrackProfile On"], ids=["defaults", "profiling"])
 def test_no_request_waits_for_the_loaders_lock(httpd, conf):
-    server = httpd("event", f"WSGIScriptAlias /app @ROOT@/www/app.wsgi application-group=%{{GLOBAL}}"
-                   f"\n{conf}", ["wsgi"], {"app.wsgi": APPLICATION})
+    server = httpd("event", f"{MOUNT}\n{conf}", ["wsgi"], {"app.wsgi": APPLICATION})
     server.get("/app/start")
     with ThreadPoolExecutor() as threads:
         walking = threads.submit(server.get, "/app/walk")
