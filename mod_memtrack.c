@@ -12,7 +12,7 @@
 #include "httpd/parent.h"
 #include "httpd/life.h"
 #include "httpd/child_start.h"
-#include "httpd/status/handler.h"
+#include "httpd/status/reach.h"
 #include "httpd/status/guard.h"
 #include "httpd/status/section.h"
 #include "httpd/settings.h"
@@ -34,9 +34,10 @@ static void register_hooks(apr_pool_t *pool)
     ap_hook_create_request(mt_request_create, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_post_read_request(mt_request_begin, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_translate_name(mt_name_path, NULL, NULL, MT_BEFORE_ALL);
+    ap_hook_translate_name(mt_status_keep_path, NULL, NULL, MT_BEFORE_ALL + 1);
     ap_hook_protocol_switch(mt_request_switch_protocol, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_handler(mt_request_handle, NULL, NULL, MT_BEFORE_ALL);
-    ap_hook_handler(mt_status_handler, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_handler(mt_status_keep_handler, NULL, NULL, MT_BEFORE_ALL + 1);
     APR_OPTIONAL_HOOK(ap, status_hook, mt_status_section, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_handler(mt_name_static, NULL, NULL, APR_HOOK_REALLY_LAST - 1);
     ap_hook_suspend_connection(mt_connection_suspend, NULL, NULL, MT_AFTER_ALL);

@@ -1,9 +1,19 @@
 #include "httpd/status/guard.h"
 
 #include <ap_expr.h>
+#include <apr_hash.h>
 #include <util_cfgtree.h>
 
-static apr_array_header_t *lines; /* const ap_directive_t * */
+#include "base/hints.h"
+
+/* The core keeps SetHandler's argument as an expression, which points to its line's file name. No
+ * .htaccess file can share that pointer. */
+typedef struct {
+    const char *file;
+    intptr_t number;
+} line_key;
+
+static apr_hash_t *lines;
 static const char *page_path;
 
 static void find_lines(const ap_directive_t *line, apr_pool_t *pool)
@@ -12,7 +22,8 @@ static void find_lines(const ap_directive_t *line, apr_pool_t *pool)
         const char *arguments = line->args;
         if (!strcasecmp(line->directive, "SetHandler") &&
             !strcasecmp(ap_getword_conf(pool, &arguments), MT_STATUS_HANDLER)) {
-            APR_ARRAY_PUSH(lines, const ap_directive_t *) = line;
+            const line_key key = {line->filename, line->line_num};
+            apr_hash_set(lines, apr_pmemdup(pool, &key, sizeof key), sizeof key, line);
             if (!page_path && line->parent && !strcasecmp(line->parent->directive, "<Location")) {
                 arguments = ap_getword(pool, &(const char *){line->parent->args}, '>');
                 const char *path = ap_getword_conf(pool, &arguments);
@@ -25,25 +36,18 @@ static void find_lines(const ap_directive_t *line, apr_pool_t *pool)
 
 int mt_status_guard_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
 {
-    lines = apr_array_make(pconf, 1, sizeof(const ap_directive_t *));
+    lines = apr_hash_make(pconf);
     page_path = NULL;
     find_lines(ap_conftree, pconf);
     return OK;
 }
 
-/* The core keeps SetHandler's argument as an expression, which points to its line's file name.
- * No .htaccess file can share that pointer. */
-bool mt_is_status_page(const request_rec *r)
+MT_HOT bool mt_is_status_page(const request_rec *r)
 {
     const core_dir_config *core = ap_get_core_module_config(r->per_dir_config);
-    for (int i = 0; core->expr_handler && i < lines->nelts; i++) {
-        const ap_directive_t *line = APR_ARRAY_IDX(lines, i, const ap_directive_t *);
-        if (core->expr_handler->filename == line->filename &&
-            (int)core->expr_handler->line_number == line->line_num) {
-            return true;
-        }
-    }
-    return false;
+    const ap_expr_info_t *handler = core->expr_handler;
+    return handler && apr_hash_get(lines, &(line_key){handler->filename, handler->line_number},
+                                   sizeof(line_key));
 }
 
 const char *mt_status_page_path(void)
