@@ -178,8 +178,8 @@ static mt_request *open_request(request_rec *r)
         request->progress = (mt_progress){.connection = connection};
         MT_STORE(request->gauges.present, 0);
         connection->latest = request;
-        mt_pools_open(&request->pooled, r->pool, c->pool, c->master ? c->master->pool : NULL);
         mt_core_open(&request->account);
+        mt_pools_open(&request->pooled, r->pool, c->pool, c->master ? c->master->pool : NULL);
         apr_pool_cleanup_register(r->pool, request, end_request, apr_pool_cleanup_null);
     }
     return request;
@@ -281,9 +281,9 @@ MT_HOT int mt_request_log(request_rec *r)
     if (!request->progress.start) {
         begin(request, r); /* refused while it was being read */
     }
-    if (mt_self.probes.states.pools) {
+    mt_name_finish(request, r);
+    if (mt_self.probes.states.pools && request->progress.is_named) {
         mt_pools_measure(&request->pooled);
     }
-    mt_name_finish(request, r);
     return DECLINED;
 }

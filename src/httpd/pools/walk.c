@@ -1,5 +1,7 @@
 #include "httpd/pools/walk.h"
 
+#include <sys/single_threaded.h>
+
 #include <apr_allocator.h>
 
 /* How apr_pool_t begins, from APR 1.4 to trunk. */
@@ -9,27 +11,49 @@ typedef struct pool_start {
     const char *tag;
 } pool_start;
 
-static int64_t header_bytes;
-
 /* A pool lives in its own first block, right after the public node that links its blocks. */
 static const apr_memnode_t *first_block(const void *pool)
 {
     return (const apr_memnode_t *)((const char *)pool - APR_MEMNODE_T_SIZE);
 }
 
-MT_HOT mt_pool_size mt_pool_walk(const apr_pool_t *pool)
+static inline void add_blocks(mt_pool_size *size, const void *pool)
 {
-    mt_pool_size size = {0, 0};
+    const apr_memnode_t *block = first_block(pool);
+    do {
+        size->bytes += block->first_avail - ((const char *)block + APR_MEMNODE_T_SIZE);
+        size->blocks++;
+        block = block->next;
+    } while (block != first_block(pool));
+}
+
+MT_HOT mt_pool_size mt_pool_measure(const apr_pool_t *pool)
+{
+    mt_pool_size size = {0};
+    add_blocks(&size, pool);
+    return size;
+}
+
+static apr_allocator_t *allocator_of(const void *pool)
+{
+    return apr_pool_allocator_get((apr_pool_t *)pool);
+}
+
+mt_pool_size mt_pool_walk(const apr_pool_t *pool)
+{
+    bool is_alone = __libc_single_threaded;
+    if (!is_alone && apr_allocator_mutex_get(allocator_of(pool))) {
+        return mt_pool_measure(pool);
+    }
+    mt_pool_size size = {.is_whole = true};
     const pool_start *root = (const pool_start *)pool;
     for (const pool_start *at = root;;) {
-        const apr_memnode_t *block = first_block(at);
-        do {
-            size.bytes += block->first_avail - ((const char *)block + APR_MEMNODE_T_SIZE);
-            size.blocks++;
-            block = block->next;
-        } while (block != first_block(at));
-
-        if (at->child) {
+        bool is_ours = is_alone || allocator_of(at) == allocator_of(root);
+        size.is_whole &= is_ours;
+        if (is_ours) {
+            add_blocks(&size, at);
+        }
+        if (is_ours && at->child) {
             at = at->child;
             continue;
         }
@@ -41,11 +65,6 @@ MT_HOT mt_pool_size mt_pool_walk(const apr_pool_t *pool)
         }
         at = at->sibling;
     }
-}
-
-MT_HOT int64_t mt_pool_header_bytes(void)
-{
-    return header_bytes;
 }
 
 int64_t mt_pool_first_block_bytes(const apr_pool_t *pool)
@@ -79,13 +98,12 @@ bool mt_pool_layout_holds(void)
 {
     enum { PIECES = 24, PIECE_BYTES = 1000 }; /* several blocks' worth */
     apr_pool_t *root, *elder, *younger;
-    if (apr_pool_create(&root, NULL)) {
+    if (apr_pool_create_unmanaged(&root)) { /* whose allocator has no mutex */
         return false;
     }
     bool holds = !apr_pool_create(&elder, root) && !apr_pool_create(&younger, root) &&
                  links_hold(root, elder, younger);
     if (holds) {
-        header_bytes = mt_pool_walk(elder).bytes;
         int64_t before = mt_pool_walk(root).bytes;
         for (int i = 0; i < PIECES; i++) {
             (void)apr_palloc(elder, PIECE_BYTES);

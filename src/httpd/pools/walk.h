@@ -9,16 +9,18 @@
 typedef struct {
     int64_t bytes;  /* in use, the pools' own headers included */
     int64_t blocks; /* what the walk cost */
+    bool is_whole;  /* false if it left out pools that another thread may be using */
 } mt_pool_size;
 
 /* Whether this APR lays pools out as the functions below assume. Call it before any of them. */
 bool mt_pool_layout_holds(void);
 
-/* A pool and its descendants. Never for a tree that another thread may change. */
-mt_pool_size mt_pool_walk(const apr_pool_t *pool);
+/* One pool without its descendants, on the thread that may allocate from it. */
+mt_pool_size mt_pool_measure(const apr_pool_t *pool);
 
-/* What an empty pool has in use. */
-int64_t mt_pool_header_bytes(void);
+/* The same with its descendants. To serve another thread, a pool needs an allocator of its own or
+ * one with a mutex, so where there are other threads such pools are left out. */
+mt_pool_size mt_pool_walk(const apr_pool_t *pool);
 
 /* The size of the block that every pool starts with, and whether `address` lies in it. */
 int64_t mt_pool_first_block_bytes(const apr_pool_t *pool);

@@ -26,7 +26,7 @@ static struct {
     void (*allocator_free)(apr_allocator_t *, apr_memnode_t *);
 } real;
 
-static bool misses_calls;
+static mt_probe_state state; /* of the wrappers */
 
 static inline mt_pooled_account *bound(void)
 {
@@ -71,10 +71,10 @@ static apr_status_t credit_ledger(void *pool)
 
 /* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
  * from a pool may also register one on it. */
-static void credit_at_end(mt_pooled_account *self, apr_pool_t *pool)
+static void credit_at_end(mt_pooled_account *self, apr_pool_t *pool, apr_status_t (*credit)(void *))
 {
     mt_thread.account = NULL;
-    apr_pool_cleanup_register(pool, pool, credit_ledger, apr_pool_cleanup_null);
+    apr_pool_cleanup_register(pool, pool, credit, apr_pool_cleanup_null);
     mt_thread.account = &self->account;
 }
 
@@ -89,15 +89,11 @@ static void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, plac
         tag = mt_pool_tag(at);
     }
     bool stays = pool == self->pool || place == IN_CONNECTION; /* until the request ends */
-    uintptr_t address = stays ? 0 : ledger_address(pool);
-    bool has_cleanup = stays || place != IN_REQUEST || mt_ledger_holds(&mt_the_ledger, address);
-    if (mt_capture_pick(&self->account.capture, MT_POOL, bytes, tag, address, place == LASTING) &&
-        !has_cleanup) {
-        credit_at_end(self, pool);
-    }
+    mt_capture_pick(&self->account.capture, MT_POOL, bytes, tag, stays ? 0 : ledger_address(pool),
+                    place == LASTING);
 }
 
-static void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
+static void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
 {
     if (!mt_enter_ledger()) {
         return;
@@ -106,10 +102,10 @@ static void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t byt
     mt_ledger_add(&mt_the_ledger, &self->account.owner, MT_KEPT_POOL, ledger_address(pool), bytes);
     mt_leave_ledger();
     if (!has_cleanup) {
-        credit_at_end(self, pool);
+        credit_at_end(self, pool, credit_ledger);
     }
     mt_account_take(&self->account, bytes);
-    offer(self, pool, bytes, place);
+    offer(self, pool, bytes, LASTING);
 }
 
 static inline void charge_request(mt_pooled_account *self, int64_t bytes)
@@ -132,7 +128,7 @@ MT_HOT static void charge(mt_pooled_account *self, apr_pool_t *pool, const void 
         offer(self, pool, bytes, place);
     }
     else if (place == LASTING && !mt_pool_first_block_has(pool, memory)) {
-        charge_ledger(self, pool, bytes, place); /* the first block was charged with the pool */
+        charge_ledger(self, pool, bytes); /* the first block was charged with the pool */
     }
 }
 
@@ -183,16 +179,53 @@ MT_HOT static char *wrap_pvsprintf(apr_pool_t *pool, const char *format, va_list
     return text ? allocated(pool, text, strlen(text) + 1) : NULL;
 }
 
-/* A new pool under the connection has no tag yet, so it could be the next request's. */
+static void credit_request(mt_pooled_account *self, int64_t bytes)
+{
+    mt_meter *meter = &self->account.meter;
+    meter->pool_peak_bytes = mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter));
+    meter->pool_freed_bytes += bytes;
+    mt_account_give_back(&self->account, bytes);
+}
+
+/* A subpool's first cleanup, and so its last. Its own subpools are gone by now, and so is any
+ * thread that it was lent to: only at this moment is it sure to be safe to measure. */
+MT_HOT static apr_status_t credit_subpool(void *pool)
+{
+    mt_pooled_account *self = bound();
+    mt_capture_free(ledger_address(pool));
+    placement place = self && !mt_thread.is_inside ? place_of(self, pool) : NOT_CHARGED;
+    if (place == IN_REQUEST) {
+        int64_t bytes = mt_pool_measure(pool).bytes;
+        charge_request(self, mt_max(bytes - mt_meter_pool_held(&self->account.meter), 0));
+        credit_request(self, bytes);
+    }
+    else if (place == IN_CONNECTION) {
+        int64_t bytes = mt_min(mt_pool_measure(pool).bytes, self->account.meter.connection_bytes);
+        self->account.meter.connection_bytes -= bytes;
+        mt_account_give_back(&self->account, bytes);
+    }
+    return APR_SUCCESS;
+}
+
+/* For a pool that is new or has just been cleared. A new one under the connection has no tag yet,
+ * so it could be the next request's, and is not charged. */
+MT_HOT static void watch_subpool(mt_pooled_account *self, apr_pool_t *pool, placement place)
+{
+    if (place == IN_REQUEST || place == IN_CONNECTION) {
+        credit_at_end(self, pool, credit_subpool);
+    }
+    if (place == IN_REQUEST) {
+        charge_request(self, mt_pool_measure(pool).bytes);
+    }
+}
+
 MT_HOT static apr_status_t created(apr_status_t status, apr_pool_t **pool)
 {
     mt_pooled_account *self = bound();
     placement place = self && !status ? place_of(self, *pool) : NOT_CHARGED;
-    if (place == IN_REQUEST) {
-        charge_request(self, mt_pool_header_bytes());
-    }
-    else if (place == LASTING) {
-        charge_ledger(self, *pool, mt_pool_first_block_bytes(*pool), place);
+    watch_subpool(self, *pool, place);
+    if (place == LASTING) {
+        charge_ledger(self, *pool, mt_pool_first_block_bytes(*pool));
     }
     return status;
 }
@@ -209,60 +242,41 @@ static apr_status_t wrap_create_unmanaged(apr_pool_t **pool, apr_abortfunc_t on_
     return created(real.create_unmanaged(pool, on_abort, allocator), pool);
 }
 
-static void credit_request(mt_pooled_account *self, int64_t bytes)
+MT_HOT void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool, apr_pool_t *connection_pool,
+                          apr_pool_t *master_pool)
 {
-    mt_meter *meter = &self->account.meter;
-    meter->pool_peak_bytes = mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter));
-    meter->pool_freed_bytes += bytes;
-    mt_account_give_back(&self->account, bytes);
+    self->pool = pool;
+    self->connection_pool = connection_pool;
+    self->master_pool = master_pool;
+    self->walk_debt = 0;
+    if (state == MT_PROBE_ON) {
+        charge_request(self, mt_pool_measure(pool).bytes);
+    }
 }
 
 MT_HOT void mt_pools_measure(mt_pooled_account *self)
 {
-    mt_pool_size size = mt_pool_walk(self->pool);
+    mt_pool_size size =
+        state == MT_PROBE_ON ? mt_pool_measure(self->pool) : mt_pool_walk(self->pool);
     int64_t unseen = size.bytes - mt_meter_pool_held(&self->account.meter);
     charge_request(self, mt_max(unseen, 0));
-    credit_request(self, mt_max(-unseen, 0));
+    credit_request(self, size.is_whole ? mt_max(-unseen, 0) : 0);
     self->walk_debt = (int)(size.blocks / WALKED_BLOCKS_PER_RELEASE);
 }
 
-/* `staying_bytes` of the subtree survive the release. */
-MT_HOT static void credit_subtree(mt_pooled_account *self, apr_pool_t *pool, int64_t staying_bytes)
+/* Where the wrappers miss calls, the peak is sought just before a subpool gives memory back. */
+static inline void before_release(apr_pool_t *pool)
 {
-    if (pool == self->pool || pool == self->connection_pool) {
-        return;
-    }
-    for (apr_pool_t *at = pool; mt_thread.dying_pool && at; at = apr_pool_parent_get(at)) {
-        if (at == mt_thread.dying_pool) {
-            return; /* credited with its ancestor, whose cleanup is releasing it */
-        }
-    }
-    placement place = place_of(self, pool);
-    if (place == IN_REQUEST) {
-        if (misses_calls && self->walk_debt-- <= 0) {
-            mt_pools_measure(self);
-        }
-        int64_t bytes = mt_pool_walk(pool).bytes - staying_bytes;
-        charge_request(self, mt_max(bytes - mt_meter_pool_held(&self->account.meter), 0));
-        credit_request(self, bytes);
-    }
-    else if (place == IN_CONNECTION) {
-        int64_t bytes = mt_min(mt_pool_walk(pool).bytes, self->account.meter.connection_bytes);
-        self->account.meter.connection_bytes -= bytes;
-        mt_account_give_back(&self->account, bytes);
+    mt_pooled_account *self = bound();
+    if (MT_UNLIKELY(state == MT_PROBE_PARTIAL) && self && !mt_thread.is_inside &&
+        !mt_thread.ended && pool != self->pool && place_of(self, pool) == IN_REQUEST &&
+        self->walk_debt-- <= 0) {
+        mt_pools_measure(self);
     }
 }
 
-MT_HOT static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64_t staying_bytes)
+static inline void after_release(void)
 {
-    mt_pooled_account *self = bound();
-    const void *outer = mt_thread.dying_pool;
-    if (self && !mt_thread.is_inside) {
-        credit_subtree(self, pool, staying_bytes);
-    }
-    mt_thread.dying_pool = pool;
-    really(pool);
-    mt_thread.dying_pool = outer;
     if (mt_thread.ended) {
         mt_events.pool_gone();
     }
@@ -270,12 +284,20 @@ MT_HOT static void release(apr_pool_t *pool, void (*really)(apr_pool_t *), int64
 
 MT_HOT static void wrap_destroy(apr_pool_t *pool)
 {
-    release(pool, real.destroy, 0);
+    before_release(pool);
+    real.destroy(pool);
+    after_release();
 }
 
 MT_HOT static void wrap_clear(apr_pool_t *pool)
 {
-    release(pool, real.clear, mt_pool_header_bytes());
+    before_release(pool);
+    real.clear(pool);
+    mt_pooled_account *self = bound();
+    if (self && pool != self->pool && pool != self->connection_pool) {
+        watch_subpool(self, pool, place_of(self, pool));
+    }
+    after_release();
 }
 
 static int64_t block_bytes(const apr_memnode_t *block)
@@ -336,13 +358,12 @@ mt_probe_state mt_pools_test(void)
 {
     static mt_pooled_account test;
     if (apr_pool_create(&test.pool, NULL)) {
-        return MT_PROBE_PARTIAL;
+        return state = MT_PROBE_PARTIAL;
     }
     test.account.meter.alarm_bytes = INT64_MAX;
     mt_thread.account = &test.account;
     (void)apr_pstrdup(test.pool, "which calls apr_palloc inside libapr");
     mt_thread.account = NULL;
     apr_pool_destroy(test.pool);
-    misses_calls = test.account.meter.pool_calls == 0;
-    return misses_calls ? MT_PROBE_PARTIAL : MT_PROBE_ON;
+    return state = test.account.meter.pool_calls ? MT_PROBE_ON : MT_PROBE_PARTIAL;
 }

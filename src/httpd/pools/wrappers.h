@@ -15,14 +15,9 @@ typedef struct {
     int walk_debt;               /* pools to release before the whole tree is walked again */
 } mt_pooled_account;
 
-static inline void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool,
-                                 apr_pool_t *connection_pool, apr_pool_t *master_pool)
-{
-    self->pool = pool;
-    self->connection_pool = connection_pool;
-    self->master_pool = master_pool;
-    self->walk_debt = 0;
-}
+/* After mt_core_open. Charges what the request's pool holds already. */
+void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool, apr_pool_t *connection_pool,
+                   apr_pool_t *master_pool);
 
 /* Adds the bindings. Returns NULL, or the name of a function that stands in the way.
  * Needs mt_pool_layout_holds, as does everything here. */
@@ -34,8 +29,8 @@ mt_probe_state mt_pools_test(void);
 /* Charges what a function of libapr allocated by a call that cannot be seen. Returns `memory`. */
 void *mt_pools_charge(apr_pool_t *pool, void *memory, size_t size);
 
-/* Walks the request's tree and corrects the meter by what the wrappers did not see. Only on the
- * thread that is working on the request. */
+/* Corrects the meter by what the wrappers did not see. It looks into subpools only where the
+ * wrappers are off or miss calls. Only on the thread that is working on the request. */
 void mt_pools_measure(mt_pooled_account *account);
 
 #endif
