@@ -27,6 +27,8 @@ void mt_html_probes(const mt_output *out, const mt_server *server)
                MT_AS_TEXT("the table has %s", MT_AS_SOME(server->max_routes, "row", "rows")));
     write_loss(out, "Reports refused", server->app_reports_refused, "malformed or too large");
     write_loss(out, "Messages refused", server->agent_messages_refused, "on the agents' socket");
+    write_loss(out, "Messages dropped", server->dropped_messages, "on the way to the collector");
+    write_loss(out, "Log lines dropped", server->dropped_log_lines, "they could not be written");
     MT_EACH (const mt_gauge, gauge, server->gauges) {
         mt_html_tile(out, gauge->name, mt_html_gauge(out->pool, gauge), "a module's gauge");
     }

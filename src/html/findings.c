@@ -22,6 +22,9 @@ void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding
 {
     const mt_route *route =
         page->route ? page->route : mt_route_find(page->snapshot->routes, finding->route_id);
+    if (route) {
+        mt_html_progress(out, route);
+    }
     if (route && mt_length(route->culprits)) {
         mt_html_culprit(out, mt_list_item(route->culprits, 0), page->route);
     }
@@ -82,7 +85,8 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
     const mt_finding *top = mt_length(findings) ? mt_list_item(findings, 0) : NULL;
     top = top && strstr(server->summary, top->text) ? top : NULL;
     bool is_idle = !top && server->requests <= 0;
-    mt_html_open_answer(out, top ? top->kind : is_idle ? "waiting" : "ok", server->summary);
+    const char *calm = mt_html_is_too_early(page->snapshot->routes) ? "too early" : "ok";
+    mt_html_open_answer(out, top ? top->kind : is_idle ? "waiting" : calm, server->summary);
     if (top) {
         mt_html_reasons(out, page, top);
     }
@@ -90,6 +94,7 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
         write_first_step(out, page);
     }
     mt_puts(out, "</div>\n");
+    mt_html_fixes(out, page);
     int first = top ? 1 : 0;
     if (mt_length(findings) > first) {
         write_others(out, page, first);

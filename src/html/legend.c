@@ -7,9 +7,13 @@ static const char *const verdicts[] = {
     [MT_SPIKE] = "A request needed MemTrackGreedy or more at once, and then gave most of it back.",
     [MT_PLATEAU] = "It keeps 1 MiB or more, but that has stopped rising.",
     [MT_EXTERNAL] = "It runs in a process that has no agent. The figures are only httpd's share.",
-    [MT_OK] = "None of those."};
+    [MT_OK] = "None of those, after enough requests to tell."};
 
 static const char marks[] =
+    "<dt><span class=\"badge too\">too early</span>"
+    "<dd>It has had no spike, and too few requests to tell whether it leaks."
+    "<dt><span class=\"badge suspected\">suspected</span><dd>It may leak, but that is not sure yet."
+    "<dt><span class=\"badge fixed\">fixed</span><dd>It leaked before a reload, and not since."
     "<dt><small class=mark>3 spikes</small><dd>That many requests reached MemTrackGreedy."
     "<dt><small class=mark>12&times; average</small>"
     "<dd>Its requests allocate that many times as much as all others do."

@@ -39,7 +39,7 @@ void mt_html_section(const mt_output *out, const char *id, const char *title, co
 /* Opens a table that scrolls sideways on a narrow screen. Close it with "</table></div>". */
 void mt_html_table(const mt_output *out, const char *label);
 
-/* A coloured label. The word is its class too. */
+/* A coloured label. Its words are its classes too. */
 void mt_html_badge(const mt_output *out, const char *word);
 
 /* One figure of a <dl class=tiles>. */

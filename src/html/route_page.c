@@ -81,20 +81,27 @@ static void write_peaks(const mt_output *out, const mt_route *route, const char 
     mt_puts(out, "</div></section>\n");
 }
 
+static const char *calm_sentence(const mt_route *route)
+{
+    if (route->verdict == MT_EXTERNAL) {
+        return "This route does its work in another process.";
+    }
+    return route->judged && !route->suspected ? "This route does not leak, and has had no spike."
+                                              : "This route has had no spike.";
+}
+
 static void write_answer(const mt_output *out, const mt_page *page)
 {
     const mt_route *route = page->route;
     const mt_finding *finding = finding_for(page->snapshot, route);
-    mt_html_open_answer(out, finding ? finding->kind : mt_verdict_names[route->verdict],
-                        route->verdict == MT_EXTERNAL
-                            ? "This route does its work in another process."
-                        : finding ? finding->text
-                                  : "This route shows no growth and no spike.");
+    mt_html_open_answer(out, finding ? finding->kind : mt_html_standing(route),
+                        finding && route->verdict != MT_EXTERNAL ? finding->text
+                                                                 : calm_sentence(route));
     if (finding) {
         mt_html_reasons(out, page, finding);
     }
-    else if (mt_length(route->culprits)) {
-        mt_html_culprit(out, mt_list_item(route->culprits, 0), true);
+    else {
+        mt_html_progress(out, route);
     }
     mt_puts(out, "</div>\n");
 }
