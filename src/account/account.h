@@ -29,6 +29,7 @@ typedef struct {
 
     /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
     int64_t interpreter_mapped;
+    bool is_exhausted; /* the interpreter ended it at its memory limit */
 } mt_meter;
 
 typedef struct {
@@ -37,6 +38,8 @@ typedef struct {
     uint16_t thread; /* the number of the one that opened it */
     mt_orders orders;
     mt_capture capture;
+    uintptr_t moving_start; /* the block that realloc is at work on */
+    size_t moving_bytes;
 } mt_account;
 
 /* Initial-exec, so that a probe reaches it without a call. Other libraries share the small

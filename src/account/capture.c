@@ -1,7 +1,6 @@
 #include "account/capture.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "account/budget.h"
 #include "account/calls.h"
@@ -10,8 +9,7 @@
 
 enum {
     SAMPLES_PER_INTERVAL = 512,
-    LONGEST_SAMPLE_MICROS = 200, /* one that seems to take longer has waited for the CPU */
-    PHP_CHUNK_BYTES = 2 * MT_MIB
+    LONGEST_SAMPLE_MICROS = 200 /* one that seems to take longer has waited for the CPU */
 };
 
 static mt_capture_hooks hooks;
@@ -176,15 +174,5 @@ void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size)
     if (estimate) {
         mt_samples_map(&estimate->lasting, start, start + (uintptr_t)size, scale);
         leave_sample(capture);
-    }
-}
-
-void mt_capture_script_mapping(mt_capture *capture, int64_t size)
-{
-    /* PHP gives back a mapping that is not aligned, and maps this much more to cut one from. */
-    bool is_retry = size == capture->last_script_mapping + PHP_CHUNK_BYTES - getpagesize();
-    capture->last_script_mapping = is_retry ? 0 : size;
-    if (capture->takes_passing && !is_retry) {
-        add_passing(capture, MT_MAPPING, size, size * pick_mapping(capture, size));
     }
 }

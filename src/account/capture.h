@@ -55,8 +55,7 @@ static inline void mt_capture_free(uintptr_t address)
 /* An allocation that stands for itself alone, and is held until the request ends. */
 void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size);
 
-/* Every mapping. A script engine's are not retained: what it keeps is its cache. */
+/* Every mapping. */
 void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size);
-void mt_capture_script_mapping(mt_capture *capture, int64_t size);
 
 #endif

@@ -55,7 +55,7 @@ RELEASING(X)
 
 const char *mt_allocators_bind(void)
 {
-#define X(name, symbol) {symbol, wrap_##name, &real_##name, MT_FROM_ORDINARY | MT_FROM_PHP},
+#define X(name, symbol) {symbol, wrap_##name, &real_##name, MT_FROM_ORDINARY | MT_FROM_SCRIPTS},
     static const mt_binding functions[] = {ALLOCATING(X) RELEASING(X)};
 #undef X
     void *allocate = mt_real_function("malloc");

@@ -28,6 +28,7 @@ static struct {
 } real;
 
 static _Atomic(void *) last_break;
+static void (*sample_watcher)(const void *block, int64_t weight);
 
 INLINE size_t chunk_header(const void *block)
 {
@@ -59,17 +60,14 @@ static void count_break(size_t header)
 
 /* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
  * thins what it picks to its own. */
-void mt_heap_sample(void *block, int64_t size)
+int64_t mt_heap_sample(void *block, int64_t size)
 {
     mt_capture *capture = mt_thread_capture();
     int64_t interval = MT_LOAD(mt_the_ledger.interval), drawn_at = mt_thread.interval;
     mt_restart_countdown(capture ? mt_min(interval, capture->interval) : interval);
     if (!drawn_at) {
         /* A new thread's countdown is 0, which would always pick its first block. */
-        if ((mt_thread.countdown -= size) < 0) {
-            mt_heap_sample(block, size);
-        }
-        return;
+        return (mt_thread.countdown -= size) < 0 ? mt_heap_sample(block, size) : 0;
     }
     int64_t weight = mt_sampling_weight(size, drawn_at);
     int64_t kept =
@@ -84,6 +82,18 @@ void mt_heap_sample(void *block, int64_t size)
     if (capture) {
         mt_capture_heap(capture, block, size, weight);
     }
+    return kept;
+}
+
+void mt_heap_watch_samples(void (*watcher)(const void *block, int64_t weight))
+{
+    sample_watcher = watcher;
+}
+
+bool mt_heap_is_moving(const void *address)
+{
+    const mt_account *account = mt_thread.account;
+    return account && (uintptr_t)address - account->moving_start < account->moving_bytes;
 }
 
 bool mt_heap_forget(void *block)
@@ -98,7 +108,10 @@ bool mt_heap_forget(void *block)
 
 SLOW void sample(void *block, int64_t size)
 {
-    mt_heap_sample(block, size);
+    int64_t weight = mt_heap_sample(block, size);
+    if (sample_watcher && weight) {
+        sample_watcher(block, weight);
+    }
     count_break(chunk_header(block));
 }
 
@@ -179,15 +192,23 @@ APART void *wrap_realloc(void *block, size_t size)
     if (!block) {
         return allocated(real.malloc(size));
     }
-    /* Of a block that is older than the request, only the growth adds to its peak. */
     mt_account *account = mt_thread.account;
-    int64_t older = account ? size_of(block, chunk_header(block)) - account->meter.heap_held : 0;
+    if (!account) {
+        releasing(block, false);
+        return allocated(real.realloc(block, size));
+    }
+    account->moving_start = (uintptr_t)block;
+    account->moving_bytes = (size_t)size_of(block, chunk_header(block));
+    /* Of a block that is older than the request, only the growth adds to its peak. */
+    int64_t older = (int64_t)account->moving_bytes - account->meter.heap_held;
     releasing(block, false);
     block = real.realloc(block, size);
     if (MT_UNLIKELY(older > 0 && block)) {
         account->meter.heap_held = -mt_min(older, size_of(block, chunk_header(block)));
     }
-    return allocated(block);
+    allocated(block);
+    account->moving_bytes = 0;
+    return block;
 }
 
 static void *wrap_calloc(size_t count, size_t size)
@@ -277,7 +298,7 @@ MT_HOT static void quick_free(void *block)
 const char *mt_heap_bind(void)
 {
     /* APR's own calls make the blocks of pools and buckets, which are counted there. */
-    enum { CALLERS = MT_FROM_ORDINARY | MT_FROM_PHP };
+    enum { CALLERS = MT_FROM_ORDINARY | MT_FROM_SCRIPTS };
     static mt_binding functions[] = {
         {"malloc", wrap_malloc, &real.malloc, CALLERS},
         {"free", wrap_free, &real.free, CALLERS},

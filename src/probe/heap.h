@@ -14,8 +14,16 @@ void *mt_heap_allocated(void *block);
 void mt_heap_releasing(void *block);
 
 /* For the blocks of any allocator: one that has taken the thread's countdown below zero, and one
- * that is about to be freed. The latter returns whether it had been sampled. */
-void mt_heap_sample(void *block, int64_t size);
+ * that is about to be freed. The first returns its weight in the ledger, which may be 0; the second
+ * whether it had been sampled. */
+int64_t mt_heap_sample(void *block, int64_t size);
 bool mt_heap_forget(void *block);
+
+/* Has each block of malloc's that enters the ledger shown to `watcher`, inside the wrapper. */
+void mt_heap_watch_samples(void (*watcher)(const void *block, int64_t weight));
+
+/* Whether the address lies in what this thread's request has just passed to realloc. A stack that
+ * is taken in there must not be read from it, although the interpreter still points to it. */
+bool mt_heap_is_moving(const void *address);
 
 #endif

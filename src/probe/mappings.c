@@ -19,6 +19,7 @@ static struct {
 enum { SMALLEST_PAGE_BYTES = 4096 };
 
 static mt_word *block_bytes;
+static mt_script_mappings scripts;
 
 static int64_t whole_pages(size_t length)
 {
@@ -127,9 +128,9 @@ static int allocator_munmap(void *start, size_t length)
     return real.munmap(start, length);
 }
 
-/* APR and PHP map files as well as their blocks, and munmap does not say which it is given. A block
- * is whole pages. A file that is so too leaves a weightless mark in the ledger, at an address that
- * no block or pool can have. */
+/* APR and interpreters map files as well as their blocks, and munmap does not say which it is
+ * given. A block is whole pages. A file that is so too leaves a weightless mark in the ledger, at
+ * an address that no block or pool can have. */
 static bool could_be_block(size_t length)
 {
     return length % SMALLEST_PAGE_BYTES == 0;
@@ -213,42 +214,19 @@ static void apr_free_block(void *block)
     real.free(block);
 }
 
-/* PHP took a chunk from the kernel. */
-static void count_chunk(int64_t bytes)
-{
-    mt_account *account = mt_thread.account;
-    if (account) {
-        account->meter.interpreter_mapped += bytes;
-        if (mt_meter_running_bytes(&account->meter) > account->meter.alarm_bytes) {
-            mt_account_alarm(account);
-        }
-    }
-    if (mt_thread_capture()) {
-        mt_capture_script_mapping(mt_thread_capture(), bytes);
-    }
-}
-
-static void count_chunk_gone(int64_t bytes)
-{
-    if (mt_thread.account) {
-        mt_meter *meter = &mt_thread.account->meter;
-        meter->interpreter_mapped = mt_max(meter->interpreter_mapped - bytes, 0);
-    }
-}
-
-static void *php_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
+static void *script_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
     if (mapped_block(start, length, protection, flags)) {
-        count_chunk(whole_pages(length));
+        scripts.mapped((uintptr_t)start, whole_pages(length));
     }
     return start;
 }
 
-static int php_munmap(void *start, size_t length)
+static int script_munmap(void *start, size_t length)
 {
     if (unmapping_block(start, length)) {
-        count_chunk_gone(whole_pages(length));
+        scripts.unmapping((uintptr_t)start, whole_pages(length));
     }
     return real.munmap(start, length);
 }
@@ -265,14 +243,22 @@ const char *mt_mappings_bind(mt_word *pool_block_bytes)
         MMAP(wrap_mmap, MT_FROM_ORDINARY),
         MMAP(allocator_mmap, MT_FROM_ALLOCATOR),
         MMAP(apr_mmap_block, MT_FROM_APR),
-        MMAP(php_mmap, MT_FROM_PHP),
+        MMAP(script_mmap, MT_FROM_SCRIPTS),
         {"munmap", wrap_munmap, &real.munmap, MT_FROM_ORDINARY},
         {"munmap", allocator_munmap, &real.munmap, MT_FROM_ALLOCATOR},
         {"munmap", apr_munmap_block, &real.munmap, MT_FROM_APR},
-        {"munmap", php_munmap, &real.munmap, MT_FROM_PHP},
+        {"munmap", script_munmap, &real.munmap, MT_FROM_SCRIPTS},
         {"mremap", wrap_mremap, &real.mremap, MT_FROM_ORDINARY},
         {"malloc", apr_malloc_block, &real.malloc, MT_FROM_APR},
         {"free", apr_free_block, &real.free, MT_FROM_APR}};
     block_bytes = pool_block_bytes;
     return mt_rebind_add(functions, MT_COUNT_OF(functions));
+}
+
+void mt_mappings_divert(const void *interpreter, const mt_script_mappings *to)
+{
+    if (!scripts.mapped) {
+        scripts = *to;
+        mt_rebind_set_caller(interpreter, MT_FROM_SCRIPTS);
+    }
 }

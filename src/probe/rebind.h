@@ -11,7 +11,7 @@ typedef enum {
     MT_FROM_ORDINARY = 1,
     MT_FROM_APR = 2,       /* its blocks are pool memory, which is counted in the pools */
     MT_FROM_ALLOCATOR = 4, /* a malloc other than libc's: its mappings are the heap */
-    MT_FROM_PHP = 8,       /* its mappings are the interpreter's own heap */
+    MT_FROM_SCRIPTS = 8,   /* its mappings are the interpreter's own heap */
     MT_FROM_ANY = 15
 } mt_callers;
 

@@ -6,7 +6,9 @@
 #include <perl.h>
 #endif
 
+#include "probe/heap.h"
 #include "probe/stack.h"
+#include "runtime/perl_heap.h"
 #include "runtime/runtime.h"
 
 #ifdef HAVE_PERL
@@ -57,10 +59,8 @@ static void read_frames(mt_script_walk *walk)
         return;
     }
     const COP *statement = PL_curcop;
-    /* A full stack may be the very block that realloc has just moved. */
     for (const PERL_SI *stack = PL_curstackinfo;
-         MT_CAN_READ(walk, stack) && mt_walk_goes_on(walk) &&
-         (stack != PL_curstackinfo || stack->si_cxix < stack->si_cxmax);
+         MT_CAN_READ(walk, stack) && mt_walk_goes_on(walk) && !mt_heap_is_moving(stack->si_cxstack);
          stack = stack->si_prev) {
         for (I32 i = stack->si_cxix; i >= 0 && mt_walk_goes_on(walk); i--) {
             const PERL_CONTEXT *context = &stack->si_cxstack[i];
@@ -79,12 +79,24 @@ static void read_frames(mt_script_walk *walk)
     add_frame(walk, statement, NULL);
 }
 
+static bool is_as_built(void)
+{
+    return MT_FIND(perl, PL_version) && *perl.PL_version == PERL_VERSION &&
+           MT_FIND(perl, PL_interp_size) && *perl.PL_interp_size == sizeof(PerlInterpreter) &&
+           MT_FIND(perl, Perl_get_context);
+}
+
+static void bind_heap(void)
+{
+    if (is_as_built()) {
+        mt_perl_heap_bind();
+    }
+}
+
 static bool start(void)
 {
     static mt_frame_reader reader = {.read = read_frames};
-    if (!MT_FIND(perl, PL_version) || *perl.PL_version != PERL_VERSION ||
-        !MT_FIND(perl, PL_interp_size) || *perl.PL_interp_size != sizeof(PerlInterpreter) ||
-        !MT_FIND(perl, Perl_get_context)) {
+    if (!is_as_built()) {
         return false;
     }
     reader.interpreter = reader.loop = dlsym(RTLD_DEFAULT, "Perl_runops_standard");
@@ -99,6 +111,7 @@ const mt_runtime mt_perl = {
     .symbol = "perl_alloc",
 #ifdef HAVE_PERL
     .version = MT_VERSION(PERL_REVISION, PERL_VERSION),
+    .bind = bind_heap,
     .start = start,
 #endif
 };

@@ -2,6 +2,7 @@
 
 #include <php.h>
 
+#include "account/follow.h"
 #include "probe/stack.h"
 #include "runtime/runtime.h"
 
@@ -10,6 +11,12 @@ static struct {
     MT_POINTER_TO(module_registry);
     MT_POINTER_TO(zend_hash_str_find);
 } php;
+
+/* Where an allocation was refused. PHP may report that some instructions later. */
+static struct {
+    const zend_string *file;
+    uint32_t line;
+} refusal;
 
 static mt_chars chars_of(mt_script_walk *walk, const zend_string *text)
 {
@@ -48,7 +55,7 @@ static uint32_t line_of(mt_script_walk *walk, const zend_execute_data *frame)
     return MT_CAN_READ(walk, now) ? now->lineno : code->line_start;
 }
 
-static bool add_frame(mt_script_walk *walk, const zend_execute_data *frame)
+static bool add_frame(mt_script_walk *walk, const zend_execute_data *frame, bool is_innermost)
 {
     const zend_op_array *code = &frame->func->op_array;
     mt_script_frame found = {.file = chars_of(walk, code->filename),
@@ -58,20 +65,44 @@ static bool add_frame(mt_script_walk *walk, const zend_execute_data *frame)
         found.function = chars_of(walk, code->function_name);
         found.scope = chars_of(walk, MT_CAN_READ(walk, code->scope) ? code->scope->name : NULL);
     }
+    if (is_innermost && refusal.file && !walk->interrupted) {
+        if (!strcmp(refusal.file->val, code->filename->val) && refusal.line >= code->line_start &&
+            refusal.line <= code->line_end) {
+            found.line = refusal.line;
+        }
+        else {
+            mt_walk_add(walk,
+                        &(mt_script_frame){chars_of(walk, refusal.file), .line = refusal.line});
+        }
+    }
     return mt_walk_add(walk, &found);
 }
 
 /* A frame of one of PHP's own functions has no line; its caller's is the one that counts. */
 static void read_frames(mt_script_walk *walk)
 {
+    int count = 0;
     for (const zend_execute_data *frame = php.executor_globals->current_execute_data;
          MT_CAN_READ(walk, frame) && mt_walk_goes_on(walk); frame = frame->prev_execute_data) {
         const zend_function *function = frame->func;
         if (MT_CAN_READ(walk, function) &&
             (function->type == ZEND_USER_FUNCTION || function->type == ZEND_EVAL_CODE) &&
-            !add_frame(walk, frame)) {
+            !add_frame(walk, frame, !count++)) {
             return;
         }
+    }
+}
+
+void mt_php_frames_blame_refusal(mt_account *account, const void *file, uint32_t line,
+                                 const void *message)
+{
+    static const char BEFORE_SIZE[] = "tried to allocate ";
+    const char *size = strstr(((const zend_string *)message)->val, BEFORE_SIZE);
+    if (size) {
+        refusal.file = line ? file : NULL;
+        refusal.line = line;
+        mt_follow_refused(account, strtoll(size + sizeof BEFORE_SIZE - 1, NULL, 10));
+        refusal.file = NULL;
     }
 }
 

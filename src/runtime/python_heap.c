@@ -1,11 +1,11 @@
 #include "runtime/python_heap.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-#include "account/account.h"
 #include "probe/heap.h"
+#include "probe/rebind.h"
+#include "runtime/runtime.h"
+#include "runtime/spares.h"
 
 /* Python passes larger blocks on to malloc, where the heap probe sees them. */
 enum { LARGEST_OBJECT_BYTES = 512, OBJECT_ALIGNMENT = 16 };
@@ -26,96 +26,198 @@ typedef struct {
     void (*give_back)(void *, void *, size_t);
 } arena_allocator;
 
+static struct {
+    void (*PyMem_GetAllocator)(int, object_allocator *);
+    void (*PyMem_SetAllocator)(int, object_allocator *);
+    void (*PyObject_GetArenaAllocator)(arena_allocator *);
+    void (*PyObject_SetArenaAllocator)(arena_allocator *);
+    const void *PyDict_Type, *PyList_Type, *PyTuple_Type;
+} python;
+
 static object_allocator objects;
 static arena_allocator arenas;
 
-static inline void *allocated(void *block, size_t size)
+/* Free lists. They take containers of up to a tuple of 20, floats, and the keys of a small dict.
+ * The last two start with their count of references. */
+enum { SMALLEST_CONTAINER_BYTES = 48, LARGEST_SPARE_BYTES = 208 };
+enum { FLOAT_BYTES = 24, SMALL_KEYS_BYTES = 120 };
+
+typedef struct {
+    uintptr_t collector_links[2];
+    intptr_t references;
+    const void *type;
+} container;
+
+static mt_spares spares;
+
+static mt_spare_state look(mt_spare *spare, void *unused)
 {
-    if (block && size - 1 < LARGEST_OBJECT_BYTES) {
-        int64_t bytes = MT_ALIGN(size, OBJECT_ALIGNMENT);
-        if (MT_UNLIKELY((mt_thread.countdown -= bytes) < 0)) {
-            mt_heap_sample(block, bytes);
-        }
+    const container *as_container = spare->block;
+    const void *type = spare->kind >= SMALLEST_CONTAINER_BYTES ? as_container->type : NULL;
+    if (type == python.PyDict_Type || type == python.PyList_Type || type == python.PyTuple_Type) {
+        return as_container->references ? MT_SPARE_IN_USE : MT_SPARE_IDLE;
+    }
+    if (spare->kind == FLOAT_BYTES || spare->kind == SMALL_KEYS_BYTES) {
+        return *(const intptr_t *)spare->block ? MT_SPARE_IN_USE : MT_SPARE_IDLE;
+    }
+    return MT_SPARE_NEVER;
+}
+
+void mt_python_heap_review(void)
+{
+    mt_spares_review(&spares, look, NULL);
+}
+
+/* Objects. Nearly every call is passed on with a jump. A sampled object stays where Python would
+ * have put it: elsewhere it would live longer, in caches that are keyed by address. */
+
+#define SLOW static __attribute__((noinline, cold))
+
+static inline bool is_picked(size_t size)
+{
+    return size - 1 < LARGEST_OBJECT_BYTES &&
+           MT_UNLIKELY((mt_thread.countdown -= (int64_t)MT_ALIGN(size, OBJECT_ALIGNMENT)) < 0);
+}
+
+static inline bool may_be_sampled(const void *block)
+{
+    return MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block));
+}
+
+SLOW void *sample(void *block, size_t size)
+{
+    int64_t weight = block ? mt_heap_sample(block, (int64_t)MT_ALIGN(size, OBJECT_ALIGNMENT)) : 0;
+    if (weight && size <= LARGEST_SPARE_BYTES) {
+        mt_spares_watch(&spares, (mt_spare){block, weight, .kind = (int)size});
     }
     return block;
 }
 
-static inline void releasing(void *block)
+SLOW void *malloc_sample(void *context, size_t size)
 {
-    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {
-        mt_heap_forget(block);
-    }
+    return sample(objects.malloc(context, size), size);
 }
 
-static void *wrap_malloc(void *context, size_t size)
+SLOW void free_sample(void *context, void *block)
 {
-    return allocated(objects.malloc(context, size), size);
+    mt_heap_forget(block);
+    objects.free(context, block);
+}
+
+MT_HOT static void *wrap_malloc(void *context, size_t size)
+{
+    return is_picked(size) ? malloc_sample(context, size) : objects.malloc(context, size);
+}
+
+MT_HOT static void wrap_free(void *context, void *block)
+{
+    may_be_sampled(block) ? free_sample(context, block) : objects.free(context, block);
 }
 
 static void *wrap_calloc(void *context, size_t count, size_t size)
 {
-    return allocated(objects.calloc(context, count, size), count * size);
+    void *block = objects.calloc(context, count, size);
+    return block && is_picked(count * size) ? sample(block, count * size) : block;
 }
 
 /* A large block that shrinks stays with malloc, whose probe has then counted it already. */
 static void *wrap_realloc(void *context, void *block, size_t size)
 {
-    releasing(block);
+    if (may_be_sampled(block)) {
+        mt_heap_forget(block);
+    }
     int64_t countdown = mt_thread.countdown;
     block = objects.realloc(context, block, size);
-    return countdown == mt_thread.countdown ? allocated(block, size) : block;
+    return countdown == mt_thread.countdown && is_picked(size) ? sample(block, size) : block;
 }
 
-static void wrap_free(void *context, void *block)
-{
-    releasing(block);
-    objects.free(context, block);
-}
+/* Arenas. They come from the allocator that Python had, out of the other probes' sight. */
 
-/* The mapping probe does not see this module's own calls. */
 static void *take_arena(void *context, size_t size)
 {
-    void *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (arena == MAP_FAILED) {
-        return NULL;
+    mt_account *account = mt_thread.account;
+    mt_thread.account = NULL;
+    bool has_entered = mt_enter();
+    void *arena = arenas.take(context, size);
+    if (has_entered) {
+        mt_leave();
     }
-    if (mt_thread.account) {
+    mt_thread.account = account;
+    if (account && arena) {
         mt_count_grow();
-        mt_account_take(mt_thread.account, (int64_t)size);
+        mt_account_take(account, (int64_t)size);
     }
     return arena;
 }
 
 static void give_back_arena(void *context, void *arena, size_t size)
 {
-    if (mt_thread.account) {
+    mt_account *account = mt_thread.account;
+    if (account) {
         mt_count_release();
-        mt_account_give_back(mt_thread.account, (int64_t)size);
+        mt_account_give_back(account, (int64_t)size);
     }
+    mt_thread.account = NULL;
     arenas.give_back(context, arena, size);
+    mt_thread.account = account;
+}
+
+/* The ways in which mod_wsgi and C extensions give up the GIL. */
+
+static struct {
+    void *(*save_thread)(void);
+    void (*release_thread)(void *);
+    void (*release_state)(int);
+} real;
+
+static void *wrap_save_thread(void)
+{
+    mt_python_heap_review();
+    return real.save_thread();
+}
+
+static void wrap_release_thread(void *state)
+{
+    mt_python_heap_review();
+    real.release_thread(state);
+}
+
+static void wrap_release_state(int state)
+{
+    mt_python_heap_review();
+    real.release_state(state);
+}
+
+void mt_python_heap_bind(void)
+{
+    static const mt_binding releases[] = {
+        {"PyEval_SaveThread", wrap_save_thread, &real.save_thread, MT_FROM_ORDINARY},
+        {"PyEval_ReleaseThread", wrap_release_thread, &real.release_thread, MT_FROM_ORDINARY},
+        {"PyGILState_Release", wrap_release_state, &real.release_state, MT_FROM_ORDINARY}};
+    mt_rebind_add(releases, MT_COUNT_OF(releases));
 }
 
 void mt_python_heap_start(void)
 {
-    void (*get)(int, object_allocator *) = dlsym(RTLD_DEFAULT, "PyMem_GetAllocator");
-    void (*set)(int, object_allocator *) = dlsym(RTLD_DEFAULT, "PyMem_SetAllocator");
-    void (*get_arenas)(arena_allocator *) = dlsym(RTLD_DEFAULT, "PyObject_GetArenaAllocator");
-    void (*set_arenas)(arena_allocator *) = dlsym(RTLD_DEFAULT, "PyObject_SetArenaAllocator");
     /* Either variable makes Python replace its allocator as it starts. */
-    if (!get || !set || !get_arenas || !set_arenas || getenv("PYTHONMALLOC") ||
+    if (!MT_FIND(python, PyMem_GetAllocator) || !MT_FIND(python, PyMem_SetAllocator) ||
+        !MT_FIND(python, PyObject_GetArenaAllocator) ||
+        !MT_FIND(python, PyObject_SetArenaAllocator) || !MT_FIND(python, PyDict_Type) ||
+        !MT_FIND(python, PyList_Type) || !MT_FIND(python, PyTuple_Type) || getenv("PYTHONMALLOC") ||
         getenv("PYTHONDEVMODE")) {
         return;
     }
     object_allocator raw, buffers;
-    get(DOMAIN_RAW, &raw);
-    get(DOMAIN_MEM, &buffers);
-    get(DOMAIN_OBJECT, &objects);
-    get_arenas(&arenas);
+    python.PyMem_GetAllocator(DOMAIN_RAW, &raw);
+    python.PyMem_GetAllocator(DOMAIN_MEM, &buffers);
+    python.PyMem_GetAllocator(DOMAIN_OBJECT, &objects);
+    python.PyObject_GetArenaAllocator(&arenas);
     if (objects.context || objects.malloc == raw.malloc || objects.malloc != buffers.malloc) {
         return;
     }
     object_allocator wrapped = {NULL, wrap_malloc, wrap_calloc, wrap_realloc, wrap_free};
-    set(DOMAIN_MEM, &wrapped);
-    set(DOMAIN_OBJECT, &wrapped);
-    set_arenas(&(arena_allocator){arenas.context, take_arena, give_back_arena});
+    python.PyMem_SetAllocator(DOMAIN_MEM, &wrapped);
+    python.PyMem_SetAllocator(DOMAIN_OBJECT, &wrapped);
+    python.PyObject_SetArenaAllocator(
+        &(arena_allocator){arenas.context, take_arena, give_back_arena});
 }

@@ -1,11 +1,16 @@
 /* True owners for Python's small objects. Python deals them out of arenas of 1 MiB, and the route
  * that needs the next arena is the one with the most scratch data, not the one that leaks. So the
- * ledger samples the objects, and an arena counts only towards the peak. */
+ * ledger samples the objects, and an arena counts only towards the peak. None of this needs
+ * Python's headers. */
 #ifndef MEMTRACK_RUNTIME_PYTHON_HEAP_H
 #define MEMTRACK_RUNTIME_PYTHON_HEAP_H
 
-/* Once in each child, while it has one thread. Does nothing unless Python is loaded and has its
- * usual allocator. Python may or may not have been initialised. */
+/* Before and after mt_rebind_apply. They do nothing unless Python has its usual allocator. It may
+ * or may not have been initialised. */
+void mt_python_heap_bind(void);
 void mt_python_heap_start(void);
+
+/* With the GIL, when a request has run: it now owns what it took from Python's free lists. */
+void mt_python_heap_review(void);
 
 #endif

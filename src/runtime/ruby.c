@@ -1,14 +1,48 @@
-/* Ruby's frames, through the functions that it has for profilers. */
+/* Ruby's frames and counters, through the functions that it has for profilers. */
 #ifdef HAVE_RUBY
 #define RUBY_DONT_SUBST
 #include <ruby/ruby.h>
 
 #include <ruby/debug.h>
 #include <ruby/version.h>
+#undef rb_intern /* both are functions too */
+#undef rb_funcallv
 #endif
 
+#include "account/capture.h"
+#include "probe/mappings.h"
 #include "probe/stack.h"
 #include "runtime/runtime.h"
+
+/* Objects that fit in a slot never reach malloc. They lie in pages that all routes share, and the
+ * route that needs the next is the one with the most scratch data. So a page counts towards the
+ * peak and is nobody's leak. Each is cut from a mapping of twice its size. Larger ones are stacks.
+ */
+enum { LARGEST_PAGE_BYTES = 64 * MT_KIB };
+
+static void note_mapping(uintptr_t start, int64_t bytes)
+{
+    mt_account *account = mt_thread.account;
+    if (account && bytes <= 2 * (int64_t)LARGEST_PAGE_BYTES) {
+        mt_account_take(account, bytes);
+        if (mt_capture_picks(&account->capture, bytes / 2)) {
+            mt_capture_pick(&account->capture, MT_SCRIPT, bytes / 2, NULL, 0, false);
+        }
+    }
+}
+
+static void note_unmapping(uintptr_t start, int64_t bytes)
+{
+    if (mt_thread.account && bytes <= LARGEST_PAGE_BYTES) {
+        mt_account_give_back(mt_thread.account, bytes);
+    }
+}
+
+static void bind_pages(void)
+{
+    mt_mappings_divert(dlsym(RTLD_DEFAULT, mt_ruby.symbol),
+                       &(mt_script_mappings){note_mapping, note_unmapping});
+}
 
 #ifdef HAVE_RUBY
 
@@ -22,7 +56,16 @@ static struct {
     MT_POINTER_TO(rb_profile_frame_path);
     MT_POINTER_TO(rb_profile_frame_label);
     MT_POINTER_TO(rb_string_value_ptr);
+    MT_POINTER_TO(rb_gc_stat);
+    MT_POINTER_TO(rb_gc_count);
+    MT_POINTER_TO(rb_intern);
+    MT_POINTER_TO(rb_id2sym);
+    MT_POINTER_TO(rb_funcallv);
+    MT_POINTER_TO(rb_mGC);
 } ruby;
+
+/* Under the GVL. */
+static int64_t begun_requests, running_requests;
 
 static mt_chars chars_of(VALUE text)
 {
@@ -53,6 +96,46 @@ static void read_frames(mt_script_walk *walk)
     }
 }
 
+static bool find_counters(void)
+{
+    return MT_FIND(ruby, rb_gc_stat) && MT_FIND(ruby, rb_gc_count) && MT_FIND(ruby, rb_intern) &&
+           MT_FIND(ruby, rb_id2sym) && MT_FIND(ruby, rb_funcallv) && MT_FIND(ruby, rb_mGC);
+}
+
+/* GC.stat has the time too, but in whole milliseconds. */
+static mt_script_figures read_counters(void)
+{
+    VALUE objects = ruby.rb_id2sym(ruby.rb_intern("total_allocated_objects"));
+    VALUE nanos = ruby.rb_funcallv(*ruby.rb_mGC, ruby.rb_intern("total_time"), 0, NULL);
+    return (mt_script_figures){.gc_runs = (int64_t)ruby.rb_gc_count(),
+                               .gc_micros =
+                                   RB_FIXNUM_P(nanos) ? RB_FIX2LONG(nanos) / 1000 : MT_ABSENT,
+                               .objects = (int64_t)ruby.rb_gc_stat(objects)};
+}
+
+static void begin(mt_script_figures *figures)
+{
+    if (ruby.rb_mGC) {
+        *figures = read_counters();
+        begun_requests++;
+        figures->company = running_requests++ ? -1 : begun_requests;
+    }
+}
+
+/* Ruby counts for the whole process. A collection holds up every request, but objects are known to
+ * be this one's only if it ran alone. */
+static void end(mt_script_figures *figures)
+{
+    if (ruby.rb_mGC) {
+        mt_script_figures now = read_counters();
+        running_requests--;
+        figures->gc_runs = now.gc_runs - figures->gc_runs;
+        figures->gc_micros = mt_subtract(now.gc_micros, figures->gc_micros);
+        figures->objects =
+            figures->company == begun_requests ? now.objects - figures->objects : MT_ABSENT;
+    }
+}
+
 static bool start(void)
 {
     static mt_frame_reader reader = {.read = read_frames};
@@ -60,7 +143,8 @@ static bool start(void)
         ruby.ruby_api_version[1] != RUBY_API_VERSION_MINOR ||
         !MT_FIND(ruby, ruby_thread_has_gvl_p) || !MT_FIND(ruby, rb_during_gc) ||
         !MT_FIND(ruby, rb_profile_frames) || !MT_FIND(ruby, rb_profile_frame_path) ||
-        !MT_FIND(ruby, rb_profile_frame_label) || !MT_FIND(ruby, rb_string_value_ptr)) {
+        !MT_FIND(ruby, rb_profile_frame_label) || !MT_FIND(ruby, rb_string_value_ptr) ||
+        !find_counters()) {
         return false;
     }
     reader.loop = dlsym(RTLD_DEFAULT, "rb_vm_exec");
@@ -74,8 +158,11 @@ static bool start(void)
 const mt_runtime mt_ruby = {
     .name = "Ruby",
     .symbol = "ruby_init",
+    .bind = bind_pages,
 #ifdef HAVE_RUBY
     .version = MT_VERSION(RUBY_API_VERSION_MAJOR, RUBY_API_VERSION_MINOR),
     .start = start,
+    .begin = begin,
+    .end = end,
 #endif
 };

@@ -11,16 +11,28 @@
 #include "account/account.h"
 #include "probe/scripts.h"
 
+/* What an interpreter counts of one request. MT_ABSENT where it does not. */
+typedef struct {
+    int64_t gc_runs, gc_micros, objects;
+    int64_t company; /* for the runtime: tells whether another request ran meanwhile */
+} mt_script_figures;
+
 /* Any function may be NULL. All are called only where the interpreter is loaded. */
 typedef struct {
     const char *name;
     const char *symbol;  /* by which it is known to be loaded */
     const char *version; /* of its headers; NULL if it was built without them */
 
-    /* Once in each worker, while it has one thread. `bind` comes before mt_rebind. `start` comes
-     * after it, and returns false if the interpreter is not the version of the headers. */
+    /* Once in each worker, while it has one thread. `bind` comes before mt_rebind_apply. `start`
+     * comes after it, and returns false if the interpreter is not the version of the headers. */
     void (*bind)(void);
     bool (*start)(void);
+
+    /* The rest are described in runtimes.h. */
+    void (*follow)(void);
+    void (*begin)(mt_script_figures *figures);
+    void (*end)(mt_script_figures *figures);
+    int64_t (*cached_bytes)(void);
 } mt_runtime;
 
 /* Sets the member of `table` that has the symbol's name, and says whether it is there. */

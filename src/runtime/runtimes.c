@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-static const mt_runtime *const KNOWN[] = {&mt_php, &mt_python, &mt_perl, &mt_ruby};
+static const mt_runtime *const KNOWN[] = {&mt_php, &mt_python, &mt_perl, &mt_lua, &mt_ruby};
 
 enum { SENTENCE_SIZE = 200 };
+
+static const mt_runtime *started[MT_COUNT_OF(KNOWN) + 1]; /* ends with NULL */
 
 bool mt_runtime_is_loaded(const mt_runtime *runtime)
 {
@@ -43,11 +45,52 @@ const char *mt_runtimes_start(void)
 {
     static char notice[MT_COUNT_OF(KNOWN) * SENTENCE_SIZE];
     *notice = '\0';
-    for (size_t i = 0; i < MT_COUNT_OF(KNOWN); i++) {
-        if (mt_runtime_is_loaded(KNOWN[i]) && !(KNOWN[i]->start && KNOWN[i]->start())) {
+    for (size_t i = 0, count = 0; i < MT_COUNT_OF(KNOWN); i++) {
+        if (!mt_runtime_is_loaded(KNOWN[i])) {
+            continue;
+        }
+        started[count++] = KNOWN[i];
+        if (!KNOWN[i]->start || !KNOWN[i]->start()) {
             explain(notice, KNOWN[i]);
         }
     }
     (void)dlerror(); /* ours are not for the next caller to find */
     return *notice ? notice : NULL;
+}
+
+void mt_runtimes_follow(void)
+{
+    for (const mt_runtime **at = started; *at; at++) {
+        if ((*at)->follow) {
+            (*at)->follow();
+        }
+    }
+}
+
+void mt_runtimes_begin(mt_script_figures *figures)
+{
+    *figures = (mt_script_figures){MT_ABSENT, MT_ABSENT, MT_ABSENT, 0};
+    for (const mt_runtime **at = started; *at; at++) {
+        if ((*at)->begin) {
+            (*at)->begin(figures);
+        }
+    }
+}
+
+void mt_runtimes_end(mt_script_figures *figures)
+{
+    for (const mt_runtime **at = started; *at; at++) {
+        if ((*at)->end) {
+            (*at)->end(figures);
+        }
+    }
+}
+
+int64_t mt_runtimes_cached_bytes(void)
+{
+    int64_t bytes = 0;
+    for (const mt_runtime **at = started; *at; at++) {
+        bytes += (*at)->cached_bytes ? (*at)->cached_bytes() : 0;
+    }
+    return bytes;
 }

@@ -87,14 +87,14 @@ def test_a_global_leaks_and_garbage_does_not(httpd, language):
     assert 30 * MB <= now.route("/app/blob")["peak_bytes_max"] <= 75 * MB
 
 
-def test_a_buffer_that_perl_passes_between_routes_comes_with_a_doubt(httpd):
+def test_a_buffer_that_perl_passes_between_routes_belongs_to_who_keeps_it(httpd):
     """The last string that rows() builds for one request is the first one's buffer in the next."""
     server = httpd(*EMBEDDED["perl"])
+    server.get("/app/start")
     server.load(["/app/garbage", "/app/hoard"], each=4000)
-    first, second = [row for row in server.snapshot()["findings"] if row["kind"] == "growing"]
-    assert first["text"].startswith("GET /app/hoard keeps")
-    assert second["text"].endswith("So is GET /app/hoard, and either may be the cause of both.")
-    assert "Perl reuses freed values" in second["evidence"]
+    now = server.snapshot()
+    assert now.growing() == ["/app/hoard"]
+    assert now.route("/app/garbage")["kept_bytes"] < 500 * KB
 
 
 def test_small_python_objects_belong_to_who_keeps_them_and_not_to_who_fills_the_arena(httpd):
