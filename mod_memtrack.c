@@ -6,6 +6,9 @@
 #include <http_connection.h>
 #include <http_request.h>
 
+#include "httpd/backends/departures.h"
+#include "httpd/backends/php_errors.h"
+#include "httpd/backends/socket.h"
 #include "httpd/features/api.h"
 #include "httpd/directives.h"
 #include "httpd/naming.h"
@@ -21,6 +24,8 @@ static void register_hooks(apr_pool_t *pool)
 {
     /* The parent. */
     ap_hook_pre_config(mt_settings_restore, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_pre_config(mt_departures_register, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_post_config(mt_agents_socket_open, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_post_config(mt_status_guard_start, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_post_config(mt_parent_start, NULL, NULL, MT_AFTER_ALL);
     ap_hook_monitor(mt_parent_monitor, NULL, NULL, APR_HOOK_MIDDLE);
@@ -40,6 +45,7 @@ static void register_hooks(apr_pool_t *pool)
     ap_hook_handler(mt_status_keep_handler, NULL, NULL, MT_BEFORE_ALL + 1);
     APR_OPTIONAL_HOOK(ap, status_hook, mt_status_section, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_handler(mt_name_static, NULL, NULL, APR_HOOK_REALLY_LAST - 1);
+    ap_hook_error_log(mt_php_errors_read, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_suspend_connection(mt_connection_suspend, NULL, NULL, MT_AFTER_ALL);
     ap_hook_resume_connection(mt_connection_resume, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_log_transaction(mt_request_log, NULL, NULL, MT_BEFORE_ALL);

@@ -9,32 +9,34 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TEXT_SIZE = 2048, PATH_SIZE = 64 };
+enum { TEXT_SIZE = MT_PROC_TEXT_SIZE, PATH_SIZE = 64 };
 
 static const mt_process_size NO_SIZE = {MT_ABSENT, MT_ABSENT, MT_ABSENT};
 static int own_statm = -1;
 
 /* Empty on any failure. */
-static void read_open(int file, char *text, size_t size)
+static size_t read_open(int file, char *text, size_t size)
 {
     ssize_t length = file < 0 ? 0 : pread(file, text, size - 1, 0);
     text[length > 0 ? length : 0] = '\0';
+    return length > 0 ? (size_t)length : 0;
 }
 
-static void read_file(const char *path, char text[TEXT_SIZE])
+static size_t read_file(const char *path, char text[TEXT_SIZE])
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    read_open(file, text, TEXT_SIZE);
+    size_t length = read_open(file, text, TEXT_SIZE);
     if (file >= 0) {
         close(file);
     }
+    return length;
 }
 
-static void read_proc(pid_t pid, const char *name, char text[TEXT_SIZE])
+size_t mt_proc_read(pid_t pid, const char *name, char text[MT_PROC_TEXT_SIZE])
 {
     char path[PATH_SIZE];
     (void)snprintf(path, sizeof path, "/proc/%ld/%s", (long)pid, name);
-    read_file(path, text);
+    return read_file(path, text);
 }
 
 /* The next number, times `unit`. Absent unless that is a size. */
@@ -73,7 +75,7 @@ mt_process_size mt_process_own_size(void)
 mt_process_size mt_process_size_of(pid_t pid)
 {
     char text[TEXT_SIZE];
-    read_proc(pid, "statm", text);
+    mt_proc_read(pid, "statm", text);
     return parse_statm(text);
 }
 
@@ -81,7 +83,7 @@ int64_t mt_process_pss_bytes(pid_t pid)
 {
     static const char label[] = "\nPss:";
     char text[TEXT_SIZE];
-    read_proc(pid, "smaps_rollup", text);
+    mt_proc_read(pid, "smaps_rollup", text);
     char *line = strstr(text, label);
     return line ? next_bytes(&(char *){line + strlen(label)}, MT_KIB) : MT_ABSENT;
 }

@@ -13,6 +13,11 @@ typedef struct {
     int64_t vsize_bytes;
 } mt_process_size;
 
+enum { MT_PROC_TEXT_SIZE = 2048 };
+
+/* The start of /proc/PID/NAME, terminated, and its length. Empty on any failure. */
+size_t mt_proc_read(pid_t pid, const char *name, char text[MT_PROC_TEXT_SIZE]);
+
 /* Opens this process's figures, in the child: the parent's descriptor would report the parent.
  * Returns 0, or an errno. */
 int mt_process_open(void);

@@ -62,6 +62,7 @@ bool mt_record_unpack(mt_record *record, const char *message, size_t size)
         return false;
     }
     memcpy((char *)record + FIGURES_START, message, FIGURES_SIZE);
+    *record->backend = '\0';
     const char *at = message + FIGURES_SIZE, *end = message + size;
 #define TAKE(text) take_text(text, sizeof(text), &at, end)
     return TAKE(record->key.vhost) && TAKE(record->key.method) && TAKE(record->key.handler) &&

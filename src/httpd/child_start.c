@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "httpd/backends/departures.h"
+#include "httpd/backends/socket.h"
 #include "httpd/child.h"
 #include "httpd/diagnosis.h"
 #include "httpd/features/profiling.h"
@@ -34,6 +36,7 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
                                              .pool_gone = mt_requests_close_ended,
                                              .found = mt_diagnosis_found,
                                              .label = mt_profiling_label};
+    mt_agents_socket_close();
     if (!mt_shared) {
         return;
     }
@@ -53,6 +56,7 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     mt_self.slot = slot;
     mt_owner_set_mirror(&mt_background, slot->background);
     mt_profiling_start();
+    mt_departures_bind();
     /* Requests are still closed while pchild goes, so what they need comes from its parent. */
     mt_self.probes =
         mt_probes_start(s->process->pool, mt_global.intercept, &events, &slot->pool_block_bytes);

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "collector/log_folder.h"
+#include "httpd/backends/socket.h"
 #include "httpd/features/filters.h"
 #include "httpd/features/profiling.h"
 #include "httpd/features/tracing.h"
@@ -216,4 +217,6 @@ const command_rec mt_directives[] = {
     SWITCH("MemTrackPanel", MT_PANEL, "add that tree to HTML responses, for development"),
     SWITCH("MemTrackHeaders", MT_HEADERS, "send the figures so far in Server-Timing"),
     SWITCH("MemTrackAppReports", MT_APP_REPORTS, "read and remove the Memtrack-Report header"),
+    AP_INIT_TAKE_ARGV("MemTrackAgents", mt_agents_configure, NULL, RSRC_CONF,
+                      "off, or the agents' socket and then group=NAME or everyone"),
     {NULL}};

@@ -2,8 +2,10 @@
 
 #include <apr_hash.h>
 
+#include "httpd/server.h"
 #include "httpd/settings.h"
 #include "httpd/status/guard.h"
+#include "model/known_routes.h"
 
 static bool has_cache, has_passenger;
 static const ap_filter_rec_t *includes; /* NULL without mod_include */
@@ -109,8 +111,7 @@ static bool is_wake_up(const request_rec *r)
     return agent && strstr(agent, "(internal dummy connection)");
 }
 
-/* Passenger has no handler's name, but marks the pool of each request that it takes. */
-static bool is_passenger(const request_rec *r)
+bool mt_is_for_passenger(const request_rec *r)
 {
     void *note = NULL;
     return has_passenger && !apr_pool_userdata_get(&note, "Phusion Passenger", r->pool) && note;
@@ -121,7 +122,7 @@ static bool is_external(const request_rec *r, const char *handler)
     static const char *const handlers[] = {"cgi-script",      "application/x-httpd-cgi",
                                            "fcgid-script",    "fastcgi-script",
                                            "jakarta-servlet", "uwsgi-handler"};
-    if (r->proxyreq || !strncmp(handler, "proxy:", strlen("proxy:")) || is_passenger(r)) {
+    if (r->proxyreq || !strncmp(handler, "proxy:", strlen("proxy:")) || mt_is_for_passenger(r)) {
         return true;
     }
     if (!strcmp(handler, "wsgi-script")) {
@@ -149,6 +150,25 @@ static const char *configured_route(request_rec *last)
     return NULL;
 }
 
+/* Only where PHP has taken the request as its own, and only so many for each path. */
+static void name_known_route(mt_request *request)
+{
+    const mt_names *names = &mt_shared->table.names;
+    mt_route_key *key = &request->record.key;
+    const char *handler = request->progress.handler;
+    char name[MT_ROUTE_SIZE];
+    if (!handler || !(strstr(handler, "php") || strstr(handler, "fcgi")) ||
+        request->record.status / 100 == HTTP_BAD_REQUEST / 100 ||
+        !mt_known_route(name, key->route, request->progress.query)) {
+        return;
+    }
+    uint64_t folder = mt_hash(mt_route_key_stem(key, names->seed), key->route, strlen(key->route));
+    if (!request->record.status ||
+        mt_names_admit(names, folder, mt_hash(folder, name, strlen(name)))) {
+        mt_route_rename(key->route, name);
+    }
+}
+
 static void name_route(mt_request *request, request_rec *last, const apr_array_header_t *names,
                        bool is_cached)
 {
@@ -157,6 +177,8 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
     const char *name = configured_route(last);
     bool is_suffix = !name && progress->own_route && *progress->own_route == '?';
     name = name || is_suffix ? name : progress->own_route;
+    progress->is_name_fixed = name != NULL;
+    progress->may_fold = false;
     if (!name && request->record.status == HTTP_NOT_FOUND) {
         name = MT_ROUTE_NOT_FOUND;
     }
@@ -176,22 +198,22 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
     if (MT_UNLIKELY(is_suffix)) {
         mt_route_rename(route, progress->own_route);
     }
+    else if (progress->query && !progress->is_static && !names) {
+        name_known_route(request);
+    }
     progress->may_fold = true;
 }
 
-MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
+/* `r` is the first of its redirects and `last` the last. The record has its status. */
+MT_HOT static bool name_key(mt_request *request, request_rec *r, request_rec *last)
 {
     mt_progress *progress = &request->progress;
     mt_record *record = &request->record;
-    request_rec *last = r;
-    while (last->next) {
-        last = last->next;
-    }
     const request_rec *answering = progress->answering ? progress->answering : r;
     const mt_scope *scope = mt_scope_of(answering), *first_scope = mt_scope_of(r);
     if (scope->switches[MT_TRACK] == MT_OFF || first_scope->switches[MT_TRACK] == MT_OFF ||
         is_wake_up(r) || (!progress->handler && mt_is_status_page(r))) {
-        return;
+        return false;
     }
     bool is_cached = has_cache && apr_table_get(answering->subprocess_env, "cache-hit");
     const char *handler = is_cached           ? MT_HANDLER_CACHE
@@ -203,7 +225,6 @@ MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
     memcpy(record->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
            MT_VHOST_SIZE);
     mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
-    record->status = last->status;
     record->external = !is_cached && progress->answering && !progress->is_static &&
                        is_external(answering, handler);
     name_route(request, last, names, is_cached);
@@ -212,5 +233,25 @@ MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
                      names);
     }
     progress->greedy_bytes = mt_greedy_bytes(scope->greedy_bytes ? scope : first_scope);
-    progress->is_named = true;
+    return true;
+}
+
+bool mt_name_early(mt_request *request, request_rec *r)
+{
+    request_rec *first = r;
+    while (first->prev) {
+        first = first->prev;
+    }
+    request->record.status = 0;
+    return name_key(request, first, r);
+}
+
+MT_HOT void mt_name_finish(mt_request *request, request_rec *r)
+{
+    request_rec *last = r;
+    while (last->next) {
+        last = last->next;
+    }
+    request->record.status = last->status;
+    request->progress.is_named = name_key(request, r, last);
 }

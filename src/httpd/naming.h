@@ -18,6 +18,12 @@ int mt_name_static(request_rec *r);
 /* A handler is sought. Returns whether it is for the answer itself: no include, no error page. */
 bool mt_name_handler(request_rec *r);
 
+/* Passenger has no handler's name, but marks the pool of each request that it takes. */
+bool mt_is_for_passenger(const request_rec *r);
+
+/* Sets the rest of the key as it is before the answer. False if it is not to be recorded. */
+bool mt_name_early(mt_request *request, request_rec *r);
+
 /* Sets the rest of the key and the status, unless the request is not to be recorded. */
 void mt_name_finish(mt_request *request, request_rec *r);
 

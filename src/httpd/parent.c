@@ -79,7 +79,7 @@ static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *p
     mt_child child;
     mt_schema_clear(&mt_child_schema, &child);
     mt_child_read(&mt_shared->children, slot, now, &child, pool);
-    mt_deaths_add(mt_shared->children.deaths, &child, now);
+    mt_deaths_add(mt_shared->children.deaths, &child, NULL, now);
     ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s,
                  "child %" APR_INT64_T_FMT " died at a size of %s, with %d request(s) running",
                  child.pid, mt_human_bytes(pool, child.anon_bytes), mt_length(child.running));

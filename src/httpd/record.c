@@ -1,5 +1,6 @@
 #include "httpd/record.h"
 
+#include "httpd/backends/tickets.h"
 #include "httpd/child.h"
 #include "httpd/logs.h"
 #include "httpd/diagnosis.h"
@@ -136,7 +137,8 @@ static void store_record(mt_request *request)
     mt_owner *owner = &request->account.owner;
     mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, mt_owner_bytes(owner),
                       request->progress.may_fold};
-    mt_placing place = mt_segment_record(mt_shared, record, &claim);
+    mt_placing place = request->progress.ticket ? mt_request_pin_likely_row(request, &claim)
+                                                : mt_segment_record(mt_shared, record, &claim);
     int64_t kept_bytes = hand_over(request, &place);
     record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_diagnosis_end(request, &place);
@@ -159,9 +161,15 @@ MT_HOT void mt_record_request(mt_request *request)
     if (request->progress.is_named && !request->progress.is_ignored) {
         finish_record(request);
         store_record(request);
-        mt_logs_add(&request->record, mt_self.is_exiting);
+        if (request->progress.ticket) {
+            mt_request_park(request);
+        }
+        else {
+            mt_logs_add(&request->record, mt_self.is_exiting);
+        }
         return;
     }
+    mt_request_drop_ticket(request);
     mt_diagnosis_end(request, NULL);
     if (request->progress.start && !is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */

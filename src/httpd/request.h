@@ -12,7 +12,9 @@
 #include "httpd/settings.h"
 #include "runtime/core.h"
 #include "store/children.h"
+#include "store/destinations.h"
 #include "store/gauges.h"
+#include "store/tickets.h"
 
 typedef struct mt_connection mt_connection;
 typedef struct mt_request mt_request;
@@ -30,7 +32,7 @@ typedef struct {
     const void *included_script;  /* the Lua state of a subrequest, which may not name the page */
     bool has_usable_path, is_static;
     bool is_running, is_overlapped, has_fresh_size;
-    bool is_ignored, is_named, may_fold;
+    bool is_ignored, is_named, may_fold, is_name_fixed;
     uint64_t arrivals; /* the child's count of requests begun, this one included */
     int64_t greedy_bytes;
     const mt_scope *scope;             /* from which it has its orders */
@@ -40,6 +42,9 @@ typedef struct {
     bool is_tracing, keeps_trace;
     const request_rec *new_subrequest; /* created, and not yet in the trace */
     bool has_report;                   /* the record holds the application's measures already */
+    mt_destination *destination;       /* NULL unless it has gone to a backend on this machine */
+    mt_ticket_place *ticket;
+    const mt_php_error *php_error;
     mt_process_size size_before;
     mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
     uint64_t interrupted_use;
@@ -57,6 +62,7 @@ struct mt_request {
     mt_running_slot *running; /* NULL if the child has more requests than slots */
     mt_request *next;         /* among the free, or the ended */
     uint64_t use;             /* counts the requests that it has served */
+    mt_php_error php_error;   /* outlives the pool, for progress.php_error to point to */
 };
 
 /* Also for a subrequest or a redirect. NULL if it has no account. */

@@ -29,6 +29,12 @@ typedef enum {
     MT_SWITCHES
 } mt_switch_name;
 
+typedef struct {
+    const char *path; /* NULL for the default */
+    bool is_off, admits_everyone, has_group;
+    apr_gid_t group;
+} mt_agents_setting;
+
 /* For the whole server. */
 typedef struct {
     int64_t window_seconds;
@@ -36,6 +42,7 @@ typedef struct {
     bool intercept;
     mt_log_setting gcstat_log, url_log;
     bool logs_every_url;
+    mt_agents_setting agents;
     bool counts_strings, shows_strings;
     unsigned hooked_features; /* a bit for each whose hooks are registered */
 } mt_settings;

@@ -127,6 +127,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_parent_growth(&inquiry);
     mt_find_deaths(&inquiry);
     mt_find_spikes(&inquiry);
+    mt_find_backend_growth(&inquiry);
     mt_find_blindness(&inquiry);
     const char *trouble = first_claim(snapshot);
 
@@ -140,5 +141,6 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     /* Things worth knowing. */
     mt_find_plateaus(&inquiry);
     mt_find_coarse_ledger(&inquiry);
+    mt_find_partial_reports(&inquiry);
     mt_find_external(&inquiry);
 }

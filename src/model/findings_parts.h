@@ -29,7 +29,11 @@ const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
 void mt_find_growth(const mt_inquiry *inquiry);
 void mt_find_spikes(const mt_inquiry *inquiry);
 void mt_find_plateaus(const mt_inquiry *inquiry);
+
+/* The first also fills in the workers' trends. */
+void mt_find_backend_growth(const mt_inquiry *inquiry);
 void mt_find_external(const mt_inquiry *inquiry);
+void mt_find_partial_reports(const mt_inquiry *inquiry);
 
 /* Whether the route, a spike, is one of many alike on its site. The first of them that is asked
  * about adds the finding for all. `sites` is what mt_survey_sites returned. */

@@ -254,37 +254,3 @@ void mt_find_plateaus(const mt_inquiry *inquiry)
         }
     }
 }
-
-void mt_find_external(const mt_inquiry *inquiry)
-{
-    int64_t count = 0;
-    const mt_route *busiest = NULL, *highest = NULL;
-    MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
-        if (route->verdict == MT_EXTERNAL) {
-            count++;
-            busiest = busiest && busiest->requests >= route->requests ? busiest : route;
-            if (route->max[MT_APP_PEAK_BYTES] > (highest ? highest->max[MT_APP_PEAK_BYTES] : 0)) {
-                highest = route;
-            }
-        }
-    }
-    if (!busiest) {
-        return;
-    }
-    const char *title = mt_route_subject(inquiry, busiest);
-    mt_finding *finding =
-        mt_add_finding(inquiry, "external",
-                       count == 1 ? MT_SAY("%s does its work in another process.", title)
-                                  : MT_SAY("%s and %s do their work in other processes.", title,
-                                           MT_SOME(count - 1, "other route", "other routes")));
-    const char *reported =
-        highest
-            ? MT_SAY(" The highest peak that an application reports is %s, for %s.",
-                     MT_SIZE(highest->max[MT_APP_PEAK_BYTES]), mt_route_subject(inquiry, highest))
-            : "";
-    finding->evidence = MT_SAY("For a proxied, FastCGI, CGI or mod_wsgi daemon route, the figures "
-                               "cover only httpd's share, so a leak behind it does not show.%s",
-                               reported);
-    finding->advice = "To see inside, set MemTrackAppReports On and have the application send a "
-                      "Memtrack-Report header. Reporters for PHP and Rack come with the module.";
-}

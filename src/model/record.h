@@ -10,6 +10,9 @@
 typedef struct {
     mt_route_key key;
     char url[MT_URL_SIZE];
+    /* Empty, unless an agent of this backend measured the request. "The child" is then its worker.
+     */
+    char backend[MT_BACKEND_SIZE];
     apr_time_t time; /* when it ended */
     int64_t micros;
     int64_t pid;
@@ -19,7 +22,7 @@ typedef struct {
     int64_t kept_bytes; /* what this child holds for the route, this request included */
     bool size_read;     /* false: `size` is a reading under 10 ms old and the deltas are 0 */
     bool overlapped;    /* another request ran in the child meanwhile */
-    bool external;      /* the work ran in another process */
+    bool external;      /* the work ran in another process, and no agent measured it */
     bool spike;         /* it peaked at MemTrackGreedy or above */
     bool greedy;        /* a spike, or it ran alone and left the child markedly larger */
 } mt_record;

@@ -143,6 +143,7 @@ void mt_route_join_growth(mt_route *route, const mt_route *other)
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
 {
     mt_route_join_growth(route, other);
+    route->backend = route->backend ? route->backend : other->backend;
 #define ADD(member) route->member = mt_add(route->member, other->member)
     ADD(requests);
     ADD(overlapped);

@@ -15,7 +15,8 @@ enum {
     MT_METHOD_SIZE = 24,
     MT_HANDLER_SIZE = 64,
     MT_ROUTE_SIZE = 200,
-    MT_URL_SIZE = 224
+    MT_URL_SIZE = 224,
+    MT_BACKEND_SIZE = 64
 };
 
 #define MT_ROUTE_OTHER "(other)"

@@ -62,7 +62,7 @@ const mt_schema mt_culprit_schema = DESCRIBE(
     FIELD(#name "_max", MT_NUMBER, max[constant], ), \
     FIELD(#name "_mean", MT_NUMBER, mean[constant], ),
 const mt_schema mt_route_schema = DESCRIBE(
-    TEXT(id), TEXT(vhost), TEXT(method), TEXT(handler), TEXT(route),
+    TEXT(id), TEXT(vhost), TEXT(method), TEXT(handler), TEXT(route), TEXT(backend),
     CHOICE(verdict, mt_verdict_names),
     FLAG(judged), FLAG(suspected), NUMBER(requests_needed), TEXT(since_reload),
     NUMBER(requests), NUMBER(overlapped), NUMBER(external_requests), NUMBER(spikes),

@@ -93,6 +93,7 @@ typedef struct {
     const char *method;
     const char *handler;
     const char *route;
+    const char *backend; /* the one whose agent last measured it; NULL if none has */
     mt_verdict verdict;
     bool judged;              /* false while it cannot be told whether it grows */
     bool suspected;           /* not growing yet, but the evidence leans that way */

@@ -152,12 +152,13 @@ void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_t
     }
 }
 
-void mt_deaths_add(mt_deaths *deaths, const mt_child *child, apr_time_t now)
+void mt_deaths_add(mt_deaths *deaths, const mt_child *child, const char *backend, apr_time_t now)
 {
     mt_death_place *place = &deaths->latest[(uint64_t)MT_ADD(deaths->count, 1) % MT_DEATHS];
     struct mt_stored_death death = {
-        now,  child->pid, child->generation, child->requests, child->anon_bytes, child->kept_bytes,
-        {{0}}};
+        now, child->pid, child->generation, child->requests, child->anon_bytes, child->kept_bytes,
+        "",  {{0}}};
+    apr_cpystrn(death.backend, backend ? backend : "", sizeof death.backend);
     for (int i = 0; i < mt_length(child->running) && i < MT_RUNNING_PER_DEATH; i++) {
         const mt_running *running = mt_list_item(child->running, i);
         death.running[i].micros = (int64_t)(running->seconds * APR_USEC_PER_SEC);
@@ -190,7 +191,7 @@ mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *
                             mt_shared_number(copy.anon_bytes),
                             mt_shared_number(copy.kept_bytes),
                             NULL,
-                            NULL};
+                            *copy.backend ? MT_SHARED_TEXT(pool, copy.backend) : NULL};
         for (int i = 0; i < MT_RUNNING_PER_DEATH && *copy.running[i].url; i++) {
             *(mt_running *)mt_list_add(pool, &death->running, &mt_running_schema) =
                 (mt_running){MT_SHARED_TEXT(pool, copy.running[i].method),

@@ -36,6 +36,7 @@ typedef struct {
     mt_version version;
     struct mt_stored_death {
         int64_t time, pid, generation, requests, anon_bytes, kept_bytes;
+        char backend[MT_BACKEND_SIZE];
         struct {
             int64_t micros, bytes;
             char method[MT_METHOD_SIZE];
@@ -79,8 +80,8 @@ int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind);
 void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
                    mt_child *child, apr_pool_t *pool);
 
-/* In the parent only. */
-void mt_deaths_add(mt_deaths *deaths, const mt_child *child, apr_time_t now);
+/* `backend` is NULL for a child of httpd. */
+void mt_deaths_add(mt_deaths *deaths, const mt_child *child, const char *backend, apr_time_t now);
 
 /* A list of mt_death, newest first, without those from before `oldest`. */
 mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *pool);

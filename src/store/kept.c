@@ -16,11 +16,11 @@ static void add_share(mt_kept_sum *sum, const mt_route_share *share)
     sum->child_max_bytes = mt_max(sum->child_max_bytes, total);
 }
 
-mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_pool_t *pool)
+static void add_slots(const mt_segment *segment, mt_children slots, uint32_t rows,
+                      mt_kept_sum *sums)
 {
-    mt_kept_sum *sums = apr_pcalloc(pool, rows * sizeof *sums);
-    for (int child = 0; child < segment->children.count; child++) {
-        const mt_child_slot *slot = mt_child_at(&segment->children, child);
+    for (int child = 0; child < slots.count; child++) {
+        const mt_child_slot *slot = mt_child_at(&slots, child);
         for (int i = 0; MT_LOAD(slot->since) && i < MT_ROUTE_SHARES; i++) {
             const mt_route_share *share = &slot->shares[i];
             mt_row_id id = MT_LOAD(share->route);
@@ -30,6 +30,13 @@ mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_pool_t *
             add_share(&sums[is_current ? id.row : MT_OTHER_ROW], share);
         }
     }
+}
+
+mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_pool_t *pool)
+{
+    mt_kept_sum *sums = apr_pcalloc(pool, rows * sizeof *sums);
+    add_slots(segment, segment->children, rows, sums);
+    add_slots(segment, mt_worker_slots(segment->backends), rows, sums);
     return sums;
 }
 

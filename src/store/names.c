@@ -26,7 +26,7 @@ static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash, bool ad
     return adds ? chosen : NULL;
 }
 
-static bool admits(const mt_names *names, uint64_t folder, uint64_t path)
+bool mt_names_admit(const mt_names *names, uint64_t folder, uint64_t path)
 {
     if (entry_for(names, path, false)) {
         return true;
@@ -47,7 +47,15 @@ static bool is_pattern(const char *name, size_t length)
     return !length || !strncmp(name, "{id}", strlen("{id}")) || !strncmp(name, "*.", 2);
 }
 
-bool mt_names_fold(const mt_names *names, mt_route_key *key)
+static bool would_admit(const mt_names *names, uint64_t folder, uint64_t path)
+{
+    const _Atomic uint64_t *entry = entry_for(names, folder, false);
+    return !entry || (MT_LOAD(*entry) & COUNT_MASK) < MT_NAMES_PER_FOLDER ||
+           entry_for(names, path, false);
+}
+
+static bool fold(const mt_names *names, mt_route_key *key,
+                 bool (*admits)(const mt_names *, uint64_t, uint64_t))
 {
     uint64_t folder = mt_hash(names->seed, key->vhost, strlen(key->vhost));
     bool has_changed = false;
@@ -68,6 +76,16 @@ bool mt_names_fold(const mt_names *names, mt_route_key *key)
         at += length;
     }
     return has_changed;
+}
+
+bool mt_names_fold(const mt_names *names, mt_route_key *key)
+{
+    return fold(names, key, mt_names_admit);
+}
+
+void mt_names_foresee(const mt_names *names, mt_route_key *key)
+{
+    fold(names, key, would_admit);
 }
 
 void mt_names_empty(const mt_names *names)

@@ -17,6 +17,12 @@ typedef struct {
  * full. Returns whether the route changed. */
 bool mt_names_fold(const mt_names *names, mt_route_key *key);
 
+/* The same, but it remembers nothing: the request may yet turn out to be for no page at all. */
+void mt_names_foresee(const mt_names *names, mt_route_key *key);
+
+/* Whether a name is known in its folder, or finds room there. Both are hashes. */
+bool mt_names_admit(const mt_names *names, uint64_t folder, uint64_t path);
+
 void mt_names_empty(const mt_names *names);
 
 #endif

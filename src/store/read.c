@@ -35,6 +35,7 @@ static void read_row(const reading *from, uint32_t index, mt_route *route)
                       MT_SHARED_TEXT(pool, key->route));
     }
     route->row = (int)index;
+    route->backend = mt_backend_name(from->segment->backends, MT_LOAD(row->backend), pool);
     route->epoch = from->routes.epochs[index];
     from->routes.ids[index] = route->id;
     mt_tally_read(&row->tally, from->period, from->extent, route, pool);
@@ -197,5 +198,6 @@ void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const 
     snapshot->deaths = mt_deaths_read(&segment->header->deaths, since, pool);
     read_server(&from, snapshot->routes, &snapshot->server);
     read_children(&from, snapshot);
+    mt_backends_read(segment->backends, from.oldest, now, snapshot, pool);
     read_generations(&from, &snapshot->parent);
 }

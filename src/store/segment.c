@@ -32,6 +32,8 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     segment->profile = take(&next, sizeof *segment->profile);
     segment->traces = take(&next, sizeof *segment->traces);
     segment->ring = take(&next, sizeof *segment->ring);
+    segment->tickets = take(&next, sizeof *segment->tickets);
+    segment->backends = take(&next, sizeof *segment->backends);
     return next;
 }
 

@@ -2,21 +2,18 @@
 #ifndef MEMTRACK_STORE_SEGMENT_H
 #define MEMTRACK_STORE_SEGMENT_H
 
+#include "store/backends.h"
 #include "store/children.h"
 #include "store/profile_table.h"
 #include "store/ring.h"
 #include "store/table.h"
+#include "store/tickets.h"
 #include "store/traces.h"
 
 enum { MT_WORST = 20, MT_GENERATIONS = 32 };
 
 /* Things that all children would say, and one of them says once for each generation. */
-typedef enum {
-    MT_ONCE_PROBES,
-    MT_ONCE_GCSTAT_LOG,
-    MT_ONCE_URL_LOG,
-    MT_ONCE_TOPICS
-} mt_once_topic;
+typedef enum { MT_ONCE_PROBES, MT_ONCE_GCSTAT_LOG, MT_ONCE_URL_LOG, MT_ONCE_TOPICS } mt_once_topic;
 
 /* The part whose size is fixed. */
 typedef struct {
@@ -56,6 +53,8 @@ typedef struct {
     mt_profile_table *profile;
     mt_traces *traces;
     mt_ring *ring;
+    mt_tickets *tickets;
+    mt_backends *backends;
 } mt_segment;
 
 size_t mt_segment_size(const mt_shape *shape);

@@ -38,6 +38,19 @@ MT_HOT void mt_table_unpin(const mt_table *table, mt_row_id id)
     }
 }
 
+bool mt_table_pin_again(const mt_table *table, mt_row_id id)
+{
+    if (id.row == MT_OTHER_ROW || id.row > table->max_routes) {
+        return id.row == MT_OTHER_ROW;
+    }
+    uint64_t state = atomic_fetch_add(&table->rows[id.row].state, 1);
+    bool is_same = !(state & CHANGING) && state / EPOCH == id.epoch;
+    if (!is_same) {
+        mt_table_unpin(table, id);
+    }
+    return is_same;
+}
+
 /* NULL if the entry is empty or stale. Stale entries are never removed, only overwritten. */
 static mt_row *row_of_entry(const mt_table *table, uint64_t entry)
 {
@@ -136,6 +149,7 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     mt_worst_empty(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE);
     memset(&row->growth, 0, sizeof row->growth);
     memset(&row->backend_growth, 0, sizeof row->backend_growth);
+    MT_STORE(row->backend, 0);
     MT_STORE(row->kept_series.count, 0);
     MT_STORE(row->gauges.present, 0);
     MT_ADD(table->state->displaced, 1);
@@ -251,7 +265,7 @@ uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_
     uint64_t stem = mt_route_key_stem(key, table->seed);
     mt_route_key folded = *key;
     if (may_fold) {
-        mt_names_fold(&table->names, &folded);
+        mt_names_foresee(&table->names, &folded);
     }
     return hash_of(stem, &folded);
 }

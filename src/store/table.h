@@ -30,6 +30,8 @@ typedef struct {
     mt_series kept_series;
     mt_gauge_values gauges;
     mt_growth_state growth, backend_growth; /* in httpd's children, and in a backend's workers */
+    mt_word backend; /* 1 + the place of the backend that last served it, or 0 */
+    _Atomic uint64_t backend_start;
 } mt_row;
 
 typedef struct {
@@ -61,6 +63,9 @@ typedef struct {
 mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
                        mt_period now);
 void mt_table_unpin(const mt_table *table, mt_row_id id);
+
+/* False if the row has gone to another route since. */
+bool mt_table_pin_again(const mt_table *table, mt_row_id id);
 
 /* The same for all keys that ordinary requests would count in one row. */
 uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold);

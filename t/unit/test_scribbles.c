@@ -61,7 +61,7 @@ static void act_as_parent(const mt_segment *segment, dice *with, apr_pool_t *poo
     mt_child child;
     mt_schema_clear(&mt_child_schema, &child);
     mt_child_read(&segment->children, slot, NOW, &child, pool);
-    mt_deaths_add(segment->children.deaths, &child, NOW);
+    mt_deaths_add(segment->children.deaths, &child, NULL, NOW);
     mt_child_release(&segment->children, slot);
 }
 

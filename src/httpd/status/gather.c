@@ -6,6 +6,8 @@
 
 #include <http_main.h>
 
+#include "httpd/backends/socket.h"
+#include "httpd/backends/tickets.h"
 #include "httpd/logs.h"
 #include "model/schema.h"
 #include "model/findings.h"
@@ -43,11 +45,14 @@ static void describe_server(mt_server *server, apr_pool_t *pool)
                       "requests are counted, but their sizes and what they keep are not shown.");
     }
     mt_logs_add_notices(&server->notices, pool);
+    mt_agents_socket_add_notices(&server->notices, pool);
 }
 
 void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool)
 {
     refresh_children(&mt_shared->children);
+    mt_workers_refresh(mt_shared->backends);
+    mt_tickets_count_overdue();
     mt_segment_read(mt_shared, extent, &mt_self.probes.states, apr_time_now(), snapshot, pool);
     describe_server(&snapshot->server, pool);
     snapshot->parent.pid = getppid();

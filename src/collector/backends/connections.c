@@ -1,0 +1,208 @@
+#include "collector/backends/connections.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "collector/backends/counting.h"
+#include "collector/backends/intake.h"
+
+enum {
+    /* Waking for each message would cost more than the message. So after a round that found some,
+     * it rests, and more briefly if a connection's queue, of about 150, was filling. */
+    REST_MILLIS = 40,
+    BRIEF_REST_MILLIS = 5,
+    FILLING_MESSAGES = 24,
+    /* These bound the rate at which anybody can make it work. The rest waits, or is dropped by its
+     * sender. */
+    MESSAGES_PER_CONNECTION = 256,
+    MESSAGES_PER_ROUND = 4096,
+    ACCEPTS_PER_ROUND = 256,
+    /* No user can take all places. */
+    CONNECTIONS = MT_WORKERS,
+    CONNECTIONS_PER_USER = CONNECTIONS * 3 / 4,
+    HELLO_SECONDS = 30
+};
+
+typedef struct {
+    bool is_open;
+    int descriptor;
+    apr_time_t since;
+    mt_agent agent;
+} connection;
+
+int mt_agents_listener = -1;
+
+static struct {
+    int inputs, timer; /* an epoll of the listener and all connections; what ends a rest */
+    bool is_resting;
+    int used; /* no place beyond this many has ever been */
+    connection places[CONNECTIONS];
+} agents = {.inputs = -1};
+
+static bool watch(int descriptor, connection *own)
+{
+    return !epoll_ctl(agents.inputs, EPOLL_CTL_ADD, descriptor,
+                      &(struct epoll_event){EPOLLIN, {.ptr = own}});
+}
+
+static void start(const mt_collector *collector)
+{
+    struct rlimit files;
+    if (mt_agents_listener < 0) {
+        return;
+    }
+    if (!getrlimit(RLIMIT_NOFILE, &files)) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    }
+    agents.timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    agents.inputs = agents.timer < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
+    if (agents.inputs < 0 || !watch(mt_agents_listener, NULL)) {
+        collector->say(MT_SAY_WARNING, errno, "cannot listen to agents");
+    }
+}
+
+/* NULL if there is no room for that user. */
+static connection *free_place(uid_t user)
+{
+    connection *found = NULL;
+    int own = 0;
+    for (connection *place = agents.places; place < agents.places + agents.used; place++) {
+        own += place->is_open && place->agent.user == user;
+        found = found || place->is_open ? found : place;
+    }
+    if (own >= CONNECTIONS_PER_USER) {
+        return NULL;
+    }
+    return found || agents.used == CONNECTIONS ? found : &agents.places[agents.used++];
+}
+
+static void hang_up(const mt_collector *collector, connection *own)
+{
+    epoll_ctl(agents.inputs, EPOLL_CTL_DEL, own->descriptor, NULL);
+    close(own->descriptor);
+    own->is_open = false;
+    mt_agent_leave(collector, &own->agent);
+}
+
+/* Returns how many it took. */
+static int take_messages(const mt_collector *collector, connection *own)
+{
+    for (int count = 0; count < MESSAGES_PER_CONNECTION; count++) {
+        static mt_wire_message message;
+        ssize_t size = recv(own->descriptor, &message, sizeof message, MSG_DONTWAIT | MSG_TRUNC);
+        if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+            return count;
+        }
+        if (size <= 0 || !mt_agent_receive(collector, &own->agent, &message, (size_t)size)) {
+            hang_up(collector, own);
+            return count + 1;
+        }
+    }
+    return MESSAGES_PER_CONNECTION;
+}
+
+static void accept_all(const mt_collector *collector)
+{
+    for (int count = 0; count < ACCEPTS_PER_ROUND; count++) {
+        int descriptor = accept4(mt_agents_listener, NULL, NULL, SOCK_CLOEXEC);
+        if (descriptor < 0) {
+            return;
+        }
+        struct ucred peer;
+        connection *own =
+            getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer})
+                ? NULL
+                : free_place(peer.uid);
+        if (own && watch(descriptor, own)) {
+            *own =
+                (connection){true, descriptor, collector->now, {.pid = peer.pid, .user = peer.uid}};
+            take_messages(collector, own);
+        }
+        else {
+            MT_ADD(collector->segment->backends->refused, 1);
+            close(descriptor);
+        }
+    }
+}
+
+static void rest(int millis)
+{
+    struct itimerspec once = {.it_value.tv_nsec = millis * 1000000L};
+    agents.is_resting = !timerfd_settime(agents.timer, 0, &once, NULL) && millis;
+}
+
+static void drain(const mt_collector *collector)
+{
+    static struct epoll_event events[CONNECTIONS + 1];
+    static int first; /* so that a round that is cut short starves nobody */
+    int count = agents.inputs < 0 ? 0 : epoll_wait(agents.inputs, events, MT_COUNT_OF(events), 0);
+    int taken = 0, most = 0, served = 0;
+    bool has_newcomers = false;
+    for (; served < count && taken < MESSAGES_PER_ROUND; served++) {
+        connection *own = events[(first + served) % count].data.ptr;
+        int messages = own ? take_messages(collector, own) : 0;
+        has_newcomers |= !own;
+        taken += messages;
+        most = messages > most ? messages : most;
+    }
+    first = (first + served) % (CONNECTIONS + 1);
+    if (has_newcomers) {
+        accept_all(collector);
+    }
+    if (count > 0 || agents.is_resting) {
+        rest(count <= 0 ? 0 : most >= FILLING_MESSAGES ? BRIEF_REST_MILLIS : REST_MILLIS);
+    }
+    mt_count_finished(collector, served >= count && most < MESSAGES_PER_CONNECTION);
+}
+
+static int descriptor(void)
+{
+    return agents.is_resting ? agents.timer : agents.inputs;
+}
+
+static void drain_unless_resting(const mt_collector *collector)
+{
+    if (!agents.is_resting) {
+        drain(collector);
+    }
+}
+
+static void tick(const mt_collector *collector)
+{
+    for (connection *own = agents.places; own < agents.places + agents.used; own++) {
+        if (own->is_open && !own->agent.worker &&
+            llabs(collector->now - own->since) > apr_time_from_sec(HELLO_SECONDS)) {
+            hang_up(collector, own);
+        }
+    }
+    mt_free_orphaned_tickets(collector);
+}
+
+/* From the shutdown on, a sender gets an error and turns to the next collector, so what is read
+ * here is all there will be. The ends of these connections are no deaths. */
+static void finish(const mt_collector *collector, bool is_last)
+{
+    for (connection *own = agents.places; own < agents.places + agents.used; own++) {
+        if (own->is_open) {
+            shutdown(own->descriptor, SHUT_RD);
+            own->agent.is_dismissed = true;
+            take_messages(collector, own);
+        }
+    }
+    mt_count_finished(collector, false);
+    if (is_last) {
+        mt_count_all(collector);
+    }
+}
+
+const mt_duty mt_agents_duty = {.start = start,
+                                .descriptor = descriptor,
+                                .read = drain,
+                                .tick_interval = 10 * APR_USEC_PER_SEC,
+                                .tick = tick,
+                                .flush = drain_unless_resting,
+                                .finish = finish};

@@ -1,0 +1,192 @@
+#include "collector/backends/intake.h"
+
+#include <string.h>
+
+#include "collector/backends/counting.h"
+#include "collector/backends/evidence.h"
+#include "collector/backends/workers.h"
+
+#define SIZE_WITH(body) (offsetof(mt_wire_message, body) + sizeof(((mt_wire_message *)0)->body))
+
+static void set_size(mt_child_slot *slot, mt_process_size size)
+{
+    if (size.anon_bytes > 0 && size.rss_bytes > 0 && size.vsize_bytes > 0) {
+        mt_child_set_size(slot, (mt_process_size){mt_shared_number(size.rss_bytes),
+                                                  mt_shared_number(size.anon_bytes),
+                                                  mt_shared_number(size.vsize_bytes)});
+    }
+}
+
+static bool take_hello(const mt_collector *collector, mt_agent *agent, mt_wire_hello *hello)
+{
+    if (agent->worker || !hello->worker || hello->kind >= MT_BACKEND_KIND_COUNT) {
+        return false;
+    }
+    hello->name[sizeof hello->name - 1] = '\0';
+    agent->worker = mt_worker_greet(collector, hello, agent->pid, agent->user);
+    agent->worker_id = hello->worker;
+    return agent->worker != NULL;
+}
+
+/* NULL unless the ticket is valid, and not another worker's or used up. */
+static mt_ticket_place *claim(const mt_collector *collector, const mt_agent *agent, mt_ticket_id id)
+{
+    mt_backends *all = collector->segment->backends;
+    mt_ticket_place *ticket = mt_ticket_find(collector->segment->tickets, id);
+    if (!ticket || mt_ticket_is_claimed(ticket)) {
+        return ticket && ticket->worker_id == agent->worker_id && !ticket->has_answer ? ticket
+                                                                                      : NULL;
+    }
+    ticket->worker = agent->worker - all->workers;
+    ticket->backend = mt_worker_backend(all, agent->worker) - all->places;
+    ticket->worker_id = agent->worker_id;
+    ticket->worker_pid =
+        mt_max(mt_min(MT_LOAD(mt_worker_slot(all, agent->worker)->pid), INT_MAX), 1);
+    ticket->reached_bytes = 0;
+    ticket->running = -1;
+    ticket->has_answer = false;
+    atomic_store(&ticket->claimed, id.proof);
+    MT_STORE(all->destinations.places[(uint64_t)ticket->destination % MT_DESTINATIONS].backend,
+             ticket->backend + 1);
+    return ticket;
+}
+
+static void list_as_running(mt_child_slot *slot, mt_ticket_place *ticket, apr_time_t start)
+{
+    for (int i = 0; i < MT_RUNNING_PER_WORKER; i++) {
+        mt_running_slot *running = &slot->running[i];
+        if (!MT_LOAD(running->start)) {
+            memcpy(running->method, ticket->method, sizeof running->method);
+            memcpy(running->url, ticket->url, sizeof running->url);
+            MT_STORE(running->bytes, 0);
+            atomic_store(&running->start, start);
+            ticket->running = i;
+            return;
+        }
+    }
+}
+
+static bool take_running(const mt_collector *collector, const mt_agent *agent,
+                         const mt_wire_running *running)
+{
+    mt_child_slot *slot = mt_worker_slot(collector->segment->backends, agent->worker);
+    mt_ticket_place *ticket = claim(collector, agent, running->ticket);
+    if (!ticket) {
+        return false;
+    }
+    if (ticket->running < 0) {
+        if (agent->worker->threads == 1) {
+            mt_give_up_on(collector, agent->worker, ticket); /* whose records were lost */
+        }
+        list_as_running(slot, ticket, mt_max(mt_min(running->start, collector->now), 1));
+    }
+    uint64_t place = (uint64_t)ticket->running;
+    ticket->reached_bytes = mt_max(mt_shared_number(running->bytes), 0);
+    if (place < MT_RUNNING_PER_WORKER) {
+        MT_STORE(slot->running[place].bytes, ticket->reached_bytes);
+    }
+    return true;
+}
+
+static bool is_sound_record(const mt_wire_record *record, size_t size)
+{
+    bool is_sound = size >= mt_wire_record_size(0) && record->share_count <= MT_WIRE_SHARES &&
+                    size == mt_wire_record_size(record->share_count) &&
+                    record->row.row < MT_WIRE_ROWS;
+    for (uint32_t i = 0; is_sound && i < record->share_count; i++) {
+        is_sound = (uint64_t)record->shares[i].place < MT_ROUTE_SHARES;
+    }
+    return is_sound;
+}
+
+static bool take_record(const mt_collector *collector, const mt_agent *agent,
+                        mt_wire_message *message, size_t size)
+{
+    mt_wire_record *record = &message->record;
+    mt_ticket_place *ticket =
+        is_sound_record(record, size) ? claim(collector, agent, record->ticket) : NULL;
+    if (!ticket) {
+        return false;
+    }
+    memcpy(&ticket->answer, record, offsetof(mt_wire_record, shares));
+    ticket->answer_size = message->head.size;
+    ticket->has_answer = true;
+    mt_worker_take_record(collector, agent->worker, record);
+    mt_unlist(collector, ticket);
+    mt_count(collector, ticket);
+    return true;
+}
+
+static bool take_evidence(const mt_collector *collector, const mt_agent *agent,
+                          mt_evidence *evidence, size_t size)
+{
+    return mt_evidence_is_sound(evidence, size) && (uint32_t)evidence->route < MT_WIRE_ROWS &&
+           mt_evidence_take(collector, agent->worker, evidence);
+}
+
+static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message *message,
+                 size_t size)
+{
+    if (message->head.type == MT_WIRE_HELLO) {
+        return size == SIZE_WITH(hello) && take_hello(collector, agent, &message->hello);
+    }
+    switch (agent->worker ? message->head.type : 0) {
+    case MT_WIRE_RUNNING:
+        return size == SIZE_WITH(running) && take_running(collector, agent, &message->running);
+    case MT_WIRE_RECORD:
+        return take_record(collector, agent, message, size);
+    case MT_WIRE_EVIDENCE:
+        return take_evidence(collector, agent, &message->evidence,
+                             size - offsetof(mt_wire_message, evidence));
+    case MT_WIRE_GOODBYE:
+        mt_worker_remove(collector->segment->backends, agent->worker);
+        agent->worker = NULL;
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Its place can have been given up, or the same worker can have connected again. */
+static void check_worker(mt_agent *agent)
+{
+    if (agent->worker && agent->worker->id != agent->worker_id) {
+        agent->worker = NULL;
+    }
+}
+
+bool mt_agent_receive(const mt_collector *collector, mt_agent *agent, mt_wire_message *message,
+                      size_t size)
+{
+    mt_backends *all = collector->segment->backends;
+    bool is_ours = size >= sizeof message->head && message->head.magic == MT_WIRE_MAGIC;
+    bool is_current = is_ours && message->head.version == MT_WIRE_VERSION;
+    agent->has_spoken = true;
+    check_worker(agent);
+    if (is_ours && !is_current) {
+        MT_STORE(all->other_version_time, apr_time_sec(collector->now));
+    }
+    if (!is_current || size > sizeof *message || !take(collector, agent, message, size)) {
+        MT_ADD(all->refused, 1);
+    }
+    else if (agent->worker) {
+        agent->worker->heard_time = apr_time_sec(collector->now);
+        set_size(mt_worker_slot(all, agent->worker), message->head.size);
+    }
+    return agent->worker != NULL;
+}
+
+void mt_agent_leave(const mt_collector *collector, mt_agent *agent)
+{
+    mt_backends *all = collector->segment->backends;
+    check_worker(agent);
+    if (!agent->has_spoken) {
+        /* `memtrack run` knocks, so that its server's very first request gets a ticket. */
+        MT_ADD(all->destinations.agents_heard[MT_BY_HTTP], 1);
+    }
+    if (agent->worker && mt_worker_disconnect(collector, agent->worker) && !agent->is_dismissed) {
+        mt_worker_report_death(collector, agent->worker);
+        mt_worker_remove(all, agent->worker);
+    }
+    agent->worker = NULL;
+}

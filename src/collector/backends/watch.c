@@ -1,0 +1,104 @@
+#include "collector/backends/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "collector/backends/discovery.h"
+#include "collector/backends/workers.h"
+
+enum {
+    /* A worker that cannot be seen, and has not connected since a reload, may have gone. */
+    UNHEARD_SECONDS = 600,
+    PSS_PER_TICK = 2 /* each takes milliseconds */
+};
+
+static bool has_gone(const mt_collector *collector, const mt_worker *worker)
+{
+    if (mt_worker_is_connected(collector, worker)) {
+        return false; /* the end of its connection will tell how it went */
+    }
+    return worker->local_pid
+               ? !mt_worker_is_alive(worker)
+               : llabs(apr_time_sec(collector->now) - mt_shared_number(worker->heard_time)) >
+                     UNHEARD_SECONDS;
+}
+
+static void forget_the_gone(const mt_collector *collector)
+{
+    MT_EACH_WORKER (worker, collector->segment->backends) {
+        if (has_gone(collector, worker)) {
+            mt_worker_remove(collector->segment->backends, worker);
+        }
+    }
+}
+
+static void read_pss(mt_backends *all)
+{
+    static const mt_worker *last;
+    for (int i = 0; i < PSS_PER_TICK && (last = mt_worker_after(all, last)); i++) {
+        mt_child_slot *slot = mt_worker_slot(all, last);
+        if (last->local_pid) {
+            MT_STORE(slot->pss_bytes, mt_process_pss_bytes((pid_t)last->local_pid));
+            MT_STORE(slot->pss_anon_bytes, MT_LOAD(slot->anon_bytes));
+        }
+    }
+}
+
+static void add_history(const mt_collector *collector)
+{
+    mt_backends *all = collector->segment->backends;
+    int64_t time = apr_time_sec(collector->now), sums[MT_BACKENDS] = {0};
+    MT_EACH_WORKER (worker, all) {
+        mt_child_slot *slot = mt_worker_slot(all, worker);
+        mt_backend_place *backend = mt_worker_backend(all, worker);
+        int64_t bytes = mt_max(mt_shared_number(MT_LOAD(slot->anon_bytes)), 0);
+        if (bytes) {
+            mt_series_add(&slot->anon_series, time, bytes);
+        }
+        sums[backend - all->places] += bytes;
+        MT_STORE(backend->used_time, time);
+    }
+    for (int i = 0; i < MT_BACKENDS; i++) {
+        if (sums[i]) {
+            mt_series_add(&all->places[i].anon_series, time, sums[i]);
+        }
+    }
+}
+
+static void look(const mt_collector *collector)
+{
+    forget_the_gone(collector);
+    mt_discover_workers(collector);
+    mt_workers_refresh(collector->segment->backends);
+}
+
+static void tick(const mt_collector *collector)
+{
+    look(collector);
+    read_pss(collector->segment->backends);
+    add_history(collector);
+}
+
+/* A child has met a new listener. */
+static bool is_wanted;
+
+static void receive(const mt_collector *collector, const void *message, size_t size)
+{
+    is_wanted = true;
+}
+
+static void look_if_wanted(const mt_collector *collector)
+{
+    static apr_time_t last_time;
+    if (is_wanted && llabs(collector->now - last_time) >= APR_USEC_PER_SEC) {
+        is_wanted = false;
+        last_time = collector->now;
+        look(collector);
+    }
+}
+
+const mt_duty mt_watch_duty = {.message_type = MT_MESSAGE_LISTENER,
+                               .receive = receive,
+                               .tick_interval = MT_SERIES_FIRST_STEP * APR_USEC_PER_SEC,
+                               .tick = tick,
+                               .flush = look_if_wanted};

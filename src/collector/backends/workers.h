@@ -1,0 +1,34 @@
+/* The life of a worker that has an agent: its hello, what it keeps, and its end. */
+#ifndef MEMTRACK_COLLECTOR_BACKENDS_WORKERS_H
+#define MEMTRACK_COLLECTOR_BACKENDS_WORKERS_H
+
+#include <sys/types.h>
+
+#include "collector/duty.h"
+
+/* Finds the worker again, or adds it. NULL if there is no room. */
+mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
+                           uid_t user);
+
+/* One of its connections has ended without a goodbye. Returns whether the worker has too. */
+bool mt_worker_disconnect(const mt_collector *collector, mt_worker *worker);
+
+/* Whether it has a connection to this collector. It has none from a reload until it next sends. */
+bool mt_worker_is_connected(const mt_collector *collector, const mt_worker *worker);
+
+/* Whether its process is still there, as far as /proc shows. */
+bool mt_worker_is_alive(const mt_worker *worker);
+
+void mt_worker_report_death(const mt_collector *collector, const mt_worker *worker);
+
+/* Takes over what a record, whose indexes are in bounds, says of the worker as a whole. */
+void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
+                           const mt_wire_record *record);
+
+/* A request of one of the worker's own rows was counted in this row of the table. If it
+ * `stood_out`, the others may not be. */
+void mt_worker_learn_row(const mt_collector *collector, mt_worker *worker, mt_row_id own,
+                         mt_row_id row, bool stood_out);
+bool mt_worker_find_row(const mt_worker *worker, mt_row_id own, mt_row_id *row);
+
+#endif

@@ -1,0 +1,106 @@
+#include "httpd/backends/tickets.h"
+
+#include <sys/random.h>
+
+#include "httpd/backends/socket.h"
+#include "httpd/child.h"
+#include "httpd/logs.h"
+#include "httpd/messages.h"
+#include "httpd/naming.h"
+
+static const apr_interval_time_t OVERDUE_AFTER = 3 * APR_USEC_PER_SEC;
+
+void mt_request_drop_ticket(mt_request *request)
+{
+    if (request->progress.ticket) {
+        mt_ticket_free(mt_shared->tickets, request->progress.ticket);
+        request->progress.ticket = NULL;
+    }
+}
+
+const char *mt_request_take_ticket(mt_request *request, request_rec *r)
+{
+    mt_progress *progress = &request->progress;
+    mt_destinations *destinations = &mt_shared->backends->destinations;
+    const mt_record *record = &request->record;
+    uint64_t proof;
+    mt_request_drop_ticket(request);
+    if (!mt_agents_socket_path() || !mt_name_early(request, r) ||
+        getrandom(&proof, sizeof proof, GRND_NONBLOCK) != sizeof proof ||
+        !(progress->ticket = mt_ticket_reserve(mt_shared->tickets, proof | 1, mt_self.pid))) {
+        return NULL;
+    }
+    mt_ticket_place *place = progress->ticket;
+    mt_ticket ticket = {.id = place->id,
+                        .route_hash =
+                            mt_table_hash(&mt_shared->table, &record->key, progress->may_fold)};
+    ticket.stem_hash = progress->is_name_fixed
+                           ? ticket.route_hash
+                           : mt_route_key_stem(&record->key, mt_shared->table.seed);
+    ticket.orders = request->account.orders;
+    place->destination = progress->destination - destinations->places;
+    place->agents_heard = MT_LOAD(
+        destinations->agents_heard[(uint64_t)MT_LOAD(progress->destination->way) % MT_WAYS]);
+    place->route_hash = ticket.route_hash;
+    memcpy(place->method, record->key.method, sizeof place->method);
+    apr_cpystrn(place->url, record->url, sizeof place->url);
+    mt_ticket_issue(mt_shared->tickets, place);
+
+    char *text = apr_palloc(r->pool, MT_TICKET_TEXT_SIZE);
+    mt_ticket_write(&ticket, text);
+    return text;
+}
+
+mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
+{
+    const mt_table *table = &mt_shared->table;
+    const mt_progress *progress = &request->progress;
+    mt_row_id id;
+    if (request->record.status == HTTP_NOT_FOUND ||
+        !mt_alias_find(mt_shared->tickets, progress->ticket->route_hash, &id) ||
+        !mt_table_pin_again(table, id)) {
+        /* A row under its path would stay empty if the agent names the route. */
+        bool needs_row = claim->kept_bytes || progress->keeps_trace || progress->profile ||
+                         MT_LOAD(request->gauges.present);
+        mt_route_key key = request->record.key;
+        id = needs_row ? mt_table_pin(table, &key, claim,
+                                      mt_segment_period(mt_shared, request->record.time))
+                       : (mt_row_id){MT_OTHER_ROW, 0};
+    }
+    return (mt_placing){.id = id, .row = &table->rows[id.row]};
+}
+
+void mt_request_park(mt_request *request)
+{
+    mt_progress *progress = &request->progress;
+    mt_parked *parked = &progress->ticket->parked;
+    parked->record = request->record;
+    parked->greedy_bytes = progress->greedy_bytes;
+    parked->may_fold = progress->may_fold;
+    parked->is_name_fixed = progress->is_name_fixed;
+    parked->php_error.line = 0;
+    if (progress->php_error) {
+        parked->php_error = *progress->php_error;
+    }
+    mt_ticket_park(mt_shared->tickets, progress->ticket);
+    progress->ticket = NULL;
+    mt_wake_collector();
+}
+
+void mt_tickets_count_overdue(void)
+{
+    mt_tickets *all = mt_shared->tickets;
+    apr_time_t now = apr_time_now();
+    for (int i = 0; i < mt_tickets_used(all); i++) {
+        const mt_ticket_place *place = &all->places[i];
+        mt_ticket_place own;
+        if (mt_ticket_is_parked(all, place) && !mt_ticket_is_claimed(place) &&
+            mt_ticket_wait(place, now) > OVERDUE_AFTER && mt_ticket_take(all, place, &own)) {
+            mt_record *record = &own.parked.record;
+            mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
+                              own.parked.may_fold};
+            mt_table_unpin(&mt_shared->table, mt_segment_record(mt_shared, record, &claim).id);
+            mt_logs_add(record, false);
+        }
+    }
+}

@@ -1,0 +1,145 @@
+/* Findings about work that is done outside httpd. */
+#include "model/findings_parts.h"
+
+#include <string.h>
+
+#include "model/route.h"
+#include "model/trend.h"
+
+/* Less than this is what an interpreter's caches and allocator take anyway. */
+static const int64_t NOTABLE_RISE_BYTES = 8 * MT_MIB;
+
+/* The one step that shows more of a backend of this kind. NULL where there is no agent for it. */
+static const char *step_for(const mt_inquiry *inquiry, const char *kind)
+{
+    if (!strcmp(kind, "php-fpm") || !strcmp(kind, "fastcgi")) {
+        return "To see inside php-fpm, load the PHP extension (extension=memtrack.so) and restart "
+               "php-fpm.";
+    }
+    if (!strcmp(kind, "gunicorn") || !strcmp(kind, "puma")) {
+        return MT_SAY("To see inside, start %s with: memtrack run -- %s ...", kind, kind);
+    }
+    return strcmp(kind, "proxy") != 0
+               ? NULL
+               : "If it is gunicorn or puma, put \"memtrack run --\" before its command. Any other "
+                 "application can send a Memtrack-Report header, with MemTrackAppReports On.";
+}
+
+static const char *step_or_report(const mt_inquiry *inquiry, const mt_backend *backend)
+{
+    const char *step = backend && backend->kind ? step_for(inquiry, backend->kind) : NULL;
+    return step ? step
+                : "To see inside, set MemTrackAppReports On and have the application send a "
+                  "Memtrack-Report header. Reporters for PHP and Rack come with the module.";
+}
+
+static const mt_backend *largest_without_agent(const mt_snapshot *snapshot)
+{
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        if (!backend->agent) {
+            return backend;
+        }
+    }
+    return NULL;
+}
+
+static void report_rise(const mt_inquiry *inquiry, const mt_backend *backend,
+                        const mt_child *worker, int64_t rise_bytes)
+{
+    mt_finding *finding = mt_add_finding(
+        inquiry, "backend",
+        MT_SAY("Worker %" APR_INT64_T_FMT " of %s is growing steadily, by %s an hour.", worker->pid,
+               backend->name, MT_SIZE(worker->growth_bytes_per_hour)));
+    finding->evidence = MT_SAY(
+        "It has lately gained %s, and is now at %s. Its backend has no agent, so which route "
+        "does that cannot be told.",
+        MT_SIZE(rise_bytes), MT_SIZE(worker->anon_bytes));
+    finding->advice = step_or_report(inquiry, backend);
+}
+
+void mt_find_backend_growth(const mt_inquiry *inquiry)
+{
+    MT_EACH (const mt_backend, backend, inquiry->snapshot->backends) {
+        const mt_child *steepest = NULL;
+        int64_t most_bytes = NOTABLE_RISE_BYTES;
+        MT_EACH (mt_child, worker, backend->workers) {
+            mt_trend trend = mt_trend_of_history(&worker->anon_history);
+            worker->growth_bytes_per_hour = trend.rate;
+            if (trend.rise_bytes >= most_bytes) {
+                most_bytes = trend.rise_bytes;
+                steepest = worker;
+            }
+        }
+        if (steepest && !backend->agent) {
+            report_rise(inquiry, backend, steepest, most_bytes);
+        }
+    }
+}
+
+/* The busiest of the routes for which `count` is most requests, and how many such there are. */
+static const mt_route *busiest_with(const mt_inquiry *inquiry, int64_t (*count)(const mt_route *),
+                                    int64_t *routes)
+{
+    const mt_route *busiest = NULL;
+    *routes = 0;
+    MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
+        if (count(route) > route->requests / 2) {
+            ++*routes;
+            busiest = busiest && busiest->requests >= route->requests ? busiest : route;
+        }
+    }
+    return busiest;
+}
+
+static const char *subjects(const mt_inquiry *inquiry, const mt_route *first, int64_t count)
+{
+    const char *title = mt_route_subject(inquiry, first);
+    return count == 1
+               ? title
+               : MT_SAY("%s and %s", title, MT_SOME(count - 1, "other route", "other routes"));
+}
+
+static int64_t unseen_requests(const mt_route *route)
+{
+    return route->external_requests;
+}
+
+void mt_find_external(const mt_inquiry *inquiry)
+{
+    int64_t count;
+    const mt_route *busiest = busiest_with(inquiry, unseen_requests, &count);
+    if (!busiest) {
+        return;
+    }
+    mt_finding *finding = mt_add_finding(inquiry, "external",
+                                         MT_SAY(count == 1 ? "%s does its work in another process."
+                                                           : "%s do their work in other processes.",
+                                                subjects(inquiry, busiest, count)));
+    finding->evidence =
+        "No agent measures that work. The figures cover only httpd's share and what "
+        "the application reports, so a leak there does not show.";
+    finding->advice = step_or_report(inquiry, largest_without_agent(inquiry->snapshot));
+}
+
+static int64_t partial_reports(const mt_route *route)
+{
+    return route->sum[MT_APP_PARTIAL];
+}
+
+void mt_find_partial_reports(const mt_inquiry *inquiry)
+{
+    int64_t count;
+    const mt_route *busiest = busiest_with(inquiry, partial_reports, &count);
+    if (!busiest || !busiest->external_requests) {
+        return;
+    }
+    mt_finding *finding = mt_add_finding(
+        inquiry, "partial",
+        MT_SAY("For %s, the application's report covers only the start of a request.",
+               subjects(inquiry, busiest, count)));
+    finding->route_id = busiest->id;
+    finding->evidence = "The report is a header, and it left while the application was still "
+                        "working. The true peak can be far higher.";
+    finding->advice = "An agent measures the whole request: the PHP extension for php-fpm, or "
+                      "memtrack run for puma.";
+}

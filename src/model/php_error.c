@@ -1,0 +1,61 @@
+#include "model/php_error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const int64_t MOST_BYTES = (int64_t)1 << 44;
+
+/* Both advance `at`, which stays NULL after a failure. */
+static void take_words(const char **at, const char *words)
+{
+    *at = *at && !strncmp(*at, words, strlen(words)) ? *at + strlen(words) : NULL;
+}
+
+static int64_t take_number(const char **at)
+{
+    enum { MOST_DIGITS = 20 };
+    size_t digits = *at ? strspn(*at, "0123456789") : 0;
+    int64_t number = digits ? mt_min(strtoll(*at, NULL, 10), MOST_BYTES) : 0;
+    *at = digits && digits <= MOST_DIGITS ? *at + digits : NULL;
+    return number;
+}
+
+bool mt_php_error_parse(const char *message, mt_php_error *error)
+{
+    static const char start[] = "PHP Fatal error:  Allowed memory size of ";
+    static const char before_line[] = " on line ";
+    const char *at = strstr(message, start);
+    take_words(&at, start);
+    int64_t limit_bytes = take_number(&at);
+    take_words(&at, " bytes exhausted (tried to allocate ");
+    int64_t tried_bytes = take_number(&at);
+    take_words(&at, " bytes) in ");
+    const char *file = at, *end = at ? strstr(at, before_line) : NULL;
+    at = end;
+    take_words(&at, before_line);
+    int64_t line = take_number(&at);
+    if (!at || !end || line > INT32_MAX) {
+        return false;
+    }
+    /* PHP says "in Unknown on line 0" where no script was running. */
+    *error = (mt_php_error){mt_max(line, 1), mt_max(limit_bytes - tried_bytes, 0), tried_bytes, ""};
+    size_t length = line ? (size_t)mt_min(end - file, sizeof error->file - 1) : 0;
+    memcpy(error->file, end - length, length);
+    return true;
+}
+
+void mt_php_error_evidence(const mt_php_error *error, uint64_t route, uint64_t report,
+                           mt_evidence *evidence)
+{
+    int64_t bytes = mt_max(mt_min(mt_max(error->held_bytes, error->tried_bytes), MOST_BYTES), 1);
+    *evidence = (mt_evidence){.route = route,
+                              .report = report,
+                              .kind = MT_AT_PEAK,
+                              .bytes = bytes,
+                              .total_bytes = bytes,
+                              .samples = 1};
+    mt_stack *stack = &evidence->stack;
+    mt_stack_empty(stack);
+    int file = mt_stack_add_text(stack, error->file, strnlen(error->file, sizeof error->file));
+    mt_stack_add_frame(stack, true, file, 0, (uint32_t)error->line);
+}

@@ -1,0 +1,102 @@
+/* Backends and their workers. Only the collector writes them. They are in the segment for the
+ * status page, and so that they outlast the collector. */
+#ifndef MEMTRACK_STORE_BACKENDS_H
+#define MEMTRACK_STORE_BACKENDS_H
+
+#include "base/wire.h"
+#include "store/children.h"
+#include "store/destinations.h"
+
+enum { MT_BACKENDS = 256, MT_WORKERS = 2048, MT_RUNNING_PER_WORKER = 16, MT_KIND_SIZE = 16 };
+
+/* What tells one backend from another. Two versions of php-fpm can each have a pool "www". */
+typedef struct {
+    char name[MT_BACKEND_SIZE];
+    char kind[MT_KIND_SIZE];
+    int64_t user;
+    int64_t has_agent;
+} mt_backend_key;
+
+typedef struct {
+    mt_word used_time; /* when it last had a worker, in seconds; 0 if the place is free */
+    mt_backend_key key;
+    char address[MT_ADDRESS_SIZE];
+    mt_word max_workers;
+    mt_word most_anon_bytes; /* of the workers that have gone */
+    mt_word deaths;
+    _Atomic uint64_t start; /* tells one start of its server from the next */
+    mt_series anon_series;
+} mt_backend_place;
+
+/* What a worker has beside its slot, which is like a child's. */
+typedef struct {
+    int64_t backend;    /* its place */
+    uint64_t id;        /* from its hello; 0 if it was only found in /proc */
+    int64_t local_pid;  /* in the collector's namespace; 0 if it cannot be seen from there */
+    int64_t birth_tick; /* tells it from a later process with that pid */
+    uint64_t start;     /* its backend's, when it first said hello */
+    int64_t threads;
+    int64_t heard_time; /* in seconds */
+
+    /* The table's row for each of the worker's own, and the worker's row in each share. */
+    struct {
+        uint32_t own_epoch;
+        uint16_t is_known, is_uncounted; /* its latest request is still httpd's */
+        mt_row_id row, latest_row; /* a greedy request can leave its "{name}" row for its own */
+    } rows[MT_WIRE_ROWS];
+    mt_row_id share_rows[MT_ROUTE_SHARES];
+} mt_worker;
+
+typedef struct {
+    mt_word workers_used;       /* no place beyond this many has ever been */
+    mt_word refused;            /* messages and connections */
+    mt_word other_version_time; /* when an agent last spoke another version of the wire format */
+    mt_word left_out_time;      /* when a worker last found no place */
+    mt_destinations destinations;
+    mt_backend_place places[MT_BACKENDS];
+    mt_worker workers[MT_WORKERS];
+    _Alignas(64) char slots[MT_WORKERS][sizeof(mt_child_slot) +
+                                        MT_RUNNING_PER_WORKER * sizeof(mt_running_slot)];
+} mt_backends;
+
+/* The slots that have ever been used. Those with a `since` are in use now. */
+mt_children mt_worker_slots(mt_backends *all);
+
+mt_child_slot *mt_worker_slot(mt_backends *all, const mt_worker *worker);
+mt_backend_place *mt_worker_backend(mt_backends *all, const mt_worker *worker);
+
+/* Loops `mt_worker *worker` over those in use. */
+#define MT_EACH_WORKER(worker, all)                              \
+    for (mt_worker *worker = mt_worker_after(all, NULL); worker; \
+         (worker) = mt_worker_after(all, worker))
+mt_worker *mt_worker_after(mt_backends *all, const mt_worker *worker);
+
+/* Finds or adds it. NULL if all places have workers. */
+mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, apr_time_t now);
+
+/* Frees its place and those of its workers. */
+void mt_backend_remove(mt_backends *all, mt_backend_place *backend);
+
+/* `pid` is the one to show, and `since` is in seconds. NULL if there is no room. */
+mt_worker *mt_worker_add(mt_backends *all, const mt_backend_place *backend, int64_t pid,
+                         int64_t since, apr_time_t now);
+
+/* What the worker kept is thereby taken off its routes. */
+void mt_worker_remove(mt_backends *all, mt_worker *worker);
+
+/* Asks the kernel for the sizes of the workers that it shows. Any process may. */
+void mt_workers_refresh(mt_backends *all);
+
+/* Fills a cleared mt_child. */
+void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, mt_child *child,
+                    apr_pool_t *pool);
+
+/* Of the backend whose place is `number` - 1. NULL if there is none. */
+const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *pool);
+
+/* Sets the snapshot's backends, of those in use since `oldest`, and what its server says of them.
+ */
+void mt_backends_read(mt_backends *all, apr_time_t oldest, apr_time_t now, mt_snapshot *snapshot,
+                      apr_pool_t *pool);
+
+#endif

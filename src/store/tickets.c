@@ -1,0 +1,145 @@
+#include "store/tickets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A state is one of these, under a count of the place's uses. */
+enum { FREE, RESERVED, ISSUED, PARKED, PHASES };
+
+static uint64_t state_of(const mt_tickets *all, const mt_ticket_place *place)
+{
+    return atomic_load(&all->states[place - all->places]);
+}
+
+static void set_phase(mt_tickets *all, const mt_ticket_place *place, uint64_t phase)
+{
+    atomic_store(&all->states[place - all->places], state_of(all, place) / PHASES * PHASES + phase);
+}
+
+int mt_tickets_used(const mt_tickets *all)
+{
+    return (int)mt_max(0, mt_min(MT_LOAD(all->used), MT_TICKETS));
+}
+
+/* The lowest that is free, so that a quiet server touches few pages. */
+mt_ticket_place *mt_ticket_reserve(mt_tickets *all, uint64_t proof, int64_t pid)
+{
+    for (int i = 0; i < MT_TICKETS; i++) {
+        uint64_t seen = MT_LOAD(all->states[i]);
+        if (seen % PHASES == FREE &&
+            atomic_compare_exchange_strong(&all->states[i], &seen, seen + PHASES + RESERVED)) {
+            mt_raise(&all->used, i + 1);
+            all->places[i].id = (mt_ticket_id){(uint64_t)i + 1, proof};
+            all->places[i].child_pid = pid;
+            return &all->places[i];
+        }
+    }
+    return NULL;
+}
+
+void mt_ticket_issue(mt_tickets *all, const mt_ticket_place *place)
+{
+    set_phase(all, place, ISSUED);
+}
+
+void mt_ticket_park(mt_tickets *all, const mt_ticket_place *place)
+{
+    set_phase(all, place, PARKED);
+}
+
+void mt_ticket_free(mt_tickets *all, const mt_ticket_place *place)
+{
+    set_phase(all, place, FREE);
+}
+
+mt_ticket_place *mt_ticket_find(mt_tickets *all, mt_ticket_id id)
+{
+    mt_ticket_place *place = id.request - 1 < MT_TICKETS ? &all->places[id.request - 1] : NULL;
+    return place && state_of(all, place) % PHASES >= ISSUED && place->id.proof == id.proof ? place
+                                                                                           : NULL;
+}
+
+bool mt_ticket_is_issued(const mt_tickets *all, const mt_ticket_place *place)
+{
+    return state_of(all, place) % PHASES == ISSUED;
+}
+
+bool mt_ticket_is_parked(const mt_tickets *all, const mt_ticket_place *place)
+{
+    return state_of(all, place) % PHASES == PARKED;
+}
+
+bool mt_ticket_is_claimed(const mt_ticket_place *place)
+{
+    return atomic_load(&place->claimed) == place->id.proof;
+}
+
+/* The clock can be set back. */
+apr_interval_time_t mt_ticket_wait(const mt_ticket_place *place, apr_time_t now)
+{
+    return llabs(now - mt_max(place->parked.record.time, 0));
+}
+
+static void clean_text(char *text, size_t size)
+{
+    text[size - 1] = '\0';
+    for (; *text; text++) {
+        *text = (char)(*text < ' ' || *text > '~' ? '?' : *text);
+    }
+}
+
+static void clean_flag(bool *flag)
+{
+    *flag = *(const unsigned char *)flag != 0;
+}
+
+static void clean(mt_parked *parked)
+{
+    mt_record *record = &parked->record;
+#define CLEAN_TEXT(array) clean_text(array, sizeof(array))
+    CLEAN_TEXT(record->key.vhost);
+    CLEAN_TEXT(record->key.method);
+    CLEAN_TEXT(record->key.handler);
+    CLEAN_TEXT(record->key.route);
+    CLEAN_TEXT(record->url);
+    CLEAN_TEXT(record->backend);
+#undef CLEAN_TEXT
+    bool *const flags[] = {&parked->may_fold,   &parked->is_name_fixed, &record->size_read,
+                           &record->overlapped, &record->external,      &record->spike,
+                           &record->greedy};
+    for (size_t i = 0; i < MT_COUNT_OF(flags); i++) {
+        clean_flag(flags[i]);
+    }
+    record->time = mt_max(record->time, 0);
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        record->values[measure] = mt_shared_number(record->values[measure]);
+    }
+}
+
+bool mt_ticket_take(mt_tickets *all, const mt_ticket_place *place, mt_ticket_place *copy)
+{
+    uint64_t seen = state_of(all, place);
+    if (seen % PHASES != PARKED) {
+        return false;
+    }
+    memcpy(copy, place, sizeof *copy);
+    clean(&copy->parked);
+    return atomic_compare_exchange_strong(&all->states[place - all->places], &seen,
+                                          seen - PARKED + FREE);
+}
+
+void mt_alias_set(mt_tickets *all, uint64_t route_hash, mt_row_id row)
+{
+    size_t place = route_hash % MT_ALIASES;
+    atomic_store(&all->aliases[place].route_hash, 0);
+    atomic_store(&all->aliases[place].row, row);
+    atomic_store(&all->aliases[place].route_hash, route_hash);
+}
+
+bool mt_alias_find(const mt_tickets *all, uint64_t route_hash, mt_row_id *row)
+{
+    size_t place = route_hash % MT_ALIASES;
+    bool was_own = atomic_load(&all->aliases[place].route_hash) == route_hash;
+    *row = atomic_load(&all->aliases[place].row);
+    return was_own && atomic_load(&all->aliases[place].route_hash) == route_hash;
+}
