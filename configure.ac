@@ -53,7 +53,8 @@ AC_DEFUN([MT_OPTIONAL], [
     AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
 
 MT_OPTIONAL([PPROF], [libprotobuf-c zlib], [?pprof], [protoc-c])
-MT_OPTIONAL([TOOL], [hiredis libcurl libdw libelf libprotobuf-c yajl zlib], [the memtrack command], [protoc-c])
+MT_OPTIONAL([LIBDW], [libdw], [the functions and lines of C frames])
+MT_OPTIONAL([TOOL], [hiredis libcurl libprotobuf-c yajl zlib], [the memtrack command], [protoc-c])
 MT_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
 # MT_RUNTIME(NAME, LANGUAGE, A COMMAND THAT PRINTS ITS FLAGS, INCLUDES, WHAT THEY MUST SHOW, NEEDS):

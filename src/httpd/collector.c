@@ -17,11 +17,16 @@
 #include "collector/backends/watch.h"
 #include "collector/logs.h"
 #include "collector/loop.h"
+#include "collector/symbols.h"
 #include "httpd/messages.h"
 
 static const mt_duty *const DUTIES[] = {
     &mt_agents_duty, /* before the logs, which take what it counts */
     &mt_watch_duty,  &mt_logs_duty, &mt_warnings_duty, NULL,
+    &mt_logs_duty,
+    &mt_symbols_duty,
+    &mt_warnings_duty,
+    NULL,
 };
 
 #define PROCESS_NAME "httpd-memtrack"

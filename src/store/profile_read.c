@@ -21,9 +21,8 @@ typedef struct {
     mt_profile *profile;
     mt_profile_table *table;
     uint64_t route_id;
-    mt_frame_namer *function_of;
     uint16_t epoch;
-    apr_hash_t *frames; /* by a call without its caller, since naming one takes microseconds */
+    apr_hash_t *frames; /* by a call without its caller, since making one takes microseconds */
 } reader;
 
 static int64_t plausible(int64_t figure, int64_t largest)
@@ -39,7 +38,6 @@ static const mt_frame *make_frame(reader *self, const mt_stored_call *call)
     if (GET(self, binaries, call->binary, &stored)) {
         const mt_binary binary = {TERMINATED(stored.path), TERMINATED(stored.build_id)};
         mt_frame frame = {.binary = &binary, .offset = call->place};
-        frame.function = self->function_of(pool, &frame);
         return mt_profile_frame(self->profile, &frame);
     }
     if (GET(self, names, call->script, &script)) {
@@ -143,12 +141,10 @@ static const int64_t *read_retained(reader *self)
     return retained;
 }
 
-mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id,
-                                  mt_frame_namer *function_of)
+mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id)
 {
-    reader self = {
-        mt_profile_make(pool), table, route_id, function_of, mt_profile_table_epoch(table),
-        apr_hash_make(pool)};
+    reader self = {mt_profile_make(pool), table, route_id, mt_profile_table_epoch(table),
+                   apr_hash_make(pool)};
     if (!MT_LOAD(table->is_used)) {
         return self.profile;
     }

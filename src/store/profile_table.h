@@ -91,11 +91,7 @@ void mt_profile_table_forget(mt_profile_table *table, pid_t pid);
 
 void mt_profile_table_reset(mt_profile_table *table);
 
-/* Names a frame, or gives NULL. */
-typedef const char *mt_frame_namer(apr_pool_t *pool, const mt_frame *frame);
-
 /* A copy that is safe to use, whatever the table holds: of one route, or of all for an id of 0. */
-mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id,
-                                  mt_frame_namer *function_of);
+mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id);
 
 #endif

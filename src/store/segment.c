@@ -34,6 +34,7 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     segment->ring = take(&next, sizeof *segment->ring);
     segment->tickets = take(&next, sizeof *segment->tickets);
     segment->backends = take(&next, sizeof *segment->backends);
+    segment->symbols = take(&next, sizeof *segment->symbols);
     return next;
 }
 
@@ -46,6 +47,7 @@ void mt_segment_init(mt_segment *segment, const mt_shape *shape, void *memory, u
                      apr_time_t now)
 {
     segment->shape = *shape;
+    segment->started = now;
     lay_out(segment, (uintptr_t)memory);
     segment->table.seed = segment->table.names.seed = seed;
     segment->table.state = &segment->header->table;

@@ -6,6 +6,7 @@
 #include "store/children.h"
 #include "store/profile_table.h"
 #include "store/ring.h"
+#include "store/symbols.h"
 #include "store/table.h"
 #include "store/tickets.h"
 #include "store/traces.h"
@@ -47,6 +48,7 @@ typedef struct {
 /* A process's own view of the segment. Children inherit it. */
 typedef struct {
     mt_shape shape;
+    apr_time_t started;
     mt_header *header;
     mt_table table;
     mt_children children;
@@ -55,6 +57,7 @@ typedef struct {
     mt_ring *ring;
     mt_tickets *tickets;
     mt_backends *backends;
+    mt_symbols *symbols;
 } mt_segment;
 
 size_t mt_segment_size(const mt_shape *shape);

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -117,21 +116,11 @@ def test_the_routes_page_leads_to_the_line(shop, browser):
     assert browser.get_log("browser") == []
 
 
-def test_the_page_takes_no_name_from_a_file_that_was_replaced(httpd):
-    server = httpd("prefork", "MemTrackProfile On", start=False)
-    module, conf = server.root / "mod_habits.so", server.root / "httpd.conf"
-    shutil.copy(paths.HABITS, module)
-    conf.write_text(conf.read_text().replace(str(paths.HABITS), str(module)))
-    server.start().get("/habit/leak?bytes=9000000")
+def test_the_page_names_functions(httpd):
+    server = httpd("prefork", "MemTrackProfile On")
+    server.get("/habit/leak?bytes=9000000")
     server.settle()
     assert "leak_heap" in server.status().text
-    built = module.read_bytes()
-    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", output("readelf", "-n", module))[1])
-    for replacement in built.replace(build_id, build_id[::-1]), built[:-100], b"":
-        module.unlink()
-        module.write_bytes(replacement)
-        page = server.status().text
-        assert "mod_habits.so+0x" in page and "leak_heap" not in page
 
 
 def test_a_stripped_package_is_named(shop):

@@ -17,14 +17,9 @@ static mt_profile_writer new_table(apr_pool_t *pool)
     return (mt_profile_writer){table, mt_profile_table_epoch(table)};
 }
 
-static const char *no_name(apr_pool_t *pool, const mt_frame *frame)
-{
-    return NULL;
-}
-
 static mt_profile *read_back(apr_pool_t *pool, mt_profile_writer from)
 {
-    return mt_profile_table_read(pool, from.table, 0, no_name);
+    return mt_profile_table_read(pool, from.table, 0);
 }
 
 static int64_t total(const mt_profile *profile, mt_amount amount)

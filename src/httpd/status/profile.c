@@ -6,7 +6,7 @@
 #include "httpd/child.h"
 #include "httpd/status/answer.h"
 #include "model/human.h"
-#include "httpd/status/function_names.h"
+#include "httpd/status/lines.h"
 
 #define BAD_ROUTE "route takes a route's id, as ?json gives it"
 
@@ -21,7 +21,7 @@ static bool parse_route_id(const char *text, uint64_t *id)
 
 static mt_profile *read_profile(apr_pool_t *pool, uint64_t route_id)
 {
-    return mt_profile_table_read(pool, mt_shared->profile, route_id, mt_function_name);
+    return mt_status_with_lines(mt_profile_table_read(pool, mt_shared->profile, route_id));
 }
 
 static mt_demand read_demand(apr_pool_t *pool)

@@ -1,0 +1,188 @@
+#include "collector/symbols.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/debug_info.h"
+
+static const apr_interval_time_t LONGEST_READING = 30 * APR_USEC_PER_SEC;
+static const int64_t MOST_READING_BYTES = 2048 * MT_MIB; /* of address space, mapped files too */
+
+/* A table that fills faster than this would only be filled again. */
+static const apr_interval_time_t BETWEEN_RESETS = 600 * APR_USEC_PER_SEC;
+
+typedef enum {
+    UNTRIED,
+    WORTH_ANOTHER_LOOK, /* it had no lines, and its debug package may have come before the reload */
+    UNREADABLE
+} binary_state;
+
+static binary_state states[MT_SYMBOL_BINARIES + 1];
+static int64_t askings_seen = -1;
+static apr_time_t reset_time;
+
+/* The process that reads a binary now. */
+static struct {
+    pid_t pid; /* 0 if there is none */
+    int pipe;  /* closes when it ends, after one byte if all went well */
+    uint32_t binary;
+    apr_time_t deadline;
+} reader;
+
+/* With `info`, or else with nothing. */
+static void answer(mt_symbols *symbols, uint32_t number, const mt_binary *binary,
+                   const mt_debug_info *info, bool answers_again)
+{
+    for (uint32_t i = 1; i <= MT_SYMBOL_QUESTIONS; i++) {
+        mt_symbol_question question;
+        if (mt_symbols_question(symbols, i, &question) && question.binary == number &&
+            (answers_again || !mt_symbols_is_answered(symbols, i))) {
+            const mt_frame frame = {.binary = binary, .offset = question.offset};
+            mt_symbols_answer(symbols, i, info ? mt_debug_info_resolve(info, &frame) : NULL);
+        }
+    }
+}
+
+/* Without a build-id, only its age shows that the file is the one that was loaded. */
+static bool may_be_replaced(const mt_binary *binary, apr_time_t started)
+{
+    struct stat file;
+    return !*binary->build_id && !stat(binary->path, &file) &&
+           apr_time_make(file.st_ctim.tv_sec, file.st_ctim.tv_nsec / 1000) >= started;
+}
+
+static void read_binary(const mt_collector *collector, uint32_t number)
+{
+    mt_symbols *symbols = collector->segment->symbols;
+    mt_stored_binary stored;
+    bool exists = mt_symbols_binary(symbols, number, &stored);
+    const mt_binary binary = {stored.path, stored.build_id};
+    const char *problem = "has no build-id, and has changed since httpd started";
+    const mt_debug_info *info =
+        exists && !may_be_replaced(&binary, collector->segment->started)
+            ? mt_debug_info_open(collector->scratch, &binary, NULL, &problem)
+            : NULL;
+    bool has_lines = info && mt_debug_info_has_lines(info);
+    bool answers_again = has_lines && mt_symbols_has_advice(symbols, number);
+    mt_symbols_advise(symbols, number,
+                      has_lines ? NULL
+                      : info    ? mt_debug_info_advice(info)
+                                : problem);
+    answer(symbols, number, &binary, info, answers_again);
+}
+
+static _Noreturn void run_reader(const mt_collector *collector, uint32_t binary, pid_t parent,
+                                 int pipe)
+{
+    prctl(PR_SET_NAME, "memtrack-lines");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    rlim_t bytes =
+        (rlim_t)(mt_max(mt_process_size_of(getpid()).vsize_bytes, 0) + MOST_READING_BYTES);
+    setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (getppid() == parent) {
+        read_binary(collector, binary);
+    }
+    _exit(write(pipe, "", 1) != 1);
+}
+
+static bool start_reader(const mt_collector *collector, uint32_t binary)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK)) {
+        return false;
+    }
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0) {
+        run_reader(collector, binary, parent, ends[1]);
+    }
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return false;
+    }
+    reader.pid = pid;
+    reader.pipe = ends[0];
+    reader.binary = binary;
+    reader.deadline = collector->now + LONGEST_READING;
+    return true;
+}
+
+static void end_reader(const mt_collector *collector)
+{
+    char byte;
+    bool went_well = read(reader.pipe, &byte, 1) == 1;
+    states[reader.binary] = went_well ? UNTRIED : UNREADABLE;
+    if (!went_well) {
+        kill(reader.pid, SIGKILL);
+        mt_symbols_advise(collector->segment->symbols, reader.binary,
+                          "has debug information that is damaged, or too large to read");
+    }
+    close(reader.pipe);
+    reader.pid = 0;
+    askings_seen = -1;
+}
+
+/* 0 if none needs reading. */
+static uint32_t next_binary(mt_symbols *symbols)
+{
+    for (uint32_t i = 1; i <= MT_SYMBOL_QUESTIONS; i++) {
+        mt_symbol_question question;
+        if (!mt_symbols_is_answered(symbols, i) && mt_symbols_question(symbols, i, &question)) {
+            if (states[question.binary] != UNREADABLE) {
+                return question.binary;
+            }
+            mt_symbols_answer(symbols, i, NULL);
+        }
+    }
+    for (uint32_t i = 1; i <= MT_SYMBOL_BINARIES; i++) {
+        if (states[i] == WORTH_ANOTHER_LOOK) {
+            return i;
+        }
+    }
+    return 0;
+}
+
+static void look_for_questions(const mt_collector *collector)
+{
+    mt_symbols *symbols = collector->segment->symbols;
+    if (reader.pid && collector->now > reader.deadline) {
+        end_reader(collector);
+    }
+    if (reader.pid) {
+        return;
+    }
+    if (MT_LOAD(symbols->is_full) && collector->now - reset_time > BETWEEN_RESETS) {
+        reset_time = collector->now;
+        memset(states, 0, sizeof states);
+        mt_symbols_reset(symbols);
+    }
+    int64_t askings = atomic_load(&symbols->askings);
+    if (askings && askings != askings_seen) {
+        uint32_t binary = next_binary(symbols);
+        askings_seen = !binary || start_reader(collector, binary) ? askings : -1;
+    }
+}
+
+static void start(const mt_collector *collector)
+{
+    /* The kernel reaps them, so that one that is stuck on a disk is never waited for. */
+    signal(SIGCHLD, SIG_IGN);
+    for (uint32_t i = 1; i <= MT_SYMBOL_BINARIES; i++) {
+        states[i] =
+            mt_symbols_has_advice(collector->segment->symbols, i) ? WORTH_ANOTHER_LOOK : UNTRIED;
+    }
+}
+
+static int reader_pipe(void)
+{
+    return reader.pid ? reader.pipe : -1;
+}
+
+const mt_duty mt_symbols_duty = {
+    .start = start, .descriptor = reader_pipe, .read = end_reader, .flush = look_for_questions};
