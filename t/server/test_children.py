@@ -1,44 +1,59 @@
 """Children as they live and die, the parent across reloads, and how many children fit."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
 from support import MB, MPMS
 from support.process import wait_for
 
-PARTS = ["birth", "kept", "running", "background", "pool_cache", "unseen"]
+
+def kernel_bytes(pid, file, name):
+    return int(re.search(rf"(?m)^{name}:\s+(\d+) kB", Path(f"/proc/{pid}/{file}").read_text())[1]) * 1024
 
 
-def resident_bytes(pid):
-    with open(f"/proc/{pid}/statm") as statm:
-        return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-
-def test_a_childs_figures_match_the_kernels_and_add_up(httpd):
+def test_each_part_of_a_child_matches_what_was_put_there(httpd):
     server = httpd("event")
+    [pid] = wait_for(server.children, "the child")
+    server.get("/habit/ok")
+    young_bytes = kernel_bytes(pid, "status", "RssAnon")
     server.load(["/habit/leak?bytes=1000000"], each=30, clients=3)
-    [child] = server.snapshot()["children"]
-    assert [child["pid"]] == server.children()
-    assert child["requests"] == 30 and child["connections"] >= 3
-    assert child["rss_bytes"] == pytest.approx(resident_bytes(child["pid"]), abs=2 * MB)
+    with server.begin("/habit/heap?bytes=12000000&ms=5000"):
+        now = server.snapshot_when(lambda now: now["children"][0]["anon_bytes"] > young_bytes + 41 * MB,
+                                   "the running request to have its memory")
+        [child] = now["children"]
+        assert child["rss_bytes"] == pytest.approx(kernel_bytes(pid, "status", "VmRSS"), abs=2 * MB)
+        assert child["anon_bytes"] == pytest.approx(kernel_bytes(pid, "status", "RssAnon"), abs=2 * MB)
+        server.kill(pid)
+    assert child["pid"] == pid and child["requests"] == 31 and child["connections"] >= 4
+    assert young_bytes / 3 < child["birth_bytes"] <= young_bytes
     assert child["kept_bytes"] == pytest.approx(30 * MB, rel=0.05)
-    assert sum(child[f"{part}_bytes"] for part in PARTS) == child["anon_bytes"]
+    assert child["running_bytes"] == pytest.approx(12 * MB, rel=0.1)
+    assert child["background_bytes"] < MB and child["pool_cache_bytes"] < 2 * MB
     assert abs(child["unseen_bytes"]) < 4 * MB
-    assert child["birth_bytes"] < child["anon_bytes"] <= child["anon_max_bytes"]
+    assert child["anon_bytes"] <= child["anon_max_bytes"]
+    server.allow += ["/habit/heap", "died at a size"]
 
 
 def test_an_idle_child_is_sampled_and_its_pss_follows_its_size(httpd):
-    server = httpd("prefork", children=2)
-    now = server.snapshot_when(
+    # In a container, root may not read the PSS of another user's process.
+    as_one_user = ["setpriv", "--reuid=www-data", "--regid=www-data", "--clear-groups"]
+    server = httpd("prefork", children=2, start=False, prefix=[] if os.geteuid() else as_one_user)
+    for folder in server.root, server.root / "logs":
+        folder.chmod(0o777)
+    (server.root / "logs/error.log").touch()
+    (server.root / "logs/error.log").chmod(0o666)
+    now = server.start().snapshot_when(
         lambda now: sum(bool(child["anon_history"]["bytes"]) for child in now["children"]) == 2,
         "the parent to sample both children")
     assert now["server"]["requests"] == 0
     assert all(0 < child["anon_history"]["bytes"][-1] < 20 * MB for child in now["children"])
     server.get("/habit/leak?bytes=30000000")
-    grown = server.snapshot()["children"][0]
-    # A container may deny the parent its children's PSS.
-    assert grown["pss_bytes"] is None or 30 * MB < grown["pss_bytes"] <= grown["rss_bytes"]
+    grown, idle = server.snapshot()["children"]
+    assert 30 * MB < grown["pss_bytes"] <= grown["rss_bytes"]
+    assert 0 < idle["pss_bytes"] < idle["rss_bytes"]
 
 
 @pytest.mark.parametrize("mpm", MPMS)

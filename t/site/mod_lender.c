@@ -1,0 +1,101 @@
+/* A correct module that lends a subpool of each request to a thread of its own. The thread runs
+ * until a cleanup stops it, so it is busy while the request is logged and its pools are released.
+ *
+ *     /own      the subpool has an allocator of its own
+ *     /locked   it shares the request's allocator, which is given a mutex
+ *     /nested   as /own, below another subpool that the handler destroys
+ *     /early    as /own, and the handler destroys the subpool itself */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include <httpd.h>
+#include <http_config.h>
+#include <http_protocol.h>
+
+enum { POOLS_PER_ROUND = 50, BYTES_PER_POOL = 10000 };
+
+typedef struct {
+    apr_pool_t *lent, *scratch;
+    apr_allocator_t *locked;
+    pthread_t thread;
+    atomic_bool has_begun, must_stop;
+} loan;
+
+static void *churn(void *argument)
+{
+    loan *self = argument;
+    while (!self->must_stop) {
+        apr_pool_create(&self->scratch, self->lent);
+        for (int i = 0; i < POOLS_PER_ROUND; i++) {
+            apr_pool_t *pool;
+            apr_pool_create(&pool, self->scratch);
+            (void)apr_palloc(pool, BYTES_PER_POOL);
+        }
+        apr_pool_destroy(self->scratch);
+        self->has_begun = true;
+    }
+    return NULL;
+}
+
+static apr_status_t recall(void *argument)
+{
+    loan *self = argument;
+    self->must_stop = true;
+    pthread_join(self->thread, NULL);
+    if (self->locked) {
+        apr_allocator_mutex_set(self->locked, NULL);
+    }
+    return APR_SUCCESS;
+}
+
+static void make_lent_pool(loan *self, apr_pool_t *parent, bool is_locked)
+{
+    apr_allocator_t *allocator = apr_pool_allocator_get(parent);
+    if (is_locked) {
+        apr_thread_mutex_t *mutex;
+        apr_thread_mutex_create(&mutex, APR_THREAD_MUTEX_DEFAULT, parent);
+        apr_allocator_mutex_set(self->locked = allocator, mutex);
+    }
+    else {
+        apr_allocator_create(&allocator);
+    }
+    apr_allocator_max_free_set(allocator, 1); /* so that a block that is freed is unmapped */
+    apr_pool_create_ex(&self->lent, parent, NULL, allocator);
+    if (!is_locked) {
+        apr_allocator_owner_set(allocator, self->lent);
+    }
+}
+
+static int lend(request_rec *r)
+{
+    if (strcmp(r->handler, "lender") != 0) {
+        return DECLINED;
+    }
+    loan *self = apr_pcalloc(r->pool, sizeof *self);
+    apr_pool_t *parent = r->pool;
+    if (strstr(r->uri, "/nested")) {
+        apr_pool_create(&parent, r->pool);
+    }
+    make_lent_pool(self, parent, strstr(r->uri, "/locked"));
+    apr_pool_t *ending = strstr(r->uri, "/early") ? self->lent : parent;
+    apr_pool_pre_cleanup_register(ending, self, recall);
+    pthread_create(&self->thread, NULL, churn, self);
+    while (!self->has_begun) {
+        sched_yield();
+    }
+    if (ending != r->pool) {
+        apr_pool_destroy(ending);
+    }
+    ap_rputs("lent\n", r);
+    return OK;
+}
+
+static void register_hooks(apr_pool_t *pool)
+{
+    ap_hook_handler(lend, NULL, NULL, APR_HOOK_MIDDLE);
+}
+
+__attribute__((visibility("default")))
+module lender_module = {STANDARD20_MODULE_STUFF, .register_hooks = register_hooks};
