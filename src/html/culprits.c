@@ -71,9 +71,8 @@ void mt_html_culprit(const mt_output *out, const mt_culprit *culprit, bool is_st
                                      : ". At the peak it held about %s: %s %% of the "
                                        "samples.</p>\n",
             MT_AS_BYTES(culprit->bytes), MT_AS_COUNT(culprit->percent));
-    if (culprit->debug_package) {
-        mt_html(out, "<p class=muted>For the file and line, install <code>%s</code>.</p>\n",
-                culprit->debug_package);
+    if (culprit->advice) {
+        mt_html(out, "<p class=muted>%s</p>\n", culprit->advice);
     }
     if (mt_length(culprit->stack) > 1) {
         write_stack(out, culprit, is_stack_open);

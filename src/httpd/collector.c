@@ -15,6 +15,7 @@
 
 #include "collector/backends/connections.h"
 #include "collector/backends/watch.h"
+#include "collector/culprits.h"
 #include "collector/logs.h"
 #include "collector/loop.h"
 #include "collector/symbols.h"
@@ -22,11 +23,8 @@
 
 static const mt_duty *const DUTIES[] = {
     &mt_agents_duty, /* before the logs, which take what it counts */
-    &mt_watch_duty,  &mt_logs_duty, &mt_warnings_duty, NULL,
-    &mt_logs_duty,
-    &mt_symbols_duty,
-    &mt_warnings_duty,
-    NULL,
+    &mt_watch_duty,   &mt_logs_duty,     &mt_warnings_duty, NULL, &mt_logs_duty,
+    &mt_symbols_duty, &mt_warnings_duty, &mt_culprits_duty, NULL,
 };
 
 #define PROCESS_NAME "httpd-memtrack"

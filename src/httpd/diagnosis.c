@@ -3,6 +3,7 @@
 #include "httpd/child.h"
 #include "httpd/features/profiling.h"
 #include "httpd/messages.h"
+#include "store/suspects.h"
 
 MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
 {
@@ -10,13 +11,18 @@ MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
     mt_orders orders = {.profile_interval = request->account.orders.profile_interval};
     if (scope->switches[MT_DIAGNOSE] != MT_OFF && scope->switches[MT_TRACK] != MT_OFF) {
         orders.greedy_bytes = mt_greedy_bytes(scope);
+        if (MT_UNLIKELY(mt_has_suspects(mt_shared))) {
+            mt_suspects_find_orders(
+                mt_shared, ap_get_module_config(r->server->module_config, &memtrack_module),
+                &request->record, request->progress.start, &orders);
+        }
     }
     mt_follow(&request->account, &orders);
 }
 
 void mt_diagnosis_found(const mt_evidence *evidence)
 {
-    mt_send(MT_MESSAGE_NONE, evidence, mt_evidence_size(evidence));
+    mt_send(MT_MESSAGE_EVIDENCE, evidence, mt_evidence_size(evidence));
 }
 
 static void end_following(mt_request *request, const mt_placing *place)
@@ -34,6 +40,9 @@ static void end_following(mt_request *request, const mt_placing *place)
 
 MT_HOT void mt_diagnosis_end(mt_request *request, const mt_placing *place)
 {
+    if (place && request->account.orders.greedy_bytes) {
+        mt_suspects_note(mt_shared, place, &request->record);
+    }
     if (MT_UNLIKELY(mt_is_followed(&request->account))) {
         end_following(request, place);
     }

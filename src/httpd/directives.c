@@ -123,6 +123,19 @@ static const char *add_route_query(cmd_parms *cmd, void *scope, const char *name
     return NULL;
 }
 
+static const char *add_own_path(cmd_parms *cmd, void *scope, const char *path)
+{
+    if (path[*path == '!'] != '/') {
+        return refuse(cmd, path,
+                      "absolute paths, each with \"!\" before it if it is not your code");
+    }
+    if (!mt_global.own_paths) {
+        mt_global.own_paths = apr_array_make(cmd->pool, 1, sizeof path);
+    }
+    APR_ARRAY_PUSH(mt_global.own_paths, const char *) = path;
+    return ap_check_cmd_context(cmd, GLOBAL_ONLY);
+}
+
 static const char *set_log(cmd_parms *cmd, mt_log_setting *log, const char *value)
 {
     log->is_off = !strcasecmp(value, "off");
@@ -208,6 +221,8 @@ const command_rec mt_directives[] = {
     AP_INIT_TAKE12("MemTrackUrlLog", set_url_log, NULL, RSRC_CONF,
                    "a path, \"|command\" or off, and then all or greedy"),
     SWITCH("MemTrackDiagnose", MT_DIAGNOSE, "find the culprits of suspected routes"),
+    AP_INIT_ITERATE("MemTrackOwnCode", add_own_path, NULL, RSRC_CONF,
+                    "paths of your own code, or after \"!\" of code that is not"),
     SWITCH("MemTrackAdmin", MT_ADMIN, "let the status page take POST actions"),
     AP_INIT_TAKE_ARGV("MemTrackProfile", set_profile, NULL, ANY_SCOPE,
                       "On or Off, then interval=SIZE and min-peak=SIZE: sample allocation stacks"),

@@ -40,6 +40,7 @@ typedef struct {
     int64_t window_seconds;
     int64_t max_routes;
     bool intercept;
+    apr_array_header_t *own_paths; /* const char *, as for mt_blame; or NULL */
     mt_log_setting gcstat_log, url_log;
     bool logs_every_url;
     mt_agents_setting agents;

@@ -132,6 +132,12 @@ const char *mt_frame_title(apr_pool_t *pool, const mt_frame *frame)
                                          : line;
 }
 
+bool mt_frame_is_helper(const mt_frame *frame)
+{
+    return frame->binary && (matches(helper_binaries, apr_filepath_name_get(frame->binary->path)) ||
+                             (frame->function && matches(helper_functions, frame->function)));
+}
+
 const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
 {
     mt_frame own = *frame;
@@ -147,9 +153,7 @@ const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
     if (!known) {
         const mt_code_place paths = mt_frame_paths(&own);
         own.package = mt_package_of(&paths, profile->own_paths, profile->pool);
-        own.is_helper =
-            own.binary && (matches(helper_binaries, apr_filepath_name_get(paths.binary)) ||
-                           matches(helper_functions, own.function));
+        own.is_helper = mt_frame_is_helper(&own);
         known = apr_pmemdup(profile->pool, &own, sizeof own);
         apr_hash_set(profile->frames, known, FRAME_KEY_SIZE, known);
     }

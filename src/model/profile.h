@@ -144,6 +144,9 @@ static inline mt_code_place mt_frame_paths(const mt_frame *frame)
     return (mt_code_place){frame->binary ? frame->binary->path : NULL, frame->file};
 }
 
+/* Whether it is an allocator or the like, which is never to blame. */
+bool mt_frame_is_helper(const mt_frame *frame);
+
 /* "mod_x.so+0x1a2b" */
 const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame);
 

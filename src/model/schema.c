@@ -51,7 +51,7 @@ const mt_schema mt_call_schema = DESCRIBE(TEXT(location), TEXT(function), TEXT(p
 
 #define OWNER mt_culprit
 const mt_schema mt_culprit_schema = DESCRIBE(
-    TEXT(location), TEXT(function), TEXT(package), TEXT(package_kind), TEXT(debug_package),
+    TEXT(location), TEXT(function), TEXT(package), TEXT(package_kind), TEXT(advice),
     CHOICE(kind, mt_evidence_kind_names), NUMBER(bytes), NUMBER(percent),
     LIST(stack, mt_call_schema, "frame"));
 #undef OWNER

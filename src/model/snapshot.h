@@ -79,8 +79,8 @@ typedef struct {
     const char *location;
     const char *function;
     const char *package;
-    const char *package_kind;  /* "plugin", "module", "gem" and so on */
-    const char *debug_package; /* what to install to get a line, if there is none */
+    const char *package_kind; /* "plugin", "module", "gem" and so on */
+    const char *advice;       /* why it has no line, and what to install; NULL if it has one */
     mt_evidence_kind kind;
     int64_t bytes;   /* held at the peak; or the route's kept bytes times its share */
     int64_t percent; /* its share of what was sampled */

@@ -31,6 +31,8 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
         take(&next, (size_t)children->count * mt_child_slot_size(children->running_count));
     segment->profile = take(&next, sizeof *segment->profile);
     segment->traces = take(&next, sizeof *segment->traces);
+    segment->stems = take(&next, MT_STEMS * sizeof *segment->stems);
+    segment->cases = take(&next, sizeof *segment->cases);
     segment->ring = take(&next, sizeof *segment->ring);
     segment->tickets = take(&next, sizeof *segment->tickets);
     segment->backends = take(&next, sizeof *segment->backends);
@@ -84,6 +86,7 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now)
 {
     mt_header *header = segment->header;
     MT_STORE(header->since, now);
+    MT_STORE(header->suspects.renewed_at, now);
     MT_ADD(header->resets, 1);
     for (uint32_t i = 0; i < mt_table_rows(&segment->table); i++) {
         mt_tally_reset(&segment->table.rows[i].tally);
@@ -111,6 +114,7 @@ void mt_segment_add_generation(const mt_segment *segment, mt_generation generati
     mt_header *header = segment->header;
     header->generations[(uint64_t)MT_LOAD(header->generation_count) % MT_GENERATIONS] = generation;
     atomic_fetch_add(&header->generation_count, 1);
+    MT_STORE(header->suspects.renewed_at, apr_time_now());
     for (uint32_t i = 0; i < mt_table_rows(&segment->table); i++) {
         mt_growth_reload(&segment->table.rows[i].growth);
     }

@@ -3,6 +3,7 @@
 #define MEMTRACK_STORE_SEGMENT_H
 
 #include "store/backends.h"
+#include "store/cases.h"
 #include "store/children.h"
 #include "store/profile_table.h"
 #include "store/ring.h"
@@ -20,6 +21,7 @@ typedef enum { MT_ONCE_PROBES, MT_ONCE_GCSTAT_LOG, MT_ONCE_URL_LOG, MT_ONCE_TOPI
 typedef struct {
     mt_word since; /* the start or the last reset, in microseconds */
     mt_word resets;
+    mt_suspects_state suspects;
     mt_word demand_until; /* the end of a profile on demand */
     mt_word demand_route; /* its route's id; 0 for all */
     mt_rank_floor worst_floor;
@@ -54,6 +56,8 @@ typedef struct {
     mt_children children;
     mt_profile_table *profile;
     mt_traces *traces;
+    _Atomic uint64_t *stems; /* see suspects.h */
+    mt_cases *cases;
     mt_ring *ring;
     mt_tickets *tickets;
     mt_backends *backends;

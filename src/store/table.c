@@ -149,6 +149,7 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     mt_worst_empty(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE);
     memset(&row->growth, 0, sizeof row->growth);
     memset(&row->backend_growth, 0, sizeof row->backend_growth);
+    memset(&row->suspicion, 0, sizeof row->suspicion);
     MT_STORE(row->backend, 0);
     MT_STORE(row->kept_series.count, 0);
     MT_STORE(row->gauges.present, 0);

@@ -9,6 +9,7 @@
 #include "store/gauges.h"
 #include "store/names.h"
 #include "store/series.h"
+#include "store/suspicion.h"
 #include "store/tally.h"
 #include "store/worst.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     mt_worst_place worst[MT_WORST_PER_ROUTE];
     mt_series kept_series;
     mt_gauge_values gauges;
+    mt_suspicion suspicion;
     mt_growth_state growth, backend_growth; /* in httpd's children, and in a backend's workers */
     mt_word backend; /* 1 + the place of the backend that last served it, or 0 */
     _Atomic uint64_t backend_start;

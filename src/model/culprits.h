@@ -1,0 +1,19 @@
+/* From a stack to the line that is to blame, and that line in words. */
+#ifndef MEMTRACK_MODEL_CULPRITS_H
+#define MEMTRACK_MODEL_CULPRITS_H
+
+#include "model/profile.h"
+#include "model/snapshot.h"
+
+/* Fills in all but the kind and the figures, from frames that are innermost first. Returns the
+ * index of the frame that is blamed, or -1 if there is none. `own_paths` is as for mt_blame. */
+int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
+                           const apr_array_header_t *own_paths, apr_pool_t *pool);
+
+/* The largest of that kind, or NULL. */
+const mt_culprit *mt_first_culprit(const mt_route *route, mt_evidence_kind kind);
+
+/* "at export.php:41 in the plugin shop-reports", or "in parse_token in the module mod_auth.so". */
+const char *mt_culprit_words(apr_pool_t *pool, const mt_culprit *culprit);
+
+#endif

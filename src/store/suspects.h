@@ -1,0 +1,41 @@
+/* Which requests are followed. A route is known only when its request ends, but the stem of its URL
+ * is known at the start. So a suspected route lists the stems that have led to it, and a request
+ * with such a stem gets orders from that route's row. Any process may call these. */
+#ifndef MEMTRACK_STORE_SUSPECTS_H
+#define MEMTRACK_STORE_SUSPECTS_H
+
+#include "store/segment.h"
+
+/* For a request that begins: adds to orders that have their greedy_bytes. `record` has its method
+ * and URL. */
+void mt_suspects_find_orders(const mt_segment *segment, const char *vhost, const mt_record *record,
+                             apr_time_t now, mt_orders *orders);
+
+static inline bool mt_has_suspects(const mt_segment *segment)
+{
+    return MT_LOAD(segment->header->suspects.count) > 0;
+}
+
+static inline bool mt_row_is_suspected(const mt_row *row)
+{
+    return mt_growth_is_suspected(&row->growth) || mt_growth_is_suspected(&row->backend_growth);
+}
+
+/* For a request that has been counted, and may be looked into. The row is still pinned. */
+void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *record);
+
+static inline void mt_suspects_note(const mt_segment *segment, const mt_placing *place,
+                                    const mt_record *record)
+{
+    if (MT_UNLIKELY(record->spike || mt_row_is_suspected(place->row))) {
+        mt_suspects_list(segment, place->id, record);
+    }
+}
+
+/* What the route seems to keep per request, in httpd or in its backend. */
+int64_t mt_row_leak_bytes(const mt_row *row);
+
+/* Whether a round of the search that began, or was settled, at `time` still holds. */
+bool mt_round_holds(const mt_segment *segment, apr_time_t time, apr_time_t now);
+
+#endif

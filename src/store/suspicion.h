@@ -1,0 +1,27 @@
+/* What a row of the table knows of the search for its culprits. See suspects.h. */
+#ifndef MEMTRACK_STORE_SUSPICION_H
+#define MEMTRACK_STORE_SUSPICION_H
+
+#include "base/atomics.h"
+
+/* It starts zeroed. The search goes in rounds, so that a culprit follows the code as it changes. */
+typedef struct {
+    mt_word leak_settled_at; /* when the collector had seen enough of the leak; 0 before */
+    mt_word heap_bytes;      /* what its recent requests have allocated, on average */
+    mt_word strangers;       /* its requests whose paths did not lead here */
+
+    mt_word peak_round;      /* when it began */
+    mt_word peak_bytes;      /* the highest of this round */
+    mt_word explained_bytes; /* the most of a peak that samples have covered in it */
+    mt_word spikes;          /* since the highest */
+} mt_suspicion;
+
+/* The stems of the routes that are looked into: 4,096 in 32 KiB. */
+enum { MT_STEMS = 4096 };
+
+typedef struct {
+    mt_word count;      /* while it is 0, no request looks any further */
+    mt_word renewed_at; /* a reload or a reset starts a new round for every route */
+} mt_suspects_state;
+
+#endif
