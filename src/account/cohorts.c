@@ -12,6 +12,7 @@ enum {
     FEWEST_REQUESTS = 2,
     MOST_REQUESTS = 32,
     YOUNGEST_AGE = 8,
+    TELLING_PART = 8, /* with less of the growth than this, what is left is not the leak */
     /* One that stays too large has caught some warm-up, or waits for a rare collection. It is given
      * up at this many times its ripe age, and the next is given twice as long. */
     FIRST_PATIENCE = 4,
@@ -118,11 +119,12 @@ static void judge(cohort *self, const mt_orders *orders, int64_t ripe_age, mt_re
                    (at->lasting.bytes[MT_KEPT_MAPPED] ? self->requests : 0);
     }
     double at_least = samples ? (double)bytes * (1 - 1 / sqrt((double)samples)) : 0;
-    double explained = (double)self->requests * (double)orders->leak_bytes *
-                       (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE);
-    if (at_least <= explained) {
-        *report = (mt_report){self->route, self->suspect, MT_KEPT, .samples = samples};
-        mt_report_fill(report, self->estimates);
+    double expected = (double)self->requests * (double)orders->leak_bytes;
+    if (at_least <= expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE)) {
+        if ((double)bytes >= expected / TELLING_PART) {
+            *report = (mt_report){self->route, self->suspect, MT_KEPT, .samples = samples};
+            mt_report_fill(report, self->estimates);
+        }
         start_over(self);
     }
     else if (self->age >= ripe_age * self->patience) {

@@ -13,8 +13,9 @@ MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
         orders.greedy_bytes = mt_greedy_bytes(scope);
         if (MT_UNLIKELY(mt_has_suspects(mt_shared))) {
             mt_suspects_find_orders(
-                mt_shared, ap_get_module_config(r->server->module_config, &memtrack_module),
-                &request->record, request->progress.start, &orders);
+                mt_shared, MT_IN_HTTPD,
+                ap_get_module_config(r->server->module_config, &memtrack_module), &request->record,
+                request->progress.start, &orders);
         }
     }
     mt_follow(&request->account, &orders);

@@ -86,13 +86,15 @@ int64_t mt_row_leak_bytes(const mt_row *row)
                                    MT_LOAD(row->backend_growth.bytes_per_request)));
 }
 
-static void order_leak(const mt_segment *segment, const mt_row *row, apr_time_t now,
+static void order_leak(const mt_segment *segment, const mt_row *row, mt_side side, apr_time_t now,
                        mt_orders *orders)
 {
     int64_t heap_bytes = mt_max(mt_shared_number(MT_LOAD(row->suspicion.heap_bytes)), 0);
-    if (!mt_round_holds(segment, MT_LOAD(row->suspicion.leak_settled_at), now)) {
+    const mt_growth_state *growth = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
+    if (mt_growth_is_suspected(growth) &&
+        !mt_round_holds(segment, MT_LOAD(row->suspicion.leak_settled_at), now)) {
         orders->suspect = row - segment->table.rows;
-        orders->leak_bytes = mt_row_leak_bytes(row);
+        orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
         orders->leak_interval = mt_max(
             mt_max(orders->leak_bytes / 2, heap_bytes / STACKS_PER_REQUEST), FINEST_INTERVAL);
     }
@@ -107,8 +109,8 @@ static int64_t spike_from_bytes(const mt_suspicion *suspicion)
     return is_open ? peak / EARLY_PART : peak / 4 * 5;
 }
 
-void mt_suspects_find_orders(const mt_segment *segment, const char *vhost, const mt_record *record,
-                             apr_time_t now, mt_orders *orders)
+void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
+                             const mt_record *record, apr_time_t now, mt_orders *orders)
 {
     uint64_t stems[WIDTHS];
     hash_stems(vhost, record, segment->table.seed, stems);
@@ -127,7 +129,7 @@ void mt_suspects_find_orders(const mt_segment *segment, const char *vhost, const
             orders->spike_from_bytes = spike_from_bytes(&row->suspicion);
         }
         if (is_suspected) {
-            order_leak(segment, row, now, orders);
+            order_leak(segment, row, side, now, orders);
             return;
         }
         if (!has_spiked) {

@@ -6,10 +6,13 @@
 
 #include "store/segment.h"
 
+/* A leak is sought only in the process where it is suspected. */
+typedef enum { MT_IN_HTTPD, MT_IN_BACKEND } mt_side;
+
 /* For a request that begins: adds to orders that have their greedy_bytes. `record` has its method
  * and URL. */
-void mt_suspects_find_orders(const mt_segment *segment, const char *vhost, const mt_record *record,
-                             apr_time_t now, mt_orders *orders);
+void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
+                             const mt_record *record, apr_time_t now, mt_orders *orders);
 
 static inline bool mt_has_suspects(const mt_segment *segment)
 {
