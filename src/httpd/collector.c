@@ -21,11 +21,15 @@
 #include "collector/symbols.h"
 #include "httpd/messages.h"
 
+/* clang-format off */
 static const mt_duty *const DUTIES[] = {
     &mt_agents_duty, /* before the logs, which take what it counts */
-    &mt_watch_duty,   &mt_logs_duty,     &mt_warnings_duty, NULL, &mt_logs_duty,
-    &mt_symbols_duty, &mt_warnings_duty, &mt_culprits_duty, NULL,
-};
+    &mt_watch_duty,
+    &mt_logs_duty,
+    &mt_symbols_duty,
+    &mt_warnings_duty,
+    NULL};
+/* clang-format on */
 
 #define PROCESS_NAME "httpd-memtrack"
 
