@@ -26,6 +26,7 @@ static const mt_duty *const DUTIES[] = {
     &mt_agents_duty, /* before the logs, which take what it counts */
     &mt_watch_duty,
     &mt_logs_duty,
+    &mt_culprits_duty,
     &mt_symbols_duty,
     &mt_warnings_duty,
     NULL};
