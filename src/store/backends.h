@@ -7,7 +7,7 @@
 #include "store/children.h"
 #include "store/destinations.h"
 
-enum { MT_BACKENDS = 256, MT_WORKERS = 2048, MT_RUNNING_PER_WORKER = 16, MT_KIND_SIZE = 16 };
+enum { MT_BACKENDS = 256, MT_WORKERS = 1024, MT_RUNNING_PER_WORKER = 8, MT_KIND_SIZE = 16 };
 
 /* What tells one backend from another. Two versions of php-fpm can each have a pool "www". */
 typedef struct {

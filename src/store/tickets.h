@@ -13,7 +13,7 @@
 
 enum {
     /* Beyond this many at once, requests go without a ticket and are counted as external. */
-    MT_TICKETS = 4096,
+    MT_TICKETS = 2048,
     MT_ALIASES = 2048
 };
 

@@ -34,7 +34,8 @@ def link(tmp_path_factory):
         output("clang", *flags, "-c", source, "-o", result, cwd=paths.BUILD)
         return result
 
-    sources = [*(path for part in ("base", "growth", "model", "format", "html", "cli")
+    sources = [*(path for part in ("base", "growth", "model", "format", "html", "cli",
+                                   "store", "collector")
                  for path in paths.SOURCE.glob(f"src/{part}/**/*.c") if path.name != "main.c"),
                paths.BUILD / "pprof.pb-c.c"]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
@@ -59,6 +60,10 @@ def seeds(shared_httpd):
     own = {name: Path("/proc/self", name).read_bytes()[:3000]
            for name in ("statm", "smaps_rollup", "cgroup", "smaps")}
     return {
+        "agent": [b"\1\10\0MTRK\1\0%c\0\2\0\0\3\0\0\4\0\0" % kind + bytes(600) for kind in range(1, 6)],
+        "known_route": [b"/a/wp-admin/admin-ajax.php?action=b", b"/?rest_route=%2Fwp/v2/a/1&s="],
+        "php_error": [b"PHP Fatal error:  Allowed memory size of 9 bytes exhausted "
+                      b"(tried to allocate 2 bytes) in /a.php on line 3"],
         "app_report": [b'route="a#b", peak_bytes=10, jit=0.5, on=?1, raw=:YQ==:, word=a;b=1, '
                        b'spans=("page";micros=3;peak_bytes=4 "row";depth=1;count=2)'],
         "baseline": [(server.root / "baseline").read_bytes()],

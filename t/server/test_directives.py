@@ -6,7 +6,8 @@ import pytest
 
 from support import paths
 
-GLOBAL = ["MemTrackWindow 1h", "MemTrackMaxRoutes 10", "MemTrackIntercept Off",
+GLOBAL = ["MemTrackAgents agents.sock group=root", "MemTrackAgents off",
+          "MemTrackWindow 1h", "MemTrackMaxRoutes 10", "MemTrackIntercept Off",
           "MemTrackGcstatLog off", "MemTrackUrlLog off", "MemTrackProfileStrings Count"]
 ANYWHERE = ["MemTrack Off", "MemTrackRoute %{REQUEST_URI}", "MemTrackRouteQuery do action",
             "MemTrackGreedy 1M", "MemTrackAdmin On", "MemTrackProfile On interval=64K min-peak=1M",
@@ -48,6 +49,9 @@ def test_accepted(unstarted, conf):
     ("MemTrackUrlLog urls.log some", "greedy"),
     ("MemTrackRoute %{NO_SUCH_VARIABLE}", "NO_SUCH_VARIABLE"),
     ("MemTrackProfile On often", "interval="),
+    ("MemTrackAgents everyone", "path"),
+    ("MemTrackAgents agents.sock group=no-such-group", "exists"),
+    ("MemTrackAgents off everyone", "path"),
     ("MemTrackProfileStrings All", "Count"),
 ])
 def test_a_bad_value_is_named_with_what_is_allowed(unstarted, line, allowed):

@@ -3,7 +3,7 @@
 import pytest
 
 from support import MB, MPMS
-from support.memory import READABLE_CHILDREN, private_bytes, shared_segments
+from support.memory import READABLE_CHILDREN, private_bytes, shared_resident_bytes, shared_segments
 
 # The segment has a slot for each child and thread that httpd could ever start.
 HTTPD_DEFAULTS = {"prefork": "ServerLimit 256", "worker": "ServerLimit 16\nThreadLimit 64",
@@ -29,9 +29,13 @@ def test_an_ordinary_child_is_at_most_a_megabyte_larger(httpd, mpm):
 
 
 @pytest.mark.parametrize("mpm", MPMS)
-def test_the_segment_is_at_most_twenty_four_megabytes(httpd, mpm):
-    tracked, plain = (
-        sum(map(len, shared_segments(httpd(mpm, HTTPD_DEFAULTS[mpm], tracked=tracked).daemon.pid)))
-        for tracked in (True, False))
-    print(f"{mpm}: {tracked - plain:,} more shared bytes")
-    assert 0 < tracked - plain <= 24 * MB
+def test_few_of_the_segment_s_pages_are_ever_touched(httpd, mpm):
+    tracked, plain = (httpd(mpm, HTTPD_DEFAULTS[mpm], tracked=tracked)
+                      for tracked in (True, False))
+    tracked.load(ROUTES, each=2)
+    tracked.snapshot()
+    added = sum(sum(map(len, shared_segments(server.daemon.pid))) * sign
+                for server, sign in ((tracked, 1), (plain, -1)))
+    touched = sum(shared_resident_bytes(pid) for pid in [tracked.daemon.pid, *tracked.children()])
+    print(f"{mpm}: {added:,} more shared bytes, of which {touched:,} are resident")
+    assert 0 < added <= 64 * MB and 0 < touched <= 12 * MB

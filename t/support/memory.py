@@ -19,6 +19,11 @@ def private_bytes(pid):
     return sum(map(int, mappings)) * 1024
 
 
+def shared_resident_bytes(pid):
+    """The shared memory that the process has touched, even if others have too."""
+    return int(re.search(r"RssShmem:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+
+
 def shared_segments(pid):
     """The addresses of the process's anonymous shared mappings, as ranges."""
     found = re.findall(r"^(\w+)-(\w+) rw-s .* /dev/zero", Path(f"/proc/{pid}/maps").read_text(),

@@ -1,0 +1,234 @@
+#include "unit.h"
+
+#include "backend_rig.h"
+#include "model/php_error.h"
+
+static const int64_t PEAK_BYTES = 50 * MT_MIB, KEPT_BYTES = 3 * MT_MIB;
+
+/* The worker's own row 1 keeps something. */
+static mt_wire_message record_for(mt_ticket_id ticket, const char *name)
+{
+    mt_wire_message message = rig_message(MT_WIRE_RECORD);
+    mt_wire_record *record = &message.record;
+    record->ticket = ticket;
+    record->peak_bytes = PEAK_BYTES;
+    record->row = (mt_row_id){1, 1};
+    record->share_count = 1;
+    record->shares[0].place = 1;
+    record->shares[0].share.route = record->row;
+    record->shares[0].share.bytes[MT_KEPT_HEAP] = KEPT_BYTES;
+    apr_cpystrn(record->route, name, sizeof record->route);
+    return message;
+}
+
+static void send_record(const mt_collector *rig, mt_agent *agent, mt_wire_message message)
+{
+    mt_agent_receive(rig, agent, &message, mt_wire_record_size(1));
+}
+
+static void send_running(const mt_collector *rig, mt_agent *agent, mt_ticket_id ticket)
+{
+    mt_wire_message message = rig_message(MT_WIRE_RUNNING);
+    message.running = (mt_wire_running){ticket, rig->now, PEAK_BYTES};
+    mt_agent_receive(rig, agent, &message,
+                     offsetof(mt_wire_message, running) + sizeof message.running);
+}
+
+static mt_route route_of(const mt_collector *rig, const char *name)
+{
+    mt_snapshot snapshot = rig_snapshot(rig);
+    MT_EACH (const mt_route, route, snapshot.routes) {
+        if (!strcmp(route->route, name)) {
+            return *route;
+        }
+    }
+    return (mt_route){0};
+}
+
+static void assert_counted_once_in_full(const mt_collector *rig, const char *name)
+{
+    mt_route route = route_of(rig, name);
+    assert_int_equal(rig_snapshot(rig).server.requests, 1);
+    assert_int_equal(route.max[MT_PEAK_BYTES], PEAK_BYTES);
+    assert_int_equal(route.kept_bytes, KEPT_BYTES);
+    assert_int_equal(route.external_requests, 0);
+    assert_string_equal(route.backend, "shop");
+}
+
+static void the_record_can_come_before_httpd_ends(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/orders/{id}", 11);
+    send_record(rig, &agent, record_for(ticket->id, "orders#show"));
+    rig_wait(rig, 100);
+    assert_int_equal(rig_snapshot(rig).server.requests, 0);
+    rig_park(rig, ticket);
+    rig_wait(rig, 0);
+    assert_counted_once_in_full(rig, "orders#show");
+}
+
+static void the_record_can_come_long_after(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/cron.php", 11);
+    mt_wire_message record = record_for(ticket->id, "?job=mail");
+    send_running(rig, &agent, ticket->id);
+    rig_park(rig, ticket);
+    rig_wait(rig, 900);
+    send_record(rig, &agent, record);
+    send_record(rig, &agent, record);
+    assert_counted_once_in_full(rig, "/cron.php?job=mail");
+    assert_int_equal(rig_snapshot(rig).server.agent_messages_refused, 1);
+}
+
+static void the_record_may_never_come(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    rig_park(rig, rig_issue(rig, "a", "/plain", 11));
+    rig_wait(rig, 2);
+    assert_int_equal(route_of(rig, "/plain").verdict, MT_EXTERNAL);
+    assert_int_equal(route_of(rig, "/plain").requests, 1);
+}
+
+static void a_configured_name_wins(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "checkout", 11);
+    ticket->parked.is_name_fixed = true;
+    rig_park(rig, ticket);
+    send_record(rig, &agent, record_for(ticket->id, "orders#show"));
+    assert_counted_once_in_full(rig, "checkout");
+}
+
+static void a_death_has_its_story_and_a_goodbye_has_none(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent killed = rig_greet(rig, "shop", 1), recycled = rig_greet(rig, "shop", 2);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/export", 11);
+    mt_wire_message goodbye = rig_message(MT_WIRE_GOODBYE);
+    send_running(rig, &killed, ticket->id);
+    mt_agent_receive(rig, &recycled, &goodbye, sizeof goodbye.head);
+    mt_agent_leave(rig, &recycled);
+    mt_agent_leave(rig, &killed);
+    rig_park(rig, ticket);
+    rig_wait(rig, 0);
+
+    mt_snapshot snapshot = rig_snapshot(rig);
+    assert_int_equal(mt_length(snapshot.deaths), 1);
+    const mt_death *death = &APR_ARRAY_IDX(snapshot.deaths, 0, mt_death);
+    assert_string_equal(death->backend, "shop");
+    assert_string_equal(APR_ARRAY_IDX(death->running, 0, mt_running).url, "/export");
+    assert_int_equal(mt_length(APR_ARRAY_IDX(snapshot.backends, 0, mt_backend).workers), 0);
+    assert_int_equal(route_of(rig, "/export").max[MT_PEAK_BYTES], PEAK_BYTES);
+}
+
+static void a_worker_is_found_again_after_a_reload(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/export", 11);
+    send_running(rig, &agent, ticket->id);
+    rig_park(rig, ticket);
+    agent.is_dismissed = true;
+    mt_agent_leave(rig, &agent);
+    rig_wait(rig, 5);
+    agent = rig_greet(rig, "shop", 1);
+    send_record(rig, &agent, record_for(ticket->id, ""));
+    assert_counted_once_in_full(rig, "/export");
+    assert_int_equal(mt_length(rig_snapshot(rig).deaths), 0);
+}
+
+static void a_tenant_cannot_write_to_another_s_route(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent tenant = rig_greet(rig, "tenant", 2);
+    rig_park(rig, rig_issue(rig, "victim", "/cart", 11));
+    rig_wait(rig, 2);
+    mt_route victim = route_of(rig, "/cart");
+
+    mt_ticket_place *theirs = rig_issue(rig, "victim", "/cart", 13);
+    mt_ticket_place *own = rig_issue(rig, "tenant", "/own", 15);
+    rig_park(rig, theirs);
+    rig_park(rig, own);
+    send_record(rig, &tenant, record_for((mt_ticket_id){theirs->id.request, own->id.proof}, ""));
+    send_record(rig, &tenant, record_for((mt_ticket_id){MT_TICKETS + 1, 0}, ""));
+    mt_wire_message record = record_for(own->id, "/cart");
+    record.record.row.row = 2;
+    record.record.shares[0].share.route = (mt_row_id){(uint32_t)victim.row, victim.epoch};
+    send_record(rig, &tenant, record);
+    rig_wait(rig, 2);
+
+    mt_snapshot snapshot = rig_snapshot(rig);
+    const mt_route *after = mt_route_find(snapshot.routes, victim.id);
+    assert_int_equal(snapshot.server.agent_messages_refused, 2);
+    assert_int_equal(after->requests, 2);
+    assert_int_equal(after->max[MT_PEAK_BYTES], MT_KIB);
+    assert_int_equal(after->kept_bytes, 0);
+}
+
+static void an_application_s_names_are_bounded(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    for (int i = 0; i < 3000; i++) {
+        mt_ticket_place *ticket = rig_issue(rig, "a", "/any", (uint64_t)i + 1);
+        rig_park(rig, ticket);
+        send_record(rig, &agent, record_for(ticket->id, apr_psprintf(*state, "name\n%d", i)));
+    }
+    assert_int_equal(route_of(rig, "name%0A0").requests, 1);
+    assert_int_equal(route_of(rig, "/any").requests, 3000 - 512);
+}
+
+static void nonsense_is_refused_and_counted(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent stranger = {0}, agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", 11);
+    mt_wire_message record = record_for(ticket->id, "");
+    assert_false(mt_agent_receive(rig, &stranger, &record, mt_wire_record_size(1)));
+    assert_true(mt_agent_receive(rig, &agent, &record, mt_wire_record_size(1) - 1));
+    assert_true(mt_agent_receive(rig, &agent, &record, sizeof record + 1));
+    record.record.shares[0].place = MT_ROUTE_SHARES;
+    send_record(rig, &agent, record);
+    record = record_for(ticket->id, "");
+    record.head.version++;
+    send_record(rig, &agent, record);
+    assert_false(mt_ticket_is_claimed(ticket));
+
+    mt_server server = rig_snapshot(rig).server;
+    assert_int_equal(server.agent_messages_refused, 5);
+    assert_non_null(strstr(APR_ARRAY_IDX(server.notices, 0, mt_notice).text, "another version"));
+}
+
+static void php_s_error_gives_its_line(void **state)
+{
+    mt_php_error error;
+    assert_true(mt_php_error_parse(
+        "AH01071: Got error 'PHP message: PHP Warning:  x; PHP message: PHP Fatal error:  Allowed "
+        "memory size of 1000 bytes exhausted (tried to allocate 24 bytes) in /a b/c.php on line "
+        "12'",
+        &error));
+    assert_string_equal(error.file, "/a b/c.php");
+    assert_int_equal(error.line, 12);
+    assert_int_equal(error.held_bytes, 976);
+    assert_false(mt_php_error_parse("PHP Fatal error:  Allowed memory size of 1000 bytes", &error));
+    assert_false(mt_php_error_parse("PHP Fatal error:  Uncaught Error in a.php on line 1", &error));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {MT_POOL_TEST(the_record_can_come_before_httpd_ends),
+                                       MT_POOL_TEST(the_record_can_come_long_after),
+                                       MT_POOL_TEST(the_record_may_never_come),
+                                       MT_POOL_TEST(a_configured_name_wins),
+                                       MT_POOL_TEST(a_death_has_its_story_and_a_goodbye_has_none),
+                                       MT_POOL_TEST(a_worker_is_found_again_after_a_reload),
+                                       MT_POOL_TEST(a_tenant_cannot_write_to_another_s_route),
+                                       MT_POOL_TEST(an_application_s_names_are_bounded),
+                                       MT_POOL_TEST(nonsense_is_refused_and_counted),
+                                       MT_POOL_TEST(php_s_error_gives_its_line)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
