@@ -23,6 +23,7 @@ typedef struct {
     int64_t greedy_bytes;
     bool may_fold;      /* its route came from the path */
     bool is_name_fixed; /* by MemTrackRoute, or by the application's own report */
+    bool is_diagnosed;  /* MemTrackDiagnose is on for it */
     mt_php_error php_error;
 } mt_parked;
 

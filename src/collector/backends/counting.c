@@ -7,7 +7,9 @@
 
 #include "collector/backends/evidence.h"
 #include "collector/backends/workers.h"
+#include "collector/culprits.h"
 #include "collector/logs.h"
+#include "store/suspects.h"
 
 /* How long after httpd's end a record is waited for. */
 enum {
@@ -116,7 +118,11 @@ static mt_placing add_to_table(const mt_collector *collector, mt_parked *parked)
         }
         claim = (mt_claim){0, record->kept_bytes, false};
     }
-    return mt_segment_record(collector->segment, record, &claim);
+    mt_placing place = mt_segment_record(collector->segment, record, &claim);
+    if (parked->is_diagnosed) {
+        mt_suspects_note(collector->segment, &place, record);
+    }
+    return place;
 }
 
 /* Evidence from before a restart of its server says nothing of the code that runs now. */
@@ -174,11 +180,11 @@ static void count_unanswered(const mt_collector *collector, mt_ticket_place *tic
         record->spike = record->greedy = true;
     }
     mt_placing place = add_to_table(collector, parked);
-    if (parked->php_error.line && place.id.row != MT_OTHER_ROW) {
+    if (parked->is_diagnosed && parked->php_error.line && place.id.row != MT_OTHER_ROW) {
         mt_evidence *evidence = apr_palloc(collector->scratch, sizeof *evidence);
         mt_php_error_evidence(&parked->php_error, mt_row_number(place.id), (uint64_t)record->time,
                               evidence);
-        mt_evidence_hand_on(collector, evidence);
+        mt_culprits_add(collector, evidence);
     }
     mt_table_unpin(&collector->segment->table, place.id);
 }

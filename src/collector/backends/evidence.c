@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collector/backends/workers.h"
+#include "collector/culprits.h"
 
 enum { MOST_WAITING = 8 * MT_STACKS_PER_REPORT, MOST_PER_WORKER = 2 * MT_STACKS_PER_REPORT };
 
@@ -18,11 +19,6 @@ static struct waiting {
 
 static int waiting_count;
 
-void mt_evidence_hand_on(const mt_collector *collector, const mt_evidence *evidence)
-{
-    mt_ring_put(collector->segment->ring, MT_MESSAGE_NONE, evidence, mt_evidence_size(evidence));
-}
-
 static bool place(const mt_collector *collector, const mt_worker *worker, mt_evidence *evidence)
 {
     mt_row_id row, own = {(uint32_t)evidence->route, (uint32_t)(evidence->route >> 32)};
@@ -32,7 +28,7 @@ static bool place(const mt_collector *collector, const mt_worker *worker, mt_evi
     row = evidence->kind == MT_AT_PEAK ? worker->rows[own.row].latest_row : row;
     if (row.row != MT_OTHER_ROW) {
         evidence->route = mt_row_number(row);
-        mt_evidence_hand_on(collector, evidence);
+        mt_culprits_add(collector, evidence);
     }
     return true;
 }

@@ -9,9 +9,6 @@
 bool mt_evidence_take(const mt_collector *collector, const mt_worker *worker,
                       mt_evidence *evidence);
 
-/* For evidence whose route is a row of the table. */
-void mt_evidence_hand_on(const mt_collector *collector, const mt_evidence *evidence);
-
 void mt_evidence_place_waiting(const mt_collector *collector);
 
 #endif

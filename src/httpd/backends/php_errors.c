@@ -1,6 +1,6 @@
 #include "httpd/backends/php_errors.h"
 
-#include "httpd/request.h"
+#include "httpd/diagnosis.h"
 
 /* Other modules' messages quote URLs and headers, in which a client can write anything. */
 static bool carries_script_errors(int module_index)
@@ -27,4 +27,24 @@ void mt_php_errors_read(const ap_errorlog_info *info, const char *message)
     mt_request *request = mt_bound_request();
     request->php_error = error;
     request->progress.php_error = &request->php_error;
+    request->account.meter.is_exhausted = true;
+
+    /* In effect the application has reported a peak. */
+    int64_t *values = request->record.values;
+    for (int measure = 0; !request->progress.has_report && measure < MT_MEASURE_COUNT; measure++) {
+        values[measure] = MT_ABSENT;
+    }
+    values[MT_APP_PEAK_BYTES] = mt_max(values[MT_APP_PEAK_BYTES], error.held_bytes);
+    request->progress.has_report = true;
+}
+
+void mt_php_errors_blame(const mt_request *request, mt_row_id row)
+{
+    if (!request->progress.ticket && request->account.orders.greedy_bytes &&
+        row.row != MT_OTHER_ROW) {
+        mt_evidence evidence;
+        mt_php_error_evidence(request->progress.php_error, mt_row_number(row),
+                              (uint64_t)request->record.time, &evidence);
+        mt_diagnosis_found(&evidence);
+    }
 }

@@ -2,9 +2,13 @@
 #ifndef MEMTRACK_HTTPD_BACKENDS_PHP_ERRORS_H
 #define MEMTRACK_HTTPD_BACKENDS_PHP_ERRORS_H
 
-#include "httpd/module.h"
+#include "httpd/request.h"
 
 /* The error_log hook. It sets the request's `php_error`. */
 void mt_php_errors_read(const ap_errorlog_info *info, const char *message);
+
+/* For a request that has one, and was counted in that row: makes the error's line its culprit. With
+ * a ticket that is left to the collector, since an agent may know better. */
+void mt_php_errors_blame(const mt_request *request, mt_row_id row);
 
 #endif

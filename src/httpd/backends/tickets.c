@@ -7,6 +7,7 @@
 #include "httpd/logs.h"
 #include "httpd/messages.h"
 #include "httpd/naming.h"
+#include "store/suspects.h"
 
 static const apr_interval_time_t OVERDUE_AFTER = 3 * APR_USEC_PER_SEC;
 
@@ -16,6 +17,16 @@ void mt_request_drop_ticket(mt_request *request)
         mt_ticket_free(mt_shared->tickets, request->progress.ticket);
         request->progress.ticket = NULL;
     }
+}
+
+static mt_orders orders_for(const mt_request *request)
+{
+    mt_orders orders = {.greedy_bytes = request->account.orders.greedy_bytes};
+    if (orders.greedy_bytes && mt_has_suspects(mt_shared)) {
+        mt_suspects_find_orders(mt_shared, MT_IN_BACKEND, request->record.key.vhost,
+                                &request->record, request->progress.start, &orders);
+    }
+    return orders;
 }
 
 const char *mt_request_take_ticket(mt_request *request, request_rec *r)
@@ -37,7 +48,7 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     ticket.stem_hash = progress->is_name_fixed
                            ? ticket.route_hash
                            : mt_route_key_stem(&record->key, mt_shared->table.seed);
-    ticket.orders = request->account.orders;
+    ticket.orders = orders_for(request);
     place->destination = progress->destination - destinations->places;
     place->agents_heard = MT_LOAD(
         destinations->agents_heard[(uint64_t)MT_LOAD(progress->destination->way) % MT_WAYS]);
@@ -78,6 +89,7 @@ void mt_request_park(mt_request *request)
     parked->greedy_bytes = progress->greedy_bytes;
     parked->may_fold = progress->may_fold;
     parked->is_name_fixed = progress->is_name_fixed;
+    parked->is_diagnosed = request->account.orders.greedy_bytes > 0;
     parked->php_error.line = 0;
     if (progress->php_error) {
         parked->php_error = *progress->php_error;
