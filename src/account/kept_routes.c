@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "account/garbage.h"
+
 typedef struct {
     /* Without the lock, requests that keep nothing raise `age` as far as `unwatched_until`. A count
      * that two threads lose between them does no harm. */
@@ -9,6 +11,7 @@ typedef struct {
     _Atomic uint32_t epoch;
     int listed; /* its share, or 0 if it is summed with the unlisted */
     mt_owner owner;
+    mt_garbage_record garbage;
     mt_growth_track track;
 } kept_route;
 
@@ -64,6 +67,7 @@ static void promote(mt_kept_routes *routes, kept_route *route)
 static void receive(mt_kept_routes *routes, kept_route *route, mt_owner *from)
 {
     bool has_bytes = mt_owner_bytes(from) != 0;
+    route->garbage.young_bytes += from->young_bytes;
     mt_ledger_transfer(routes->ledger, from, &route->owner);
     if (has_bytes && !route->listed) {
         promote(routes, route);
@@ -83,6 +87,7 @@ static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
         routes->listed[route->listed] = NULL;
         route->listed = 0;
         route->owner = (mt_owner){0};
+        route->garbage = (mt_garbage_record){0};
         route->track = (mt_growth_track){0};
         MT_STORE(route->age, 0);
         MT_STORE(route->unwatched_until, 0);
@@ -99,8 +104,11 @@ static mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_r
     receive(routes, route, &request->owner);
     mt_taken taken = {.kept_bytes = mt_owner_bytes(&route->owner)};
     int64_t unwatched = mt_max(MT_LOAD(route->age) - route->track.now.age, 0);
-    mt_growth_reading reading = {unwatched + 1, taken.kept_bytes, request->thread, connections};
-    mt_growth_track_add(&route->track, &reading, &taken.evidence);
+    mt_growth_reading reading = {unwatched + 1, mt_garbage_discount(&route->garbage, &route->owner),
+                                 request->thread, connections};
+    if (reading.bytes != MT_ABSENT) {
+        mt_growth_track_add(&route->track, &reading, &taken.evidence);
+    }
     MT_STORE(route->age, route->track.now.age);
     MT_STORE(route->unwatched_until, taken.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);
     pthread_mutex_unlock(&routes->ledger->lock);

@@ -86,6 +86,12 @@ bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t 
     return find_within(ledger, start, end) != 0;
 }
 
+static void weigh(const mt_ledger_entry *entry, int64_t bytes)
+{
+    mt_owner_adjust(entry->owner, entry->kind, bytes);
+    entry->owner->young_bytes += entry->collector ? bytes : 0;
+}
+
 static void hold(mt_ledger *ledger, int index, mt_owner *owner)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
@@ -94,12 +100,12 @@ static void hold(mt_ledger *ledger, int index, mt_owner *owner)
     entry->next = owner->first;
     ledger->entries[entry->next].previous = (uint16_t)index; /* entry 0 takes stray writes */
     owner->first = (uint16_t)index;
-    mt_owner_adjust(owner, entry->kind, entry->weight);
+    weigh(entry, entry->weight);
 }
 
 static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
 {
-    mt_owner_adjust(entry->owner, entry->kind, -entry->weight);
+    weigh(entry, -entry->weight);
     ledger->entries[entry->next].previous = entry->previous;
     *(entry->previous ? &ledger->entries[entry->previous].next : &entry->owner->first) =
         entry->next;
@@ -121,6 +127,7 @@ static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
     int index = *link;
     mt_ledger_entry *entry = &ledger->entries[index];
     let_go(ledger, entry);
+    entry->collector = 0;
     ledger->removals++;
     *link = entry->chain;
     entry->chain = (uint16_t)ledger->first_free;
@@ -142,7 +149,7 @@ static void thin_to(mt_ledger *ledger, int64_t weight)
             }
             int64_t gain = mt_max(weight - entry->weight, 0);
             entry->weight += gain;
-            mt_owner_adjust(entry->owner, entry->kind, gain);
+            weigh(entry, gain);
             link = &entry->chain;
         }
     }
@@ -165,7 +172,7 @@ static int take_entry(mt_ledger *ledger)
     return index;
 }
 
-static mt_ledger_entry *find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner)
+mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner)
 {
     for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
         if (MT_LOAD(ledger->entries[i].address) == address && ledger->entries[i].owner == owner) {
@@ -178,10 +185,10 @@ static mt_ledger_entry *find(mt_ledger *ledger, uintptr_t address, const mt_owne
 void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintptr_t address,
                    int64_t weight)
 {
-    mt_ledger_entry *entry = find(ledger, address, owner);
+    mt_ledger_entry *entry = mt_ledger_find(ledger, address, owner);
     if (entry) {
         entry->weight += weight;
-        mt_owner_adjust(owner, entry->kind, weight);
+        weigh(entry, weight);
         return;
     }
     _Atomic uint16_t *head = &ledger->heads[head_of(address)];
@@ -189,7 +196,8 @@ void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintpt
     entry = &ledger->entries[index];
     MT_STORE(entry->address, address);
     entry->weight = weight;
-    entry->kind = (uint8_t)kind;
+    entry->kind = kind;
+    entry->has_survived = false;
     hold(ledger, index, owner);
     MT_STORE(entry->chain, *head);
     atomic_store_explicit(head, (uint16_t)index, memory_order_release);
@@ -270,7 +278,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     uintptr_t address = MT_LOAD(entry->address);
-    if (!find(ledger, address, to)) {
+    if (!mt_ledger_find(ledger, address, to)) {
         let_go(ledger, entry);
         hold(ledger, index, to);
         return;

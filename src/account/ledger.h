@@ -16,7 +16,8 @@ enum {
     MT_LEDGER_ENTRIES = 16384, /* 512 MiB of small blocks at the usual interval */
     MT_LEDGER_HEADS = 16384,
     MT_LEDGER_MARKS = 1 << 20, /* so that even a full ledger stops only one free in 64 */
-    MT_LEDGER_RANGES = 4096
+    MT_LEDGER_RANGES = 4096,
+    MT_COLLECTOR_BITS = 13
 };
 
 /* A request, a route, or the background. It must outlive its entries. */
@@ -24,6 +25,7 @@ typedef struct {
     int64_t bytes[MT_KEPT_KINDS];
     mt_word *mirror; /* NULL, or MT_KEPT_KINDS sums that follow every change; may be shared */
     uint16_t first;  /* its entries */
+    int64_t young_bytes, lasted_bytes; /* see garbage.h: those it has, and all that came of age */
 } mt_owner;
 
 typedef struct {
@@ -32,7 +34,9 @@ typedef struct {
     mt_owner *owner;
     _Atomic uint16_t chain;  /* the next with this hash, or the next free; 0 ends a list */
     uint16_t previous, next; /* among the owner's */
-    uint8_t kind;
+    unsigned kind : 2;
+    unsigned collector : MT_COLLECTOR_BITS; /* 0 unless it is young */
+    unsigned has_survived : 1;
 } mt_ledger_entry;
 
 typedef struct {
@@ -84,6 +88,9 @@ bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address);
 
 /* The same for any address from `start` to before `end` that a block can have. */
 bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end);
+
+/* The owner's entry at that address, or NULL. */
+mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner);
 
 /* Adds to the owner's entry at that address, or makes one. Several owners can have an entry at
  * one address, as in a pool. */

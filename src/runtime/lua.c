@@ -1,12 +1,14 @@
-/* Lua's frames, through its debug interface. Lua has no current state, so the calls that enter one
- * are wrapped to learn which this thread runs. */
+/* Lua's frames, through its debug interface, and its collections. Lua has no current state, so the
+ * calls that enter one are wrapped to learn which this thread runs. */
 #include "runtime/runtime.h"
 
 #ifdef HAVE_LUA
 
+#include <lauxlib.h>
 #include <lua.h>
 #include <string.h>
 
+#include "account/garbage.h"
 #include "probe/heap.h"
 #include "probe/rebind.h"
 #include "probe/stack.h"
@@ -23,11 +25,18 @@ static struct {
     MT_POINTER_TO(lua_getstack);
     MT_POINTER_TO(lua_getinfo);
     MT_POINTER_TO(lua_pcallk);
+    MT_POINTER_TO(luaL_newstate);
+    MT_POINTER_TO(lua_createtable);
+    MT_POINTER_TO(lua_pushcclosure);
+    MT_POINTER_TO(lua_setfield);
+    MT_POINTER_TO(lua_getmetatable);
+    MT_POINTER_TO(lua_setmetatable);
+    MT_POINTER_TO(lua_settop);
     int (*lua_resume)(lua_State *, lua_State *, int, int *); /* the last is new in 5.4 */
 } lua;
 
 static pthread_key_t innermost;
-static bool is_bound;
+static bool sees_calls, sees_collections;
 
 /* A call with a continuation may be left by a jump. It runs in a coroutine, which is known. */
 static int wrap_pcallk(lua_State *state, int arguments, int results, int handler,
@@ -50,6 +59,49 @@ static int wrap_resume(lua_State *state, lua_State *from, int arguments, int *re
     int status = lua.lua_resume(state, from, arguments, results);
     pthread_setspecific(innermost, entered.outer);
     return status;
+}
+
+/* Each state has a collector of its own. Its number lies in the word that Lua sets aside for the
+ * host, which mod_lua does not use and coroutines inherit. */
+static unsigned collector_of(lua_State *state)
+{
+    return (unsigned)(*(uintptr_t *)lua_getextraspace(state) % MT_COLLECTORS) + 1;
+}
+
+/* The finalizer of an object that nothing refers to, and that asks to be finalized again. */
+static int note_collection(lua_State *state)
+{
+    if (pthread_getspecific(innermost)) {
+        mt_garbage_collected(collector_of(state));
+    }
+    if (lua.lua_getmetatable(state, 1)) {
+        lua.lua_setmetatable(state, 1);
+    }
+    return 0;
+}
+
+static lua_State *wrap_newstate(void)
+{
+    static _Atomic uintptr_t states;
+    lua_State *state = lua.luaL_newstate();
+    if (state) {
+        *(uintptr_t *)lua_getextraspace(state) = states++;
+        lua.lua_createtable(state, 0, 0);
+        lua.lua_createtable(state, 0, 1);
+        lua.lua_pushcclosure(state, note_collection, 0);
+        lua.lua_setfield(state, -2, "__gc");
+        lua.lua_setmetatable(state, -2);
+        lua.lua_settop(state, 0);
+    }
+    return state;
+}
+
+static void note_sample(const void *block, int64_t weight)
+{
+    const entry *running = sees_collections ? pthread_getspecific(innermost) : NULL;
+    if (running) {
+        mt_garbage_may_be(block, collector_of(running->state));
+    }
 }
 
 /* A call's record starts with the place of its function in the state's stack. That stack may be the
@@ -98,32 +150,37 @@ static void *find_function(const char *name)
     return function;
 }
 
+#define FIND(name) ((*(void **)&lua.name = find_function(#name)) != NULL)
+
+/* Only where the name means mod_lua's function to everybody. */
+static bool wrap(const mt_binding *binding)
+{
+    return find_function(binding->name) == dlsym(RTLD_DEFAULT, binding->name) &&
+           !mt_rebind_add(binding, 1);
+}
+
 static void bind(void)
 {
-    static const mt_binding entries[] = {
-        {"lua_pcallk", wrap_pcallk, &lua.lua_pcallk, MT_FROM_ORDINARY},
-        {"lua_resume", wrap_resume, &lua.lua_resume, MT_FROM_ORDINARY}};
+    static const mt_binding call = {"lua_pcallk", wrap_pcallk, &lua.lua_pcallk, MT_FROM_ORDINARY},
+                            resume = {"lua_resume", wrap_resume, &lua.lua_resume, MT_FROM_ORDINARY},
+                            make = {"luaL_newstate", wrap_newstate, &lua.luaL_newstate,
+                                    MT_FROM_ORDINARY};
     const char *identity = find_function("lua_ident");
-    *(void **)&lua.lua_getstack = find_function("lua_getstack");
-    *(void **)&lua.lua_getinfo = find_function("lua_getinfo");
-    if (!identity || !strstr(identity, LUA_VERSION ".") || !lua.lua_getstack || !lua.lua_getinfo ||
-        pthread_key_create(&innermost, NULL)) {
-        return;
-    }
-    for (const mt_binding *at = entries; at < entries + MT_COUNT_OF(entries); at++) {
-        is_bound |=
-            find_function(at->name) == dlsym(RTLD_DEFAULT, at->name) && !mt_rebind_add(at, 1);
-    }
+    sees_calls = identity && strstr(identity, LUA_VERSION ".") && FIND(lua_getstack) &&
+                 FIND(lua_getinfo) && !pthread_key_create(&innermost, NULL) && wrap(&call);
+    sees_collections = sees_calls && wrap(&resume) && FIND(lua_createtable) &&
+                       FIND(lua_pushcclosure) && FIND(lua_setfield) && FIND(lua_getmetatable) &&
+                       FIND(lua_setmetatable) && FIND(lua_settop) && wrap(&make);
 }
 
 static bool start(void)
 {
     static mt_frame_reader reader = {.read = read_frames};
-    if (is_bound) {
+    if (sees_calls) {
         reader.interpreter = lua.lua_getstack;
         mt_stacks_add_reader(&reader);
     }
-    return is_bound;
+    return sees_calls;
 }
 
 #endif
@@ -135,5 +192,6 @@ const mt_runtime mt_lua = {
     .version = LUA_VERSION_MAJOR "." LUA_VERSION_MINOR,
     .bind = bind,
     .start = start,
+    .sampled = note_sample,
 #endif
 };

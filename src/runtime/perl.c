@@ -113,5 +113,6 @@ const mt_runtime mt_perl = {
     .version = MT_VERSION(PERL_REVISION, PERL_VERSION),
     .bind = bind_heap,
     .start = start,
+    .sampled = mt_perl_heap_sampled,
 #endif
 };

@@ -7,7 +7,6 @@
 
 #include "account/account.h"
 #include "account/sampling.h"
-#include "probe/heap.h"
 #include "probe/rebind.h"
 #include "runtime/spares.h"
 
@@ -30,6 +29,7 @@ static struct {
 } real;
 
 static pthread_key_t running; /* the interpreter in which this thread runs a handler */
+static bool is_bound;
 static mt_spares spares;
 
 /* The most values that each interpreter has had left after a handler. */
@@ -43,9 +43,9 @@ typedef struct {
     int64_t new_values; /* by which the handler has raised that record */
 } review;
 
-static void note_sample(const void *block, int64_t weight)
+void mt_perl_heap_sampled(const void *block, int64_t weight)
 {
-    PerlInterpreter *my_perl = pthread_getspecific(running);
+    PerlInterpreter *my_perl = is_bound ? pthread_getspecific(running) : NULL;
     if (my_perl) {
         mt_spares_watch(&spares, (mt_spare){block, weight, .kind = IN_SOME_VARIABLE,
                                             .interpreter = my_perl, .holder = PL_comppad});
@@ -155,7 +155,6 @@ void mt_perl_heap_bind(void)
         {"Perl_call_sv", wrap_call_sv, &real.call, MT_FROM_ORDINARY},
         {"Perl_more_sv", wrap_more_sv, &real.more_heads, MT_FROM_ORDINARY},
         {"Perl_more_bodies", wrap_more_bodies, &real.more_bodies, MT_FROM_ORDINARY}};
-    if (!pthread_key_create(&running, NULL) && !mt_rebind_add(functions, MT_COUNT_OF(functions))) {
-        mt_heap_watch_samples(note_sample);
-    }
+    is_bound =
+        !pthread_key_create(&running, NULL) && !mt_rebind_add(functions, MT_COUNT_OF(functions));
 }

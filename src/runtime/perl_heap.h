@@ -3,7 +3,12 @@
 #ifndef MEMTRACK_RUNTIME_PERL_HEAP_H
 #define MEMTRACK_RUNTIME_PERL_HEAP_H
 
+#include <stdint.h>
+
 /* Before mt_rebind_apply, once Perl is known to be the version of the headers. */
 void mt_perl_heap_bind(void);
+
+/* For mt_runtime.sampled. */
+void mt_perl_heap_sampled(const void *block, int64_t weight);
 
 #endif

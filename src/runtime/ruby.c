@@ -10,6 +10,7 @@
 #endif
 
 #include "account/capture.h"
+#include "account/garbage.h"
 #include "probe/mappings.h"
 #include "probe/stack.h"
 #include "runtime/runtime.h"
@@ -113,6 +114,28 @@ static mt_script_figures read_counters(void)
                                .objects = (int64_t)ruby.rb_gc_stat(objects)};
 }
 
+/* Ruby counts a collection when it begins, by which time the one before has been swept. It has one
+ * heap, and calls nobody when it collects without slowing every allocation. */
+enum { COLLECTOR = 1 };
+
+static void note_collections(void)
+{
+    static mt_word noted;
+    int64_t count = (int64_t)ruby.rb_gc_count();
+    for (int64_t runs = mt_min(count - atomic_exchange(&noted, count), 2); runs > 0; runs--) {
+        mt_garbage_collected(COLLECTOR);
+    }
+}
+
+/* Ruby's state may not be there yet outside a request. */
+static void note_sample(const void *block, int64_t weight)
+{
+    if (ruby.rb_mGC && mt_thread.account) {
+        note_collections();
+        mt_garbage_may_be(block, COLLECTOR);
+    }
+}
+
 static void begin(mt_script_figures *figures)
 {
     if (ruby.rb_mGC) {
@@ -129,6 +152,7 @@ static void end(mt_script_figures *figures)
     if (ruby.rb_mGC) {
         mt_script_figures now = read_counters();
         running_requests--;
+        note_collections();
         figures->gc_runs = now.gc_runs - figures->gc_runs;
         figures->gc_micros = mt_subtract(now.gc_micros, figures->gc_micros);
         figures->objects =
@@ -162,6 +186,7 @@ const mt_runtime mt_ruby = {
 #ifdef HAVE_RUBY
     .version = MT_VERSION(RUBY_API_VERSION_MAJOR, RUBY_API_VERSION_MINOR),
     .start = start,
+    .sampled = note_sample,
     .begin = begin,
     .end = end,
 #endif

@@ -28,6 +28,9 @@ typedef struct {
     void (*bind)(void);
     bool (*start)(void);
 
+    /* Inside the wrapper: a block of malloc's has entered the ledger with this weight. */
+    void (*sampled)(const void *block, int64_t weight);
+
     /* The rest are described in runtimes.h. */
     void (*follow)(void);
     void (*begin)(mt_script_figures *figures);

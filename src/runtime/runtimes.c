@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "probe/heap.h"
+
 static const mt_runtime *const KNOWN[] = {&mt_php, &mt_python, &mt_perl, &mt_lua, &mt_ruby};
 
 enum { SENTENCE_SIZE = 200 };
@@ -41,6 +43,15 @@ static void explain(char *notice, const mt_runtime *runtime)
     }
 }
 
+static void tell_sample(const void *block, int64_t weight)
+{
+    for (const mt_runtime **at = started; *at; at++) {
+        if ((*at)->sampled) {
+            (*at)->sampled(block, weight);
+        }
+    }
+}
+
 const char *mt_runtimes_start(void)
 {
     static char notice[MT_COUNT_OF(KNOWN) * SENTENCE_SIZE];
@@ -54,6 +65,7 @@ const char *mt_runtimes_start(void)
             explain(notice, KNOWN[i]);
         }
     }
+    mt_heap_watch_samples(tell_sample);
     (void)dlerror(); /* ours are not for the next caller to find */
     return *notice ? notice : NULL;
 }

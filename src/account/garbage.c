@@ -1,0 +1,63 @@
+#include "account/garbage.h"
+
+#include "account/account.h"
+
+/* A route that is left with less than this part of its young bytes has shown them to be garbage. */
+enum { DOUBTFUL_PART = 8 };
+
+void mt_garbage_may_be(const void *block, unsigned collector)
+{
+    if (!mt_enter_ledger()) {
+        return;
+    }
+    mt_ledger_entry *entry = mt_ledger_find(&mt_the_ledger, (uintptr_t)block, mt_current_owner());
+    if (entry && !entry->collector) {
+        entry->collector = collector;
+        entry->owner->young_bytes += entry->weight;
+    }
+    mt_leave_ledger();
+}
+
+/* A running request has no mirror. What it still uses says nothing of what it will keep. */
+static void age(mt_ledger_entry *entry)
+{
+    if (entry->has_survived) {
+        entry->collector = 0;
+        entry->owner->young_bytes -= entry->weight;
+        entry->owner->lasted_bytes += entry->weight;
+    }
+    entry->has_survived = entry->owner->mirror != NULL;
+}
+
+void mt_garbage_collected(unsigned collector)
+{
+    if (!mt_enter_ledger()) {
+        return;
+    }
+    for (int i = 1; i <= mt_the_ledger.used; i++) {
+        if (mt_the_ledger.entries[i].collector == collector) {
+            age(&mt_the_ledger.entries[i]);
+        }
+    }
+    mt_leave_ledger();
+}
+
+int64_t mt_garbage_discount(mt_garbage_record *record, const mt_owner *route)
+{
+    int64_t old_bytes = mt_owner_bytes(route) - route->young_bytes;
+    if (!route->young_bytes) {
+        record->is_known |= record->young_bytes > 0;
+        return old_bytes;
+    }
+    record->is_known |=
+        route->lasted_bytes || route->young_bytes < record->young_bytes / DOUBTFUL_PART;
+    if (!record->is_known) {
+        return route->young_bytes > old_bytes ? MT_ABSENT : old_bytes;
+    }
+    int64_t settled_bytes = mt_max(record->young_bytes - route->young_bytes, route->lasted_bytes);
+    double share = (double)route->lasted_bytes / (double)mt_max(settled_bytes, 1);
+    /* A smaller share may be warm-up. If it is a leak, the collections are many enough to show it.
+     */
+    return old_bytes +
+           (share * DOUBTFUL_PART < 1 ? 0 : (int64_t)(share * (double)route->young_bytes));
+}

@@ -1,0 +1,30 @@
+/* Garbage is not a leak.
+ *
+ * A collector waits longer as its heap grows, so beside a leak every route's garbage reaches ever
+ * new highs. A block in such a heap is therefore young until it has outlived two collections after
+ * its request, of which the second began after it was left. A route's young bytes count towards its
+ * growth only in the share in which its earlier ones have lasted. */
+#ifndef MEMTRACK_ACCOUNT_GARBAGE_H
+#define MEMTRACK_ACCOUNT_GARBAGE_H
+
+#include "account/ledger.h"
+
+/* A collector is a number from 1 to this. Two heaps may share one, and then age each other. */
+enum { MT_COLLECTORS = (1 << MT_COLLECTOR_BITS) - 1 };
+
+/* These two take the lock of mt_the_ledger. The first is for a block that this thread has just had
+ * sampled. */
+void mt_garbage_may_be(const void *block, unsigned collector);
+void mt_garbage_collected(unsigned collector);
+
+/* One route's past. It starts zeroed. */
+typedef struct {
+    int64_t young_bytes; /* all that its requests have ever left */
+    bool is_known;       /* enough of those have died or lasted */
+} mt_garbage_record;
+
+/* What the route's owner holds without what will turn out to be garbage, or MT_ABSENT if it is too
+ * early to tell. With the ledger's lock. */
+int64_t mt_garbage_discount(mt_garbage_record *record, const mt_owner *route);
+
+#endif
