@@ -63,7 +63,7 @@ function drawFlame({ figure, boxes, zoomed, chosen }) {
     box.element.setAttribute("x", `${isCaller ? 0 : (box.left - zoomed.left) * scale}%`);
     box.element.setAttribute("width", `${isCaller ? 100 : box.width * scale}%`);
   }
-  figure.querySelector(".readout")?.replaceChildren(chosen.title.split("\n").join(" · "));
+  figure.querySelector(".readout")?.replaceChildren(chosen.title.trim().split("\n").join(" · "));
 }
 
 /** @param {Flame} flame */

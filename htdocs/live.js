@@ -85,16 +85,20 @@ async function refresh() {
 }
 
 // The server says on each page whether, and when, to ask again.
+function refreshSeconds() {
+  return Math.min(Number(document.querySelector("main")?.dataset.refresh ?? 0), 86400);
+}
+
 async function keepRefreshing() {
-  for (let seconds; (seconds = Number(document.querySelector("main")?.dataset.refresh)); ) {
-    await new Promise((resolve) => setTimeout(resolve, Math.min(seconds, 86400) * 1000));
+  while (refreshSeconds()) {
+    await new Promise((resolve) => setTimeout(resolve, refreshSeconds() * 1000));
     if (!document.hidden) {
       await refresh().catch(() => document.getElementById("stale")?.removeAttribute("hidden"));
     }
   }
 }
 
-if (document.querySelector("main[data-refresh]")) {
+if (refreshSeconds()) {
   // Stopping a page that has loaded cancels its Refresh header, which is for those without script.
   addEventListener("load", () => setTimeout(() => window.stop()));
   keepRefreshing();

@@ -3,7 +3,26 @@
 
 #include <string.h>
 
-enum { WORST_IN_SIGHT = 6, TRACES_IN_SIGHT = 8 };
+enum { REQUESTS_IN_SIGHT = 6 };
+
+/* The requests that a section shows. Unless it is asked for in full, the overview has the first
+ * few routes once each, so that one heavy route does not fill it. */
+static mt_list *in_sight(apr_pool_t *pool, const mt_page *page, const char *section,
+                         const mt_list *requests, size_t route_id_offset)
+{
+    mt_list *shown = apr_array_make(pool, REQUESTS_IN_SIGHT, requests->elt_size);
+    apr_table_t *routes = apr_table_make(pool, REQUESTS_IN_SIGHT);
+    for (int i = 0; i < requests->nelts; i++) {
+        const char *request = mt_list_item(requests, i);
+        const char *id = *(const char *const *)(request + route_id_offset);
+        bool is_new = page->route || !id || !apr_table_get(routes, id);
+        if (mt_html_is_in_full(page, section) || (is_new && shown->nelts < REQUESTS_IN_SIGHT)) {
+            memcpy(apr_array_push(shown), request, (size_t)requests->elt_size);
+            apr_table_setn(routes, id ? id : "", "");
+        }
+    }
+    return shown;
+}
 
 /* A measure has a column if some request has a figure for it. */
 static bool has_column(const mt_list *requests, mt_measure measure)
@@ -54,12 +73,12 @@ void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *wor
         }
     }
     mt_puts(out, "<th>Duration<th>Status<th>Process<th>Time</thead>\n");
-    int shown = mt_html_shown(page, "worst", worst->nelts, WORST_IN_SIGHT);
-    for (int i = 0; i < shown; i++) {
-        write_worst_row(out, page, worst, mt_list_item(worst, i));
+    const mt_list *shown = in_sight(out->pool, page, "worst", worst, offsetof(mt_worst, route_id));
+    MT_EACH (const mt_worst, request, shown) {
+        write_worst_row(out, page, worst, request);
     }
     mt_puts(out, "</table></div>");
-    mt_html_show_all(out, page, "worst", shown, worst->nelts);
+    mt_html_show_all(out, page, "worst", shown->nelts, worst->nelts);
     mt_puts(out, "</section>\n");
 }
 
@@ -93,7 +112,8 @@ static const mt_span *heaviest_span(const mt_list *spans, int64_t bytes)
 
 typedef struct {
     const mt_page *page;
-    const mt_trace *highest;
+    const mt_trace *first;
+    int64_t highest_bytes;
 } trace_list;
 
 static void write_trace(const mt_output *out, const void *item, const void *context)
@@ -104,10 +124,10 @@ static void write_trace(const mt_output *out, const void *item, const void *cont
     mt_html(out,
             "<details id=trace-%" APR_INT64_T_FMT "-%" APR_INT64_T_FMT " class=trace%s>"
             "<summary><span>",
-            trace->time, trace->micros, trace == list->highest ? " open" : "");
+            trace->time, trace->micros, list->page->route && trace == list->first ? " open" : "");
     mt_html_request(out, list->page, trace->method, trace->url, trace->route_id);
     mt_html(out, "</span> <b>%s", MT_AS_BYTES(trace->peak_bytes));
-    mt_html_bar(out, trace->peak_bytes, list->highest->peak_bytes);
+    mt_html_bar(out, trace->peak_bytes, list->highest_bytes);
     mt_puts(out, "</b> <span class=muted>");
     if (heaviest) {
         mt_puts(out, "mostly in ");
@@ -133,18 +153,21 @@ void mt_html_traces(const mt_output *out, const mt_page *page)
     if (!traces->nelts) {
         return;
     }
-    /* The snapshot's first is the newest, which is the one that a developer has just asked for. */
-    mt_list others = mt_html_slice(traces, 1, traces->nelts);
-    mt_list_sort_down(&others, offsetof(mt_trace, peak_bytes));
-    const mt_trace *first = mt_list_item(traces, 0);
-    bool is_highest = !others.nelts || first->peak_bytes >= first[1].peak_bytes;
-    trace_list list = {page, is_highest ? first : first + 1};
-    mt_list shown =
-        mt_html_slice(traces, 0, mt_html_shown(page, "traces", traces->nelts, TRACES_IN_SIGHT));
-    mt_html_section(out, "traces", "Traces", "the latest, and then the others by their peak");
+    /* The newest is the one that a developer has just asked for, so on its route it stays first. */
+    mt_list ranked = mt_html_slice(traces, page->route ? 1 : 0, traces->nelts);
+    mt_list_sort_down(&ranked, offsetof(mt_trace, peak_bytes));
+    const mt_list *shown =
+        in_sight(out->pool, page, "traces", traces, offsetof(mt_trace, route_id));
+    trace_list list = {page, mt_list_item(shown, 0), 0};
+    MT_EACH (const mt_trace, trace, shown) {
+        list.highest_bytes = mt_max(list.highest_bytes, trace->peak_bytes);
+    }
+    mt_html_section(out, "traces", "Traces",
+                    page->route ? "the latest, and then the others by their peak"
+                                : "single requests taken apart, by their peak");
     mt_puts(out, "<div class=\"card traces\">\n");
-    mt_html_each(out, &shown, write_trace, &list);
+    mt_html_each(out, shown, write_trace, &list);
     mt_puts(out, "</div>");
-    mt_html_show_all(out, page, "traces", shown.nelts, traces->nelts);
+    mt_html_show_all(out, page, "traces", shown->nelts, traces->nelts);
     mt_puts(out, "</section>\n");
 }

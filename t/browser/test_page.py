@@ -10,6 +10,7 @@ from selenium.webdriver.common.keys import Keys
 from support import paths
 from support.browser import (PHONE, find, is_in_sight, leave, link, resize, set_scheme,
                              set_scripts, texts, until)
+from support.process import wait_for
 
 CONF = """MemTrackAdmin On
           MemTrackAppReports On
@@ -84,6 +85,50 @@ def test_the_first_sentence_is_the_answer(overview, server):
     assert "/habit/heap/fatal" in find(overview, "#deaths").text
     assert str(now["children"][0]["pid"]) in find(overview, "#children").text
     assert texts(overview, "#worst td code")[0] == "/habit/heap?bytes="
+
+
+def test_the_line_is_in_the_answer_the_table_and_the_routes_page(overview, server):
+    def has_culprit():
+        server.load(["/habit/leak?bytes=20000"], 50)
+        return server.snapshot().route("/habit/leak")["culprits"]
+    line = wait_for(has_culprit, "the culprit")[0]["location"].rpartition("/")[2]
+    overview.refresh()
+    assert line.startswith("mod_habits.c:") and line in find(overview, "h1").text
+    assert find(overview, "#answer .location").text.endswith(line)
+    assert find(overview, "#routes td.source").text.endswith(f"{line}\nmodule mod_habits.so")
+    search(overview, line)
+    assert routes(overview) == ["/habit/leak"]
+    click(overview, "/habit/leak")
+    assert re.search(rf"leak_heap this line\s.*{line}", find(overview, "#answer .own").text)
+    assert "ap_run_handler" in find(overview, "#answer ol").text
+    assert "THE LEAK" not in overview.page_source
+
+
+def test_a_route_is_not_ok_until_it_is_judged(overview):
+    rows = dict(zip(routes(overview), texts(overview, "#routes td.verdict")))
+    assert rows["/habit/pool"].startswith("ok")
+    assert re.fullmatch(r"too early\nneeds \d+ more", rows["/habit/ok/app"])
+    click(overview, "/habit/ok/app")
+    assert "too early to tell whether it leaks" in find(overview, "#answer").text
+
+
+def test_a_reload_is_followed_until_the_leak_is_fixed(page, httpd):
+    server = httpd()
+
+    def see_with_traffic(size, words):
+        def is_said():
+            server.load([f"/habit/leak?bytes={size}"], 200)
+            page.get(server.url())
+            return words in find(page, "#findings").text
+        wait_for(is_said, words)
+    see_with_traffic(20000, "growing\nGET /habit/leak")
+    server.graceful()
+    see_with_traffic(20000, "Still leaking.")
+    server.graceful()
+    page.get(server.url())
+    assert "too early to tell whether the leak is fixed" in find(page, "#answer").text
+    see_with_traffic(0, "fixed GET /habit/leak")
+    assert texts(page, "#routes td .badge") == ["fixed"]
 
 
 def test_the_policy_is_strict_and_nothing_else_is_loaded(overview, server):
@@ -195,15 +240,18 @@ def test_each_line_of_a_chart_is_in_its_key(overview, server):
 
 
 def test_what_is_left_out_is_a_click_away(overview, server):
-    click(overview, f"Show {len(server.snapshot()['worst']) - 6} more")
+    shown = texts(overview, "#worst td code")
+    assert len(shown) == len(set(shown))
+    click(overview, f"Show {len(server.snapshot()['worst']) - len(shown)} more")
     assert len(texts(overview, "#worst tbody tr")) == len(server.snapshot()["worst"])
     link(overview, "Legend").click()
     until(overview, lambda: "grew a worker" in find(overview, "#legend").text)
 
 
 def test_traces_are_told_apart_and_open_at_the_heavy_part(overview):
-    latest, highest = texts(overview, ".trace > summary")
-    assert "mostly in /habit/pool/light" in latest and "mostly in /habit/heap/heavy" in highest
+    highest, lowest = texts(overview, ".trace > summary")
+    assert "mostly in /habit/pool/light" in lowest and "mostly in /habit/heap/heavy" in highest
+    find(overview, ".trace > summary > b").click()
     heavy = find(overview, "#traces .heavy")
     assert "/habit/heap/heavy" in heavy.text
     heavy.find_element(By.XPATH, "ancestor::div[@class='branch'][1]/../summary").click()

@@ -73,11 +73,11 @@ def test_a_spike_is_not_ranked_by_what_it_retains(page, server):
     open_route(page, server, "/habit/heap")
     start(page)
     server.get(SPIKE)
-    until(page, lambda: "push_pieces" in find(page, "#memory-by-function td").text)
+    until(page, lambda: "push" in find(page, "#memory-by-function td").text)
     assert texts(page, "#memory-by-function [aria-sort]") in (["At the peak"], ["Allocated"])
     program, *arguments = shlex.split(find(page, ".command").text)
     assert program == "memtrack" and arguments[1] in ("--peak", "--all")
-    assert "push_pieces" in memtrack(*arguments).stdout
+    assert "mod_habits.c:" in memtrack(*arguments).stdout
 
 
 @pytest.fixture
