@@ -36,7 +36,7 @@ mod_memtrack_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
 mod_memtrack_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,now
 # An unwinder of its own: the shared one calls malloc with its lock held, and libunwind replaces it.
 mod_memtrack_la_LDFLAGS += -Wc,-static-libgcc
-mod_memtrack_la_LIBADD = libserver.la libcommon.la libcore.la libbase.la
+mod_memtrack_la_LIBADD = libserver.la libcommon.la libagent.la libcore.la libbase.la
 mod_memtrack_la_SOURCES = mod_memtrack.c
 
 if HAVE_TOOL
@@ -52,6 +52,7 @@ include src/account/build.am
 include src/probe/build.am
 include src/runtime/build.am
 include src/growth/build.am
+include src/agent/build.am
 include src/model/build.am
 include src/store/build.am
 include src/format/build.am

@@ -89,6 +89,19 @@ MT_RUNTIME([LUA], [Lua], [$PKG_CONFIG --cflags lua5.3 2>/dev/null || $PKG_CONFIG
 MT_RUNTIME([RUBY], [Ruby], [$PKG_CONFIG --cflags ruby], [ruby/ruby.h ruby/version.h],
     [RUBY_API_VERSION_MAJOR == 3], [ruby-dev, 3.0 or later])
 
+# The agents.
+runtime_folder=$("$APXS" -q RUNTIMEDIR)
+AC_DEFINE_UNQUOTED([MT_DEFAULT_SOCKET], ["$runtime_folder/memtrack.sock"],
+    [Where this httpd has the agents' socket, unless it is told otherwise])
+AC_ARG_WITH([phpextensiondir],
+    [AS_HELP_STRING([--with-phpextensiondir=DIR],
+        [where the PHP extension goes @<:@PHP's own extensions; LIBDIR/php with --prefix@:>@])],
+    [phpextensiondir=$withval],
+    [AS_IF([test "$prefix" = NONE], [phpextensiondir=$(php-config --extension-dir 2>/dev/null)])])
+AC_SUBST([phpextensiondir], [${phpextensiondir:-'${libdir}/php'}])
+AS_IF([test "$have_PHP" = no], [left_out="$left_out
+    the PHP extension for php-fpm, and WordPress's route names (need php-dev, 8.1 or later)"])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "httpd/application_names.h"
 #include "httpd/backends/departures.h"
 #include "httpd/backends/socket.h"
 #include "httpd/child.h"
@@ -60,6 +61,9 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     /* Requests are still closed while pchild goes, so what they need comes from its parent. */
     mt_self.probes =
         mt_probes_start(s->process->pool, mt_global.intercept, &events, &slot->pool_block_bytes);
+    if (mt_self.probes.states.heap) {
+        mt_application_names_start();
+    }
     explain_probes(s);
     apr_pool_pre_cleanup_register(pchild, NULL, exit_in_order);
 

@@ -42,12 +42,27 @@ static mt_shape wanted_shape(void)
                       mt_min(threads + SPARE_RUNNING_SLOTS, MOST_RUNNING_SLOTS)};
 }
 
-/* Old children keep their own mapping of a segment that is replaced. */
-static apr_status_t find_segment(server_rec *s)
+static retained_segment *retained_across_restarts(void)
 {
     const char *key = "mod_memtrack-segment-" VERSION;
     retained_segment *retained = ap_retained_data_get(key);
-    retained = retained ? retained : ap_retained_data_create(key, sizeof *retained);
+    return retained ? retained : ap_retained_data_create(key, sizeof *retained);
+}
+
+void mt_parent_disown(void)
+{
+    retained_segment *retained = retained_across_restarts();
+    mt_shared = NULL;
+    if (retained->memory) {
+        apr_shm_destroy(retained->memory);
+        retained->memory = NULL;
+    }
+}
+
+/* Old children keep their own mapping of a segment that is replaced. */
+static apr_status_t find_segment(server_rec *s)
+{
+    retained_segment *retained = retained_across_restarts();
     mt_shape shape = wanted_shape();
     if (retained->memory && memcmp(&shape, &retained->segment.shape, sizeof shape) != 0) {
         ap_log_error(APLOG_MARK, APLOG_NOTICE, 0, s,

@@ -11,4 +11,7 @@ void mt_parent_child_status(server_rec *s, pid_t pid, ap_generation_t generation
                             mpm_child_status status);
 int mt_parent_monitor(apr_pool_t *pool, server_rec *s);
 
+/* In a fork of the parent that is to have no part in the segment. */
+void mt_parent_disown(void);
+
 #endif

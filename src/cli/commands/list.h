@@ -20,7 +20,10 @@
     X(soak, "Send requests to a URL, and say leak or plateau")       \
     X(check, "Compare a server with limits or a saved baseline")
 
-#define MT_SUBCOMMANDS(X) MT_PROFILE_SUBCOMMANDS(X) MT_SERVER_SUBCOMMANDS(X)
+#define MT_SUBCOMMANDS(X)     \
+    MT_PROFILE_SUBCOMMANDS(X) \
+    MT_SERVER_SUBCOMMANDS(X)  \
+    X(run, "Run gunicorn or puma with an agent that measures its requests")
 
 #define MT_DECLARE_SUBCOMMAND(name, summary) mt_command mt_##name##_command;
 MT_SUBCOMMANDS(MT_DECLARE_SUBCOMMAND)

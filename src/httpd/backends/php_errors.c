@@ -1,6 +1,7 @@
 #include "httpd/backends/php_errors.h"
 
 #include "httpd/diagnosis.h"
+#include "httpd/server.h"
 
 /* Other modules' messages quote URLs and headers, in which a client can write anything. */
 static bool carries_script_errors(int module_index)
@@ -19,7 +20,8 @@ void mt_php_errors_read(const ap_errorlog_info *info, const char *message)
 {
     const request_rec *r = info->r;
     mt_php_error error;
-    if (!r || !mt_bound_request() || r != mt_bound_request()->progress.answering ||
+    /* A mod_wsgi daemon has no segment, and its accounts are an agent's. */
+    if (!r || !mt_shared || !mt_bound_request() || r != mt_bound_request()->progress.answering ||
         info->level > APLOG_WARNING || !carries_script_errors(info->module_index) ||
         !mt_php_error_parse(message, &error)) {
         return;

@@ -1,0 +1,199 @@
+/* The PHP extension "memtrack". It works only in php-fpm: mod_php is measured by the module, and
+ * the command line has no requests. */
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include <php.h>
+
+#include <SAPI.h>
+#include <ext/standard/info.h>
+
+#include "agent/agent.h"
+#include "agent/php/hiding.h"
+#include "agent/php/pool.h"
+#include "probe/rebind_one.h"
+#include "runtime/php.h"
+#include "runtime/wordpress.h"
+
+static struct {
+    bool is_fpm, is_started;
+    bool sees_waiting; /* the wrappers below are in force */
+    const char *obstacle;
+    zend_result (*after_startup)(void);
+    zif_handler finish_request;
+    int (*accept)(int, struct sockaddr *, socklen_t *);
+    ssize_t (*read)(int, void *, size_t);
+} self;
+
+static void close_request(void)
+{
+    if (mt_agent_close()) {
+        (void)raise(SIGQUIT); /* what php-fpm sends to a worker that is to finish and go */
+    }
+}
+
+/* PHP gives its heap back after an extension's last hook, and only then is the worker's size its
+ * own. So a request is closed when the worker turns to wait for the next. */
+
+static int wrap_accept(int listener, struct sockaddr *address, socklen_t *size)
+{
+    if (mt_agent_has_stopped()) {
+        close_request();
+    }
+    return self.accept(listener, address, size);
+}
+
+static ssize_t wrap_read(int file, void *buffer, size_t size)
+{
+    if (mt_agent_has_stopped()) {
+        close_request();
+    }
+    return self.read(file, buffer, size);
+}
+
+static void name_route(void)
+{
+    char route[MT_WIRE_ROUTE_SIZE];
+    if (mt_wordpress_route(route, sizeof route)) {
+        mt_agent_name(route);
+    }
+}
+
+static void start_worker(void)
+{
+    static const mt_binding waits[] = {{"accept", wrap_accept, &self.accept, MT_FROM_ANY},
+                                       {"read", wrap_read, &self.read, MT_FROM_ANY}};
+    const char *name = mt_fpm_pool_name();
+    self.obstacle = mt_agent_start(INI_STR("memtrack.socket"));
+    self.sees_waiting = mt_rebind_one(zend_memory_usage, waits, MT_COUNT_OF(waits));
+    mt_php_watch_scripts(name_route);
+    self.is_started = true;
+    mt_agent_introduce(MT_PHP_FPM, name, mt_fpm_max_children(name), 1);
+}
+
+/* php-fpm ends its workers with SIGTERM when it stops or reloads. That is no death. */
+static void leave_at_signal(int number)
+{
+    sigset_t only;
+    mt_agent_say_goodbye();
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    (void)signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    (void)raise(number);
+}
+
+static void watch_for_termination(void)
+{
+#ifdef ZEND_SIGNALS
+    /* PHP has caught the signal already, and fills this table anew for each request. */
+    zend_signal_entry_t *entry = &SIGG(handlers)[SIGTERM - 1];
+    if (entry->handler == (void *)SIG_DFL) {
+        *entry = (zend_signal_entry_t){.handler = leave_at_signal};
+    }
+#else
+    if (!self.is_started) {
+        (void)signal(SIGTERM, leave_at_signal);
+    }
+#endif
+}
+
+static PHP_RINIT_FUNCTION(memtrack)
+{
+    if (!self.is_fpm) {
+        return SUCCESS;
+    }
+    watch_for_termination();
+    if (!self.is_started) {
+        start_worker();
+    }
+    mt_agent_open(mt_fpm_ticket());
+    return SUCCESS;
+}
+
+static ZEND_MODULE_POST_ZEND_DEACTIVATE_D(memtrack)
+{
+    mt_agent_stop(SG(sapi_headers).http_response_code);
+    if (!self.sees_waiting) {
+        close_request();
+    }
+    return SUCCESS;
+}
+
+static ZEND_NAMED_FUNCTION(finish_request)
+{
+    mt_agent_linger();
+    self.finish_request(INTERNAL_FUNCTION_PARAM_PASSTHRU);
+}
+
+/* Once every other extension has started. */
+static void join_fpm(void)
+{
+    zend_internal_function *function =
+        zend_hash_str_find_ptr(CG(function_table), ZEND_STRL("fastcgi_finish_request"));
+    if (function) {
+        self.finish_request = function->handler;
+        function->handler = finish_request;
+    }
+    mt_fpm_hide_ticket();
+}
+
+static zend_result after_startup(void)
+{
+    join_fpm();
+    return self.after_startup ? self.after_startup() : SUCCESS;
+}
+
+PHP_INI_BEGIN()
+PHP_INI_ENTRY("memtrack.socket", MT_DEFAULT_SOCKET, PHP_INI_SYSTEM, NULL)
+PHP_INI_END()
+
+static PHP_MINIT_FUNCTION(memtrack)
+{
+    REGISTER_INI_ENTRIES();
+    self.is_fpm = !strcmp(sapi_module.name, "fpm-fcgi");
+    if (self.is_fpm && php_get_module_initialized()) {
+        join_fpm(); /* in a worker, by its pool's own "php_admin_value[extension]" */
+    }
+    else if (self.is_fpm) {
+        self.after_startup = zend_post_startup_cb;
+        zend_post_startup_cb = after_startup;
+        pthread_atfork(mt_fpm_read_pools, NULL, NULL);
+    }
+    return SUCCESS;
+}
+
+static PHP_MSHUTDOWN_FUNCTION(memtrack)
+{
+    mt_agent_close(); /* a worker's last request has no next to wait for */
+    UNREGISTER_INI_ENTRIES();
+    return SUCCESS;
+}
+
+static PHP_MINFO_FUNCTION(memtrack)
+{
+    const char *state = !self.is_fpm          ? "no, since this is not php-fpm"
+                        : !mt_agent_is_open() ? "no, since httpd gave it no ticket"
+                        : self.obstacle       ? self.obstacle
+                                              : "yes";
+    php_info_print_table_start();
+    php_info_print_table_row(2, "Version", PACKAGE_VERSION);
+    php_info_print_table_row(2, "This request is measured", state);
+    php_info_print_table_end();
+    DISPLAY_INI_ENTRIES();
+}
+
+static zend_module_entry memtrack_module_entry = {STANDARD_MODULE_HEADER,
+                                                  "memtrack",
+                                                  NULL,
+                                                  PHP_MINIT(memtrack),
+                                                  PHP_MSHUTDOWN(memtrack),
+                                                  PHP_RINIT(memtrack),
+                                                  NULL,
+                                                  PHP_MINFO(memtrack),
+                                                  PACKAGE_VERSION,
+                                                  NO_MODULE_GLOBALS,
+                                                  ZEND_MODULE_POST_ZEND_DEACTIVATE_N(memtrack),
+                                                  STANDARD_MODULE_PROPERTIES_EX};
+
+ZEND_GET_MODULE(memtrack)

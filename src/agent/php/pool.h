@@ -1,0 +1,16 @@
+/* What php-fpm does not tell an extension: which pool a worker is in, and how large that may get.
+ */
+#ifndef MEMTRACK_AGENT_PHP_POOL_H
+#define MEMTRACK_AGENT_PHP_POOL_H
+
+/* In the master, before it forks. The first call that finds it running reads its configuration,
+ * which a worker may have no right to. */
+void mt_fpm_read_pools(void);
+
+/* In a worker. */
+const char *mt_fpm_pool_name(void);
+
+/* 0 if it is not known. */
+int mt_fpm_max_children(const char *pool_name);
+
+#endif

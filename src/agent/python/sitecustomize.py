@@ -1,0 +1,44 @@
+"""Python imports this as it starts, since "memtrack run" puts its folder on PYTHONPATH.
+
+It waits for gunicorn's master to be imported, and changes nothing in any other program.
+"""
+
+import os
+import sys
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+class GunicornWatch:
+    """An import finder that finds nothing."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name != "gunicorn.arbiter":
+            return
+        # A new list, since the import under way is going through the old one.
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        sys.path.insert(0, FOLDER)
+        try:
+            import memtrack_gunicorn
+            memtrack_gunicorn.install()
+        except Exception as error:
+            print(f"memtrack: gunicorn is not measured: {error!r}", file=sys.stderr)
+        finally:
+            sys.path.remove(FOLDER)
+
+
+def step_aside() -> None:
+    """Leaves the path, and runs the sitecustomize that this one hides, if there is one."""
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != FOLDER]
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, this)
+
+
+sys.meta_path.insert(0, GunicornWatch())
+step_aside()

@@ -1,0 +1,20 @@
+/* What each route keeps in a worker that cannot see the table. The worker has rows of its own, and
+ * each record tells the collector which route one of them stands for. Any thread, between
+ * mt_enter and mt_leave. */
+#ifndef MEMTRACK_AGENT_ROWS_H
+#define MEMTRACK_AGENT_ROWS_H
+
+#include "account/account.h"
+#include "base/wire.h"
+
+/* Once in each worker, after the core has started. False without memory. */
+bool mt_rows_start(void);
+
+/* A request has ended, whose route has this hash. Its route takes over what it still holds, and
+ * the record is given all that it says about kept bytes. */
+void mt_rows_take(mt_account *account, uint64_t route_hash, mt_wire_record *record);
+
+/* The collector may have missed something, so every share goes to it again. */
+void mt_rows_resend(void);
+
+#endif

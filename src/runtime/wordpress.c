@@ -1,0 +1,226 @@
+#include "runtime/wordpress.h"
+
+#ifdef HAVE_PHP
+
+#include <fnmatch.h>
+
+#include <php.h>
+
+#include "runtime/php.h"
+#include "runtime/runtime.h"
+
+#undef snprintf /* PHP has its own, which is not linked */
+
+enum { LONGEST_PATH = 255 }; /* of a REST request, or a pattern for one */
+
+static struct {
+    MT_POINTER_TO(executor_globals);
+    MT_POINTER_TO(zend_hash_str_find);
+} php;
+
+/* Each of these takes and gives NULL for what is not there, or is of another type. */
+
+static zval *entry(const HashTable *table, const char *key)
+{
+    zval *value = table ? php.zend_hash_str_find(table, key, strlen(key)) : NULL;
+    if (value) {
+        ZVAL_DEINDIRECT(value);
+        ZVAL_DEREF(value);
+    }
+    return value;
+}
+
+static HashTable *as_array(const zval *value)
+{
+    return value && Z_TYPE_P(value) == IS_ARRAY ? Z_ARRVAL_P(value) : NULL;
+}
+
+static const char *as_text(const zval *value)
+{
+    return value && Z_TYPE_P(value) == IS_STRING ? Z_STRVAL_P(value) : NULL;
+}
+
+static zval *global(const char *name)
+{
+    return entry(&php.executor_globals->symbol_table, name);
+}
+
+static zval *property(const zval *object, const char *name)
+{
+    bool is_object = object && Z_TYPE_P(object) == IS_OBJECT;
+    const zval *known = is_object ? entry(&Z_OBJCE_P(object)->properties_info, name) : NULL;
+    const zend_property_info *info = known ? Z_PTR_P(known) : NULL;
+    if (!info || info->flags & ZEND_ACC_STATIC || info->offset < OBJ_PROP_TO_OFFSET(0) ||
+        info->offset >= OBJ_PROP_TO_OFFSET(Z_OBJCE_P(object)->default_properties_count)) {
+        return NULL;
+    }
+    zval *value = OBJ_PROP(Z_OBJ_P(object), info->offset);
+    ZVAL_DEREF(value);
+    return value;
+}
+
+static bool is_defined(const char *constant)
+{
+    return entry(php.executor_globals->zend_constants, constant) != NULL;
+}
+
+static const char *after(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) ? NULL : text + strlen(start);
+}
+
+/* admin-ajax.php and admin-post.php run a hook named after the action, wherever that came from. */
+static const char *action_run(const HashTable *hooks_run, const char *prefix)
+{
+    zend_string *hook;
+    ZEND_HASH_FOREACH_STR_KEY((HashTable *)hooks_run, hook)
+    {
+        const char *action = hook ? after(ZSTR_VAL(hook), prefix) : NULL;
+        if (action && entry(as_array(global("wp_filter")), ZSTR_VAL(hook))) {
+            const char *for_visitors = after(action, "nopriv_");
+            return for_visitors ? for_visitors : action;
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+    return NULL;
+}
+
+/* What follows the group that `pattern` starts with. */
+static const char *group_end(const char *pattern)
+{
+    int depth = 0;
+    bool is_in_class = false;
+    do {
+        if (*pattern == '\\' && pattern[1]) {
+            pattern++;
+        }
+        else if (*pattern == '[' || *pattern == ']') {
+            is_in_class = *pattern == '[';
+        }
+        else if (!is_in_class) {
+            depth += (*pattern == '(') - (*pattern == ')');
+        }
+    } while (*++pattern && depth);
+    return pattern + strspn(pattern, "?*+");
+}
+
+/* Writes "/posts/(?P<id>\d+)" as a glob, or as "/posts/{id}". Returns its plain characters. */
+static int rewrite(const char *pattern, bool as_glob, char out[LONGEST_PATH + 1])
+{
+    int length = 0, plain = 0;
+    while (*pattern && length < LONGEST_PATH) {
+        if (*pattern != '(') {
+            pattern += *pattern == '\\' && pattern[1];
+            out[length++] = *pattern++;
+            plain++;
+            continue;
+        }
+        const char *end = group_end(pattern), *name = memchr(pattern, '<', end - pattern);
+        size_t room = LONGEST_PATH + 1 - length;
+        length +=
+            as_glob ? snprintf(out + length, room, "*")
+            : name  ? snprintf(out + length, room, "{%.*s}", (int)strcspn(name + 1, ">"), name + 1)
+                    : snprintf(out + length, room, "{name}");
+        pattern = end;
+    }
+    out[mt_min(length, LONGEST_PATH)] = '\0';
+    return plain;
+}
+
+/* WordPress keeps no note of the endpoint that it chose. Of those whose plain parts fit, this is
+ * the one that has most of them. */
+static const char *rest_endpoint(void)
+{
+    const char *asked =
+        as_text(entry(as_array(property(global("wp"), "query_vars")), "rest_route"));
+    HashTable *endpoints = as_array(property(global("wp_rest_server"), "endpoints"));
+    char path[LONGEST_PATH + 1], glob[LONGEST_PATH + 1];
+    int length = asked && endpoints ? snprintf(path, sizeof path, "%s", asked) : 0;
+    if (length <= 0 || length > LONGEST_PATH) {
+        return NULL;
+    }
+    while (length > 1 && path[length - 1] == '/') {
+        path[--length] = '\0';
+    }
+    const char *best = NULL;
+    int most_plain = 0;
+    zend_string *key;
+    ZEND_HASH_FOREACH_STR_KEY(endpoints, key)
+    {
+        const char *pattern = key ? ZSTR_VAL(key) : "";
+        int plain =
+            strncasecmp(pattern, path, strcspn(pattern, "(\\")) ? 0 : rewrite(pattern, true, glob);
+        if (plain > most_plain && !fnmatch(glob, path, FNM_CASEFOLD)) {
+            best = pattern;
+            most_plain = plain;
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+    return best;
+}
+
+/* Writes a name under the site's own folder, which is where its index.php is. */
+static void name_in_site(char *out, size_t size, const char *start, const char *rest)
+{
+    const char *script = as_text(entry(as_array(global("_SERVER")), "SCRIPT_NAME"));
+    const char *index = script ? strstr(script, "/index.php") : NULL;
+    (void)snprintf(out, size, "%.*s%s%s", index ? (int)(index - script) : 0, index ? script : "",
+                   start, rest);
+}
+
+static bool is_search(void)
+{
+    const zval *flag = property(global("wp_the_query"), "is_search");
+    return flag && Z_TYPE_P(flag) == IS_TRUE && !is_defined("WP_ADMIN");
+}
+
+/* The layouts are those of the headers. */
+static bool finds_php(void)
+{
+    static bool has_looked, has_found;
+    if (!has_looked) {
+        has_looked = true;
+        has_found =
+            mt_php_is_known() && MT_FIND(php, executor_globals) && MT_FIND(php, zend_hash_str_find);
+    }
+    return has_found;
+}
+
+bool mt_wordpress_route(char *out, size_t size)
+{
+    const HashTable *hooks_run = finds_php() ? as_array(global("wp_actions")) : NULL;
+    if (!hooks_run) {
+        return false;
+    }
+    const char *action = is_defined("DOING_AJAX") ? action_run(hooks_run, "wp_ajax_")
+                         : is_defined("WP_ADMIN") ? action_run(hooks_run, "admin_post_")
+                                                  : NULL;
+    const char *endpoint = is_defined("REST_REQUEST") ? rest_endpoint() : NULL;
+    if (action) {
+        (void)snprintf(out, size, "?action=%s", action);
+    }
+    else if (endpoint) {
+        char name[LONGEST_PATH + 1];
+        rewrite(endpoint, false, name);
+        name_in_site(out, size, "/wp-json", name);
+    }
+    else if (is_defined("DOING_CRON")) {
+        (void)snprintf(out, size, "?doing_wp_cron");
+    }
+    else if (is_search()) {
+        name_in_site(out, size, "/?s=", "{search}");
+    }
+    else {
+        return false;
+    }
+    return true;
+}
+
+#else
+
+bool mt_wordpress_route(char *out, size_t size)
+{
+    return false;
+}
+
+#endif
