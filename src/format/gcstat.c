@@ -6,14 +6,17 @@
 
 #define NAME(name, type, member) "," #name
 #define MEASURE_NAME(constant, name, unit, source, title, meaning) "," #name
-static const char NAMES[] = MT_GCSTAT_COLUMNS(NAME) MT_MEASURES(MEASURE_NAME) "\n";
+static const char NAMES[] =
+    MT_GCSTAT_COLUMNS(NAME) MT_MEASURES(MEASURE_NAME) MT_GCSTAT_LAST_COLUMNS(NAME) "\n";
 
 /* Guards and doubled quotes at most double a text; no other cell is longer than a time. */
 #define CELL_SIZE(name, type, member) char name[MT_LOG_TIME_LENGTH + 1];
 struct longest_line {
     MT_GCSTAT_COLUMNS(CELL_SIZE)
     char measures[MT_MEASURE_COUNT][MT_LOG_NUMBER_LENGTH + 1];
+    MT_GCSTAT_LAST_COLUMNS(CELL_SIZE)
     mt_route_key texts[2];
+    char backends[2][MT_BACKEND_SIZE];
 };
 _Static_assert(sizeof(struct longest_line) <= MT_GCSTAT_LINE_SIZE, "a line must fit");
 _Static_assert(sizeof NAMES <= MT_GCSTAT_LINE_SIZE, "the header must fit");
@@ -65,6 +68,7 @@ MT_HOT size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *rec
         at = mt_log_number(at, record->values[measure]);
         *at++ = ',';
     }
-    at[-1] = '\n';
+    at = *record->backend ? put_text(at, record->backend) : at;
+    *at++ = '\n';
     return (size_t)(at - out);
 }

@@ -27,6 +27,9 @@ enum { MT_GCSTAT_LINE_SIZE = 2048 };
     X(spike, flag, spike)                    \
     X(greedy, flag, greedy)
 
+/* These follow the measures. A piped log has no header, so no column may ever move. */
+#define MT_GCSTAT_LAST_COLUMNS(X) X(backend, text, backend)
+
 /* In a text, an apostrophe goes before a character that could start a formula: at the start, and
  * after a semicolon, where many spreadsheets start a new cell. An apostrophe there gets one too,
  * so that a reader removes exactly one from each such place. */

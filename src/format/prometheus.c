@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include <apr_hash.h>
 #include <apr_strings.h>
 
 #include "format/json.h"
@@ -24,7 +25,8 @@ typedef struct {
 #define AT(member) offsetof(mt_snapshot, member)
 static const figure server_figures[] = {
     {"requests_total", "counter", "Requests recorded", AT(server.requests)},
-    {"deaths_total", "counter", "Children that were killed or crashed", AT(server.deaths)},
+    {"deaths_total", "counter", "Children and backends' workers that were killed or crashed",
+     AT(server.deaths)},
     {"displaced_routes_total", "counter", "Routes that lost their row to another",
      AT(server.displaced_routes)},
     {"app_reports_refused_total", "counter", "Malformed or oversized Memtrack-Report headers",
@@ -33,6 +35,8 @@ static const figure server_figures[] = {
      AT(server.dropped_messages)},
     {"dropped_log_lines_total", "counter", "Log lines that the collector could not write",
      AT(server.dropped_log_lines)},
+    {"agent_messages_refused_total", "counter", "Messages from agents that were refused",
+     AT(server.agent_messages_refused)},
     {"routes", "gauge", "Rows in the table", AT(server.routes)},
     {"growing_routes", "gauge", "Routes whose verdict is growing", AT(server.growing_routes)},
     {"children", "gauge", "Children, old generations included", AT(server.children)},
@@ -273,11 +277,54 @@ static void write_route_gauges(const mt_output *out, const mt_list *chosen)
     }
 }
 
+/* Two backends can have one name, and no two series may have the same labels. */
+static const char *backend_labels(apr_pool_t *pool, const mt_backend *backend, apr_hash_t *seen)
+{
+    const char *labels = NULL;
+    for (int number = 1; !labels || apr_hash_get(seen, labels, APR_HASH_KEY_STRING); number++) {
+        const char *name =
+            number == 1 ? backend->name : apr_psprintf(pool, "%s (%d)", backend->name, number);
+        labels = apr_pstrcat(pool, label(pool, "backend", name), ",",
+                             label(pool, "kind", backend->kind), NULL);
+    }
+    apr_hash_set(seen, labels, APR_HASH_KEY_STRING, backend);
+    return labels;
+}
+
+static void write_backends(const mt_output *out, const mt_list *backends)
+{
+    static const figure figures[] = {
+        {"backend_agent", "gauge", "1 if the backend's workers have an agent", 0},
+        {"backend_workers", "gauge", "Its workers", 0},
+        {"backend_anon_bytes", "gauge", "Anonymous resident memory, summed over its workers", 0},
+        {"backend_worker_max_anon_bytes", "gauge", "The same of its largest worker", 0},
+        {"backend_deaths_total", "counter", "Its workers that were killed or crashed", 0},
+        {"backend_max_workers", "gauge", "The most workers that its own setting allows", 0},
+        {"backend_workers_that_fit", "gauge", "Workers that fit, each as large as the largest", 0}};
+    for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
+        apr_hash_t *seen = apr_hash_make(out->pool);
+        describe(out, figures[i].name, figures[i].type, figures[i].help);
+        MT_EACH (const mt_backend, backend, backends) {
+            int workers = mt_length(backend->workers);
+            const int64_t values[MT_COUNT_OF(figures)] = {
+                backend->agent,
+                backend->notice ? MT_ABSENT : workers,
+                backend->anon_bytes,
+                workers ? APR_ARRAY_IDX(backend->workers, 0, mt_child).anon_bytes : MT_ABSENT,
+                backend->deaths,
+                backend->sizing.max_workers,
+                backend->sizing.workers_that_fit};
+            write_number(out, figures[i].name, backend_labels(out->pool, backend, seen), values[i]);
+        }
+    }
+}
+
 void mt_prometheus_write(const mt_output *out, const mt_snapshot *snapshot, int64_t limit)
 {
     limit = limit ? limit : DEFAULT_LIMIT;
     const mt_list *worst_first = mt_view_apply(&(mt_view){0}, out->pool, snapshot->routes);
     write_server(out, snapshot);
+    write_backends(out, snapshot->backends);
     write_route_totals(out, choose_series(out->pool, snapshot->routes, limit, true));
     write_route_gauges(out, choose_series(out->pool, worst_first, limit, false));
 }
