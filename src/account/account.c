@@ -29,7 +29,7 @@ static void *whole_page_in(void *variable)
     return (void *)MT_ALIGN((uintptr_t)variable, (uintptr_t)getpagesize());
 }
 
-static void after_fork(void)
+void mt_accounts_stop(void)
 {
     *(volatile bool *)is_worker = false;
 }
@@ -51,7 +51,7 @@ bool mt_accounts_start(const mt_account_events *events)
     if (madvise((void *)is_worker, sizeof *is_worker, MADV_WIPEONFORK) == 0) {
         return true;
     }
-    pthread_atfork(NULL, NULL, after_fork);
+    pthread_atfork(NULL, NULL, mt_accounts_stop);
     return false;
 }
 

@@ -13,6 +13,13 @@
  * costs a reading of the process's size: about a hundredth of what touching the step costs. */
 #define MT_ALARM_STEP_BYTES MT_MIB
 
+/* The programs that a request has started. */
+typedef struct {
+    int64_t peak_bytes;   /* of the largest that it has waited for, where that can be told */
+    int64_t forked_bytes; /* the worker's size when the request forked it, or 0 */
+    bool has_spawned;
+} mt_programs;
+
 typedef struct {
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
     int64_t heap_held;
@@ -24,12 +31,14 @@ typedef struct {
     int64_t heap_bytes, heap_calls;
     int64_t pool_bytes, pool_calls; /* bytes that its own pool tree has taken so far */
     int64_t pool_freed_bytes, pool_peak_bytes;
-    int64_t connection_bytes, bucket_held;
+    int64_t connection_bytes, bucket_held, mapped_held;
     int64_t grows, releases;
 
     /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
     int64_t interpreter_mapped;
     bool is_exhausted; /* the interpreter ended it at its memory limit */
+
+    mt_programs programs;
 } mt_meter;
 
 typedef struct {
@@ -84,6 +93,9 @@ bool mt_accounts_start(const mt_account_events *events);
 
 /* In a process that a worker has forked, while it has one thread. */
 void mt_accounts_restart(const mt_account_events *events);
+
+/* From now on this process is inert, as a fork is. */
+void mt_accounts_stop(void);
 
 /* Whether a worker has forked this process, and it has not restarted. */
 bool mt_is_forked(void);

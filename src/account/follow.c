@@ -89,6 +89,17 @@ void mt_follow_refused(mt_account *account, int64_t size)
     }
 }
 
+void mt_follow_program(mt_account *account, int64_t size)
+{
+    mt_capture *capture = &account->capture;
+    if (account->orders.greedy_bytes && size >= account->orders.greedy_bytes &&
+        size > capture->peak_bytes) {
+        capture->peak_since = capture->peak_since ? capture->peak_since : mt_now();
+        tune(account);
+        mt_capture_whole(capture, MT_MAPPING, size);
+    }
+}
+
 static void publish(mt_capture *capture, const mt_outcome *outcome)
 {
     mt_stack stack;

@@ -24,6 +24,9 @@ void mt_follow_growth(mt_account *account);
 /* From where an interpreter refuses the request `size` bytes more, and so ends it. */
 void mt_follow_refused(mt_account *account, int64_t size);
 
+/* From where the request has waited for a program that took `size` bytes. */
+void mt_follow_program(mt_account *account, int64_t size);
+
 /* How a request ended. */
 typedef struct {
     uint64_t route;     /* any number that tells it from other routes; 0 to report nothing */

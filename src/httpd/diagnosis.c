@@ -29,7 +29,8 @@ void mt_diagnosis_found(const mt_evidence *evidence)
 static void end_following(mt_request *request, const mt_placing *place)
 {
     static const mt_route_key other = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
-    mt_outcome outcome = {.peak_bytes = mt_meter_peak(&request->account.meter)};
+    const mt_meter *meter = &request->account.meter;
+    mt_outcome outcome = {.peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes)};
     mt_profile_publisher publisher;
     if (place) {
         bool is_other = place->id.row == MT_OTHER_ROW;

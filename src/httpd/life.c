@@ -6,6 +6,7 @@
 
 #include "httpd/child.h"
 #include "httpd/diagnosis.h"
+#include "httpd/forked.h"
 #include "httpd/messages.h"
 #include "httpd/naming.h"
 #include "httpd/record.h"
@@ -135,19 +136,33 @@ static mt_connection *start_connection(conn_rec *c)
     return connection;
 }
 
-/* No hook tells when a thread is done with a connection, as an HTTP/2 worker is long before its
- * request is logged. So this one runs the others from inside itself. */
-MT_HOT int mt_connection_process(conn_rec *c)
+MT_HOT static int run_other_hooks(conn_rec *c, mt_connection *connection)
 {
-    mt_connection *connection = connection_of(c);
-    if (!mt_self.slot || (connection && connection->is_in_hook)) {
-        return DECLINED;
-    }
-    connection = connection ? connection : start_connection(c);
     connection->is_in_hook = true;
     int result = ap_run_process_connection(c);
     connection->is_in_hook = false;
     mt_connection_suspend(c, NULL);
+    return result;
+}
+
+/* No hook tells when a thread is done with a connection, as an HTTP/2 worker is long before its
+ * request is logged. So this one runs the others from inside itself. mpm-itk does so too, in a
+ * process that it has forked. */
+MT_HOT int mt_connection_process(conn_rec *c)
+{
+    mt_connection *connection = connection_of(c);
+    if (!mt_self.slot) {
+        return DECLINED;
+    }
+    if (!connection || !connection->is_in_hook) {
+        return run_other_hooks(c, connection ? connection : start_connection(c));
+    }
+    if (MT_LIKELY(!mt_is_forked())) {
+        return DECLINED;
+    }
+    mt_forked_start();
+    int result = run_other_hooks(c, connection);
+    mt_forked_end();
     return result;
 }
 

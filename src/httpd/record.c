@@ -31,6 +31,7 @@ MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASU
     values[MT_RSS_DELTA_BYTES] = values[MT_VSIZE_DELTA_BYTES] = MT_ABSENT;
     values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
     values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
+    values[MT_SUBPROCESS_PEAK_BYTES] = has_heap ? meter->programs.peak_bytes : MT_ABSENT;
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         if (mt_is_reported(measure)) {
             values[measure] =
@@ -110,8 +111,8 @@ static void finish_record(mt_request *request)
     measure_process(request);
 
     /* Where the whole peak is not known, the pool's is a part of it. */
-    record->spike = mt_max(record->values[MT_PEAK_BYTES], record->values[MT_POOL_BYTES]) >=
-                    progress->greedy_bytes;
+    int64_t own = mt_max(record->values[MT_PEAK_BYTES], record->values[MT_POOL_BYTES]);
+    record->spike = mt_max(own, record->values[MT_SUBPROCESS_PEAK_BYTES]) >= progress->greedy_bytes;
     int64_t growth = record->values[MT_RSS_DELTA_BYTES];
     record->greedy =
         record->spike || (!record->overlapped && growth > GREEDY_GROWTH_BYTES &&

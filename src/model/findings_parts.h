@@ -40,6 +40,9 @@ void mt_find_partial_reports(const mt_inquiry *inquiry);
 apr_hash_t *mt_survey_sites(const mt_inquiry *inquiry);
 bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_route *route);
 
+/* Whether the route's spike is that of a program that it runs. If so, this adds the finding. */
+bool mt_find_program_spike(const mt_inquiry *inquiry, const mt_route *route);
+
 void mt_find_deaths(const mt_inquiry *inquiry);
 void mt_find_blindness(const mt_inquiry *inquiry);
 void mt_find_background(const mt_inquiry *inquiry);

@@ -195,7 +195,8 @@ void mt_find_spikes(const mt_inquiry *inquiry)
 {
     apr_hash_t *sites = mt_survey_sites(inquiry);
     MT_EACH (const mt_route, route, inquiry->suspects) {
-        if (route->verdict != MT_SPIKE || mt_find_heavy_site(inquiry, sites, route)) {
+        if (route->verdict != MT_SPIKE || mt_find_heavy_site(inquiry, sites, route) ||
+            mt_find_program_spike(inquiry, route)) {
             continue;
         }
         bool has_peak = route->max[MT_PEAK_BYTES] != MT_ABSENT; /* or else its pool stands in */

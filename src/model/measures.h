@@ -39,7 +39,9 @@ typedef enum { MT_MEASURED, MT_REPORTED } mt_measure_source;
     X(MT_APP_OBJECTS, app_objects, MT_COUNT, MT_REPORTED, "Objects",                           \
       "Allocated objects that the application reported")                                       \
     X(MT_APP_PARTIAL, app_partial, MT_COUNT, MT_REPORTED, "Partial reports",                   \
-      "Reports that the application sent before the request had ended")
+      "Reports that the application sent before the request had ended")                        \
+    X(MT_SUBPROCESS_PEAK_BYTES, subprocess_peak_bytes, MT_BYTES, MT_MEASURED, "Program",       \
+      "The resident peak of the largest program that a request started and waited for")
 
 typedef enum {
 #define X(constant, name, unit, source, title, meaning) constant,
@@ -73,7 +75,7 @@ static inline int64_t mt_need_bytes(const int64_t *values)
     int64_t own = values[MT_PEAK_BYTES] != MT_ABSENT
                       ? values[MT_PEAK_BYTES]
                       : mt_max(values[MT_POOL_BYTES], values[MT_RSS_DELTA_BYTES]);
-    return mt_max(own, values[MT_APP_PEAK_BYTES]);
+    return mt_max(own, mt_max(values[MT_APP_PEAK_BYTES], values[MT_SUBPROCESS_PEAK_BYTES]));
 }
 
 /* Peaks are counted in four buckets per doubling from 4 KiB up; the last takes all the rest. */

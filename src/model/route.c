@@ -198,7 +198,8 @@ static mt_verdict verdict(const mt_route *route)
     if (route->verdict == MT_GROWING) {
         return MT_GROWING;
     }
-    if (route->spikes > 0 && route->kept_bytes < route->max[MT_PEAK_BYTES] / 4) {
+    int64_t highest = mt_max(route->max[MT_PEAK_BYTES], route->max[MT_SUBPROCESS_PEAK_BYTES]);
+    if (route->spikes > 0 && route->kept_bytes < highest / 4) {
         return MT_SPIKE;
     }
     if (route->kept_bytes >= PLATEAU_BYTES) {

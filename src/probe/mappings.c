@@ -33,17 +33,30 @@ static bool is_own_memory(int protection, int flags)
     return protection != PROT_NONE && flags & MAP_ANONYMOUS && (flags & MAP_TYPE) == MAP_PRIVATE;
 }
 
+static void give_back(mt_account *account, int64_t bytes)
+{
+    account->meter.mapped_held = mt_max(account->meter.mapped_held - bytes, 0);
+    mt_account_give_back(account, bytes);
+}
+
 /* `older_bytes` of it were there before the request, and add nothing to its peak. */
 static void charge(void *start, size_t length, int64_t older_bytes)
 {
+    mt_account *account = mt_thread.account;
     int64_t bytes = whole_pages(length);
     if (mt_enter_ledger()) {
-        mt_ledger_map(&mt_the_ledger, mt_current_owner(), (uintptr_t)start,
-                      (uintptr_t)start + bytes, 1);
+        mt_owner *owner = mt_current_owner();
+        if (account) { /* what other threads have unmapped for it */
+            give_back(account,
+                      mt_max(account->meter.mapped_held - owner->bytes[MT_KEPT_MAPPED], 0));
+        }
+        mt_ledger_map(&mt_the_ledger, owner, (uintptr_t)start, (uintptr_t)start + bytes, 1);
         mt_leave_ledger();
     }
-    if (mt_thread.account) {
-        mt_account_take(mt_thread.account, mt_max(bytes - older_bytes, 0));
+    if (account) {
+        int64_t added = mt_max(bytes - older_bytes, 0);
+        account->meter.mapped_held += added;
+        mt_account_take(account, added);
     }
     if (mt_thread_capture()) {
         mt_capture_mapping(mt_thread_capture(), (uintptr_t)start, bytes);
@@ -65,7 +78,7 @@ static charged credit(void *start, size_t length)
         mt_leave_ledger();
     }
     if (mt_thread.account) {
-        mt_account_give_back(mt_thread.account, own);
+        give_back(mt_thread.account, own);
     }
     return (charged){all, own};
 }

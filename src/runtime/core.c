@@ -8,8 +8,11 @@
 #include "probe/heap_test.h"
 #include "probe/mappings.h"
 #include "probe/objects.h"
+#include "probe/programs.h"
 #include "probe/rebind.h"
+#include "probe/shell.h"
 #include "probe/stack.h"
+#include "probe/threads.h"
 #include "runtime/runtimes.h"
 
 static mt_core_state started;
@@ -41,6 +44,9 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
     const char *function = mt_heap_bind();
     function = function ? function : mt_allocators_bind();
     function = function ? function : mt_mappings_bind(block_bytes);
+    function = function ? function : mt_threads_bind();
+    function = function ? function : mt_programs_bind();
+    function = function ? function : mt_shell_bind();
     if (function) {
         (void)snprintf(reason, sizeof reason, "%s cannot be wrapped in this program", function);
         return reason;
@@ -77,7 +83,7 @@ mt_core_state mt_core_restart(const mt_core_options *options)
         return mt_core_start(options);
     }
     mt_follow_restart();
-    mt_accounts_restart(events_for(options));
+    mt_accounts_restart(options ? events_for(options) : &mt_events);
     return started;
 }
 

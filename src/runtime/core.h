@@ -22,8 +22,9 @@ mt_core_state mt_core_start(const mt_core_options *options);
 
 /* Makes a forked process a worker of its own, while it has one thread; any other fork stays inert.
  * Where no ancestor has started the core, this starts it. Otherwise the probes stay as they were
- * and only the events are taken from the options. The ledger starts empty, so the caller drops or
- * zeroes each account and owner that has been used, and sets the background's mirror again. */
+ * and only the events are taken from the options, which may then be NULL. The ledger starts empty,
+ * so the caller drops or zeroes each account and owner that has been used, and sets the
+ * background's mirror again. */
 mt_core_state mt_core_restart(const mt_core_options *options);
 
 /* Starts a request's account, and binds this thread to it. An account is zeroed before its first

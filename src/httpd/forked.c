@@ -1,0 +1,30 @@
+#include "httpd/forked.h"
+
+#include "httpd/child.h"
+#include "runtime/core.h"
+
+/* What the slot said of the child that waits. */
+static struct {
+    mt_process_size size;
+    int64_t pool_block_bytes;
+} waiting;
+
+/* The child has served no request, so none of its accounts and routes has an entry to lose. */
+void mt_forked_start(void)
+{
+    mt_child_slot *slot = mt_self.slot;
+    waiting.size = mt_process_own_size();
+    waiting.pool_block_bytes = MT_LOAD(slot->pool_block_bytes);
+    mt_core_restart(NULL);
+    mt_process_open();
+    mt_child_read_size(apr_time_now());
+}
+
+void mt_forked_end(void)
+{
+    mt_child_slot *slot = mt_self.slot;
+    mt_accounts_stop();
+    memset(slot->shares, 0, sizeof slot->shares);
+    MT_STORE(slot->pool_block_bytes, waiting.pool_block_bytes);
+    mt_child_set_size(slot, waiting.size);
+}
