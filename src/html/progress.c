@@ -61,7 +61,7 @@ void mt_html_progress(const mt_output *out, const mt_route *route)
                 "leak is fixed.%s</p>\n",
                 wait_of(out, route));
     }
-    else if (route->suspected || is_awaited(route)) {
+    else if (route->suspected || (is_awaited(route) && route->verdict != MT_SPIKE)) {
         mt_html(out, "<p class=\"progress too\">%s%s</p>\n",
                 route->suspected ? "It may be leaking, but that is not sure yet."
                                  : "It is too early to tell whether it leaks.",

@@ -152,7 +152,11 @@ void mt_html_route_page(const mt_output *out, const mt_page *page)
     mt_html(out, "<div class=actions><a class=back href=\"%s#routes\">Routes</a><p class=subject>",
             mt_html_route_link(out->pool, page, NULL));
     mt_html_request(out, NULL, route->method, route->route, NULL);
-    mt_html(out, " <small>%s on %s</small></p></div>\n", route->handler, route->vhost);
+    mt_html(out, " <small>%s on %s", route->handler, route->vhost);
+    if (route->backend) {
+        mt_html(out, ", in the backend %s", route->backend);
+    }
+    mt_puts(out, "</small></p></div>\n");
     write_answer(out, page);
     write_other_culprits(out, route);
     mt_puts(out, "<div class=halves>\n");

@@ -180,7 +180,7 @@ static void write_name(const mt_output *out, const table *layout, const mt_route
         return;
     }
     mt_html(out, layout->has_many_vhosts ? "<small>%s on %s</small>" : "<small>%s</small>",
-            row->handler, row->vhost);
+            row->backend ? MT_AS_TEXT("backend %s", row->backend) : row->handler, row->vhost);
 }
 
 /* A greedy request is a spike, or else one that left its worker larger. */

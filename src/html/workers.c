@@ -20,7 +20,7 @@ static const struct {
              {"Pool cache", "cache", offsetof(mt_child, pool_cache_bytes)},
              {"Unseen", "unseen", offsetof(mt_child, unseen_bytes)}};
 
-/* A column that no worker has a figure for is left out. */
+/* A column that has nothing for any worker is left out. */
 typedef struct {
     const mt_server *server;
     bool are_children;
@@ -102,7 +102,8 @@ static void write_table(const mt_output *out, const mt_page *page, const char *i
         double bytes = 0;
         for (size_t i = 0; i < MT_COUNT_OF(parts); i++) {
             bytes += part_bytes(worker, i);
-            layout.has_part[i] |= MT_MEMBER(int64_t, worker, &parts[i]) != MT_ABSENT;
+            int64_t part = MT_MEMBER(int64_t, worker, &parts[i]);
+            layout.has_part[i] |= part != MT_ABSENT && part != 0;
         }
         layout.widest_bytes = fmax(layout.widest_bytes, bytes);
     }

@@ -112,6 +112,10 @@ static bool contains(const mt_route *route, const char *filter, apr_pool_t *pool
     const char *spellings =
         apr_psprintf(pool, "%s %s on %s\n%s on %s\n%s %s %s", title, route->handler, route->vhost,
                      title, route->vhost, route->vhost, route->handler, title);
+    if (route->backend) {
+        spellings = apr_psprintf(pool, "%s\n%s backend %s on %s", spellings, title, route->backend,
+                                 route->vhost);
+    }
     MT_EACH (const mt_culprit, culprit, route->culprits) {
         spellings =
             apr_psprintf(pool, "%s\n%s\n%s", spellings, culprit->location ? culprit->location : "",
