@@ -64,6 +64,8 @@ static const figure route_counters[] = {
     {"route_overlapped_requests_total", "counter", "Requests that shared their child with another",
      AT(overlapped)},
     {"route_greedy_requests_total", "counter", "Requests that were greedy", AT(greedy)},
+    {"route_exhausted_requests_total", "counter",
+     "Requests that died at their interpreter's memory limit", AT(exhausted)},
     {"route_app_reports_total", "counter", "Requests that the application reported on",
      AT(app_reports)}};
 

@@ -112,7 +112,9 @@ static void finish_record(mt_request *request)
 
     /* Where the whole peak is not known, the pool's is a part of it. */
     int64_t own = mt_max(record->values[MT_PEAK_BYTES], record->values[MT_POOL_BYTES]);
-    record->spike = mt_max(own, record->values[MT_SUBPROCESS_PEAK_BYTES]) >= progress->greedy_bytes;
+    record->exhausted = request->account.meter.is_exhausted;
+    record->spike = record->exhausted ||
+                    mt_max(own, record->values[MT_SUBPROCESS_PEAK_BYTES]) >= progress->greedy_bytes;
     int64_t growth = record->values[MT_RSS_DELTA_BYTES];
     record->greedy =
         record->spike || (!record->overlapped && growth > GREEDY_GROWTH_BYTES &&

@@ -23,7 +23,8 @@ typedef struct {
     bool size_read;     /* false: `size` is a reading under 10 ms old and the deltas are 0 */
     bool overlapped;    /* another request ran in the child meanwhile */
     bool external;      /* the work ran in another process, and no agent measured it */
-    bool spike;         /* it peaked at MemTrackGreedy or above */
+    bool exhausted;     /* its interpreter ended it at the memory limit */
+    bool spike;         /* that, or it peaked at MemTrackGreedy or above */
     bool greedy;        /* a spike, or it ran alone and left the child markedly larger */
 } mt_record;
 

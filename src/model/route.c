@@ -37,7 +37,7 @@ void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const c
     route->handler = handler;
     route->route = name;
     route->requests = route->overlapped = route->external_requests = 0;
-    route->spikes = route->greedy = route->app_reports = 0;
+    route->spikes = route->exhausted = route->greedy = route->app_reports = 0;
 }
 
 void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, int64_t requests)
@@ -149,6 +149,7 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     ADD(overlapped);
     ADD(external_requests);
     ADD(spikes);
+    ADD(exhausted);
     ADD(greedy);
     ADD(app_reports);
     ADD(kept_bytes);
@@ -199,7 +200,7 @@ static mt_verdict verdict(const mt_route *route)
         return MT_GROWING;
     }
     int64_t highest = mt_max(route->max[MT_PEAK_BYTES], route->max[MT_SUBPROCESS_PEAK_BYTES]);
-    if (route->spikes > 0 && route->kept_bytes < highest / 4) {
+    if (route->exhausted > 0 || (route->spikes > 0 && route->kept_bytes < highest / 4)) {
         return MT_SPIKE;
     }
     if (route->kept_bytes >= PLATEAU_BYTES) {

@@ -66,6 +66,7 @@ const mt_schema mt_route_schema = DESCRIBE(
     CHOICE(verdict, mt_verdict_names),
     FLAG(judged), FLAG(suspected), NUMBER(requests_needed), TEXT(since_reload),
     NUMBER(requests), NUMBER(overlapped), NUMBER(external_requests), NUMBER(spikes),
+    NUMBER(exhausted),
     NUMBER(greedy), NUMBER(app_reports),
     MT_MEASURES(X)
     NUMBER(peak_bytes_p50), NUMBER(peak_bytes_p99), NUMBER(times_average),

@@ -105,6 +105,7 @@ typedef struct {
     int64_t overlapped;
     int64_t external_requests;
     int64_t spikes;
+    int64_t exhausted; /* those that died at their interpreter's memory limit */
     int64_t greedy;
     int64_t app_reports;
     int64_t sum[MT_MEASURE_COUNT]; /* in JSON, "peak_bytes_sum" and so on */

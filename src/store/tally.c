@@ -122,6 +122,7 @@ MT_HOT void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record
     count(tally, slice, MT_TALLY_OVERLAPPED, record->overlapped);
     count(tally, slice, MT_TALLY_EXTERNAL, record->external);
     count(tally, slice, MT_TALLY_SPIKES, record->spike);
+    count(tally, slice, MT_TALLY_EXHAUSTED, record->exhausted);
     count(tally, slice, MT_TALLY_GREEDY, record->greedy);
     count(tally, slice, MT_TALLY_APP_REPORTS, has_report);
     MT_ADD(slice->counts[MT_TALLY_REQUESTS], 1);
@@ -163,6 +164,7 @@ void mt_tally_read(const mt_tally *tally, mt_period now, mt_extent_of_time exten
     route->overlapped = as_count(counts[MT_TALLY_OVERLAPPED]);
     route->external_requests = as_count(counts[MT_TALLY_EXTERNAL]);
     route->spikes = as_count(counts[MT_TALLY_SPIKES]);
+    route->exhausted = as_count(counts[MT_TALLY_EXHAUSTED]);
     route->greedy = as_count(counts[MT_TALLY_GREEDY]);
     route->app_reports = as_count(counts[MT_TALLY_APP_REPORTS]);
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {

@@ -86,6 +86,7 @@ static void take_answer(mt_parked *parked, const mt_ticket_place *ticket)
     record->size_read = true;
     record->kept_bytes = amount(answer->kept_bytes);
     record->overlapped = answer->flags & MT_WIRE_OVERLAPPED;
+    record->exhausted |= (answer->flags & MT_WIRE_EXHAUSTED) != 0;
     record->external = answer->peak_bytes < 0;
 }
 
@@ -153,7 +154,7 @@ static void count_answered(const mt_collector *collector, mt_ticket_place *ticke
     apr_cpystrn(record->backend,
                 MT_SHARED_TEXT(collector->scratch, backend_of(collector, ticket)->key.name),
                 sizeof record->backend);
-    record->spike |= record->values[MT_PEAK_BYTES] >= parked->greedy_bytes;
+    record->spike |= record->exhausted || record->values[MT_PEAK_BYTES] >= parked->greedy_bytes;
     record->greedy = record->spike;
 
     mt_placing place = add_to_table(collector, parked);
