@@ -126,6 +126,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_growth(&inquiry);
     mt_find_parent_growth(&inquiry);
     mt_find_deaths(&inquiry);
+    mt_find_exhaustion(&inquiry);
     mt_find_spikes(&inquiry);
     mt_find_backend_growth(&inquiry);
     mt_find_blindness(&inquiry);
@@ -135,6 +136,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_background(&inquiry);
     mt_find_fragmentation(&inquiry);
     mt_find_overcommitment(&inquiry);
+    mt_find_fixes(&inquiry);
     snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);
     judge_server(&snapshot->server, snapshot);
 

@@ -27,8 +27,13 @@ mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const ch
 const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
 
 void mt_find_growth(const mt_inquiry *inquiry);
-void mt_find_spikes(const mt_inquiry *inquiry);
+void mt_find_fixes(const mt_inquiry *inquiry);
 void mt_find_plateaus(const mt_inquiry *inquiry);
+void mt_find_exhaustion(const mt_inquiry *inquiry);
+void mt_find_spikes(const mt_inquiry *inquiry);
+
+/* ", at export.php:41 in the plugin shop-reports", to follow a route's peak; or nothing. */
+const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route);
 
 /* The first also fills in the workers' trends. */
 void mt_find_backend_growth(const mt_inquiry *inquiry);

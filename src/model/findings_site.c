@@ -78,13 +78,14 @@ static void report(const mt_inquiry *inquiry, const site *own, const mt_route *h
                  : MT_SAY("%s of %s take about %s in one request.", routes, heaviest->vhost,
                           MT_SIZE(own->usual_bytes)));
     finding->route_id = heaviest->id;
-    finding->evidence = MT_SAY(
-        "%s of their %s reached MemTrackGreedy. The heaviest is %s, at %s. They have one handler, "
-        "%s, so the cause is likely to be code that they share.",
-        mt_human_count(inquiry->pool, own->alike_spikes),
-        MT_SOME(own->alike_requests, "request", "requests"),
-        mt_route_title(inquiry->pool, heaviest), MT_SIZE(mt_need_bytes(heaviest->max)),
-        heaviest->handler);
+    finding->evidence =
+        MT_SAY("%s of their %s reached MemTrackGreedy. The heaviest is %s, with %s%s. They have "
+               "one handler, "
+               "%s, so the cause is likely to be code that they share.",
+               mt_human_count(inquiry->pool, own->alike_spikes),
+               MT_SOME(own->alike_requests, "request", "requests"),
+               mt_route_title(inquiry->pool, heaviest), MT_SIZE(mt_need_bytes(heaviest->max)),
+               mt_at_peak_culprit(inquiry, heaviest), heaviest->handler);
     finding->advice = MT_SAY("Look at what every page loads, such as plugins and settings. If that "
                              "much is normal here, set MemTrackGreedy above %s.",
                              MT_SIZE(mt_need_bytes(heaviest->max)));

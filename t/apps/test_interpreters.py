@@ -105,7 +105,7 @@ def test_small_python_objects_belong_to_who_keeps_them_and_not_to_who_fills_the_
     assert now.growing() == ["/app/names"]
     assert 7 * MB <= now.route("/app/names")["kept_bytes"] <= 11.5 * MB
     assert now.route("/app/scratch")["kept_bytes"] < 300 * KB
-    assert now["server"]["summary"].endswith("and is still growing.")
+    assert now["server"]["summary"].startswith("GET /app/names leaks about ")
 
 
 def test_python_without_arenas_is_not_counted_twice(httpd):

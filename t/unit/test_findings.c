@@ -42,9 +42,7 @@ static void the_leak_is_the_first_sentence(void **state)
     scene_route(scene, "/cache", 900, MT_KIB)->kept_bytes = 8 * MT_MIB;
     const mt_route *leak = scene_leak(scene, "/api/export", 80000, 412);
     assert_string_equal(kinds(scene), "growing spike plateau");
-    assert_string_equal(
-        scene->server.summary,
-        "GET /api/export keeps 412 B per request, 31.4 MiB so far, and is still growing.");
+    assert_string_equal(scene->server.summary, "GET /api/export leaks about 412 B per request.");
     assert_string_equal(top(scene)->route_id, leak->id);
     assert_int_equal(scene->server.verdict, MT_GROWING);
     assert_int_equal(scene->server.growing_routes, 1);

@@ -1,0 +1,238 @@
+/* Findings about what routes keep: leaks, the module that makes them all leak, and plateaus. */
+#include "model/findings_parts.h"
+
+#include <string.h>
+
+#include "model/culprits.h"
+#include "model/route.h"
+
+/* Slopes come from samples, so two within this factor of each other are alike. */
+static const double ALIKE_FACTOR = 2;
+
+/* With sixteen of the ledger's samples due, finding under four is no accident. */
+static const double TELLING_BYTES = 16 * MT_LEDGER_INTERVAL;
+
+static const char *where_kept(const mt_route *route)
+{
+    if (route->kept_heap_bytes >= mt_max(route->kept_pool_bytes, route->kept_mapped_bytes)) {
+        return "on the heap";
+    }
+    return route->kept_pool_bytes >= route->kept_mapped_bytes ? "in pools that outlive the request"
+                                                              : "in mappings (mmap)";
+}
+
+static const char *kept_evidence(const mt_inquiry *inquiry, const mt_route *route)
+{
+    int64_t most = route->kept_child_max_bytes;
+    const char *in_one =
+        most > 0 && most < route->kept_bytes ? MT_SAY(" One worker holds %s.", MT_SIZE(most)) : "";
+    return MT_SAY("It keeps %s now, mostly %s.%s", MT_SIZE(route->kept_bytes), where_kept(route),
+                  in_one);
+}
+
+static const char *hourly(const mt_inquiry *inquiry, int64_t bytes)
+{
+    return bytes > 0 ? MT_SAY("At the recent traffic that is %s an hour. ", MT_SIZE(bytes)) : "";
+}
+
+static const char *about(const mt_inquiry *inquiry, const mt_route *route)
+{
+    return route->growth_bytes_per_request > 0
+               ? MT_SAY(" about %s per request", MT_SIZE(route->growth_bytes_per_request))
+               : "";
+}
+
+/* ", at export.php:41 in the plugin shop-reports", or nothing. */
+static const char *at_culprit(const mt_inquiry *inquiry, const mt_route *route)
+{
+    enum { MOST_PERCENT = 50 };
+    const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
+    return culprit ? MT_SAY(", %s%s", culprit->percent < MOST_PERCENT ? "partly " : "",
+                            mt_culprit_words(inquiry->pool, culprit))
+                   : "";
+}
+
+static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
+{
+    const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
+    if (!strcmp(route->route, MT_ROUTE_OTHER)) {
+        return "This row sums the routes that found no room in the table. Raise "
+               "MemTrackMaxRoutes to tell them apart.";
+    }
+    if (mt_route_since_reload(route) == MT_RELOAD_TOO_EARLY) {
+        return route->requests_needed > 0
+                   ? MT_SAY("Look again after about %s.",
+                            MT_SOME(route->requests_needed, "more request", "more requests"))
+                   : "Look again after more requests.";
+    }
+    const char *step = !culprit          ? "The line shows here after more requests, unless "
+                                           "MemTrackDiagnose is Off. A profile of the route finds it too."
+                       : culprit->advice ? culprit->advice
+                                         : "Make that line let go of what it stores, or bound it.";
+    return MT_SAY("%s Until it is fixed, MemTrackRetire keeps workers from growing too large.",
+                  step);
+}
+
+static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
+{
+    static const char *const claims[] = {
+        [MT_RELOAD_NO_LEAK] = "%s leaks%s%s.",
+        [MT_RELOAD_TOO_EARLY] = "%s leaked%s before the last reload%s. It is too early to tell "
+                                "whether that is fixed.",
+        [MT_RELOAD_STILL_LEAKING] = "%s still leaks%s since the last reload%s.",
+        [MT_RELOAD_FIXED] = "%s leaks%s%s."};
+    mt_finding *finding = mt_add_finding(inquiry, "growing",
+                                         MT_SAY(claims[mt_route_since_reload(route)],
+                                                mt_route_subject(inquiry, route),
+                                                about(inquiry, route), at_culprit(inquiry, route)));
+    finding->route_id = route->id;
+    finding->evidence =
+        route->kept_bytes > 0
+            ? MT_SAY("%s%s A cache that is still filling looks the same until it is full.",
+                     hourly(inquiry, route->growth_bytes_per_hour), kept_evidence(inquiry, route))
+            : "What it had kept has gone with the workers that held it.";
+    finding->advice = leak_advice(inquiry, route);
+}
+
+/* Routes whose lines are known have a common cause only if it is the same line. */
+static bool may_share_culprit(const mt_route *route, const mt_route *other)
+{
+    const mt_culprit *one = mt_first_culprit(route, MT_KEPT),
+                     *two = mt_first_culprit(other, MT_KEPT);
+    return !one || !two || !strcmp(one->location, two->location);
+}
+
+static bool grows_like(const mt_route *route, const mt_route *model)
+{
+    double slope = (double)route->growth_bytes_per_request;
+    double model_slope = (double)model->growth_bytes_per_request;
+    return route->verdict == MT_GROWING && slope > 0 && slope <= model_slope * ALIKE_FACTOR &&
+           slope >= model_slope / ALIKE_FACTOR && may_share_culprit(route, model);
+}
+
+/* The sum of the routes that grow like the busiest growing one. */
+typedef struct {
+    const mt_route *model;
+    int64_t routes, requests, kept_bytes, growth_bytes_per_hour;
+    bool has_many_handlers;
+} pack;
+
+static pack gather_pack(const mt_list *suspects)
+{
+    pack alike = {0};
+    MT_EACH (const mt_route, route, suspects) {
+        if (route->verdict == MT_GROWING &&
+            (!alike.model || route->requests > alike.model->requests)) {
+            alike.model = route;
+        }
+    }
+    MT_EACH (const mt_route, route, suspects) {
+        if (alike.model && grows_like(route, alike.model)) {
+            alike.routes++;
+            alike.requests = mt_add(alike.requests, route->requests);
+            alike.kept_bytes = mt_add(alike.kept_bytes, route->kept_bytes);
+            alike.growth_bytes_per_hour =
+                mt_add(alike.growth_bytes_per_hour, route->growth_bytes_per_hour);
+            alike.has_many_handlers |= strcmp(route->handler, alike.model->handler) != 0;
+        }
+    }
+    return alike;
+}
+
+/* What runs for every request leaks in every route, so one busy route that is clean clears it. */
+static bool is_common_cause(const pack *alike, const mt_list *routes)
+{
+    if (alike->routes < (alike->has_many_handlers ? 2 : 3) || alike->requests <= 0) {
+        return false;
+    }
+    double kept_per_request = (double)alike->kept_bytes / (double)alike->requests;
+    MT_EACH (const mt_route, route, routes) {
+        double due = kept_per_request * (double)route->requests;
+        bool is_clean = route->kept_bytes != MT_ABSENT && (double)route->kept_bytes < due / 4;
+        if (is_clean && due >= TELLING_BYTES && !grows_like(route, alike->model)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void report_module(const mt_inquiry *inquiry, const pack *alike)
+{
+    const char *culprit = at_culprit(inquiry, alike->model);
+    mt_finding *finding =
+        mt_add_finding(inquiry, "module",
+                       MT_SAY("Every busy route leaks%s%s.", about(inquiry, alike->model),
+                              *culprit ? culprit : ", so a module is the likely cause"));
+    finding->route_id = *culprit ? alike->model->id : NULL;
+    const char *handlers =
+        alike->has_many_handlers
+            ? "They have different handlers, so it is code that runs for every request."
+            : MT_SAY("All have the handler %s, so it may also be that, or code that they share.",
+                     alike->model->handler);
+    finding->evidence = MT_SAY("%s%s keep %s in all, mostly %s, and no busy route is clean. %s",
+                               hourly(inquiry, alike->growth_bytes_per_hour),
+                               MT_SOME(alike->routes, "route", "routes"),
+                               MT_SIZE(alike->kept_bytes), where_kept(alike->model), handlers);
+    finding->advice = leak_advice(inquiry, alike->model);
+}
+
+void mt_find_growth(const mt_inquiry *inquiry)
+{
+    pack alike = gather_pack(inquiry->suspects);
+    bool is_shared = alike.model && is_common_cause(&alike, inquiry->snapshot->routes);
+    bool is_reported = false;
+    MT_EACH (const mt_route, route, inquiry->suspects) {
+        if (is_shared && !is_reported && route->kept_bytes <= alike.kept_bytes) {
+            report_module(inquiry, &alike);
+            is_reported = true;
+        }
+        if (route->verdict == MT_GROWING && !(is_shared && grows_like(route, alike.model))) {
+            report_growing(inquiry, route);
+        }
+    }
+}
+
+void mt_find_fixes(const mt_inquiry *inquiry)
+{
+    MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
+        if (route->verdict != MT_GROWING && mt_route_since_reload(route) == MT_RELOAD_FIXED) {
+            mt_finding *finding =
+                mt_add_finding(inquiry, "fixed",
+                               MT_SAY("%s has stopped leaking since the last reload.",
+                                      mt_route_subject(inquiry, route)));
+            finding->route_id = route->id;
+            finding->evidence =
+                "It has served enough requests for the old leak to show, and has not grown.";
+            finding->advice = "Nothing. If it grows again, the page will say so.";
+        }
+    }
+}
+
+static void report_plateau(const mt_inquiry *inquiry, const mt_route *route)
+{
+    bool is_open = route->suspected || !route->judged;
+    mt_finding *finding =
+        mt_add_finding(inquiry, "plateau",
+                       MT_SAY(is_open ? "%s keeps %s%s. It is too early to call it a leak."
+                                      : "%s keeps %s%s, but is not growing.",
+                              mt_route_subject(inquiry, route), MT_SIZE(route->kept_bytes),
+                              at_culprit(inquiry, route)));
+    finding->route_id = route->id;
+    finding->evidence =
+        MT_SAY("%s %s", kept_evidence(inquiry, route),
+               is_open ? "So far it could as well be a cache, warm-up or garbage."
+                       : "A full cache or an interpreter's warm-up looks like this.");
+    finding->advice = is_open
+                          ? "Look again after more requests, or send them with memtrack soak."
+                          : "Nothing, if every worker can afford that much. Otherwise, find the "
+                            "cache and make it smaller.";
+}
+
+void mt_find_plateaus(const mt_inquiry *inquiry)
+{
+    MT_EACH (const mt_route, route, inquiry->suspects) {
+        if (route->verdict == MT_PLATEAU) {
+            report_plateau(inquiry, route);
+        }
+    }
+}
