@@ -9,6 +9,7 @@
 #include <ext/standard/info.h>
 
 #include "agent/agent.h"
+#include "agent/php/goodbye.h"
 #include "agent/php/hiding.h"
 #include "agent/php/pool.h"
 #include "probe/rebind_one.h"
@@ -71,39 +72,12 @@ static void start_worker(void)
     mt_agent_introduce(MT_PHP_FPM, name, mt_fpm_max_children(name), 1);
 }
 
-/* php-fpm ends its workers with SIGTERM when it stops or reloads. That is no death. */
-static void leave_at_signal(int number)
-{
-    sigset_t only;
-    mt_agent_say_goodbye();
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    (void)signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    (void)raise(number);
-}
-
-static void watch_for_termination(void)
-{
-#ifdef ZEND_SIGNALS
-    /* PHP has caught the signal already, and fills this table anew for each request. */
-    zend_signal_entry_t *entry = &SIGG(handlers)[SIGTERM - 1];
-    if (entry->handler == (void *)SIG_DFL) {
-        *entry = (zend_signal_entry_t){.handler = leave_at_signal};
-    }
-#else
-    if (!self.is_started) {
-        (void)signal(SIGTERM, leave_at_signal);
-    }
-#endif
-}
-
 static PHP_RINIT_FUNCTION(memtrack)
 {
     if (!self.is_fpm) {
         return SUCCESS;
     }
-    watch_for_termination();
+    mt_fpm_prepare_goodbye();
     if (!self.is_started) {
         start_worker();
     }
@@ -158,6 +132,7 @@ static PHP_MINIT_FUNCTION(memtrack)
     else if (self.is_fpm) {
         self.after_startup = zend_post_startup_cb;
         zend_post_startup_cb = after_startup;
+        mt_fpm_allow_goodbyes();
         pthread_atfork(mt_fpm_read_pools, NULL, NULL);
     }
     return SUCCESS;

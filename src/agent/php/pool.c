@@ -80,6 +80,11 @@ static const char *title_after(const char *start)
     return strncmp(title, start, strlen(start)) ? NULL : title + strlen(start);
 }
 
+bool mt_fpm_is_master(void)
+{
+    return title_after(MASTER_TITLE) != NULL;
+}
+
 void mt_fpm_read_pools(void)
 {
     static bool is_read;

@@ -3,6 +3,10 @@
 #ifndef MEMTRACK_AGENT_PHP_POOL_H
 #define MEMTRACK_AGENT_PHP_POOL_H
 
+#include <stdbool.h>
+
+bool mt_fpm_is_master(void);
+
 /* In the master, before it forks. The first call that finds it running reads its configuration,
  * which a worker may have no right to. */
 void mt_fpm_read_pools(void);

@@ -130,7 +130,7 @@ int mt_run_command(apr_pool_t *pool, int argc, char **argv)
     const size_t room = sizeof((struct sockaddr_un *)NULL)->sun_path;
     if (!*self.socket_path || apr_filepath_merge(&socket_path, NULL, self.socket_path, 0, pool) ||
         strlen(socket_path) >= room) {
-        mt_fail("--socket takes a path of 1 to %zu bytes", room - 1);
+        mt_fail("--socket takes a path of 1 to %d bytes", (int)room - 1);
     }
     if (!names_a_server(self.command)) {
         mt_warn("%s is not gunicorn or puma, so its requests are not measured unless it starts one "
