@@ -34,15 +34,12 @@ static struct {
 #endif
 
 /* A thread's own frames stand still while it is in a C function, with or without the GIL. Python
- * remembers one state for each thread. That of a second sub-interpreter is found through the GIL.
- */
+ * remembers one state for each thread, and none for the thread on which mod_wsgi has made a
+ * sub-interpreter. Any other is found through the GIL. */
 static _PyInterpreterFrame *innermost_frame(mt_script_walk *walk)
 {
     PyThreadState *own = python.PyGILState_GetThisThreadState();
-    if (!MT_CAN_READ(walk, own)) {
-        return NULL;
-    }
-    _PyInterpreterFrame *frame = CURRENT_FRAME(walk, own);
+    _PyInterpreterFrame *frame = MT_CAN_READ(walk, own) ? CURRENT_FRAME(walk, own) : NULL;
     PyThreadState *holder = frame ? NULL : python.lock_holder();
     bool is_ours = MT_CAN_READ(walk, holder) && holder->thread_id == (unsigned long)pthread_self();
     return is_ours ? CURRENT_FRAME(walk, holder) : frame;
