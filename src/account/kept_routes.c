@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "account/garbage.h"
+#include "base/process.h"
 
 typedef struct {
     /* Without the lock, requests that keep nothing raise `age` as far as `unwatched_until`. A count
@@ -10,6 +11,7 @@ typedef struct {
     mt_word age, unwatched_until;
     _Atomic uint32_t epoch;
     int listed; /* its share, or 0 if it is summed with the unlisted */
+    _Atomic bool is_contradicted;
     mt_owner owner;
     mt_garbage_record garbage;
     mt_growth_track track;
@@ -18,6 +20,9 @@ typedef struct {
 struct mt_kept_routes {
     mt_ledger *ledger;
     mt_route_share *shares;
+    /* The kernel's word, from the last time that it was asked. All are 0 before. */
+    int64_t first_data_bytes, data_bytes;
+    int64_t least_untouched_bytes; /* threads' stacks, mostly */
     kept_route *listed[MT_ROUTE_SHARES];
     kept_route rows[];
 };
@@ -86,6 +91,7 @@ static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
         MT_STORE(other->unwatched_until, 0);
         routes->listed[route->listed] = NULL;
         route->listed = 0;
+        route->is_contradicted = false;
         route->owner = (mt_owner){0};
         route->garbage = (mt_garbage_record){0};
         route->track = (mt_growth_track){0};
@@ -96,13 +102,45 @@ static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
     return route;
 }
 
+/* The backstop for frees that no probe sees. A route's heap cannot exceed the process's private
+ * mappings, less those that lay untouched from the first. That allows for pages that the route has
+ * never touched or that are swapped out. Returns the bound, with a margin for sampling. */
+static int64_t ask_kernel(mt_kept_routes *routes)
+{
+    int64_t data = mt_process_own_data_bytes(), anon = mt_process_own_size().anon_bytes;
+    if (data == MT_ABSENT || anon == MT_ABSENT) {
+        return INT64_MAX;
+    }
+    pthread_mutex_lock(&routes->ledger->lock);
+    if (!routes->first_data_bytes) {
+        routes->first_data_bytes = data;
+        routes->least_untouched_bytes = data;
+    }
+    routes->data_bytes = data;
+    routes->least_untouched_bytes = mt_min(routes->least_untouched_bytes, mt_max(data - anon, 0));
+    int64_t possible = data - routes->least_untouched_bytes;
+    pthread_mutex_unlock(&routes->ledger->lock);
+    return possible + possible / 4 + MT_MIB;
+}
+
+/* From then on, it is held to what the process has gained. */
+static void cut_to_size(const mt_kept_routes *routes, kept_route *route)
+{
+    int64_t gained = mt_max(routes->data_bytes - routes->first_data_bytes, 0);
+    mt_owner_adjust(&route->owner, MT_KEPT_HEAP,
+                    -mt_max(route->owner.bytes[MT_KEPT_HEAP] - gained, 0));
+}
+
 static mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_row_id id,
                                int64_t connections)
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);
     receive(routes, route, &request->owner);
-    mt_taken taken = {.kept_bytes = mt_owner_bytes(&route->owner)};
+    if (route->is_contradicted) {
+        cut_to_size(routes, route);
+    }
+    mt_taken taken = {.kept_bytes = mt_max(mt_owner_bytes(&route->owner), 0)};
     int64_t unwatched = mt_max(MT_LOAD(route->age) - route->track.now.age, 0);
     mt_growth_reading reading = {unwatched + 1, mt_garbage_discount(&route->garbage, &route->owner),
                                  request->thread, connections};
@@ -111,7 +149,12 @@ static mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_r
     }
     MT_STORE(route->age, route->track.now.age);
     MT_STORE(route->unwatched_until, taken.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);
+    int64_t heap_bytes = route->owner.bytes[MT_KEPT_HEAP];
+    bool wants_kernel = !routes->first_data_bytes || heap_bytes > MT_MIB || route->is_contradicted;
     pthread_mutex_unlock(&routes->ledger->lock);
+    if (taken.evidence.requests && wants_kernel && heap_bytes > ask_kernel(routes)) {
+        route->is_contradicted = taken.is_contradicted = true;
+    }
     return taken;
 }
 

@@ -14,6 +14,7 @@ mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route
 typedef struct {
     int64_t kept_bytes;          /* what this worker now keeps for the route */
     mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
+    bool is_contradicted;        /* the ledger's figure was impossible, and has been cut */
 } mt_taken;
 
 /* A request of the route has ended: takes over what it still holds. `connections` are those open

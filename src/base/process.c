@@ -13,6 +13,7 @@ enum { TEXT_SIZE = MT_PROC_TEXT_SIZE, PATH_SIZE = 64 };
 
 static const mt_process_size NO_SIZE = {MT_ABSENT, MT_ABSENT, MT_ABSENT};
 static int own_statm = -1;
+static int64_t batch_bytes;
 
 /* Empty on any failure. */
 static size_t read_open(int file, char *text, size_t size)
@@ -58,6 +59,8 @@ static mt_process_size parse_statm(char *text)
 
 int mt_process_open(void)
 {
+    /* Until 6.1, a thread reports after 64 faults. Later, a CPU does after this many pages. */
+    batch_bytes = mt_max(64, 2 * sysconf(_SC_NPROCESSORS_ONLN)) * getpagesize();
     own_statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (own_statm < 0) {
         return errno;
@@ -70,6 +73,31 @@ mt_process_size mt_process_own_size(void)
     char text[160]; /* seven numbers */
     read_open(own_statm, text, sizeof text);
     return parse_statm(text);
+}
+
+int64_t mt_process_own_data_bytes(void)
+{
+    enum { DATA_FIELD = 6 };
+    char text[160], *rest = text;
+    read_open(own_statm, text, sizeof text);
+    int64_t bytes = 0;
+    for (int field = 0; field < DATA_FIELD; field++) {
+        bytes = next_bytes(&rest, getpagesize());
+    }
+    return bytes > 0 ? bytes : MT_ABSENT;
+}
+
+int64_t mt_process_most_anon_bytes(int who, mt_process_size size)
+{
+    struct rusage usage;
+    return getrusage(who, &usage) != 0 ? MT_ABSENT
+                                       : mt_subtract(usage.ru_maxrss * MT_KIB,
+                                                     mt_subtract(size.rss_bytes, size.anon_bytes));
+}
+
+int64_t mt_process_batch_bytes(void)
+{
+    return batch_bytes;
 }
 
 mt_process_size mt_process_size_of(pid_t pid)
@@ -121,4 +149,14 @@ int64_t mt_memory_limit_bytes(const char **source)
     }
     *source = limit < machine ? "cgroup" : "machine";
     return limit > 0 ? limit : MT_ABSENT;
+}
+
+int64_t mt_memory_used_bytes(void)
+{
+    static const char label[] = "\nMemAvailable:";
+    char text[MT_PROC_TEXT_SIZE];
+    read_file("/proc/meminfo", text);
+    char *line = strstr(text, label);
+    int64_t available = line ? next_bytes(&(char *){line + strlen(label)}, MT_KIB) : MT_ABSENT;
+    return mt_subtract((int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize(), available);
 }

@@ -153,7 +153,11 @@ void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *readin
     stretch->counted += age <= SURE_WARM_UP ? 0 : reading->requests - has_excuse;
     if (gain && !has_excuse) {
         stretch->gain_bytes += gain;
-        stretch->repeats += track->last_gain_age > age / STRETCHES_PER_AGE;
+        /* Where one reading after another shows a gain, each request between them counts. */
+        bool is_unbroken = track->last_gain_age == age - reading->requests;
+        if (track->last_gain_age > age / STRETCHES_PER_AGE) {
+            stretch->repeats += is_unbroken ? reading->requests : 1;
+        }
         track->now.gained_bytes += gain;
         track->last_gain_age = age;
         look_for_climb(track);

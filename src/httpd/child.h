@@ -13,6 +13,7 @@ typedef struct {
     int64_t pid;
     int generation;
     volatile bool is_exiting;
+    _Atomic bool is_retiring;
 } mt_child_state;
 
 extern mt_child_state mt_self;

@@ -8,8 +8,10 @@
 #include "httpd/backends/socket.h"
 #include "httpd/child.h"
 #include "httpd/diagnosis.h"
+#include "httpd/features/perl_clones.h"
 #include "httpd/features/profiling.h"
 #include "httpd/life.h"
+#include "httpd/retiring.h"
 
 /* On prefork this can run in a signal handler, on top of any of our own code. */
 static apr_status_t exit_in_order(void *unused)
@@ -19,6 +21,15 @@ static apr_status_t exit_in_order(void *unused)
         MT_STORE(mt_self.slot->is_exiting, true);
     }
     return APR_SUCCESS;
+}
+
+/* mod_perl's child_terminate calls exit once its request has been answered. An exit in the middle
+ * of a request, as when Perl runs out of memory, is a death. */
+static void exit_after_request(void)
+{
+    if (getpid() == mt_self.pid && !mt_self.is_exiting && mt_request_close_answered()) {
+        exit_in_order(NULL);
+    }
 }
 
 static void explain_probes(server_rec *s)
@@ -57,6 +68,8 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     mt_self.slot = slot;
     mt_owner_set_mirror(&mt_background, slot->background);
     mt_profiling_start();
+    mt_retiring_start();
+    mt_perl_clones_bind();
     mt_departures_bind();
     /* Requests are still closed while pchild goes, so what they need comes from its parent. */
     mt_self.probes =
@@ -66,6 +79,7 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     }
     explain_probes(s);
     apr_pool_pre_cleanup_register(pchild, NULL, exit_in_order);
+    (void)atexit(exit_after_request);
 
     MT_STORE(slot->generation, mt_self.generation);
     MT_STORE(slot->has_ledger, mt_self.probes.states.heap != MT_PROBE_OFF);

@@ -100,6 +100,16 @@ static const char *set_greedy(cmd_parms *cmd, void *scope, const char *value)
                                                  : refuse(cmd, value, MT_SIZE_SYNTAX ", above 0");
 }
 
+static const char *set_retire(cmd_parms *cmd, void *scope, const char *value)
+{
+    int64_t *bytes = &mt_global.retire_bytes;
+    *bytes = 0;
+    if (ap_cstr_casecmp(value, "off") != 0 && (!mt_parse_size(value, bytes) || *bytes < MT_MIB)) {
+        return refuse(cmd, value, "off, or " MT_SIZE_SYNTAX ", from 1M");
+    }
+    return ap_check_cmd_context(cmd, GLOBAL_ONLY);
+}
+
 static const char *set_route(cmd_parms *cmd, void *scope, const char *value)
 {
     const char *error = NULL;
@@ -214,6 +224,8 @@ const command_rec mt_directives[] = {
                     "query parameters that belong to the route"),
     AP_INIT_TAKE1("MemTrackGreedy", set_greedy, NULL, ANY_SCOPE,
                   "the peak from which a request is greedy, such as 16M"),
+    AP_INIT_TAKE1("MemTrackRetire", set_retire, NULL, RSRC_CONF,
+                  "off, or the size of its own at which a worker is replaced, such as 300M"),
     AP_INIT_TAKE1("MemTrackIntercept", set_intercept, NULL, RSRC_CONF,
                   "On or Off: rebind allocation functions in the children"),
     AP_INIT_TAKE1("MemTrackGcstatLog", set_gcstat_log, NULL, RSRC_CONF,

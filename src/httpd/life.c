@@ -10,6 +10,7 @@
 #include "httpd/messages.h"
 #include "httpd/naming.h"
 #include "httpd/record.h"
+#include "httpd/retiring.h"
 
 struct mt_connection {
     conn_rec *c;
@@ -94,6 +95,16 @@ MT_HOT void mt_requests_close_ended(void)
     }
 }
 
+bool mt_request_close_answered(void)
+{
+    mt_request *request = mt_bound_request();
+    bool is_answered = request && request->progress.is_named && request->progress.is_running;
+    if (is_answered) {
+        close_request(request);
+    }
+    return is_answered;
+}
+
 /* The first cleanup on the request's pool, and so the last to run. */
 MT_HOT static apr_status_t end_request(void *ending)
 {
@@ -118,6 +129,9 @@ static apr_status_t end_connection(void *ending)
     mt_requests_close_ended();
     if (!connection->c->master && mt_enter()) {
         MT_ADD(mt_self.slot->open_connections, -1);
+        if (mt_self.is_retiring) {
+            mt_retiring_end_connection();
+        }
         mt_leave();
     }
     return APR_SUCCESS;
@@ -131,7 +145,8 @@ static mt_connection *start_connection(conn_rec *c)
     apr_pool_cleanup_register(c->pool, connection, end_connection, apr_pool_cleanup_null);
     if (!c->master) {
         MT_ADD(mt_self.slot->connections, 1);
-        MT_ADD(mt_self.slot->open_connections, 1);
+        mt_raise(&mt_self.slot->open_connections_max,
+                 MT_ADD(mt_self.slot->open_connections, 1) + 1);
     }
     return connection;
 }
@@ -228,6 +243,12 @@ MT_HOT static void begin(mt_request *request, request_rec *r)
     progress->arrivals = (before + ARRIVAL) / ARRIVAL;
     progress->is_overlapped = before % ARRIVAL > 0;
     progress->is_running = true;
+    if (progress->is_overlapped) {
+        mt_raise(&mt_shared->header->largest.most_running, (int64_t)(before % ARRIVAL) + 1);
+    }
+    if (MT_UNLIKELY(mt_self.is_retiring)) {
+        mt_retiring_begin_request(r);
+    }
     if (!mt_child_recent_size(progress->start, &progress->size_before)) {
         progress->size_before = mt_child_read_size(progress->start);
         progress->has_fresh_size = true;
@@ -271,12 +292,15 @@ int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const
 void mt_request_grew(mt_account *account)
 {
     mt_running_slot *running = ((mt_request *)account)->running;
+    int64_t bytes = mt_meter_running_bytes(&account->meter), untouched_bytes = 0;
     if (running) {
-        MT_STORE(running->bytes, mt_meter_running_bytes(&account->meter));
+        untouched_bytes = mt_subtract(bytes, MT_LOAD(running->bytes));
+        MT_STORE(running->bytes, bytes);
         MT_STORE(running->pool_bytes,
                  mt_meter_pool_held(&account->meter) + account->meter.bucket_held);
     }
-    mt_child_read_size(apr_time_now());
+    int64_t anon_bytes = mt_child_read_size(apr_time_now()).anon_bytes;
+    MT_STORE(mt_self.slot->expected_bytes, mt_add(anon_bytes, untouched_bytes));
     mt_wake_collector(); /* to save the state, since a kill may follow */
 }
 

@@ -8,6 +8,10 @@
 void mt_request_grew(mt_account *account);
 void mt_requests_close_ended(void);
 
+/* For a process that is exiting: records this thread's request if it has been answered and logged.
+ * Returns whether it did. */
+bool mt_request_close_answered(void);
+
 /* Hooks, in the order in which they run. */
 int mt_connection_process(conn_rec *c);
 int mt_request_create(request_rec *r);

@@ -3,18 +3,8 @@
 #include "httpd/backends/tickets.h"
 #include "httpd/child.h"
 #include "httpd/logs.h"
+#include "httpd/size.h"
 #include "httpd/diagnosis.h"
-
-enum {
-    /* A request under both of these, which mapped nothing, cannot have moved the size by much. */
-    BRIEF_MICROS = 1000,
-    MODEST_BYTES = 64 << 10,
-    /* A request that ran alone is greedy if it left its child larger by both of these. */
-    GREEDY_GROWTH_BYTES = 256 << 10,
-    GREEDY_GROWTH_PARTS = 200,
-    /* The least that malloc takes from the kernel at a time. */
-    HEAP_STEP_BYTES = 128 << 10
-};
 
 MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASURE_COUNT])
 {
@@ -62,43 +52,6 @@ int64_t mt_request_figure(mt_request *request, const char *name)
     return MT_ABSENT;
 }
 
-static bool is_modest(const mt_meter *meter)
-{
-    return mt_meter_peak(meter) < MODEST_BYTES && !meter->grows && !meter->releases;
-}
-
-/* libc asks the kernel directly, so the process's size shows what the probes did not. Beside other
- * requests, that is held only against one that could have done it. */
-static void count_unseen_calls(const mt_request *request, int64_t *values)
-{
-    bool is_alone = !request->progress.is_overlapped;
-    bool could_have =
-        is_alone || !mt_self.probes.states.heap || !is_modest(&request->account.meter);
-    int64_t virtual = could_have ? values[MT_VSIZE_DELTA_BYTES] : 0;
-    int64_t resident = is_alone ? values[MT_RSS_DELTA_BYTES] : 0;
-    values[MT_GROWS] = mt_max(values[MT_GROWS], virtual > 0 || resident >= HEAP_STEP_BYTES);
-    values[MT_RELEASES] = mt_max(values[MT_RELEASES], virtual < 0 || resident <= -HEAP_STEP_BYTES);
-}
-
-static void measure_process(mt_request *request)
-{
-    const mt_progress *progress = &request->progress;
-    const mt_process_size *before = &progress->size_before;
-    mt_record *record = &request->record;
-    record->size_read = progress->has_fresh_size || record->micros > BRIEF_MICROS ||
-                        !is_modest(&request->account.meter) ||
-                        !mt_child_recent_size(record->time, &record->size);
-    if (record->size_read) {
-        record->size = mt_child_read_size(record->time);
-    }
-    if (record->size.anon_bytes != MT_ABSENT && before->anon_bytes != MT_ABSENT) {
-        const mt_process_size *after = record->size_read ? &record->size : before;
-        record->values[MT_RSS_DELTA_BYTES] = after->anon_bytes - before->anon_bytes;
-        record->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
-        count_unseen_calls(request, record->values);
-    }
-}
-
 static void finish_record(mt_request *request)
 {
     const mt_progress *progress = &request->progress;
@@ -108,17 +61,14 @@ static void finish_record(mt_request *request)
     record->pid = mt_self.pid;
     record->overlapped = progress->is_overlapped;
     read_meter(request, record->values);
-    measure_process(request);
+    bool has_enlarged = mt_size_measure(request);
 
     /* Where the whole peak is not known, the pool's is a part of it. */
     int64_t own = mt_max(record->values[MT_PEAK_BYTES], record->values[MT_POOL_BYTES]);
     record->exhausted = request->account.meter.is_exhausted;
     record->spike = record->exhausted ||
                     mt_max(own, record->values[MT_SUBPROCESS_PEAK_BYTES]) >= progress->greedy_bytes;
-    int64_t growth = record->values[MT_RSS_DELTA_BYTES];
-    record->greedy =
-        record->spike || (!record->overlapped && growth > GREEDY_GROWTH_BYTES &&
-                          growth > progress->size_before.anon_bytes / GREEDY_GROWTH_PARTS);
+    record->greedy = record->spike || has_enlarged;
 }
 
 /* Returns what this child keeps for the route. A child from before a reload may run other code
@@ -129,6 +79,9 @@ MT_HOT static int64_t hand_over(mt_request *request, const mt_placing *place)
                                          MT_LOAD(mt_self.slot->open_connections));
     if (taken.evidence.requests && mt_self.generation == mt_segment_generation(mt_shared)) {
         mt_growth_add(&place->row->growth, &taken.evidence, request->record.time);
+    }
+    if (taken.is_contradicted) {
+        MT_STORE(mt_shared->header->is_ledger_contradicted, true);
     }
     mt_raise(&place->row->kept_bytes, taken.kept_bytes);
     return taken.kept_bytes;
@@ -155,8 +108,11 @@ static void store_record(mt_request *request)
         mt_traces_add(mt_shared->traces, record, place.id, tracer->nodes, tracer->count,
                       tracer->dropped, mt_segment_oldest(mt_shared, record->time));
     }
-    mt_table_unpin(&mt_shared->table, place.id);
     MT_ADD(mt_self.slot->requests, 1);
+    if (record->size_read) {
+        mt_size_follow(request, place.row);
+    }
+    mt_table_unpin(&mt_shared->table, place.id);
 }
 
 MT_HOT void mt_record_request(mt_request *request)
@@ -174,7 +130,7 @@ MT_HOT void mt_record_request(mt_request *request)
     }
     mt_request_drop_ticket(request);
     mt_diagnosis_end(request, NULL);
-    if (request->progress.start && !is_modest(&request->account.meter)) {
+    if (request->progress.start && !mt_is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
     }
 }

@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
     int64_t window_seconds;
     int64_t max_routes;
+    int64_t retire_bytes; /* 0 for off */
     bool intercept;
     apr_array_header_t *own_paths; /* const char *, as for mt_blame; or NULL */
     mt_log_setting gcstat_log, url_log;

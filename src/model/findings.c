@@ -133,8 +133,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     const char *trouble = first_claim(snapshot);
 
     /* Troubles for which no route is to blame. */
-    mt_find_background(&inquiry);
-    mt_find_fragmentation(&inquiry);
+    mt_find_other_causes(&inquiry);
     mt_find_overcommitment(&inquiry);
     mt_find_fixes(&inquiry);
     snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);

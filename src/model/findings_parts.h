@@ -26,6 +26,13 @@ mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const ch
 /* The route as a sentence's subject: its title, and its virtual host where there are several. */
 const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
 
+/* The child for which `figure` is highest, if that reaches `least`. */
+const mt_child *mt_highest_child(const mt_inquiry *inquiry, int64_t (*figure)(const mt_child *),
+                                 int64_t least);
+
+/* A sentence with a space before it, if the child is growing steadily; else empty. */
+const char *mt_child_outlook(const mt_inquiry *inquiry, const mt_child *child);
+
 void mt_find_growth(const mt_inquiry *inquiry);
 void mt_find_fixes(const mt_inquiry *inquiry);
 void mt_find_plateaus(const mt_inquiry *inquiry);
@@ -50,8 +57,7 @@ bool mt_find_program_spike(const mt_inquiry *inquiry, const mt_route *route);
 
 void mt_find_deaths(const mt_inquiry *inquiry);
 void mt_find_blindness(const mt_inquiry *inquiry);
-void mt_find_background(const mt_inquiry *inquiry);
-void mt_find_fragmentation(const mt_inquiry *inquiry);
+void mt_find_other_causes(const mt_inquiry *inquiry);
 void mt_find_coarse_ledger(const mt_inquiry *inquiry);
 
 /* These two also fill in the conclusions of their part of the snapshot. */

@@ -1,4 +1,4 @@
-/* Findings about the parent, dead children, and memory that no route owns. */
+/* Findings about the parent, dead children, and the limits of what was measured. */
 #include "model/findings_parts.h"
 
 #include "model/trend.h"
@@ -10,11 +10,8 @@ enum { SETTLING_GENERATIONS = 2 };
 static const int64_t PARENT_RATE_BYTES = 32 * MT_KIB;
 static const int64_t PARENT_RISE_BYTES = 512 * MT_KIB;
 
-/* Less than these is what thread stacks, TLS and the allocators' spare blocks take anyway. */
+/* Less than this is what thread stacks, TLS and the allocators' spare blocks take anyway. */
 static const int64_t NOTABLE_RISE_BYTES = MT_MIB;
-static const int64_t NOTABLE_BACKGROUND_BYTES = 8 * MT_MIB;
-static const int64_t NOTABLE_IDLE_BYTES = 16 * MT_MIB;
-static const int64_t IDLE_BYTES_PER_THREAD = MT_MIB;
 
 void mt_find_parent_growth(const mt_inquiry *inquiry)
 {
@@ -83,9 +80,8 @@ void mt_find_deaths(const mt_inquiry *inquiry)
     }
 }
 
-/* The child for which `figure` is highest, if that reaches `least`. */
-static const mt_child *highest(const mt_inquiry *inquiry, int64_t (*figure)(const mt_child *),
-                               int64_t least)
+const mt_child *mt_highest_child(const mt_inquiry *inquiry, int64_t (*figure)(const mt_child *),
+                                 int64_t least)
 {
     const mt_child *found = NULL;
     MT_EACH (const mt_child, child, inquiry->snapshot->children) {
@@ -102,12 +98,7 @@ static int64_t steady_rise(const mt_child *child)
     return mt_trend_of_history(&child->anon_history).rise_bytes;
 }
 
-static int64_t gained_bytes(const mt_child *child)
-{
-    return mt_subtract(child->anon_bytes, child->birth_bytes);
-}
-
-static const char *outlook(const mt_inquiry *inquiry, const mt_child *child)
+const char *mt_child_outlook(const mt_inquiry *inquiry, const mt_child *child)
 {
     return steady_rise(child) < NOTABLE_RISE_BYTES
                ? ""
@@ -120,66 +111,14 @@ void mt_find_blindness(const mt_inquiry *inquiry)
     if (inquiry->snapshot->server.probes.heap != MT_PROBE_OFF) {
         return;
     }
-    const mt_child *child = highest(inquiry, steady_rise, NOTABLE_RISE_BYTES);
+    const mt_child *child = mt_highest_child(inquiry, steady_rise, NOTABLE_RISE_BYTES);
     mt_finding *finding = mt_add_finding(
         inquiry, "probes", "The heap probe is off, so whether a route leaks cannot be told.");
     finding->evidence = MT_SAY("What requests keep is not measured, and no route can be called "
                                "growing.%s",
-                               child ? outlook(inquiry, child) : "");
+                               child ? mt_child_outlook(inquiry, child) : "");
     finding->advice = "The notice under Probes says why it is off. Meanwhile, sort the routes by "
                       "RSS change, which is sure only for requests that did not overlap.";
-}
-
-static int64_t background_bytes(const mt_child *child)
-{
-    return child->background_bytes >= gained_bytes(child) / 4 ? child->background_bytes : 0;
-}
-
-void mt_find_background(const mt_inquiry *inquiry)
-{
-    const mt_child *child = highest(inquiry, background_bytes, NOTABLE_BACKGROUND_BYTES);
-    if (!child) {
-        return;
-    }
-    mt_finding *finding =
-        mt_add_finding(inquiry, "background",
-                       MT_SAY("Child %" APR_INT64_T_FMT " holds %s that no request allocated.",
-                              child->pid, MT_SIZE(child->background_bytes)));
-    finding->evidence = MT_SAY("It was allocated between requests or by a background thread, such "
-                               "as a module's timer or an interpreter's own, and is still held.%s",
-                               outlook(inquiry, child));
-    finding->advice = "See whether this child's size levels off. If not, look at the modules and "
-                      "applications that start threads. MaxConnectionsPerChild bounds the loss.";
-}
-
-/* Resident, but held by nobody. It counts where it is most of what the child has gained. */
-static int64_t idle_bytes(const mt_child *child)
-{
-    int64_t bytes = mt_add(child->unseen_bytes, child->pool_cache_bytes);
-    return bytes > gained_bytes(child) / 2 ? bytes : 0;
-}
-
-void mt_find_fragmentation(const mt_inquiry *inquiry)
-{
-    int threads = (int)mt_max(inquiry->snapshot->sizing.threads_per_child, 0);
-    const mt_child *child =
-        highest(inquiry, idle_bytes, NOTABLE_IDLE_BYTES + threads * IDLE_BYTES_PER_THREAD);
-    if (!child || inquiry->snapshot->server.probes.heap != MT_PROBE_ON) {
-        return;
-    }
-    mt_finding *finding = mt_add_finding(
-        inquiry, "fragmentation",
-        MT_SAY("Child %" APR_INT64_T_FMT " has grown by %s while its live memory has not "
-               "kept pace, which points to fragmentation or allocator caching.",
-               child->pid, MT_SIZE(gained_bytes(child))));
-    finding->evidence =
-        MT_SAY("Routes keep %s of it. APR's free lists and connections hold %s, and %s is in "
-               "malloc's free space or out of the probes' sight.%s",
-               MT_SIZE(child->kept_bytes), MT_SIZE(child->pool_cache_bytes),
-               MT_SIZE(mt_max(child->unseen_bytes, 0)), outlook(inquiry, child));
-    finding->advice = "Lower MaxMemFree, which caps each of APR's free lists (0 means no cap). For "
-                      "malloc, start httpd with MALLOC_ARENA_MAX=2. Both fill up after high peaks, "
-                      "so lowering those helps most.";
 }
 
 static int64_t ledger_interval(const mt_child *child)
@@ -189,7 +128,7 @@ static int64_t ledger_interval(const mt_child *child)
 
 void mt_find_coarse_ledger(const mt_inquiry *inquiry)
 {
-    const mt_child *child = highest(inquiry, ledger_interval, MT_LEDGER_INTERVAL + 1);
+    const mt_child *child = mt_highest_child(inquiry, ledger_interval, MT_LEDGER_INTERVAL + 1);
     if (!child) {
         return;
     }

@@ -92,6 +92,8 @@ const mt_schema mt_child_schema = DESCRIBE(
     NUMBER(vsize_bytes), NUMBER(pss_bytes), NUMBER(growth_bytes_per_hour),
     NUMBER(ledger_interval_bytes), NUMBER(birth_bytes), NUMBER(kept_bytes), NUMBER(running_bytes),
     NUMBER(background_bytes), NUMBER(pool_cache_bytes), NUMBER(unseen_bytes),
+    NUMBER(open_connections_max), NUMBER(perl_clones), NUMBER(perl_clone_bytes),
+    NUMBER(php_cache_bytes),
     STRUCT(anon_history, history),
     LIST(running, mt_running_schema, "running"));
 #undef OWNER
@@ -156,7 +158,7 @@ static const mt_schema server = DESCRIBE(
     CHOICE(verdict, mt_verdict_names), TEXT(summary),
     NUMBER(kept_bytes), NUMBER(anon_bytes), NUMBER(pss_bytes), NUMBER(routes), NUMBER(max_routes),
     NUMBER(growing_routes), NUMBER(children), NUMBER(child_max_anon_bytes), NUMBER(live_bytes),
-    NUMBER(displaced_routes), NUMBER(deaths), NUMBER(app_reports_refused),
+    NUMBER(displaced_routes), NUMBER(deaths), NUMBER(retired), NUMBER(app_reports_refused),
     NUMBER(dropped_messages), NUMBER(dropped_log_lines),
     NUMBER(agent_messages_refused),
     STRUCT(probes, mt_probes_schema),
@@ -176,7 +178,9 @@ static const mt_schema sizing = DESCRIBE(
     NUMBER(limit_bytes), TEXT(limit_source), NUMBER(max_request_workers),
     NUMBER(threads_per_child), NUMBER(child_bytes), NUMBER(children_that_fit),
     NUMBER(workers_that_fit), TEXT(top_route_id), NUMBER(saving_bytes),
-    NUMBER(workers_that_fit_after_fix));
+    NUMBER(workers_that_fit_after_fix), NUMBER(used_bytes), NUMBER(room_bytes),
+    NUMBER(largest_bytes), NUMBER(largest_time), TEXT(top_route), NUMBER(spike_bytes),
+    NUMBER(concurrency));
 #undef OWNER
 
 #define OWNER mt_backend_sizing

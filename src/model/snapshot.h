@@ -148,6 +148,7 @@ typedef struct {
     int64_t requests;
     int64_t connections; /* accepted so far */
     int64_t open_connections;
+    int64_t open_connections_max;
     int64_t rss_bytes;
     int64_t anon_bytes;
     int64_t anon_max_bytes;
@@ -164,6 +165,10 @@ typedef struct {
     int64_t pool_cache_bytes; /* APR's other blocks: connections and free lists (MaxMemFree) */
     int64_t unseen_bytes;     /* the rest: malloc's caches, fragmentation, stacks and whatever the
                                  probes miss; negative where memory is allocated but not resident */
+
+    int64_t perl_clones;      /* copies of its interpreter that mod_perl has made in it */
+    int64_t perl_clone_bytes; /* what they took; part of the background */
+    int64_t php_cache_bytes;  /* chunks that mod_php holds between scripts; part of the unseen */
 
     mt_history anon_history;
     mt_list *running; /* mt_running, largest first */
@@ -254,7 +259,8 @@ typedef struct {
     int64_t live_bytes;           /* kept, running and background, summed over children */
     int64_t max_routes;
     int64_t displaced_routes;
-    int64_t deaths; /* since the start; the list holds the latest */
+    int64_t deaths;  /* since the start; the list holds the latest */
+    int64_t retired; /* workers that MemTrackRetire has ended */
     int64_t app_reports_refused;
     int64_t agent_messages_refused;
     int64_t dropped_messages;  /* log lines and samples that never reached the collector */
@@ -281,11 +287,19 @@ typedef struct {
     const char *limit_source; /* "machine" or "cgroup" */
     int64_t max_request_workers;
     int64_t threads_per_child;
+    int64_t used_bytes; /* of the machine, by everything; absent in a cgroup */
+    /* The largest child that there has been, and the route that made it so. */
+    int64_t largest_bytes; /* of its own */
+    int64_t largest_time;
+    const char *top_route_id;
+    const char *top_route; /* its title, since it may have left the table */
+    int64_t spike_bytes;   /* what one request of that route took; 0 if it kept memory instead */
+    int64_t concurrency;   /* the most requests that one child has run at once */
     /* Conclusions. */
-    int64_t child_bytes;
+    int64_t room_bytes;  /* for children */
+    int64_t child_bytes; /* to plan for */
     int64_t children_that_fit;
     int64_t workers_that_fit;
-    const char *top_route_id;
     int64_t saving_bytes; /* per child, were that route fixed */
     int64_t workers_that_fit_after_fix;
 } mt_sizing;

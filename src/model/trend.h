@@ -6,11 +6,11 @@
 
 typedef struct {
     int64_t rate;       /* bytes per step, or per hour of a history; absent with too few sizes */
-    int64_t rise_bytes; /* over the part that was looked at, if it rose throughout; else 0 */
+    int64_t rise_bytes; /* over the part that rose. Both are 0 unless it rose steadily. */
 } mt_trend;
 
-/* The recent trend of `count` evenly spaced sizes, some of which may be absent. Warm-up, spikes,
- * sawtooth and a single step do not count as a rise. */
+/* The growth rule's view of `count` evenly spaced sizes, some of which may be absent. Warm-up,
+ * spikes, sawtooth and a single step do not count as a rise. */
 mt_trend mt_trend_of(const int64_t *bytes, int count);
 
 mt_trend mt_trend_of_history(const mt_history *history);

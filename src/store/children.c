@@ -64,6 +64,12 @@ int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind)
     return mt_max(NUMBER(share->bytes[kind]), 0);
 }
 
+int64_t mt_share_total_bytes(const mt_route_share *share)
+{
+    return mt_share_bytes(share, MT_KEPT_HEAP) + mt_share_bytes(share, MT_KEPT_POOL) +
+           mt_share_bytes(share, MT_KEPT_MAPPED);
+}
+
 /* A size of 0 was never written. */
 static int64_t size_in(const mt_word *word)
 {
@@ -109,6 +115,9 @@ static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, m
         child->running_bytes += mt_max(running->bytes, 0);
     }
     child->pool_cache_bytes = mt_max(mt_max(NUMBER(slot->pool_block_bytes), 0) - owned_blocks, 0);
+    child->perl_clones = size_in(&slot->perl_clones);
+    child->perl_clone_bytes = size_in(&slot->perl_clone_bytes);
+    child->php_cache_bytes = child->running ? MT_ABSENT : size_in(&slot->php_mapped_bytes);
     child->ledger_interval_bytes = size_in(&slot->ledger_interval_bytes);
 }
 
@@ -131,6 +140,7 @@ void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_t
     child->requests = NUMBER(slot->requests);
     child->connections = NUMBER(slot->connections);
     child->open_connections = NUMBER(slot->open_connections);
+    child->open_connections_max = NUMBER(slot->open_connections_max);
     child->birth_bytes = size_in(&slot->birth_bytes);
     child->rss_bytes = size_in(&slot->rss_bytes);
     child->anon_bytes = size_in(&slot->anon_bytes);

@@ -20,10 +20,12 @@ typedef struct {
     mt_word generation;
     mt_word is_exiting; /* in good order */
     mt_word has_ledger;
-    mt_word requests, connections, open_connections;
+    mt_word requests, connections, open_connections, open_connections_max;
     mt_word birth_bytes, rss_bytes, anon_bytes, anon_max_bytes, vsize_bytes;
+    mt_word expected_bytes; /* its anonymous size, once what it has just allocated is touched */
     mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
     mt_word ledger_interval_bytes, pool_block_bytes;
+    mt_word perl_clones, perl_clone_bytes, php_mapped_bytes;
     mt_word background[MT_KEPT_KINDS];
     mt_route_share shares[MT_ROUTE_SHARES];
     mt_series anon_series;
@@ -75,6 +77,7 @@ void mt_child_release(const mt_children *children, mt_child_slot *slot);
 void mt_child_set_size(mt_child_slot *slot, mt_process_size size);
 
 int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind);
+int64_t mt_share_total_bytes(const mt_route_share *share);
 
 /* Fills a cleared mt_child. */
 void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,

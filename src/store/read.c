@@ -159,6 +159,7 @@ static void read_server(const reading *from, const mt_list *routes, mt_server *s
     server->max_routes = shape->max_routes;
     server->displaced_routes = mt_shared_number(MT_LOAD(header->table.displaced));
     server->deaths = mt_shared_number(MT_LOAD(header->deaths.count));
+    server->retired = mt_shared_number(MT_LOAD(header->retirements.retired));
     server->app_reports_refused = mt_shared_number(MT_LOAD(header->app_reports_refused));
     server->dropped_messages = mt_shared_number(MT_LOAD(from->segment->ring->dropped));
     server->dropped_log_lines = mt_shared_number(MT_LOAD(header->dropped_log_lines));
@@ -200,5 +201,6 @@ void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const 
     read_server(&from, snapshot->routes, &snapshot->server);
     read_children(&from, snapshot);
     mt_backends_read(segment->backends, from.oldest, now, snapshot, pool);
+    mt_largest_read(&segment->header->largest, now, &snapshot->sizing, pool);
     read_generations(&from, &snapshot->parent);
 }

@@ -92,6 +92,7 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now)
         mt_tally_reset(&segment->table.rows[i].tally);
         MT_STORE(segment->table.rows[i].gauges.present, 0);
     }
+    mt_largest_reset(&header->largest);
     mt_gauge_names_empty(&header->route_gauge_names);
     mt_names_empty(&segment->table.names);
     mt_profile_table_reset(segment->profile);
@@ -115,6 +116,8 @@ void mt_segment_add_generation(const mt_segment *segment, mt_generation generati
     header->generations[(uint64_t)MT_LOAD(header->generation_count) % MT_GENERATIONS] = generation;
     atomic_fetch_add(&header->generation_count, 1);
     MT_STORE(header->suspects.renewed_at, apr_time_now());
+    MT_STORE(header->retirements.has_fitted, false);
+    MT_STORE(header->retirements.born_large, 0);
     for (uint32_t i = 0; i < mt_table_rows(&segment->table); i++) {
         mt_growth_reload(&segment->table.rows[i].growth);
     }

@@ -2,9 +2,11 @@
 #ifndef MEMTRACK_STORE_SEGMENT_H
 #define MEMTRACK_STORE_SEGMENT_H
 
+#include "growth/retire.h"
 #include "store/backends.h"
 #include "store/cases.h"
 #include "store/children.h"
+#include "store/largest.h"
 #include "store/profile_table.h"
 #include "store/ring.h"
 #include "store/symbols.h"
@@ -32,6 +34,9 @@ typedef struct {
     mt_word said[MT_ONCE_TOPICS];
     mt_worst_place worst[MT_WORST];
     mt_deaths deaths;
+    mt_retirements retirements;
+    mt_largest largest;
+    mt_word is_ledger_contradicted; /* in some child, by the kernel's figures */
     mt_word generation_count;
     mt_generation generations[MT_GENERATIONS];
     mt_series anon_series, kept_series;

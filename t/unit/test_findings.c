@@ -184,7 +184,7 @@ static void background_memory_and_a_coarse_ledger_are_told(void **state)
 static void sizing_counts_a_childs_own_memory(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
-    scene->sizing.limit_bytes = 1000 * MT_MIB;
+    scene->sizing.limit_bytes = 1120 * MT_MIB; /* a tenth is left to spare */
     scene->sizing.limit_source = "cgroup";
     scene->sizing.threads_per_child = 25;
     scene->sizing.max_request_workers = 250;
@@ -201,6 +201,29 @@ static void sizing_counts_a_childs_own_memory(void **state)
 
     scene->sizing.max_request_workers = 251;
     assert_string_equal(kinds(scene), "growing sizing");
+    assert_string_equal(APR_ARRAY_IDX(scene->findings, 1, mt_finding).text,
+                        "Set MaxRequestWorkers to 250 or less. One child has needed 100 MiB, for "
+                        "GET /leak.");
+}
+
+static void sizing_allows_for_other_programs_and_for_spikes_that_coincide(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    add_child(scene, 10 * MT_MIB);
+    mt_sizing *sizing = &scene->sizing;
+    sizing->limit_bytes = 10000 * MT_MIB;
+    sizing->used_bytes = 4010 * MT_MIB;
+    sizing->limit_source = "machine";
+    sizing->threads_per_child = sizing->max_request_workers = 25;
+    sizing->largest_bytes = 110 * MT_MIB;
+    sizing->top_route_id = sizing->top_route = "GET /report";
+    sizing->saving_bytes = sizing->spike_bytes = 100 * MT_MIB;
+    sizing->concurrency = 4;
+    kinds(scene);
+    assert_int_equal(sizing->room_bytes, 5000 * MT_MIB);
+    assert_int_equal(sizing->child_bytes, 410 * MT_MIB);
+    assert_int_equal(sizing->workers_that_fit, 12 * 25);
+    assert_int_equal(sizing->workers_that_fit_after_fix, 500 * 25);
 }
 
 static void a_route_is_held_against_the_others(void **state)
@@ -217,18 +240,20 @@ static void a_route_is_held_against_the_others(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {MT_POOL_TEST(the_leak_is_the_first_sentence),
-                                       MT_POOL_TEST(a_cache_and_a_backend_raise_no_alarm),
-                                       MT_POOL_TEST(without_the_heap_probe_nothing_is_cleared),
-                                       MT_POOL_TEST(routes_that_grow_alike_point_to_a_module),
-                                       MT_POOL_TEST(one_busy_clean_route_clears_the_modules),
-                                       MT_POOL_TEST(two_leaks_in_one_application_are_two_leaks),
-                                       MT_POOL_TEST(a_parent_that_gains_at_every_reload_is_growing),
-                                       MT_POOL_TEST(a_parent_that_settles_is_not),
-                                       MT_POOL_TEST(a_death_names_only_a_request_that_was_large),
-                                       MT_POOL_TEST(size_without_live_memory_is_fragmentation),
-                                       MT_POOL_TEST(background_memory_and_a_coarse_ledger_are_told),
-                                       MT_POOL_TEST(sizing_counts_a_childs_own_memory),
-                                       MT_POOL_TEST(a_route_is_held_against_the_others)};
+    const struct CMUnitTest tests[] = {
+        MT_POOL_TEST(the_leak_is_the_first_sentence),
+        MT_POOL_TEST(a_cache_and_a_backend_raise_no_alarm),
+        MT_POOL_TEST(without_the_heap_probe_nothing_is_cleared),
+        MT_POOL_TEST(routes_that_grow_alike_point_to_a_module),
+        MT_POOL_TEST(one_busy_clean_route_clears_the_modules),
+        MT_POOL_TEST(two_leaks_in_one_application_are_two_leaks),
+        MT_POOL_TEST(a_parent_that_gains_at_every_reload_is_growing),
+        MT_POOL_TEST(a_parent_that_settles_is_not),
+        MT_POOL_TEST(a_death_names_only_a_request_that_was_large),
+        MT_POOL_TEST(size_without_live_memory_is_fragmentation),
+        MT_POOL_TEST(background_memory_and_a_coarse_ledger_are_told),
+        MT_POOL_TEST(sizing_counts_a_childs_own_memory),
+        MT_POOL_TEST(sizing_allows_for_other_programs_and_for_spikes_that_coincide),
+        MT_POOL_TEST(a_route_is_held_against_the_others)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

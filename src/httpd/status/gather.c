@@ -9,6 +9,7 @@
 #include "httpd/backends/socket.h"
 #include "httpd/backends/tickets.h"
 #include "httpd/logs.h"
+#include "httpd/retiring.h"
 #include "model/schema.h"
 #include "model/findings.h"
 #include "base/process.h"
@@ -44,6 +45,12 @@ static void describe_server(mt_server *server, apr_pool_t *pool)
                       "Some children found no free slot. Their "
                       "requests are counted, but their sizes and what they keep are not shown.");
     }
+    if (MT_LOAD(mt_shared->header->is_ledger_contradicted)) {
+        mt_notice_add(pool, &server->notices, "heap",
+                      "Some memory is freed where the probes cannot see it. A route seemed to keep "
+                      "more than its child had, so its figure was cut to what the child gained.");
+    }
+    mt_retiring_add_notices(&server->notices, pool);
     mt_logs_add_notices(&server->notices, pool);
     mt_agents_socket_add_notices(&server->notices, pool);
 }
@@ -59,6 +66,8 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
     snapshot->parent.anon_bytes = mt_process_size_of(getppid()).anon_bytes;
     mt_sizing *sizing = &snapshot->sizing;
     sizing->limit_bytes = mt_memory_limit_bytes(&sizing->limit_source);
+    sizing->used_bytes =
+        strcmp(sizing->limit_source, "machine") ? MT_ABSENT : mt_memory_used_bytes();
     sizing->threads_per_child = mt_max(mt_mpm_number(AP_MPMQ_MAX_THREADS), 1);
     sizing->max_request_workers = sizing->threads_per_child * mt_mpm_number(AP_MPMQ_MAX_DAEMONS);
     mt_snapshot_conclude(snapshot, pool);

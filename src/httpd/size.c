@@ -1,0 +1,125 @@
+#include "httpd/size.h"
+
+#include <stdlib.h>
+
+#include "httpd/child.h"
+#include "httpd/retiring.h"
+
+enum {
+    /* A modest request that is also this brief cannot have touched much either. */
+    BRIEF_MICROS = 1000,
+    /* A request that ran alone is greedy if it left its child larger by both of these. */
+    GREEDY_GROWTH_BYTES = 256 << 10,
+    GREEDY_GROWTH_PARTS = 200,
+    /* The least that malloc takes from the kernel at a time. */
+    HEAP_STEP_BYTES = 128 << 10,
+    /* After a peak like this, the kernel is asked how large the child has been. */
+    NOTABLE_PEAK_BYTES = 1 << 20
+};
+
+/* The most that requests can have added to the size since it was last read. */
+static mt_word unread_bytes;
+
+/* The kernel's high-water mark when it was last asked. Only a rise is the present request's. */
+static mt_word known_high_bytes;
+
+/* The part of a change in the resident size that is surely this request's. The kernel counts pages
+ * in batches, and a size that was not read afresh lacks what other requests did, so some of a
+ * change can be older. That doubt falls away where the request's own meter shows as much. */
+static int64_t sure_change(const mt_request *request, int64_t change, int64_t others_bytes)
+{
+    int64_t doubt = mt_process_batch_bytes() + others_bytes;
+    if (request->progress.is_overlapped) {
+        return 0;
+    }
+    if (mt_meter_running_bytes(&request->account.meter) >= llabs(change) / 2) {
+        return change;
+    }
+    return change > 0 ? mt_max(change - doubt, 0) : mt_min(change + doubt, 0);
+}
+
+/* libc asks the kernel directly, so the process's size shows what the probes did not. Beside other
+ * requests, that is held only against one that could have done it. */
+static void count_unseen_calls(const mt_request *request, int64_t resident, int64_t *values)
+{
+    bool could_have = !request->progress.is_overlapped || !mt_self.probes.states.heap ||
+                      !mt_is_modest(&request->account.meter);
+    int64_t virtual = could_have ? values[MT_VSIZE_DELTA_BYTES] : 0;
+    values[MT_GROWS] = mt_max(values[MT_GROWS], virtual > 0 || resident >= HEAP_STEP_BYTES);
+    values[MT_RELEASES] = mt_max(values[MT_RELEASES], virtual < 0 || resident <= -HEAP_STEP_BYTES);
+}
+
+MT_HOT bool mt_size_measure(mt_request *request)
+{
+    const mt_progress *progress = &request->progress;
+    const mt_meter *meter = &request->account.meter;
+    const mt_process_size *before = &progress->size_before;
+    mt_record *record = &request->record;
+    bool has_deltas =
+        progress->has_fresh_size || record->micros > BRIEF_MICROS || !mt_is_modest(meter);
+    record->size_read = has_deltas || !mt_child_recent_size(record->time, &record->size);
+    int64_t others_bytes = MT_LOAD(unread_bytes);
+    MT_STORE(unread_bytes, record->size_read ? 0 : others_bytes + mt_meter_peak(meter));
+    if (record->size_read) {
+        record->size = mt_child_read_size(record->time);
+    }
+    if (record->size.anon_bytes == MT_ABSENT || before->anon_bytes == MT_ABSENT) {
+        return false;
+    }
+    const mt_process_size *after = has_deltas ? &record->size : before;
+    int64_t change = record->values[MT_RSS_DELTA_BYTES] = after->anon_bytes - before->anon_bytes;
+    record->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
+    change = change ? sure_change(request, change, progress->has_fresh_size ? 0 : others_bytes) : 0;
+    count_unseen_calls(request, change, record->values);
+    return change > GREEDY_GROWTH_BYTES && change > before->anon_bytes / GREEDY_GROWTH_PARTS;
+}
+
+/* A route is named for a quarter of the child or more. */
+static void blame(mt_largest_worker *worker, const mt_row *row, int64_t bytes)
+{
+    if (bytes > worker->route_bytes && bytes >= worker->own_bytes / 4 &&
+        row != &mt_shared->table.rows[MT_OTHER_ROW]) {
+        worker->route_bytes = bytes;
+        worker->key = row->key;
+    }
+}
+
+static void remember(const mt_request *request, const mt_row *row, int64_t own_bytes)
+{
+    mt_largest_worker worker = {.time = request->record.time, .own_bytes = own_bytes};
+    for (int i = 1; i < MT_ROUTE_SHARES; i++) {
+        const mt_route_share *share = &mt_self.slot->shares[i];
+        mt_row_id id = MT_LOAD(share->route);
+        if (id.row < mt_table_rows(&mt_shared->table) &&
+            mt_row_epoch(&mt_shared->table.rows[id.row]) == id.epoch) {
+            blame(&worker, &mt_shared->table.rows[id.row], mt_share_total_bytes(share));
+        }
+    }
+    int64_t kept_bytes = worker.route_bytes;
+    blame(&worker, row, mt_meter_peak(&request->account.meter));
+    worker.is_spike = worker.route_bytes > kept_bytes;
+    mt_largest_offer(&mt_shared->header->largest, &worker);
+}
+
+void mt_size_follow(const mt_request *request, const mt_row *row)
+{
+    const mt_record *record = &request->record;
+    int64_t most_bytes = record->size.anon_bytes;
+    /* A spike is over by now, and was announced before its pages were touched. */
+    if (mt_meter_running_bytes(&request->account.meter) >= NOTABLE_PEAK_BYTES ||
+        !mt_self.probes.states.heap) {
+        int64_t high_bytes = mt_process_most_anon_bytes(RUSAGE_SELF, record->size);
+        if (high_bytes > MT_LOAD(known_high_bytes)) {
+            most_bytes = mt_max(most_bytes, high_bytes);
+            MT_STORE(known_high_bytes, high_bytes);
+            mt_raise(&mt_self.slot->anon_max_bytes, high_bytes);
+        }
+    }
+    int64_t own_bytes = mt_subtract(most_bytes, MT_LOAD(mt_self.slot->birth_bytes));
+    if (mt_largest_wants(&mt_shared->header->largest, own_bytes, record->time)) {
+        remember(request, row, own_bytes);
+    }
+    if (mt_global.retire_bytes) {
+        mt_retiring_check(record);
+    }
+}
