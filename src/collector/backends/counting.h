@@ -1,4 +1,4 @@
-/* Counts the requests that went out with a ticket: httpd's record and the agent's, as one. */
+/* Decides when a request that went out with a ticket is counted. */
 #ifndef MEMTRACK_COLLECTOR_BACKENDS_COUNTING_H
 #define MEMTRACK_COLLECTOR_BACKENDS_COUNTING_H
 

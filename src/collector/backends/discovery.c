@@ -178,7 +178,12 @@ static mt_unlisted look_behind(const search *in, const mt_destination *destinati
         return MT_UNLISTED_ACTIVATED;
     }
     server own = {destination, *listener, mt_process_title(listener->pid, in->collector->scratch)};
-    starts_with(own.title, FPM_MASTER) ? list_fpm_pools(in, &own) : list_workers(in, &own);
+    if (starts_with(own.title, FPM_MASTER)) {
+        list_fpm_pools(in, &own);
+    }
+    else {
+        list_workers(in, &own);
+    }
     return MT_LISTED;
 }
 

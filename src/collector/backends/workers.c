@@ -40,8 +40,12 @@ static void forget_watched(mt_backends *all, pid_t pid)
     MT_EACH_WORKER (worker, all) {
         if (!worker->id && worker->local_pid == pid) {
             mt_backend_place *backend = mt_worker_backend(all, worker);
-            backend->key.has_agent ? mt_worker_remove(all, worker)
-                                   : mt_backend_remove(all, backend);
+            if (backend->key.has_agent) {
+                mt_worker_remove(all, worker);
+            }
+            else {
+                mt_backend_remove(all, backend);
+            }
         }
     }
 }
@@ -119,6 +123,14 @@ mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *h
         announce(all, mt_worker_backend(all, worker), KINDS[hello->kind].way);
     }
     return worker;
+}
+
+mt_worker *mt_worker_of_ticket(const mt_collector *collector, const mt_ticket_place *ticket)
+{
+    mt_worker *worker =
+        &collector->segment->backends->workers[(uint64_t)ticket->worker % MT_WORKERS];
+    return mt_ticket_is_claimed(ticket) && worker->id && worker->id == ticket->worker_id ? worker
+                                                                                         : NULL;
 }
 
 bool mt_worker_is_connected(const mt_collector *collector, const mt_worker *worker)

@@ -13,6 +13,9 @@ mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *h
 /* One of its connections has ended without a goodbye. Returns whether the worker has too. */
 bool mt_worker_disconnect(const mt_collector *collector, mt_worker *worker);
 
+/* NULL if nobody has claimed the ticket, or that worker has gone. */
+mt_worker *mt_worker_of_ticket(const mt_collector *collector, const mt_ticket_place *ticket);
+
 /* Whether it has a connection to this collector. It has none from a reload until it next sends. */
 bool mt_worker_is_connected(const mt_collector *collector, const mt_worker *worker);
 
