@@ -1,5 +1,6 @@
 #include "httpd/record.h"
 
+#include "httpd/backends/php_errors.h"
 #include "httpd/backends/tickets.h"
 #include "httpd/child.h"
 #include "httpd/logs.h"
@@ -98,6 +99,9 @@ static void store_record(mt_request *request)
     int64_t kept_bytes = hand_over(request, &place);
     record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_diagnosis_end(request, &place);
+    if (MT_UNLIKELY(request->progress.php_error)) {
+        mt_php_errors_blame(request, place.id);
+    }
     /* A reset gives the gauges' places to other names. */
     if (MT_LOAD(request->gauges.present) &&
         request->progress.start >= MT_LOAD(mt_shared->header->since)) {

@@ -106,7 +106,7 @@ static void clean(mt_parked *parked)
 #undef CLEAN_TEXT
     bool *const flags[] = {&parked->may_fold,   &parked->is_name_fixed, &record->size_read,
                            &record->overlapped, &record->external,      &record->spike,
-                           &record->greedy,     &parked->is_diagnosed};
+                           &record->greedy,     &record->exhausted,     &parked->is_diagnosed};
     for (size_t i = 0; i < MT_COUNT_OF(flags); i++) {
         clean_flag(flags[i]);
     }
