@@ -57,6 +57,11 @@ MT_OPTIONAL([LIBDW], [libdw], [the functions and lines of C frames])
 MT_OPTIONAL([TOOL], [hiredis libcurl libprotobuf-c yajl zlib], [the memtrack command], [protoc-c])
 MT_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
+# Any other way to find a frame's binary takes the loader's lock, and can deadlock a worker.
+AC_CHECK_FUNC([_dl_find_object], [], [left_out="$left_out
+    all stacks, and so culprits and the places in profiles (need glibc 2.35, or RHEL 9's)"])
+AM_CONDITIONAL([HAVE_FIND_OBJECT], [test "$ac_cv_func__dl_find_object" = yes])
+
 # MT_RUNTIME(NAME, LANGUAGE, A COMMAND THAT PRINTS ITS FLAGS, INCLUDES, WHAT THEY MUST SHOW, NEEDS):
 # sets NAME_CPPFLAGS and HAVE_NAME. Nothing is linked. The folders come last in the search, since
 # interpreters have headers with very ordinary names.

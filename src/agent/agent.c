@@ -248,7 +248,7 @@ static void read_figures(const request *ended, mt_process_size size, mt_wire_rec
     record->releases = if_heap(meter->releases);
     record->rss_delta_bytes = mt_subtract(size.anon_bytes, ended->size_before.anon_bytes);
     record->vsize_delta_bytes = mt_subtract(size.vsize_bytes, ended->size_before.vsize_bytes);
-    record->subprocess_peak_bytes = MT_ABSENT;
+    record->subprocess_peak_bytes = if_heap(meter->programs.peak_bytes);
     record->gc_runs = ended->script.gc_runs;
     record->gc_micros = ended->script.gc_micros;
     record->objects = ended->script.objects;
@@ -287,8 +287,9 @@ static bool finish(request *ended)
     mt_rows_take(&ended->account, route_hash(ended), &record);
     send_record(&record);
     if (mt_is_followed(&ended->account)) {
-        mt_follow_end(&ended->account, &(mt_outcome){.route = mt_wire_route(record.row),
-                                                     .peak_bytes = record.peak_bytes});
+        int64_t peak_bytes = mt_max(record.peak_bytes, record.subprocess_peak_bytes);
+        mt_follow_end(&ended->account,
+                      &(mt_outcome){.route = mt_wire_route(record.row), .peak_bytes = peak_bytes});
     }
     mt_core_close(&ended->account);
     mt_core_bind(NULL);

@@ -30,7 +30,7 @@ def test_requests_are_measured_and_the_forks_are_no_children(itk):
     heavy = now.route("/habit/heap")
     assert (heavy["requests"], heavy["verdict"]) == (5, "spike")
     assert heavy["peak_bytes_max"] == pytest.approx(30 * MB, rel=0.05)
-    assert now.route("/hello.txt")["peak_bytes_max"] < 100 * KB
+    assert now.route("/*.txt")["peak_bytes_max"] < 100 * KB
     assert sorted(child["pid"] for child in now["children"]) == sorted(server.children())
     assert now["deaths"] == []
 

@@ -1,0 +1,55 @@
+/* Finds a function's unwinding rules for our own copy of the unwinder, in place of libgcc's search.
+ * Before GCC 12 that takes the loader's lock, whose holder may be waiting for the interpreter that
+ * called malloc. */
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The section .eh_frame_hdr, as every linker writes it. Its offsets count from its start. */
+typedef struct {
+    uint8_t version, rules_encoding, count_encoding, table_encoding;
+    int32_t rules;
+    uint32_t count;
+    struct {
+        int32_t function, rule;
+    } table[]; /* sorted */
+} rule_index;
+
+typedef struct {
+    uint32_t size, common_part;
+    int32_t function; /* counts from this field */
+    uint32_t function_bytes;
+} rule;
+
+enum { UNSIGNED_4 = 0x03, SIGNED_4_FROM_FIELD = 0x1b, SIGNED_4_FROM_SECTION = 0x3b };
+
+typedef struct {
+    const void *text, *data, *function;
+} rule_bases;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the unwinder's name */
+const rule *_Unwind_Find_FDE(void *address, rule_bases *bases)
+{
+    struct dl_find_object object;
+    const rule_index *index = _dl_find_object(address, &object) ? NULL : object.dlfo_eh_frame;
+    if (!index || index->version != 1 || index->rules_encoding != SIGNED_4_FROM_FIELD ||
+        index->count_encoding != UNSIGNED_4 || index->table_encoding != SIGNED_4_FROM_SECTION ||
+        !index->count) {
+        return NULL;
+    }
+    const char *start = (const char *)index;
+    ptrdiff_t wanted = (const char *)address - start;
+    uint32_t low = 0;
+    for (uint32_t high = index->count; high - low > 1;) {
+        uint32_t middle = low + (high - low) / 2;
+        *(index->table[middle].function <= wanted ? &low : &high) = middle;
+    }
+    const rule *found = (const rule *)(start + index->table[low].rule);
+    const char *function = start + index->table[low].function;
+    if ((const char *)&found->function + found->function != function ||
+        (size_t)((const char *)address - function) >= found->function_bytes) {
+        return NULL;
+    }
+    *bases = (rule_bases){.function = function};
+    return found;
+}
