@@ -22,9 +22,6 @@ void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding
 {
     const mt_route *route =
         page->route ? page->route : mt_route_find(page->snapshot->routes, finding->route_id);
-    if (route) {
-        mt_html_progress(out, route);
-    }
     if (route && mt_length(route->culprits)) {
         mt_html_culprit(out, mt_list_item(route->culprits, 0), page->route);
     }
@@ -94,7 +91,6 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
         write_first_step(out, page);
     }
     mt_puts(out, "</div>\n");
-    mt_html_fixes(out, page);
     int first = top ? 1 : 0;
     if (mt_length(findings) > first) {
         write_others(out, page, first);

@@ -15,6 +15,7 @@ static const char marks[] =
     "<dt><span class=\"badge suspected\">suspected</span><dd>It may leak, but that is not sure yet."
     "<dt><span class=\"badge fixed\">fixed</span><dd>It leaked before a reload, and not since."
     "<dt><small class=mark>3 spikes</small><dd>That many requests reached MemTrackGreedy."
+    "<dt><small class=mark>3 out of memory</small><dd>That many died at PHP's memory_limit."
     "<dt><small class=mark>12&times; average</small>"
     "<dd>Its requests allocate that many times as much as all others do."
     "<dt><small>3 grew a worker</small>"

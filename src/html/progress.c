@@ -15,14 +15,14 @@ static bool is_awaited(const mt_route *route)
 
 const char *mt_html_standing(const mt_route *route)
 {
+    if (is_since_reload(route, "fixed") && !route->suspected && route->verdict <= MT_PLATEAU) {
+        return "fixed";
+    }
     if (route->verdict != MT_OK) {
         return mt_verdict_names[route->verdict];
     }
     if (route->suspected) {
         return "suspected";
-    }
-    if (is_since_reload(route, "fixed")) {
-        return "fixed";
     }
     return route->judged ? "ok" : is_awaited(route) ? "too early" : "no spike";
 }
@@ -37,43 +37,26 @@ bool mt_html_is_too_early(const mt_list *routes)
     return awaited > judged;
 }
 
-static const char *wait_of(const mt_output *out, const mt_route *route)
-{
-    return route->requests_needed > 0
-               ? MT_AS_TEXT(" That takes about %s.",
-                            MT_AS_SOME(route->requests_needed, "more request", "more requests"))
-               : "";
-}
-
 void mt_html_progress(const mt_output *out, const mt_route *route)
 {
-    if (is_since_reload(route, "fixed")) {
-        mt_puts(out, "<p class=\"progress fixed\"><b>Fixed.</b> It was leaking before the reload, "
-                     "and has not leaked since.</p>\n");
+    if (!route->suspected && !is_awaited(route)) {
+        return;
     }
-    else if (is_since_reload(route, "still leaking")) {
-        mt_puts(out, "<p class=\"progress growing\"><b>Still leaking.</b> The workers that started "
-                     "after the reload leak too.</p>\n");
+    mt_html(out, "<p>%s",
+            route->suspected ? "It may be leaking, but that is not sure yet."
+                             : "It is too early to tell whether it leaks.");
+    if (route->requests_needed > 0) {
+        mt_html(out, " That takes about %s.",
+                MT_AS_SOME(route->requests_needed, "more request", "more requests"));
     }
-    else if (route->since_reload) {
-        mt_html(out,
-                "<p class=\"progress too\"><b>Reloaded.</b> It is too early to tell whether the "
-                "leak is fixed.%s</p>\n",
-                wait_of(out, route));
-    }
-    else if (route->suspected || (is_awaited(route) && route->verdict != MT_SPIKE)) {
-        mt_html(out, "<p class=\"progress too\">%s%s</p>\n",
-                route->suspected ? "It may be leaking, but that is not sure yet."
-                                 : "It is too early to tell whether it leaks.",
-                wait_of(out, route));
-    }
+    mt_puts(out, "</p>\n");
 }
 
 bool mt_html_progress_mark(const mt_output *out, const mt_route *route)
 {
     if (route->since_reload) {
         mt_html(out, "<small>%s</small>",
-                is_since_reload(route, "fixed")       ? "since the reload"
+                is_since_reload(route, "fixed")       ? "fixed by a reload"
                 : is_since_reload(route, "too early") ? "checking the reload"
                                                       : "also since the reload");
         return true;
@@ -83,17 +66,4 @@ bool mt_html_progress_mark(const mt_output *out, const mt_route *route)
         return true;
     }
     return false;
-}
-
-void mt_html_fixes(const mt_output *out, const mt_page *page)
-{
-    MT_EACH (const mt_route, route, page->snapshot->routes) {
-        if (is_since_reload(route, "fixed")) {
-            mt_html(out, "<p id=\"fix-%s\" class=\"card answer fixed\">", route->id);
-            mt_html_badge(out, "fixed");
-            mt_puts(out, " ");
-            mt_html_request(out, page, route->method, route->route, route->id);
-            mt_puts(out, " has not leaked since the reload.</p>\n");
-        }
-    }
 }

@@ -35,8 +35,9 @@ static bool has_column(const mt_list *requests, mt_measure measure)
     return false;
 }
 
-static const mt_measure worst_measures[] = {MT_PEAK_BYTES, MT_APP_PEAK_BYTES, MT_POOL_BYTES,
-                                            MT_HEAP_BYTES, MT_RSS_DELTA_BYTES};
+static const mt_measure worst_measures[] = {
+    MT_PEAK_BYTES, MT_APP_PEAK_BYTES, MT_SUBPROCESS_PEAK_BYTES,
+    MT_POOL_BYTES, MT_HEAP_BYTES,     MT_RSS_DELTA_BYTES};
 
 static void write_worst_row(const mt_output *out, const mt_page *page, const mt_list *requests,
                             const mt_worst *worst)

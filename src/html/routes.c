@@ -186,7 +186,10 @@ static void write_name(const mt_output *out, const table *layout, const mt_route
 /* A greedy request is a spike, or else one that left its worker larger. */
 static void write_mark(const mt_output *out, const mt_route *row)
 {
-    if (row->spikes > 0) {
+    if (row->exhausted > 0) {
+        mt_html(out, "<small class=mark>%s out of memory</small>", MT_AS_COUNT(row->exhausted));
+    }
+    else if (row->spikes > 0) {
         mt_html(out, "<small class=mark>%s</small>", MT_AS_SOME(row->spikes, "spike", "spikes"));
     }
     else if (row->times_average >= MANY_TIMES) {

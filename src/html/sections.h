@@ -24,13 +24,11 @@ const char *mt_html_standing(const mt_route *route);
 /* Whether most requests are of routes that still wait to be judged. */
 bool mt_html_is_too_early(const mt_list *routes);
 
-/* What is still open about a route, or what a reload has changed: as a paragraph, and in a few
- * words for a table. The latter returns whether there was anything to say. */
+/* A paragraph on what is still open about a route that has no finding. */
 void mt_html_progress(const mt_output *out, const mt_route *route);
-bool mt_html_progress_mark(const mt_output *out, const mt_route *route);
 
-/* A card for each route whose leak has ended with a reload. */
-void mt_html_fixes(const mt_output *out, const mt_page *page);
+/* The same, or what a reload has changed, in a few words for a table. False if there are none. */
+bool mt_html_progress_mark(const mt_output *out, const mt_route *route);
 
 /* A culprit's line and package, in brief or with its share and its stack. */
 void mt_html_culprit_line(const mt_output *out, const mt_culprit *culprit);

@@ -135,7 +135,7 @@ static void write_backend(const mt_output *out, const void *item, const void *co
     const mt_page *page = context;
     const char *name = MT_AS_TEXT("%s %s", backend->kind, backend->name);
     const char *id = MT_AS_TEXT("backend-%" APR_UINT64_T_HEX_FMT, mt_hash(0, name, strlen(name)));
-    mt_html(out, "<div id=%s class=backend><h3>%s <small>%s in %s; %s</small></h3>\n", id, name,
+    mt_html(out, "<div id=%s><h3>%s <small>%s in %s; %s</small></h3>\n", id, name,
             MT_AS_BYTES(backend->anon_bytes),
             MT_AS_SOME(mt_length(backend->workers), "worker", "workers"),
             backend->agent ? "its agent measures each request"

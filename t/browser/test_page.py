@@ -123,11 +123,11 @@ def test_a_reload_is_followed_until_the_leak_is_fixed(page, httpd):
         wait_for(is_said, words)
     see_with_traffic(20000, "growing\nGET /habit/leak")
     server.graceful()
-    see_with_traffic(20000, "Still leaking.")
+    see_with_traffic(20000, "still leaks")
     server.graceful()
     page.get(server.url())
-    assert "too early to tell whether the leak is fixed" in find(page, "#answer").text
-    see_with_traffic(0, "fixed GET /habit/leak")
+    assert "too early to tell whether that is fixed" in find(page, "#answer").text
+    see_with_traffic(0, "fixed\nNo route is growing")
     assert texts(page, "#routes td .badge") == ["fixed"]
 
 
