@@ -126,6 +126,14 @@ void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, m
     }
 }
 
+bool mt_backend_can_spare_worker(const mt_backends *all, const mt_destination *destination,
+                                 apr_time_t now)
+{
+    uint64_t place = (uint64_t)MT_LOAD(destination->backend) - 1;
+    return place >= MT_BACKENDS ||
+           (uint64_t)now - (uint64_t)MT_LOAD(all->places[place].retired_time) > APR_USEC_PER_SEC;
+}
+
 const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *pool)
 {
     bool is_known =

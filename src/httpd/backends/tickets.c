@@ -48,6 +48,10 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     ticket.stem_hash = progress->is_name_fixed
                            ? ticket.route_hash
                            : mt_route_key_stem(&record->key, mt_shared->table.seed);
+    if (mt_global.retire_bytes &&
+        mt_backend_can_spare_worker(mt_shared->backends, progress->destination, apr_time_now())) {
+        ticket.retire_bytes = mt_global.retire_bytes;
+    }
     ticket.orders = orders_for(request);
     place->destination = progress->destination - destinations->places;
     place->agents_heard = MT_LOAD(
