@@ -27,7 +27,7 @@ static void write_fit(const mt_output *out, const char *setting, int64_t configu
 void mt_html_backend_sizing(const mt_output *out, const mt_backend_sizing *sizing)
 {
     mt_puts(out, "<div class=card><dl class=tiles>\n");
-    mt_html_tile(out, "Room", MT_AS_BYTES(sizing->room_bytes), "that the others leave");
+    mt_html_tile(out, "Room", MT_AS_BYTES(sizing->room_bytes), "left by everything else");
     mt_html_tile(out, "Largest worker", MT_AS_BYTES(sizing->worker_bytes), "its own, at most");
     mt_puts(out, "</dl>\n");
     write_fit(out, sizing->setting, sizing->max_workers, sizing->workers_that_fit,
@@ -39,8 +39,11 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
 {
     const mt_sizing *sizing = &page->snapshot->sizing;
     mt_puts(out, "<div id=sizing class=card><dl class=tiles>\n");
-    mt_html_tile(out, "Memory", MT_AS_BYTES(sizing->limit_bytes), sizing->limit_source);
-    mt_html_tile(out, "Largest child", MT_AS_BYTES(sizing->child_bytes), "its own, at most");
+    mt_html_tile(out, "Room", MT_AS_BYTES(sizing->room_bytes),
+                 MT_AS_TEXT("of the %s's %s",
+                            sizing->limit_source ? sizing->limit_source : "machine",
+                            MT_AS_BYTES(sizing->limit_bytes)));
+    mt_html_tile(out, "Largest child", MT_AS_BYTES(sizing->child_bytes), "to plan for");
     mt_html_tile(
         out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
         MT_AS_TEXT("of %s each", MT_AS_SOME(sizing->threads_per_child, "worker", "workers")));
@@ -49,12 +52,12 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
                           mt_max(sizing->workers_that_fit, sizing->workers_that_fit_after_fix));
     write_fit(out, "MaxRequestWorkers", sizing->max_request_workers, sizing->workers_that_fit,
               most);
-    const mt_route *top = mt_route_find(page->snapshot->routes, sizing->top_route_id);
-    if (top) {
+    if (sizing->top_route && sizing->saving_bytes > 0) {
         write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most,
                       "");
+        const mt_route *top = mt_route_find(page->snapshot->routes, sizing->top_route_id);
         mt_puts(out, "<p>Fixing ");
-        mt_html_request(out, page, top->method, top->route, top->id);
+        mt_html_request(out, page, NULL, sizing->top_route, top ? top->id : NULL);
         mt_html(out, " would save up to %s in each child.</p>\n",
                 MT_AS_BYTES(sizing->saving_bytes));
     }

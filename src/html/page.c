@@ -46,6 +46,9 @@ static void write_server(const mt_output *out, const mt_page *page)
                  MT_AS_SOME(server->routes, "route", "routes"));
     mt_html_tile(out, "Requests", MT_AS_COUNT(server->requests), mt_html_period(out->pool, page));
     mt_html_tile(out, "Deaths", MT_AS_COUNT(server->deaths), "since the start");
+    if (server->retired > 0) {
+        mt_html_tile(out, "Retired", MT_AS_COUNT(server->retired), "by MemTrackRetire");
+    }
     mt_puts(out, "</dl>\n");
     write_sizes_over_time(out, snapshot);
     mt_puts(out, "</section>\n");
