@@ -12,49 +12,17 @@
 #include <apr_strings.h>
 #include <apr_tables.h>
 
-enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC, FOLDER_MODE = 0750, FILE_MODE = 0640 };
-
-static apr_status_t close_folder(void *folder)
-{
-    close(((mt_log_folder *)folder)->descriptor);
-    return APR_SUCCESS;
-}
-
-/* In a folder that others can write, what mkdir made may have been swapped since. */
-static bool is_fresh(int descriptor)
-{
-    struct stat info;
-    return !fstat(descriptor, &info) && info.st_uid == geteuid() && !(info.st_mode & 07777);
-}
+/* How often a folder that is full is looked at again. */
+static const apr_interval_time_t RETRY_AFTER = 10 * APR_USEC_PER_SEC;
 
 apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, uid_t user,
                                    gid_t group, apr_pool_t *pool)
 {
     const char *name = strrchr(pattern, '/') + 1, *mark = strstr(name, MT_PID_MARK);
-    *folder = (mt_log_folder){apr_pstrmemdup(pool, pattern, (size_t)mt_max(name - pattern - 1, 1)),
-                              apr_pstrmemdup(pool, name, (size_t)(mark - name)),
-                              mark + strlen(MT_PID_MARK), -1, false};
-    bool is_root = geteuid() == 0;
-    bool is_made = mkdir(folder->path, is_root ? 0 : FOLDER_MODE) == 0;
-    if (!is_made && errno != EEXIST) {
-        return errno;
-    }
-    int descriptor = is_root ? open(folder->path, FOLDER_FLAGS | O_NOFOLLOW) : -1;
-    if (descriptor < 0) {
-        return APR_SUCCESS;
-    }
-    /* The mode first: without CAP_FOWNER, root cannot change it on another's folder. */
-    struct stat info;
-    bool is_theirs = is_made && is_fresh(descriptor)
-                         ? !fchmod(descriptor, FOLDER_MODE) && !fchown(descriptor, user, group)
-                         : !fstat(descriptor, &info) && info.st_uid == user;
-    if (!is_theirs) {
-        close(descriptor);
-        return APR_SUCCESS;
-    }
-    folder->descriptor = descriptor;
-    apr_pool_cleanup_register(pool, folder, close_folder, apr_pool_cleanup_null);
-    return APR_SUCCESS;
+    *folder = (mt_log_folder){.prefix = apr_pstrmemdup(pool, name, (size_t)(mark - name)),
+                              .suffix = mark + strlen(MT_PID_MARK),
+                              .descriptor = -1};
+    return mt_folder_prepare(&folder->place, pattern, user, group, pool);
 }
 
 typedef struct {
@@ -106,11 +74,13 @@ static void list_ended(const mt_log_folder *folder, DIR *listing, apr_array_head
 
 void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool)
 {
-    if (!folder->has_new_file) {
+    if (!folder->has_new_file ||
+        (folder->is_full && llabs(apr_time_now() - folder->prune_time) < RETRY_AFTER)) {
         return;
     }
-    folder->has_new_file = false;
-    int own = openat(folder->descriptor, ".", FOLDER_FLAGS); /* closedir closes it */
+    folder->has_new_file = folder->is_full = false;
+    folder->prune_time = apr_time_now();
+    int own = mt_folder_open(&folder->place); /* closedir closes it */
     DIR *listing = own < 0 ? NULL : fdopendir(own);
     if (listing) {
         apr_array_header_t *logs = apr_array_make(pool, 1, sizeof(ended_log));
@@ -120,8 +90,10 @@ void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool)
         for (int i = 0; i < logs->nelts; i++) {
             const ended_log *log = &APR_ARRAY_IDX(logs, i, ended_log);
             bytes += log->bytes;
-            if (i >= MT_ENDED_LOG_FILES || bytes > MT_ENDED_LOG_BYTES) {
-                unlinkat(folder->descriptor, log->name, 0);
+            if ((i >= MT_ENDED_LOG_FILES || bytes > MT_ENDED_LOG_BYTES) &&
+                unlinkat(folder->descriptor, log->name, 0) && errno != ENOENT && errno != EISDIR) {
+                folder->refusal = errno;
+                folder->is_full = true;
             }
         }
     }
@@ -132,7 +104,7 @@ void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool)
 
 int mt_log_folder_open(mt_log_folder *folder, int64_t pid)
 {
-    if (folder->descriptor < 0 && (folder->descriptor = open(folder->path, FOLDER_FLAGS)) < 0) {
+    if (folder->descriptor < 0 && (folder->descriptor = mt_folder_open(&folder->place)) < 0) {
         return -1;
     }
     char name[NAME_MAX + 1], rotated[NAME_MAX + 1];
@@ -140,13 +112,18 @@ int mt_log_folder_open(mt_log_folder *folder, int64_t pid)
     struct stat info;
     if (fstatat(folder->descriptor, name, &info, AT_SYMLINK_NOFOLLOW)) {
         folder->has_new_file = true;
+        if (folder->is_full) {
+            errno = folder->refusal;
+            return -1;
+        }
     }
     else if (info.st_size >= MT_CHILD_LOG_BYTES) {
         apr_snprintf(rotated, sizeof rotated, "%s" MT_ROTATED_SUFFIX, name);
         if (renameat(folder->descriptor, name, folder->descriptor, rotated)) {
+            folder->refusal = errno;
             return -1;
         }
     }
     return openat(folder->descriptor, name,
-                  O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, FILE_MODE);
+                  O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, MT_FILE_MODE);
 }

@@ -2,10 +2,9 @@
 #ifndef MEMTRACK_COLLECTOR_LOG_FOLDER_H
 #define MEMTRACK_COLLECTOR_LOG_FOLDER_H
 
-#include <sys/types.h>
+#include <apr_time.h>
 
-#include <apr_pools.h>
-
+#include "collector/folder.h"
 #include "model/measures.h"
 
 #define MT_PID_MARK "%P"
@@ -18,19 +17,20 @@ enum {
 };
 
 typedef struct {
-    const char *path;
+    mt_folder place;
     const char *prefix, *suffix; /* a file's name, around its pid */
-    int descriptor;              /* -1 where the collector opens the folder with its own rights */
+    int descriptor;              /* the collector's own; -1 until it has one */
     bool has_new_file;
+    /* Why an old file could not be renamed or deleted, as under RHEL's SELinux policy. The bounds
+     * hold all the same: while there are too many files, no new one is begun. */
+    apr_status_t refusal;
+    bool is_full;
+    apr_time_t prune_time;
 } mt_log_folder;
 
-/* In the parent. `pattern` is an absolute path with MT_PID_MARK in its last part. The folder is
- * made if it is missing, and only then given to the children's user. The descriptor is closed with
- * `pool`. */
+/* In the parent. `pattern` is an absolute path with MT_PID_MARK in its last part. */
 apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, uid_t user,
                                    gid_t group, apr_pool_t *pool);
-
-/* The rest is for the collector only, since root never opens or deletes anything inside. */
 
 /* Opens a child's file for appending, after moving a full one aside. -1 and errno on failure. */
 int mt_log_folder_open(mt_log_folder *folder, int64_t pid);

@@ -10,10 +10,14 @@ static void report_loss(const mt_collector *collector, const mt_log_use *use, mt
 {
     MT_ADD(collector->segment->header->dropped_log_lines, loss.lines);
     if (loss.reason && mt_segment_is_first(collector->segment, use->topic, collector->generation)) {
+        const char *advice = use->log->folder && use->log->folder->refusal
+                                 ? ". httpd may not rename or delete files there, so give it a "
+                                   "path without " MT_PID_MARK ", and rotate that"
+                                 : "";
         collector->say(MT_SAY_WARNING, loss.reason,
                        apr_psprintf(collector->scratch,
-                                    "%s: cannot write %s, so lines are being dropped",
-                                    use->directive, use->target));
+                                    "%s: cannot write %s, so lines are being dropped%s",
+                                    use->directive, use->target, advice));
     }
 }
 

@@ -18,6 +18,7 @@
 #include "collector/culprits.h"
 #include "collector/logs.h"
 #include "collector/loop.h"
+#include "collector/state.h"
 #include "collector/symbols.h"
 #include "httpd/messages.h"
 
@@ -28,6 +29,7 @@ static const mt_duty *const DUTIES[] = {
     &mt_logs_duty,
     &mt_culprits_duty,
     &mt_symbols_duty,
+    &mt_state_duty,
     &mt_warnings_duty,
     NULL};
 /* clang-format on */

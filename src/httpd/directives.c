@@ -176,6 +176,18 @@ static const char *set_url_log(cmd_parms *cmd, void *scope, const char *value, c
     return set_log(cmd, &mt_global.url_log, value);
 }
 
+static const char *set_state(cmd_parms *cmd, void *scope, const char *value)
+{
+    mt_log_setting *state = &mt_global.state;
+    state->is_off = !strcasecmp(value, "off");
+    state->target = ap_server_root_relative(cmd->pool, value);
+    if (!state->target || !*value || *value == '|' || value[strlen(value) - 1] == '/' ||
+        !strcasecmp(value, "on") || (!state->is_off && ap_is_directory(cmd->pool, state->target))) {
+        return refuse(cmd, value, "a file's path, or off");
+    }
+    return ap_check_cmd_context(cmd, GLOBAL_ONLY);
+}
+
 static bool parse_option(const char *word, const char *prefix, int64_t *bytes)
 {
     return !strncasecmp(word, prefix, strlen(prefix)) &&
@@ -235,6 +247,8 @@ const command_rec mt_directives[] = {
     SWITCH("MemTrackDiagnose", MT_DIAGNOSE, "find the culprits of suspected routes"),
     AP_INIT_ITERATE("MemTrackOwnCode", add_own_path, NULL, RSRC_CONF,
                     "paths of your own code, or after \"!\" of code that is not"),
+    AP_INIT_TAKE1("MemTrackState", set_state, NULL, RSRC_CONF,
+                  "the file in which a run's story is saved, or off"),
     SWITCH("MemTrackAdmin", MT_ADMIN, "let the status page take POST actions"),
     AP_INIT_TAKE_ARGV("MemTrackProfile", set_profile, NULL, ANY_SCOPE,
                       "On or Off, then interval=SIZE and min-peak=SIZE: sample allocation stacks"),

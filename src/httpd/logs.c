@@ -40,8 +40,7 @@ static const log_choice CHOICES[MT_LOG_KINDS] = {
 /* Why each is off, unless that is on purpose. */
 static const char *off_notices[MT_LOG_KINDS];
 
-/* With its final slash. NULL unless the error log is a regular file in an ordinary folder. */
-static const char *error_log_folder(server_rec *s, apr_pool_t *pool)
+const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool)
 {
     const char *path = s->error_fname ? ap_server_root_relative(pool, s->error_fname) : NULL;
     struct stat info;
@@ -90,7 +89,7 @@ static const char *open_use(mt_log_use *use, const log_choice *choice, server_re
     if (choice->setting->is_off) {
         return NULL;
     }
-    const char *folder = error_log_folder(s, pool);
+    const char *folder = mt_error_log_folder(s, pool);
     if (!use->target && !folder) {
         return apr_psprintf(pool,
                             "%s is off, because the ErrorLog beside which it would lie is not a "

@@ -5,6 +5,9 @@
 #include "httpd/module.h"
 #include "model/snapshot.h"
 
+/* With its final slash. NULL unless the error log is a regular file in an ordinary folder. */
+const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool);
+
 /* In the parent. A log that cannot be opened costs one warning and is off. */
 void mt_logs_open(server_rec *s, apr_pool_t *pconf);
 

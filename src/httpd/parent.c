@@ -11,6 +11,7 @@
 #include "httpd/settings.h"
 #include "httpd/logs.h"
 #include "httpd/naming.h"
+#include "httpd/state.h"
 #include "model/schema.h"
 #include "model/human.h"
 #include "base/process.h"
@@ -189,6 +190,7 @@ int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, serv
     sample_children(&mt_shared->children, apr_time_now(), s);
     mt_name_virtual_hosts(s, pconf);
     mt_logs_open(s, pconf);
+    mt_state_prepare(s, pconf);
     mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
                                                          apr_time_sec(apr_time_now()),
                                                          mt_process_size_of(getpid()).anon_bytes});

@@ -42,7 +42,7 @@ typedef struct {
     int64_t retire_bytes; /* 0 for off */
     bool intercept;
     apr_array_header_t *own_paths; /* const char *, as for mt_blame; or NULL */
-    mt_log_setting gcstat_log, url_log;
+    mt_log_setting gcstat_log, url_log, state;
     bool logs_every_url;
     mt_agents_setting agents;
     bool counts_strings, shows_strings;

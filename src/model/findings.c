@@ -130,6 +130,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_spikes(&inquiry);
     mt_find_backend_growth(&inquiry);
     mt_find_blindness(&inquiry);
+    mt_find_killed_run(&inquiry);
     const char *trouble = first_claim(snapshot);
 
     /* Troubles for which no route is to blame. */

@@ -56,6 +56,7 @@ bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_r
 bool mt_find_program_spike(const mt_inquiry *inquiry, const mt_route *route);
 
 void mt_find_deaths(const mt_inquiry *inquiry);
+void mt_find_killed_run(const mt_inquiry *inquiry);
 void mt_find_blindness(const mt_inquiry *inquiry);
 void mt_find_other_causes(const mt_inquiry *inquiry);
 void mt_find_coarse_ledger(const mt_inquiry *inquiry);

@@ -8,6 +8,7 @@ const char *const mt_verdict_names[] = {"ok", "external", "plateau", "spike", "g
 const char *const mt_probe_state_names[] = {"off", "partial", "on", NULL};
 const char *const mt_span_kind_names[] = {"phase", "redirect", "subrequest", "span", NULL};
 const char *const mt_evidence_kind_names[] = {"kept", "peak", NULL};
+const char *const mt_ending_names[] = {"killed", "stopped", NULL};
 
 /* clang-format off */
 
@@ -45,6 +46,12 @@ const mt_schema mt_worst_schema = DESCRIBE(
 #undef X
 #undef OWNER
 
+#define OWNER mt_hour
+const mt_schema mt_hour_schema = DESCRIBE(
+    NUMBER(time), NUMBER(requests), NUMBER(spikes), NUMBER(peak_bytes_mean), NUMBER(kept_bytes),
+    FLAG(growing));
+#undef OWNER
+
 #define OWNER mt_call
 const mt_schema mt_call_schema = DESCRIBE(TEXT(location), TEXT(function), TEXT(package));
 #undef OWNER
@@ -74,6 +81,8 @@ const mt_schema mt_route_schema = DESCRIBE(
     NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
     STRUCT(kept_history, history),
+    NUMBER(troubled_since),
+    LIST(hours, mt_hour_schema, "hour"),
     LIST(culprits, mt_culprit_schema, "culprit"),
     LIST(peaks, mt_peak_schema, "peak"),
     LIST(gauges, mt_gauge_schema, "gauge"),
@@ -198,6 +207,15 @@ const mt_schema mt_backend_schema = DESCRIBE(
     STRUCT(sizing, backend_sizing));
 #undef OWNER
 
+#define OWNER mt_run
+const mt_schema mt_run_schema = DESCRIBE(
+    NUMBER(pid), NUMBER(since), NUMBER(until), CHOICE(ended, mt_ending_names),
+    NUMBER(anon_bytes), NUMBER(largest_anon_bytes),
+    LIST(routes, mt_route_schema, "route"),
+    LIST(running, mt_running_schema, "running"),
+    LIST(deaths, mt_death_schema, "death"));
+#undef OWNER
+
 #define OWNER mt_snapshot
 const mt_schema mt_snapshot_schema = DESCRIBE(
     NUMBER(format),
@@ -210,6 +228,7 @@ const mt_schema mt_snapshot_schema = DESCRIBE(
     LIST(deaths, mt_death_schema, "death"),
     STRUCT(parent, parent),
     STRUCT(sizing, sizing),
+    LIST(previous_runs, mt_run_schema, "previous_run"),
     LIST(traces, mt_trace_schema, NULL));
 #undef OWNER
 

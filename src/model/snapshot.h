@@ -67,6 +67,16 @@ typedef struct {
     int64_t values[MT_MEASURE_COUNT]; /* in JSON, each under its measure's name */
 } mt_worst;
 
+/* What a route did in one hour. */
+typedef struct {
+    int64_t time; /* when the hour began */
+    int64_t requests;
+    int64_t spikes;
+    int64_t peak_bytes_mean;
+    int64_t kept_bytes; /* the most */
+    bool growing;       /* at any time in it */
+} mt_hour;
+
 /* A frame of a culprit's stack. */
 typedef struct {
     const char *location; /* "file:line"; without debug information "binary:function" */
@@ -128,6 +138,10 @@ typedef struct {
     mt_list *culprits; /* mt_culprit, largest first; only if it grows, spikes or has a plateau */
     mt_list *gauges;   /* mt_gauge */
     mt_list *worst;    /* mt_worst, highest first */
+
+    /* Over 30 days, through restarts. */
+    int64_t troubled_since; /* the hour in which it began to grow, or to spike */
+    mt_list *hours;         /* mt_hour, oldest first; only for the route that is asked about */
 
     /* Not in JSON. */
     int row;        /* its place in the table, fixed for as long as it stays there */
@@ -326,6 +340,22 @@ typedef struct {
     mt_backend_sizing sizing;
 } mt_backend;
 
+typedef enum { MT_KILLED, MT_STOPPED } mt_ending;
+extern const char *const mt_ending_names[];
+
+/* An earlier run of the server, as it was when it was last saved. */
+typedef struct {
+    int64_t pid; /* the parent's */
+    int64_t since;
+    int64_t until; /* a killed run may have gone on for longer, with nothing new to save */
+    mt_ending ended;
+    int64_t anon_bytes;         /* summed over children and backends' workers */
+    int64_t largest_anon_bytes; /* of one of those */
+    mt_list *routes;            /* mt_route: the first few that were in trouble, worst first */
+    mt_list *running;           /* mt_running, largest first */
+    mt_list *deaths;            /* mt_death, newest first */
+} mt_run;
+
 typedef struct {
     int64_t format;
     mt_server server;
@@ -337,7 +367,8 @@ typedef struct {
     mt_list *deaths;   /* mt_death, newest first */
     mt_parent parent;
     mt_sizing sizing;
-    mt_list *traces; /* mt_trace, newest first */
+    mt_list *traces;        /* mt_trace, newest first */
+    mt_list *previous_runs; /* mt_run, newest first */
 } mt_snapshot;
 
 #endif

@@ -17,7 +17,13 @@
 enum { MT_WORST = 20, MT_GENERATIONS = 32 };
 
 /* Things that all children would say, and one of them says once for each generation. */
-typedef enum { MT_ONCE_PROBES, MT_ONCE_GCSTAT_LOG, MT_ONCE_URL_LOG, MT_ONCE_TOPICS } mt_once_topic;
+typedef enum {
+    MT_ONCE_PROBES,
+    MT_ONCE_GCSTAT_LOG,
+    MT_ONCE_URL_LOG,
+    MT_ONCE_STATE,
+    MT_ONCE_TOPICS
+} mt_once_topic;
 
 /* The part whose size is fixed. */
 typedef struct {

@@ -8,7 +8,8 @@ from support import paths
 
 GLOBAL = ["MemTrackAgents agents.sock group=root", "MemTrackAgents off",
           "MemTrackWindow 1h", "MemTrackMaxRoutes 10", "MemTrackIntercept Off",
-          "MemTrackGcstatLog off", "MemTrackUrlLog off", "MemTrackProfileStrings Count"]
+          "MemTrackGcstatLog off", "MemTrackUrlLog off", "MemTrackProfileStrings Count",
+          "MemTrackState off"]
 ANYWHERE = ["MemTrack Off", "MemTrackRoute %{REQUEST_URI}", "MemTrackRouteQuery do action",
             "MemTrackGreedy 1M", "MemTrackAdmin On", "MemTrackProfile On interval=64K min-peak=1M",
             "MemTrackTrace On", "MemTrackPanel On", "MemTrackHeaders On", "MemTrackAppReports On"]

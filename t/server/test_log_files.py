@@ -17,7 +17,7 @@ def parse(text):
 
 
 def child_logs(server):
-    return sorted((server.root / "logs/memtrack").iterdir())
+    return sorted((server.root / "logs/memtrack").glob("gcstat*"))
 
 
 def finished(server):
@@ -58,7 +58,7 @@ def test_a_given_url_log_has_every_request(httpd):
 
 
 def test_off_writes_nothing(httpd):
-    server = httpd("event", "MemTrackGcstatLog off\nMemTrackUrlLog off")
+    server = httpd("event", "MemTrackGcstatLog off\nMemTrackUrlLog off\nMemTrackState off")
     server.get(GREEDY)
     assert os.listdir(finished(server).root / "logs") == ["error.log"]
 

@@ -1,5 +1,7 @@
 /* A preloaded library that makes the system refuse what MEMTRACK_TEST_FAULT names:
- * "mprotect", as a hardened kernel may, or "proc", as in a chroot. */
+ * "mprotect", as a hardened kernel may; "proc", as in a chroot; "parent", whose folder of /proc
+ * systemd's ProtectProc hides; or "rename", and deleting too, as SELinux does among httpd's logs.
+ */
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <stdbool.h>
@@ -31,7 +33,23 @@ int open(const char *path, int flags, unsigned mode)
     if (!strncmp(path, "/proc/", strlen("/proc/")) && refuses("proc", ENOENT)) {
         return -1;
     }
+    if (!strncmp(path, "/proc/", strlen("/proc/")) &&
+        strtol(path + strlen("/proc/"), NULL, 10) == getppid() && refuses("parent", ENOENT)) {
+        return -1;
+    }
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+int renameat(int from_folder, const char *from, int to_folder, const char *to)
+{
+    return refuses("rename", EACCES)
+               ? -1
+               : (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, 0);
+}
+
+int unlinkat(int folder, const char *name, int flags)
+{
+    return refuses("rename", EACCES) ? -1 : (int)syscall(SYS_unlinkat, folder, name, flags);
 }
 
 #pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "httpd/backends/socket.h"
 #include "httpd/backends/tickets.h"
 #include "httpd/logs.h"
+#include "httpd/state.h"
 #include "httpd/retiring.h"
 #include "model/schema.h"
 #include "model/findings.h"
@@ -62,8 +63,14 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
     mt_tickets_count_overdue();
     mt_segment_read(mt_shared, extent, &mt_self.probes.states, apr_time_now(), snapshot, pool);
     describe_server(&snapshot->server, pool);
+    mt_state_recall(snapshot, pool);
     snapshot->parent.pid = getppid();
     snapshot->parent.anon_bytes = mt_process_size_of(getppid()).anon_bytes;
+    if (snapshot->parent.anon_bytes == MT_ABSENT && snapshot->server.probes.process) {
+        mt_notice_add(pool, &snapshot->server.notices, "process",
+                      "The parent is hidden from its children, as by systemd's ProtectProc or "
+                      "/proc's hidepid. So its size is known only at each reload.");
+    }
     mt_sizing *sizing = &snapshot->sizing;
     sizing->limit_bytes = mt_memory_limit_bytes(&sizing->limit_source);
     sizing->used_bytes =

@@ -14,6 +14,7 @@
 #include "httpd/status/gather.h"
 #include "httpd/request.h"
 #include "httpd/status/actions.h"
+#include "httpd/state.h"
 #include "httpd/status/answer.h"
 #include "httpd/status/guard.h"
 #include "httpd/status/profile.h"
@@ -139,6 +140,7 @@ static int render(request_rec *r, const mt_output *out)
               : page.address.view.all_time ? MT_SINCE_RESET
                                            : MT_OVER_WINDOW,
               pool);
+    mt_state_recall_hours(&snapshot, page.address.route_id, pool);
     if (!chosen->parameter && !complete_page(&page, r, pool)) {
         return mt_status_say(r, HTTP_NOT_FOUND,
                              "No route has that id now. A route leaves the page when it keeps "

@@ -1,0 +1,25 @@
+/* A folder in which the collector writes, although its user may have no way to it: Debian's log
+ * folder is closed to that user. Root never opens or deletes anything inside. */
+#ifndef MEMTRACK_COLLECTOR_FOLDER_H
+#define MEMTRACK_COLLECTOR_FOLDER_H
+
+#include <sys/types.h>
+
+#include <apr_pools.h>
+
+enum { MT_FILE_MODE = 0640 };
+
+typedef struct {
+    const char *path;
+    int descriptor; /* -1 where the user must get there with its own rights */
+} mt_folder;
+
+/* In the parent, for the folder of `file`, an absolute path. It is made if it is missing, and only
+ * then given to the user. The descriptor is closed with `pool`. */
+apr_status_t mt_folder_prepare(mt_folder *folder, const char *file, uid_t user, gid_t group,
+                               apr_pool_t *pool);
+
+/* As that user: a descriptor for the caller to close, or -1 and errno. */
+int mt_folder_open(const mt_folder *folder);
+
+#endif

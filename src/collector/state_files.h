@@ -1,0 +1,29 @@
+/* The state file and the hours file beside it, as the collector and the status handler use them. */
+#ifndef MEMTRACK_COLLECTOR_STATE_FILES_H
+#define MEMTRACK_COLLECTOR_STATE_FILES_H
+
+#include "collector/folder.h"
+#include "model/snapshot.h"
+
+typedef struct {
+    mt_folder folder;
+    const char *name, *hours_name;
+    int64_t pid, since; /* the present run's */
+} mt_state_place;
+
+/* `folder` is from mt_folder_open in each of these. */
+
+/* Sets `runs` to those before the present one, newest first; to none if there is no file. For a
+ * file that can be read but not understood, it succeeds and sets `problem`. */
+apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *pool,
+                           mt_list **runs, const char **problem);
+
+/* Replaces the file in one step. */
+apr_status_t mt_state_save(const mt_state_place *place, int folder, const mt_list *runs,
+                           apr_pool_t *pool);
+
+/* A descriptor, or -1 and errno. The writer's locks both files against any other server, which
+ * gets EBUSY, as do that server's readers. */
+int mt_state_open_hours(const mt_state_place *place, int folder, bool writes);
+
+#endif

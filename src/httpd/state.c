@@ -1,0 +1,131 @@
+#include "httpd/state.h"
+
+#include <unistd.h>
+
+#include <apr_lib.h>
+#include <unixd.h>
+
+#include "collector/state.h"
+#include "format/hours.h"
+#include "httpd/logs.h"
+#include "httpd/server.h"
+#include "httpd/settings.h"
+#include "model/runs.h"
+#include "model/schema.h"
+
+#define DEFAULT_NAME "memtrack/state.json"
+
+/* Each takes up to 720 small reads. */
+enum { MOST_DATED_ROUTES = 20 };
+
+static const char *off_notice; /* why it is off, unless that is on purpose */
+
+void mt_state_prepare(server_rec *s, apr_pool_t *pconf)
+{
+    mt_state = NULL;
+    off_notice = NULL;
+    const char *path = mt_global.state.target, *logs = mt_error_log_folder(s, pconf);
+    if (mt_global.state.is_off) {
+        return;
+    }
+    if (ap_unixd_config.chroot_dir) {
+        off_notice = "MemTrackState is off, because its folder would lead out of ChrootDir.";
+        return;
+    }
+    if (!path && !logs) {
+        off_notice = "MemTrackState is off, because the ErrorLog beside which it would lie is not "
+                     "a regular file. Give it a path.";
+        return;
+    }
+    path = path ? path : apr_pstrcat(pconf, logs, DEFAULT_NAME, NULL);
+    mt_state_place *place = apr_palloc(pconf, sizeof *place);
+    const char *name = apr_filepath_name_get(path);
+    *place = (mt_state_place){.name = name,
+                              .hours_name = apr_pstrcat(pconf, name, MT_HOURS_SUFFIX, NULL),
+                              .pid = getpid(),
+                              .since = apr_time_sec(mt_shared->started)};
+    apr_status_t status = mt_folder_prepare(&place->folder, path, ap_unixd_config.user_id,
+                                            ap_unixd_config.group_id, pconf);
+    if (status) {
+        off_notice = apr_psprintf(pconf, "MemTrackState is off: cannot make %s (%pm).",
+                                  place->folder.path, &status);
+        ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s, "%s", off_notice);
+        return;
+    }
+    mt_state = place;
+}
+
+typedef struct {
+    int folder, hours_file;
+    mt_hours *hours; /* NULL if there are none */
+} open_files;
+
+/* False, with nothing left open, if there are no files of this server's. */
+static bool open_both(open_files *files, apr_pool_t *pool)
+{
+    if (!mt_state || (files->folder = mt_folder_open(&mt_state->folder)) < 0) {
+        return false;
+    }
+    files->hours_file = mt_state_open_hours(mt_state, files->folder, false);
+    if (files->hours_file < 0 && errno == EBUSY) {
+        close(files->folder);
+        return false;
+    }
+    const char *problem;
+    files->hours = files->hours_file < 0 ? NULL : mt_hours_open(pool, files->hours_file, &problem);
+    return true;
+}
+
+static void close_both(const open_files *files)
+{
+    close(files->folder);
+    if (files->hours_file >= 0) {
+        close(files->hours_file);
+    }
+}
+
+static void date_troubles(const mt_hours *hours, mt_list *routes)
+{
+    static const mt_verdict troubles[] = {MT_GROWING, MT_SPIKE};
+    int dated = 0;
+    for (size_t i = 0; i < MT_COUNT_OF(troubles); i++) {
+        MT_EACH (mt_route, route, routes) {
+            if (route->verdict == troubles[i] && dated++ < MOST_DATED_ROUTES) {
+                route->troubled_since =
+                    mt_troubled_since(mt_hours_of(hours, route->id), route->verdict);
+            }
+        }
+    }
+}
+
+void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool)
+{
+    const char *notice = off_notice;
+    if (mt_segment_was_said(mt_shared, MT_ONCE_STATE, mt_mpm_number(AP_MPMQ_GENERATION))) {
+        notice = "MemTrackState could not be saved; the error log says why.";
+    }
+    if (notice) {
+        mt_notice_add(pool, &snapshot->server.notices, "state",
+                      mt_shared_text(pool, notice, strlen(notice) + 1));
+    }
+    open_files files;
+    if (open_both(&files, pool)) {
+        const char *problem; /* for the collector to report */
+        mt_state_load(mt_state, files.folder, pool, &snapshot->previous_runs, &problem);
+        if (files.hours) {
+            date_troubles(files.hours, snapshot->routes);
+        }
+        close_both(&files);
+    }
+}
+
+void mt_state_recall_hours(mt_snapshot *snapshot, const char *route_id, apr_pool_t *pool)
+{
+    open_files files;
+    if (route_id && open_both(&files, pool)) {
+        MT_EACH (mt_route, route, files.hours ? snapshot->routes : NULL) {
+            route->hours = strcmp(route->id, route_id) ? NULL : mt_hours_of(files.hours, route_id);
+        }
+        close_both(&files);
+    }
+}

@@ -1,0 +1,50 @@
+/* What the run before this one was doing, if it was killed. */
+#include "model/culprits.h"
+#include "model/findings_parts.h"
+#include "model/runs.h"
+
+static const char *what_was_growing(const mt_inquiry *inquiry, const mt_run *run)
+{
+    const mt_route *route = mt_length(run->routes) ? mt_list_item(run->routes, 0) : NULL;
+    if (!route || route->verdict != MT_GROWING) {
+        return NULL;
+    }
+    const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
+    return MT_SAY("%s had leaked %s%s%s", mt_route_subject(inquiry, route),
+                  MT_SIZE(route->kept_bytes), culprit ? ", " : "",
+                  culprit ? mt_culprit_words(inquiry->pool, culprit) : "");
+}
+
+static const char *what_was_running(const mt_inquiry *inquiry, const mt_run *run)
+{
+    const mt_running *largest = mt_length(run->running) ? mt_list_item(run->running, 0) : NULL;
+    return largest && largest->bytes >= MT_NOTEWORTHY_RUNNING_BYTES
+               ? MT_SAY("%s %s held %s", largest->method, largest->url, MT_SIZE(largest->bytes))
+               : NULL;
+}
+
+void mt_find_killed_run(const mt_inquiry *inquiry)
+{
+    const mt_snapshot *snapshot = inquiry->snapshot;
+    const mt_run *run =
+        mt_length(snapshot->previous_runs) ? mt_list_item(snapshot->previous_runs, 0) : NULL;
+    if (!run || run->ended != MT_KILLED) {
+        return;
+    }
+    const char *running = what_was_running(inquiry, run), *growing = what_was_growing(inquiry, run);
+    const char *circumstances = running && growing ? MT_SAY("while %s and %s", running, growing)
+                                : running          ? MT_SAY("while %s", running)
+                                : growing          ? MT_SAY("after %s", growing)
+                                          : "with no large request or growing route on record";
+    mt_finding *finding = mt_add_finding(
+        inquiry, "killed", MT_SAY("The server's previous run was killed %s.", circumstances));
+    int64_t age_seconds = mt_max(mt_subtract(snapshot->server.time, run->until), 0);
+    const char *sizes = run->anon_bytes > 0
+                            ? MT_SAY(" Its processes then had %s, and the largest %s.",
+                                     MT_SIZE(run->anon_bytes), MT_SIZE(run->largest_anon_bytes))
+                            : "";
+    finding->evidence = MT_SAY("It did not stop in order. Its last sign of life was %s ago.%s",
+                               mt_human_seconds(inquiry->pool, age_seconds), sizes);
+    finding->advice = "Look for the OOM killer in the kernel's log (journalctl -k), and for a "
+                      "crash of the machine or a stop that timed out.";
+}
