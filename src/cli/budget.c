@@ -5,17 +5,36 @@
 
 #include <apr_strings.h>
 
-#include "cli/terminal/listing.h"
+#include "cli/explain.h"
 #include "cli/input/snapshots.h"
 #include "format/json.h"
 #include "format/json_read.h"
+#include "model/culprits.h"
 #include "model/human.h"
+#include "model/route.h"
 
 enum { BASELINE_FORMAT = 1, BASELINE_LIMIT_BYTES = 16 << 20 };
 
 static int compare_names(const void *one, const void *other)
 {
     return strcmp(((const mt_route_budget *)one)->name, ((const mt_route_budget *)other)->name);
+}
+
+static void join(mt_route_budget *route, const mt_route_budget *other)
+{
+    route->requests = mt_add(route->requests, other->requests);
+    route->exhausted = mt_add(route->exhausted, other->exhausted);
+    route->is_external |= other->is_external;
+    route->is_peak_unseen |= other->is_peak_unseen;
+    route->growth_doubt = route->growth_doubt ? route->growth_doubt : other->growth_doubt;
+    if (other->peak_bytes > route->peak_bytes) {
+        route->peak_bytes = other->peak_bytes;
+        route->peak_culprit = other->peak_culprit;
+    }
+    if (other->growth_bytes_per_request > route->growth_bytes_per_request) {
+        route->growth_bytes_per_request = other->growth_bytes_per_request;
+        route->growth_culprit = other->growth_culprit;
+    }
 }
 
 /* Sorts the routes, joins those of one name, and indexes them. */
@@ -28,10 +47,7 @@ static void settle(mt_budget *budget)
     budget->named = apr_hash_make(routes->pool);
     MT_EACH (const mt_route_budget, route, routes) {
         if (last && !strcmp(last->name, route->name)) {
-            last->requests = mt_add(last->requests, route->requests);
-            last->peak_bytes = mt_max(last->peak_bytes, route->peak_bytes);
-            last->growth_bytes_per_request =
-                mt_max(last->growth_bytes_per_request, route->growth_bytes_per_request);
+            join(last, route);
             continue;
         }
         *(last = apr_array_push(budget->routes)) = *route;
@@ -48,8 +64,16 @@ static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bo
     }
     int64_t growth = route->kept_bytes == MT_ABSENT ? MT_ABSENT : 0;
     return (mt_route_budget){
-        name, route->requests, mt_max(route->max[MT_PEAK_BYTES], route->max[MT_APP_PEAK_BYTES]),
-        route->verdict == MT_GROWING ? mt_max(route->growth_bytes_per_request, 1) : growth};
+        .name = name,
+        .requests = route->requests,
+        .peak_bytes = mt_route_peak(route),
+        .growth_bytes_per_request =
+            route->verdict == MT_GROWING ? mt_max(route->growth_bytes_per_request, 1) : growth,
+        .is_external = mt_route_is_external(route),
+        .is_peak_unseen = mt_route_is_external(route) && route->max[MT_APP_PEAK_BYTES] == MT_ABSENT,
+        .growth_doubt = mt_growth_doubt(pool, route),
+        .peak_culprit = mt_first_culprit(route, MT_AT_PEAK),
+        .growth_culprit = mt_first_culprit(route, MT_KEPT)};
 }
 
 mt_budget mt_budget_measure(apr_pool_t *pool, const mt_snapshot *snapshot, bool by_vhost)
@@ -96,9 +120,12 @@ static mt_route_budget load_route(apr_pool_t *pool, const char *path, const char
                        "growth_bytes_per_request", &growth)) {
         mt_fail("%s: takes only peak_bytes and growth_bytes_per_request (%s)", where, error.text);
     }
-    return (mt_route_budget){mt_stored_copy(pool, name), MT_ABSENT,
-                             figure(where, "peak_bytes", peak),
-                             figure(where, "growth_bytes_per_request", growth)};
+    return (mt_route_budget){
+        .name = mt_stored_copy(pool, name),
+        .requests = MT_ABSENT,
+        .peak_bytes = figure(where, "peak_bytes", peak),
+        .growth_bytes_per_request = figure(where, "growth_bytes_per_request", growth),
+        .growth_doubt = json_is_null(growth) ? "the baseline has null for it" : NULL};
 }
 
 static json_t *load_document(apr_pool_t *pool, const char *path)
@@ -147,6 +174,11 @@ mt_budget mt_budget_load(apr_pool_t *pool, const char *path)
     json_decref(document);
     settle(&budget);
     return budget;
+}
+
+const mt_route_budget *mt_budget_find(const mt_budget *budget, const char *name)
+{
+    return budget->named ? apr_hash_get(budget->named, name, APR_HASH_KEY_STRING) : NULL;
 }
 
 bool mt_is_catch_all(const mt_route_budget *route)

@@ -12,8 +12,15 @@ typedef struct {
      * are left out, since they differ between the machines that run one test suite. */
     const char *name;
     int64_t requests;
-    int64_t peak_bytes;               /* the highest, the application's own report included */
+    int64_t peak_bytes;               /* the highest, a reported one and a program's included */
     int64_t growth_bytes_per_request; /* 0 unless the route is growing */
+    const char *growth_doubt;         /* why its growth cannot be judged, or NULL */
+
+    /* Not in a baseline. */
+    bool is_external;
+    bool is_peak_unseen; /* it is external, and the application reports none */
+    int64_t exhausted;
+    const mt_culprit *peak_culprit, *growth_culprit;
 } mt_route_budget;
 
 typedef struct {
@@ -28,6 +35,9 @@ mt_budget mt_budget_measure(apr_pool_t *pool, const mt_snapshot *snapshot, bool 
 
 /* Exits unless the file is a baseline. A figure that the file lacks is absent. */
 mt_budget mt_budget_load(apr_pool_t *pool, const char *path);
+
+/* NULL if it has no route of that name. */
+const mt_route_budget *mt_budget_find(const mt_budget *budget, const char *name);
 
 /* Whether it is "(not found)" or its like, which no test suite has to request. */
 bool mt_is_catch_all(const mt_route_budget *route);

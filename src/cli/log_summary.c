@@ -1,41 +1,46 @@
 #include "cli/log_summary.h"
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <apr_hash.h>
 #include <apr_ring.h>
 #include <apr_strings.h>
 
-#include "cli/floors.h"
+#include "cli/log_growth.h"
 #include "model/schema.h"
 #include "model/route.h"
 
 /* These bound memory to about 100 MB, whatever the logs hold. */
 enum {
-    PLAIN_ROWS = 8192,    /* after these, only a request that matters starts a row */
-    MOST_ROWS = 16384,    /* after these, none does */
-    MOST_SERIES = 32768,  /* of children and their routes, while their lines may still come */
-    SERIES_PER_CHILD = 8, /* a child's pool takes as much room as this many */
+    PLAIN_ROWS = 8192,         /* after these, only a request that matters starts a row */
+    MOST_ROWS = 16384,         /* after these, none does */
+    FOLLOWED_BYTES = 48 << 20, /* for children and their routes, while their lines may still come */
+    CHILD_BYTES = 8192,        /* the least that a pool takes */
+    SHARE_BYTES = 96,          /* with its place in a hash */
     LISTED_CHILDREN = 1000
 };
+
+/* Keeping less than this is no reason for a row of its own, once there are many. */
+static const int64_t NOTEWORTHY_BYTES = 256 * MT_KIB;
 
 typedef struct {
     mt_route route;
     int64_t peaks[MT_PEAK_BUCKETS];
+    mt_logged_growth growth;
 } row;
 
-/* What one route keeps in one child. */
 typedef struct {
     row *owner;
-    mt_floors kept;
+    mt_logged_share kept;
 } share;
 
 typedef struct child {
     APR_RING_ENTRY(child) link;
     apr_pool_t *pool;
     int64_t pid, requests, first_time, last_time;
-    mt_floors size;
+    int64_t followed_bytes;
+    mt_course size;
     apr_hash_t *shares; /* by the address of their row */
 } child;
 
@@ -44,7 +49,7 @@ struct mt_log_summary {
     apr_hash_t *rows, *children;
     APR_RING_HEAD(by_use, child) by_use; /* the one whose line came last is last */
     row other;
-    int series;
+    int64_t followed_bytes;
     mt_log_totals result;
 };
 
@@ -57,6 +62,7 @@ mt_log_summary *mt_log_summary_make(apr_pool_t *pool)
     APR_RING_INIT(&summary->by_use, child, link);
     mt_route_init(&summary->other.route, pool, MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER);
     summary->result.first_time = INT64_MAX;
+    summary->result.leaks = apr_array_make(pool, 1, sizeof(mt_logged_leak));
     summary->result.children = apr_array_make(pool, 2 * LISTED_CHILDREN, sizeof(mt_logged_child));
     return summary;
 }
@@ -71,7 +77,7 @@ static row *row_of(mt_log_summary *summary, const mt_record *record)
     if (found) {
         return found;
     }
-    bool matters = record->greedy || record->kept_bytes >= MT_FLOORS_LEAST_RISE;
+    bool matters = record->greedy || record->kept_bytes >= NOTEWORTHY_BYTES;
     if (apr_hash_count(summary->rows) >= (matters ? MOST_ROWS : PLAIN_ROWS) ||
         !strcmp(name, MT_ROUTE_OTHER)) {
         return &summary->other;
@@ -107,30 +113,14 @@ static void count_in_row(row *into, const mt_record *record)
     }
 }
 
-/* A log does not say when a child exits, so a sum over children would count memory that is long
- * gone. A route's figures are those of its worst child instead. Returns whether it grows here. */
-static bool conclude_share(const share *part)
+static mt_logged_child conclude_child(apr_pool_t *pool, const child *self)
 {
-    mt_route *route = &part->owner->route;
-    const mt_floors *kept = &part->kept;
-    route->kept_bytes = route->kept_child_max_bytes = mt_max(route->kept_bytes, kept->last);
-    int64_t growth = mt_floors_growth(kept);
-    if (growth > route->growth_bytes_per_request) {
-        double micros = (double)(kept->stretches[kept->length - 1].to - kept->stretches[0].from);
-        double per_hour = (double)growth * (double)kept->requests * 3600e6 / micros;
-        route->verdict = MT_GROWING;
-        route->growth_bytes_per_request = growth;
-        route->growth_bytes_per_hour = per_hour < 1e18 ? llround(per_hour) : MT_ABSENT;
-    }
-    return growth != MT_ABSENT;
-}
-
-static mt_logged_child conclude_child(const child *self)
-{
-    const mt_floors *size = &self->size;
-    int64_t growth = mt_floors_growth(size);
+    const mt_course *size = &self->size;
+    const mt_growth_answer answer = mt_course_answer(size);
+    bool grows = answer.verdict == MT_GROWTH_STEADY;
     mt_logged_child done = {.pid = self->pid,
-                            .verdict = growth == MT_ABSENT ? MT_OK : MT_GROWING,
+                            .verdict = grows ? MT_GROWING : MT_OK,
+                            .judged = answer.verdict != MT_GROWTH_TOO_EARLY,
                             .first_time = apr_time_sec(self->first_time),
                             .last_time = apr_time_sec(self->last_time),
                             .requests = self->requests,
@@ -138,17 +128,24 @@ static mt_logged_child conclude_child(const child *self)
                             .anon_last_bytes = size->length ? size->last : MT_ABSENT,
                             .anon_max_bytes = size->length ? size->most : MT_ABSENT,
                             .growth_bytes = size->length ? size->last - size->first : MT_ABSENT,
-                            .growth_bytes_per_request = growth,
+                            .growth_bytes_per_request =
+                                grows ? answer.bytes_per_request : MT_ABSENT,
                             .top_route_kept_bytes = MT_ABSENT};
     for (apr_hash_index_t *at = apr_hash_first(NULL, self->shares); at; at = apr_hash_next(at)) {
         const share *part = apr_hash_this_val(at);
+        mt_route *route = &part->owner->route;
+        int64_t kept = part->kept.course ? part->kept.course->last : MT_ABSENT;
+        /* A log does not say when a child exits, so a sum would count memory that is long gone. */
+        route->kept_child_max_bytes = mt_max(route->kept_child_max_bytes, kept);
+        route->kept_bytes = mt_max(route->kept_bytes, kept);
         /* Spikes can hide a leak in a child's size, but not in what a route keeps. */
-        if (conclude_share(part)) {
+        if (mt_logged_growth_add(&part->owner->growth, pool, &part->kept)) {
             done.verdict = MT_GROWING;
+            done.judged = true;
         }
-        if (part->kept.last > mt_max(done.top_route_kept_bytes, 0)) {
-            done.top_route = &part->owner->route;
-            done.top_route_kept_bytes = part->kept.last;
+        if (kept > mt_max(done.top_route_kept_bytes, 0)) {
+            done.top_route = route;
+            done.top_route_kept_bytes = kept;
         }
     }
     return done;
@@ -160,18 +157,23 @@ static void keep_children_that_grew_most(mt_list *children)
     children->nelts = (int)mt_min(children->nelts, LISTED_CHILDREN);
 }
 
-static void retire_least_recent_child(mt_log_summary *summary)
+static void retire(mt_log_summary *summary, child *self)
 {
-    child *self = APR_RING_FIRST(&summary->by_use);
     if (summary->result.children->nelts == 2 * LISTED_CHILDREN) {
         keep_children_that_grew_most(summary->result.children);
     }
-    APR_ARRAY_PUSH(summary->result.children, mt_logged_child) = conclude_child(self);
+    APR_ARRAY_PUSH(summary->result.children, mt_logged_child) = conclude_child(summary->pool, self);
     summary->result.child_count++;
-    summary->series -= SERIES_PER_CHILD + (int)apr_hash_count(self->shares);
+    summary->followed_bytes -= self->followed_bytes;
     APR_RING_REMOVE(self, link);
     apr_hash_set(summary->children, &self->pid, sizeof self->pid, NULL);
     apr_pool_destroy(self->pool);
+}
+
+static void charge(mt_log_summary *summary, child *self, size_t bytes)
+{
+    self->followed_bytes += (int64_t)bytes;
+    summary->followed_bytes += (int64_t)bytes;
 }
 
 static child *child_of(mt_log_summary *summary, const mt_record *record)
@@ -187,7 +189,7 @@ static child *child_of(mt_log_summary *summary, const mt_record *record)
         *self = (child){.pool = pool, .pid = record->pid, .first_time = record->time};
         self->shares = apr_hash_make(pool);
         apr_hash_set(summary->children, &self->pid, sizeof self->pid, self);
-        summary->series += SERIES_PER_CHILD;
+        charge(summary, self, CHILD_BYTES);
     }
     APR_RING_INSERT_TAIL(&summary->by_use, self, child, link);
     return self;
@@ -197,21 +199,19 @@ static void count_in_share(mt_log_summary *summary, child *self, row *owner,
                            const mt_record *record)
 {
     share *part = apr_hash_get(self->shares, &owner, sizeof(void *));
-    if (!part && record->kept_bytes > 0) {
+    if (!part) {
         part = apr_pcalloc(self->pool, sizeof *part);
         part->owner = owner;
         apr_hash_set(self->shares, &part->owner, sizeof(void *), part);
-        summary->series++;
+        charge(summary, self, SHARE_BYTES);
     }
-    if (part) {
-        mt_floors_add(&part->kept, record->time, 1, record->kept_bytes);
-    }
+    charge(summary, self, mt_logged_share_add(&part->kept, self->pool, record));
 }
 
 void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
 {
-    while (summary->series > MOST_SERIES) {
-        retire_least_recent_child(summary);
+    while (summary->followed_bytes > FOLLOWED_BYTES) {
+        retire(summary, APR_RING_FIRST(&summary->by_use));
     }
     row *owner = row_of(summary, record);
     count_in_row(owner, record);
@@ -220,8 +220,10 @@ void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
     self->requests++;
     self->first_time = mt_min(self->first_time, record->time);
     self->last_time = mt_max(self->last_time, record->time);
-    mt_floors_add(&self->size, record->time, 1, record->size.anon_bytes);
-    count_in_share(summary, self, owner, record);
+    mt_course_add(&self->size, record->time, 1, record->size.anon_bytes);
+    if (record->kept_bytes >= 0) {
+        count_in_share(summary, self, owner, record);
+    }
 
     summary->result.requests++;
     summary->result.first_time = mt_min(summary->result.first_time, apr_time_sec(record->time));
@@ -236,16 +238,40 @@ static void conclude_row(mt_log_summary *summary, row *self)
                                self->peaks[bucket]);
         }
     }
+    mt_logged_growth_conclude(&self->growth, &self->route);
     mt_route_conclude(&self->route);
+    if (self->route.verdict == MT_GROWING) {
+        APR_ARRAY_PUSH(summary->result.leaks, mt_logged_leak) =
+            (mt_logged_leak){&self->route, apr_time_sec(self->growth.since)};
+    }
     *(mt_route *)mt_list_add(summary->pool, &summary->result.routes, &mt_route_schema) =
         self->route;
 }
 
+static int compare_births(const void *one, const void *other)
+{
+    const child *a = *(child *const *)one, *b = *(child *const *)other;
+    int order = (a->first_time > b->first_time) - (a->first_time < b->first_time);
+    return order ? order : (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+/* The rule lets later children overturn what earlier ones showed, as after a fix. */
+static void retire_oldest_first(mt_log_summary *summary)
+{
+    mt_list *left = apr_array_make(summary->pool, 1, sizeof(child *));
+    for (apr_hash_index_t *at = apr_hash_first(NULL, summary->children); at;
+         at = apr_hash_next(at)) {
+        APR_ARRAY_PUSH(left, child *) = apr_hash_this_val(at);
+    }
+    qsort(left->elts, (size_t)left->nelts, sizeof(child *), compare_births);
+    MT_EACH (child *, each, left) {
+        retire(summary, *each);
+    }
+}
+
 mt_log_totals mt_log_summary_finish(mt_log_summary *summary)
 {
-    while (apr_hash_count(summary->children)) {
-        retire_least_recent_child(summary);
-    }
+    retire_oldest_first(summary);
     keep_children_that_grew_most(summary->result.children);
     for (apr_hash_index_t *at = apr_hash_first(NULL, summary->rows); at; at = apr_hash_next(at)) {
         conclude_row(summary, apr_hash_this_val(at));
@@ -253,5 +279,6 @@ mt_log_totals mt_log_summary_finish(mt_log_summary *summary)
     if (summary->other.route.requests) {
         conclude_row(summary, &summary->other);
     }
+    mt_list_sort_down(summary->result.leaks, offsetof(mt_logged_leak, since));
     return summary->result;
 }

@@ -8,7 +8,8 @@ typedef struct mt_log_summary mt_log_summary;
 
 typedef struct {
     int64_t pid;
-    mt_verdict verdict; /* of its size: growing or ok */
+    mt_verdict verdict; /* of its size and its routes: growing or ok */
+    bool judged;
     int64_t first_time, last_time;
     int64_t requests;
     int64_t anon_first_bytes, anon_last_bytes, anon_max_bytes;
@@ -19,8 +20,14 @@ typedef struct {
 } mt_logged_child;
 
 typedef struct {
+    const mt_route *route;
+    int64_t since; /* it has grown from then on, if not from earlier */
+} mt_logged_leak;
+
+typedef struct {
     int64_t requests, first_time, last_time;
     mt_list *routes;   /* mt_route */
+    mt_list *leaks;    /* mt_logged_leak, the newest first */
     mt_list *children; /* mt_logged_child: those that grew most, in that order */
     int64_t child_count;
 } mt_log_totals;

@@ -5,7 +5,9 @@
 #include <apr_strings.h>
 
 #include "cli/terminal/listing.h"
-#include "cli/floors.h"
+#include "cli/explain.h"
+#include "growth/course.h"
+#include "model/culprits.h"
 #include "model/schema.h"
 #include "model/route.h"
 #include "model/human.h"
@@ -13,11 +15,18 @@
 /* A request is counted a moment after its answer has gone out. */
 enum { UNCOUNTED_REQUESTS = 2 };
 
-/* Memory over the soak: of all children together, and of whichever has most. */
+/* What the soak's own readings show. */
 typedef struct {
-    mt_list *points;
-    mt_floors total, most;
-} course;
+    mt_growth_answer kept; /* by the route, in all workers together */
+    mt_growth_answer size; /* of the workers, each by its own requests */
+    bool has_exit;         /* a worker that had served requests went, and its memory with it */
+} observation;
+
+typedef struct {
+    int64_t pid, requests;
+    const mt_soak_reading *last_seen;
+    mt_course size;
+} worker;
 
 static const mt_route *find_route(apr_pool_t *pool, const mt_soak_reading *first,
                                   const mt_soak_reading *last, const char *name)
@@ -45,109 +54,153 @@ static const mt_route *find_route(apr_pool_t *pool, const mt_soak_reading *first
     return found;
 }
 
-static void add_point(course *to, int64_t requests, int64_t total, int64_t most)
+int64_t mt_soak_size(const mt_snapshot *snapshot)
 {
-    APR_ARRAY_PUSH(to->points, mt_point) = (mt_point){requests, total};
-    mt_floors_add(&to->total, requests, requests - to->total.requests, total);
-    mt_floors_add(&to->most, requests, requests - to->most.requests, most);
+    int64_t bytes = snapshot->server.anon_bytes;
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        bytes = mt_add(bytes, backend->anon_bytes);
+    }
+    return bytes;
 }
 
-static bool rises(const mt_floors *floors)
+static worker *worker_of(mt_list *workers, int64_t pid)
 {
-    return mt_floors_growth(floors) != MT_ABSENT;
-}
-
-static bool has_child(const mt_snapshot *snapshot, int64_t pid)
-{
-    MT_EACH (const mt_child, child, snapshot->children) {
-        if (child->pid == pid) {
-            return true;
+    MT_EACH (worker, known, workers) {
+        if (known->pid == pid) {
+            return known;
         }
     }
-    return false;
+    worker *added = apr_array_push(workers);
+    added->pid = pid;
+    return added;
 }
 
-/* Fills both courses, and returns whether a child that had served requests exited meanwhile. */
-static bool collect(const mt_list *readings, const char *route_id, course *kept, course *size)
+static void follow_sizes(mt_list *workers, const mt_soak_reading *reading, const mt_list *seen)
 {
-    const mt_soak_reading *last = mt_list_item(readings, readings->nelts - 1);
-    bool has_exit = false;
+    MT_EACH (const mt_child, child, seen) {
+        worker *own = worker_of(workers, child->pid);
+        if (child->requests > own->requests) {
+            mt_course_add(&own->size, reading->requests, child->requests - own->requests,
+                          child->anon_bytes);
+            own->requests = child->requests;
+        }
+        own->last_seen = reading;
+    }
+}
+
+static observation observe(apr_pool_t *pool, const mt_list *readings, mt_soak_result *result)
+{
+    mt_list *workers = apr_array_make(pool, 1, sizeof(worker));
+    mt_course kept = {0};
     MT_EACH (const mt_soak_reading, reading, readings) {
-        const mt_route *route = mt_route_find(reading->snapshot.routes, route_id);
-        int64_t largest = MT_ABSENT;
-        MT_EACH (const mt_child, child, reading->snapshot.children) {
-            largest = mt_max(largest, child->anon_bytes);
-            has_exit |= child->requests > 0 && !has_child(&last->snapshot, child->pid);
+        const mt_route *route = mt_route_find(reading->snapshot.routes, result->route->id);
+        int64_t kept_bytes = route ? route->kept_bytes : MT_ABSENT;
+        APR_ARRAY_PUSH(result->kept, mt_point) = (mt_point){reading->requests, kept_bytes};
+        APR_ARRAY_PUSH(result->size, mt_point) =
+            (mt_point){reading->requests, mt_soak_size(&reading->snapshot)};
+        mt_course_add(&kept, reading->requests, reading->requests - kept.requests, kept_bytes);
+        follow_sizes(workers, reading, reading->snapshot.children);
+        MT_EACH (const mt_backend, backend, reading->snapshot.backends) {
+            follow_sizes(workers, reading, backend->workers);
         }
-        add_point(kept, reading->requests, route ? route->kept_bytes : MT_ABSENT,
-                  route ? route->kept_child_max_bytes : MT_ABSENT);
-        add_point(size, reading->requests, reading->snapshot.server.anon_bytes, largest);
     }
-    return has_exit;
+    mt_growth_state sizes = {0};
+    bool has_exit = false;
+    MT_EACH (const worker, each, workers) {
+        mt_course_tell(&each->size, &sizes);
+        has_exit |=
+            each->requests > 0 && each->last_seen != mt_list_item(readings, readings->nelts - 1);
+    }
+    return (observation){mt_course_answer(&kept), mt_growth_answer_of(&sizes), has_exit};
 }
 
-/* NULL if the soak can show a plateau. */
-static const char *doubt(const mt_route *route, const course *judged, int64_t requests,
-                         bool has_exit)
+static bool is_level(const mt_growth_answer *answer)
 {
-    if (route->verdict == MT_EXTERNAL) {
-        return "its work runs in another process, whose memory httpd cannot see";
-    }
-    if (!judged->total.length) {
-        return "the server's probes are off";
-    }
-    if (has_exit) {
-        return "children exited during the soak, and their memory with them; soak a server that "
-               "keeps its children (MaxConnectionsPerChild 0)";
-    }
-    if (rises(&judged->total)) {
-        return "memory still rises, but over so many children that each may be warming up; send "
-               "more requests";
-    }
-    return requests <= MT_WARM_UP_REQUESTS ? "so few requests may all be warm-up" : NULL;
+    return answer->verdict == MT_GROWTH_NONE && !answer->is_suspected;
 }
 
-mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const char *name)
+/* The server has seen every request in every worker, so its answer counts where it has one. But it
+ * stands from earlier requests too, which may have had another query than the soak's. */
+static mt_route as_soaked(const mt_route *route, const mt_route *before, const observation *seen)
+{
+    mt_route soaked = *route;
+    if (route->kept_bytes == MT_ABSENT && seen->size.requests && !mt_route_is_external(route)) {
+        mt_route_set_growth(&soaked, &seen->size);
+        soaked.kept_bytes = 0;
+    }
+    else if (route->verdict == MT_GROWING && is_level(&seen->kept) && !seen->has_exit) {
+        mt_route_set_growth(&soaked, &seen->kept);
+    }
+    else if (route->verdict != MT_GROWING && before && before->judged && !is_level(&seen->kept)) {
+        soaked.judged = false;
+        soaked.requests_needed = mt_max(soaked.requests_needed, seen->kept.requests_needed);
+    }
+    return soaked;
+}
+
+static const char *about_leak(apr_pool_t *pool, const mt_soak_result *result, const char *after)
+{
+    const mt_route *route = result->route;
+    const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
+    return apr_psprintf(pool, "Leak: %s %s %s per request%s%s, and is still growing after %s.",
+                        mt_route_title(pool, route),
+                        route->kept_bytes != MT_ABSENT ? "keeps" : "grows the children by",
+                        mt_human_bytes(pool, result->growth_bytes_per_request), culprit ? " " : "",
+                        culprit ? mt_culprit_words(pool, culprit) : "", after);
+}
+
+static const char *about_plateau(apr_pool_t *pool, const mt_soak_result *result,
+                                 const observation *seen, const char *after)
+{
+    const mt_route *route = result->route;
+    const mt_point *size = mt_list_item(result->size, result->size->nelts - 1);
+    bool is_measured = route->kept_bytes != MT_ABSENT;
+    const char *caveat =
+        route->verdict == MT_GROWING
+            ? " Earlier requests to this route did leak: see the status page."
+        : seen->size.verdict == MT_GROWTH_STEADY
+            ? " The children do grow, in memory that this route does not hold: see the status page."
+            : "";
+    return apr_psprintf(
+        pool, "Plateau: after %s, %s %s %s and shows no steady growth.%s", after,
+        mt_route_title(pool, route), is_measured ? "keeps" : "leaves the children at",
+        mt_human_bytes(pool, is_measured ? route->kept_bytes : size->bytes), caveat);
+}
+
+mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const char *name,
+                             bool grew_too_much)
 {
     const mt_soak_reading *last = mt_list_item(readings, readings->nelts - 1);
-    const mt_route *route = find_route(pool, mt_list_item(readings, 0), last, name);
-    course kept = {.points = apr_array_make(pool, readings->nelts, sizeof(mt_point))};
-    course size = {.points = apr_array_make(pool, readings->nelts, sizeof(mt_point))};
-    bool has_exit = collect(readings, route->id, &kept, &size);
-
-    bool is_measured = route->kept_bytes != MT_ABSENT;
-    const course *judged = is_measured ? &kept : &size;
-    int64_t growth = mt_floors_growth(&judged->total);
-    bool is_accused = route->verdict == MT_GROWING;
-    if (has_exit && is_accused) {
-        growth = route->growth_bytes_per_request; /* the server judges each child alone */
-    }
-    else if (!is_accused && !rises(&judged->most)) {
-        growth = MT_ABSENT; /* a step in each of many children adds up to a slope too */
-    }
-    mt_soak_result result = {MT_SOAK_PLATEAU, NULL, route, growth, kept.points, size.points};
-    const char *title = mt_route_title(pool, route);
+    const mt_soak_reading *first = mt_list_item(readings, 0);
+    mt_soak_result result = {.route = find_route(pool, first, last, name),
+                             .growth_bytes_per_request = MT_ABSENT,
+                             .kept = apr_array_make(pool, readings->nelts, sizeof(mt_point)),
+                             .size = apr_array_make(pool, readings->nelts, sizeof(mt_point))};
+    const observation seen = observe(pool, readings, &result);
+    const mt_route soaked =
+        as_soaked(result.route, mt_route_find(first->snapshot.routes, result.route->id), &seen);
     const char *after = mt_human_some(pool, last->requests, "request", "requests");
-    const char *reason = doubt(route, judged, last->requests, has_exit);
-    if (growth != MT_ABSENT) {
-        result.verdict = MT_SOAK_LEAK;
-        result.summary = apr_psprintf(
-            pool, "Leak: %s %s %s per request, and is still growing after %s.", title,
-            is_measured ? "keeps" : "grows the children by", mt_human_bytes(pool, growth), after);
+    const char *doubt = mt_growth_doubt(pool, &soaked);
+    /* More requests, as the doubt advises, could take all of the machine's memory. */
+    if (doubt && grew_too_much && !mt_route_is_external(&soaked) && result.route->kept_bytes > 0) {
+        doubt = apr_psprintf(pool,
+                             "it keeps %s after only %s, as a large leak or cache would; raise "
+                             "--stop-at to tell them apart",
+                             mt_human_bytes(pool, result.route->kept_bytes), after);
     }
-    else if (reason) {
+    if (soaked.verdict == MT_GROWING) {
+        result.verdict = MT_SOAK_LEAK;
+        result.growth_bytes_per_request = soaked.growth_bytes_per_request;
+        result.summary = about_leak(pool, &result, after);
+    }
+    else if (doubt) {
         result.verdict = MT_SOAK_UNKNOWN;
-        result.summary = apr_psprintf(pool, "Cannot tell whether %s leaks: %s.", title, reason);
+        result.summary = apr_psprintf(pool, "Cannot tell whether %s leaks: %s.",
+                                      mt_route_title(pool, result.route), doubt);
     }
     else {
-        bool is_size_rising = rises(&size.total) && rises(&size.most);
-        result.summary = apr_psprintf(
-            pool, "Plateau: after %s, %s %s %s and shows no steady growth.%s", after, title,
-            is_measured ? "keeps" : "leaves the children at",
-            mt_human_bytes(pool, judged->total.last),
-            is_size_rising ? " The children do grow, in memory that this route does not hold: see "
-                             "the status page."
-                           : "");
+        result.verdict = MT_SOAK_PLATEAU;
+        result.summary = about_plateau(pool, &result, &seen, after);
     }
     return result;
 }

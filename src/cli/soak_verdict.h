@@ -16,11 +16,16 @@ typedef struct {
     const char *summary;
     const mt_route *route;
     int64_t growth_bytes_per_request; /* absent unless it is a leak */
-    mt_list *kept, *size;             /* mt_point: the route's kept bytes, the children's size */
+    mt_list *kept, *size;             /* mt_point: the route's kept bytes, and mt_soak_size */
 } mt_soak_result;
 
+/* Of httpd's children and the backends' workers together. */
+int64_t mt_soak_size(const mt_snapshot *snapshot);
+
 /* `readings` (mt_soak_reading) starts with one from before the first request. The route is the one
- * that counted the requests; `name` narrows the choice, or is NULL. It exits if that is unclear. */
-mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const char *name);
+ * that counted the requests; `name` narrows the choice, or is NULL. It exits if that is unclear.
+ * `grew_too_much` says that the soak was stopped for that. */
+mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const char *name,
+                             bool grew_too_much);
 
 #endif

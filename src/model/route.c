@@ -6,6 +6,7 @@
 
 #include <apr_strings.h>
 
+#include "model/route_culprits.h"
 #include "model/schema.h"
 
 /* Keeping less than this is not worth a verdict. */
@@ -170,6 +171,7 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     MT_EACH (const mt_gauge, gauge, other->gauges) {
         merge_gauge(route, pool, gauge);
     }
+    mt_route_merge_culprits(route, pool, other->culprits);
     MT_EACH (const mt_worst, worst, other->worst) {
         *(mt_worst *)mt_list_add(pool, &route->worst, &mt_worst_schema) = *worst;
     }
@@ -206,7 +208,7 @@ static mt_verdict verdict(const mt_route *route)
     if (route->kept_bytes >= PLATEAU_BYTES) {
         return MT_PLATEAU;
     }
-    return route->external_requests > route->requests / 2 ? MT_EXTERNAL : MT_OK;
+    return mt_route_is_external(route) ? MT_EXTERNAL : MT_OK;
 }
 
 void mt_route_conclude(mt_route *route)
@@ -219,10 +221,22 @@ void mt_route_conclude(mt_route *route)
     route->peak_bytes_p50 = percentile(route, 0.5);
     route->peak_bytes_p99 = percentile(route, 0.99);
     route->verdict = verdict(route);
-    if (route->verdict == MT_EXTERNAL) { /* only httpd's share was seen, and more will not help */
+    /* Only httpd's share was seen, and more requests will not help. */
+    if (mt_route_is_external(route) && route->verdict != MT_GROWING) {
         route->judged = false;
         route->requests_needed = MT_ABSENT;
     }
+}
+
+bool mt_route_is_external(const mt_route *route)
+{
+    return route->external_requests > route->requests / 2;
+}
+
+int64_t mt_route_peak(const mt_route *route)
+{
+    bool is_known = mt_max(route->max[MT_PEAK_BYTES], route->max[MT_APP_PEAK_BYTES]) != MT_ABSENT;
+    return is_known ? mt_need_bytes(route->max) : MT_ABSENT;
 }
 
 int64_t mt_route_weight(const mt_route *route)

@@ -39,6 +39,12 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
  * growth rule can tell that. */
 void mt_route_conclude(mt_route *route);
 
+/* Whether most of its work ran in another process that has no agent, whatever its verdict. */
+bool mt_route_is_external(const mt_route *route);
+
+/* The most that one request needed, or MT_ABSENT if no peak was measured or reported. */
+int64_t mt_route_peak(const mt_route *route);
+
 /* The larger of what it keeps and the most that one request needed. */
 int64_t mt_route_weight(const mt_route *route);
 

@@ -40,6 +40,12 @@ def growing(name, per_request, **members):
                  kept_bytes=1000 * per_request, **members)
 
 
+def culprit(size, location="/srv/export.php:41", kind="kept"):
+    frame = {"location": location, "function": "rows", "package": "shop"}
+    return {**frame, "package_kind": "plugin", "kind": kind, "bytes": size, "percent": 100,
+            "stack": [frame]}
+
+
 def save_snapshot(path, *routes, age_seconds=0, boot_bytes=8 * MIB, **members):
     path.write_text(json.dumps({
         "format": 1,

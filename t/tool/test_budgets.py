@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import paths
-from support.samples import MIB, growing, route, save_snapshot
+from support.samples import MIB, culprit, growing, route, save_snapshot
 from support.tool import answer, memtrack, refusal
 
 
@@ -67,11 +67,19 @@ def test_soak_does_not_blame_its_url_for_what_others_keep(httpd):
     assert "Plateau" in said and "The children do grow" in said
 
 
+def test_soak_judges_its_own_url_and_not_the_routes_past(httpd):
+    server = httpd()
+    memtrack("soak", "-n600", server.url("/habit/leak?bytes=50000"), expect=1)
+    assert "Plateau" in memtrack("soak", "-n600", server.url("/habit/leak?bytes=0")).stdout
+
+
 def test_soak_stops_before_a_big_leak_does_harm(httpd):
     server = httpd()
-    done = memtrack("soak", "--stop-at=60M", server.url("/habit/leak?bytes=4000000"), expect=1)
-    assert "stopped by --stop-at" in done.stderr and "Leak: GET /habit/leak" in done.stdout
+    done = memtrack("soak", "--stop-at=60M", server.url("/habit/leak?bytes=4000000"), expect=2)
+    assert "stopped by --stop-at" in done.stderr and "raise --stop-at" in done.stdout
     assert server.snapshot(requests=1)["server"]["requests"] < 25
+    said = memtrack("soak", "--stop-at=100M", httpd().url("/habit/leak?bytes=500000"), expect=1)
+    assert said.stdout.splitlines()[-1].startswith("Leak: GET /habit/leak keeps 4")
 
 
 def test_soak_without_interception_goes_by_size(httpd):
@@ -101,9 +109,10 @@ def test_soak_does_not_call_a_plateau_what_it_cannot_see(httpd):
 
     def doubt(count, path):
         return answer("soak", f"-n{count}", server.url(path), expect=2)["summary"]
-    assert "so few" in doubt(5, "/habit/ok")
-    assert "children exited" in doubt(300, "/habit/ok")
-    assert "another process" in doubt(5, "/a.cgi")
+    assert "too early to tell; send about" in doubt(5, "/habit/ok")
+    memtrack("soak", "-n600", server.url("/habit/ok"))
+    assert "too early" in doubt(5, "/habit/ok")
+    assert "another process" in doubt(300, "/a.cgi")
     assert "no route" in refusal("soak", "-n5", server.url("/habit/ok/unseen"))
     assert "HTTP status 404" in refusal("soak", server.url("/nothing"))
     assert "--status" in refusal("soak", "--status", server.url("/nothing"), server.url("/"))
@@ -160,7 +169,38 @@ def test_what_was_not_requested_or_measured_does_not_pass(tmp_path):
     assert broken(save_snapshot(tmp_path / "a"), "--max-peak=1G") == {("any route", "requests")}
     blind = save_snapshot(tmp_path / "b", route("/a", kept_bytes=None))
     assert "not measured" in memtrack("check", blind, expect=1).stdout
-    assert "too few" in memtrack("check", save_snapshot(tmp_path / "c", route("/a", 3))).stderr
+
+
+def test_check_names_what_it_could_not_judge(tmp_path):
+    saved = save_snapshot(
+        tmp_path / "a", route("/known"), route("/young", 3), route("/fpm", external_requests=1000),
+        route("/leaning", judged=True, suspected=True, requests_needed=900))
+    done = memtrack("check", saved)
+    assert done.stdout.startswith("Passed: 1 check on 4 routes; 3 figures could not be judged")
+    assert {doubt["subject"]: doubt["reason"].rpartition(";")[2]
+            for doubt in answer("check", saved)["not_judged"]} == {
+        "GET /fpm": "its work runs in another process, which has no agent",
+        "GET /young": " send about 254 more requests",
+        "GET /leaning": " send about 900 more requests"}
+    assert len(broken(saved, "--strict")) == 3
+    assert broken(saved, "--route=/fpm", "--max-peak=1G") == {("GET /fpm", "peak_bytes")}
+
+
+def test_a_baseline_without_a_growth_figure_allows_no_leak(shop, tmp_path):
+    def baseline(**figures):
+        (tmp_path / "baseline").write_text(
+            json.dumps({"memtrack_baseline": 1, "routes": {"GET /export": figures}}))
+        return shop, "--baseline", tmp_path / "baseline"
+    assert broken(*baseline(peak_bytes="1G")) == {("GET /export", "growth_bytes_per_request")}
+    doubt, = answer("check", *baseline(growth_bytes_per_request=None))["not_judged"]
+    assert (doubt["subject"], doubt["reason"]) == ("GET /export", "the baseline has null for it")
+
+
+def test_check_names_the_culprit(tmp_path):
+    saved = save_snapshot(tmp_path / "a", growing("/export", 400, culprits=[culprit(MIB)]))
+    assert "over the limit; at export.php:41 in the plugin shop" in \
+        memtrack("check", saved, expect=1).stdout
+    assert answer("check", saved, expect=1)["failures"][0]["culprit"]["bytes"] == MIB
 
 
 def test_a_baseline_allows_its_tolerance_and_survives_a_failure(shop, tmp_path):

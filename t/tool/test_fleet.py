@@ -12,7 +12,7 @@ from selenium.webdriver.common.by import By
 
 from support import paths
 from support.process import free_port, output, wait_for
-from support.samples import MIB, growing, route, save_snapshot
+from support.samples import MIB, culprit, growing, route, save_snapshot
 from support.tool import answer, memtrack, refusal, start_redis
 
 
@@ -177,6 +177,26 @@ def test_redis_gives_the_same_table_as_the_files(redis, web1, web2):
     assert merged["routes"] == answer("routes", web1, web2)["routes"]
     assert states("--redis", redis.url, "--fleet=staging") == {"web2": "fresh"}
     assert "no host has pushed" in refusal("routes", "--redis", f"{redis.url}/3")
+
+
+def test_culprits_merge_across_a_fleet(redis, tmp_path):
+    hostile = "/srv/\x1b[2J|<b>\t.php:7"
+    files = [save_snapshot(tmp_path / name, growing("/a", 4000, culprits=culprits))
+             for name, culprits in [
+                 ("a", [culprit(3_000_000, hostile), culprit(1_000_000), culprit(7, kind="peak")]),
+                 ("b", [culprit(3_000_000), culprit(9, kind="peak")])]]
+    for path in files:
+        push(redis, path)
+    for sources in (files, ["--redis", redis.url]):
+        found = answer("routes", *sources).route("/a")["culprits"]
+        assert [(row["location"], row["kind"], row["bytes"]) for row in found] == [
+            ("/srv/export.php:41", "kept", 4_000_000),
+            ("/srv/%1B[2J|<b>%09.php:7", "kept", 3_000_000), ("/srv/export.php:41", "peak", 9)]
+        assert found[0]["percent"] == 50 and found[0]["stack"] == culprit(0)["stack"]
+    assert "GET /a kept 3.81 MiB /srv/export.php:41 rows shop".split() in \
+        map(str.split, memtrack("routes", *files).stdout.splitlines())
+    for flag in ("--markdown", "--html"):
+        assert "<b>%09" not in memtrack("routes", flag, *files).stdout
 
 
 def test_a_silent_host_turns_stale_and_then_expires(redis, web1, web2):

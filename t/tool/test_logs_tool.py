@@ -52,6 +52,30 @@ def test_routes_and_children_are_judged(saved):
     assert (steady["pid"], steady["verdict"], steady["growth_bytes"]) == (200, "ok", 0)
 
 
+def test_it_says_since_when_a_route_has_grown(saved):
+    # A request a second, and a leak from the 3,000th on.
+    lines = [log_line(100 * turn, "/a", kept_bytes=MIB + 9000 * max(turn - 3000, 0))
+             for turn in range(6000)]
+    log = saved(HEADER + "".join(lines))
+    found = answer("logs", log)
+    leak, = found["leaks"]
+    assert leak["since"] - found["logs"]["first_time"] == pytest.approx(3000, abs=200)
+    assert found.route("/a")["growth_bytes_per_hour"] == pytest.approx(9000 * 3600, rel=0.1)
+    assert re.search(r"\n2026-03-01 00:[45].* GET /a\n", memtrack("logs", log).stdout)
+
+
+def test_there_are_three_answers_over_children_that_come_and_go(saved):
+    def verdict(leaky, fixed=0):
+        lines = [log_line(turn, "/a", pid=turn // 75,
+                          kept_bytes=1000 * (turn % 75) if turn < 75 * leaky else 0)
+                 for turn in range(75 * (leaky + fixed))]
+        row = answer("logs", saved(HEADER + "".join(lines))).route("/a")
+        return row["verdict"], row["judged"]
+    assert verdict(1) == ("ok", False)
+    assert verdict(60) == ("growing", True)
+    assert verdict(60, fixed=60) == verdict(0, fixed=60) == ("ok", True)
+
+
 def test_the_text_has_both_tables(saved):
     text = memtrack("logs", "--limit=1", saved(LOG)).stdout
     assert text.startswith("2,400 requests, from 2026-02-28 23:59:50 to 2026-03-01 00:00:13 UTC\n")

@@ -3,12 +3,13 @@
 
 #include <apr_strings.h>
 
-#include "cli/budget.h"
+#include "cli/comparison.h"
+#include "cli/explain.h"
 #include "cli/terminal/listing.h"
 #include "cli/input/snapshots.h"
 #include "cli/commands/list.h"
-#include "cli/floors.h"
 #include "format/json.h"
+#include "model/culprits.h"
 #include "model/human.h"
 
 enum {
@@ -20,27 +21,21 @@ enum {
     TOLERANCE,
     SLACK,
     SAVE,
-    BY_VHOST
+    BY_VHOST,
+    STRICT
 };
 
 enum { DEFAULT_TOLERANCE_PERCENT = 10, DEFAULT_SLACK_KIB = 256 };
 
-typedef struct {
-    const char *subject, *figure; /* such as "GET /a" and "peak_bytes" */
-    int64_t found, allowed;
-    const char *reason;
-} failure;
+/* Beyond these, a table of what was not judged would bury the failures. */
+enum { USUAL_ROWS = 30 };
 
 typedef struct {
     mt_listing listing;
     mt_source_options source;
-    int64_t max_boot, max_peak, max_growth, tolerance_percent, slack_bytes;
+    mt_limits limits;
     const char *baseline_path, *save_path;
     bool by_vhost;
-    mt_list *patterns; /* const char * */
-
-    mt_list *failures;
-    int64_t comparisons;
 } check;
 
 static const struct argp_option flags[] = {
@@ -54,6 +49,7 @@ static const struct argp_option flags[] = {
     {"slack", SLACK, "SIZE", 0, "And boot size and peaks by this much more (default: 256K)", 0},
     {"save", SAVE, "FILE", 0, "Write the present figures to FILE, unless a check fails", 0},
     {"by-vhost", BY_VHOST, NULL, 0, "Keep virtual hosts apart: 'shop.example GET /'", 0},
+    {"strict", STRICT, NULL, 0, "Fail for what could not be judged, too", 0},
     {0}};
 
 static error_t parse_flag(int key, char *value, struct argp_state *state)
@@ -65,16 +61,16 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         state->child_inputs[1] = &self->source;
         return 0;
     case MAX_BOOT:
-        self->max_boot = mt_size_option("--max-boot", value);
+        self->limits.max_boot = mt_size_option("--max-boot", value);
         return 0;
     case MAX_PEAK:
-        self->max_peak = mt_size_option("--max-peak", value);
+        self->limits.max_peak = mt_size_option("--max-peak", value);
         return 0;
     case MAX_GROWTH:
-        self->max_growth = mt_size_option("--max-growth", value);
+        self->limits.max_growth = mt_size_option("--max-growth", value);
         return 0;
     case ROUTE:
-        APR_ARRAY_PUSH(self->patterns, const char *) = value;
+        APR_ARRAY_PUSH(self->limits.patterns, const char *) = value;
         return 0;
     case BASELINE:
         self->baseline_path = value;
@@ -83,16 +79,19 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         if (*value && !strcmp(value + strcspn(value, "%"), "%")) {
             value[strlen(value) - 1] = '\0';
         }
-        self->tolerance_percent = mt_count_option("--tolerance", value);
+        self->limits.tolerance_percent = mt_count_option("--tolerance", value);
         return 0;
     case SLACK:
-        self->slack_bytes = mt_size_option("--slack", value);
+        self->limits.slack_bytes = mt_size_option("--slack", value);
         return 0;
     case SAVE:
         self->save_path = value;
         return 0;
     case BY_VHOST:
         self->by_vhost = true;
+        return 0;
+    case STRICT:
+        self->limits.is_strict = true;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -105,120 +104,21 @@ static const struct argp argp = {
     .args_doc = "SOURCE",
     .doc = "Compare boot size, and routes' peak and growth, with limits or a baseline.\v"
            "SOURCE is the URL of a status page, or a file that holds its ?json answer. With no "
-           "limit, --baseline or --save, it checks that no route is growing.\n"
+           "limit, --baseline or --save, it checks that no route is growing. It names what it "
+           "could not judge.\n"
            "Exit status: 0 if all is within bounds, 1 if not, 2 for bad usage or input.",
     .children =
         (const struct argp_child[]){{.argp = &mt_listing_argp}, {.argp = &mt_source_argp}, {0}}};
 
-static void never_requested(check *self, const char *subject)
-{
-    self->comparisons++;
-    APR_ARRAY_PUSH(self->failures, failure) =
-        (failure){subject, "requests", 0, MT_ABSENT, "never requested"};
-}
-
-/* `found` is a failure to be; its `allowed` may be absent. What was not measured cannot pass. */
-static void compare(check *self, failure found)
-{
-    self->comparisons += found.allowed != MT_ABSENT;
-    if (found.allowed != MT_ABSENT && (found.found == MT_ABSENT || found.found > found.allowed)) {
-        found.reason = found.found == MT_ABSENT ? "not measured" : found.reason;
-        APR_ARRAY_PUSH(self->failures, failure) = found;
-    }
-}
-
-static void compare_with_both(check *self, const char *subject, const char *figure, int64_t found,
-                              int64_t limit, int64_t baseline, int64_t slack)
-{
-    compare(self, (failure){subject, figure, found, limit, "over the limit"});
-    if (baseline != MT_ABSENT) {
-        double allowed =
-            (double)baseline * (1 + (double)self->tolerance_percent / 100) + (double)slack;
-        const char *reason = apr_pstrcat(self->listing.pool, "the baseline has ",
-                                         mt_human_bytes(self->listing.pool, baseline), NULL);
-        compare(self, (failure){subject, figure, found,
-                                allowed < 1e18 ? (int64_t)allowed : INT64_MAX, reason});
-    }
-}
-
-/* Drops the routes that no --route names. */
-static void select_routes(const check *self, mt_budget *budget)
-{
-    mt_list *selected = apr_array_make(self->listing.pool, 1, sizeof(mt_route_budget));
-    MT_EACH (const mt_route_budget, route, budget->routes) {
-        bool is_wanted = !self->patterns->nelts;
-        MT_EACH (const char *, pattern, self->patterns) {
-            is_wanted |= mt_route_matches(self->listing.pool, *pattern, route->name);
-        }
-        if (is_wanted) {
-            APR_ARRAY_PUSH(selected, mt_route_budget) = *route;
-        }
-    }
-    budget->routes = selected;
-}
-
-static void require_requests(check *self, const mt_budget *now, const mt_budget *baseline)
-{
-    MT_EACH (const char *, pattern, self->patterns) {
-        bool is_found = false;
-        MT_EACH (const mt_route_budget, route, now->routes) {
-            is_found |= mt_route_matches(self->listing.pool, *pattern, route->name);
-        }
-        if (!is_found) {
-            never_requested(self, *pattern);
-        }
-    }
-    MT_EACH (const mt_route_budget, route, baseline->routes) {
-        if (!apr_hash_get(now->named, route->name, APR_HASH_KEY_STRING)) {
-            never_requested(self, route->name);
-        }
-    }
-    bool is_about_routes = self->max_peak != MT_ABSENT || self->max_growth != MT_ABSENT ||
-                           self->save_path || self->baseline_path;
-    if (is_about_routes && !now->routes->nelts && !self->failures->nelts) {
-        never_requested(self, "any route");
-    }
-}
-
-static void compare_route(check *self, const mt_route_budget *route, const mt_budget *baseline)
-{
-    /* A route that is new since the baseline has no peak to keep to, but it may not grow. */
-    mt_route_budget saved = {.peak_bytes = MT_ABSENT, .growth_bytes_per_request = MT_ABSENT};
-    const mt_route_budget *known =
-        baseline->named ? apr_hash_get(baseline->named, route->name, APR_HASH_KEY_STRING) : &saved;
-    if (!known && route->growth_bytes_per_request > 0) {
-        compare(self, (failure){route->name, "growth_bytes_per_request",
-                                route->growth_bytes_per_request, 0, "new since the baseline"});
-    }
-    known = known ? known : &saved;
-    compare_with_both(self, route->name, "peak_bytes", route->peak_bytes, self->max_peak,
-                      known->peak_bytes, self->slack_bytes);
-    compare_with_both(self, route->name, "growth_bytes_per_request",
-                      route->growth_bytes_per_request, self->max_growth,
-                      known->growth_bytes_per_request, 0);
-}
-
 /* What makes a pass weaker than it looks. */
-static void warn_of_gaps(const check *self, const mt_snapshot *snapshot, const mt_budget *now,
+static void warn_of_gaps(apr_pool_t *pool, const mt_snapshot *snapshot, const mt_budget *now,
                          const mt_budget *baseline)
 {
-    apr_pool_t *pool = self->listing.pool;
-    int64_t young = 0;
     MT_EACH (const mt_route_budget, route, now->routes) {
-        young += route->requests <= MT_WARM_UP_REQUESTS;
-        if (baseline->named && !apr_hash_get(baseline->named, route->name, APR_HASH_KEY_STRING) &&
-            !mt_is_catch_all(route)) {
+        if (baseline->named && !mt_budget_find(baseline, route->name) && !mt_is_catch_all(route)) {
             mt_warn("%s is not in the baseline; it peaks at %s", route->name,
                     mt_human_bytes(pool, route->peak_bytes));
         }
-        if (self->save_path && !self->failures->nelts && route->growth_bytes_per_request > 0) {
-            mt_warn("%s is growing by %s per request, and this baseline will allow that",
-                    route->name, mt_human_bytes(pool, route->growth_bytes_per_request));
-        }
-    }
-    if (young && (self->max_growth != MT_ABSENT || baseline->named)) {
-        mt_warn("%s had at most %d requests, too few to show a slow leak; see 'memtrack soak'",
-                mt_human_some(pool, young, "route", "routes"), MT_WARM_UP_REQUESTS);
     }
     if (snapshot->server.deaths > 0) {
         mt_warn("these figures lack what led to %s in mid-request; see the status page",
@@ -226,91 +126,140 @@ static void warn_of_gaps(const check *self, const mt_snapshot *snapshot, const m
     }
 }
 
-static void write_json(const check *self)
+static void save(apr_pool_t *pool, const mt_budget *now, const char *path)
 {
-    json_t *failures = json_array();
-    MT_EACH (const failure, broken, self->failures) {
-        json_array_append_new(failures,
-                              json_pack("{s:s, s:s, s:o, s:o, s:s}", "subject",
-                                        mt_printable(self->listing.pool, broken->subject), "figure",
-                                        broken->figure, "found", mt_json_from_number(broken->found),
-                                        "allowed", mt_json_from_number(broken->allowed), "reason",
-                                        broken->reason));
+    MT_EACH (const mt_route_budget, route, now->routes) {
+        if (route->growth_bytes_per_request > 0) {
+            mt_warn("%s is growing by %s per request, and this baseline will allow that",
+                    route->name, mt_human_bytes(pool, route->growth_bytes_per_request));
+        }
+        if (route->is_peak_unseen) {
+            mt_warn("%s is saved with only httpd's share: " MT_UNSEEN_WORK, route->name);
+        }
     }
-    mt_listing_member(&self->listing, "checks", json_integer(self->comparisons));
-    mt_listing_member(&self->listing, "failures", failures);
+    mt_budget_save(pool, now, path);
 }
 
-static void write_table(const check *self)
+static json_t *as_json(apr_pool_t *pool, const mt_list *objections)
 {
-    apr_pool_t *pool = self->listing.pool;
+    json_t *list = json_array();
+    MT_EACH (const mt_objection, each, objections) {
+        json_t *culprit =
+            each->culprit ? mt_json_from_struct(&mt_culprit_schema, each->culprit) : json_null();
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s, s:o, s:o, s:s, s:o}", "subject",
+                                        mt_printable(pool, each->subject), "figure", each->figure,
+                                        "found", mt_json_from_number(each->found), "allowed",
+                                        mt_json_from_number(each->allowed), "reason", each->reason,
+                                        "culprit", culprit));
+    }
+    return list;
+}
+
+static void write_failures(const mt_listing *listing, const mt_list *failures)
+{
+    apr_pool_t *pool = listing->pool;
     mt_grid *table = mt_listing_table(
-        &self->listing, (const char *[]){"<What", "<Figure", "Found", "Allowed", "<Why", NULL});
-    MT_EACH (const failure, broken, self->failures) {
+        listing, (const char *[]){"<What", "<Figure", "Found", "Allowed", "<Why", NULL});
+    MT_EACH (const mt_objection, broken, failures) {
         mt_unit unit = broken->allowed == MT_ABSENT ? MT_COUNT : MT_BYTES;
+        const char *why = broken->culprit
+                              ? apr_pstrcat(pool, broken->reason, "; ",
+                                            mt_culprit_words(pool, broken->culprit), NULL)
+                              : broken->reason;
         mt_listing_row(table, broken->subject, broken->figure, mt_human(pool, unit, broken->found),
-                       mt_human(pool, unit, broken->allowed), broken->reason, NULL);
+                       mt_human(pool, unit, broken->allowed), why, NULL);
     }
-    mt_listing_write(&self->listing, table);
+    mt_listing_write(listing, table);
 }
 
-static void report(check *self, const mt_budget *now)
+static void write_not_judged(const mt_listing *listing, const mt_list *doubts)
+{
+    mt_grid *table = mt_listing_table(listing, (const char *[]){"<What", "<Figure", "<Why", NULL});
+    int early = 0;
+    MT_EACH (const mt_objection, doubt, doubts) {
+        /* More requests will settle the others, but not these. */
+        if (!strcmp(doubt->reason, MT_UNSEEN_WORK) || early++ < USUAL_ROWS) {
+            mt_listing_row(table, doubt->subject, doubt->figure, doubt->reason, NULL);
+        }
+    }
+    mt_listing_heading(listing, "Not judged");
+    mt_listing_write(listing, table);
+    if (early > USUAL_ROWS) {
+        mt_listing_say(listing, "%s more; --json lists them.",
+                       mt_human_count(listing->pool, early - USUAL_ROWS));
+    }
+}
+
+static const char *title_of(const check *self, const mt_comparison *result, const mt_budget *now)
 {
     apr_pool_t *pool = self->listing.pool;
-    const char *checks = mt_human_some(pool, self->comparisons, "check", "checks");
+    const char *checks = mt_human_some(pool, result->checks, "check", "checks");
     const char *routes = mt_human_some(pool, now->routes->nelts, "route", "routes");
-    int failed = self->failures->nelts;
-    mt_listing_begin(&self->listing,
-                     failed ? apr_psprintf(pool, "Failed: %d of %s on %s", failed, checks, routes)
-                     : self->save_path
-                         ? apr_psprintf(pool, "Saved the baseline %s", self->save_path)
-                         : apr_psprintf(pool, "Passed: %s on %s", checks, routes));
-    if (self->listing.format == MT_LISTING_JSON) {
-        write_json(self);
+    int failed = result->failures->nelts, doubts = result->not_judged->nelts;
+    const char *outcome =
+        failed            ? apr_psprintf(pool, "Failed: %d of %s on %s", failed, checks, routes)
+        : self->save_path ? apr_psprintf(pool, "Saved the baseline %s", self->save_path)
+        : doubts && !result->checks ? "Nothing was checked"
+                                    : apr_psprintf(pool, "Passed: %s on %s", checks, routes);
+    return doubts ? apr_psprintf(pool, "%s; %s could not be judged", outcome,
+                                 mt_human_some(pool, doubts, "figure", "figures"))
+                  : outcome;
+}
+
+static void report(check *self, const mt_comparison *result, const mt_budget *now)
+{
+    mt_listing *listing = &self->listing;
+    bool is_json = listing->format == MT_LISTING_JSON;
+    mt_listing_begin(listing, title_of(self, result, now));
+    if (is_json) {
+        mt_listing_member(listing, "checks", json_integer(result->checks));
+        mt_listing_member(listing, "failures", as_json(listing->pool, result->failures));
+        mt_listing_member(listing, "not_judged", as_json(listing->pool, result->not_judged));
     }
-    else if (failed) {
-        write_table(self);
+    if (!is_json && result->failures->nelts) {
+        write_failures(listing, result->failures);
     }
-    mt_listing_end(&self->listing);
+    if (!is_json && result->not_judged->nelts) {
+        write_not_judged(listing, result->not_judged);
+    }
+    mt_listing_end(listing);
 }
 
 int mt_check_command(apr_pool_t *pool, int argc, char **argv)
 {
     check self = {.listing.pool = pool,
-                  .max_boot = MT_ABSENT,
-                  .max_peak = MT_ABSENT,
-                  .max_growth = MT_ABSENT,
-                  .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
-                  .slack_bytes = DEFAULT_SLACK_KIB * MT_KIB,
-                  .patterns = apr_array_make(pool, 1, sizeof(char *)),
-                  .failures = apr_array_make(pool, 1, sizeof(failure))};
+                  .limits = {.max_boot = MT_ABSENT,
+                             .max_peak = MT_ABSENT,
+                             .max_growth = MT_ABSENT,
+                             .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
+                             .slack_bytes = DEFAULT_SLACK_KIB * MT_KIB,
+                             .patterns = apr_array_make(pool, 1, sizeof(char *))}};
     const char *source =
         APR_ARRAY_IDX(mt_parse_arguments(pool, &argp, argc, argv, &self, 1, 1), 0, const char *);
+    mt_limits *limits = &self.limits;
     mt_budget baseline = {.boot_bytes = MT_ABSENT, .by_vhost = self.by_vhost};
     if (self.baseline_path) {
         baseline = mt_budget_load(pool, self.baseline_path);
-        select_routes(&self, &baseline);
+        mt_select_routes(pool, limits, &baseline);
     }
-    else if (!self.save_path && self.max_boot == MT_ABSENT && self.max_peak == MT_ABSENT) {
-        self.max_growth = mt_max(self.max_growth, 0);
+    else if (!self.save_path && limits->max_boot == MT_ABSENT && limits->max_peak == MT_ABSENT) {
+        limits->max_growth = mt_max(limits->max_growth, 0);
     }
     if (self.by_vhost && !baseline.by_vhost) {
         mt_fail("%s was saved without --by-vhost", self.baseline_path);
     }
+    limits->needs_routes = limits->max_peak != MT_ABSENT || limits->max_growth != MT_ABSENT ||
+                           self.save_path || self.baseline_path;
     mt_snapshot snapshot = mt_snapshot_require(pool, &self.source, source, true);
     mt_budget now = mt_budget_measure(pool, &snapshot, baseline.by_vhost);
-    select_routes(&self, &now);
+    mt_select_routes(pool, limits, &now);
 
-    require_requests(&self, &now, &baseline);
-    compare_with_both(&self, "a fresh child", "boot_bytes", now.boot_bytes, self.max_boot,
-                      baseline.boot_bytes, self.slack_bytes);
-    MT_EACH (const mt_route_budget, route, now.routes) {
-        compare_route(&self, route, &baseline);
+    const mt_comparison result = mt_compare(pool, limits, &now, &baseline);
+    warn_of_gaps(pool, &snapshot, &now, &baseline);
+    if (self.save_path && !result.failures->nelts) {
+        save(pool, &now, self.save_path);
     }
-    warn_of_gaps(&self, &snapshot, &now, &baseline);
-    if (self.save_path && !self.failures->nelts) {
-        mt_budget_save(pool, &now, self.save_path);
-    }
-    report(&self, &now);
-    return self.failures->nelts ? MT_EXIT_CHECK_FAILED : MT_EXIT_OK;
+    report(&self, &result, &now);
+    return result.failures->nelts ? MT_EXIT_CHECK_FAILED : MT_EXIT_OK;
 }

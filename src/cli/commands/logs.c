@@ -36,8 +36,9 @@ static const char *human_time(apr_pool_t *pool, int64_t seconds)
 
 static json_t *child_as_json(const mt_logged_child *child)
 {
-    json_t *object = json_pack("{s:s, s:s?}", "verdict", mt_verdict_names[child->verdict],
-                               "top_route_id", child->top_route ? child->top_route->id : NULL);
+    json_t *object =
+        json_pack("{s:s, s:b, s:s?}", "verdict", mt_verdict_names[child->verdict], "judged",
+                  child->judged, "top_route_id", child->top_route ? child->top_route->id : NULL);
 #define SET(member) json_object_set_new(object, #member, mt_json_from_number(child->member))
     SET(pid);
     SET(first_time);
@@ -66,8 +67,31 @@ static void write_json(const mt_listing *listing, const mt_log_totals *result, m
                   (json_int_t)gaps.repeated_lines, "first_time", (json_int_t)result->first_time,
                   "last_time", (json_int_t)result->last_time, "child_count",
                   (json_int_t)result->child_count, "children", children));
+    json_t *leaks = json_array();
+    MT_EACH (const mt_logged_leak, leak, result->leaks) {
+        json_array_append_new(leaks, json_pack("{s:s, s:I}", "route_id", leak->route->id, "since",
+                                               (json_int_t)leak->since));
+    }
+    mt_listing_member(listing, "leaks", leaks);
     mt_listing_member(listing, "routes", NULL);
     mt_listing_routes(listing, result->routes, USUAL_ROWS);
+}
+
+static void write_leaks(const mt_listing *listing, const mt_log_totals *result)
+{
+    apr_pool_t *pool = listing->pool;
+    mt_grid *table = mt_listing_table(
+        listing, (const char *[]){"<Since (UTC)", "Per request", "Per hour", "<Route", NULL});
+    MT_EACH (const mt_logged_leak, leak, result->leaks) {
+        mt_listing_row(table, human_time(pool, leak->since),
+                       mt_human(pool, MT_SIGNED_BYTES, leak->route->growth_bytes_per_request),
+                       mt_human(pool, MT_SIGNED_BYTES, leak->route->growth_bytes_per_hour),
+                       mt_route_title(pool, leak->route), NULL);
+    }
+    if (result->leaks->nelts) {
+        mt_listing_heading(listing, "Growing, and since when as far as these logs go back");
+        mt_listing_write(listing, table);
+    }
 }
 
 static void write_children(const mt_listing *listing, const mt_log_totals *result)
@@ -82,7 +106,8 @@ static void write_children(const mt_listing *listing, const mt_log_totals *resul
     for (int i = 0; i < shown; i++) {
         const mt_logged_child *child = mt_list_item(result->children, i);
         mt_listing_row(table, apr_psprintf(pool, "%" APR_INT64_T_FMT, child->pid),
-                       mt_verdict_names[child->verdict], mt_human_count(pool, child->requests),
+                       child->judged ? mt_verdict_names[child->verdict] : "too early",
+                       mt_human_count(pool, child->requests),
                        mt_human_bytes(pool, child->anon_first_bytes),
                        mt_human_bytes(pool, child->anon_last_bytes),
                        mt_human_bytes(pool, child->anon_max_bytes),
@@ -120,6 +145,7 @@ int mt_logs_command(apr_pool_t *pool, int argc, char **argv)
     else {
         mt_listing_heading(&listing, "Routes, with what each keeps in its worst child");
         mt_listing_routes(&listing, result.routes, USUAL_ROWS);
+        write_leaks(&listing, &result);
         write_children(&listing, &result);
     }
     mt_listing_end(&listing);

@@ -39,6 +39,7 @@ typedef struct {
     int64_t sent;
     apr_time_t started, drawn;
     const char *stopped_by; /* NULL until it stops early */
+    bool grew_too_much;
 } soak;
 
 static volatile sig_atomic_t is_interrupted;
@@ -52,7 +53,7 @@ static const struct argp_option flags[] = {
     {"header", 'H', "'NAME: VALUE'", 0, "A request header; may be repeated", 0},
     {"expect", EXPECT, "STATUS", 0, "The status of every answer (default: any under 400)", 0},
     {"max-time", MAX_TIME, "DURATION", 0, "Stop after this long (default: 10m)", 0},
-    {"stop-at", STOP_AT, "SIZE", 0, "Stop once the children have grown this much (default: 512M)",
+    {"stop-at", STOP_AT, "SIZE", 0, "Stop once the workers have grown this much (default: 512M)",
      0},
     {"json", JSON, NULL, 0, "Write JSON", 0},
     {0}};
@@ -163,7 +164,7 @@ static void send_batch(soak *self, int64_t count)
     apr_pool_destroy(pool);
 }
 
-/* Returns the children's size. */
+/* Returns the workers' size. */
 static int64_t take_reading(const soak *self, mt_list *readings)
 {
     mt_soak_reading *reading = apr_array_push(readings);
@@ -174,7 +175,7 @@ static int64_t take_reading(const soak *self, mt_list *readings)
         mt_progress_end();
         mt_fail("%s%s", problem, self->sent ? "" : "; --status names the status page");
     }
-    return mt_max(reading->snapshot.server.anon_bytes, 0);
+    return mt_max(mt_soak_size(&reading->snapshot), 0);
 }
 
 static mt_list *run(soak *self)
@@ -190,6 +191,7 @@ static mt_list *run(soak *self)
                    mt_min(mt_min(self->sent / 8 + 1, full_batch), self->requests - self->sent));
         if (take_reading(self, readings) - first_bytes >= self->stop_bytes) {
             self->stopped_by = "--stop-at";
+            self->grew_too_much = true;
         }
     }
     mt_progress_end();
@@ -244,7 +246,8 @@ int mt_soak_command(apr_pool_t *pool, int argc, char **argv)
                  .stop_bytes = DEFAULT_STOP_MIB * MT_MIB};
     self.url = APR_ARRAY_IDX(mt_parse_arguments(pool, &argp, argc, argv, &self, 1, 1), 0, char *);
     check_settings(&self);
-    mt_soak_result result = mt_soak_judge(pool, run(&self), self.route);
+    const mt_list *readings = run(&self);
+    mt_soak_result result = mt_soak_judge(pool, readings, self.route, self.grew_too_much);
     curl_slist_free_all(self.headers);
     if (self.sent < self.requests) {
         mt_warn("stopped by %s after %s", self.stopped_by,
@@ -255,7 +258,7 @@ int mt_soak_command(apr_pool_t *pool, int argc, char **argv)
     }
     else {
         mt_output out = mt_output_to_file(pool, stdout);
-        mt_plot(&out, "Size of all children (anonymous resident memory)", result.size);
+        mt_plot(&out, "Size of all workers (anonymous resident memory)", result.size);
         mt_plot(&out, apr_pstrcat(pool, "Kept by ", mt_route_title(pool, result.route), NULL),
                 result.kept);
         mt_printf(&out, "%s\n", result.summary);

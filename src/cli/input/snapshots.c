@@ -9,8 +9,22 @@
 #include "format/compact.h"
 #include "format/json_read.h"
 #include "format/snapshot_read.h"
+#include "model/route.h"
 
-const char *mt_snapshot_parse(apr_pool_t *pool, mt_source_content content, mt_snapshot *snapshot)
+/* The first release did not say whether a route was judged. It took this many to be warm-up. */
+enum { RELEASED_WARM_UP_REQUESTS = 256 };
+
+static void judge_as_released(mt_route *route)
+{
+    if (route->requests_needed == MT_ABSENT && route->kept_bytes != MT_ABSENT &&
+        !mt_route_is_external(route)) {
+        route->judged = route->verdict == MT_GROWING || route->requests > RELEASED_WARM_UP_REQUESTS;
+        route->requests_needed =
+            route->judged ? 0 : RELEASED_WARM_UP_REQUESTS + 1 - route->requests;
+    }
+}
+
+static const char *parse(apr_pool_t *pool, mt_source_content content, mt_snapshot *snapshot)
 {
     size_t mark = mt_byte_order_mark(content.bytes, content.length);
     content = (mt_source_content){content.bytes + mark, content.length - mark};
@@ -21,6 +35,18 @@ const char *mt_snapshot_parse(apr_pool_t *pool, mt_source_content content, mt_sn
         return content.length ? "is a web page, not a snapshot from mod_memtrack" : "is empty";
     }
     return mt_json_read(pool, content.bytes, content.length, snapshot);
+}
+
+const char *mt_snapshot_parse(apr_pool_t *pool, mt_source_content content, mt_snapshot *snapshot)
+{
+    const char *problem = parse(pool, content, snapshot);
+    bool is_of_first_release = !problem && snapshot->server.dropped_messages == MT_ABSENT;
+    if (is_of_first_release) {
+        MT_EACH (mt_route, route, snapshot->routes) {
+            judge_as_released(route);
+        }
+    }
+    return problem;
 }
 
 const char *mt_snapshot_fetch(apr_pool_t *pool, const mt_source_options *options,

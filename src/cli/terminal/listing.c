@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 
 #include "html/parts.h"
+#include "cli/explain.h"
 #include "format/json.h"
 #include "format/json_read.h"
 #include "model/human.h"
@@ -195,15 +196,37 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
                                   "<Handler", "<Route", NULL});
     MT_EACH (const mt_route, row, rows) {
         mt_listing_row(
-            table, mt_verdict_names[row->verdict], mt_human_count(pool, row->requests),
+            table, mt_verdict_word(row), mt_human_count(pool, row->requests),
             mt_human_bytes(pool, row->kept_bytes),
             mt_human(pool, MT_SIGNED_BYTES, row->growth_bytes_per_request),
-            mt_human_bytes(pool, row->mean[MT_PEAK_BYTES]),
-            mt_human_bytes(pool, mt_max(row->max[MT_PEAK_BYTES], row->max[MT_APP_PEAK_BYTES])),
+            mt_human_bytes(pool, mt_max(row->mean[MT_PEAK_BYTES], row->mean[MT_APP_PEAK_BYTES])),
+            mt_human_bytes(pool, mt_route_peak(row)),
             mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), row->vhost, row->handler,
             mt_route_title(pool, row), NULL);
     }
     mt_listing_write(listing, table);
+}
+
+static void write_culprits(const mt_listing *listing, const mt_list *rows)
+{
+    apr_pool_t *pool = listing->pool;
+    mt_grid *table =
+        mt_listing_table(listing, (const char *[]){"<Route", "<Kind", "Bytes", "<Location",
+                                                   "<Function", "<Package", NULL});
+    int count = 0;
+    MT_EACH (const mt_route, row, rows) {
+        MT_EACH (const mt_culprit, culprit, row->culprits) {
+            mt_listing_row(table, mt_route_title(pool, row), mt_evidence_kind_names[culprit->kind],
+                           mt_human_bytes(pool, culprit->bytes), culprit->location,
+                           culprit->function ? culprit->function : "",
+                           culprit->package ? culprit->package : "", NULL);
+            count++;
+        }
+    }
+    if (count) {
+        mt_listing_heading(listing, "Culprits");
+        mt_listing_write(listing, table);
+    }
 }
 
 mt_rows mt_listing_choose(const mt_listing *listing, apr_pool_t *pool, const mt_list *routes,
@@ -233,6 +256,9 @@ void mt_listing_rows(const mt_listing *listing, mt_rows rows)
     if (rows.more) {
         mt_listing_say(listing, "%s more; --limit shows them.",
                        mt_human_count(listing->pool, rows.more));
+    }
+    if (listing->format != MT_LISTING_HTML) {
+        write_culprits(listing, rows.shown);
     }
 }
 

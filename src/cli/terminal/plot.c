@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/floors.h"
 #include "model/human.h"
 
 enum { ROWS = 9, LABEL_WIDTH = 9, BAR_WIDTH = 40 };
@@ -24,7 +23,7 @@ void mt_plot(const mt_output *out, const char *title, const mt_list *points)
         return;
     }
     /* A scale that hugs the figures would make noise look like a leak. */
-    double span = (double)mt_max(high - low, 4 * MT_FLOORS_LEAST_RISE);
+    double span = (double)mt_max(high - low, MT_MIB);
     char cells[ROWS][MT_PLOT_COLUMNS];
     int widths[ROWS] = {0};
     memset(cells, ' ', sizeof cells);

@@ -1,0 +1,32 @@
+/* From the kept_bytes in a route's log lines to the growth rule's answer, and since when it holds.
+ */
+#ifndef MEMTRACK_CLI_LOG_GROWTH_H
+#define MEMTRACK_CLI_LOG_GROWTH_H
+
+#include "growth/course.h"
+#include "model/snapshot.h"
+
+/* What one route keeps in one child. It starts zeroed. Most keep nothing, and need no course. */
+typedef struct {
+    int64_t empty_requests; /* while there is no course */
+    apr_time_t first_empty;
+    mt_course *course;
+} mt_logged_share;
+
+/* Returns how many bytes it took from `pool`. */
+size_t mt_logged_share_add(mt_logged_share *share, apr_pool_t *pool, const mt_record *record);
+
+/* One route's evidence from all children. It starts zeroed. */
+typedef struct {
+    mt_growth_state *state;
+    apr_time_t since, until; /* of the rise that goes on to the end */
+    double gain_bytes;       /* in that time */
+} mt_logged_growth;
+
+/* Adds a child's evidence; older children first. Returns whether the route grows in this one. */
+bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool, const mt_logged_share *share);
+
+/* Puts the answer into the route. */
+void mt_logged_growth_conclude(const mt_logged_growth *growth, mt_route *route);
+
+#endif
