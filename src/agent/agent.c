@@ -318,6 +318,7 @@ static void send_goodbye_if_idle(void)
     pthread_mutex_unlock(&self.lock);
     if (is_idle) {
         mt_link_send(MT_WIRE_GOODBYE, NULL, 0);
+        self.is_started = false;
     }
 }
 

@@ -85,6 +85,12 @@ static ruby_value ruby_close(ruby_value module, ruby_value status)
     return ruby_truth(memtrack_agent_close((int)rb_num2long(status)), module);
 }
 
+static ruby_value ruby_say_goodbye(ruby_value module)
+{
+    mt_agent_say_goodbye();
+    return module;
+}
+
 EXPORTED void Init_memtrack_agent(void)
 {
     ruby_value module = rb_define_module("MemtrackAgent");
@@ -92,4 +98,5 @@ EXPORTED void Init_memtrack_agent(void)
     rb_define_module_function(module, "open_request", ruby_open, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);
     rb_define_module_function(module, "close_request", ruby_close, 1);
+    rb_define_module_function(module, "say_goodbye", ruby_say_goodbye, 0);
 }

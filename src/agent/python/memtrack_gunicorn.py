@@ -77,11 +77,22 @@ def name_routes(application: Callable[..., Any], agent: ctypes.PyDLL) -> Callabl
     return named
 
 
+def drop_tickets(worker: Any) -> None:
+    before = worker.cfg.pre_request
+
+    def pre_request(worker: Any, request: Any) -> None:
+        take_ticket(request)
+        before(worker, request)
+
+    worker.cfg.set("pre_request", pre_request)
+
+
 def start(worker: Any) -> None:
     kinds = {kind.__name__ for kind in type(worker).__mro__}
     if not kinds & MEASURED_WORKERS:
         worker.log.warning("memtrack: this worker is not measured, since it is a %s; only the "
                            "classes sync and gthread are", type(worker).__name__)
+        drop_tickets(worker)
         return
     agent, settings = load_agent(), worker.cfg
     obstacle = agent.memtrack_agent_start_gunicorn(

@@ -62,6 +62,16 @@ module MemtrackPuma
     end
   end
 
+  # Comes before Puma::Launcher. A restart executes puma anew, so no exit handler runs.
+  module Launcher
+    private
+
+    def restart!(...)
+      MemtrackAgent.say_goodbye
+      super
+    end
+  end
+
   module_function
 
   def start(server, options)
@@ -71,6 +81,8 @@ module MemtrackPuma
                                           options[:workers].to_i, options[:max_threads].to_i)
     warn "memtrack: only this worker's size is measured: #{obstacle}" if obstacle
     server.app = Middleware.new(server.app)
+    Puma::Launcher.prepend(Launcher)
+    at_exit { MemtrackAgent.say_goodbye } # after SIGTERM, Ruby ends by that signal
   rescue StandardError, LoadError => e
     warn "memtrack: this worker is not measured: #{e.message}"
   end
