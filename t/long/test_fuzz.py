@@ -60,7 +60,8 @@ def seeds(shared_httpd):
     own = {name: Path("/proc/self", name).read_bytes()[:3000]
            for name in ("statm", "smaps_rollup", "cgroup", "smaps")}
     return {
-        "agent": [b"\1\10\0MTRK\1\0%c\0\2\0\0\3\0\0\4\0\0" % kind + bytes(600) for kind in range(1, 6)],
+        "agent": [b"\1\10\0MTRK\1\0%c\0\2\0\0\3\0\0\4\0\0" % kind + bytes(600)
+                  for kind in range(1, 6)],
         "known_route": [b"/a/wp-admin/admin-ajax.php?action=b", b"/?rest_route=%2Fwp/v2/a/1&s="],
         "php_error": [b"PHP Fatal error:  Allowed memory size of 9 bytes exhausted "
                       b"(tried to allocate 2 bytes) in /a.php on line 3"],
