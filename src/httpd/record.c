@@ -96,7 +96,8 @@ static void store_record(mt_request *request)
                       request->progress.may_fold};
     mt_placing place = request->progress.ticket ? mt_request_pin_likely_row(request, &claim)
                                                 : mt_segment_record(mt_shared, record, &claim);
-    int64_t kept_bytes = hand_over(request, &place);
+    bool has_route = !request->progress.ticket || place.id.row != MT_OTHER_ROW;
+    int64_t kept_bytes = has_route ? hand_over(request, &place) : 0;
     record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_diagnosis_end(request, &place);
     if (MT_UNLIKELY(request->progress.php_error)) {

@@ -133,8 +133,8 @@ static const int64_t *read_retained(reader *self)
             bytes += plausible(atomic_load(&share->bytes[kind]), LARGEST / MT_SITE_SHARES);
         }
         /* A share passes to another site when it is empty, which may have happened just now. */
-        if (site.epoch == self->epoch && site.number <= MT_SITES &&
-            site.number == atomic_load(&share->site).number) {
+        mt_site_id again = atomic_load(&share->site);
+        if (site.epoch == self->epoch && site.number <= MT_SITES && site.number == again.number) {
             retained[site.number] += bytes;
         }
     }

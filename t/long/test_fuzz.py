@@ -13,7 +13,8 @@ from support import paths
 from support.process import output
 from support.tool import memtrack
 
-TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in paths.SOURCE.glob("t/long/fuzz/fuzz_*.c"))
+TARGETS = sorted(path.stem.removeprefix("fuzz_")
+                 for path in paths.SOURCE.glob("t/long/fuzz/fuzz_*.c"))
 LIBRARIES = \
     "apr-1 apr-util-1 jansson libcurl libprotobuf-c hiredis libdw yajl zlib".split()
 SANITIZERS = "address,undefined,float-cast-overflow"

@@ -75,8 +75,8 @@ mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
         !mt_alias_find(mt_shared->tickets, progress->ticket->route_hash, &id) ||
         !mt_table_pin_again(table, id)) {
         /* A row under its path would stay empty if the agent names the route. */
-        bool needs_row = claim->kept_bytes || progress->keeps_trace || progress->profile ||
-                         MT_LOAD(request->gauges.present);
+        bool needs_row =
+            progress->keeps_trace || progress->profile || MT_LOAD(request->gauges.present);
         mt_route_key key = request->record.key;
         id = needs_row ? mt_table_pin(table, &key, claim,
                                       mt_segment_period(mt_shared, request->record.time))

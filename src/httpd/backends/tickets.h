@@ -10,7 +10,8 @@
 const char *mt_request_take_ticket(mt_request *request, request_rec *r);
 
 /* For a request that has a ticket, in place of mt_segment_record: pins the row that the request
- * is likely to be counted in, for what the child itself has to put there. */
+ * is likely to be counted in, for what the child itself has to put there. If that is not known
+ * it gives "(other)", and what the child keeps of the request should become background. */
 mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim);
 
 /* Leaves the finished record to the collector, or gives the ticket up if there is no record. */
