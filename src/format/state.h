@@ -4,6 +4,8 @@
 
 #include "model/snapshot.h"
 
+#define MT_STATE_NAME "state.json" /* by default */
+
 enum { MT_STATE_FORMAT = 1, MT_STATE_RUNS = 8, MT_STATE_BYTES = 1 << 20 };
 
 /* A text of at most MT_STATE_BYTES, with as many of `runs` (mt_run) as fit. */

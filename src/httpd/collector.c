@@ -185,32 +185,37 @@ static void end_current(int signal, int millis)
     collectors.current = NULL;
 }
 
-static apr_status_t end_generation(void *unused)
+static apr_status_t hand_over(void *unused)
+{
+    if (getpid() == collectors.parent) {
+        end_current(MT_SIGNAL_HAND_OVER, HAND_OVER_MILLIS);
+        collectors.parent = 0;
+    }
+    return APR_SUCCESS;
+}
+
+static apr_status_t stop(void *unused)
 {
     if (getpid() != collectors.parent) {
         return APR_SUCCESS;
     }
-    if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_EXITING) {
-        /* A service manager may have sent its SIGTERM to the collector too. */
-        if (collectors.current && waitpid(collectors.current->process.pid, NULL, WNOHANG)) {
-            forget(collectors.current);
-        }
-        if (collectors.current || !spawn()) {
-            end_current(MT_SIGNAL_STOP, STOP_MILLIS);
-        }
+    /* A service manager may have sent its SIGTERM to the collector too. */
+    if (collectors.current && waitpid(collectors.current->process.pid, NULL, WNOHANG)) {
+        forget(collectors.current);
     }
-    else {
-        end_current(MT_SIGNAL_HAND_OVER, HAND_OVER_MILLIS);
-    }
+    spawn_if_missing();
+    end_current(MT_SIGNAL_STOP, STOP_MILLIS);
     collectors.parent = 0;
     return APR_SUCCESS;
 }
 
+/* Both come before the ordinary cleanups, which close the logs and end their programs. */
 void mt_collector_start(apr_pool_t *pconf)
 {
     collectors.parent = getpid();
-    /* Before the ordinary cleanups, which close the logs and end their programs. */
-    apr_pool_pre_cleanup_register(pconf, NULL, end_generation);
+    apr_pool_pre_cleanup_register(pconf, NULL, hand_over);
+    apr_pool_cleanup_kill(ap_pglobal, NULL, stop);
+    apr_pool_pre_cleanup_register(ap_pglobal, NULL, stop);
     mt_collector_revive();
 }
 

@@ -7,13 +7,14 @@
 
 #include "collector/state.h"
 #include "format/hours.h"
+#include "format/state.h"
 #include "httpd/logs.h"
 #include "httpd/server.h"
 #include "httpd/settings.h"
 #include "model/runs.h"
 #include "model/schema.h"
 
-#define DEFAULT_NAME "memtrack/state.json"
+#define DEFAULT_NAME "memtrack/" MT_STATE_NAME
 
 /* Each takes up to 720 small reads. */
 enum { MOST_DATED_ROUTES = 20 };

@@ -58,6 +58,8 @@ def seeds(shared_httpd):
     server.settle()
     profile = server.status("pprof").body
     memtrack("check", server.url(), "--save", server.root / "baseline")
+    server.graceful()  # which saves the hours
+    state = server.root / "logs/memtrack/state.json"
     own = {name: Path("/proc/self", name).read_bytes()[:3000]
            for name in ("statm", "smaps_rollup", "cgroup", "smaps")}
     return {
@@ -71,11 +73,13 @@ def seeds(shared_httpd):
         "baseline": [(server.root / "baseline").read_bytes()],
         "compact": [server.status("compact").body],
         "gcstat": [server.log("gcstat.log").encode()],
+        "hours": [state.with_suffix(".json.hours").read_bytes()[:200]],
         "json": [server.status("json").body],
         "pprof": [profile, gzip.decompress(profile)],
         "proc": [own["statm"], own["smaps_rollup"], own["cgroup"]],
         "route_key": [b"/orders/12.json;sid=1/0123456789abcdef/a.png?do=x&secret=y"],
         "smaps": [own["smaps"]],
+        "state": [state.read_bytes().replace(b"stopped", b"killed")],
         "units": [b"1.5 GiB", b"90s", b"12"],
         "view": [b"sort=kept_bytes&limit=2&filter=leak&group=handler&window=all", b"sort=gauge.a"],
     }

@@ -11,6 +11,7 @@ import pytest
 from support import MB, MPMS, config
 from support.httpd import read_to_end
 from support.memory import shared_segments
+from support.mounts import after_mounting
 from support.process import wait_for
 
 WARNING = r"\[memtrack:warn"
@@ -21,12 +22,6 @@ FORMATS = ["", "auto", "json", "compact", "prometheus", "health", "pprof", "wind
 
 def serves(server, each=40):
     server.load(MIXED, each=each, clients=2)
-
-
-def after_mounting(what):
-    """A prefix that gives httpd mounts of its own, and first runs `mount` with these arguments."""
-    as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    return ["unshare", *as_user, "--mount", "sh", "-c", f'mount {what} && exec "$@"', "sh"]
 
 
 def read_every_format(server):
@@ -87,6 +82,7 @@ def test_a_disk_that_fills_and_is_cleared(httpd):
     disk = Path(f"/proc/{server.start().daemon.pid}/root{server.root}/var")
     (disk / "ballast").write_bytes(bytes(200_000))
     serves(server, each=1000)
+    wait_for(lambda: server.log().count("No space left") == 2, "both logs to fail")
     now = server.snapshot()
     assert os.statvfs(disk).f_bavail == 0
     assert now["server"]["requests"] == server.sent

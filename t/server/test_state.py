@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import signal
+import time
 
 import pytest
 
 from support import MB
 from support.process import is_listening, wait_for
+from support.tool import answer, memtrack
 
 WARNINGS = [r"\[memtrack:warn.*MemTrackState"]
 LEAK = "/habit/leak?bytes=60000"
@@ -135,3 +138,11 @@ def test_a_routes_hours_add_up_through_reloads_and_restarts(httpd):
     assert sum(hour["requests"] for hour in hours) == sum(hour["spikes"] for hour in hours) == 9
     assert all(30 * MB <= hour["peak_bytes_mean"] < 31 * MB for hour in hours if hour["requests"])
     assert route["troubled_since"] == hours[0]["time"]
+
+    server.stop()
+    [listed] = answer("logs", "--hours", server.root / "var/story")["routes"]
+    assert (listed["verdict"], listed["spikes"]) == ("spike", 9)
+    assert listed["troubled_since"] == route["troubled_since"]
+    first_hour = time.strftime("%F %H:00", time.gmtime(route["troubled_since"]))
+    text = memtrack("logs", "--hours", server.root / "var/story.hours").stdout
+    assert re.search(rf"spike +{first_hour} .* GET /habit/heap", text) and "Peak mean" in text

@@ -7,13 +7,35 @@
 #include "cli/terminal/listing.h"
 #include "cli/input/log_files.h"
 #include "cli/commands/list.h"
+#include "cli/hours.h"
 #include "cli/log_summary.h"
 #include "format/json.h"
 #include "model/human.h"
 
 enum { USUAL_ROWS = 30 };
 
+typedef struct {
+    mt_listing listing;
+    bool wants_hours;
+} settings;
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    settings *self = state->input;
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = &self->listing;
+    }
+    self->wants_hours |= key == MT_FIRST_LONG_OPTION;
+    return key == MT_FIRST_LONG_OPTION ? 0 : ARGP_ERR_UNKNOWN;
+}
+
 static const struct argp argp = {
+    .options = (const struct argp_option[]){{"hours", MT_FIRST_LONG_OPTION, 0, 0,
+                                             "Read MemTrackState's hours instead: since when each "
+                                             "route has been in trouble",
+                                             0},
+                                            {0}},
+    .parser = parse_option,
     .args_doc = "FILE...",
     .doc = "Show routes and each child's growth, from gcstat logs.\v"
            "A FILE may be gzipped, a folder of gcstat.* files, or - for standard input. "
@@ -126,8 +148,16 @@ static void write_children(const mt_listing *listing, const mt_log_totals *resul
 
 int mt_logs_command(apr_pool_t *pool, int argc, char **argv)
 {
-    mt_listing listing = {.pool = pool};
-    apr_array_header_t *paths = mt_parse_arguments(pool, &argp, argc, argv, &listing, 1, INT_MAX);
+    settings self = {.listing.pool = pool};
+    apr_array_header_t *paths = mt_parse_arguments(pool, &argp, argc, argv, &self, 1, INT_MAX);
+    mt_listing listing = self.listing;
+    if (self.wants_hours) {
+        if (paths->nelts > 1) {
+            mt_fail("--hours takes one file or folder");
+        }
+        mt_list_hours(&listing, APR_ARRAY_IDX(paths, 0, const char *));
+        return MT_EXIT_OK;
+    }
     mt_log_summary *summary = mt_log_summary_make(pool);
     mt_log_gaps gaps = mt_read_logs(pool, paths, add_to_summary, summary);
     mt_log_totals result = mt_log_summary_finish(summary);
