@@ -10,6 +10,7 @@
 #include "agent/rows.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "growth/retire.h"
 #include "runtime/core.h"
 #include "runtime/runtimes.h"
 
@@ -42,6 +43,9 @@ static struct {
     uint64_t arrivals;
     int64_t connections; /* the link's count at the last request */
     bool may_retire;
+    int64_t birth_bytes;
+    mt_retiree retiree;
+    mt_retirements retirements; /* its own: workers with an agent share nothing */
     mt_process_size size;
     int64_t size_time;
 } self;
@@ -111,6 +115,7 @@ static void introduce(mt_backend_kind kind, const char *name, int max_workers, i
                            .threads = threads,
                            .kind = (uint16_t)kind,
                            .has_ledger = self.has_heap};
+    self.birth_bytes = hello.birth_bytes;
     memcpy(hello.name, name, strnlen(name, sizeof hello.name - 1));
     /* The address of a variable is random for each start of a program. */
     hello.worker = mt_hash((uintptr_t)&self, &hello, sizeof hello) | 1;
@@ -263,14 +268,23 @@ static void send_record(const mt_wire_record *record)
     }
 }
 
+/* With the lock. The collector spreads retirements by leaving the limit out of some tickets. */
+static bool must_retire(const request *ended, mt_process_size size)
+{
+    mt_worker_size own = {ended->ticket.retire_bytes,
+                          mt_subtract(size.anon_bytes, self.birth_bytes), (int64_t)self.arrivals};
+    return self.may_retire && own.limit_bytes > 0 &&
+           mt_is_oversized(&self.retirements, &self.retiree, &own);
+}
+
 /* Returns whether the worker should retire. */
 static bool finish(request *ended)
 {
-    int64_t now = mt_now(), retire_bytes = ended->ticket.retire_bytes;
+    int64_t now = mt_now();
     mt_process_size size = mt_link_read_size();
 
     pthread_mutex_lock(&self.lock);
-    bool is_retiring = self.may_retire && retire_bytes > 0 && size.anon_bytes > retire_bytes;
+    bool is_retiring = must_retire(ended, size);
     self.may_retire &= !is_retiring;
     bool is_overlapped = ended->is_overlapped || ended->arrivals != self.arrivals;
     self.size = size;

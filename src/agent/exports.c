@@ -39,6 +39,11 @@ EXPORTED bool memtrack_agent_close(int status)
     return mt_agent_close();
 }
 
+EXPORTED void memtrack_agent_say_goodbye(void)
+{
+    mt_agent_say_goodbye();
+}
+
 /* The few functions of Ruby's C API that are needed. Weak, since Python has none of them. */
 
 typedef uintptr_t ruby_value;

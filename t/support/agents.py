@@ -31,14 +31,16 @@ def accepts(path):
 
 
 def php_fpm(daemon, server, pool="pm = static\npm.max_children = 1", settings=(), prefix=(),
-            user="www-data"):
+            user="www-data", has_agent=True):
     """The pool "shop", in an included file as on Debian. `settings` are php.ini's NAME=VALUE."""
     root = server.root
     owner = f"user = {user}\ngroup = www-data\n" if os.geteuid() == 0 else ""
     (root / "fpm.conf").write_text(f"error_log = {root}/logs/fpm.log\ninclude = {root}/*.pool\n")
     (root / "shop.pool").write_text(
         f"[shop]\n{owner}listen = {root}/var/app.sock\nlisten.mode = 0666\n{pool}\n")
-    settings = [f"extension={PHP_EXTENSION}", f"memtrack.socket={root}/memtrack.sock", *settings]
+    if has_agent:
+        settings = [f"extension={PHP_EXTENSION}", f"memtrack.socket={root}/memtrack.sock",
+                    *settings]
     return daemon([*prefix, paths.only("/usr/sbin", "php-fpm*"), "--nodaemonize", "--fpm-config",
                    root / "fpm.conf", *(f"-d{setting}" for setting in settings)],
                   lambda: accepts(root / "var/app.sock"))
@@ -76,6 +78,15 @@ def wait_for_workers(server, count):
     def are_listed(now):
         return len(workers(now)) == count and all(backend["agent"] for backend in now["backends"])
     return server.snapshot_when(are_listed, f"{count} workers")
+
+
+def load_until_retired(server, path, count):
+    """Any request that fails meanwhile fails the test."""
+    def have_retired():
+        server.load([path], each=200, clients=2)
+        return server.snapshot()["server"]["retired"] >= count
+    wait_for(have_retired, f"{count} retirements")
+    assert server.snapshot()["deaths"] == []
 
 
 def line_of(text, marker):

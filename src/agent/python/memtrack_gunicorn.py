@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
 import sys
@@ -21,7 +22,7 @@ def load_agent() -> ctypes.PyDLL:
     agent = ctypes.PyDLL(os.path.join(FOLDER, "memtrack_agent.so"))
     agent.memtrack_agent_start_gunicorn.restype = ctypes.c_char_p
     agent.memtrack_agent_open.restype = agent.memtrack_agent_close.restype = ctypes.c_bool
-    agent.memtrack_agent_name_django.restype = None
+    agent.memtrack_agent_name_django.restype = agent.memtrack_agent_say_goodbye.restype = None
     agent.memtrack_agent_name_django.argtypes = [ctypes.py_object, ctypes.py_object]
     return agent
 
@@ -99,6 +100,7 @@ def start(worker: Any) -> None:
         os.fsencode(SOCKET), os.fsencode(settings.proc_name), settings.workers, settings.threads)
     if obstacle:
         worker.log.warning("memtrack: only this worker's size is measured: %s", obstacle.decode())
+    atexit.register(agent.memtrack_agent_say_goodbye)  # later, a SIGTERM would end it at once
     hook_requests(worker, agent)
     if "django" in sys.modules:
         worker.wsgi = name_routes(worker.wsgi, agent)

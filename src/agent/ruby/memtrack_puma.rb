@@ -54,11 +54,10 @@ module MemtrackPuma
     end
   end
 
-  # Comes before Puma::Runner. A server is started in each process that serves, after its last
-  # fork and with the application loaded.
+  # Comes before Puma::Runner, which makes the server once the application is loaded.
   module Runner
     def start_server(...)
-      super.tap { |server| MemtrackPuma.start(server, @options) }
+      super.tap { |server| MemtrackPuma.join(server, @options) }
     end
   end
 
@@ -74,17 +73,28 @@ module MemtrackPuma
 
   module_function
 
-  def start(server, options)
+  # The server is run in each process that serves: with fork_worker, also in forks of this one.
+  def join(server, options)
     clean_environment
     require File.join(FOLDER, 'memtrack_agent.so')
-    obstacle = MemtrackAgent.start_worker(SOCKET, (options[:tag] || 'puma').to_s,
-                                          options[:workers].to_i, options[:max_threads].to_i)
-    warn "memtrack: only this worker's size is measured: #{obstacle}" if obstacle
     server.app = Middleware.new(server.app)
+    server.define_singleton_method(:run) do |*arguments, **keywords|
+      MemtrackPuma.start_worker(options)
+      super(*arguments, **keywords)
+    end
     Puma::Launcher.prepend(Launcher)
-    at_exit { MemtrackAgent.say_goodbye } # after SIGTERM, Ruby ends by that signal
   rescue StandardError, LoadError => e
     warn "memtrack: this worker is not measured: #{e.message}"
+  end
+
+  def start_worker(options)
+    return if @worker == Process.pid
+
+    @worker = Process.pid
+    obstacle = MemtrackAgent.start_worker(SOCKET, (options[:tag] || 'puma').to_s.delete("\0"),
+                                          options[:workers].to_i, options[:max_threads].to_i)
+    warn "memtrack: only this worker's size is measured: #{obstacle}" if obstacle
+    at_exit { MemtrackAgent.say_goodbye } # after SIGTERM, Ruby ends by that signal
   end
 
   # Undoes "memtrack run", for the programs that the application starts. Puma keeps the first
