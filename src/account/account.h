@@ -7,6 +7,7 @@
 #define MEMTRACK_ACCOUNT_ACCOUNT_H
 
 #include "account/capture_state.h"
+#include "base/cpu_time.h"
 #include "base/orders.h"
 
 /* A running request publishes its size at every such step, or sixteenth if that is more. Each
@@ -45,8 +46,10 @@ typedef struct {
     mt_meter meter;
     mt_owner owner;
     uint16_t thread; /* the number of the one that opened it */
+    mt_cpu_reason cpu_reason;
     mt_orders orders;
     mt_capture capture;
+    mt_estimate *cpu_times; /* see probe/cpu.h */
     uintptr_t moving_start; /* the block that realloc is at work on */
     size_t moving_bytes;
 } mt_account;

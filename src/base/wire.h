@@ -10,6 +10,7 @@
 #ifndef MEMTRACK_BASE_WIRE_H
 #define MEMTRACK_BASE_WIRE_H
 
+#include "base/cpu_time.h"
 #include "base/gains.h"
 #include "base/kept.h"
 #include "base/process.h"
@@ -28,8 +29,9 @@ typedef enum {
     MT_WIRE_RUNNING,   /* a request has grown large, or larger */
     MT_WIRE_RECORD,    /* a request is over; its ticket is used up */
     MT_WIRE_EVIDENCE,  /* after a record that has told what its route stands for */
-    MT_WIRE_GOODBYE    /* the worker ends in good order; without this, the connection's end is a
+    MT_WIRE_GOODBYE,   /* the worker ends in good order; without this, the connection's end is a
                           death, unless the same worker says hello again */
+    MT_WIRE_CPU_TIME   /* after a record, as evidence is */
 } mt_wire_type;
 
 typedef struct {
@@ -117,6 +119,7 @@ typedef struct {
         mt_wire_running running;
         mt_wire_record record;
         mt_evidence evidence; /* its route is one of the worker's rows, by mt_wire_route */
+        mt_cpu_time cpu_time; /* and so is this one's */
     };
 } mt_wire_message;
 

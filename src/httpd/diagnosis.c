@@ -1,6 +1,7 @@
 #include "httpd/diagnosis.h"
 
 #include "httpd/child.h"
+#include "httpd/features/cpu_profiling.h"
 #include "httpd/features/profiling.h"
 #include "httpd/messages.h"
 #include "store/suspects.h"
@@ -26,16 +27,20 @@ void mt_diagnosis_found(const mt_evidence *evidence)
     mt_send(MT_MESSAGE_EVIDENCE, evidence, mt_evidence_size(evidence));
 }
 
-static void end_following(mt_request *request, const mt_placing *place)
+static const mt_route_key *key_of(const mt_request *request, const mt_placing *place)
 {
     static const mt_route_key other = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
+    return place->id.row == MT_OTHER_ROW ? &other : &request->record.key;
+}
+
+static void end_following(mt_request *request, const mt_placing *place)
+{
     const mt_meter *meter = &request->account.meter;
     mt_outcome outcome = {.peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes)};
     mt_profile_publisher publisher;
     if (place) {
-        bool is_other = place->id.row == MT_OTHER_ROW;
-        outcome.route = is_other ? 0 : mt_row_number(place->id);
-        mt_profiling_end(request, is_other ? &other : &request->record.key, &publisher, &outcome);
+        outcome.route = place->id.row == MT_OTHER_ROW ? 0 : mt_row_number(place->id);
+        mt_profiling_end(request, key_of(request, place), &publisher, &outcome);
     }
     mt_follow_end(&request->account, &outcome);
 }
@@ -47,5 +52,8 @@ MT_HOT void mt_diagnosis_end(mt_request *request, const mt_placing *place)
     }
     if (MT_UNLIKELY(mt_is_followed(&request->account))) {
         end_following(request, place);
+    }
+    if (MT_UNLIKELY(request->account.cpu_reason)) {
+        mt_cpu_profiling_end(request, place ? key_of(request, place) : NULL);
     }
 }

@@ -53,11 +53,9 @@ static const char *parse_switch(const cmd_parms *cmd, const char *value, bool *i
 
 static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
 {
-    static const unsigned features[MT_SWITCHES] = {[MT_ADMIN] = PROFILING,
-                                                   [MT_TRACE] = TRACING,
-                                                   [MT_PANEL] = TRACING | PANEL,
-                                                   [MT_HEADERS] = SERVER_TIMING,
-                                                   [MT_APP_REPORTS] = APP_REPORTS};
+    static const unsigned features[MT_SWITCHES] = {
+        [MT_ADMIN] = PROFILING,       [MT_PROFILE_CPU] = PROFILING, [MT_TRACE] = TRACING,
+        [MT_PANEL] = TRACING | PANEL, [MT_HEADERS] = SERVER_TIMING, [MT_APP_REPORTS] = APP_REPORTS};
     mt_switch_name name = (mt_switch_name)(uintptr_t)cmd->info;
     bool is_on;
     const char *error = parse_switch(cmd, value, &is_on);
@@ -254,6 +252,7 @@ const command_rec mt_directives[] = {
                       "On or Off, then interval=SIZE and min-peak=SIZE: sample allocation stacks"),
     AP_INIT_TAKE1("MemTrackProfileStrings", set_profile_strings, NULL, RSRC_CONF,
                   "Off, Count or Show: find the strings that profiled requests copy most"),
+    SWITCH("MemTrackProfileCpu", MT_PROFILE_CPU, "sample where the CPU time goes"),
     SWITCH("MemTrackTrace", MT_TRACE, "record the tree of phases, subrequests and spans"),
     SWITCH("MemTrackPanel", MT_PANEL, "add that tree to HTML responses, for development"),
     SWITCH("MemTrackHeaders", MT_HEADERS, "send the figures so far in Server-Timing"),

@@ -22,6 +22,7 @@ typedef enum {
     MT_TRACK,
     MT_DIAGNOSE,
     MT_ADMIN,
+    MT_PROFILE_CPU,
     MT_TRACE,
     MT_PANEL,
     MT_HEADERS,

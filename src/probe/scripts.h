@@ -23,6 +23,15 @@ typedef struct {
     const void *loop;        /* the function that runs scripts, or NULL if it is not exported */
     bool compiles;           /* to machine code, at which the C stack seems to end */
     void (*read)(mt_script_walk *walk);
+
+    /* For the CPU profile; any may be NULL, and the functions are called in a signal handler.
+     * Garbage is being collected while `collector` is on the C stack, or `is_collecting` says so.
+     */
+    const void *collector;
+    bool (*is_collecting)(const ucontext_t *interrupted);
+    /* Where frames cannot be read after a signal: has the interpreter call mt_cpu_resume as soon as
+     * they can. False if it cannot be asked. */
+    bool (*defer)(void);
 } mt_frame_reader;
 
 /* A text that ends at its length or at a NUL. It may be NULL. */

@@ -12,7 +12,6 @@
 
 enum {
     MOST_BINARIES = 24, /* that one stack passes through */
-    MOST_CALLS = 256, /* of C functions that are looked at; most of an interpreter's are dropped */
     MOST_READERS = 8
 };
 
@@ -30,12 +29,8 @@ typedef struct {
 
 typedef struct {
     mt_stack *stack;
-    bool awaits_signal_frame, ends_outside_binaries;
-    const interpreter *innermost; /* of those on the C stack */
-    int loop;                     /* the innermost call of its loop, or -1 */
-    int last_in_interpreter;      /* its outermost call, but for a program's entry point */
-    int call_count, binary_count;
-    uintptr_t calls[MOST_CALLS];
+    const mt_c_stack *from;
+    int binary_count;
     binary binaries[MOST_BINARIES];
 } walk;
 
@@ -140,22 +135,26 @@ static uint32_t offset_in_file(const binary *object, uintptr_t address)
     return 0;
 }
 
-static void note_interpreter(walk *self, const struct link_map *map, uintptr_t function)
+static void note_interpreter(mt_c_stack *self, const struct link_map *map, uintptr_t function)
 {
-    for (int i = 0; i < interpreter_count && !self->innermost; i++) {
-        self->innermost = interpreters[i].map == map ? &interpreters[i] : NULL;
+    for (int i = 0; i < interpreter_count && !self->reader; i++) {
+        if (interpreters[i].map == map) {
+            self->reader = interpreters[i].reader;
+            self->interpreter = map;
+        }
     }
-    if (self->innermost && self->innermost->map == map && function != getauxval(AT_ENTRY)) {
-        self->last_in_interpreter = self->call_count;
-        if (self->loop < 0 && function == (uintptr_t)self->innermost->reader->loop) {
-            self->loop = self->call_count;
+    if (self->reader && self->interpreter == map && function != getauxval(AT_ENTRY)) {
+        self->last_in_interpreter = self->count;
+        self->is_in_collector |= function && function == (uintptr_t)self->reader->collector;
+        if (self->loop < 0 && function && function == (uintptr_t)self->reader->loop) {
+            self->loop = self->count;
         }
     }
 }
 
 static _Unwind_Reason_Code note_call(struct _Unwind_Context *context, void *target)
 {
-    walk *self = target;
+    mt_c_stack *self = target;
     int is_exact = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
     if (self->awaits_signal_frame && !is_exact) {
@@ -170,14 +169,29 @@ static _Unwind_Reason_Code note_call(struct _Unwind_Context *context, void *targ
     if (map != own_map) {
         note_interpreter(self, map, _Unwind_GetRegionStart(context));
         /* A return address may belong to the next line. */
-        self->calls[self->call_count++] = address - !is_exact;
+        self->calls[self->count++] = address - !is_exact;
     }
-    return self->call_count < MOST_CALLS ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return self->count < MT_MOST_CALLS ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+void mt_c_stack_take(mt_c_stack *calls, bool is_interrupted)
+{
+    memset(calls, 0, offsetof(mt_c_stack, calls));
+    calls->awaits_signal_frame = is_interrupted;
+    calls->loop = -1;
+    _Unwind_Backtrace(note_call, calls);
+    for (int i = 0; i < interpreter_count && !calls->reader && calls->ends_outside_binaries; i++) {
+        if (interpreters[i].reader->compiles) {
+            calls->reader = interpreters[i].reader;
+            calls->interpreter = interpreters[i].map;
+        }
+    }
 }
 
 static void add_calls(walk *self, int first, int end, const struct link_map *left_out)
 {
-    for (const uintptr_t *call = self->calls + first; call < self->calls + end; call++) {
+    const uintptr_t *calls = self->from->calls;
+    for (const uintptr_t *call = calls + first; call < calls + end; call++) {
         struct dl_find_object found;
         if (_dl_find_object((void *)*call, &found) || found.dlfo_link_map == left_out) {
             continue;
@@ -199,42 +213,33 @@ static void start_again(walk *self)
 
 /* The C functions that the innermost script called, then the scripts, then what started the
  * interpreter. False if no script runs on this thread. */
-static bool add_with_scripts(walk *self, const interpreter *running, const ucontext_t *interrupted)
+static bool add_with_scripts(walk *self, const ucontext_t *interrupted)
 {
-    int outer = self->ends_outside_binaries ? self->call_count : self->last_in_interpreter;
+    const mt_c_stack *from = self->from;
+    int outer = from->ends_outside_binaries ? from->count : from->last_in_interpreter;
     start_again(self);
-    add_calls(self, 0, self->loop < 0 ? outer : self->loop, running->map);
+    add_calls(self, 0, from->loop < 0 ? outer : from->loop, from->interpreter);
     int depth = self->stack->depth;
-    running->reader->read(&(mt_script_walk){.stack = self->stack, .interrupted = interrupted});
+    from->reader->read(&(mt_script_walk){.stack = self->stack, .interrupted = interrupted});
     if (self->stack->depth == depth) {
         return false;
     }
-    add_calls(self, outer, self->call_count, running->map);
+    add_calls(self, outer, from->count, from->interpreter);
     return true;
 }
 
-static const interpreter *running_interpreter(const walk *self)
+void mt_stack_complete(mt_stack *stack, const mt_c_stack *calls, const ucontext_t *interrupted)
 {
-    for (int i = 0; i < interpreter_count && !self->innermost && self->ends_outside_binaries; i++) {
-        if (interpreters[i].reader->compiles) {
-            return &interpreters[i];
-        }
-    }
-    return self->innermost;
-}
-
-void mt_stack_take_interrupted(mt_stack *stack, const ucontext_t *interrupted)
-{
-    walk self = {.stack = stack, .awaits_signal_frame = interrupted != NULL, .loop = -1};
-    _Unwind_Backtrace(note_call, &self);
-    const interpreter *running = running_interpreter(&self);
-    if (!running || !add_with_scripts(&self, running, interrupted)) {
+    walk self = {.stack = stack, .from = calls};
+    if (!calls->reader || !add_with_scripts(&self, interrupted)) {
         start_again(&self);
-        add_calls(&self, 0, self.call_count, NULL);
+        add_calls(&self, 0, calls->count, NULL);
     }
 }
 
 void mt_stack_take(mt_stack *stack)
 {
-    mt_stack_take_interrupted(stack, NULL);
+    mt_c_stack calls;
+    mt_c_stack_take(&calls, false);
+    mt_stack_complete(stack, &calls, NULL);
 }

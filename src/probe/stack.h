@@ -17,7 +17,27 @@ void mt_stacks_add_reader(const mt_frame_reader *reader);
  * interpreter that called malloc. */
 void mt_stack_take(mt_stack *stack);
 
-/* The same in a signal handler, for the code that it interrupted. It may change errno. */
-void mt_stack_take_interrupted(mt_stack *stack, const ucontext_t *interrupted);
+/* The same in two steps, for a signal handler. Either may change errno. */
+
+enum { MT_MOST_CALLS = 256 }; /* that are looked at; most of an interpreter's are dropped later */
+
+typedef struct {
+    const mt_frame_reader *reader; /* of the innermost interpreter, or NULL */
+    bool is_in_collector;
+
+    /* For stack.c. */
+    const struct link_map *interpreter;
+    bool awaits_signal_frame, ends_outside_binaries;
+    int loop;                /* the innermost call of the interpreter's loop, or -1 */
+    int last_in_interpreter; /* its outermost call, but for a program's entry point */
+    int count;
+    uintptr_t calls[MT_MOST_CALLS];
+} mt_c_stack;
+
+/* The caller's C stack, or that of the code which a signal has interrupted. */
+void mt_c_stack_take(mt_c_stack *calls, bool is_interrupted);
+
+/* Merges it with the scripts' frames as they are now. `interrupted` is as for mt_script_walk. */
+void mt_stack_complete(mt_stack *stack, const mt_c_stack *calls, const ucontext_t *interrupted);
 
 #endif

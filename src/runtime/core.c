@@ -4,6 +4,7 @@
 
 #include "account/follow.h"
 #include "probe/allocators.h"
+#include "probe/cpu.h"
 #include "probe/heap.h"
 #include "probe/heap_test.h"
 #include "probe/mappings.h"
@@ -83,6 +84,7 @@ mt_core_state mt_core_restart(const mt_core_options *options)
         return mt_core_start(options);
     }
     mt_follow_restart();
+    mt_cpu_restart();
     mt_accounts_restart(options ? events_for(options) : &mt_events);
     return started;
 }

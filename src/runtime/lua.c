@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "account/garbage.h"
+#include "probe/cpu.h"
 #include "probe/heap.h"
 #include "probe/rebind.h"
 #include "probe/stack.h"
@@ -24,6 +25,8 @@ typedef struct entry {
 static struct {
     MT_POINTER_TO(lua_getstack);
     MT_POINTER_TO(lua_getinfo);
+    MT_POINTER_TO(lua_gethook);
+    MT_POINTER_TO(lua_sethook);
     MT_POINTER_TO(lua_pcallk);
     MT_POINTER_TO(luaL_newstate);
     MT_POINTER_TO(lua_createtable);
@@ -136,6 +139,24 @@ static void read_frames(mt_script_walk *walk)
     }
 }
 
+static void resume_sample(lua_State *state, lua_Debug *unused)
+{
+    lua.lua_sethook(state, NULL, 0, 0);
+    mt_cpu_resume();
+}
+
+/* Setting a hook is the one thing that Lua allows a signal handler. A script's own hook stays. */
+static bool defer(void)
+{
+    const entry *running = pthread_getspecific(innermost);
+    lua_Hook hook = running ? lua.lua_gethook(running->state) : NULL;
+    if (!running || (hook && hook != resume_sample)) {
+        return false;
+    }
+    lua.lua_sethook(running->state, resume_sample, LUA_MASKCOUNT, 1);
+    return true;
+}
+
 /* ModSecurity may have brought another Lua, so mod_lua is asked for its own. */
 static void *find_function(const char *name)
 {
@@ -167,7 +188,8 @@ static void bind(void)
                                     MT_FROM_ORDINARY};
     const char *identity = find_function("lua_ident");
     sees_calls = identity && strstr(identity, LUA_VERSION ".") && FIND(lua_getstack) &&
-                 FIND(lua_getinfo) && !pthread_key_create(&innermost, NULL) && wrap(&call);
+                 FIND(lua_getinfo) && FIND(lua_gethook) && FIND(lua_sethook) &&
+                 !pthread_key_create(&innermost, NULL) && wrap(&call);
     sees_collections = sees_calls && wrap(&resume) && FIND(lua_createtable) &&
                        FIND(lua_pushcclosure) && FIND(lua_setfield) && FIND(lua_getmetatable) &&
                        FIND(lua_setmetatable) && FIND(lua_settop) && wrap(&make);
@@ -175,7 +197,7 @@ static void bind(void)
 
 static bool start(void)
 {
-    static mt_frame_reader reader = {.read = read_frames};
+    static mt_frame_reader reader = {.read = read_frames, .defer = defer};
     if (sees_calls) {
         reader.interpreter = lua.lua_getstack;
         mt_stacks_add_reader(&reader);

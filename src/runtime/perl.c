@@ -16,7 +16,7 @@
 static struct {
     MT_POINTER_TO(PL_version);
     MT_POINTER_TO(PL_interp_size);
-    MT_POINTER_TO(Perl_get_context);
+    MT_POINTER_TO(PL_thr_key);
 } perl;
 
 static mt_chars chars_of(mt_script_walk *walk, const HEK *name)
@@ -53,7 +53,7 @@ static bool add_frame(mt_script_walk *walk, const COP *statement, const CV *sub)
 static void read_frames(mt_script_walk *walk)
 {
     /* Perl's C frames are on this thread's stack, so its context is not another thread's now. */
-    PerlInterpreter *my_perl = perl.Perl_get_context();
+    PerlInterpreter *my_perl = pthread_getspecific(*perl.PL_thr_key);
     if (!MT_CAN_READ(walk, my_perl) || PL_phase == PERL_PHASE_CONSTRUCT ||
         PL_phase == PERL_PHASE_DESTRUCT) {
         return;
@@ -83,7 +83,7 @@ static bool is_as_built(void)
 {
     return MT_FIND(perl, PL_version) && *perl.PL_version == PERL_VERSION &&
            MT_FIND(perl, PL_interp_size) && *perl.PL_interp_size == sizeof(PerlInterpreter) &&
-           MT_FIND(perl, Perl_get_context);
+           MT_FIND(perl, PL_thr_key);
 }
 
 static void bind_heap(void)

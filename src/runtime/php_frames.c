@@ -127,6 +127,7 @@ bool mt_php_frames_start(void)
         return false;
     }
     reader.interpreter = reader.loop = dlsym(RTLD_DEFAULT, "execute_ex");
+    reader.collector = dlsym(RTLD_DEFAULT, "zend_gc_collect_cycles");
     mt_stacks_add_reader(&reader);
     return true;
 }

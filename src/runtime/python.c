@@ -4,6 +4,7 @@
 #define NDEBUG /* its inline functions would assert, through symbols that are not linked */
 #include <Python.h>
 #include <internal/pycore_frame.h>
+#include <internal/pycore_interp.h>
 #endif
 
 #include <pthread.h>
@@ -36,13 +37,24 @@ static struct {
 /* A thread's own frames stand still while it is in a C function, with or without the GIL. Python
  * remembers one state for each thread, and none for the thread on which mod_wsgi has made a
  * sub-interpreter. Any other is found through the GIL. */
-static _PyInterpreterFrame *innermost_frame(mt_script_walk *walk)
+static PyThreadState *running_state(mt_script_walk *walk)
 {
     PyThreadState *own = python.PyGILState_GetThisThreadState();
-    _PyInterpreterFrame *frame = MT_CAN_READ(walk, own) ? CURRENT_FRAME(walk, own) : NULL;
-    PyThreadState *holder = frame ? NULL : python.lock_holder();
+    if (MT_CAN_READ(walk, own) && CURRENT_FRAME(walk, own)) {
+        return own;
+    }
+    PyThreadState *holder = python.lock_holder();
     bool is_ours = MT_CAN_READ(walk, holder) && holder->thread_id == (unsigned long)pthread_self();
-    return is_ours ? CURRENT_FRAME(walk, holder) : frame;
+    return is_ours ? holder : NULL;
+}
+
+/* A finalizer may have let another thread run in the middle of a collection. That is rare. */
+static bool is_collecting(const ucontext_t *interrupted)
+{
+    mt_script_walk walk = {.interrupted = interrupted};
+    const PyThreadState *thread = running_state(&walk);
+    return thread && thread == python.lock_holder() && thread->interp &&
+           MT_CAN_READ(&walk, &thread->interp->gc.collecting) && thread->interp->gc.collecting == 1;
 }
 
 static char *add_utf8(char *end, Py_UCS4 point)
@@ -81,12 +93,13 @@ static mt_chars chars_of(mt_script_walk *walk, PyObject *text, char room[ROOM_BY
     return (mt_chars){room, (size_t)(end - room)};
 }
 
-/* The index of the instruction under way, or -1 for a frame that runs no line of a script. */
+/* The index of the instruction under way, or -1 for a frame that runs no line of a script. A
+ * block that has been freed starts with nothing or an address, in place of its references. */
 static int64_t instruction_of(mt_script_walk *walk, _PyInterpreterFrame *frame)
 {
     PyCodeObject *code = CODE_OF(frame);
     if (!MT_CAN_READ(walk, code) || Py_TYPE(code) != python.PyCode_Type ||
-        code->ob_base.ob_base.ob_refcnt <= 0 || _PyFrame_IsIncomplete(frame)) {
+        (size_t)code->ob_base.ob_base.ob_refcnt - 1 >= UINT32_MAX || _PyFrame_IsIncomplete(frame)) {
         return -1;
     }
     int64_t index = _PyInterpreterFrame_LASTI(frame);
@@ -96,7 +109,8 @@ static int64_t instruction_of(mt_script_walk *walk, _PyInterpreterFrame *frame)
 static void read_frames(mt_script_walk *walk)
 {
     char file[ROOM_BYTES], function[ROOM_BYTES];
-    for (_PyInterpreterFrame *frame = innermost_frame(walk);
+    const PyThreadState *thread = running_state(walk);
+    for (_PyInterpreterFrame *frame = thread ? CURRENT_FRAME(walk, thread) : NULL;
          MT_CAN_READ(walk, frame) && mt_walk_goes_on(walk); frame = frame->previous) {
         int64_t index = instruction_of(walk, frame);
         if (index < 0) {
@@ -115,7 +129,7 @@ static void read_frames(mt_script_walk *walk)
 
 static bool start_frames(void)
 {
-    static mt_frame_reader reader = {.read = read_frames};
+    static mt_frame_reader reader = {.read = read_frames, .is_collecting = is_collecting};
     *(void **)&python.lock_holder = dlsym(RTLD_DEFAULT, LOCK_HOLDER);
     if (!MT_FIND(python, Py_Version) || *python.Py_Version >> 16 != PY_VERSION_HEX >> 16 ||
         !python.lock_holder || !MT_FIND(python, PyCode_Type) ||

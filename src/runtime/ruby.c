@@ -11,6 +11,7 @@
 
 #include "account/capture.h"
 #include "account/garbage.h"
+#include "probe/cpu.h"
 #include "probe/mappings.h"
 #include "probe/stack.h"
 #include "runtime/runtime.h"
@@ -52,6 +53,7 @@ enum { MOST_FRAMES = 300 }; /* a view in Rails is about 150 deep */
 static struct {
     const int *ruby_api_version;
     int (*ruby_thread_has_gvl_p)(void);
+    int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *data);
     MT_POINTER_TO(rb_during_gc);
     MT_POINTER_TO(rb_profile_frames);
     MT_POINTER_TO(rb_profile_frame_path);
@@ -81,7 +83,7 @@ static void read_frames(mt_script_walk *walk)
 {
     VALUE frames[MOST_FRAMES];
     int lines[MOST_FRAMES];
-    if (!ruby.ruby_thread_has_gvl_p() || ruby.rb_during_gc()) {
+    if (walk->interrupted || !ruby.ruby_thread_has_gvl_p() || ruby.rb_during_gc()) {
         return;
     }
     int count = ruby.rb_profile_frames(0, MOST_FRAMES, frames, lines);
@@ -95,6 +97,22 @@ static void read_frames(mt_script_walk *walk)
             return;
         }
     }
+}
+
+static bool is_collecting(const ucontext_t *interrupted)
+{
+    return ruby.ruby_thread_has_gvl_p() && ruby.rb_during_gc();
+}
+
+static void resume_sample(void *unused)
+{
+    mt_cpu_resume();
+}
+
+/* A signal may come while a frame is half made, and rb_profile_frames would trust it. */
+static bool defer(void)
+{
+    return ruby.rb_postponed_job_register_one(0, resume_sample, NULL) != 0;
 }
 
 static bool find_counters(void)
@@ -162,13 +180,14 @@ static void end(mt_script_figures *figures)
 
 static bool start(void)
 {
-    static mt_frame_reader reader = {.read = read_frames};
+    static mt_frame_reader reader = {
+        .read = read_frames, .is_collecting = is_collecting, .defer = defer};
     if (!MT_FIND(ruby, ruby_api_version) || ruby.ruby_api_version[0] != RUBY_API_VERSION_MAJOR ||
         ruby.ruby_api_version[1] != RUBY_API_VERSION_MINOR ||
-        !MT_FIND(ruby, ruby_thread_has_gvl_p) || !MT_FIND(ruby, rb_during_gc) ||
-        !MT_FIND(ruby, rb_profile_frames) || !MT_FIND(ruby, rb_profile_frame_path) ||
-        !MT_FIND(ruby, rb_profile_frame_label) || !MT_FIND(ruby, rb_string_value_ptr) ||
-        !find_counters()) {
+        !MT_FIND(ruby, ruby_thread_has_gvl_p) || !MT_FIND(ruby, rb_postponed_job_register_one) ||
+        !MT_FIND(ruby, rb_during_gc) || !MT_FIND(ruby, rb_profile_frames) ||
+        !MT_FIND(ruby, rb_profile_frame_path) || !MT_FIND(ruby, rb_profile_frame_label) ||
+        !MT_FIND(ruby, rb_string_value_ptr) || !find_counters()) {
         return false;
     }
     reader.loop = dlsym(RTLD_DEFAULT, "rb_vm_exec");

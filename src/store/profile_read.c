@@ -4,6 +4,7 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
+#include "base/cpu_time.h"
 #include "model/route.h"
 
 #define GET(self, set, number, item) \
@@ -105,6 +106,12 @@ static void read_site(reader *self, uint32_t number, int64_t retained_bytes)
         return;
     }
     const mt_origin *origin = &stored.origin;
+    read_stack(self, origin->stack, &site);
+    if (self->profile->kind == MT_CPU_PROFILE) {
+        int64_t micros = plausible(MT_LOAD(self->table->cpu_micros[number]), LARGEST / MT_SITES);
+        mt_profile_add_cpu(self->profile, &site, micros, origin->kind != 0);
+        return;
+    }
     /* No block is of size class 1, which is how a request's overflow is stored. */
     if (origin->size_bits && origin->size_bits < 63 && origin->kind < MT_MEMORY_KINDS) {
         site.labels[MT_LABEL_KIND] = kind_names[origin->kind];
@@ -116,7 +123,6 @@ static void read_site(reader *self, uint32_t number, int64_t retained_bytes)
     if (GET(self, strings, origin->string, &string)) {
         site.labels[MT_LABEL_STRING] = TERMINATED(string.text);
     }
-    read_stack(self, origin->stack, &site);
     read_amounts(self, number, retained_bytes, &site);
     mt_profile_add(self->profile, &site);
 }
@@ -155,6 +161,21 @@ mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, uin
     for (uint32_t number = 0; number <= MT_SITES; number++) {
         if (MT_LOAD(table->allocated[number].bytes) > 0 || retained[number]) {
             read_site(&self, number, retained[number]);
+        }
+    }
+    return self.profile;
+}
+
+mt_profile *mt_profile_table_read_cpu(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id)
+{
+    reader self = {mt_cpu_profile_make(pool), table, route_id, mt_profile_table_epoch(table),
+                   apr_hash_make(pool)};
+    apr_time_t first = plausible(MT_LOAD(table->first_cpu_time), LATEST);
+    apr_time_t last = plausible(MT_LOAD(table->last_cpu_time), LATEST);
+    mt_profile_cover(self.profile, first, last, MT_CPU_INTERVAL_MICROS);
+    for (uint32_t number = 0; first && number <= MT_SITES; number++) {
+        if (MT_LOAD(table->cpu_micros[number]) > 0) {
+            read_site(&self, number, 0);
         }
     }
     return self.profile;

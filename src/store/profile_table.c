@@ -119,6 +119,21 @@ mt_site_id mt_profile_store_sample(mt_profile_writer to, const mt_stored_site *s
     return (mt_site_id){(uint16_t)number, to.epoch};
 }
 
+void mt_profile_store_cpu(mt_profile_writer to, const mt_stored_site *site, int64_t micros,
+                          apr_time_t now)
+{
+    uint32_t number = INTERN(to, sites, site);
+    if (!is_current(to)) {
+        return;
+    }
+    if (!MT_LOAD(to.table->first_cpu_time)) {
+        MT_STORE(to.table->is_used, true);
+        MT_STORE(to.table->first_cpu_time, now);
+    }
+    mt_raise(&to.table->last_cpu_time, now - now % APR_USEC_PER_SEC);
+    MT_ADD(to.table->cpu_micros[number], micros);
+}
+
 void mt_profile_table_cover(mt_profile_table *table, apr_time_t now, int64_t interval_bytes)
 {
     if (!MT_LOAD(table->first_time)) {
@@ -152,7 +167,10 @@ void mt_profile_table_reset(mt_profile_table *table)
         MT_STORE(table->allocated[i].count, 0);
         MT_STORE(table->allocated[i].bytes, 0);
         MT_STORE(table->allocated[i].at_peak_bytes, 0);
+        MT_STORE(table->cpu_micros[i], 0);
     }
+    MT_STORE(table->last_cpu_time, 0);
+    MT_STORE(table->first_cpu_time, 0);
     MT_STORE(table->interval_bytes, 0);
     MT_STORE(table->last_time, 0);
     MT_STORE(table->first_time, 0);

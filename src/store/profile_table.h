@@ -1,5 +1,5 @@
-/* The allocation profile of all children, in the shared segment. It starts zeroed, and none of it
- * but the first page is touched until a request is profiled. No function waits. */
+/* The allocation and CPU profiles of all children, in the shared segment. It starts zeroed, and
+ * none of it but the first page is touched until a request is profiled. No function waits. */
 #ifndef MEMTRACK_STORE_PROFILE_TABLE_H
 #define MEMTRACK_STORE_PROFILE_TABLE_H
 
@@ -44,8 +44,9 @@ enum { MT_SITES = 16384, MT_CALLS = 49152, MT_SIGHTINGS = 4096 };
 typedef struct {
     mt_word resets;
     mt_word first_time, last_time, interval_bytes; /* of the samples; 0 while there are none */
-    mt_word is_used;                               /* since the server started */
-    mt_word secret[2];                             /* keys the fingerprints of strings */
+    mt_word first_cpu_time, last_cpu_time;
+    mt_word is_used;   /* since the server started */
+    mt_word secret[2]; /* keys the fingerprints of strings */
 
     MT_INTERNED(mt_stored_binary, 256) binaries;
     MT_INTERNED(mt_stored_name, 4096) names; /* of scripts, their functions, and pools */
@@ -56,6 +57,7 @@ typedef struct {
     struct {
         mt_word count, bytes, at_peak_bytes;
     } allocated[MT_SITES + 1];
+    mt_word cpu_micros[MT_SITES + 1]; /* where the origin's kind is 1, in garbage collection */
     mt_site_share shares[MT_SITE_SHARES];
     mt_word sightings[MT_SIGHTINGS]; /* fingerprints of the strings sampled last */
 } mt_profile_table;
@@ -83,6 +85,9 @@ uint16_t mt_profile_store_string(mt_profile_writer to, const char *text, size_t 
 mt_site_id mt_profile_store_sample(mt_profile_writer to, const mt_stored_site *site, int64_t count,
                                    int64_t bytes, int64_t at_peak_bytes);
 
+void mt_profile_store_cpu(mt_profile_writer to, const mt_stored_site *site, int64_t micros,
+                          apr_time_t now);
+
 /* Notes that a request was sampled at that interval. */
 void mt_profile_table_cover(mt_profile_table *table, apr_time_t now, int64_t interval_bytes);
 
@@ -93,5 +98,6 @@ void mt_profile_table_reset(mt_profile_table *table);
 
 /* A copy that is safe to use, whatever the table holds: of one route, or of all for an id of 0. */
 mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id);
+mt_profile *mt_profile_table_read_cpu(apr_pool_t *pool, mt_profile_table *table, uint64_t route_id);
 
 #endif

@@ -32,6 +32,7 @@ typedef struct {
     mt_suspects_state suspects;
     mt_word demand_until; /* the end of a profile on demand */
     mt_word demand_route; /* its route's id; 0 for all */
+    mt_word demand_is_cpu;
     mt_rank_floor worst_floor;
     _Alignas(64) mt_table_state table;
     mt_word app_reports_refused;

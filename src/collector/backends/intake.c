@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collector/backends/counting.h"
+#include "collector/backends/cpu_times.h"
 #include "collector/backends/evidence.h"
 #include "collector/backends/workers.h"
 
@@ -138,6 +139,10 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
     case MT_WIRE_EVIDENCE:
         return take_evidence(collector, agent, &message->evidence,
                              size - offsetof(mt_wire_message, evidence));
+    case MT_WIRE_CPU_TIME:
+        return mt_cpu_time_is_sound(&message->cpu_time,
+                                    size - offsetof(mt_wire_message, cpu_time)) &&
+               mt_cpu_times_take(collector, agent->worker, &message->cpu_time);
     case MT_WIRE_GOODBYE:
         mt_worker_remove(collector->segment->backends, agent->worker);
         agent->worker = NULL;

@@ -52,6 +52,7 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
         mt_backend_can_spare_worker(mt_shared->backends, progress->destination, apr_time_now())) {
         ticket.retire_bytes = mt_global.retire_bytes;
     }
+    ticket.cpu_reason = request->account.cpu_reason;
     ticket.orders = orders_for(request);
     place->destination = progress->destination - destinations->places;
     place->agents_heard = MT_LOAD(

@@ -2,6 +2,7 @@
 
 #include "account/retained.h"
 #include "httpd/child.h"
+#include "httpd/features/cpu_profiling.h"
 #include "httpd/settings.h"
 #include "httpd/pools/strings.h"
 
@@ -42,7 +43,8 @@ static void follow(mt_request *request, const mt_profile_setting *setting)
     mt_progress *progress = &request->progress;
     mt_account *account = &request->account;
     progress->profile = setting && setting->is_on ? setting : NULL;
-    progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until);
+    progress->is_demanded = progress->start < MT_LOAD(mt_shared->header->demand_until) &&
+                            !MT_LOAD(mt_shared->header->demand_is_cpu);
     mt_orders orders = account->orders;
     orders.profile_interval = 0;
     if ((progress->profile || progress->is_demanded) && mt_self.probes.rebinds) {
@@ -61,6 +63,9 @@ static int follow_scope(request_rec *r)
     /* An internal redirect can start a profile, but does not change one. */
     if (request && (!r->prev || (setting && setting->is_on && !request->progress.profile))) {
         follow(request, setting);
+    }
+    if (request && !r->main) {
+        mt_cpu_profiling_follow(request, r);
     }
     return DECLINED;
 }

@@ -9,6 +9,7 @@
 #include "httpd/status/lines.h"
 
 #define BAD_ROUTE "route takes a route's id, as ?json gives it"
+#define BAD_KIND "kind takes cpu or memory"
 
 enum { DEFAULT_SECONDS = 60, MOST_SECONDS = 86400, HEXADECIMAL = 16, ID_DIGITS = 16 };
 
@@ -19,9 +20,17 @@ static bool parse_route_id(const char *text, uint64_t *id)
     return !text || (strspn(text, "0123456789abcdef") == ID_DIGITS && !text[ID_DIGITS] && *id);
 }
 
-static mt_profile *read_profile(apr_pool_t *pool, uint64_t route_id)
+static bool parse_kind(const char *text, bool *is_cpu)
 {
-    return mt_status_with_lines(mt_profile_table_read(pool, mt_shared->profile, route_id));
+    *is_cpu = text && !strcmp(text, "cpu");
+    return !text || *is_cpu || !strcmp(text, "memory");
+}
+
+static mt_profile *read_profile(apr_pool_t *pool, uint64_t route_id, bool is_cpu)
+{
+    mt_profile_table *table = mt_shared->profile;
+    return mt_status_with_lines(is_cpu ? mt_profile_table_read_cpu(pool, table, route_id)
+                                       : mt_profile_table_read(pool, table, route_id));
 }
 
 static mt_demand read_demand(apr_pool_t *pool)
@@ -30,11 +39,13 @@ static mt_demand read_demand(apr_pool_t *pool)
     apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->header->demand_until);
     return (mt_demand){
         .seconds_left = until > now ? mt_min(apr_time_sec(until - now - 1) + 1, MOST_SECONDS) : 0,
-        .route_id = route_id ? apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, route_id) : NULL};
+        .route_id = route_id ? apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, route_id) : NULL,
+        .is_cpu = MT_LOAD(mt_shared->header->demand_is_cpu) != 0};
 }
 
 /* Returns NULL, or what is wrong with the form. */
-static const char *read_form(const apr_table_t *form, int64_t *seconds, uint64_t *route_id)
+static const char *read_form(const apr_table_t *form, int64_t *seconds, uint64_t *route_id,
+                             bool *is_cpu)
 {
     const char *duration = apr_table_get(form, "seconds");
     *seconds = DEFAULT_SECONDS;
@@ -43,6 +54,9 @@ static const char *read_form(const apr_table_t *form, int64_t *seconds, uint64_t
     }
     if (!parse_route_id(apr_table_get(form, "route"), route_id)) {
         return BAD_ROUTE;
+    }
+    if (!parse_kind(apr_table_get(form, "kind"), is_cpu)) {
+        return BAD_KIND;
     }
     return mt_self.probes.rebinds
                ? NULL
@@ -53,7 +67,8 @@ int mt_status_demand_profile(request_rec *r, const apr_table_t *form, const char
 {
     int64_t seconds;
     uint64_t route_id;
-    const char *error = read_form(form, &seconds, &route_id);
+    bool is_cpu;
+    const char *error = read_form(form, &seconds, &route_id, &is_cpu);
     if (error) {
         *message = error;
         return HTTP_BAD_REQUEST;
@@ -71,6 +86,7 @@ int mt_status_demand_profile(request_rec *r, const apr_table_t *form, const char
         *message = "Done. This ended the profile that was running.";
     }
     MT_STORE(mt_shared->header->demand_route, (int64_t)route_id);
+    MT_STORE(mt_shared->header->demand_is_cpu, is_cpu);
     atomic_store(&mt_shared->header->demand_until, apr_time_now() + apr_time_from_sec(seconds));
     return HTTP_SEE_OTHER;
 }
@@ -82,9 +98,15 @@ int mt_status_send_pprof(request_rec *r, const apr_table_t *query, const mt_outp
     if (!parse_route_id(apr_table_get(query, "route"), &id)) {
         return mt_status_say(r, HTTP_BAD_REQUEST, BAD_ROUTE);
     }
+    bool is_cpu;
+    if (!parse_kind(apr_table_get(query, "kind"), &is_cpu)) {
+        return mt_status_say(r, HTTP_BAD_REQUEST, BAD_KIND);
+    }
     ap_set_content_type(r, "application/octet-stream");
-    apr_table_setn(r->headers_out, "Content-Disposition", "attachment; filename=memtrack.pb.gz");
-    mt_pprof_write(out, read_profile(out->pool, id));
+    apr_table_setn(r->headers_out, "Content-Disposition",
+                   is_cpu ? "attachment; filename=memtrack-cpu.pb.gz"
+                          : "attachment; filename=memtrack.pb.gz");
+    mt_pprof_write(out, read_profile(out->pool, id, is_cpu));
     return OK;
 #else
     return mt_status_say(r, HTTP_NOT_IMPLEMENTED,
@@ -104,7 +126,7 @@ void mt_status_add_profile(mt_page *page, request_rec *r, apr_pool_t *pool)
 {
     uint64_t id = 0;
     parse_route_id(page->address.route_id, &id);
-    page->profile = read_profile(pool, id);
+    page->profile = read_profile(pool, id, false);
     page->demand = read_demand(pool);
     page->url = own_address(r, pool);
 }

@@ -1,0 +1,235 @@
+#include "probe/cpu.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "account/calls.h"
+#include "account/estimates.h"
+#include "probe/stack.h"
+
+enum {
+    /* A timer runs on between requests, so that short ones are sampled too. It stops after this
+     * many samples in a row that nobody wanted. */
+    MOST_IDLE_TICKS = 100,
+    /* Programs take real-time signals from either end. */
+    SIGNALS_LEFT_AT_EACH_END = 8
+};
+
+/* One thread's. Its signal handler and the thread itself take turns, by mt_enter. */
+typedef struct {
+    timer_t timer;
+    bool is_running;
+    int idle_ticks;
+
+    /* A sample that waits for its interpreter. Later ones join it. */
+    const mt_account *waiting_account;
+    int64_t waiting_ticks[2]; /* by whether it was collecting garbage */
+    mt_c_stack calls;
+} sampler;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t own_sampler;
+static int signal_number; /* 0 until the handler is there */
+
+static void set_timer(sampler *self, bool runs)
+{
+    const long nanos = runs ? MT_CPU_INTERVAL_MICROS * 1000L : 0;
+    /* Half a first interval, or a thread's last one would be lost on average. */
+    struct itimerspec times = {.it_interval = {.tv_nsec = nanos},
+                               .it_value = {.tv_nsec = nanos / 2}};
+    self->is_running = !timer_settime(self->timer, 0, &times, NULL) && runs;
+}
+
+/* An estimate's count is its ticks, and its kind tells whether they were in garbage collection. */
+static void add_ticks(mt_account *account, const mt_stack *stack, bool is_gc, int64_t ticks)
+{
+    if (!ticks) {
+        return;
+    }
+    pthread_mutex_lock(&mt_the_ledger.lock);
+    if (!account->cpu_times) {
+        mt_calls_make_room();
+    }
+    mt_origin origin = {.stack = mt_calls_store(stack), .kind = is_gc};
+    mt_estimate *time = mt_estimate_for(&account->cpu_times, &origin);
+    if (time) {
+        time->count += ticks;
+    }
+    pthread_mutex_unlock(&mt_the_ledger.lock);
+}
+
+static void finish_sample(sampler *self, mt_account *account, const ucontext_t *interrupted)
+{
+    mt_stack stack;
+    mt_stack_complete(&stack, &self->calls, interrupted);
+    add_ticks(account, &stack, false, self->waiting_ticks[false]);
+    add_ticks(account, &stack, true, self->waiting_ticks[true]);
+    self->waiting_account = NULL;
+}
+
+static void take_sample(sampler *self, mt_account *account, int64_t ticks,
+                        const ucontext_t *interrupted)
+{
+    if (self->waiting_account != account) {
+        self->waiting_account = account;
+        self->waiting_ticks[false] = self->waiting_ticks[true] = 0;
+        mt_c_stack_take(&self->calls, true);
+    }
+    const mt_frame_reader *reader = self->calls.reader;
+    bool is_gc = self->calls.is_in_collector ||
+                 (reader && reader->is_collecting && reader->is_collecting(interrupted));
+    self->waiting_ticks[is_gc] += ticks;
+    if (!reader || !reader->defer || !reader->defer()) {
+        finish_sample(self, account, interrupted);
+    }
+}
+
+/* Holding the ledger's lock here is safe: mt_enter refuses if this thread may have it already, and
+ * whoever else has it waits for nothing. */
+static void handle_signal(int number, siginfo_t *info, void *interrupted)
+{
+    sampler *self = info->si_code == SI_TIMER ? pthread_getspecific(own_sampler) : NULL;
+    if (!self || !mt_enter()) {
+        return;
+    }
+    int saved = errno;
+    mt_account *account = mt_thread.account;
+    if (account && account->cpu_reason) {
+        take_sample(self, account, 1 + (int64_t)info->si_overrun, interrupted);
+    }
+    else if (++self->idle_ticks > MOST_IDLE_TICKS) {
+        set_timer(self, false);
+    }
+    errno = saved;
+    mt_leave();
+}
+
+void mt_cpu_resume(void)
+{
+    sampler *self = pthread_getspecific(own_sampler);
+    mt_account *account = mt_thread.account;
+    if (self && mt_enter()) {
+        if (account && account == self->waiting_account && account->cpu_reason) {
+            finish_sample(self, account, NULL);
+        }
+        mt_leave();
+    }
+}
+
+static void end_sampler(void *ending)
+{
+    sampler *self = ending;
+    timer_delete(self->timer);
+    free(self);
+}
+
+/* No other signal may come on top of the handler, since its own handler may never return. */
+static void install_handler(void)
+{
+    struct sigaction ours = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&ours.sa_mask);
+    if (pthread_key_create(&own_sampler, end_sampler)) {
+        return;
+    }
+    for (int number = SIGRTMAX - SIGNALS_LEFT_AT_EACH_END;
+         !signal_number && number >= SIGRTMIN + SIGNALS_LEFT_AT_EACH_END; number--) {
+        struct sigaction theirs;
+        if (!sigaction(number, NULL, &theirs) && theirs.sa_handler == SIG_DFL &&
+            !sigaction(number, &ours, NULL)) {
+            signal_number = number;
+        }
+    }
+}
+
+/* The threads of httpd's workers block nearly every signal. */
+static sampler *make_sampler(void)
+{
+    sampler *self = calloc(1, sizeof *self);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal_number};
+    event._sigev_un._tid = gettid();
+    if (!self || timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &self->timer)) {
+        free(self);
+        return NULL;
+    }
+    if (pthread_setspecific(own_sampler, self)) {
+        end_sampler(self);
+        return NULL;
+    }
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, signal_number);
+    pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
+    return self;
+}
+
+/* An application may take the signal for itself at any time. It then gets no more of ours. */
+static bool has_signal(void)
+{
+    struct sigaction now;
+    return !sigaction(signal_number, NULL, &now) && now.sa_sigaction == handle_signal;
+}
+
+static bool start_sampler(void)
+{
+    pthread_once(&once, install_handler);
+    if (!signal_number) {
+        return false;
+    }
+    sampler *self = pthread_getspecific(own_sampler);
+    self = self ? self : make_sampler();
+    if (!self) {
+        return false;
+    }
+    bool may_run = has_signal();
+    if (self->is_running != may_run) {
+        set_timer(self, may_run);
+    }
+    self->idle_ticks = 0;
+    self->waiting_account = NULL;
+    return self->is_running;
+}
+
+void mt_cpu_begin(mt_account *account, mt_cpu_reason reason)
+{
+    if (mt_enter()) {
+        int saved = errno;
+        account->cpu_reason = account->cpu_reason || start_sampler() ? reason : MT_CPU_UNWANTED;
+        errno = saved;
+        mt_leave();
+    }
+}
+
+void mt_cpu_end(mt_account *account, void (*publish)(mt_cpu_time *time, void *context),
+                void *context)
+{
+    sampler *self = pthread_getspecific(own_sampler);
+    if (self && self->waiting_account == account) {
+        self->calls.reader = NULL; /* its script has ended */
+        finish_sample(self, account, NULL);
+    }
+    while (account->cpu_times) {
+        const mt_estimate *first = account->cpu_times;
+        mt_cpu_time time = {.micros = first->count * MT_CPU_INTERVAL_MICROS,
+                            .reason = account->cpu_reason,
+                            .is_gc = first->origin.kind};
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        mt_calls_load(first->origin.stack, &time.stack);
+        mt_estimate_drop(&account->cpu_times);
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+        if (publish) {
+            publish(&time, context);
+        }
+    }
+    account->cpu_reason = MT_CPU_UNWANTED;
+}
+
+void mt_cpu_restart(void)
+{
+    if (signal_number) {
+        free(pthread_getspecific(own_sampler));
+        pthread_setspecific(own_sampler, NULL);
+    }
+}
