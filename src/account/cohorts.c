@@ -8,15 +8,13 @@ enum {
     COHORTS = 8,
     HINTS = 64,
     /* A cohort gathers until a leak should have left this many samples, within these requests. */
-    WANTED_SAMPLES = 8,
+    WANTED_SAMPLES = 12,
     FEWEST_REQUESTS = 2,
     MOST_REQUESTS = 32,
     YOUNGEST_AGE = 8,
-    TELLING_PART = 8, /* with less of the growth than this, what is left is not the leak */
-    /* One that stays too large has caught some warm-up, or waits for a rare collection. It is given
-     * up at this many times its ripe age, and the next is given twice as long. */
-    FIRST_PATIENCE = 4,
-    MOST_PATIENCE = 1 << 12,
+    OLDEST_AGE = 8192, /* unless the orders ask for more, or the last cohort stayed too large */
+    PATIENCE = 16,     /* times the route's history, that one which stays too large is given */
+    TELLING_PART = 8,  /* with less of the growth than this, what is left is not the leak */
     /* The longer it has lasted, the less its size speaks against it: once more for each of these.
      */
     AGE_PER_EXCUSE = 2048
@@ -27,21 +25,22 @@ static const double GROWTH_TOLERANCE = 1.25;
 typedef struct {
     uint64_t route;
     int64_t suspect, last_use;
-    int64_t requests; /* gathered */
-    int64_t age;      /* in requests since it stopped gathering; 0 before */
-    int64_t patience;
+    int64_t history;       /* the route's requests under orders in this worker */
+    int64_t requests;      /* of those, the ones that it has gathered from */
+    int64_t age, ripe_age; /* in requests since it stopped gathering; 0 before */
+    bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
     mt_estimate *estimates;
 } cohort;
 
 MT_LARGE struct {
     int64_t uses;
-    _Atomic bool is_ageing[HINTS];
+    _Atomic bool is_waiting[HINTS];
     cohort all[COHORTS];
 } mt_cohorts;
 
-bool mt_cohort_is_ageing(int64_t suspect)
+bool mt_cohort_is_waiting(int64_t suspect)
 {
-    return MT_LOAD(mt_cohorts.is_ageing[(uint64_t)suspect % HINTS]);
+    return MT_LOAD(mt_cohorts.is_waiting[(uint64_t)suspect % HINTS]);
 }
 
 static void drop_first(mt_estimate **list)
@@ -55,33 +54,33 @@ static void start_over(cohort *self)
     while (self->estimates) {
         drop_first(&self->estimates);
     }
-    self->requests = self->age = 0;
+    self->requests = self->age = self->ripe_age = 0;
 }
 
-static bool keeps_any(const mt_estimate *estimate)
+/* A route that passes by under another's orders does not push out one with a long history. */
+static int64_t standing(const cohort *self)
 {
-    while (estimate && !mt_owner_bytes(&estimate->lasting)) {
-        estimate = estimate->next;
-    }
-    return estimate;
+    return self->last_use + self->history;
 }
 
-/* A route's first request that keeps something only opens the cohort: it may be warming up. */
-static cohort *find_or_open(uint64_t route, int64_t suspect, const mt_capture *capture)
+static cohort *find_or_open(uint64_t route, int64_t suspect)
 {
-    cohort *stalest = mt_cohorts.all;
+    cohort *least = mt_cohorts.all;
     for (cohort *at = mt_cohorts.all; at < mt_cohorts.all + COHORTS; at++) {
         if (at->route == route && at->suspect == suspect) {
-            at->last_use = ++mt_cohorts.uses;
             return at;
         }
-        stalest = at->last_use < stalest->last_use ? at : stalest;
+        least = standing(at) < standing(least) ? at : least;
     }
-    if (keeps_any(capture->estimates)) {
-        start_over(stalest);
-        *stalest = (cohort){route, suspect, ++mt_cohorts.uses, .patience = FIRST_PATIENCE};
-    }
-    return NULL;
+    start_over(least);
+    *least = (cohort){.route = route, .suspect = suspect};
+    return least;
+}
+
+/* A worker that has not lived as long as the orders ask is unlikely to live that long again. */
+static bool is_gathering(const cohort *self, const mt_orders *orders)
+{
+    return !self->ripe_age && self->history >= orders->leak_age;
 }
 
 static void gather(cohort *self, const mt_orders *orders, const mt_capture *capture)
@@ -106,11 +105,12 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
     self->requests++;
     bool has_enough = self->requests * orders->leak_bytes >= WANTED_SAMPLES * capture->interval;
     if (self->requests >= (has_enough ? FEWEST_REQUESTS : MOST_REQUESTS)) {
-        self->age = 1;
+        int64_t own = self->was_too_large ? self->history : mt_min(self->history, OLDEST_AGE);
+        self->ripe_age = mt_max(mt_max(own, orders->leak_age), YOUNGEST_AGE);
     }
 }
 
-static void judge(cohort *self, const mt_orders *orders, int64_t ripe_age, mt_report *report)
+static void judge(cohort *self, const mt_orders *orders, mt_report *report)
 {
     int64_t bytes = 0, samples = 0;
     for (const mt_estimate *at = self->estimates; at; at = at->next) {
@@ -120,15 +120,17 @@ static void judge(cohort *self, const mt_orders *orders, int64_t ripe_age, mt_re
     }
     double at_least = samples ? (double)bytes * (1 - 1 / sqrt((double)samples)) : 0;
     double expected = (double)self->requests * (double)orders->leak_bytes;
-    if (at_least <= expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE)) {
-        if ((double)bytes >= expected / TELLING_PART) {
-            *report = (mt_report){self->route, self->suspect, MT_KEPT, .samples = samples};
-            mt_report_fill(report, self->estimates);
-        }
-        start_over(self);
+    self->was_too_large =
+        at_least > expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE);
+    if (!self->was_too_large && (double)bytes >= expected / TELLING_PART) {
+        *report =
+            (mt_report){self->route, self->suspect, MT_KEPT, .samples = samples, .age = self->age};
+        mt_report_fill(report, self->estimates);
     }
-    else if (self->age >= ripe_age * self->patience) {
-        self->patience = mt_min(2 * self->patience, MOST_PATIENCE);
+    /* Watching it for longer costs no stacks. */
+    int64_t patience = self->was_too_large ? PATIENCE * (self->history - self->age) : OLDEST_AGE;
+    self->ripe_age *= 2;
+    if (samples < WANTED_SAMPLES / 2 || self->age >= patience) {
         start_over(self);
     }
 }
@@ -136,17 +138,17 @@ static void judge(cohort *self, const mt_orders *orders, int64_t ripe_age, mt_re
 void mt_cohort_add(uint64_t route, const mt_orders *orders, const mt_capture *capture,
                    mt_report *report)
 {
-    cohort *self = find_or_open(route, orders->suspect, capture);
-    if (self && self->age) {
-        int64_t ripe_age = mt_max(2 * self->requests, YOUNGEST_AGE);
-        if (self->age++ % ripe_age == 0 || !keeps_any(self->estimates)) {
-            judge(self, orders, ripe_age, report);
-        }
-    }
-    else if (self && capture->seeks_leak) {
+    cohort *self = find_or_open(route, orders->suspect);
+    /* The route's first request here may be warming up. */
+    if (self->history && capture->seeks_leak && is_gathering(self, orders)) {
         gather(self, orders, capture);
     }
-    MT_STORE(mt_cohorts.is_ageing[(uint64_t)orders->suspect % HINTS], self && self->age);
+    else if (self->ripe_age && ++self->age >= self->ripe_age) {
+        judge(self, orders, report);
+    }
+    self->history++;
+    self->last_use = ++mt_cohorts.uses;
+    MT_STORE(mt_cohorts.is_waiting[(uint64_t)orders->suspect % HINTS], !is_gathering(self, orders));
 }
 
 void mt_cohorts_restart(void)

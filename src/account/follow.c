@@ -70,7 +70,7 @@ void mt_follow_now(mt_account *account)
     const mt_orders *orders = &account->orders;
     capture->seeks_leak = orders->leak_interval &&
                           (capture->seeks_leak ||
-                           (!mt_cohort_is_ageing(orders->suspect) && mt_budget_allows(MT_KEPT)));
+                           (!mt_cohort_is_waiting(orders->suspect) && mt_budget_allows(MT_KEPT)));
     capture->peak_since = orders->greedy_bytes ? capture->peak_since : 0;
     if (capture->interval || capture->seeks_leak || orders->profile_interval) {
         tune(account);

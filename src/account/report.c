@@ -63,7 +63,8 @@ void mt_report_send(const mt_report *report)
                             .report = (uint64_t)getpid() << 40 ^ (uint64_t)mt_now(),
                             .kind = report->kind,
                             .total_bytes = report->total_bytes,
-                            .samples = report->samples};
+                            .samples = report->samples,
+                            .age = report->age};
     for (int i = 0; i < report->count; i++) {
         evidence.bytes = report->stacks[i].bytes;
         pthread_mutex_lock(&mt_the_ledger.lock);

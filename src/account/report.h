@@ -8,7 +8,7 @@ typedef struct {
     uint64_t route;
     int64_t suspect;
     mt_evidence_kind kind;
-    int64_t total_bytes, samples;
+    int64_t total_bytes, samples, age;
     int count;
     struct {
         uint32_t stack;

@@ -11,6 +11,7 @@ typedef struct {
     int64_t spike_from_bytes; /* stacks are taken once it holds this; 0 lets the worker choose */
     int64_t leak_interval;    /* the mean gap between samples of what may be kept; 0 for none */
     int64_t leak_bytes;       /* what its route seems to keep per request */
+    int64_t leak_age;         /* samples are to last this many of its requests to count as kept */
     int64_t suspect;          /* which route that is */
     int64_t profile_interval; /* the mean gap between samples for the profile; 0 for none */
 } mt_orders;
@@ -29,6 +30,7 @@ typedef struct {
     int64_t bytes;       /* held from this stack */
     int64_t total_bytes; /* held from all stacks, listed or not */
     int64_t samples;     /* on which that total rests */
+    int64_t age;         /* of kept bytes: the requests of the route that they have lasted */
     mt_stack stack;
 } mt_evidence;
 
@@ -44,8 +46,8 @@ static inline bool mt_evidence_is_sound(const mt_evidence *evidence, size_t size
     return size > offsetof(mt_evidence, stack) && size <= sizeof *evidence &&
            mt_stack_is_sound(&evidence->stack, size - offsetof(mt_evidence, stack)) &&
            evidence->kind >= 0 && evidence->kind < MT_EVIDENCE_KINDS && evidence->samples > 0 &&
-           evidence->bytes > 0 && evidence->bytes <= evidence->total_bytes &&
-           evidence->total_bytes < most_bytes;
+           evidence->age >= 0 && evidence->age < INT32_MAX && evidence->bytes > 0 &&
+           evidence->bytes <= evidence->total_bytes && evidence->total_bytes < most_bytes;
 }
 
 #endif

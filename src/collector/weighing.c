@@ -10,12 +10,12 @@
 #include "store/suspects.h"
 
 enum {
-    /* A round of evidence on a leak ends with this many samples. What the round before it found
-     * counts as a few of them, and is dropped unless those that come first bear it out. */
-    SETTLING_WEIGHT = 24 * MT_SAMPLE_WEIGHT,
-    INHERITED_WEIGHT = 4 * MT_SAMPLE_WEIGHT,
-    CONFIRMING_WEIGHT = 8 * MT_SAMPLE_WEIGHT,
-    MOST_SAMPLES_PER_REPORT = 16 /* so that no one worker settles a case */
+    /* Evidence on a leak comes in rounds, each twice as old as the last. What earlier ones found
+     * counts as a few samples, and is dropped unless the first new ones bear it out. */
+    INHERITED_WEIGHT = 3 * MT_SAMPLE_WEIGHT,
+    CONFIRMING_WEIGHT = 3 * MT_SAMPLE_WEIGHT / 2,
+    ENOUGH_WEIGHT = 16 * MT_SAMPLE_WEIGHT,
+    MOST_SAMPLES_PER_REPORT = 16 /* so that no one worker outweighs the others */
 };
 
 /* NULL unless it is still that route's. */
@@ -107,25 +107,28 @@ static void begin_round(mt_case *held)
 static void weigh_leak(const mt_collector *collector, mt_case *held, mt_suspicion *suspicion,
                        const mt_evidence *evidence, const mt_culprit *culprit)
 {
-    apr_time_t settled_at = MT_LOAD(suspicion->leak_settled_at);
-    if (settled_at ? !mt_round_holds(collector->segment, settled_at, collector->now)
-                   : held->time < MT_LOAD(collector->segment->header->suspects.renewed_at)) {
+    const mt_segment *segment = collector->segment;
+    bool is_renewed = held->time <= MT_LOAD(segment->header->suspects.renewed_at);
+    if (!is_renewed && evidence->age < held->age / 2) {
+        return;
+    }
+    if (!mt_round_holds(segment, held->time, collector->now) || evidence->age / 2 >= held->age) {
         begin_round(held);
-        MT_STORE(suspicion->leak_settled_at, 0);
+        held->time = collector->now;
+        held->age = evidence->age;
     }
     double samples = (double)mt_min(evidence->samples, MOST_SAMPLES_PER_REPORT);
     int64_t weight = (int64_t)(MT_SAMPLE_WEIGHT * samples * (double)evidence->bytes /
                                (double)evidence->total_bytes);
     mt_case_add(held, culprit, weight);
-    held->time = collector->now;
     held->total_weight = mt_add(held->total_weight, weight);
     held->fresh_weight = mt_add(held->fresh_weight, weight);
     if (held->fresh_weight >= CONFIRMING_WEIGHT) {
         forget_culprits(held, true);
     }
-    if (held->fresh_weight >= SETTLING_WEIGHT && !MT_LOAD(suspicion->leak_settled_at)) {
-        MT_STORE(suspicion->leak_settled_at, collector->now);
-    }
+    int64_t age = mt_shared_number(mt_max(held->age, 0));
+    MT_STORE(suspicion->leak_age, held->fresh_weight >= ENOUGH_WEIGHT ? 2 * age : age / 2);
+    MT_STORE(suspicion->leak_age_at, collector->now);
 }
 
 void mt_weigh(const mt_collector *collector, const mt_evidence *evidence, const mt_culprit *culprit)

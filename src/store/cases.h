@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct {
     uint64_t report;      /* from which the culprits of a peak come */
-    int64_t time;         /* of the latest evidence */
+    int64_t time;         /* of that report, or when the present round on a leak began */
+    int64_t age;          /* that the evidence of this round has lasted, within a factor of two */
     int64_t total_weight; /* of all evidence, whether or not its culprit found room */
     int64_t fresh_weight; /* that of the present round */
     int64_t is_logged;    /* the error log has named its first culprit */

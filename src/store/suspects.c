@@ -14,7 +14,8 @@ enum {
     /* A route that keeps being reached by new paths lists their first folder, and then any path. */
     STRANGERS_FOR_FOLDER = 16,
     STRANGERS_FOR_ANY = 64,
-    WAYS = 4 /* places that a stem can have */
+    LISTING_GAP_MICROS = 500, /* a busy route need not list its stem again with each request */
+    WAYS = 4                  /* places that a stem can have */
 };
 
 typedef enum { WHOLE_PATH, FIRST_FOLDER, ANY_PATH, WIDTHS } width;
@@ -86,14 +87,24 @@ int64_t mt_row_leak_bytes(const mt_row *row)
                                    MT_LOAD(row->backend_growth.bytes_per_request)));
 }
 
+/* When no evidence has been old enough for a whole round, younger will do again. */
+static int64_t wanted_age(const mt_segment *segment, const mt_suspicion *suspicion, apr_time_t now)
+{
+    apr_time_t said_at = MT_LOAD(suspicion->leak_age_at);
+    int64_t age = mt_shared_number(MT_LOAD(suspicion->leak_age));
+    return said_at <= MT_LOAD(segment->header->suspects.renewed_at) ? 0
+           : mt_round_holds(segment, said_at, now)                  ? age
+                                                                    : age / 4;
+}
+
 static void order_leak(const mt_segment *segment, const mt_row *row, mt_side side, apr_time_t now,
                        mt_orders *orders)
 {
     int64_t heap_bytes = mt_max(mt_shared_number(MT_LOAD(row->suspicion.heap_bytes)), 0);
     const mt_growth_state *growth = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
-    if (mt_growth_is_suspected(growth) &&
-        !mt_round_holds(segment, MT_LOAD(row->suspicion.leak_settled_at), now)) {
+    if (mt_growth_is_suspected(growth)) {
         orders->suspect = row - segment->table.rows;
+        orders->leak_age = wanted_age(segment, &row->suspicion, now);
         orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
         orders->leak_interval = mt_max(
             mt_max(orders->leak_bytes / 2, heap_bytes / STACKS_PER_REQUEST), FINEST_INTERVAL);
@@ -173,8 +184,9 @@ void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *
     enum { AVERAGED = 8 };
     mt_row *row = &segment->table.rows[id.row];
     mt_suspicion *suspicion = &row->suspicion;
-    bool seeks_leak = mt_row_is_suspected(row) &&
-                      !mt_round_holds(segment, MT_LOAD(suspicion->leak_settled_at), record->time);
+    bool seeks_leak =
+        mt_row_is_suspected(row) &&
+        (uint64_t)record->time - (uint64_t)MT_LOAD(suspicion->listed_at) >= LISTING_GAP_MICROS;
     if (id.row == MT_OTHER_ROW || !(record->spike || seeks_leak)) {
         return;
     }
@@ -185,6 +197,7 @@ void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *
         add(segment, stems[WHOLE_PATH], id, record->time);
     }
     if (seeks_leak) {
+        MT_STORE(suspicion->listed_at, record->time);
         int64_t latest = mt_max(record->values[MT_HEAP_BYTES], 0);
         int64_t mean = mt_max(mt_shared_number(MT_LOAD(suspicion->heap_bytes)), 0);
         MT_STORE(suspicion->heap_bytes, mean ? mean + (latest - mean) / AVERAGED : latest);

@@ -38,7 +38,7 @@ static inline void mt_suspects_note(const mt_segment *segment, const mt_placing 
 /* What the route seems to keep per request, in httpd or in its backend. */
 int64_t mt_row_leak_bytes(const mt_row *row);
 
-/* Whether a round of the search that began, or was settled, at `time` still holds. */
+/* Whether a round of the search that began at `time` still holds. */
 bool mt_round_holds(const mt_segment *segment, apr_time_t time, apr_time_t now);
 
 #endif

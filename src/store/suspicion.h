@@ -6,9 +6,11 @@
 
 /* It starts zeroed. The search goes in rounds, so that a culprit follows the code as it changes. */
 typedef struct {
-    mt_word leak_settled_at; /* when the collector had seen enough of the leak; 0 before */
-    mt_word heap_bytes;      /* what its recent requests have allocated, on average */
-    mt_word strangers;       /* its requests whose paths did not lead here */
+    mt_word leak_age;    /* what evidence of the leak must have lasted to add anything */
+    mt_word leak_age_at; /* when the collector said so */
+    mt_word listed_at;
+    mt_word heap_bytes; /* what its recent requests have allocated, on average */
+    mt_word strangers;  /* its requests whose paths did not lead here */
 
     mt_word peak_round;      /* when it began */
     mt_word peak_bytes;      /* the highest of this round */

@@ -10,22 +10,24 @@ from support import MB, MPMS
 from support.process import wait_for
 
 
-def kernel_bytes(pid, file, name):
-    return int(re.search(rf"(?m)^{name}:\s+(\d+) kB", Path(f"/proc/{pid}/{file}").read_text())[1]) * 1024
+def kernel_bytes(pid, name):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"(?m)^{name}:\s+(\d+) kB", status)[1]) * 1024
 
 
 def test_each_part_of_a_child_matches_what_was_put_there(httpd):
     server = httpd("event")
     [pid] = wait_for(server.children, "the child")
     server.get("/habit/ok")
-    young_bytes = kernel_bytes(pid, "status", "RssAnon")
+    young_bytes = kernel_bytes(pid, "RssAnon")
     server.load(["/habit/leak?bytes=1000000"], each=30, clients=3)
     with server.begin("/habit/heap?bytes=12000000&ms=5000"):
-        now = server.snapshot_when(lambda now: now["children"][0]["anon_bytes"] > young_bytes + 41 * MB,
-                                   "the running request to have its memory")
+        now = server.snapshot_when(
+            lambda now: now["children"][0]["anon_bytes"] > young_bytes + 41 * MB,
+            "the running request to have its memory")
         [child] = now["children"]
-        assert child["rss_bytes"] == pytest.approx(kernel_bytes(pid, "status", "VmRSS"), abs=2 * MB)
-        assert child["anon_bytes"] == pytest.approx(kernel_bytes(pid, "status", "RssAnon"), abs=2 * MB)
+        assert child["rss_bytes"] == pytest.approx(kernel_bytes(pid, "VmRSS"), abs=2 * MB)
+        assert child["anon_bytes"] == pytest.approx(kernel_bytes(pid, "RssAnon"), abs=2 * MB)
         server.kill(pid)
     assert child["pid"] == pid and child["requests"] == 31 and child["connections"] >= 4
     assert young_bytes / 3 < child["birth_bytes"] <= young_bytes

@@ -11,7 +11,8 @@ SITES = {
     "wordpress": (OVERRIDE, "RewriteEngine On\nRewriteCond %{REQUEST_FILENAME} !-f\n"
                             "RewriteRule . /hello.txt [L]"),
     "query": (OVERRIDE, "RewriteEngine On\nRewriteRule ^(m.*) hello.txt?page=$1 [L]"),
-    "htaccess-proxy": (OVERRIDE, "RewriteEngine On\nRewriteRule (.*) http://127.0.0.1:@PORT@/x [P]"),
+    "htaccess-proxy": (OVERRIDE,
+                       "RewriteEngine On\nRewriteRule (.*) http://127.0.0.1:@PORT@/x [P]"),
     "passthrough": ("RewriteEngine On\nRewriteRule ^ /hello.txt?page=1 [PT]", ""),
     "proxy": (f"ProxyPass / {NOWHERE}/", ""),
     "proxy-location": (f"<Location />\nProxyPass {NOWHERE}/\n</Location>", ""),

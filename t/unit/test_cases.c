@@ -15,6 +15,7 @@ static const apr_time_t START = apr_time_from_sec(1700000000);
 static const int64_t GREEDY_BYTES = 16 * MT_MIB;
 
 static int lines_logged;
+static int64_t age; /* of the evidence that `report` makes */
 
 static void count_line(mt_say_level level, apr_status_t status, const char *text)
 {
@@ -26,6 +27,7 @@ static mt_collector open_collector(apr_pool_t *pool)
     mt_segment *segment = apr_palloc(pool, sizeof *segment);
     mt_segment_init(segment, &SHAPE, apr_pcalloc(pool, mt_segment_size(&SHAPE)), 1, START);
     lines_logged = 0;
+    age = 10;
     return (mt_collector){segment, .pool = pool, .scratch = pool, .now = START, .say = count_line};
 }
 
@@ -74,7 +76,8 @@ static void report(const mt_collector *at, mt_placing place, mt_evidence_kind ki
                                   .kind = kind,
                                   .bytes = bytes,
                                   .total_bytes = bytes,
-                                  .samples = 8};
+                                  .samples = 8,
+                                  .age = age};
     assert_true(mt_is_wanted(at, &evidence));
     mt_weigh(at, &evidence, &(mt_culprit){.location = location});
 }
@@ -93,7 +96,7 @@ static const char *blamed(const mt_collector *at, mt_placing place, mt_evidence_
     return all;
 }
 
-static void only_a_suspects_own_paths_are_followed_and_only_until_it_is_settled(void **state)
+static void only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence(void **state)
 {
     mt_collector at = open_collector(*state);
     serve(&at, "/other", "/other", 0);
@@ -104,9 +107,9 @@ static void only_a_suspects_own_paths_are_followed_and_only_until_it_is_settled(
     for (int i = 0; i < 3; i++) {
         report(&at, leak, MT_KEPT, "a.c:1", 8000);
     }
-    assert_int_equal(orders_for(&at, "/orders/9000").leak_interval, 0);
+    assert_int_equal(orders_for(&at, "/orders/9000").leak_age, 20);
     at.now += apr_time_from_sec(601);
-    assert_int_equal(orders_for(&at, "/orders/9000").leak_interval, 500);
+    assert_int_equal(orders_for(&at, "/orders/9000").leak_age, 5);
 
     leak.row->growth.is_suspected = false;
     assert_int_equal(orders_for(&at, "/orders/9000").leak_interval, 0);
@@ -126,6 +129,19 @@ static void a_line_stands_until_new_evidence_names_another(void **state)
     assert_string_equal(blamed(&at, leak, MT_KEPT), "a.c:1");
     report(&at, leak, MT_KEPT, "a.c:7", 8000);
     assert_string_equal(blamed(&at, leak, MT_KEPT), "a.c:7");
+}
+
+static void older_evidence_clears_a_cache_and_younger_does_not_bring_it_back(void **state)
+{
+    mt_collector at = open_collector(*state);
+    mt_placing leak = suspect(&at, "/a", "/a");
+    report(&at, leak, MT_KEPT, "cache.c:1", 8000);
+    assert_string_equal(blamed(&at, leak, MT_KEPT), "cache.c:1");
+    age = 100;
+    report(&at, leak, MT_KEPT, "leak.c:1", 8000);
+    age = 10;
+    report(&at, leak, MT_KEPT, "cache.c:1", 8000);
+    assert_string_equal(blamed(&at, leak, MT_KEPT), "leak.c:1");
 }
 
 static void a_peak_is_followed_early_until_it_is_explained_and_then_only_if_higher(void **state)
@@ -211,8 +227,9 @@ static void scribbles_lead_nobody_astray(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        MT_POOL_TEST(only_a_suspects_own_paths_are_followed_and_only_until_it_is_settled),
+        MT_POOL_TEST(only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence),
         MT_POOL_TEST(a_line_stands_until_new_evidence_names_another),
+        MT_POOL_TEST(older_evidence_clears_a_cache_and_younger_does_not_bring_it_back),
         MT_POOL_TEST(a_peak_is_followed_early_until_it_is_explained_and_then_only_if_higher),
         MT_POOL_TEST(a_full_table_keeps_the_leaks_and_the_highest_peaks),
         MT_POOL_TEST(a_long_stack_keeps_its_culprit),
