@@ -18,7 +18,7 @@ static void write_death(const mt_output *out, const void *item, const void *cont
             MT_AS_BYTES(death->kept_bytes), MT_AS_COUNT(death->requests), MT_AS_TIME(death->time));
 }
 
-static void write_table(const mt_output *out, const mt_list *deaths)
+void mt_html_deaths_table(const mt_output *out, const mt_list *deaths)
 {
     mt_html_table(out, "Deaths");
     mt_puts(out, "<thead><tr><th class=text>Worker of<th class=\"text name\">Was running"
@@ -31,7 +31,7 @@ void mt_html_deaths(const mt_output *out, const mt_page *page)
 {
     if (mt_length(page->snapshot->deaths)) {
         mt_html_section(out, "deaths", "Deaths", "workers that were killed or crashed");
-        write_table(out, page->snapshot->deaths);
+        mt_html_deaths_table(out, page->snapshot->deaths);
         mt_puts(out, "</section>\n");
     }
 }

@@ -18,6 +18,17 @@ void mt_html_open_answer(const mt_output *out, const char *kind, const char *sen
     mt_puts(out, "</h1>\n");
 }
 
+/* It is known only to the hour, which says nothing within the first two. */
+static void write_onset(const mt_output *out, const mt_route *route, int64_t now)
+{
+    enum { TELLING_SECONDS = 2 * 3600 };
+    int64_t age_seconds = mt_subtract(now, route->troubled_since);
+    if (route->troubled_since != MT_ABSENT && age_seconds >= TELLING_SECONDS) {
+        mt_html(out, " It began about <b>%s ago</b>, in the hour from %s.",
+                MT_AS_SECONDS(age_seconds), MT_AS_TIME(route->troubled_since));
+    }
+}
+
 void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding *finding)
 {
     const mt_route *route =
@@ -25,7 +36,14 @@ void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding
     if (route && mt_length(route->culprits)) {
         mt_html_culprit(out, mt_list_item(route->culprits, 0), page->route);
     }
-    mt_html(out, "<p>%s</p>\n<p><b>What to do.</b> %s", finding->evidence, finding->advice);
+    mt_html(out, "<p>%s", finding->evidence);
+    if (route) {
+        write_onset(out, route, page->snapshot->server.time);
+    }
+    mt_html(out, "</p>\n<p><b>What to do.</b> %s", finding->advice);
+    if (!strcmp(finding->kind, "killed")) {
+        mt_puts(out, " <a class=onward href=#runs>See that run</a>");
+    }
     if (route && !page->route) {
         mt_html(out, " <a class=onward href=\"%s\">Open the route</a>",
                 mt_html_route_link(out->pool, page, route->id));

@@ -65,6 +65,7 @@ static void write_overview(const mt_output *out, const mt_page *page)
     mt_html_worst(out, page, page->snapshot->worst);
     mt_html_workers(out, page);
     mt_html_deaths(out, page);
+    mt_html_runs(out, page->snapshot->previous_runs);
     mt_html_traces(out, page);
     mt_html_profile(out, page);
     mt_puts(out, "<div class=halves>\n");

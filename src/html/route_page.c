@@ -163,6 +163,7 @@ void mt_html_route_page(const mt_output *out, const mt_page *page)
     write_kept(out, route, page->snapshot->server.time);
     write_peaks(out, route, period);
     mt_puts(out, "</div>\n");
+    mt_html_hours(out, page);
     mt_html_worst(out, page, route->worst);
     mt_html_traces(out, page);
     mt_html_profile(out, page);

@@ -39,12 +39,17 @@ void mt_html_route_page(const mt_output *out, const mt_page *page);
 void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *worst);
 void mt_html_workers(const mt_output *out, const mt_page *page);
 void mt_html_deaths(const mt_output *out, const mt_page *page);
+void mt_html_deaths_table(const mt_output *out, const mt_list *deaths);
+void mt_html_runs(const mt_output *out, const mt_list *runs);
 void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot);
 void mt_html_probes(const mt_output *out, const mt_server *server);
 
 /* How many workers fit, for a card of mt_html_workers. */
 void mt_html_sizing(const mt_output *out, const mt_page *page);
 void mt_html_backend_sizing(const mt_output *out, const mt_backend_sizing *sizing);
+
+bool mt_html_has_hours(const mt_route *route);
+void mt_html_hours(const mt_output *out, const mt_page *page);
 
 bool mt_html_has_traces(const mt_page *page);
 void mt_html_traces(const mt_output *out, const mt_page *page);

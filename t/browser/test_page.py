@@ -342,9 +342,10 @@ def test_the_docs_list_every_field_and_no_other(server, httpd):
     now["server"]["notices"] = httpd(conf="MemTrackIntercept Off").snapshot()["server"]["notices"]
     measures = [name.removesuffix("_mean") for name in now["routes"][0] if name.endswith("_mean")]
     documented = {}
-    for section in (paths.SOURCE / "docs/status-page.md").read_text().split("\n### ")[1:]:
+    for section in (paths.SOURCE / "docs/fields.md").read_text().split("\n## ")[1:]:
         names = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", section, re.MULTILINE)))
         documented[section.partition("\n")[0]] = {
             name.replace("MEASURE", measure) for name in names for measure in measures}
+    assert now.route("/habit/heap")["culprits"]
     found = field_names(now, "The snapshot", {})
     assert found == {name: documented.get(name) for name in found}

@@ -156,12 +156,37 @@ static void application_columns_appear_with_their_data(void **state)
     assert_null(strstr(recorded(&with), "GC time"));
 }
 
+static void a_route_says_since_when_and_draws_its_hours_with_their_gaps(void **state)
+{
+    enum { HOUR = 3600, DAY = 24 };
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *route = scene_leak(scene, "/leak", 1000, 4096);
+    int64_t now = scene->server.time = 1800000000;
+    for (int64_t age = 3 * DAY; age >= 0; age -= age == 2 * DAY ? DAY / 2 : 1) {
+        *(mt_hour *)mt_list_add(*state, &route->hours, &mt_hour_schema) =
+            (mt_hour){.time = now - age * HOUR,
+                      .kept_bytes = mt_max(DAY - age, 0) * MT_MIB,
+                      .peak_bytes_mean = MT_MIB};
+    }
+    route->troubled_since = now - (int64_t)DAY * HOUR;
+    scene_conclude(scene);
+    mt_output out = recorder(*state);
+    mt_html_page(&out, &(mt_page){.snapshot = scene, .route = route});
+    const char *html = recorded(&out);
+    assert_non_null(strstr(html, "It began about <b>24.0 h ago</b>"));
+    /* Level for a day, then half a day without requests, then rising to 24 MiB of 40. */
+    assert_non_null(strstr(html, "d=\"M0,1000 333,1000M500,1000 667,1000 681,975 "));
+    assert_non_null(strstr(html, " 1000,400\"><title>the most kept in each hour: 24.0 MiB"));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {MT_POOL_TEST(text_stays_text_and_shows_nothing_hidden),
-                                       MT_POOL_TEST(a_template_takes_numbers),
-                                       MT_POOL_TEST(any_snapshot_renders_with_its_texts_escaped),
-                                       MT_POOL_TEST(a_table_for_a_file_has_no_links),
-                                       MT_POOL_TEST(application_columns_appear_with_their_data)};
+    const struct CMUnitTest tests[] = {
+        MT_POOL_TEST(text_stays_text_and_shows_nothing_hidden),
+        MT_POOL_TEST(a_template_takes_numbers),
+        MT_POOL_TEST(any_snapshot_renders_with_its_texts_escaped),
+        MT_POOL_TEST(a_route_says_since_when_and_draws_its_hours_with_their_gaps),
+        MT_POOL_TEST(a_table_for_a_file_has_no_links),
+        MT_POOL_TEST(application_columns_appear_with_their_data)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
