@@ -58,7 +58,7 @@ static void register_hooks(apr_pool_t *pool)
 }
 
 /* Each server's configuration is only its name, which mt_name_virtual_hosts sets. */
-module AP_MODULE_DECLARE_DATA memtrack_module = {
+MT_HOT_DATA module AP_MODULE_DECLARE_DATA memtrack_module = {
     STANDARD20_MODULE_STUFF,
     .create_dir_config = mt_scope_create,
     .merge_dir_config = mt_scope_merge,

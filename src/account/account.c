@@ -13,12 +13,12 @@ enum { LARGEST_PAGE_BYTES = 64 << 10 };
 __thread mt_thread_state mt_thread;
 MT_LARGE mt_ledger mt_the_ledger;
 mt_owner mt_background;
-mt_account_events mt_events;
+MT_HOT_DATA mt_account_events mt_events;
 
 /* True in a worker, false in its parent and in whatever it forks. It has a page of its
  * own, which the kernel wipes on fork: other libraries' fork handlers free memory before ours. */
 static const bool never = false;
-static const volatile bool *is_worker = &never;
+MT_HOT_DATA static const volatile bool *is_worker = &never;
 
 /* Not from mmap: that would fill the nearest gap, and lengthen the kernel's search for one each
  * time httpd maps a small file. */
@@ -74,7 +74,7 @@ void mt_accounts_restart(const mt_account_events *events)
     become_worker(events);
 }
 
-bool mt_is_forked(void)
+MT_HOT bool mt_is_forked(void)
 {
     return is_worker != &never && !*is_worker;
 }

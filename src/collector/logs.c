@@ -4,7 +4,7 @@
 
 #include "format/record_message.h"
 
-mt_log_use mt_log_uses[MT_LOG_KINDS];
+MT_HOT_DATA mt_log_use mt_log_uses[MT_LOG_KINDS];
 
 static void report_loss(const mt_collector *collector, const mt_log_use *use, mt_log_loss loss)
 {

@@ -3,25 +3,21 @@
 #include <time.h>
 
 /* printf would take 7,200 instructions for a line's numbers, a fifth of what httpd needs for a
- * small file. This takes 900. */
-char *mt_log_number(char *at, int64_t number)
+ * small file. */
+char *mt_log_digits(char *at, int64_t number)
 {
-    if (number == MT_ABSENT) {
-        return at;
-    }
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
     if (number < 0) {
         *at++ = '-';
-        number = -number;
     }
-    char digits[MT_LOG_NUMBER_LENGTH];
-    size_t count = 0;
-    do {
-        digits[count++] = (char)('0' + number % 10);
-    } while (number /= 10);
-    while (count) {
-        *at++ = digits[--count];
+    char *end = at + 1;
+    for (uint64_t power = 10; power <= rest; power *= 10) {
+        end++;
     }
-    return at;
+    for (char *digit = end; digit > at; rest /= 10) {
+        *--digit = (char)('0' + rest % 10);
+    }
+    return end;
 }
 
 char *mt_log_time(char *at, apr_time_t time)

@@ -14,8 +14,17 @@ enum { MT_LOG_NUMBER_LENGTH = 20, MT_LOG_TIME_LENGTH = 24 };
 /* The end of the year 9999. */
 #define MT_LATEST_LOG_TIME (apr_time_from_sec(253402300800) - 1)
 
-/* Nothing for MT_ABSENT. */
-char *mt_log_number(char *at, int64_t number);
+char *mt_log_digits(char *at, int64_t number);
+
+/* Nothing for MT_ABSENT. Most of a line's numbers are that, or one digit. */
+static inline char *mt_log_number(char *at, int64_t number)
+{
+    if ((uint64_t)number < 10) {
+        *at = (char)('0' + number);
+        return at + 1;
+    }
+    return number == MT_ABSENT ? at : mt_log_digits(at, number);
+}
 
 /* "2026-03-01T17:04:05.123Z", from 1970 on. For one thread only: it remembers the last second. */
 char *mt_log_time(char *at, apr_time_t time);

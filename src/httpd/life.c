@@ -65,7 +65,7 @@ MT_HOT static void stop_running(mt_request *request)
     }
 }
 
-static void close_request(mt_request *request)
+MT_HOT static void close_request(mt_request *request)
 {
     const mt_progress *progress = &request->progress;
     mt_request *resumed = mt_bound_request();

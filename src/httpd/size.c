@@ -8,6 +8,8 @@
 enum {
     /* A modest request that is also this brief cannot have touched much either. */
     BRIEF_MICROS = 1000,
+    /* Beside others it spends longer waiting for its turn, and a change would not be its own. */
+    BRIEF_BESIDE_OTHERS_MICROS = 10000,
     /* A request that ran alone is greedy if it left its child larger by both of these. */
     GREEDY_GROWTH_BYTES = 256 << 10,
     GREEDY_GROWTH_PARTS = 200,
@@ -55,8 +57,9 @@ MT_HOT bool mt_size_measure(mt_request *request)
     const mt_meter *meter = &request->account.meter;
     const mt_process_size *before = &progress->size_before;
     mt_record *record = &request->record;
+    int64_t brief_micros = progress->is_overlapped ? BRIEF_BESIDE_OTHERS_MICROS : BRIEF_MICROS;
     bool has_deltas =
-        progress->has_fresh_size || record->micros > BRIEF_MICROS || !mt_is_modest(meter);
+        progress->has_fresh_size || record->micros > brief_micros || !mt_is_modest(meter);
     record->size_read = has_deltas || !mt_child_recent_size(record->time, &record->size);
     int64_t others_bytes = MT_LOAD(unread_bytes);
     MT_STORE(unread_bytes, record->size_read ? 0 : others_bytes + mt_meter_peak(meter));

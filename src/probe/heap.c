@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "account/capture.h"
-#include "account/sampling.h"
+#include "account/account.h"
 #include "probe/rebind.h"
 #include "probe/stale.h"
 
@@ -15,7 +14,7 @@
 /* glibc keeps a block's size, with these flags, in the word before it. */
 enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
 
-static struct {
+MT_HOT_DATA static struct {
     void *(*malloc)(size_t);
     void (*free)(void *);
     void *(*realloc)(void *, size_t);
@@ -58,33 +57,6 @@ static void count_break(size_t header)
     }
 }
 
-/* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
- * thins what it picks to its own. */
-int64_t mt_heap_sample(void *block, int64_t size)
-{
-    mt_capture *capture = mt_thread_capture();
-    int64_t interval = MT_LOAD(mt_the_ledger.interval), drawn_at = mt_thread.interval;
-    mt_restart_countdown(capture ? mt_min(interval, capture->interval) : interval);
-    if (!drawn_at) {
-        /* A new thread's countdown is 0, which would always pick its first block. */
-        return (mt_thread.countdown -= size) < 0 ? mt_heap_sample(block, size) : 0;
-    }
-    int64_t weight = mt_sampling_weight(size, drawn_at);
-    int64_t kept =
-        drawn_at < interval ? mt_sampling_thin(&mt_thread.random, size, weight, interval) : weight;
-    if (mt_enter_ledger()) {
-        mt_ledger_remove(&mt_the_ledger, (uintptr_t)block, NULL); /* if its last free went unseen */
-        if (kept) {
-            mt_ledger_add(&mt_the_ledger, mt_current_owner(), MT_KEPT_HEAP, (uintptr_t)block, kept);
-        }
-        mt_leave_ledger();
-    }
-    if (capture) {
-        mt_capture_heap(capture, block, size, weight);
-    }
-    return kept;
-}
-
 void mt_heap_watch_samples(void (*watcher)(const void *block, int64_t weight))
 {
     sample_watcher = watcher;
@@ -94,16 +66,6 @@ bool mt_heap_is_moving(const void *address)
 {
     const mt_account *account = mt_thread.account;
     return account && (uintptr_t)address - account->moving_start < account->moving_bytes;
-}
-
-bool mt_heap_forget(void *block)
-{
-    if (!mt_ledger_holds(&mt_the_ledger, (uintptr_t)block) || !mt_enter_ledger()) {
-        return false;
-    }
-    mt_ledger_remove(&mt_the_ledger, (uintptr_t)block, NULL);
-    mt_leave_ledger();
-    return true;
 }
 
 SLOW void sample(void *block, int64_t size)
@@ -261,15 +223,20 @@ MT_HOT static void *quick_malloc(size_t wanted)
     size_t header = ((const size_t *)block)[-1];
     int64_t size = chunk_size(header), countdown = mt_thread.countdown - size;
     int64_t held = mt_meter_held(meter) + size;
-    if (MT_UNLIKELY(countdown < 0 || held > meter->alarm_bytes || header & CHUNK_IS_MAPPED ||
+    if (MT_UNLIKELY(countdown < 0 || header & CHUNK_IS_MAPPED ||
                     MT_LOAD(mt_stale_checks_left) > 0)) {
         return allocated(block);
+    }
+    if (held > meter->peak_bytes) {
+        if (MT_UNLIKELY(held > meter->alarm_bytes)) {
+            return allocated(block);
+        }
+        meter->peak_bytes = held;
     }
     mt_thread.countdown = countdown;
     meter->heap_held += size;
     meter->heap_bytes += size;
     meter->heap_calls++;
-    meter->peak_bytes = mt_max(meter->peak_bytes, held);
     return block;
 }
 
@@ -281,10 +248,10 @@ MT_HOT static void *quick_realloc(void *block, size_t size)
 
 MT_HOT static void quick_free(void *block)
 {
-    mt_account *account = mt_thread.account;
     if (!block) {
         return;
     }
+    mt_account *account = mt_thread.account;
     size_t header = ((const size_t *)block)[-1];
     if (MT_UNLIKELY(!account || header & CHUNK_IS_MAPPED ||
                     mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {

@@ -8,7 +8,7 @@
 #include "account/capture.h"
 #include "probe/rebind.h"
 
-static struct {
+MT_HOT_DATA static struct {
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     int (*munmap)(void *, size_t);
     void *(*mremap)(void *, size_t, size_t, int, ...);

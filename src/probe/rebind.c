@@ -27,6 +27,10 @@ MT_LARGE entry mt_bound_functions[MOST_BINDINGS];
 static entry *entries_end = mt_bound_functions;
 static bool is_undoing;
 
+/* A child has tens of thousands of slots, and this turns nearly all away by their first letters. */
+enum { NAME_MARKS = 1 << 12 };
+static uint64_t name_marks[NAME_MARKS / 64];
+
 #define EACH_ENTRY(at) for (const entry *(at) = mt_bound_functions; (at) < entries_end; (at)++)
 
 static struct {
@@ -34,6 +38,21 @@ static struct {
     mt_callers kind;
 } callers[MOST_CALLERS];
 static size_t caller_count;
+
+static unsigned mark_of(const char *name)
+{
+    unsigned mark = 0;
+    for (int i = 0; i < 6 && name[i]; i++) {
+        mark = mark * 31 + (unsigned char)name[i];
+    }
+    return mark % NAME_MARKS;
+}
+
+static bool may_be_bound(const char *name)
+{
+    unsigned mark = mark_of(name);
+    return name_marks[mark / 64] >> mark % 64 & 1;
+}
 
 static bool is_named(const entry *at, const char *name)
 {
@@ -112,6 +131,7 @@ const char *mt_rebind_add(const mt_binding *added, size_t count)
             return added[i].name;
         }
         *(void **)added[i].real = real;
+        name_marks[mark_of(added[i].name) / 64] |= (uint64_t)1 << mark_of(added[i].name) % 64;
         entries_end[i] = (entry){&added[i], real, dlsym(RTLD_DEFAULT, added[i].name)};
     }
     entries_end += count;
@@ -140,7 +160,7 @@ static void *target_for(unsigned kind, const char *name, void *function)
 
 static void *target_for_newcomers(const char *name, void *function)
 {
-    return target_for(MT_FROM_ORDINARY, name, function);
+    return may_be_bound(name) ? target_for(MT_FROM_ORDINARY, name, function) : function;
 }
 
 static bool defines_a_function_for_newcomers(const mt_object *object)
@@ -189,6 +209,9 @@ static bool leads_to(const patching *work, const mt_slot *slot, const entry *at)
 static void rebind_slot(const mt_slot *slot, void *context)
 {
     patching *work = context;
+    if (!may_be_bound(slot->name)) {
+        return;
+    }
     EACH_ENTRY(at)
     {
         if (leads_to(work, slot, at)) {

@@ -13,7 +13,7 @@ enum {
     BEYOND_CHANCE = 6
 };
 
-mt_word mt_stale_checks_left;
+MT_HOT_DATA mt_word mt_stale_checks_left;
 
 void mt_stale_check_block(const void *block, int64_t size, bool is_sampled)
 {
