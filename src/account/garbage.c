@@ -1,9 +1,20 @@
 #include "account/garbage.h"
 
+#include <math.h>
+
 #include "account/account.h"
 
 /* A route that is left with less than this part of its young bytes has shown them to be garbage. */
 enum { DOUBTFUL_PART = 8 };
+
+/* A collection frees earlier requests' garbage too, and the meter takes that off whoever runs. The
+ * ledger knows better, to within three standard deviations. */
+static void restore_meter(mt_account *account)
+{
+    double bytes = (double)account->owner.young_bytes;
+    double doubt = 3 * sqrt(bytes * (double)MT_LOAD(mt_the_ledger.interval));
+    account->meter.heap_held = mt_max(account->meter.heap_held, (int64_t)(bytes - doubt));
+}
 
 void mt_garbage_may_be(const void *block, unsigned collector)
 {
@@ -14,6 +25,9 @@ void mt_garbage_may_be(const void *block, unsigned collector)
     if (entry && !entry->collector) {
         entry->collector = collector;
         entry->owner->young_bytes += entry->weight;
+    }
+    if (mt_thread.account) {
+        restore_meter(mt_thread.account);
     }
     mt_leave_ledger();
 }

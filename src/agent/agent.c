@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "growth/retire.h"
+#include "probe/cpu.h"
 #include "runtime/core.h"
 #include "runtime/runtimes.h"
 
@@ -190,6 +191,9 @@ bool mt_agent_open(const char *ticket)
         mt_core_open(&new->account);
         mt_runtimes_begin(&new->script);
         mt_follow(&new->account, &new->ticket.orders);
+        if (new->ticket.cpu_reason) {
+            mt_cpu_begin(&new->account, (mt_cpu_reason) new->ticket.cpu_reason);
+        }
         INSIDE(greet_new_collector(new));
     }
     return new != NULL;
@@ -277,6 +281,12 @@ static bool must_retire(const request *ended, mt_process_size size)
            mt_is_oversized(&self.retirements, &self.retiree, &own);
 }
 
+static void send_cpu_time(mt_cpu_time *time, void *row)
+{
+    time->route = mt_wire_route(*(const mt_row_id *)row);
+    mt_link_send(MT_WIRE_CPU_TIME, time, mt_cpu_time_size(time));
+}
+
 /* Returns whether the worker should retire. */
 static bool finish(request *ended)
 {
@@ -304,6 +314,9 @@ static bool finish(request *ended)
         int64_t peak_bytes = mt_max(record.peak_bytes, record.subprocess_peak_bytes);
         mt_follow_end(&ended->account,
                       &(mt_outcome){.route = mt_wire_route(record.row), .peak_bytes = peak_bytes});
+    }
+    if (ended->account.cpu_reason) {
+        mt_cpu_end(&ended->account, send_cpu_time, &record.row);
     }
     mt_core_close(&ended->account);
     mt_core_bind(NULL);
