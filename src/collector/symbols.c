@@ -116,10 +116,13 @@ static bool start_reader(const mt_collector *collector, uint32_t binary)
 static void end_reader(const mt_collector *collector)
 {
     char byte;
-    bool went_well = read(reader.pipe, &byte, 1) == 1;
+    ssize_t count = read(reader.pipe, &byte, 1);
+    if (count < 0) {
+        kill(reader.pid, SIGKILL); /* it still holds the pipe, so the pid is still its own */
+    }
+    bool went_well = count == 1;
     states[reader.binary] = went_well ? UNTRIED : UNREADABLE;
     if (!went_well) {
-        kill(reader.pid, SIGKILL);
         mt_symbols_advise(collector->segment->symbols, reader.binary,
                           "has debug information that is damaged, or too large to read");
     }

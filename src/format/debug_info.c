@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,17 +20,18 @@
 #define DEBUG_FOLDERS ":.debug:/usr/lib/debug"
 
 #define LIBDW "libdw.so.1"
-#define LIBDW_FUNCTIONS(X)                                                                     \
-    X(dwarf_attr)                                                                              \
-    X(dwarf_diename)                                                                           \
-    X(dwarf_filesrc)                                                                           \
-    X(dwarf_formudata)                                                                         \
-    X(dwarf_getscopes) X(dwarf_getscopes_die) X(dwarf_getsrc_die) X(dwarf_getsrcfiles)         \
-        X(dwarf_haspc) X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_tag) X(dwfl_begin) X(dwfl_end) \
-            X(dwfl_module_addrdie) X(dwfl_module_build_id) X(dwfl_module_getdwarf)             \
-                X(dwfl_module_getelf) X(dwfl_module_getsym_info) X(dwfl_module_getsymtab)      \
-                    X(dwfl_module_nextcu) X(dwfl_report_elf) X(dwfl_report_end)                \
-                        X(dwfl_standard_find_debuginfo) X(gelf_getphdr)
+#define LIBDW_FUNCTIONS(X)                                                                         \
+    X(dwarf_attr)                                                                                  \
+    X(dwarf_diename)                                                                               \
+    X(dwarf_filesrc)                                                                               \
+    X(dwarf_formudata)                                                                             \
+    X(dwarf_getscopes)                                                                             \
+    X(dwarf_getscopes_die) X(dwarf_getsrc_die) X(dwarf_getsrcfiles) X(dwarf_haspc) X(dwarf_lineno) \
+        X(dwarf_linesrc) X(dwarf_tag) X(dwfl_begin) X(dwfl_end) X(dwfl_module_addrdie)             \
+            X(dwfl_module_build_id) X(dwfl_module_getdwarf) X(dwfl_module_getelf)                  \
+                X(dwfl_module_getsym_info) X(dwfl_module_getsymtab) X(dwfl_module_nextcu)          \
+                    X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_standard_find_debuginfo)          \
+                        X(gelf_getphdr)
 
 /* Not linked, or every child would map it and the four libraries that it needs. */
 static struct {
@@ -60,16 +62,22 @@ static apr_status_t end_session(void *session)
     return APR_SUCCESS;
 }
 
-/* The path comes from a profile, so it may name anything, such as a FIFO. */
+/* The path comes from a profile or an agent, so it may name anything, such as a FIFO. */
 static Dwfl_Module *open_module(mt_debug_info *self)
 {
-    struct stat file;
-    if (stat(self->path, &file) || !S_ISREG(file.st_mode)) {
+    struct stat status;
+    int file = !stat(self->path, &status) && S_ISREG(status.st_mode)
+                   ? open(self->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                   : -1;
+    if (file < 0) {
         return NULL;
     }
     Dwfl *session = libdw.dwfl_begin(&self->callbacks);
     apr_pool_cleanup_register(self->pool, session, end_session, apr_pool_cleanup_null);
-    Dwfl_Module *module = libdw.dwfl_report_elf(session, self->path, self->path, -1, 0, true);
+    Dwfl_Module *module = libdw.dwfl_report_elf(session, self->path, self->path, file, 0, true);
+    if (!module) {
+        close(file); /* a module would own it */
+    }
     libdw.dwfl_report_end(session, NULL, NULL);
     return module;
 }

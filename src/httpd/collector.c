@@ -124,8 +124,11 @@ static void on_change(int reason, void *data, int status);
 
 static apr_status_t spawn(void)
 {
+    if (mt_doorbell() < 0) {
+        return errno;
+    }
     apr_pool_t *pool;
-    apr_status_t status = mt_doorbell() < 0 ? errno : apr_pool_create_unmanaged(&pool);
+    apr_status_t status = apr_pool_create_unmanaged(&pool);
     if (status) {
         return status;
     }

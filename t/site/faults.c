@@ -47,9 +47,9 @@ int renameat(int from_folder, const char *from, int to_folder, const char *to)
                : (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, 0);
 }
 
-int unlinkat(int folder, const char *name, int flags)
+int unlinkat(int fd, const char *name, int flag)
 {
-    return refuses("rename", EACCES) ? -1 : (int)syscall(SYS_unlinkat, folder, name, flags);
+    return refuses("rename", EACCES) ? -1 : (int)syscall(SYS_unlinkat, fd, name, flag);
 }
 
 #pragma GCC visibility pop
