@@ -338,18 +338,14 @@ bool mt_agent_close(void)
     return is_retiring;
 }
 
-static void send_goodbye_if_idle(void)
-{
-    pthread_mutex_lock(&self.lock);
-    bool is_idle = !self.running;
-    pthread_mutex_unlock(&self.lock);
-    if (is_idle) {
-        mt_link_send(MT_WIRE_GOODBYE, NULL, 0);
-        self.is_started = false;
-    }
-}
-
 void mt_agent_say_goodbye(void)
 {
-    INSIDE(send_goodbye_if_idle());
+    if (!self.is_started || mt_is_forked()) {
+        return;
+    }
+    if (mt_thread.is_inside) {
+        mt_link_blurt(MT_WIRE_GOODBYE);
+    }
+    INSIDE(mt_link_send(MT_WIRE_GOODBYE, NULL, 0));
+    self.is_started = false;
 }

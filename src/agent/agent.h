@@ -42,8 +42,8 @@ bool mt_agent_has_stopped(void);
  * as its server lets it. */
 bool mt_agent_close(void);
 
-/* The worker is about to end in good order. With a request still open it is a death all the same.
- * Safe in a signal handler; exit() calls it too. */
+/* The worker is about to end because its server wants it to, which is no death. Nothing is sent
+ * afterwards. Safe in a signal handler; exit() calls it too. */
 void mt_agent_say_goodbye(void);
 
 #endif

@@ -183,3 +183,10 @@ bool mt_link_send(mt_wire_type type, const void *body, size_t size)
     pthread_mutex_unlock(&self.lock);
     return is_sent;
 }
+
+void mt_link_blurt(mt_wire_type type)
+{
+    if (self.is_introduced && is_ours()) {
+        transmit(type, NULL, 0);
+    }
+}

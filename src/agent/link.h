@@ -1,6 +1,6 @@
 /* A worker's connection to the collector. Nothing here waits, allocates or raises a signal, and
- * what cannot be sent at once is dropped. Every call but mt_link_start is made between mt_enter
- * and mt_leave, from any thread. */
+ * what cannot be sent at once is dropped. Every call but the first and the last is made
+ * between mt_enter and mt_leave, from any thread. */
 #ifndef MEMTRACK_AGENT_LINK_H
 #define MEMTRACK_AGENT_LINK_H
 
@@ -24,5 +24,9 @@ mt_process_size mt_link_read_size(void);
 
 /* Sends a message with this body. Returns whether it went. */
 bool mt_link_send(mt_wire_type type, const void *body, size_t size);
+
+/* For a signal handler that may have interrupted a call above: sends a message that has no body,
+ * without the lock, if there is a connection. */
+void mt_link_blurt(mt_wire_type type);
 
 #endif

@@ -95,7 +95,8 @@ void mt_rows_resend(void)
     pthread_mutex_lock(&self.lock);
     for (int place = 0; place < MT_ROUTE_SHARES; place++) {
         /* No share has this, and one that has never been used need not be sent. */
-        if (place == 0 || MT_LOAD(self.shares[place].route).epoch) {
+        mt_row_id route = MT_LOAD(self.shares[place].route);
+        if (place == 0 || route.epoch) {
             MT_STORE(self.sent[place].bytes[MT_KEPT_HEAP], MT_ABSENT);
         }
     }
