@@ -50,21 +50,26 @@ static void report_death(const mt_inquiry *inquiry, const mt_death *death, int64
     const char *cause = is_suspect ? MT_SAY(", while %s %s held %s", largest->method, largest->url,
                                             MT_SIZE(largest->bytes))
                                    : "";
+    const char *who = death->backend
+                          ? MT_SAY("Worker %" APR_INT64_T_FMT " of %s", death->pid, death->backend)
+                          : MT_SAY("Child %" APR_INT64_T_FMT, death->pid);
     int64_t age_seconds = mt_subtract(inquiry->snapshot->server.time, death->time);
     mt_finding *finding =
         mt_add_finding(inquiry, "death",
-                       MT_SAY("Child %" APR_INT64_T_FMT " died %s ago%s%s.", death->pid,
+                       MT_SAY("%s died %s ago%s%s.", who,
                               mt_human_seconds(inquiry->pool, age_seconds), size, cause));
     const char *running =
-        is_suspect ? "That request held most of the child's memory."
+        is_suspect ? "That request held most of its memory."
         : largest  ? MT_SAY("It was serving %s, and none is known to have held much of its memory.",
                             MT_SOME(mt_length(death->running), "request", "requests"))
+        : death->backend ? "No large request was running in it."
                    : "No request was running in it.";
     finding->evidence = count == 1 ? running
                                    : MT_SAY("%s At least %s died in this period.", running,
-                                            MT_SOME(count, "child", "children"));
-    finding->advice = "The error log names the signal of a crash. If it names none, look for the "
-                      "OOM killer in the kernel's log (dmesg).";
+                                            MT_SOME(count, "process", "processes"));
+    finding->advice = MT_SAY("%s names the signal of a crash. If it names none, look for the OOM "
+                             "killer in the kernel's log (dmesg).",
+                             death->backend ? "The backend's own log" : "The error log");
 }
 
 void mt_find_deaths(const mt_inquiry *inquiry)
