@@ -119,6 +119,15 @@ void mt_leave_ledger(void);
 /* Draws this thread's next gap between heap samples. */
 void mt_restart_countdown(int64_t interval);
 
+/* The mean gap at which the ledger samples this thread's blocks. An order for a finer one is not
+ * followed while the ledger is crowded. */
+static inline int64_t mt_ledger_interval(void)
+{
+    int64_t usual = MT_LOAD(mt_the_ledger.interval);
+    int64_t finer = mt_thread.account ? mt_thread.account->orders.ledger_interval : 0;
+    return finer >= MT_KIB && finer < usual && usual == MT_LEDGER_INTERVAL ? finer : usual;
+}
+
 /* Who holds what this thread allocates now. */
 static inline mt_owner *mt_current_owner(void)
 {

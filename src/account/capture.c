@@ -31,7 +31,7 @@ void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool
     capture->widest = widest;
     capture->takes_passing = takes_passing;
     /* Geometric gaps have no memory, so a countdown can start afresh at any time. */
-    mt_restart_countdown(mt_min(interval, MT_LOAD(mt_the_ledger.interval)));
+    mt_restart_countdown(mt_min(interval, mt_ledger_interval()));
     capture->countdown = mt_sampling_gap(&mt_thread.random, interval);
     if (begins_passing && hooks.began) {
         hooks.began();

@@ -72,6 +72,9 @@ void mt_follow_now(mt_account *account)
                           (capture->seeks_leak ||
                            (!mt_cohort_is_waiting(orders->suspect) && mt_budget_allows(MT_KEPT)));
     capture->peak_since = orders->greedy_bytes ? capture->peak_since : 0;
+    if (orders->ledger_interval) {
+        mt_restart_countdown(mt_ledger_interval());
+    }
     if (capture->interval || capture->seeks_leak || orders->profile_interval) {
         tune(account);
     }

@@ -13,7 +13,7 @@ static inline void mt_follow(mt_account *account, const mt_orders *orders)
     bool is_soon_greedy = orders->greedy_bytes && orders->greedy_bytes < 2 * MT_ALARM_STEP_BYTES;
     account->orders = *orders;
     if (MT_UNLIKELY(orders->spike_from_bytes | orders->leak_interval | orders->profile_interval |
-                    account->capture.interval | is_soon_greedy)) {
+                    orders->ledger_interval | account->capture.interval | is_soon_greedy)) {
         mt_follow_now(account);
     }
 }

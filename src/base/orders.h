@@ -13,6 +13,7 @@ typedef struct {
     int64_t leak_bytes;       /* what its route seems to keep per request */
     int64_t leak_age;         /* samples are to last this many of its requests to count as kept */
     int64_t suspect;          /* which route that is */
+    int64_t ledger_interval;  /* a finer gap for the ledger's own samples; 0 for the usual one */
     int64_t profile_interval; /* the mean gap between samples for the profile; 0 for none */
 } mt_orders;
 

@@ -4,6 +4,7 @@
 
 #include "httpd/child.h"
 #include "httpd/retiring.h"
+#include "runtime/runtimes.h"
 
 enum {
     /* A modest request that is also this brief cannot have touched much either. */
@@ -122,6 +123,7 @@ void mt_size_follow(const mt_request *request, const mt_row *row)
     if (mt_largest_wants(&mt_shared->header->largest, own_bytes, record->time)) {
         remember(request, row, own_bytes);
     }
+    MT_STORE(mt_self.slot->php_cache_bytes, mt_runtimes_cached_bytes());
     if (mt_global.retire_bytes) {
         mt_retiring_check(record);
     }

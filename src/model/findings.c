@@ -95,6 +95,27 @@ static const char *first_claim(const mt_snapshot *snapshot)
                                          : NULL;
 }
 
+/* A sentence with a space before it, on the routes of which that is not sure yet; or nothing. */
+static const char *open_questions(const mt_inquiry *inquiry)
+{
+    const mt_route *suspect = NULL;
+    int64_t unjudged = 0;
+    MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
+        unjudged += !route->judged && route->requests_needed > 0;
+        if (route->suspected && route->kept_bytes > (suspect ? suspect->kept_bytes : MT_MIB)) {
+            suspect = route;
+        }
+    }
+    if (suspect) {
+        return MT_SAY(" %s is suspected, and about %s will tell.",
+                      mt_route_subject(inquiry, suspect),
+                      MT_SOME(suspect->requests_needed, "more request", "more requests"));
+    }
+    return unjudged
+               ? MT_SAY(" For %s it is too early to tell.", MT_SOME(unjudged, "route", "routes"))
+               : "";
+}
+
 /* It claims no more than the probes could have seen. */
 static const char *clear_routes(const mt_inquiry *inquiry)
 {
@@ -111,9 +132,9 @@ static const char *clear_routes(const mt_inquiry *inquiry)
     if (server->requests <= 0) {
         return "No request has been recorded in this period.";
     }
-    return MT_SAY("No route is growing%s: after %s, routes keep %s in all.", where,
+    return MT_SAY("No route is growing%s: after %s, routes keep %s in all.%s", where,
                   MT_SOME(server->requests, "request", "requests"),
-                  MT_SIZE(mt_max(server->kept_bytes, 0)));
+                  MT_SIZE(mt_max(server->kept_bytes, 0)), open_questions(inquiry));
 }
 
 void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)

@@ -63,7 +63,7 @@ static void report_death(const mt_inquiry *inquiry, const mt_death *death, int64
         : largest  ? MT_SAY("It was serving %s, and none is known to have held much of its memory.",
                             MT_SOME(mt_length(death->running), "request", "requests"))
         : death->backend ? "No large request was running in it."
-                   : "No request was running in it.";
+                         : "No request was running in it.";
     finding->evidence = count == 1 ? running
                                    : MT_SAY("%s At least %s died in this period.", running,
                                             MT_SOME(count, "process", "processes"));

@@ -79,8 +79,8 @@ static void blame_top_suspect(const mt_inquiry *inquiry, mt_sizing *sizing)
 {
     const mt_route *top = mt_length(inquiry->suspects) ? mt_list_item(inquiry->suspects, 0) : NULL;
     int64_t held = !top || top->external_requests || top->backend ? 0
-                   : top->verdict == MT_SPIKE     ? top->max[MT_PEAK_BYTES]
-                                                  : top->kept_child_max_bytes;
+                   : top->verdict == MT_SPIKE                     ? top->max[MT_PEAK_BYTES]
+                                                                  : top->kept_child_max_bytes;
     /* No fix makes a child smaller than it was born. */
     held = mt_min(held, most_of(inquiry->snapshot->children, gained_bytes));
     if (held > 0) {

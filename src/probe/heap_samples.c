@@ -9,7 +9,7 @@
 int64_t mt_heap_sample(void *block, int64_t size)
 {
     mt_capture *capture = mt_thread_capture();
-    int64_t interval = MT_LOAD(mt_the_ledger.interval), drawn_at = mt_thread.interval;
+    int64_t interval = mt_ledger_interval(), drawn_at = mt_thread.interval;
     mt_restart_countdown(capture ? mt_min(interval, capture->interval) : interval);
     if (!drawn_at) {
         /* A new thread's countdown is 0, which would always pick its first block. */

@@ -117,7 +117,7 @@ static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, m
     child->pool_cache_bytes = mt_max(mt_max(NUMBER(slot->pool_block_bytes), 0) - owned_blocks, 0);
     child->perl_clones = size_in(&slot->perl_clones);
     child->perl_clone_bytes = size_in(&slot->perl_clone_bytes);
-    child->php_cache_bytes = child->running ? MT_ABSENT : size_in(&slot->php_mapped_bytes);
+    child->php_cache_bytes = child->running ? MT_ABSENT : size_in(&slot->php_cache_bytes);
     child->ledger_interval_bytes = size_in(&slot->ledger_interval_bytes);
 }
 

@@ -25,7 +25,7 @@ typedef struct {
     mt_word expected_bytes; /* its anonymous size, once what it has just allocated is touched */
     mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
     mt_word ledger_interval_bytes, pool_block_bytes;
-    mt_word perl_clones, perl_clone_bytes, php_mapped_bytes;
+    mt_word perl_clones, perl_clone_bytes, php_cache_bytes;
     mt_word background[MT_KEPT_KINDS];
     mt_route_share shares[MT_ROUTE_SHARES];
     mt_series anon_series;

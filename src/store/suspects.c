@@ -103,6 +103,7 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
     int64_t heap_bytes = mt_max(mt_shared_number(MT_LOAD(row->suspicion.heap_bytes)), 0);
     const mt_growth_state *growth = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
     if (mt_growth_is_suspected(growth)) {
+        orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
         orders->suspect = row - segment->table.rows;
         orders->leak_age = wanted_age(segment, &row->suspicion, now);
         orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
