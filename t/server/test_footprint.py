@@ -20,12 +20,12 @@ def child_bytes(server, mpm):
 
 
 @pytest.mark.parametrize("mpm", MPMS)
-def test_an_ordinary_child_is_at_most_a_megabyte_larger(httpd, mpm):
+def test_an_ordinary_child_is_at_most_half_a_megabyte_larger(httpd, mpm):
     tracked, plain = (httpd(mpm, READABLE_CHILDREN, tracked=tracked) for tracked in (True, False))
     added = child_bytes(tracked, mpm) - child_bytes(plain, mpm)
     print(f"{mpm}: {added:,} more private bytes in a child")
     assert len(tracked.snapshot()["routes"]) == len(ROUTES) + 1
-    assert 0 < added <= 1 * MB
+    assert 0 < added <= MB / 2
 
 
 @pytest.mark.parametrize("mpm", MPMS)
