@@ -67,7 +67,7 @@ include t/build.am
 include_HEADERS = include/mod_memtrack.h
 dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.rb
 monitoringdir = $(pkgdatadir)/monitoring
-dist_monitoring_DATA = monitoring/alerts.yml
+dist_monitoring_DATA = monitoring/alerts.yml monitoring/dashboard.json
 EXTRA_DIST += monitoring/alerts_test.yml
 
 # For clang-tidy and editors.

@@ -71,6 +71,7 @@ static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bo
             route->verdict == MT_GROWING ? mt_max(route->growth_bytes_per_request, 1) : growth,
         .is_external = mt_route_is_external(route),
         .is_peak_unseen = mt_route_is_external(route) && route->max[MT_APP_PEAK_BYTES] == MT_ABSENT,
+        .exhausted = route->exhausted,
         .growth_doubt = mt_growth_doubt(pool, route),
         .peak_culprit = mt_first_culprit(route, MT_AT_PEAK),
         .growth_culprit = mt_first_culprit(route, MT_KEPT)};

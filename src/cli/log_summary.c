@@ -18,6 +18,7 @@ enum {
     FOLLOWED_BYTES = 48 << 20, /* for children and their routes, while their lines may still come */
     CHILD_BYTES = 8192,        /* the least that a pool takes */
     SHARE_BYTES = 96,          /* with its place in a hash */
+    MOST_BACKENDS = 4096,
     LISTED_CHILDREN = 1000
 };
 
@@ -35,10 +36,17 @@ typedef struct {
     mt_logged_share kept;
 } share;
 
+/* A backend's worker may have its pid from another namespace. */
+typedef struct {
+    int64_t pid;
+    const char *backend; /* the summary's one copy of its name; NULL for a child of httpd */
+} child_key;
+
 typedef struct child {
     APR_RING_ENTRY(child) link;
     apr_pool_t *pool;
-    int64_t pid, requests, first_time, last_time;
+    child_key key;
+    int64_t requests, first_time, last_time;
     int64_t followed_bytes;
     mt_course size;
     apr_hash_t *shares; /* by the address of their row */
@@ -46,7 +54,7 @@ typedef struct child {
 
 struct mt_log_summary {
     apr_pool_t *pool;
-    apr_hash_t *rows, *children;
+    apr_hash_t *rows, *children, *backends;
     APR_RING_HEAD(by_use, child) by_use; /* the one whose line came last is last */
     row other;
     int64_t followed_bytes;
@@ -59,6 +67,7 @@ mt_log_summary *mt_log_summary_make(apr_pool_t *pool)
     summary->pool = pool;
     summary->rows = apr_hash_make(pool);
     summary->children = apr_hash_make(pool);
+    summary->backends = apr_hash_make(pool);
     APR_RING_INIT(&summary->by_use, child, link);
     mt_route_init(&summary->other.route, pool, MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER);
     summary->result.first_time = INT64_MAX;
@@ -103,6 +112,7 @@ static void count_in_row(row *into, const mt_record *record)
     route->overlapped += record->overlapped;
     route->external_requests += record->external;
     route->spikes += record->spike;
+    route->exhausted += record->exhausted;
     route->greedy += record->greedy;
     route->app_reports += is_reported;
     if (record->values[MT_PEAK_BYTES] != MT_ABSENT) {
@@ -118,7 +128,8 @@ static mt_logged_child conclude_child(apr_pool_t *pool, const child *self)
     const mt_course *size = &self->size;
     const mt_growth_answer answer = mt_course_answer(size);
     bool grows = answer.verdict == MT_GROWTH_STEADY;
-    mt_logged_child done = {.pid = self->pid,
+    mt_logged_child done = {.pid = self->key.pid,
+                            .backend = self->key.backend,
                             .verdict = grows ? MT_GROWING : MT_OK,
                             .judged = answer.verdict != MT_GROWTH_TOO_EARLY,
                             .first_time = apr_time_sec(self->first_time),
@@ -166,7 +177,7 @@ static void retire(mt_log_summary *summary, child *self)
     summary->result.child_count++;
     summary->followed_bytes -= self->followed_bytes;
     APR_RING_REMOVE(self, link);
-    apr_hash_set(summary->children, &self->pid, sizeof self->pid, NULL);
+    apr_hash_set(summary->children, &self->key, sizeof self->key, NULL);
     apr_pool_destroy(self->pool);
 }
 
@@ -176,9 +187,23 @@ static void charge(mt_log_summary *summary, child *self, size_t bytes)
     summary->followed_bytes += (int64_t)bytes;
 }
 
+static const char *backend_of(mt_log_summary *summary, const mt_record *record)
+{
+    if (!*record->backend) {
+        return NULL;
+    }
+    const char *name = apr_hash_get(summary->backends, record->backend, APR_HASH_KEY_STRING);
+    if (!name && apr_hash_count(summary->backends) < MOST_BACKENDS) {
+        name = apr_pstrdup(summary->pool, record->backend);
+        apr_hash_set(summary->backends, name, APR_HASH_KEY_STRING, name);
+    }
+    return name ? name : MT_ROUTE_OTHER;
+}
+
 static child *child_of(mt_log_summary *summary, const mt_record *record)
 {
-    child *self = apr_hash_get(summary->children, &record->pid, sizeof record->pid);
+    const child_key key = {record->pid, backend_of(summary, record)};
+    child *self = apr_hash_get(summary->children, &key, sizeof key);
     if (self) {
         APR_RING_REMOVE(self, link);
     }
@@ -186,9 +211,9 @@ static child *child_of(mt_log_summary *summary, const mt_record *record)
         apr_pool_t *pool = NULL;
         apr_pool_create(&pool, summary->pool);
         self = apr_palloc(pool, sizeof *self);
-        *self = (child){.pool = pool, .pid = record->pid, .first_time = record->time};
+        *self = (child){.pool = pool, .key = key, .first_time = record->time};
         self->shares = apr_hash_make(pool);
-        apr_hash_set(summary->children, &self->pid, sizeof self->pid, self);
+        apr_hash_set(summary->children, &self->key, sizeof self->key, self);
         charge(summary, self, CHILD_BYTES);
     }
     APR_RING_INSERT_TAIL(&summary->by_use, self, child, link);
@@ -217,6 +242,7 @@ void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
     count_in_row(owner, record);
 
     child *self = child_of(summary, record);
+    owner->route.backend = self->key.backend ? self->key.backend : owner->route.backend;
     self->requests++;
     self->first_time = mt_min(self->first_time, record->time);
     self->last_time = mt_max(self->last_time, record->time);
@@ -252,7 +278,7 @@ static int compare_births(const void *one, const void *other)
 {
     const child *a = *(child *const *)one, *b = *(child *const *)other;
     int order = (a->first_time > b->first_time) - (a->first_time < b->first_time);
-    return order ? order : (a->pid > b->pid) - (a->pid < b->pid);
+    return order ? order : (a->key.pid > b->key.pid) - (a->key.pid < b->key.pid);
 }
 
 /* The rule lets later children overturn what earlier ones showed, as after a fix. */

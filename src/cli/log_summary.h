@@ -8,7 +8,8 @@ typedef struct mt_log_summary mt_log_summary;
 
 typedef struct {
     int64_t pid;
-    mt_verdict verdict; /* of its size and its routes: growing or ok */
+    const char *backend; /* whose worker it is; NULL for a child of httpd */
+    mt_verdict verdict;  /* of its size and its routes: growing or ok */
     bool judged;
     int64_t first_time, last_time;
     int64_t requests;

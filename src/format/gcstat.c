@@ -46,10 +46,13 @@ static char *put_quoted(char *at, const char *text)
 
 static inline char *put_text(char *at, const char *text)
 {
+    if (!*text) {
+        return at;
+    }
     /* Letters and the slash, which start nearly every text, need no look-up. */
     bool starts_plainly = *text > '@' || *text == '/' || !strchr(MT_GCSTAT_GUARDED, *text);
     size_t length = strcspn(text, ",;\"");
-    bool ends_plainly = !text[length] && length && text[length - 1] != ' ';
+    bool ends_plainly = !text[length] && text[length - 1] != ' ';
     return starts_plainly && ends_plainly ? mempcpy(at, text, length) : put_quoted(at, text);
 }
 
@@ -68,7 +71,7 @@ MT_HOT size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *rec
         at = mt_log_number(at, record->values[measure]);
         *at++ = ',';
     }
-    at = *record->backend ? put_text(at, record->backend) : at;
-    *at++ = '\n';
+    MT_GCSTAT_LAST_COLUMNS(PUT)
+    at[-1] = '\n';
     return (size_t)(at - out);
 }

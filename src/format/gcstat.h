@@ -28,7 +28,7 @@ enum { MT_GCSTAT_LINE_SIZE = 2048 };
     X(greedy, flag, greedy)
 
 /* These follow the measures. A piped log has no header, so no column may ever move. */
-#define MT_GCSTAT_LAST_COLUMNS(X) X(backend, text, backend)
+#define MT_GCSTAT_LAST_COLUMNS(X) X(backend, text, backend) X(exhausted, flag, exhausted)
 
 /* In a text, an apostrophe goes before a character that could start a formula: at the start, and
  * after a semicolon, where many spreadsheets start a new cell. An apostrophe there gets one too,

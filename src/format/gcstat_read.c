@@ -25,6 +25,7 @@ typedef struct {
 struct mt_gcstat_reader {
     apr_pool_t *pool;
     bool has_header;
+    bool is_as_written; /* its columns are the first so many of COLUMNS */
     char separator;
     int count;
     const column *columns[MOST_CELLS]; /* NULL for one that is not ours */
@@ -86,7 +87,8 @@ static bool read_time(const char *cell, void *member, size_t size)
     {#name, read_##type, SYNTAX_##type, offsetof(mt_record, member), \
      sizeof(((mt_record *)NULL)->member)},
 #define MEASURE(constant, name, unit, source, title, meaning) COLUMN(name, number, values[constant])
-static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)};
+static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)
+                                     MT_GCSTAT_LAST_COLUMNS(COLUMN)};
 
 /* Without these a line cannot be placed. */
 static const char *const REQUIRED[] = {"time", "pid", "route"};
@@ -154,9 +156,11 @@ static mt_gcstat_result read_header(mt_gcstat_reader *reader, char *line, const 
     changed.separator = line[strcspn(line, ",;\t")];
     changed.count = changed.separator ? split(line, changed.separator, cells) : 0;
     size_t known = 0;
+    changed.is_as_written = true;
     for (int i = 0; i < changed.count; i++) {
         changed.columns[i] = column_named(cells[i]);
         known += changed.columns[i] != NULL;
+        changed.is_as_written &= changed.columns[i] && changed.columns[i] - COLUMNS == i;
     }
     if (known < 2) {
         return MT_GCSTAT_DAMAGED;
@@ -186,7 +190,8 @@ static mt_gcstat_result read_header(mt_gcstat_reader *reader, char *line, const 
 mt_gcstat_reader *mt_gcstat_reader_make(apr_pool_t *pool)
 {
     mt_gcstat_reader *reader = apr_palloc(pool, sizeof *reader);
-    *reader = (mt_gcstat_reader){.pool = pool, .separator = ',', .count = MT_COUNT_OF(COLUMNS)};
+    *reader = (mt_gcstat_reader){
+        .pool = pool, .is_as_written = true, .separator = ',', .count = MT_COUNT_OF(COLUMNS)};
     for (int i = 0; i < reader->count; i++) {
         const column *own = reader->columns[i] = &COLUMNS[i];
         if (own->read != read_flag) {
@@ -212,7 +217,7 @@ static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *
 {
     *record = reader->blank;
     for (int i = 0; i < count; i++) {
-        const column *own = reader->columns[i];
+        const column *own = reader->is_as_written ? &COLUMNS[i] : reader->columns[i];
         if (!own || own->read(cells[i], (char *)record + own->offset, own->size)) {
             continue;
         }
@@ -266,10 +271,17 @@ mt_gcstat_result mt_gcstat_read(mt_gcstat_reader *reader, char *line, mt_record 
         count--;
     }
     const column *last = reader->columns[reader->count - 1];
-    bool may_lack_digits = !is_ended && count && *cells[count - 1] && last;
-    bool is_of_first_release = !reader->has_header && is_ended && count == FIRST_RELEASE_COLUMNS;
-    if ((count != reader->count && !is_of_first_release) || may_lack_digits) {
-        return MT_GCSTAT_DAMAGED;
+    bool may_lack_digits =
+        !is_ended && count && *cells[count - 1] && last && last->read != read_flag;
+    if (count == reader->count && !may_lack_digits) {
+        return read_cells(reader, cells, count, record, problem);
     }
-    return read_cells(reader, cells, count, record, problem);
+    /* A piped log has no header, and after an upgrade a file goes on under the old one. */
+    bool is_of_other_version = reader->is_as_written && is_ended &&
+                               (count == FIRST_RELEASE_COLUMNS || count == MT_COUNT_OF(COLUMNS));
+    if (is_of_other_version &&
+        read_cells(reader, cells, count, record, problem) == MT_GCSTAT_SAMPLE) {
+        return MT_GCSTAT_SAMPLE;
+    }
+    return MT_GCSTAT_DAMAGED;
 }

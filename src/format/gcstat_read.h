@@ -1,8 +1,7 @@
 /* Reads the gcstat log a line at a time, as the module wrote it or as a spreadsheet saved it.
  *
- * Each header line sets the columns and the separator of the lines below it. Above the first, the
- * columns are those that this version or the first wrote, since a piped log has one header for many
- * files. */
+ * Each header line sets the columns and the separator of the lines below it. Under a header
+ * that a server wrote, or under none, a line may also be as this version or the first writes it. */
 #ifndef MEMTRACK_FORMAT_GCSTAT_READ_H
 #define MEMTRACK_FORMAT_GCSTAT_READ_H
 

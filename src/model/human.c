@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include <apr_strings.h>
 
@@ -60,6 +61,15 @@ const char *mt_human_seconds(apr_pool_t *pool, int64_t seconds)
     }
     return seconds < 120 ? apr_psprintf(pool, "%d s", (int)mt_max(seconds, 0))
                          : mt_human_micros(pool, llround((double)seconds * 1e6));
+}
+
+const char *mt_human_time(apr_pool_t *pool, int64_t seconds)
+{
+    char text[sizeof "2026-03-01 17:04:05"];
+    struct tm parts;
+    bool fits =
+        gmtime_r(&(time_t){seconds}, &parts) && strftime(text, sizeof text, "%F %T", &parts);
+    return fits ? apr_pstrdup(pool, text) : NOT_MEASURED;
 }
 
 const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many)

@@ -15,6 +15,8 @@ const char *mt_human_count(apr_pool_t *pool, int64_t count);
 const char *mt_human_micros(apr_pool_t *pool, int64_t micros);
 /* "45 s", and from two minutes on as mt_human_micros */
 const char *mt_human_seconds(apr_pool_t *pool, int64_t seconds);
+/* "2026-03-01 17:04:05", in UTC, from Unix seconds */
+const char *mt_human_time(apr_pool_t *pool, int64_t seconds);
 /* "1 child", "2,000 children" */
 const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many);
 /* Whichever of those suits the unit. Signed bytes carry their "+". */

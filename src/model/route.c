@@ -162,6 +162,10 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
         route->max[measure] = mt_max(route->max[measure], other->max[measure]);
     }
 #undef ADD
+    if (other->troubled_since > 0 &&
+        (route->troubled_since <= 0 || other->troubled_since < route->troubled_since)) {
+        route->troubled_since = other->troubled_since;
+    }
     route->kept_child_max_bytes = mt_max(route->kept_child_max_bytes, other->kept_child_max_bytes);
     /* Histories have steps of their own, so a sum of rows has none. */
     route->kept_history = (mt_history){MT_ABSENT, MT_ABSENT, NULL};

@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from support import paths
+from support import agents, paths
 from support.process import free_port, output, wait_for
 
 DOCS = (paths.SOURCE / "docs/monitoring.md").read_text()
@@ -100,23 +100,59 @@ def test_what_is_not_measured_has_no_sample(httpd):
     assert [name for name in series if re.match(r"\w+(kept|heap|live|growing_routes)", name)] == []
 
 
-def test_prometheus_scrapes_and_answers_the_documented_queries(leaking, daemon, tmp_path):
-    configuration = (fenced("yaml").replace("localhost:80", f"127.0.0.1:{leaking.port}")
+def start_prometheus(daemon, folder, server):
+    """With the documented configuration. Returns ask(query), which gives the rows of the answer."""
+    configuration = (fenced("yaml").replace("localhost:80", f"127.0.0.1:{server.port}")
                      .replace("/usr/share/mod_memtrack", str(paths.SOURCE)))
-    (tmp_path / "prometheus.yml").write_text(
+    (folder / "prometheus.yml").write_text(
         configuration + "global: {scrape_interval: 1s, evaluation_interval: 1s}\n")
     address = f"127.0.0.1:{free_port()}"
-    daemon(["prometheus", f"--config.file={tmp_path}/prometheus.yml",
-            f"--storage.tsdb.path={tmp_path}/data", f"--web.listen-address={address}"],
-           ready=lambda: "ready to receive" in (tmp_path / "daemons.log").read_text())
+    daemon(["prometheus", f"--config.file={folder}/prometheus.yml",
+            f"--storage.tsdb.path={folder}/data", f"--web.listen-address={address}"],
+           ready=lambda: "ready to receive" in (folder / "daemons.log").read_text())
 
     def ask(query):
         url = f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}"
         with urllib.request.urlopen(url) as answer:
-            return {row["metric"].get("route"): float(row["value"][1])
-                    for row in json.load(answer)["data"]["result"]}
-
+            return json.load(answer)["data"]["result"]
     wait_for(lambda: ask("up == 1"), "the first scrape")
+    return ask
+
+
+def test_every_query_of_the_dashboard_has_an_answer(httpd, daemon, tmp_path):
+    server = agents.front(httpd, agents.FASTCGI, {"big.php": "<?php\nstr_repeat('x', 40000000);"})
+    agents.php_fpm(daemon, server)
+    server.load([LEAK], each=1000)
+    server.get("/big.php")
+    server.settle()
+    ask = start_prometheus(daemon, tmp_path, server)
+    server.load([LEAK, "/big.php"], each=3)
+
+    def rows(query):
+        for name, value in {"$instance": ".*", "$__range": "1h", "$__rate_interval": "5m"}.items():
+            query = query.replace(name, value)
+        return wait_for(lambda: ask(query), f"an answer to {query}")
+
+    found = {}
+    for panel in json.loads(RULES.with_name("dashboard.json").read_text())["panels"]:
+        for target in panel["targets"]:
+            found[panel["title"]] = rows(target["expr"])
+            for row in found[panel["title"]]:
+                assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= \
+                    set(row["metric"]), panel["title"]
+    assert found["Growing routes"][0]["value"][1] == "1"
+    assert found["Kept, by route"][0]["metric"]["route"] == "/habit/leak"
+    assert found["Spikes a minute"][0]["metric"]["route"] == "/big.php"
+    assert found["Largest worker"][0]["metric"]["backend"] == "shop"
+    assert rows('memtrack_route_culprit_bytes{kind="peak", location=~".*big.php:2"} > 39e6')
+
+
+def test_prometheus_scrapes_and_answers_the_documented_queries(leaking, daemon, tmp_path):
+    rows = start_prometheus(daemon, tmp_path, leaking)
+
+    def ask(query):
+        return {row["metric"].get("route"): float(row["value"][1]) for row in rows(query)}
+
     leaking.load([LEAK], each=200)
     leaking.get(SPIKE)
     wait_for(lambda: ask(f"memtrack_requests_total == {leaking.sent}"), "a scrape after the load")
@@ -128,18 +164,24 @@ def test_prometheus_scrapes_and_answers_the_documented_queries(leaking, daemon, 
     assert 0 < unexplained[None] < leaking.snapshot()["server"]["anon_bytes"] - 15e6
     assert headroom[None] > 0
     assert any('"quoted"\\' in route for route in kept)
-    alerts = wait_for(lambda: ask("ALERTS"), "the rules to be evaluated")
+    alerts = wait_for(lambda: ask('ALERTS{route!=""}'), "the rules to be evaluated")
     assert list(alerts) == ["/habit/leak"]
 
 
 def test_health_is_small_and_agrees_with_the_snapshot(leaking):
+    def has_culprit():
+        leaking.load([LEAK], each=50)
+        return leaking.status("health").json()["culprit"]
+    culprit = wait_for(has_culprit, "a culprit")
+    assert (culprit["route"], culprit["package"]) == ("GET /habit/leak", "mod_habits.so")
+    leaking.settle()
     answer = leaking.status("health")
     health, server = answer.json(), leaking.snapshot()["server"]
-    assert len(answer.body) < 1000
+    assert len(answer.body) < 1500
     assert (health["verdict"], health["growing_routes"]) == ("growing", 1)
     assert health["live_bytes"] >= health["kept_bytes"] == server["kept_bytes"] > 15e6
-    documented = DOCS.partition("It has `")[2].partition(". With")[0]
-    assert set(health) == set(re.findall(r"(\w+)`", documented))
+    first_cells = re.findall(r"(?m)^\| (`.*?) \|", DOCS.partition("## ?health")[2])
+    assert set(health) == set(re.findall(r"\w+", " ".join(first_cells)))
 
 
 def test_mod_status_links_to_the_page_and_keeps_its_auto(leaking):

@@ -196,6 +196,12 @@ def test_a_baseline_without_a_growth_figure_allows_no_leak(shop, tmp_path):
     assert (doubt["subject"], doubt["reason"]) == ("GET /export", "the baseline has null for it")
 
 
+def test_a_request_that_died_at_its_limit_is_within_no_peak(tmp_path):
+    saved = save_snapshot(tmp_path / "a", route("/a", exhausted=1))
+    assert "1 request died at the memory limit" in \
+        memtrack("check", saved, "--max-peak=1G", expect=1).stdout
+
+
 def test_check_names_the_culprit(tmp_path):
     saved = save_snapshot(tmp_path / "a", growing("/export", 400, culprits=[culprit(MIB)]))
     assert "over the limit; at export.php:41 in the plugin shop" in \

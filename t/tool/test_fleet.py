@@ -199,6 +199,30 @@ def test_culprits_merge_across_a_fleet(redis, tmp_path):
         assert "<b>%09" not in memtrack("routes", flag, *files).stdout
 
 
+def test_backends_and_what_died_at_its_limit_are_shown(redis, tmp_path):
+    backend = {"name": "shop", "kind": "php-fpm", "agent": True, "anon_bytes": 90 * MIB,
+               "deaths": 2, "sizing": {"max_workers": 50, "workers_that_fit": 20},
+               "workers": [{"anon_bytes": 60 * MIB, "running": [{"url": "/secret"}]},
+                           {"anon_bytes": 30 * MIB}]}
+    push(redis, save_snapshot(tmp_path / "web1", route("/a", exhausted=3), backends=[backend]))
+    text = memtrack("routes", "--redis", redis.url).stdout
+    assert "web1 shop php-fpm yes 2 50 20 90.0 MiB 60.0 MiB 2".split() in \
+        map(str.split, text.splitlines())
+    assert "GET /a: 3 requests died at the interpreter's memory limit." in text
+    assert "secret" not in memtrack("routes", "--json", "--redis", redis.url).stdout
+
+
+def test_a_killed_run_is_told_and_its_urls_stay_out_of_redis(redis, tmp_path):
+    run = {"ended": "killed", "until": 1772384645, "anon_bytes": 900 * MIB,
+           "running": [{"method": "GET", "url": "/secret", "bytes": 800 * MIB}]}
+    saved = save_snapshot(tmp_path / "web1", previous_runs=[run])
+    assert "killed before this run, at or after 2026-03-01 17:04:05 UTC, when it held 900 MiB. " \
+        "GET /secret was running, at 800 MiB." in memtrack("routes", saved).stdout
+    push(redis, saved)
+    told, = answer("routes", "--redis", redis.url)["hosts"][0]["previous_runs"]
+    assert (told["ended"], told["running"]) == ("killed", [])
+
+
 def test_a_silent_host_turns_stale_and_then_expires(redis, web1, web2):
     push(redis, web1, "--interval=1s", "--expire=5s")
     push(redis, web2)

@@ -76,6 +76,16 @@ def test_there_are_three_answers_over_children_that_come_and_go(saved):
     assert verdict(60, fixed=60) == verdict(0, fixed=60) == ("ok", True)
 
 
+def test_a_backends_worker_is_not_the_child_of_the_same_pid(saved):
+    header = HEADER.replace("\n", ",backend,exhausted\n")
+    lines = [log_line(0, "/a").replace("\n", ",,0\n"),
+             log_line(1, "/b", spike=1).replace("\n", ",shop,1\n")]
+    found = answer("logs", saved(header + "".join(lines)))
+    assert {(child["pid"], child["backend"]) for child in found["logs"]["children"]} == {
+        (100, None), (100, "shop")}
+    assert (found.route("/b")["backend"], found.route("/b")["exhausted"]) == ("shop", 1)
+
+
 def test_the_text_has_both_tables(saved):
     text = memtrack("logs", "--limit=1", saved(LOG)).stdout
     assert text.startswith("2,400 requests, from 2026-02-28 23:59:50 to 2026-03-01 00:00:13 UTC\n")

@@ -1,6 +1,5 @@
 /* memtrack logs: the table of routes, and each child's growth, from gcstat logs. */
 #include <limits.h>
-#include <time.h>
 
 #include <apr_strings.h>
 
@@ -47,20 +46,11 @@ static void add_to_summary(void *summary, const mt_record *record)
     mt_log_summary_add(summary, record);
 }
 
-static const char *human_time(apr_pool_t *pool, int64_t seconds)
-{
-    char text[sizeof "2026-03-01 17:04:05"];
-    struct tm parts;
-    bool fits =
-        gmtime_r(&(time_t){seconds}, &parts) && strftime(text, sizeof text, "%F %T", &parts);
-    return fits ? apr_pstrdup(pool, text) : "";
-}
-
 static json_t *child_as_json(const mt_logged_child *child)
 {
-    json_t *object =
-        json_pack("{s:s, s:b, s:s?}", "verdict", mt_verdict_names[child->verdict], "judged",
-                  child->judged, "top_route_id", child->top_route ? child->top_route->id : NULL);
+    json_t *object = json_pack("{s:s?, s:s, s:b, s:s?}", "backend", child->backend, "verdict",
+                               mt_verdict_names[child->verdict], "judged", child->judged,
+                               "top_route_id", child->top_route ? child->top_route->id : NULL);
 #define SET(member) json_object_set_new(object, #member, mt_json_from_number(child->member))
     SET(pid);
     SET(first_time);
@@ -105,7 +95,7 @@ static void write_leaks(const mt_listing *listing, const mt_log_totals *result)
     mt_grid *table = mt_listing_table(
         listing, (const char *[]){"<Since (UTC)", "Per request", "Per hour", "<Route", NULL});
     MT_EACH (const mt_logged_leak, leak, result->leaks) {
-        mt_listing_row(table, human_time(pool, leak->since),
+        mt_listing_row(table, mt_human_time(pool, leak->since),
                        mt_human(pool, MT_SIGNED_BYTES, leak->route->growth_bytes_per_request),
                        mt_human(pool, MT_SIGNED_BYTES, leak->route->growth_bytes_per_hour),
                        mt_route_title(pool, leak->route), NULL);
@@ -121,13 +111,14 @@ static void write_children(const mt_listing *listing, const mt_log_totals *resul
     apr_pool_t *pool = listing->pool;
     int64_t shown =
         mt_min(result->children->nelts, listing->view.limit ? listing->view.limit : USUAL_ROWS);
-    mt_grid *table =
-        mt_listing_table(listing, (const char *[]){"Pid", "<Verdict", "Requests", "First size",
-                                                   "Last size", "Largest", "Growth", "Per request",
-                                                   "<Last line (UTC)", "<Keeps most", NULL});
+    mt_grid *table = mt_listing_table(
+        listing,
+        (const char *[]){"Pid", "<Of", "<Verdict", "Requests", "First size", "Last size", "Largest",
+                         "Growth", "Per request", "<Last line (UTC)", "<Keeps most", NULL});
     for (int i = 0; i < shown; i++) {
         const mt_logged_child *child = mt_list_item(result->children, i);
         mt_listing_row(table, apr_psprintf(pool, "%" APR_INT64_T_FMT, child->pid),
+                       child->backend ? child->backend : "httpd",
                        child->judged ? mt_verdict_names[child->verdict] : "too early",
                        mt_human_count(pool, child->requests),
                        mt_human_bytes(pool, child->anon_first_bytes),
@@ -135,10 +126,10 @@ static void write_children(const mt_listing *listing, const mt_log_totals *resul
                        mt_human_bytes(pool, child->anon_max_bytes),
                        mt_human(pool, MT_SIGNED_BYTES, child->growth_bytes),
                        mt_human(pool, MT_SIGNED_BYTES, child->growth_bytes_per_request),
-                       human_time(pool, child->last_time),
+                       mt_human_time(pool, child->last_time),
                        child->top_route ? mt_route_title(pool, child->top_route) : "", NULL);
     }
-    mt_listing_heading(listing, "Children, by growth of their anonymous resident size");
+    mt_listing_heading(listing, "Workers, by growth of their anonymous resident size");
     mt_listing_write(listing, table);
     if (shown < result->child_count) {
         mt_listing_say(listing, "%s more grew less.",
@@ -167,8 +158,8 @@ int mt_logs_command(apr_pool_t *pool, int argc, char **argv)
     mt_listing_begin(&listing,
                      apr_psprintf(pool, "%s, from %s to %s UTC",
                                   mt_human_some(pool, result.requests, "request", "requests"),
-                                  human_time(pool, result.first_time),
-                                  human_time(pool, result.last_time)));
+                                  mt_human_time(pool, result.first_time),
+                                  mt_human_time(pool, result.last_time)));
     if (listing.format == MT_LISTING_JSON) {
         write_json(&listing, &result, gaps);
     }

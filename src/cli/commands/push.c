@@ -88,6 +88,9 @@ static const char *push(apr_pool_t *pool, const settings *self, const mt_redis *
     }
     /* The fleet's table has no use for these, and they hold URLs. */
     snapshot.children = snapshot.deaths = NULL;
+    MT_EACH (mt_run, run, snapshot.previous_runs) {
+        run->routes = run->running = run->deaths = NULL;
+    }
     MT_EACH (mt_backend, backend, snapshot.backends) {
         MT_EACH (mt_child, worker, backend->workers) {
             worker->running = NULL;

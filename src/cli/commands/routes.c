@@ -6,25 +6,16 @@
 #include <apr_hash.h>
 #include <apr_strings.h>
 
-#include "cli/input/fleet.h"
+#include "cli/hosts.h"
 #include "cli/merged.h"
 #include "cli/terminal/listing.h"
 #include "cli/commands/list.h"
 #include "html/parts.h"
 #include "format/json.h"
 #include "model/route.h"
-#include "model/human.h"
 
 enum { HOST = MT_FIRST_LONG_OPTION, PER_HOST, ANY_VHOST, STALE_AFTER, WINDOW };
 enum { USUAL_ROWS = 30, USUAL_ROWS_IN_HTML = 200, USUAL_ROWS_PER_HOST = 10 };
-
-/* What is kept of a host, once its routes are merged. */
-typedef struct {
-    mt_host about;
-    mt_snapshot outline; /* its server, and in `routes` those of its own table */
-    int more_routes, route_count;
-    const char *top_route;
-} host;
 
 typedef struct {
     mt_listing listing;
@@ -130,46 +121,32 @@ static void take_host(void *context, const mt_host *about, const mt_snapshot *sn
     mt_rows rows =
         mt_listing_choose(&self->listing, scratch, shows_each_host(self) ? snapshot->routes : NULL,
                           USUAL_ROWS_PER_HOST);
-    host *kept = apr_array_push(self->hosts);
-    *kept = (host){.about = *about,
-                   .outline = {.server = snapshot->server, .routes = rows.shown},
-                   .more_routes = rows.more,
-                   .route_count = mt_length(snapshot->routes),
-                   .top_route = top_route(self->listing.pool, snapshot->routes)};
-    mt_merged_keep(self->merged, &mt_snapshot_schema, &kept->outline);
+    mt_host_outline *kept = apr_array_push(self->hosts);
+    *kept = (mt_host_outline){.about = *about,
+                              .snapshot = mt_outline_of(snapshot, rows.shown),
+                              .more_routes = rows.more,
+                              .route_count = mt_length(snapshot->routes),
+                              .top_route = top_route(self->listing.pool, snapshot->routes)};
+    mt_merged_keep(self->merged, &mt_snapshot_schema, &kept->snapshot);
 }
 
 static int compare_hosts(const void *one, const void *other)
 {
-    return strverscmp(((const host *)one)->about.name, ((const host *)other)->about.name);
+    return strverscmp(((const mt_host_outline *)one)->about.name,
+                      ((const mt_host_outline *)other)->about.name);
 }
 
-static const char *state_of(const mt_host *about)
+static void write_own_table(const mt_listing *listing, const mt_host_outline *one)
 {
-    return about->problem ? "failed" : about->is_stale ? "stale" : "fresh";
-}
-
-static json_t *host_as_json(apr_pool_t *pool, const host *one)
-{
-    const mt_host *about = &one->about;
-    const mt_field *server = mt_field_named(&mt_snapshot_schema, "server");
-    const char *problem = about->problem ? mt_printable(pool, about->problem) : NULL;
-    return json_pack("{s:s, s:s, s:s?, s:o, s:o}", "name", about->name, "state", state_of(about),
-                     "error", problem, "age_seconds", mt_json_from_number(about->age_seconds),
-                     "server", problem ? json_null() : mt_json_from_field(server, &one->outline));
-}
-
-static void write_own_table(const mt_listing *listing, const host *one)
-{
-    mt_listing_rows(listing, (mt_rows){one->outline.routes, one->more_routes});
+    mt_listing_rows(listing, (mt_rows){one->snapshot.routes, one->more_routes});
 }
 
 static void write_json(const settings *self, const mt_list *routes)
 {
     const mt_listing *listing = &self->listing;
     json_t *hosts = json_array();
-    MT_EACH (const host, each, self->hosts) {
-        json_array_append_new(hosts, host_as_json(listing->pool, each));
+    MT_EACH (const mt_host_outline, each, self->hosts) {
+        json_array_append_new(hosts, mt_host_as_json(listing->pool, each));
     }
     mt_listing_member(listing, "hosts", hosts);
     mt_listing_member(listing, "routes", NULL);
@@ -177,7 +154,7 @@ static void write_json(const settings *self, const mt_list *routes)
     if (self->per_host) {
         const char *before = "{";
         mt_listing_member(listing, "routes_by_host", NULL);
-        MT_EACH (const host, each, self->hosts) {
+        MT_EACH (const mt_host_outline, each, self->hosts) {
             mt_puts(&listing->out, before);
             mt_json_put(&listing->out, json_string(each->about.name));
             mt_puts(&listing->out, ":");
@@ -188,39 +165,11 @@ static void write_json(const settings *self, const mt_list *routes)
     }
 }
 
-static void write_hosts(const mt_listing *listing, const mt_list *hosts)
-{
-    apr_pool_t *pool = listing->pool;
-    mt_grid *table = mt_listing_table(listing, (const char *[]){"<Host", "<State", "Age", "Window",
-                                                                "<Verdict", "Requests", "Kept",
-                                                                "Deaths", "<Top route", NULL});
-    MT_EACH (const host, each, hosts) {
-        const mt_server *server = &each->outline.server;
-        mt_listing_row(table, each->about.name,
-                       each->about.is_stale  ? "STALE"
-                       : each->about.problem ? "FAILED"
-                                             : "fresh",
-                       mt_human_seconds(pool, each->about.age_seconds),
-                       mt_human_seconds(pool, server->window_seconds),
-                       server->requests == MT_ABSENT ? "" : mt_verdict_names[server->verdict],
-                       mt_human_count(pool, server->requests),
-                       mt_human_bytes(pool, server->kept_bytes),
-                       mt_human_count(pool, server->deaths), each->top_route, NULL);
-    }
-    mt_listing_heading(listing, "Hosts");
-    mt_listing_write(listing, table);
-    MT_EACH (const host, each, hosts) {
-        if (each->about.problem && listing->format != MT_LISTING_TEXT) {
-            mt_listing_say(listing, "%s", each->about.problem);
-        }
-    }
-}
-
 /* Debian's default site takes each machine's own name, and then no row merges. */
 static bool is_nothing_merged(const mt_list *hosts, const mt_list *routes)
 {
     int64_t rows = 0, hosts_with_rows = 0;
-    MT_EACH (const host, each, hosts) {
+    MT_EACH (const mt_host_outline, each, hosts) {
         rows += each->route_count;
         hosts_with_rows += each->route_count > 0;
     }
@@ -231,14 +180,18 @@ static void write_document(const settings *self, const mt_list *routes)
 {
     const mt_listing *listing = &self->listing;
     bool is_html = listing->format == MT_LISTING_HTML;
+    const mt_host_outline *first = mt_list_item(self->hosts, 0);
+    if (self->hosts->nelts == 1 && first->snapshot.server.summary) {
+        mt_listing_say(listing, "%s", first->snapshot.server.summary);
+    }
     mt_listing_heading(listing, "Routes");
     mt_listing_routes(listing, routes, is_html ? USUAL_ROWS_IN_HTML : USUAL_ROWS);
     if (!self->any_vhost && is_nothing_merged(self->hosts, routes)) {
         mt_listing_say(listing, "If these hosts serve one site under different names, --any-vhost "
                                 "merges their routes.");
     }
-    write_hosts(listing, self->hosts);
-    MT_EACH (const host, each, self->hosts) {
+    mt_write_hosts(listing, self->hosts);
+    MT_EACH (const mt_host_outline, each, self->hosts) {
         if (shows_each_host(self) && !each->about.problem) {
             mt_listing_heading(listing, apr_pstrcat(listing->pool, each->about.name,
                                                     each->about.is_stale ? " (stale)" : "", NULL));
@@ -250,29 +203,12 @@ static void write_document(const settings *self, const mt_list *routes)
     }
 }
 
-/* Names each host that failed, and exits if all did. */
-static const char *title_of(apr_pool_t *pool, const mt_list *hosts)
-{
-    int stale = 0, failed = 0;
-    MT_EACH (const host, each, hosts) {
-        stale += each->about.is_stale;
-        failed += each->about.problem != NULL;
-        if (each->about.problem) {
-            (failed == hosts->nelts ? mt_fail : mt_warn)("%s", each->about.problem);
-        }
-    }
-    return apr_pstrcat(pool, mt_human_some(pool, hosts->nelts - failed, "host", "hosts"), " merged",
-                       stale ? apr_psprintf(pool, ", %d of them stale", stale) : "",
-                       failed ? apr_psprintf(pool, "; %d more could not be read", failed) : "",
-                       NULL);
-}
-
 int mt_routes_command(apr_pool_t *pool, int argc, char **argv)
 {
     settings self = {
         .listing.pool = pool,
         .fleet = {.pool = pool, .options = &self.source, .take = take_host, .context = &self},
-        .hosts = apr_array_make(pool, 1, sizeof(host)),
+        .hosts = apr_array_make(pool, 1, sizeof(mt_host_outline)),
         .runs = apr_hash_make(pool)};
     apr_array_header_t *sources = mt_parse_arguments(pool, &argp, argc, argv, &self, 0, INT_MAX);
     if (!sources->nelts && !self.redis.url) {
@@ -289,9 +225,9 @@ int mt_routes_command(apr_pool_t *pool, int argc, char **argv)
         mt_fail(self.fleet.only ? "no host matches --host"
                                 : "no host has pushed to this fleet, or all have expired");
     }
-    qsort(self.hosts->elts, (size_t)self.hosts->nelts, sizeof(host), compare_hosts);
+    qsort(self.hosts->elts, (size_t)self.hosts->nelts, sizeof(mt_host_outline), compare_hosts);
     const mt_list *routes = mt_merged_routes(self.merged);
-    mt_listing_begin(&self.listing, title_of(pool, self.hosts));
+    mt_listing_begin(&self.listing, mt_fleet_title(pool, self.hosts));
     (self.listing.format == MT_LISTING_JSON ? write_json : write_document)(&self, routes);
     mt_listing_end(&self.listing);
     return MT_EXIT_OK;

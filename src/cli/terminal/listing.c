@@ -192,8 +192,8 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
                                                    : MT_COUNT;
     mt_grid *table = mt_listing_table(
         listing, (const char *[]){"<Verdict", "Requests", "Kept", "Per request", "Peak mean",
-                                  "Peak max", is_chosen ? sort : "RSS change", "<Virtual host",
-                                  "<Handler", "<Route", NULL});
+                                  "Peak max", is_chosen ? sort : "RSS change", "<Route",
+                                  "<Virtual host", "<Handler", NULL});
     MT_EACH (const mt_route, row, rows) {
         mt_listing_row(
             table, mt_verdict_word(row), mt_human_count(pool, row->requests),
@@ -201,8 +201,8 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
             mt_human(pool, MT_SIGNED_BYTES, row->growth_bytes_per_request),
             mt_human_bytes(pool, mt_max(row->mean[MT_PEAK_BYTES], row->mean[MT_APP_PEAK_BYTES])),
             mt_human_bytes(pool, mt_route_peak(row)),
-            mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), row->vhost, row->handler,
-            mt_route_title(pool, row), NULL);
+            mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), mt_route_title(pool, row),
+            row->vhost, row->handler, NULL);
     }
     mt_listing_write(listing, table);
 }
@@ -226,6 +226,31 @@ static void write_culprits(const mt_listing *listing, const mt_list *rows)
     if (count) {
         mt_listing_heading(listing, "Culprits");
         mt_listing_write(listing, table);
+    }
+}
+
+/* What the table has no column for, because few routes have it. */
+static void write_remarks(const mt_listing *listing, const mt_list *rows)
+{
+    apr_pool_t *pool = listing->pool;
+    MT_EACH (const mt_route, row, rows) {
+        const char *title = mt_route_title(pool, row);
+        if (row->exhausted > 0) {
+            mt_listing_say(listing, "%s: %s at the interpreter's memory limit.", title,
+                           mt_human_some(pool, row->exhausted, "request died", "requests died"));
+        }
+        if (row->verdict == MT_SPIKE && row->max[MT_SUBPROCESS_PEAK_BYTES] == mt_route_peak(row)) {
+            mt_listing_say(listing, "%s: the peak is that of a program that it runs.", title);
+        }
+        if (row->troubled_since > 0) {
+            mt_listing_say(listing, "%s has %s since %s UTC.", title,
+                           row->verdict == MT_SPIKE ? "spiked" : "grown",
+                           mt_human_time(pool, row->troubled_since));
+        }
+        if (row->since_reload) {
+            mt_listing_say(listing, "%s was growing before the last reload. Since then: %s.", title,
+                           row->since_reload);
+        }
     }
 }
 
@@ -258,6 +283,7 @@ void mt_listing_rows(const mt_listing *listing, mt_rows rows)
                        mt_human_count(listing->pool, rows.more));
     }
     if (listing->format != MT_LISTING_HTML) {
+        write_remarks(listing, rows.shown);
         write_culprits(listing, rows.shown);
     }
 }
