@@ -29,7 +29,7 @@ int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int dept
         packages[i] = mt_package_of(&places[i], own_paths, pool);
         packages[i].rank = mt_frame_is_helper(&frames[i]) ? MT_PLATFORM_CODE : packages[i].rank;
     }
-    int blamed = mt_blame_among(places, packages, depth);
+    int blamed = mt_blame(places, packages, depth);
     for (int i = 0; i < depth; i++) {
         mt_call call = {location_of(&frames[i], pool), frames[i].function, packages[i].name};
         *(mt_call *)mt_list_add(pool, &culprit->stack, &mt_call_schema) = call;

@@ -6,7 +6,8 @@
 #include "model/snapshot.h"
 
 /* Fills in all but the kind and the figures, from frames that are innermost first. Returns the
- * index of the frame that is blamed, or -1 if there is none. `own_paths` is as for mt_blame. */
+ * index of the frame that is blamed, or -1 if there is none. `own_paths` is as for mt_package_of.
+ */
 int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
                            const apr_array_header_t *own_paths, apr_pool_t *pool);
 

@@ -208,12 +208,17 @@ mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *o
     return package;
 }
 
+static bool is_module(const mt_code_place *place)
+{
+    return place->binary && fits("mod_*.so*", apr_filepath_name_get(place->binary));
+}
+
 static bool is_script_named(const mt_code_place *place, const char *name)
 {
     return !place->binary && place->source && !strcmp(apr_filepath_name_get(place->source), name);
 }
 
-int mt_blame_among(const mt_code_place *places, mt_package *packages, int depth)
+int mt_blame(const mt_code_place *places, mt_package *packages, int depth)
 {
     int blamed = depth > 0 ? 0 : -1;
     for (int i = 1; i < depth; i++) {
@@ -222,16 +227,12 @@ int mt_blame_among(const mt_code_place *places, mt_package *packages, int depth)
             is_script_named(&places[i], "index.php")) {
             packages[i] = packages[i - 1];
         }
+        /* A module further out only passed the request on, as mod_rewrite does. */
+        if (is_module(&places[i]) && packages[i].rank == MT_OWN_CODE &&
+            packages[blamed].rank >= MT_FRAMEWORK_CODE) {
+            break;
+        }
         blamed = packages[i].rank > packages[blamed].rank ? i : blamed;
     }
     return blamed;
-}
-
-int mt_blame(const mt_code_place *places, mt_package *packages, int depth,
-             const apr_array_header_t *own_paths, apr_pool_t *pool)
-{
-    for (int i = 0; i < depth; i++) {
-        packages[i] = mt_package_of(&places[i], own_paths, pool);
-    }
-    return mt_blame_among(places, packages, depth);
 }

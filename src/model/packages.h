@@ -32,12 +32,9 @@ typedef struct {
 mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *own_paths,
                          apr_pool_t *pool);
 
-/* Fills `packages` for a stack of `depth` frames, innermost first, and returns the frame to blame:
- * the innermost of the highest rank. -1 for an empty stack. */
-int mt_blame(const mt_code_place *places, mt_package *packages, int depth,
-             const apr_array_header_t *own_paths, apr_pool_t *pool);
-
-/* The same, for a caller that already has each frame's mt_package_of in `packages`. */
-int mt_blame_among(const mt_code_place *places, mt_package *packages, int depth);
+/* The frame to blame in a stack of `depth` frames, innermost first, each with its mt_package_of:
+ * the innermost of the highest rank. -1 for an empty stack. It may correct a package by its
+ * neighbours. */
+int mt_blame(const mt_code_place *places, mt_package *packages, int depth);
 
 #endif

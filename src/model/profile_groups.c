@@ -50,7 +50,7 @@ static const mt_frame *blamed_frame(const mt_site *site, bool needs_binary)
             packages[count++] = site->frames[i]->package;
         }
     }
-    return count ? frames[mt_blame_among(places, packages, count)] : innermost_answerable(site);
+    return count ? frames[mt_blame(places, packages, count)] : innermost_answerable(site);
 }
 
 const mt_frame *mt_site_culprit(const mt_site *site)

@@ -199,4 +199,4 @@ def test_a_files_name_stays_text(httpd):
     assert lines_of(route) == ['x"<b>&%09%C3%A9.php:1']
     for query in "", f"route={route['id']}":
         page = server.status(query).text
-        assert "<b>&" in html.unescape(page) and "<b>&" not in page
+        assert 'x"<b>' in html.unescape(page) and 'x"<b>' not in page

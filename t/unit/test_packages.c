@@ -62,7 +62,10 @@ static int blamed(apr_pool_t *pool, const mt_code_place *places, int depth, cons
     mt_package packages[8];
     apr_array_header_t *own = apr_array_make(pool, 1, sizeof own_path);
     APR_ARRAY_PUSH(own, const char *) = own_path;
-    return mt_blame(places, packages, depth, own_path ? own : NULL, pool);
+    for (int i = 0; i < depth; i++) {
+        packages[i] = mt_package_of(&places[i], own_path ? own : NULL, pool);
+    }
+    return mt_blame(places, packages, depth);
 }
 
 static void the_innermost_own_frame_is_blamed_unless_the_operator_says_otherwise(void **state)
@@ -88,12 +91,23 @@ static void the_front_page_of_wordpress_is_not_the_users(void **state)
     assert_int_equal(blamed(*state, stack, 3, NULL), 0);
 }
 
+static void a_module_that_only_passed_the_request_on_is_not_blamed(void **state)
+{
+    const mt_code_place stack[] = {{"/usr/lib/libpython3.11.so", NULL},
+                                   {"/opt/mod_wsgi.so", NULL},
+                                   {"/usr/sbin/apache2", NULL},
+                                   {"/opt/mod_rewrite.so", NULL}};
+    assert_int_equal(blamed(*state, stack, 4, NULL), 1);
+    assert_int_equal(blamed(*state, stack + 2, 2, NULL), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         MT_POOL_TEST(scripts_are_known_by_their_folders),
         MT_POOL_TEST(binaries_are_known_by_their_names_and_folders),
         MT_POOL_TEST(the_innermost_own_frame_is_blamed_unless_the_operator_says_otherwise),
+        MT_POOL_TEST(a_module_that_only_passed_the_request_on_is_not_blamed),
         MT_POOL_TEST(the_front_page_of_wordpress_is_not_the_users)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "httpd/messages.h"
 #include "httpd/server.h"
+#include "httpd/settings.h"
 #include "model/profile_lines.h"
 
 enum { PATIENCE_MILLIS = 5000, PAUSE_MILLIS = 20 };
@@ -39,8 +40,11 @@ static apr_array_header_t *await_answer(void *context, const mt_frame *frame)
     return frames;
 }
 
-mt_profile *mt_status_with_lines(const mt_profile *profile)
+mt_profile *mt_status_with_lines(mt_profile *profile)
 {
+    MT_EACH (const char *const, path, mt_global.own_paths) {
+        mt_profile_add_own_path(profile, *path);
+    }
     ask_for_all(profile);
     return mt_profile_with_lines(profile, await_answer, &(asking){profile->pool, 0});
 }

@@ -5,6 +5,6 @@
 #include "model/profile.h"
 
 /* A copy with the collector's answers. It waits a few seconds for those that are still to come. */
-mt_profile *mt_status_with_lines(const mt_profile *profile);
+mt_profile *mt_status_with_lines(mt_profile *profile);
 
 #endif
