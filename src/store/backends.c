@@ -115,6 +115,13 @@ void mt_workers_refresh(mt_backends *all)
     }
 }
 
+void mt_backends_reset(mt_backends *all)
+{
+    for (int i = 0; i < MT_BACKENDS; i++) {
+        MT_STORE(all->places[i].most_anon_bytes, 0);
+    }
+}
+
 void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, mt_child *child,
                     apr_pool_t *pool)
 {

@@ -88,6 +88,9 @@ void mt_worker_remove(mt_backends *all, mt_worker *worker);
 /* Asks the kernel for the sizes of the workers that it shows. Any process may. */
 void mt_workers_refresh(mt_backends *all);
 
+/* Forgets the sizes of the workers that have gone. */
+void mt_backends_reset(mt_backends *all);
+
 /* Fills a cleared mt_child. */
 void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, mt_child *child,
                     apr_pool_t *pool);

@@ -95,6 +95,7 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now)
     mt_largest_reset(&header->largest);
     mt_gauge_names_empty(&header->route_gauge_names);
     mt_names_empty(&segment->table.names);
+    mt_backends_reset(segment->backends);
     mt_profile_table_reset(segment->profile);
 }
 

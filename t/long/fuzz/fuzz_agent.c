@@ -27,7 +27,11 @@ static size_t make_plausible(mt_wire_message *message, size_t size, mt_ticket_id
         return offsetof(mt_wire_message, running) + sizeof message->running;
     case MT_WIRE_RECORD:
         message->record.ticket = ticket;
-        return mt_wire_record_size(message->record.share_count % (MT_WIRE_SHARES + 1));
+        message->record.row.row %= MT_WIRE_ROWS + 1;
+        for (int i = 0; i < MT_WIRE_SHARES; i++) {
+            message->record.shares[i].place %= MT_ROUTE_SHARES + 1;
+        }
+        return mt_wire_record_size(message->record.share_count %= MT_WIRE_SHARES + 1);
     default:
         return size;
     }
