@@ -230,11 +230,17 @@ static void tick(const mt_collector *collector)
     }
 }
 
-/* Also at a reload, which may drop the module or begin a new run. Otherwise the next collector
- * takes it back at once. */
+/* A reload may drop the module or begin a new run; if not, the next collector takes this back at
+ * once. The mark comes first because it is quick, and the parent waits only so long. */
 static void finish(const mt_collector *collector, bool is_last)
 {
-    save(collector, MT_STOPPED, true);
+    if (is_loaded) {
+        report(collector, mt_state_mark_stopped(mt_state, folder, apr_time_sec(collector->now),
+                                                collector->scratch));
+    }
+    if (is_last) {
+        save(collector, MT_STOPPED, true);
+    }
 }
 
 const mt_duty mt_state_duty = {

@@ -28,8 +28,13 @@ static int open_regular(int folder, const char *name, int flags)
                : close_and_fail(descriptor, EINVAL);
 }
 
-apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *pool,
-                           mt_list **runs, const char **problem)
+static bool is_present_run(const mt_state_place *place, const mt_run *run)
+{
+    return run->pid == place->pid && run->since == place->since;
+}
+
+static apr_status_t read_runs(const mt_state_place *place, int folder, apr_pool_t *pool,
+                              mt_list **runs, const char **problem)
 {
     *runs = NULL;
     *problem = NULL;
@@ -42,11 +47,18 @@ apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *
     ssize_t length = pread(file, bytes, size, 0);
     apr_status_t status = length < 0 ? errno : APR_SUCCESS;
     close(file);
-    mt_list *all = NULL;
-    *problem = status ? NULL : mt_state_read(pool, bytes, (size_t)length, &all);
+    *problem = status ? NULL : mt_state_read(pool, bytes, (size_t)length, runs);
+    return status;
+}
+
+apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *pool,
+                           mt_list **runs, const char **problem)
+{
+    mt_list *all;
+    apr_status_t status = read_runs(place, folder, pool, &all, problem);
     *runs = apr_array_make(pool, mt_length(all), sizeof(mt_run));
     MT_EACH (const mt_run, run, all) {
-        if (run->pid != place->pid || run->since != place->since) {
+        if (!is_present_run(place, run)) {
             APR_ARRAY_PUSH(*runs, mt_run) = *run;
         }
     }
@@ -72,6 +84,23 @@ apr_status_t mt_state_save(const mt_state_place *place, int folder, const mt_lis
     }
     if (status) {
         unlinkat(folder, draft, 0);
+    }
+    return status;
+}
+
+apr_status_t mt_state_mark_stopped(const mt_state_place *place, int folder, int64_t time,
+                                   apr_pool_t *pool)
+{
+    mt_list *runs;
+    const char *problem;
+    apr_status_t status = read_runs(place, folder, pool, &runs, &problem);
+    MT_EACH (mt_run, run, runs) {
+        if (is_present_run(place, run)) {
+            run->ended = MT_STOPPED;
+            run->until = time;
+            run->running = NULL;
+            return mt_state_save(place, folder, runs, pool);
+        }
     }
     return status;
 }

@@ -22,6 +22,10 @@ apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *
 apr_status_t mt_state_save(const mt_state_place *place, int folder, const mt_list *runs,
                            apr_pool_t *pool);
 
+/* Ends the present run at `time`, with the story that was last saved. */
+apr_status_t mt_state_mark_stopped(const mt_state_place *place, int folder, int64_t time,
+                                   apr_pool_t *pool);
+
 /* A descriptor, or -1 and errno. The writer's locks both files against any other server, which
  * gets EBUSY, as do that server's readers. */
 int mt_state_open_hours(const mt_state_place *place, int folder, bool writes);

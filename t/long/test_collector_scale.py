@@ -1,6 +1,7 @@
 """The collector at ten times the usual children and routes, and at more than it can take."""
 
 import os
+import re
 import signal
 import time
 
@@ -21,6 +22,14 @@ def cpu_seconds(pid):
         return int(file.read().split()[0]) / 1e9
 
 
+def peak_anon_bytes(pid):
+    """Its peak resident size, less the pages of files and of the segment that it has now."""
+    with open(f"/proc/{pid}/status") as file:
+        found = re.findall(r"(\w+):\s+(\d+) kB", file.read())
+    sizes = {name: int(size) * 1024 for name, size in found}
+    return sizes["VmHWM"] - sizes["RssShmem"] - sizes["RssFile"]
+
+
 def test_it_stays_small_and_flat_with_many_children_and_routes(httpd, pytestconfig):
     children, routes = pytestconfig.option.children, pytestconfig.option.routes
     server = httpd("prefork", f"{READABLE_CHILDREN}\nMemTrackMaxRoutes {routes}\n"
@@ -38,10 +47,10 @@ def test_it_stays_small_and_flat_with_many_children_and_routes(httpd, pytestconf
     wait_for(lambda: hours.stat().st_size > 0.4 * MB, "a minute's summary", seconds=120)
     sizes.append(private_bytes(collector))
     now = server.snapshot("limit=1")["server"]
-    most = int(open(f"/proc/{collector}/status").read().partition("VmHWM:")[2].split()[0]) * 1024
+    most = peak_anon_bytes(collector)
     micros = (cpu_seconds(collector) - before) / server.sent * 1e6
     print(f"{children} children, {now['routes']:,} routes, {server.sent:,} requests at "
-          f"{micros:.1f} us each; private bytes {sizes}; at most {most:,} resident")
+          f"{micros:.1f} us each; private bytes {sizes}; at most {most:,} for a moment")
     assert server.collector() == collector and now["routes"] >= 0.99 * routes
     assert max(sizes) < 30 * MB and min(sizes[-3:]) - min(sizes[:3]) < 2 * MB
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import paths
-from support.process import output
+from support.process import output, wait_for
 from support.tool import memtrack
 
 TARGETS = sorted(path.stem.removeprefix("fuzz_")
@@ -58,8 +58,9 @@ def seeds(shared_httpd):
     server.settle()
     profile = server.status("pprof").body
     memtrack("check", server.url(), "--save", server.root / "baseline")
-    server.graceful()  # which saves the hours
+    server.graceful()  # the next collector saves the hours
     state = server.root / "logs/memtrack/state.json"
+    wait_for(lambda: state.with_suffix(".json.hours").stat().st_size > 400_000, "the hours")
     own = {name: Path("/proc/self", name).read_bytes()[:3000]
            for name in ("statm", "smaps_rollup", "cgroup", "smaps")}
     return {

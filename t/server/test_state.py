@@ -133,7 +133,10 @@ def test_a_routes_hours_add_up_through_reloads_and_restarts(httpd):
         interruption()
     [route] = server.snapshot(requests=3)["routes"]
     assert route["hours"] == []
-    [route] = server.snapshot(f"route={route['id']}", requests=3)["routes"]
+    [route] = server.snapshot_when(
+        lambda now: sum(hour["requests"] for hour in now["routes"][0]["hours"]) >= 9,
+        "the next collector to add them", f"route={route['id']}")["routes"]
+    route["troubled_since"] = server.snapshot(requests=3)["routes"][0]["troubled_since"]
     hours = route["hours"]
     assert sum(hour["requests"] for hour in hours) == sum(hour["spikes"] for hour in hours) == 9
     assert all(30 * MB <= hour["peak_bytes_mean"] < 31 * MB for hour in hours if hour["requests"])

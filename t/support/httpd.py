@@ -138,9 +138,8 @@ class Httpd:
         return [pid for pid, name in self._offspring().items() if name == COLLECTOR]
 
     def collector(self):
-        """Its pid, once there is one."""
-        [pid] = wait_for(self.collectors, "a collector")
-        return pid
+        """Its pid, once there is exactly one."""
+        return wait_for(lambda: len(pids := self.collectors()) == 1 and pids[0], "one collector")
 
     def kill(self, child):
         """Returns once the parent has reaped it.
