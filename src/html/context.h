@@ -29,7 +29,7 @@ typedef struct {
     bool was_reset;        /* the server's `since` is a reset's time, and not the start's */
 
     /* The route's on its page, else the server's. NULL leaves profiling out. */
-    const mt_profile *profile;
+    const mt_profile *profile, *cpu_profile;
     mt_demand demand;
     const char *url; /* the status page's own, for the commands that it offers */
 } mt_page;

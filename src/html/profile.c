@@ -12,7 +12,8 @@ static bool has_samples(const mt_profile *profile)
 
 bool mt_html_has_profile(const mt_page *page)
 {
-    return page->profile && (page->route || page->is_admin || has_samples(page->profile));
+    return page->profile && (page->route || page->is_admin || has_samples(page->profile) ||
+                             has_samples(page->cpu_profile));
 }
 
 static void write_demanded_routes(const mt_output *out, const mt_page *page)
@@ -56,7 +57,8 @@ static void write_starter(const mt_output *out, const mt_page *page)
     }
     mt_html(out,
             "<label>Sample %s for <input type=number name=seconds value=60 min=1 max=86400 "
-            "required> seconds:</label> <button>Profile memory</button></form>\n",
+            "required> seconds:</label> <button name=kind value=memory>Profile memory</button> "
+            "<button name=kind value=cpu>Profile CPU time</button></form>\n",
             page->route ? "this route" : "all routes");
 }
 
@@ -71,19 +73,32 @@ static const char *why_empty(const mt_page *page)
                             "starts a profile, or MemTrackProfile On to sample all the time.";
 }
 
+static void write_result(const mt_output *out, const mt_page *page, const mt_profile *profile)
+{
+    if (has_samples(profile)) {
+        mt_puts(out, profile->kind == MT_CPU_PROFILE
+                         ? "<div id=cpu class=result><h3>CPU time</h3>"
+                         : "<div id=memory class=result><h3>Memory</h3>");
+        mt_html_samples(out, page, profile);
+        mt_puts(out, "</div>\n");
+    }
+}
+
 void mt_html_profile(const mt_output *out, const mt_page *page)
 {
     if (!mt_html_has_profile(page)) {
         return;
     }
-    mt_html_section(out, "profile", "Profile", "all the code that allocates, and how much");
+    mt_html_section(out, "profile", "Profile",
+                    "what all the code allocates, or where the CPU time goes");
     if (page->is_admin && !page->demand.seconds_left) {
         write_starter(out, page);
     }
-    if (has_samples(page->profile)) {
-        mt_html_samples(out, page, page->profile);
-    }
-    else {
+    /* The kind that was asked for last comes first. */
+    bool is_cpu_first = page->demand.is_cpu;
+    write_result(out, page, is_cpu_first ? page->cpu_profile : page->profile);
+    write_result(out, page, is_cpu_first ? page->profile : page->cpu_profile);
+    if (!has_samples(page->profile) && !has_samples(page->cpu_profile)) {
         mt_html(out, "<p class=muted>%s</p>\n", why_empty(page));
     }
     mt_puts(out, "</section>\n");

@@ -169,7 +169,7 @@ void mt_html_samples(const mt_output *out, const mt_page *page, const mt_profile
     write_summary(out, &self);
     mt_puts(out, "<div class=sources>\n");
     write_table(out, &self, (mt_breakdown){1, {MT_FACET_MODULE}});
-    write_table(out, &self, (mt_breakdown){1, {MT_FACET_FUNCTION}});
+    write_table(out, &self, (mt_breakdown){2, {MT_FACET_FUNCTION, MT_FACET_LOCATION}});
     if (!page->route) {
         write_table(out, &self, (mt_breakdown){1, {MT_FACET_ROUTE}});
     }

@@ -80,6 +80,15 @@ def test_a_spike_is_not_ranked_by_what_it_retains(page, server):
     assert "mod_habits.c:" in memtrack(*arguments).stdout
 
 
+def test_the_cpu_time_has_a_button_and_a_flame_graph(page, server):
+    open_route(page, server, "/habit/heap")
+    leave(page, find(page, "#start-profile [value=cpu]").click)
+    assert "A CPU profile of this route is running" in find(page, "#demand").text
+    until(page, lambda: server.get(SPIKE) and "use_heap" in find(page, "#cpu .flame").text)
+    assert texts(page, "#cpu-by-function [aria-sort]") == ["CPU time"]
+    assert "mod_habits.so" in memtrack(*shlex.split(find(page, "#cpu .command").text)[1:]).stdout
+
+
 @pytest.fixture
 def flame(page, tmp_path):
     """A file from the tool. Below `small` is a function that is too narrow to draw."""

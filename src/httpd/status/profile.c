@@ -127,6 +127,7 @@ void mt_status_add_profile(mt_page *page, request_rec *r, apr_pool_t *pool)
     uint64_t id = 0;
     parse_route_id(page->address.route_id, &id);
     page->profile = read_profile(pool, id, false);
+    page->cpu_profile = read_profile(pool, id, true);
     page->demand = read_demand(pool);
     page->url = own_address(r, pool);
 }
