@@ -31,7 +31,7 @@ static void adjust_mirror(mt_word *mirror, int kind, int64_t bytes)
 
 void mt_owner_adjust(mt_owner *owner, mt_kept_kind kind, int64_t bytes)
 {
-    owner->bytes[kind] += bytes;
+    MT_STORE(owner->bytes[kind], MT_LOAD(owner->bytes[kind]) + bytes);
     adjust_mirror(owner->mirror, kind, bytes);
 }
 
@@ -99,7 +99,7 @@ static void hold(mt_ledger *ledger, int index, mt_owner *owner)
     entry->previous = 0;
     entry->next = owner->first;
     ledger->entries[entry->next].previous = (uint16_t)index; /* entry 0 takes stray writes */
-    owner->first = (uint16_t)index;
+    MT_STORE(owner->first, (uint16_t)index);
     weigh(entry, entry->weight);
 }
 
@@ -107,8 +107,12 @@ static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
 {
     weigh(entry, -entry->weight);
     ledger->entries[entry->next].previous = entry->previous;
-    *(entry->previous ? &ledger->entries[entry->previous].next : &entry->owner->first) =
-        entry->next;
+    if (entry->previous) {
+        ledger->entries[entry->previous].next = entry->next;
+    }
+    else {
+        MT_STORE(entry->owner->first, entry->next);
+    }
 }
 
 static void update_mark(mt_ledger *ledger, uintptr_t address)

@@ -20,11 +20,13 @@ enum {
     MT_COLLECTOR_BITS = 13
 };
 
-/* A request, a route, or the background. It must outlive its entries. */
+/* A request, a route, or the background. It must outlive its entries. Any thread that frees
+ * changes it, with the lock held; a request's end looks without the lock whether it has anything.
+ */
 typedef struct {
-    int64_t bytes[MT_KEPT_KINDS];
+    mt_word bytes[MT_KEPT_KINDS];
     mt_word *mirror; /* NULL, or MT_KEPT_KINDS sums that follow every change; may be shared */
-    uint16_t first;  /* its entries */
+    _Atomic uint16_t first;            /* its entries */
     int64_t young_bytes, lasted_bytes; /* see garbage.h: those it has, and all that came of age */
 } mt_owner;
 

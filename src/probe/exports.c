@@ -16,10 +16,14 @@ typedef struct {
     const ElfW(Dyn) * entries[DT_NUM]; /* by tag */
 } loader_map;
 
-typedef struct {
+typedef struct table_copy {
+    struct table_copy *older;
     ElfW(Dyn) entry;
     ElfW(Sym) symbols[];
 } table_copy;
+
+/* Those that the loader has seen are never freed: another thread may be looking something up. */
+static table_copy *given;
 
 /* Only the hash tables tell. In GNU's, the chain of the highest bucket ends with the table. */
 static size_t count_symbols(const mt_object *object)
@@ -61,7 +65,6 @@ static bool replace_all(const mt_object *object, ElfW(Sym) * symbols, size_t cou
     return is_changed;
 }
 
-/* A copy that the loader has seen is never freed: another thread may be looking something up. */
 static bool give_copy(const mt_object *object, loader_map *map, mt_replacer *replace)
 {
     const ElfW(Dyn) *entry = mt_object_entry(object, DT_SYMTAB);
@@ -76,12 +79,14 @@ static bool give_copy(const mt_object *object, loader_map *map, mt_replacer *rep
     copy->entry.d_un.d_ptr += (uintptr_t)copy->symbols - (uintptr_t)symbols;
     if (replace_all(object, copy->symbols, count, replace)) {
         entry = &copy->entry;
+        copy->older = given;
+        given = copy;
     }
     else {
         free(copy);
     }
     __atomic_store_n(&map->entries[DT_SYMTAB], entry, __ATOMIC_RELEASE);
-    return true; /* NOLINT(clang-analyzer-unix.Malloc): the loader has the copy */
+    return true;
 }
 
 bool mt_exports_replace(const mt_object *object, mt_replacer *replace)

@@ -33,12 +33,9 @@ void mt_stale_check_block(const void *block, int64_t size, bool is_sampled)
 void mt_stale_check_meter(mt_account *account)
 {
     int64_t held = account->meter.heap_held, interval = MT_LOAD(mt_the_ledger.interval);
-    if (held <= interval * BEYOND_CHANCE * BEYOND_CHANCE || !mt_enter_ledger()) {
-        return;
-    }
-    int64_t estimate = account->owner.bytes[MT_KEPT_HEAP];
-    mt_leave_ledger();
-    if ((double)(held - estimate) > BEYOND_CHANCE * sqrt((double)held * (double)interval)) {
+    int64_t estimate = MT_LOAD(account->owner.bytes[MT_KEPT_HEAP]);
+    if (held > estimate &&
+        (double)(held - estimate) > BEYOND_CHANCE * sqrt((double)held * (double)interval)) {
         account->meter.heap_held = estimate;
     }
 }

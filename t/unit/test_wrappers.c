@@ -26,11 +26,6 @@ static void ignore_growth(mt_account *account)
 
 static const mt_core_options OPTIONS = {.events = {.grew = ignore_growth}};
 
-static int start_core(void **state)
-{
-    return mt_core_start(&OPTIONS).obstacle != NULL;
-}
-
 static void close_account(mt_account *account)
 {
     mt_core_bind(NULL);
@@ -44,9 +39,8 @@ static void close_account(mt_account *account)
 static _Atomic(void *) places[PLACES];
 static mt_account accounts[THREADS];
 
-static void *serve(void *context)
+static void serve(mt_account *account)
 {
-    mt_account *account = context;
     dice with = dice_for((uint64_t)(account - accounts));
     void *(*resize)(void *, size_t) = WRAPPED(realloc);
     void *(*clear)(size_t, size_t) = WRAPPED(calloc);
@@ -63,26 +57,46 @@ static void *serve(void *context)
         WRAPPED(munmap)(pages, 2UL * PAGE);
         close_account(account);
     }
+}
+
+/* These start before the core and never end: libc allocates for a thread before ThreadSanitizer
+ * knows of it, and frees after. They pass the gate once running, to serve, and once done. */
+static pthread_barrier_t gate;
+
+static void *run_thread(void *account)
+{
+    pthread_barrier_wait(&gate);
+    pthread_barrier_wait(&gate);
+    serve(account);
+    pthread_barrier_wait(&gate);
+    pause();
     return NULL;
+}
+
+static int start_core(void **state)
+{
+    pthread_barrier_init(&gate, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++) {
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, run_thread, &accounts[i]), 0);
+    }
+    pthread_barrier_wait(&gate);
+    return mt_core_start(&OPTIONS).obstacle != NULL;
 }
 
 static void threads_that_free_each_others_blocks_leave_nothing_kept(void **state)
 {
     int64_t before = mt_owner_bytes(&mt_background);
-    pthread_t threads[THREADS];
+    pthread_barrier_wait(&gate);
+    pthread_barrier_wait(&gate);
     for (int i = 0; i < THREADS; i++) {
-        assert_int_equal(pthread_create(&threads[i], NULL, serve, &accounts[i]), 0);
-    }
-    for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
         assert_true(accounts[i].meter.heap_calls >= CALLS_PER_REQUEST);
     }
     assert_in_range(mt_owner_bytes(&mt_background) - before, MT_MIB, 5 * MT_MIB);
     for (int i = 0; i < PLACES; i++) {
         WRAPPED(free)(places[i]);
     }
-    /* The loader keeps a block for each thread, which may have been sampled. */
-    assert_in_range(mt_owner_bytes(&mt_background) - before, 0, 3 * MT_LEDGER_INTERVAL);
+    assert_int_equal(mt_owner_bytes(&mt_background), before);
 }
 
 /* How many MiB a forked process's background keeps after it has allocated two. */
