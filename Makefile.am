@@ -83,5 +83,6 @@ EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.
 EXTRA_DIST += .gitignore \
     $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
-    debian/memtrack.conf debian/memtrack.load \
-    $(addprefix debian/libapache2-mod-memtrack.,apache2 docs postinst postrm)
+    debian/memtrack.conf debian/memtrack.ini debian/memtrack.load \
+    $(addprefix debian/libapache2-mod-memtrack.,apache2 docs install postinst postrm prerm) \
+    $(addprefix debian/php-memtrack.,install php postinst)

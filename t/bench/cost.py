@@ -37,17 +37,33 @@ def running(workload, differences, core):
             workload.prepare(server)
         server.daemon = Daemon([*server.command, "-DFOREGROUND", *workload.options],
                                root / "logs/error.log", lambda: is_listening(server.port))
+        server.daemons = [server.daemon]
+
+        def start_backend(command, ready, env=None):
+            server.daemons.append(Daemon(["taskset", "-c", core, *command],
+                                         root / "logs/backend.log", ready, env))
+
         try:
+            if workload.backend:
+                workload.backend(start_backend, server, options.get("tracked", True))
             if workload.live_bytes:
                 server.load([f"/habit/leak-untouched?bytes={LIVE_BLOCK_BYTES}"],
                             each=workload.live_bytes // LIVE_BLOCK_BYTES)
             yield server
         finally:
-            server.daemon.kill()
+            for each in server.daemons:
+                each.kill()
+
+
+def family(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *(member for child in children for member in family(child))]
 
 
 def cpu_nanos(server):
-    return sum(int(thread.read_text().split()[0]) for pid in (server.daemon.pid, *server.children())
+    """Of httpd, its collector and its backend."""
+    return sum(int(thread.read_text().split()[0])
+               for daemon in server.daemons for pid in family(daemon.pid)
                for thread in Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 

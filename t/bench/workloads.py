@@ -4,7 +4,7 @@ import sysconfig
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from support import paths
+from support import agents, paths
 from support.process import output
 
 LUA_SCRIPT = """function handle(r)
@@ -21,6 +21,22 @@ WIKI_FILES = {
     "own_wiki.php": "<?php define('DOKU_CONF', '@ROOT@/www/conf/');",
     "conf/local.php": """<?php $conf['savedir'] = '@ROOT@/var';
                          $conf['useacl'] = $conf['updatecheck'] = $conf['dnslookups'] = 0;"""}
+DJANGO = """import django.conf
+django.conf.settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=['*'], SECRET_KEY='x')
+from django import core, http, template, urls
+import django.core.wsgi
+application = core.wsgi.get_wsgi_application()
+PAGE = template.Engine().from_string('{% for row in rows %}<li>{{ row }}</li>{% endfor %}')
+urlpatterns = [urls.path('orders/<int:pk>', lambda request, pk: http.HttpResponse(
+    PAGE.render(template.Context({'rows': [f'item {n}' for n in range(50)]}))))]
+"""
+RAILS = """require 'action_controller'
+require 'active_support/json'
+class OrdersController < ActionController::Base
+  def show = render(json: Array.new(50) { |n| { id: n, name: "item #{n}" } })
+end
+run(ActionDispatch::Routing::RouteSet.new.tap { |routes| routes.draw { resources :orders } })
+"""
 WIKI_FOLDERS = ("attic", "cache", "index", "locks", "log", "media", "media_attic", "media_meta",
                 "meta", "pages", "tmp")
 # Under this many names in a folder, each keeps a row of its own.
@@ -38,6 +54,7 @@ class Workload:
     server: dict = field(default_factory=dict)  # Httpd's arguments, for both servers
     subject: dict = field(default_factory=dict)  # and for the one whose cost is asked
     prepare: callable = None  # before the start
+    backend: callable = None  # (daemon, server, has_agent) starts it, after httpd
     live_bytes: int = 0
     options: tuple = ()  # httpd's own
 
@@ -53,6 +70,20 @@ def prepare_certificate(server):
     (server.root / "var/tls.pem").write_text(output(
         "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
         "-nodes", "-keyout", "-", "-subj", "/CN=localhost"))
+
+
+def start_php_fpm(daemon, server, has_agent):
+    agents.php_fpm(daemon, server, has_agent=has_agent, settings=[
+        f"auto_prepend_file={server.root}/www/own_wiki.php", "allow_url_fopen=0",
+        f"session.save_path={server.root}/var"])
+
+
+def start_gunicorn(daemon, server, has_agent):
+    agents.gunicorn(daemon, server, "--threads=4", has_agent=has_agent)
+
+
+def start_puma(daemon, server, has_agent):
+    agents.puma(daemon, server, "--threads", "4:4", has_agent=has_agent)
 
 
 def route_name(number):
@@ -88,6 +119,16 @@ def all_workloads():
                          ("--h1", "-c", 1), prepare=prepare_wiki,
                          server={"mpm": "prefork", "modules": ["php"], "conf": WIKI_CONF,
                                  "files": WIKI_FILES}),
+        "fpm": Workload("DokuWiki under php-fpm", ("/wiki/doku.php?id=start",), 120,
+                        ("--h1", "-c", 1), prepare=prepare_wiki, backend=start_php_fpm,
+                        server={**agents.FASTCGI, "files": WIKI_FILES,
+                                "conf": WIKI_CONF.partition("\n")[0] + agents.FASTCGI["conf"]}),
+        "gunicorn": Workload("a Django template of 50 rows, on gunicorn", ("/app/orders/7",), 400,
+                             ("--h1", "-c", 1), backend=start_gunicorn,
+                             server={**agents.PROXY, "files": {"app.py": DJANGO}}),
+        "puma": Workload("a Rails action with 50 rows of JSON, on puma", ("/app/orders/7",), 400,
+                         ("--h1", "-c", 1), backend=start_puma,
+                         server={**agents.PROXY, "files": {"config.ru": RAILS}}),
         "no-keep-alive": Workload("static, with KeepAlive Off", requests=2000,
                                   server={"conf": "KeepAlive Off"}),
         "tls": Workload("static, over TLS", scheme="https", prepare=prepare_certificate,

@@ -72,6 +72,10 @@ def assert_that_it_runs(httpd, prefix):
     server.settle()
     assert "<style>" in server.status().text
     assert "GET /habit/pool" in output(prefix / "bin/memtrack", "routes", server.url())
+    assert f"{prefix}/lib/mod_memtrack/agent" in output(
+        prefix / "bin/memtrack", "run", "/usr/bin/python3", "-c",
+        "import sys; print(sys.meta_path[0].find_spec.__code__.co_filename)")
+    assert (prefix / "lib/php/memtrack.so").exists()
     assert (prefix / "share/man/man1/memtrack.1").exists()
 
 
@@ -95,6 +99,8 @@ def test_the_tarball_installs_under_a_prefix_and_runs(httpd, work, tarball):
 def test_the_package_has_this_version_and_no_lintian_error(package, tarball):
     version = re.search(r"-([\d.]+)\.tar\.gz$", str(tarball))[1]
     assert output("dpkg-deb", "--field", package, "Version").strip() == version
+    assert not re.search("php|python|ruby|perl|lua",
+                         output("dpkg-deb", "--field", package, "Depends", "Recommends"))
     run(package.parent, "lintian", "--fail-on=error", paths.only(package.parent, "*.changes"))
 
 
@@ -153,3 +159,25 @@ def test_an_upgrade_stops_and_starts_httpd_and_a_purge_leaves_nothing(system, pa
                                  "--retry-all-errors") == "404", "httpd without the module")
     assert system.run("find", "/etc/apache2", "/var/log/apache2", "/usr/lib/apache2",
                       "-name", "*memtrack*") == ""
+
+
+def test_installing_the_packages_is_the_whole_set_up_for_php_fpm(package):
+    extension = paths.only(package.parent, "php-memtrack_*.deb")
+    with scratch_folder() as root, debian_system(root, package, extension) as inside:
+        (root / "big.php").write_text("<?php\necho strlen(str_repeat('x', 80000000 + time() % 2));")
+        (root / "fpm.conf").write_text(
+            f"error_log = {root}/fpm.log\n[www]\nlisten = 127.0.0.1:9000\npm = static\n"
+            f"pm.max_children = 1\nuser = {'www-data' if os.geteuid() == 0 else 'root'}\n")
+        (root / "etc/apache2/conf-enabled/php.conf").write_text(
+            f"ProxyPassMatch ^/big.php$ fcgi://127.0.0.1:9000{root}\n")
+        inside.run("a2enmod", "proxy_fcgi")
+        inside.run("service", "apache2", "start")
+        inside.run("dpkg", "--install", package, extension)
+        inside.run(paths.only("/usr/sbin", "php-fpm*"), "--daemonize", "--allow-to-run-as-root",
+                   "--fpm-config", root / "fpm.conf")
+        assert snapshot(inside)["routes"] == []
+        assert http_status(inside, "http://127.0.0.1/big.php") == "200"
+        wait_for(lambda: "big.php:2" in snapshot(inside)["server"]["summary"], "the line")
+
+        inside.run("dpkg", "--purge", "php-memtrack")
+        assert inside.run("find", "/etc/php", "/usr/lib/php", "-name", "*memtrack*") == ""

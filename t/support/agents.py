@@ -46,11 +46,11 @@ def php_fpm(daemon, server, pool="pm = static\npm.max_children = 1", settings=()
                   lambda: accepts(root / "var/app.sock"))
 
 
-def run(daemon, server, *command, env=None, socket_path=None):
-    """A command under `memtrack run`."""
+def run(daemon, server, *command, env=None, socket_path=None, has_agent=True):
+    """A command under `memtrack run`, or without an agent by itself."""
     root = server.root
-    return daemon(["env", "--chdir", root / "www", paths.TOOL, "run", "--socket",
-                   socket_path or root / "memtrack.sock", "--", *command],
+    tool = [paths.TOOL, "run", "--socket", socket_path or root / "memtrack.sock", "--"]
+    return daemon(["env", "--chdir", root / "www", *(tool if has_agent else ()), *command],
                   lambda: accepts(root / "var/app.sock"), env)
 
 

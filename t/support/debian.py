@@ -23,7 +23,7 @@ CONFIGURATIONS = "charset localized-error-pages other-vhosts-access-log security
 
 SET_UP = f"""
     mount -t overlay -o lowerdir=/usr,upperdir=usr,workdir=work overlay /usr
-    for folder in etc/apache2 var/lib/apache2 var/lib/dpkg var/log run; do
+    for folder in etc/apache2 etc/php var/lib/apache2 var/lib/php var/lib/dpkg var/log run; do
         mount --bind "$folder" "/$folder"
     done
     ip link set lo up
@@ -58,12 +58,14 @@ def copy_package_database(root):
     (database / "info/format").write_text("1\n")
     stanzas = Path("/var/lib/dpkg/status").read_text().split("\n\n")
     (database / "status").write_text("\n\n".join(
-        stanza for stanza in stanzas if not stanza.startswith("Package: libapache2-mod-memtrack")))
+        stanza for stanza in stanzas
+        if not stanza.startswith(("Package: libapache2-mod-memtrack", "Package: php-memtrack"))))
 
 
-def prepare(root, package):
+def prepare(root, packages):
     # Folders in the overlay's upper layer belong to us, which lets an ordinary user write there.
-    listing = output("dpkg-deb", "--contents", package).splitlines()
+    listing = [line for package in packages
+               for line in output("dpkg-deb", "--contents", package).splitlines()]
     folders = [line.split()[-1] for line in listing if line.startswith("d") and "./usr" in line]
     for folder in [*folders, "usr/sbin", "work", "var/lib/apache2", "var/lib/dpkg/info",
                    "var/lib/dpkg/updates", "var/log/apache2", "run/apache2/socks",
@@ -75,6 +77,8 @@ def prepare(root, package):
     (root / "usr/sbin/policy-rc.d").chmod(0o755)
     copy_stock_configuration(root)
     copy_package_database(root)
+    shutil.copytree("/etc/php", root / "etc/php", symlinks=True)
+    shutil.copytree("/var/lib/php/modules", root / "var/lib/php/modules", symlinks=True)
 
 
 class System:
@@ -88,9 +92,9 @@ class System:
 
 
 @contextlib.contextmanager
-def debian_system(root, package):
+def debian_system(root, *packages):
     """Yields a System in the empty folder `root`, with httpd configured but not started."""
-    prepare(root, package)
+    prepare(root, packages)
     holder = subprocess.Popen(
         ["unshare", *([] if IS_ROOT else ["--map-root-user"]), "--mount", "--net", "--pid",
          "--mount-proc", "--kill-child", "bash", "-ec", SET_UP], cwd=root, env=ENVIRONMENT)

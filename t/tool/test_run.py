@@ -25,7 +25,7 @@ def test_an_unknown_program_runs_unharmed_and_is_told_so(command):
 
 
 def test_python_has_the_path_that_it_would_have_had():
-    command = ["/usr/bin/python3", "-c", "import sys, sitecustomize; print(sys.path, sitecustomize)"]
+    command = ["/usr/bin/python3", "-c", "import sys, sitecustomize as s; print(sys.path, s)"]
     assert run(*command).stdout == subprocess.check_output(command, text=True)
 
 

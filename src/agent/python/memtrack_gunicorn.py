@@ -38,7 +38,7 @@ def clean_environment() -> None:
 
 
 def take_ticket(request: Any) -> bytes | None:
-    ticket = None
+    ticket: bytes | None = None
     for header in request.headers:
         if header[0] == TICKET_HEADER:
             ticket = header[1].encode("latin-1", "replace")
