@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #include "probe/stack.h"
+#include "runtime/python_gil.h"
 #include "runtime/python_heap.h"
 #include "runtime/runtime.h"
 
@@ -36,7 +37,7 @@ static struct {
 
 /* A thread's own frames stand still while it is in a C function, with or without the GIL. Python
  * remembers one state for each thread, and none for the thread on which mod_wsgi has made a
- * sub-interpreter. Any other is found through the GIL. */
+ * sub-interpreter. Any other is found through the GIL, or was set aside with it. */
 static PyThreadState *running_state(mt_script_walk *walk)
 {
     PyThreadState *own = python.PyGILState_GetThisThreadState();
@@ -45,7 +46,7 @@ static PyThreadState *running_state(mt_script_walk *walk)
     }
     PyThreadState *holder = python.lock_holder();
     bool is_ours = MT_CAN_READ(walk, holder) && holder->thread_id == (unsigned long)pthread_self();
-    return is_ours ? holder : NULL;
+    return is_ours ? holder : mt_python_saved_state();
 }
 
 /* A finalizer may have let another thread run in the middle of a collection. That is rare. */
@@ -162,7 +163,7 @@ const mt_runtime mt_python = {
     .name = "Python",
     .symbol = "Py_IsInitialized",
     .version = HEADERS_VERSION,
-    .bind = mt_python_heap_bind,
+    .bind = mt_python_gil_bind,
     .start = start,
     .end = end,
 };

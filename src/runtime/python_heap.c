@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "probe/heap.h"
-#include "probe/rebind.h"
 #include "runtime/runtime.h"
 #include "runtime/spares.h"
 
@@ -160,41 +159,6 @@ static void give_back_arena(void *context, void *arena, size_t size)
     mt_thread.account = NULL;
     arenas.give_back(context, arena, size);
     mt_thread.account = account;
-}
-
-/* The ways in which mod_wsgi and C extensions give up the GIL. */
-
-static struct {
-    void *(*save_thread)(void);
-    void (*release_thread)(void *);
-    void (*release_state)(int);
-} real;
-
-static void *wrap_save_thread(void)
-{
-    mt_python_heap_review();
-    return real.save_thread();
-}
-
-static void wrap_release_thread(void *state)
-{
-    mt_python_heap_review();
-    real.release_thread(state);
-}
-
-static void wrap_release_state(int state)
-{
-    mt_python_heap_review();
-    real.release_state(state);
-}
-
-void mt_python_heap_bind(void)
-{
-    static const mt_binding releases[] = {
-        {"PyEval_SaveThread", wrap_save_thread, &real.save_thread, MT_FROM_ORDINARY},
-        {"PyEval_ReleaseThread", wrap_release_thread, &real.release_thread, MT_FROM_ORDINARY},
-        {"PyGILState_Release", wrap_release_state, &real.release_state, MT_FROM_ORDINARY}};
-    mt_rebind_add(releases, MT_COUNT_OF(releases));
 }
 
 void mt_python_heap_start(void)

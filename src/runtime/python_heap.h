@@ -5,9 +5,7 @@
 #ifndef MEMTRACK_RUNTIME_PYTHON_HEAP_H
 #define MEMTRACK_RUNTIME_PYTHON_HEAP_H
 
-/* Before and after mt_rebind_apply. They do nothing unless Python has its usual allocator. It may
- * or may not have been initialised. */
-void mt_python_heap_bind(void);
+/* Does nothing unless Python has its usual allocator. It may or may not have been initialised. */
 void mt_python_heap_start(void);
 
 /* With the GIL, when a request has run: it now owns what it took from Python's free lists. */
