@@ -179,7 +179,8 @@ static void hear_defence(mt_growth_state *state, const mt_growth_evidence *evide
         leak->quiet_requests = fmax(leak->quiet_requests + (double)evidence->counted - credit, 0);
     }
     /* A climb's rate comes from a few steps. A stretch with many of them knows better. */
-    if ((double)evidence->counted >= leak->proof_requests && !(leak->quiet_requests > 0)) {
+    if ((double)evidence->counted >= leak->proof_requests && !(leak->quiet_requests > 0) &&
+        evidence->gain_bytes >= evidence->counted) {
         MT_STORE(state->bytes_per_request, evidence->gain_bytes / mt_max(evidence->counted, 1));
     }
     double needed = leak->proof_requests - leak->quiet_requests;

@@ -68,6 +68,12 @@ void mt_kept_read(const mt_row *row, const mt_kept_sum *kept, apr_time_t now, mt
         mt_route_join_growth(route, &behind);
         route->growth_bytes_per_request = rate;
     }
+    /* Highs can rise while nothing lasts, as with the state of passing connections. */
+    if (route->suspected && route->verdict != MT_GROWING && !route->kept_bytes) {
+        route->suspected = false;
+        route->requests_needed = route->judged ? 0 : route->requests_needed;
+        route->growth_bytes_per_request = route->growth_bytes_per_hour = 0;
+    }
 }
 
 /* Returns what all routes keep. */
