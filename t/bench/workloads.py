@@ -1,5 +1,6 @@
 """What cost.py measures: each workload is a server, a load, and the thing whose cost is asked."""
 
+import sys
 import sysconfig
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +14,26 @@ LUA_SCRIPT = """function handle(r)
                     r:puts("ok")
                     return apache2.OK
                 end"""
+LEAKING_LUA_SCRIPT = "kept = kept or {}\n" + LUA_SCRIPT.replace(
+    "r:puts", 'kept[#kept + 1] = ("x"):rep(30000) r:puts')
+PYTHON_CONF = "WSGIScriptAlias /work @ROOT@/www/work.py application-group=%{GLOBAL}"
+PYTHON_SCRIPT = """def application(environ, start_response):
+    rows = [{'id': n, 'name': str(n)} for n in range(5000)]
+    start_response('200 OK', [])
+    return [b'%d' % len(rows)]
+"""
+MEMRAY = paths.BUILD / "memray-env"
+PYTHON_VERSION = "{}.{}".format(*sys.version_info)
+UNDER_MEMRAY = f"""import sys
+sys.path.append('{MEMRAY}/lib/python{PYTHON_VERSION}/site-packages')
+import memray
+tracker = memray.Tracker(destination=memray.FileDestination('/dev/null', True, False))
+tracker.__enter__()
+"""
+UNDER_EXCIMER = """$profiler = new ExcimerProfiler;
+                   $profiler->setEventType(EXCIMER_CPU);
+                   $profiler->setPeriod(0.01);
+                   $profiler->start();"""
 WIKI_CONF = """Alias /wiki /usr/share/dokuwiki
                php_admin_value auto_prepend_file @ROOT@/www/own_wiki.php
                php_admin_value session.save_path @ROOT@/var
@@ -72,6 +93,13 @@ def prepare_certificate(server):
         "-nodes", "-keyout", "-", "-subj", "/CN=localhost"))
 
 
+def install_memray(server):
+    """Debian has none. conda-forge's build for the same version of Python loads into Debian's."""
+    if not MEMRAY.exists():
+        output("micromamba", "create", "--yes", "--prefix", MEMRAY, "--channel", "conda-forge",
+               "memray", f"python={PYTHON_VERSION}", timeout=600)
+
+
 def start_php_fpm(daemon, server, has_agent):
     agents.php_fpm(daemon, server, has_agent=has_agent, settings=[
         f"auto_prepend_file={server.root}/www/own_wiki.php", "allow_url_fopen=0",
@@ -106,6 +134,14 @@ def all_workloads():
     lua = Workload("a Lua script that builds 5,000 tables", ("/work.lua",), 80,
                    ("--h1", "-c", 1),
                    server={"modules": ["lua"], "files": {"work.lua": LUA_SCRIPT}})
+    wiki = Workload("DokuWiki under mod_php", ("/wiki/doku.php?id=start",), 120,
+                    ("--h1", "-c", 1), prepare=prepare_wiki,
+                    server={"mpm": "prefork", "modules": ["php"], "conf": WIKI_CONF,
+                            "files": WIKI_FILES})
+    python = Workload("a Python script that builds 5,000 dicts, in mod_wsgi", ("/work",), 150,
+                      ("--h1", "-c", 1),
+                      server={"mpm": "prefork", "modules": ["wsgi"], "conf": PYTHON_CONF,
+                              "files": {"work.py": PYTHON_SCRIPT}})
     libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
     jemalloc = preloaded(libraries, "libjemalloc.so.2")
     heaptrack = preloaded("/usr/lib/heaptrack", "libheaptrack_preload.so",
@@ -115,10 +151,19 @@ def all_workloads():
                             subject={"tracked": False}),
         "static": Workload("a 6-byte file"),
         "lua": lua,
-        "wiki": Workload("DokuWiki under mod_php", ("/wiki/doku.php?id=start",), 120,
-                         ("--h1", "-c", 1), prepare=prepare_wiki,
-                         server={"mpm": "prefork", "modules": ["php"], "conf": WIKI_CONF,
-                                 "files": WIKI_FILES}),
+        "suspect": replace(lua, meaning="lua, leaking 30 kB with each request", requests=150,
+                           server={"mpm": "prefork", "modules": ["lua"], "conf": "LuaScope thread",
+                                   "files": {"work.lua": LEAKING_LUA_SCRIPT}}),
+        "python": python,
+        "memray": replace(python, meaning="python, under memray instead", prepare=install_memray,
+                          subject={"tracked": False,
+                                   "files": {"work.py": UNDER_MEMRAY + PYTHON_SCRIPT}}),
+        "wiki": wiki,
+        "cpu-profile": replace(wiki, meaning="wiki, with MemTrackProfileCpu On",
+                               subject={"conf": "MemTrackProfileCpu On"}),
+        "excimer": replace(wiki, meaning="wiki, under Excimer at 100 Hz instead", subject={
+            "tracked": False,
+            "files": {**WIKI_FILES, "own_wiki.php": WIKI_FILES["own_wiki.php"] + UNDER_EXCIMER}}),
         "fpm": Workload("DokuWiki under php-fpm", ("/wiki/doku.php?id=start",), 120,
                         ("--h1", "-c", 1), prepare=prepare_wiki, backend=start_php_fpm,
                         server={**agents.FASTCGI, "files": WIKI_FILES,

@@ -15,12 +15,13 @@ JOBS = f"-j{os.cpu_count()}"
 ARM_PACKAGES = """apache2-bin libapr1 libaprutil1 libc6 libcrypt1 libexpat1 libgcc-s1 libjansson4
     libjansson-dev liblua5.3-0 libnghttp2-14 libpcre2-8-0 libprotobuf-c1 libprotobuf-c-dev libssl3
     libuuid1 zlib1g zlib1g-dev""".split()
-ARM_TESTS = ["test_measures.py", "test_probes.py",
-             "test_verdicts.py::test_leaks_in_pools_and_mappings_are_told_apart",
-             "test_profile.py::test_the_leaking_line_comes_first"]
+ARM_TESTS = ["server/test_measures.py", "server/test_probes.py",
+             "server/test_verdicts.py::test_leaks_in_pools_and_mappings_are_told_apart",
+             "server/test_profile.py::test_the_leaking_line_comes_first"]
 # Those in which the probes matter.
-APR_TESTS = [f"test_{name}.py" for name in """children interpreters life_cycle measures probes
-    profile responses tracing transparency verdicts""".split()]
+APR_TESTS = ["apps/test_interpreters.py", *(
+    f"server/test_{name}.py" for name in """children lent_pools life_cycle measures probes profile
+    responses tracing transparency verdicts""".split())]
 
 
 @pytest.fixture
