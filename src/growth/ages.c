@@ -151,6 +151,7 @@ mt_weighing mt_ages_weigh(const mt_ages *ages)
             consider(&from, &best);
         }
     }
+    best.counted = from.sum.r;
     best.is_quiet = !count || older_half_gain(&from) <= 0;
     return best;
 }

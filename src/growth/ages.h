@@ -32,6 +32,7 @@ typedef struct {
     double step_bytes; /* of one independent step */
     double gain_bytes;
     double oldest_age;
+    double counted;   /* the requests whose gains were not excused */
     double level_age; /* not 0: gains have surely died down, from this age on */
     bool is_quiet;    /* the older half of all requests gained nothing */
 } mt_weighing;

@@ -24,6 +24,10 @@ static const double RISE_PER_FALL = 1.25, RISE_PER_WANDERING_FALL = 6, OVERWHELM
 /* A route is cleared after the first figure if it is quiet, and else after the second. */
 static const double QUIET_REQUESTS = 256, PATIENT_REQUESTS = 4096;
 
+/* A crowd of young workers can serve that many with every gain excused. So a route that keeps
+ * anything needs this many requests that count, and if it gains, workers of this age. */
+static const double LEAST_COUNTED_REQUESTS = 128, TELLING_AGE = 10;
+
 /* A leak has ended when this many of its steps have not come. One that does come makes up for a
  * few, so chance alone ends a leak less than once in 10,000 steps. */
 static const double MISSING_STEPS = 12, GAIN_CREDIT = 3;
@@ -192,6 +196,18 @@ static void hear_defence(mt_growth_state *state, const mt_growth_evidence *evide
     }
 }
 
+/* How many more requests it takes before the lack of a steady gain means anything. */
+static double requests_to_clear(const struct mt_growth_trial *trial, const mt_weighing *found)
+{
+    bool is_calm = found->is_quiet || found->level_age > 0;
+    double needed = (is_calm ? QUIET_REQUESTS : PATIENT_REQUESTS) - trial->requests;
+    if (!(trial->top_bytes > 0)) {
+        return needed;
+    }
+    bool is_telling = is_calm || found->oldest_age >= TELLING_AGE;
+    return fmax(needed, LEAST_COUNTED_REQUESTS - (is_telling ? found->counted : 0));
+}
+
 static void judge_unproven(mt_growth_state *state, const mt_weighing *found)
 {
     struct mt_growth_trial *trial = &state->trial;
@@ -200,14 +216,12 @@ static void judge_unproven(mt_growth_state *state, const mt_weighing *found)
         publish(state, true, found->rate, fmax(times - 1, 0.25) * trial->requests);
         return;
     }
-    bool has_levelled = found->level_age > 0;
-    double needed =
-        (found->is_quiet || has_levelled ? QUIET_REQUESTS : PATIENT_REQUESTS) - trial->requests;
+    double needed = requests_to_clear(trial, found);
     if (needed <= 0) {
         MT_STORE(state->verdict, MT_GROWTH_NONE);
     }
     publish(state, false, 0, MT_LOAD(state->verdict) == MT_GROWTH_NONE ? 0 : needed);
-    if (has_levelled && trial->requests >= LONG_TRIAL_REQUESTS) {
+    if (found->level_age > 0 && trial->requests >= LONG_TRIAL_REQUESTS) {
         learn_warm_up(state, found->level_age, trial->top_bytes);
         *trial = (struct mt_growth_trial){0};
     }

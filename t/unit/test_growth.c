@@ -158,6 +158,20 @@ static void it_is_too_early_until_the_requests_that_it_asks_for_have_come(void *
     assert_in_range(answer().requests_needed, 120, 250);
 }
 
+static void a_leak_is_not_cleared_by_workers_too_young_to_show_it(void **state)
+{
+    for (int lifetime = 1; lifetime <= 8; lifetime++) {
+        RUN(6000, {{leak, 200000, 0}}, 4, lifetime);
+        assert_int_not_equal(answer().verdict, MT_GROWTH_NONE);
+        assert_true(answer().requests_needed > 0);
+    }
+    RUN(300, {{leak, 200000, 0}}, MOST_WORKERS, 0, 64);
+    assert_int_equal(answer().verdict, MT_GROWTH_TOO_EARLY);
+
+    RUN(300, {{leak, 0, 0}}, 4, 1);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
+}
+
 static void evidence_that_cannot_be_true_is_refused(void **state)
 {
     const mt_growth_evidence lies[] = {{.requests = 5, .age = 4},
@@ -196,6 +210,7 @@ int main(void)
         cmocka_unit_test(a_reload_is_no_evidence),
         cmocka_unit_test(new_workers_are_heard_without_a_reload),
         cmocka_unit_test(it_is_too_early_until_the_requests_that_it_asks_for_have_come),
+        cmocka_unit_test(a_leak_is_not_cleared_by_workers_too_young_to_show_it),
         cmocka_unit_test(evidence_that_cannot_be_true_is_refused),
         cmocka_unit_test(a_worker_that_was_killed_while_adding_holds_nobody_up),
     };
