@@ -73,7 +73,8 @@ static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
                   step);
 }
 
-static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
+static const char *leak_claim(const mt_inquiry *inquiry, const char *subject, const mt_route *route,
+                              const char *cause)
 {
     static const char *const claims[] = {
         [MT_RELOAD_NO_LEAK] = "%s leaks%s%s.",
@@ -81,10 +82,14 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
                                 "whether that is fixed.",
         [MT_RELOAD_STILL_LEAKING] = "%s still leaks%s since the last reload%s.",
         [MT_RELOAD_FIXED] = "%s leaks%s%s."};
-    mt_finding *finding = mt_add_finding(inquiry, "growing",
-                                         MT_SAY(claims[mt_route_since_reload(route)],
-                                                mt_route_subject(inquiry, route),
-                                                about(inquiry, route), at_culprit(inquiry, route)));
+    return MT_SAY(claims[mt_route_since_reload(route)], subject, about(inquiry, route), cause);
+}
+
+static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
+{
+    mt_finding *finding = mt_add_finding(
+        inquiry, "growing",
+        leak_claim(inquiry, mt_route_subject(inquiry, route), route, at_culprit(inquiry, route)));
     finding->route_id = route->id;
     finding->evidence =
         route->kept_bytes > 0
@@ -139,17 +144,26 @@ static pack gather_pack(const mt_list *suspects)
     return alike;
 }
 
+/* What the pack keeps is the measure for a route beside it. That goes with its workers, so one
+ * that the growth rule has cleared is held against the pack's pace instead. */
+static bool is_busy_and_clean(const mt_route *route, const pack *alike)
+{
+    bool is_cleared = route->verdict != MT_GROWING && route->judged && !route->suspected;
+    double pace = is_cleared ? (double)alike->model->growth_bytes_per_request
+                             : (double)alike->kept_bytes / (double)alike->requests;
+    double due = pace * (double)route->requests;
+    return due >= TELLING_BYTES && route->kept_bytes != MT_ABSENT &&
+           (double)route->kept_bytes < due / 4 && !grows_like(route, alike->model);
+}
+
 /* What runs for every request leaks in every route, so one busy route that is clean clears it. */
 static bool is_common_cause(const pack *alike, const mt_list *routes)
 {
     if (alike->routes < (alike->has_many_handlers ? 2 : 3) || alike->requests <= 0) {
         return false;
     }
-    double kept_per_request = (double)alike->kept_bytes / (double)alike->requests;
     MT_EACH (const mt_route, route, routes) {
-        double due = kept_per_request * (double)route->requests;
-        bool is_clean = route->kept_bytes != MT_ABSENT && (double)route->kept_bytes < due / 4;
-        if (is_clean && due >= TELLING_BYTES && !grows_like(route, alike->model)) {
+        if (is_busy_and_clean(route, alike)) {
             return false;
         }
     }
@@ -161,8 +175,8 @@ static void report_module(const mt_inquiry *inquiry, const pack *alike)
     const char *culprit = at_culprit(inquiry, alike->model);
     mt_finding *finding =
         mt_add_finding(inquiry, "module",
-                       MT_SAY("Every busy route leaks%s%s.", about(inquiry, alike->model),
-                              *culprit ? culprit : ", so a module is the likely cause"));
+                       leak_claim(inquiry, "Every busy route", alike->model,
+                                  *culprit ? culprit : ", so a module is the likely cause"));
     finding->route_id = *culprit ? alike->model->id : NULL;
     const char *handlers =
         alike->has_many_handlers

@@ -10,8 +10,10 @@ static const char *what_was_growing(const mt_inquiry *inquiry, const mt_run *run
         return NULL;
     }
     const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
-    return MT_SAY("%s had leaked %s%s%s", mt_route_subject(inquiry, route),
-                  MT_SIZE(route->kept_bytes), culprit ? ", " : "",
+    /* The verdict outlives the workers that held the memory. */
+    const char *deed = route->kept_bytes > 0 ? MT_SAY("leaked %s", MT_SIZE(route->kept_bytes))
+                                             : "been found to leak";
+    return MT_SAY("%s had %s%s%s", mt_route_subject(inquiry, route), deed, culprit ? ", " : "",
                   culprit ? mt_culprit_words(inquiry->pool, culprit) : "");
 }
 

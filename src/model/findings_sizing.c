@@ -9,6 +9,9 @@
 /* One part in this many of the memory is left to the kernel and the page cache. */
 enum { SPARE_PARTS = 10 };
 
+/* A route is named as the cause of a child's size for one part in this many, or more. */
+enum { CAUSE_PARTS = 4 };
+
 static int64_t gained_bytes(const mt_child *worker)
 {
     return mt_max(mt_subtract(worker->anon_bytes, mt_max(worker->birth_bytes, 0)), 0);
@@ -120,7 +123,8 @@ static const char *room_evidence(const mt_inquiry *inquiry, int64_t room_bytes)
 
 static void report(const mt_inquiry *inquiry, const mt_sizing *sizing, int64_t largest_bytes)
 {
-    const char *cause = sizing->top_route ? MT_SAY(", for %s", sizing->top_route) : "";
+    bool is_cause = sizing->top_route && sizing->saving_bytes >= largest_bytes / CAUSE_PARTS;
+    const char *cause = is_cause ? MT_SAY(", for %s", sizing->top_route) : "";
     const char *need = MT_SAY("One child has needed %s%s.", MT_SIZE(largest_bytes), cause);
     const char *fitting = mt_human_count(inquiry->pool, sizing->workers_that_fit);
     mt_finding *finding =

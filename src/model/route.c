@@ -206,7 +206,10 @@ static mt_verdict verdict(const mt_route *route)
         return MT_GROWING;
     }
     int64_t highest = mt_max(route->max[MT_PEAK_BYTES], route->max[MT_SUBPROCESS_PEAK_BYTES]);
-    if (route->exhausted > 0 || (route->spikes > 0 && route->kept_bytes < highest / 4)) {
+    /* A peak is one worker's, so a little that each of many workers keeps must not outweigh it. */
+    int64_t kept_bytes =
+        route->kept_child_max_bytes == MT_ABSENT ? route->kept_bytes : route->kept_child_max_bytes;
+    if (route->exhausted > 0 || (route->spikes > 0 && kept_bytes < highest / 4)) {
         return MT_SPIKE;
     }
     if (route->kept_bytes >= PLATEAU_BYTES) {

@@ -104,6 +104,30 @@ static void one_busy_clean_route_clears_the_modules(void **state)
     assert_string_equal(kinds(scene), "growing growing growing");
 }
 
+static void a_reload_makes_no_module_guilty_and_clears_none(void **state)
+{
+    mt_snapshot *scene = three_alike(*state);
+    MT_EACH (mt_route, route, scene->routes) {
+        route->kept_bytes = 0;
+        route->since_reload = "too early";
+    }
+    assert_string_equal(kinds(scene), "module");
+    assert_non_null(strstr(scene->server.summary, "too early to tell"));
+    scene_route(scene, "/clean", 2000, MT_KIB)->judged = true;
+    assert_string_equal(kinds(scene), "growing growing growing");
+}
+
+static void a_spike_is_not_hidden_by_what_many_workers_keep(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *route = scene_route(scene, "/pdf", 500, 100 * MT_MIB);
+    route->kept_bytes = 50 * MT_MIB;
+    route->kept_child_max_bytes = MT_MIB;
+    assert_string_equal(kinds(scene), "spike");
+    route->kept_child_max_bytes = route->kept_bytes;
+    assert_string_equal(kinds(scene), "plateau");
+}
+
 static void two_leaks_in_one_application_are_two_leaks(void **state)
 {
     mt_snapshot *scene = three_alike(*state);
@@ -206,6 +230,20 @@ static void sizing_counts_a_childs_own_memory(void **state)
                         "GET /leak.");
 }
 
+static void sizing_blames_no_route_for_a_child_that_it_did_not_make_large(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    scene->sizing.limit_bytes = 1120 * MT_MIB;
+    scene->sizing.limit_source = "cgroup";
+    scene->sizing.max_request_workers = 150;
+    scene->sizing.largest_bytes = 500 * MT_MIB;
+    add_child(scene, 2 * MT_MIB);
+    scene_leak(scene, "/small", 1000, MT_KIB);
+    assert_string_equal(kinds(scene), "growing sizing");
+    assert_string_equal(APR_ARRAY_IDX(scene->findings, 1, mt_finding).text,
+                        "Set MaxRequestWorkers to 2 or less. One child has needed 500 MiB.");
+}
+
 static void sizing_allows_for_other_programs_and_for_spikes_that_coincide(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
@@ -246,6 +284,8 @@ int main(void)
         MT_POOL_TEST(without_the_heap_probe_nothing_is_cleared),
         MT_POOL_TEST(routes_that_grow_alike_point_to_a_module),
         MT_POOL_TEST(one_busy_clean_route_clears_the_modules),
+        MT_POOL_TEST(a_reload_makes_no_module_guilty_and_clears_none),
+        MT_POOL_TEST(a_spike_is_not_hidden_by_what_many_workers_keep),
         MT_POOL_TEST(two_leaks_in_one_application_are_two_leaks),
         MT_POOL_TEST(a_parent_that_gains_at_every_reload_is_growing),
         MT_POOL_TEST(a_parent_that_settles_is_not),
@@ -253,6 +293,7 @@ int main(void)
         MT_POOL_TEST(size_without_live_memory_is_fragmentation),
         MT_POOL_TEST(background_memory_and_a_coarse_ledger_are_told),
         MT_POOL_TEST(sizing_counts_a_childs_own_memory),
+        MT_POOL_TEST(sizing_blames_no_route_for_a_child_that_it_did_not_make_large),
         MT_POOL_TEST(sizing_allows_for_other_programs_and_for_spikes_that_coincide),
         MT_POOL_TEST(a_route_is_held_against_the_others)};
     return cmocka_run_group_tests(tests, NULL, NULL);
