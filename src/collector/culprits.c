@@ -56,6 +56,13 @@ static bool weigh(const mt_collector *collector, const mt_evidence *evidence, bo
     return true;
 }
 
+static void remove_first(void)
+{
+    free(waiting.places[waiting.first].evidence);
+    waiting.first = (waiting.first + 1) % MOST_WAITING;
+    waiting.count--;
+}
+
 static void weigh_waiting(const mt_collector *collector)
 {
     while (waiting.count) {
@@ -64,13 +71,11 @@ static void weigh_waiting(const mt_collector *collector)
                    collector->now - waiting.places[waiting.first].since < PATIENCE)) {
             return;
         }
-        free(evidence);
-        waiting.first = (waiting.first + 1) % MOST_WAITING;
-        waiting.count--;
+        remove_first();
     }
 }
 
-/* With a full queue the evidence is dropped. Its route stays unsettled, so more will come. */
+/* With a full queue the evidence is dropped. Workers are asked for more until some counts. */
 void mt_culprits_add(const mt_collector *collector, const mt_evidence *evidence)
 {
     if (waiting.count == MOST_WAITING || !mt_is_wanted(collector, evidence)) {
@@ -94,8 +99,25 @@ static void receive(const mt_collector *collector, const void *message, size_t s
     }
 }
 
+static void tick(const mt_collector *collector)
+{
+    mt_close_fixed_cases(collector);
+    mt_log_new_culprits(collector);
+}
+
+/* A spike may not come again, so what still waits for its lines goes to the next collector. */
+static void finish(const mt_collector *collector, bool is_last)
+{
+    for (; waiting.count; remove_first()) {
+        const mt_evidence *evidence = waiting.places[waiting.first].evidence;
+        mt_ring_put(collector->segment->ring, MT_MESSAGE_EVIDENCE, evidence,
+                    mt_evidence_size(evidence));
+    }
+}
+
 const mt_duty mt_culprits_duty = {.message_type = MT_MESSAGE_EVIDENCE,
                                   .receive = receive,
                                   .flush = weigh_waiting,
                                   .tick_interval = APR_USEC_PER_SEC,
-                                  .tick = mt_log_new_culprits};
+                                  .tick = tick,
+                                  .finish = finish};

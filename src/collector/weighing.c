@@ -163,6 +163,24 @@ void mt_weigh(const mt_collector *collector, const mt_evidence *evidence, const 
     mt_write_end(version);
 }
 
+static bool is_fixed(const mt_row *row)
+{
+    return !mt_row_is_suspected(row) &&
+           (MT_LOAD(row->growth.since_reload) == MT_RELOAD_FIXED ||
+            MT_LOAD(row->backend_growth.since_reload) == MT_RELOAD_FIXED);
+}
+
+void mt_close_fixed_cases(const mt_collector *collector)
+{
+    mt_cases *cases = collector->segment->cases;
+    for (int i = 0; i < MT_CASES; i++) {
+        const mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        if (row && MT_LOAD(cases->places[i].kind) == MT_KEPT && is_fixed(row)) {
+            MT_STORE(cases->places[i].route, 0);
+        }
+    }
+}
+
 static void log_culprit(const mt_collector *collector, const mt_row *row, const mt_culprit *culprit)
 {
     apr_pool_t *pool = collector->scratch;

@@ -11,6 +11,9 @@ bool mt_is_wanted(const mt_collector *collector, const mt_evidence *evidence);
 void mt_weigh(const mt_collector *collector, const mt_evidence *evidence,
               const mt_culprit *culprit);
 
+/* Forgets the lines of leaks that have been fixed, which would else be blamed for a plateau. */
+void mt_close_fixed_cases(const mt_collector *collector);
+
 /* Names each route's first culprit in the error log, once. */
 void mt_log_new_culprits(const mt_collector *collector);
 

@@ -140,3 +140,21 @@ def test_a_reader_that_hangs_or_crashes_holds_up_no_log(shop):
     os.kill(int(reader), signal.SIGKILL)
     assert "ap_run_handler" in frames(shop)
     assert shop.collector() == collector
+
+
+def test_a_spike_that_waits_for_its_lines_outlasts_a_reload(shop):
+    module = build(shop, source=SOURCE.replace("100000", "40000000"))
+    debug = shop.root / "mod_shop.debug"
+    output("objcopy", "--only-keep-debug", module, debug)
+    output("objcopy", "--strip-all", "--add-gnu-debuglink", debug, module)
+    aside = debug.rename(shop.root / "aside")
+    os.mkfifo(debug)
+    shop.start().get("/shop")
+    collector = shop.collector()
+    wait_for(Path(f"/proc/{collector}/task/{collector}/children").read_text, "the reader")
+    assert shop.snapshot().route("/shop")["culprits"] == []
+    debug.unlink()
+    aside.rename(debug)
+    shop.graceful()
+    now = shop.snapshot_when(lambda now: now.route("/shop")["culprits"], "the culprit")
+    assert now.route("/shop")["culprits"][0]["location"].endswith("shop.c:8")

@@ -131,6 +131,19 @@ static void a_line_stands_until_new_evidence_names_another(void **state)
     assert_string_equal(blamed(&at, leak, MT_KEPT), "a.c:7");
 }
 
+static void a_fixed_leaks_line_is_forgotten(void **state)
+{
+    mt_collector at = open_collector(*state);
+    mt_placing place = suspect(&at, "/a", "/a");
+    report(&at, place, MT_KEPT, "a.c:1", 8000);
+    place.row->growth.is_suspected = false;
+    mt_close_fixed_cases(&at);
+    assert_non_null(strstr(blamed(&at, place, MT_KEPT), "a.c:1"));
+    place.row->growth.since_reload = MT_RELOAD_FIXED;
+    mt_close_fixed_cases(&at);
+    assert_int_equal(mt_case_find(at.segment->cases, mt_row_number(place.id), MT_KEPT), -1);
+}
+
 static void older_evidence_clears_a_cache_and_younger_does_not_bring_it_back(void **state)
 {
     mt_collector at = open_collector(*state);
@@ -229,6 +242,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MT_POOL_TEST(only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence),
         MT_POOL_TEST(a_line_stands_until_new_evidence_names_another),
+        MT_POOL_TEST(a_fixed_leaks_line_is_forgotten),
         MT_POOL_TEST(older_evidence_clears_a_cache_and_younger_does_not_bring_it_back),
         MT_POOL_TEST(a_peak_is_followed_early_until_it_is_explained_and_then_only_if_higher),
         MT_POOL_TEST(a_full_table_keeps_the_leaks_and_the_highest_peaks),
