@@ -1,6 +1,8 @@
 #include "httpd/logs.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <apr_portable.h>
 #include <unixd.h>
@@ -53,31 +55,40 @@ const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool)
     return ap_make_dirstr_parent(pool, path);
 }
 
+static apr_status_t close_file(void *log)
+{
+    close(((mt_log *)log)->descriptor);
+    return APR_SUCCESS;
+}
+
+/* Root opens it and the children inherit it, so a link that they could have made is refused. */
+static apr_status_t open_file(mt_log *log, const char *path, apr_pool_t *pool)
+{
+    struct stat folder;
+    bool is_theirs = geteuid() == 0 && !stat(ap_make_dirstr_parent(pool, path), &folder) &&
+                     folder.st_uid == ap_unixd_config.user_id;
+    /* Without NONBLOCK, a named pipe that nobody reads would hang the start. */
+    int flags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
+    log->descriptor = open(path, is_theirs ? flags | O_NOFOLLOW : flags, MT_FILE_MODE);
+    if (log->descriptor < 0) {
+        return errno;
+    }
+    apr_pool_cleanup_register(pool, log, close_file, apr_pool_cleanup_null);
+    return APR_SUCCESS;
+}
+
 static apr_status_t open_target(mt_log *log, const char *target, apr_pool_t *pool)
 {
-    apr_file_t *file = NULL;
-    apr_status_t status;
     if (*target == '|') {
         piped_log *pipe = ap_open_piped_log(pool, target + 1);
-        file = pipe ? ap_piped_log_write_fd(pipe) : NULL;
-        status = pipe ? APR_SUCCESS : APR_ENOENT;
+        return pipe ? apr_os_file_get(&log->descriptor, ap_piped_log_write_fd(pipe)) : APR_ENOENT;
     }
-    else if (strstr(target, MT_PID_MARK)) {
+    if (strstr(target, MT_PID_MARK)) {
         log->folder = apr_palloc(pool, sizeof *log->folder);
-        status = mt_log_folder_prepare(log->folder, target, ap_unixd_config.user_id,
-                                       ap_unixd_config.group_id, pool);
+        return mt_log_folder_prepare(log->folder, target, ap_unixd_config.user_id,
+                                     ap_unixd_config.group_id, pool);
     }
-    else {
-        /* Without NONBLOCK, a named pipe that nobody reads would hang the start. */
-        status = apr_file_open(&file, target,
-                               APR_FOPEN_WRITE | APR_FOPEN_APPEND | APR_FOPEN_CREATE |
-                                   APR_FOPEN_NONBLOCK,
-                               APR_FPROT_UREAD | APR_FPROT_UWRITE | APR_FPROT_GREAD, pool);
-    }
-    if (!status && file) {
-        apr_os_file_get(&log->descriptor, file);
-    }
-    return status;
+    return open_file(log, target, pool);
 }
 
 /* Returns why it is off, unless that is on purpose. */
@@ -106,8 +117,12 @@ static const char *open_use(mt_log_use *use, const log_choice *choice, server_re
     mt_log *log = apr_pmemdup(pool, &choice->formats, sizeof *log);
     apr_status_t status = open_target(log, use->target, pool);
     if (status) {
-        const char *notice = apr_psprintf(pool, "%s is off: cannot open %s (%pm).", use->directive,
-                                          use->target, &status);
+        const char *advice =
+            status == ELOOP
+                ? " In a folder that belongs to the server's user, it must not be a link."
+                : "";
+        const char *notice = apr_psprintf(pool, "%s is off: cannot open %s (%pm).%s",
+                                          use->directive, use->target, &status, advice);
         ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s, "%s", notice);
         return notice;
     }
@@ -123,7 +138,7 @@ void mt_logs_open(server_rec *s, apr_pool_t *pconf)
     mt_log_uses[MT_URL_LOG].is_for_greedy_only = !mt_global.logs_every_url;
 }
 
-MT_HOT void mt_logs_add(const mt_record *record, bool is_urgent)
+MT_HOT void mt_logs_add(const mt_record *record)
 {
     bool needs_url = mt_log_wants(MT_URL_LOG, record);
     if (needs_url || mt_log_wants(MT_GCSTAT_LOG, record)) {

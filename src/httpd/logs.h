@@ -12,7 +12,7 @@ const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool);
 void mt_logs_open(server_rec *s, apr_pool_t *pconf);
 
 /* In a child: hands a finished request to the collector, if a log wants it. */
-void mt_logs_add(const mt_record *record, bool is_urgent);
+void mt_logs_add(const mt_record *record);
 
 /* Adds why a log is off or losing lines. */
 void mt_logs_add_notices(mt_list **notices, apr_pool_t *pool);

@@ -129,7 +129,7 @@ MT_HOT void mt_record_request(mt_request *request)
             mt_request_park(request);
         }
         else {
-            mt_logs_add(&request->record, mt_self.is_exiting);
+            mt_logs_add(&request->record);
         }
         return;
     }

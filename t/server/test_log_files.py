@@ -113,6 +113,16 @@ def test_a_link_in_place_of_the_folder_gives_a_child_no_more_rights(httpd):
     assert os.listdir(elsewhere) == [] and elsewhere.stat().st_uid == os.geteuid()
 
 
+def test_root_follows_no_link_in_the_folder_that_it_gave_away(httpd):
+    server = httpd("prefork", allow=["must not be a link"])
+    (server.root / "logs/memtrack/all.log").symlink_to(server.root / "target")
+    server.configure("MemTrackGcstatLog logs/memtrack/all.log")
+    server.graceful()
+    is_root = os.geteuid() == 0
+    assert (server.root / "target").exists() != is_root
+    assert ("must not be a link" in server.log()) == is_root
+
+
 def test_the_defaults_are_off_where_the_error_log_is_no_file(httpd):
     server = httpd("event", 'ErrorLog "|$cat >> @ROOT@/logs/error.log"')
     server.get(GREEDY)

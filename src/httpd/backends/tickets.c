@@ -117,7 +117,7 @@ void mt_tickets_count_overdue(void)
             mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
                               own.parked.may_fold};
             mt_table_unpin(&mt_shared->table, mt_segment_record(mt_shared, record, &claim).id);
-            mt_logs_add(record, false);
+            mt_logs_add(record);
         }
     }
 }
