@@ -177,6 +177,7 @@ static void sample_children(const mt_children *children, apr_time_t now, server_
 int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
 {
     mt_shared = NULL;
+    mt_parent_pid = getpid();
     if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_CREATE_PRE_CONFIG) {
         return OK;
     }

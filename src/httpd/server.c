@@ -1,6 +1,7 @@
 #include "httpd/server.h"
 
 const mt_segment *mt_shared;
+pid_t mt_parent_pid;
 
 int mt_mpm_number(int query)
 {

@@ -22,7 +22,7 @@ typedef struct {
     mt_largest_worker worker;
 } mt_largest;
 
-/* Whether a worker of that size would be remembered. One is forgotten after a week. */
+/* Whether a worker of that size would be remembered. One is forgotten after 8 days. */
 bool mt_largest_wants(const mt_largest *largest, int64_t own_bytes, apr_time_t now);
 
 /* Remembers it, if so. */

@@ -48,6 +48,8 @@ static void read_row(const reading *from, uint32_t index, mt_route *route)
 static bool read_changed_rows(const reading *from, mt_route *routes)
 {
     bool is_settled = true;
+    /* What was read from a row counts only if its epoch is the same afterwards. */
+    atomic_thread_fence(memory_order_acquire);
     for (uint32_t i = 1; i < from->routes.rows; i++) {
         int64_t epoch = mt_row_epoch(&from->segment->table.rows[i]);
         if (epoch < 0 || !routes[i].id || epoch != routes[i].epoch) {

@@ -32,7 +32,7 @@ def test_requests_are_measured_and_the_forks_are_no_children(itk):
     assert heavy["peak_bytes_max"] == pytest.approx(30 * MB, rel=0.05)
     assert now.route("/*.txt")["peak_bytes_max"] < 100 * KB
     assert sorted(child["pid"] for child in now["children"]) == sorted(server.children())
-    assert now["deaths"] == []
+    assert now["deaths"] == [] and now["parent"]["pid"] == server.daemon.pid
 
 
 def test_what_a_connection_leaks_ends_with_it(itk):

@@ -1,7 +1,5 @@
 #include "httpd/status/gather.h"
 
-#include <unistd.h>
-
 #include "httpd/child.h"
 
 #include <http_main.h>
@@ -64,8 +62,8 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
     mt_segment_read(mt_shared, extent, &mt_self.probes.states, apr_time_now(), snapshot, pool);
     describe_server(&snapshot->server, pool);
     mt_state_recall(snapshot, pool);
-    snapshot->parent.pid = getppid();
-    snapshot->parent.anon_bytes = mt_process_size_of(getppid()).anon_bytes;
+    snapshot->parent.pid = mt_parent_pid;
+    snapshot->parent.anon_bytes = mt_process_size_of(mt_parent_pid).anon_bytes;
     if (snapshot->parent.anon_bytes == MT_ABSENT && snapshot->server.probes.process) {
         mt_notice_add(pool, &snapshot->server.notices, "process",
                       "The parent is hidden from its children, as by systemd's ProtectProc or "
