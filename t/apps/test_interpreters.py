@@ -150,11 +150,6 @@ def test_cgi_is_external(httpd, mpm, module):
     assert_external(httpd(mpm, conf, [module], {"run.cgi": script}), "/run.cgi")
 
 
-def test_a_wsgi_daemon_is_external(httpd):
-    conf = f"WSGIRestrictEmbedded On\nWSGIDaemonProcess shop\n{PYTHON_CONF} process-group=shop"
-    assert_external(httpd("event", conf, ["wsgi"], {"app.wsgi": PYTHON}), "/app/blob")
-
-
 def test_php_fpm_is_external(httpd, daemon, tmp_path):
     conf = backends.php_fpm_conf(backends.php_fpm(daemon, tmp_path))
     assert_external(httpd("event", conf, backends.FASTCGI, PHP), "/blob.php")

@@ -1,5 +1,6 @@
 """The agents' socket, and who gets to see a ticket."""
 
+import csv
 import grp
 import http.server
 import os
@@ -168,5 +169,6 @@ def test_a_backend_shows_in_every_output(httpd, daemon):
     assert re.search(rf"Backend\[0\]Worker\[\d\]Pid: {worker}\n", server.status("auto").text)
     assert 'memtrack_backend_max_workers{backend="shop",kind="php-fpm"} 50000\n' \
         in server.status("prometheus").text
-    line = wait_for(lambda: server.log("gcstat.log").splitlines()[1:], "the log's line")[0]
-    assert line.split(",")[1] == str(worker) and line.endswith(",shop")
+    wait_for(lambda: server.log("gcstat.log").splitlines()[1:], "the log's line")
+    line, = csv.DictReader(server.log("gcstat.log").splitlines())
+    assert (line["pid"], line["backend"]) == (str(worker), "shop")

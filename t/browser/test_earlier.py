@@ -10,7 +10,7 @@ HOG = '<?php\n$rows = str_repeat("x", 60000000);\n'
 
 
 def test_after_a_kill_the_page_leads_to_what_was_running(page, httpd):
-    server = httpd("prefork", children=2, allow=["Unclean shutdown"])
+    server = httpd("prefork", children=2)
     server.get("/habit/heap?bytes=40000000")
     with server.begin("/habit/heap/fatal?bytes=80000000&ms=60000"):
         def is_saved():
@@ -18,7 +18,7 @@ def test_after_a_kill_the_page_leads_to_what_was_running(page, httpd):
             return any(request["bytes"] > 70 * MB and any(row["culprits"] for row in run["routes"])
                        for run in runs for request in run["running"])
         wait_for(is_saved, "the state to be saved")
-        server.daemon.kill()
+        server.kill_all()
     page.get(server.start().url())
     assert "was killed while GET /habit/heap/fatal" in find(page, "h1").text
     link(page, "See that run").click()

@@ -42,7 +42,7 @@ FILES = {"page.shtml": '<!--#include virtual="/habit/pool?bytes=5000" -->',
 MIX = {
     "/*.txt": ("/hello.txt", b"hello\n"),
     "(not found)": ("/missing/{}", b"hello\n"),
-    "/*.shtml": ("/page.shtml", b"ok\n"),
+    "/page.shtml": ("/page.shtml", b"ok\n"),
     "/app.lua": ("/app.lua", b"ok\n"),
     "/habit/ok/": ("/habit/ok/name{}x", b"ok\n"),
     "/habit/heap": ("/habit/heap/{}?bytes=100000", b"ok\n"),

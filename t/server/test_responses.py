@@ -159,4 +159,4 @@ def test_an_included_page_does_not_report_for_the_whole(httpd):
                                          </Location>""", ["include", "headers"],
                    {"page.html": '<!--#include virtual="/habit/ok" -->'})
     assert server.get("/page.html").text == "ok\n"
-    assert server.snapshot().names() == ["/*.html"]
+    assert server.snapshot().names() == ["/page.html"]

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support import MB
-from support.process import is_listening, wait_for
+from support.process import wait_for
 from support.tool import answer, memtrack
 
 WARNINGS = [r"\[memtrack:warn.*MemTrackState"]
@@ -30,12 +30,6 @@ def stopped_once(httpd, **options):
     return server
 
 
-def kill_all(server):
-    server.daemon.kill()
-    server.allow.append("AH00098: pid file")
-    wait_for(lambda: not is_listening(server.port), "the children to go")
-
-
 def test_the_next_start_tells_what_a_killed_server_was_doing(httpd):
     server = httpd("prefork", children=2)
     server.load([LEAK, "/habit/ok"], each=800)
@@ -45,7 +39,7 @@ def test_the_next_start_tells_what_a_killed_server_was_doing(httpd):
             return (any(item["bytes"] > 70 * MB for item in run["running"])
                     and any(route["culprits"] for route in run["routes"]))
         wait_for(has_it_all, "the state to be saved")
-        kill_all(server)
+        server.kill_all()
     now = server.start().snapshot(requests=0)
     assert now["server"]["requests"] == 0 and now["routes"] == []
     [run] = now["previous_runs"]
@@ -80,7 +74,7 @@ def test_a_kill_after_a_reload_is_a_kill(httpd):
     server = httpd()
     server.graceful()
     wait_for(lambda: saved_run(server)["ended"] == "killed", "the next collector")
-    kill_all(server)
+    server.kill_all()
     assert "killed" in server.start().snapshot()["server"]["summary"]
 
 

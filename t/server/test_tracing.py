@@ -49,7 +49,7 @@ def test_each_include_has_its_own_figures_and_the_tree_adds_up(httpd, protocol):
     assert 3000 <= span_of(trace, "/habit/heap")["heap_calls"] <= 3010
     for light in part["self"], handler["self"], span_of(trace, "/habit/ok"):
         assert light["peak_bytes"] < 100 * KB
-    row = server.snapshot().route("/*.shtml")
+    row = server.snapshot().route("/page.shtml")
     assert 5 * MB <= handler["peak_bytes"] <= trace["peak_bytes"] == row["peak_bytes_max"]
     assert sum(span["heap_bytes"] for span in trace["spans"]) == row["heap_bytes_sum"]
 

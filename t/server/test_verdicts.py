@@ -132,7 +132,7 @@ def test_a_leak_in_every_request_points_to_a_module(httpd):
 def test_a_leak_in_one_route_does_not(httpd):
     server = httpd()
     server.load(["/habit/leak?bytes=4000", *INNOCENT], each=2000, clients=2)
-    assert "module" not in server.snapshot()["server"]["summary"]
+    assert [finding["kind"] for finding in server.snapshot()["findings"]] == ["growing"]
 
 
 def test_a_background_thread_is_nobodys_route(httpd):

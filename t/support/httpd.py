@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import config, paths
 from .config import STATUS
-from .process import PATIENCE_SECONDS, Daemon, free_port, output, wait_for
+from .process import PATIENCE_SECONDS, Daemon, free_port, is_listening, output, wait_for
 from .snapshot import Snapshot
 
 STARTED = "resuming normal operations"
@@ -149,6 +149,12 @@ class Httpd:
         """
         os.kill(child, signal.SIGKILL)
         wait_for(lambda: child not in self._offspring(), "the parent to learn of the death")
+
+    def kill_all(self):
+        """As the OOM killer can. Returns once the server can be started again."""
+        self.daemon.kill()
+        self.allow.append("AH00098: pid file")
+        wait_for(lambda: not is_listening(self.port), "the children to go")
 
     def log(self, name="error.log"):
         path = self.root / "logs" / name

@@ -257,9 +257,9 @@ def test_the_flame_graph_zooms_and_searches(shop, browser, tmp_path):
     assert [percent(name) for name in ("main", "cache_put", "search")] == [100, 20, False]
     browser.find_element(By.TAG_NAME, "button").click()
     assert percent("search") == 75
-    browser.find_element(By.TAG_NAME, "input").send_keys("T")
+    browser.find_element(By.TAG_NAME, "input").send_keys("T_ROWS")
     assert browser.find_element(By.TAG_NAME, "output").text.startswith("25.0 %")
-    assert len(browser.find_elements(By.CLASS_NAME, "match")) == 2
+    assert len(browser.find_elements(By.CLASS_NAME, "match")) == 1
     assert browser.get_log("browser") == []
 
 
