@@ -114,6 +114,8 @@ void mt_list_hours(mt_listing *listing, const char *path)
     if (listing->view.group) {
         mt_fail("--hours cannot be grouped");
     }
+    /* The hours hold no highest peak, by which a spike would rank above a quiet route. */
+    listing->view.sort = listing->view.sort ? listing->view.sort : "verdict";
     const mt_list *routes = read_routes(pool, path);
     if (!mt_length(routes)) {
         mt_fail("%s holds no hour yet; httpd adds to it once a minute", path);

@@ -18,7 +18,8 @@ static void write_fit(const mt_output *out, const char *setting, int64_t configu
                       int64_t fitting, int64_t most)
 {
     if (configured != MT_ABSENT) {
-        write_workers(out, setting, configured, most,
+        write_workers(out, MT_AS_TEXT("Allowed by %s", setting ? setting : "its setting"),
+                      configured, most,
                       fitting != MT_ABSENT && configured > fitting ? "sizing" : "");
     }
     write_workers(out, "Workers that fit, if all grew as large", fitting, most, "");
@@ -43,7 +44,7 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
                  MT_AS_TEXT("of the %s's %s",
                             sizing->limit_source ? sizing->limit_source : "machine",
                             MT_AS_BYTES(sizing->limit_bytes)));
-    mt_html_tile(out, "Largest child", MT_AS_BYTES(sizing->child_bytes), "to plan for");
+    mt_html_tile(out, "Size to plan for", MT_AS_BYTES(sizing->child_bytes), "of one child");
     mt_html_tile(
         out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
         MT_AS_TEXT("of %s each", MT_AS_SOME(sizing->threads_per_child, "worker", "workers")));
@@ -52,6 +53,9 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
                           mt_max(sizing->workers_that_fit, sizing->workers_that_fit_after_fix));
     write_fit(out, "MaxRequestWorkers", sizing->max_request_workers, sizing->workers_that_fit,
               most);
+    if (page->snapshot->server.requests <= 0 && !sizing->top_route) {
+        mt_puts(out, "<p class=muted>The children are idle. Far fewer may fit once they work.</p>");
+    }
     if (sizing->top_route && sizing->saving_bytes > 0) {
         write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most,
                       "");

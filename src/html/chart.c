@@ -11,6 +11,9 @@ enum { CHART_SIDE = 1000, SPARKLINE_SIDE = 99 };
 /* A sparkline spans at least this much, so that the ledger's noise stays flat. */
 static const double SPARKLINE_BYTES = MT_MIB;
 
+/* Below this, it would be a flat line in every quiet row. */
+static const double LOWEST_SPARKLINE_BYTES = 256 * MT_KIB;
+
 /* The most labels under a bar chart. They fit a phone. */
 enum { AXIS_LABELS = 5 };
 
@@ -142,7 +145,7 @@ void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t 
     double now = time_at(history, mt_length(history->bytes)) - (double)history->step_seconds / 2;
     frame area = {now, now, (double)base_bytes, (double)base_bytes, SPARKLINE_SIDE};
     widen(&area, &series);
-    if (area.from_time >= area.to_time || area.high == 0) {
+    if (area.from_time >= area.to_time || area.high < LOWEST_SPARKLINE_BYTES) {
         return;
     }
     area.high = fmax(area.high, area.low + SPARKLINE_BYTES);

@@ -38,6 +38,13 @@ static bool is_at(const mt_call *call, const char *location)
     return call->location && location && !strcmp(call->location, location);
 }
 
+/* Without a line, the location is "binary:function", which the other two columns say already. */
+static bool repeats_function(const mt_call *call)
+{
+    const char *colon = call->location ? strchr(call->location, ':') : NULL;
+    return colon && call->function && call->package && !strcmp(colon + 1, call->function);
+}
+
 static void write_stack(const mt_output *out, const mt_culprit *culprit, bool is_open)
 {
     mt_html(out, "<details%s><summary>How it got there: %s, innermost first</summary><ol>\n",
@@ -49,7 +56,7 @@ static void write_stack(const mt_output *out, const mt_culprit *culprit, bool is
         mt_puts(out, is_own ? "<li class=own><span>" : "<li><span>");
         mt_html_code(out, call->function);
         mt_puts(out, is_own ? " <mark>this line</mark></span> " : "</span> ");
-        mt_html_code(out, call->location);
+        mt_html_code(out, repeats_function(call) ? "" : call->location);
         mt_html(out, " <small>%s</small>\n", call->package ? call->package : "");
     }
     mt_puts(out, "</ol></details>");

@@ -34,7 +34,9 @@ void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding
     const mt_route *route =
         page->route ? page->route : mt_route_find(page->snapshot->routes, finding->route_id);
     if (route && mt_length(route->culprits)) {
-        mt_html_culprit(out, mt_list_item(route->culprits, 0), page->route);
+        mt_culprit first = APR_ARRAY_IDX(route->culprits, 0, mt_culprit);
+        first.advice = first.advice && strstr(finding->advice, first.advice) ? NULL : first.advice;
+        mt_html_culprit(out, &first, page->route);
     }
     mt_html(out, "<p>%s", finding->evidence);
     if (route) {

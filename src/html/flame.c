@@ -113,20 +113,6 @@ static void write_box(const graph *whole, const box *it)
     }
 }
 
-static void write_caption(const graph *whole, const mt_profile *profile, const char *meaning)
-{
-    const mt_output *out = whole->out;
-    mt_html(out,
-            "<figcaption>Each box is a function, below its caller. Its width shows %s: "
-            "about <b>%s</b> in all.",
-            meaning, mt_human(out->pool, whole->unit, (int64_t)whole->total));
-    if (profile->start) {
-        mt_html(out, " Sampled from %s to %s.", MT_AS_TIME(apr_time_sec(profile->start)),
-                MT_AS_TIME(apr_time_sec(mt_max(profile->start, profile->end))));
-    }
-    mt_puts(out, "</figcaption>\n");
-}
-
 void mt_flame_write(const mt_output *out, const mt_profile *profile, mt_amount amount)
 {
     const char *meaning = mt_amounts[amount].meaning;
@@ -139,15 +125,17 @@ void mt_flame_write(const mt_output *out, const mt_profile *profile, mt_amount a
         return;
     }
     const graph whole = {out, root.width, mt_amounts[amount].unit};
-    mt_puts(out, "<figure class=\"flame card\">");
-    write_caption(&whole, profile, meaning);
+    mt_html(out,
+            "<figure class=\"flame card\"><figcaption>Each box is a function, below its caller. "
+            "Its width shows %s: about <b>%s</b> in all.</figcaption>\n",
+            meaning, mt_human(out->pool, whole.unit, (int64_t)whole.total));
     mt_html(out,
             "<div class=tools><input type=search placeholder=\"Search functions and files\" "
             "aria-label=Search> <button type=button>Reset zoom</button> <output></output> "
             "<small>Click a box to zoom, or use the arrow keys, Enter and Escape.</small></div>\n"
-            "<div class=graph tabindex=0 role=group aria-label=\"Flame graph of %s\">"
+            "<div><div class=graph tabindex=0 role=group aria-label=\"Flame graph of %s\">"
             "<svg width=100%% height=%d>\n",
             meaning, count_rows(&whole, &root) * ROW_PIXELS);
     write_box(&whole, &root);
-    mt_puts(out, "</svg></div><p class=readout aria-live=polite></p></figure>\n");
+    mt_puts(out, "</svg></div><p class=readout aria-live=polite></p></div></figure>\n");
 }

@@ -12,6 +12,8 @@ static const char *const verdicts[] = {
 static const char marks[] =
     "<dt><span class=\"badge too\">too early</span>"
     "<dd>It has had no spike, and too few requests to tell whether it leaks."
+    "<dt><span class=\"badge no\">no spike</span>"
+    "<dd>It has had no spike. Whether it leaks is not measured."
     "<dt><span class=\"badge suspected\">suspected</span><dd>It may leak, but that is not sure yet."
     "<dt><span class=\"badge fixed\">fixed</span><dd>It leaked before a reload, and not since."
     "<dt><small class=mark>3 spikes</small><dd>That many requests reached MemTrackGreedy."
@@ -21,7 +23,7 @@ static const char marks[] =
     "<dt><small>3 grew a worker</small>"
     "<dd>That many requests left their worker larger without a spike, as warm-up does. JSON "
     "counts them and the spikes together as <code>greedy</code>."
-    "<dt>&ndash;<dd>Not measured, which is not the same as zero.</dl>\n"
+    "<dt>&ndash;<dd>Not measured or not yet known, which is not the same as zero.</dl>\n"
     "<h3>What a worker is made of</h3><dl>"
     "<dt>At birth<dd>Start-up, and what it has from its parent."
     "<dt>Kept<dd>Left behind by requests that have ended."

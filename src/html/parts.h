@@ -33,6 +33,12 @@ const char *mt_html_period(apr_pool_t *pool, const mt_page *page);
 /* A gauge's value, as a size if its name ends in "_bytes". */
 const char *mt_html_gauge(apr_pool_t *pool, const mt_gauge *gauge);
 
+/* One of the route's figures of growth, or MT_ABSENT for a zero that only means "not yet known". */
+static inline int64_t mt_known_growth(const mt_route *route, int64_t growth)
+{
+    return growth || route->judged ? growth : MT_ABSENT;
+}
+
 /* Opens a section. Close it with "</section>". */
 void mt_html_section(const mt_output *out, const char *id, const char *title, const char *note);
 

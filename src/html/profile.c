@@ -55,11 +55,14 @@ static void write_starter(const mt_output *out, const mt_page *page)
     if (page->route) {
         mt_html(out, "<input type=hidden name=route value=\"%s\">", page->route->id);
     }
+    /* An agent samples CPU time for a profile, but not memory. */
+    bool is_in_backend = page->route && page->route->backend;
     mt_html(out,
             "<label>Sample %s for <input type=number name=seconds value=60 min=1 max=86400 "
-            "required> seconds:</label> <button name=kind value=memory>Profile memory</button> "
-            "<button name=kind value=cpu>Profile CPU time</button></form>\n",
+            "required> seconds:</label> ",
             page->route ? "this route" : "all routes");
+    mt_puts(out, is_in_backend ? "" : "<button name=kind value=memory>Profile memory</button> ");
+    mt_puts(out, "<button name=kind value=cpu>Profile CPU time</button></form>\n");
 }
 
 static const char *why_empty(const mt_page *page)
@@ -67,10 +70,11 @@ static const char *why_empty(const mt_page *page)
     if (page->demand.seconds_left) {
         return "No sample has come in yet. The result appears here as requests end.";
     }
-    return page->is_admin ? "Nothing has been sampled. A profile sees only the requests that "
-                            "arrive while it runs."
-                          : "Nothing has been sampled. Set MemTrackAdmin On to get a button that "
-                            "starts a profile, or MemTrackProfile On to sample all the time.";
+    return page->is_admin
+               ? "Nothing has been sampled. A profile sees only the requests that "
+                 "arrive while it runs."
+               : "Nothing has been sampled. Set MemTrackAdmin On to get a button that "
+                 "starts a profile. MemTrackProfile and MemTrackProfileCpu sample all the time.";
 }
 
 static void write_result(const mt_output *out, const mt_page *page, const mt_profile *profile)

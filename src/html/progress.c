@@ -56,9 +56,9 @@ bool mt_html_progress_mark(const mt_output *out, const mt_route *route)
 {
     if (route->since_reload) {
         mt_html(out, "<small>%s</small>",
-                is_since_reload(route, "fixed")       ? "fixed by a reload"
-                : is_since_reload(route, "too early") ? "checking the reload"
-                                                      : "also since the reload");
+                is_since_reload(route, "fixed")       ? "since the reload"
+                : is_since_reload(route, "too early") ? "too early to tell if fixed"
+                                                      : "not fixed by the reload");
         return true;
     }
     if (route->verdict == MT_OK && route->requests_needed > 0) {

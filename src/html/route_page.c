@@ -28,10 +28,12 @@ static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
     mt_html_tile(
         out, "In all", MT_AS_BYTES(route->kept_bytes),
         apr_psprintf(out->pool, "%s in one worker", MT_AS_BYTES(route->kept_child_max_bytes)));
-    mt_html_tile(out, "Per request",
-                 mt_human(out->pool, MT_SIGNED_BYTES, route->growth_bytes_per_request),
-                 apr_psprintf(out->pool, "%s an hour",
-                              mt_human(out->pool, MT_SIGNED_BYTES, route->growth_bytes_per_hour)));
+    int64_t growth = mt_known_growth(route, route->growth_bytes_per_request);
+    mt_html_tile(out, "Per request", mt_human(out->pool, MT_SIGNED_BYTES, growth),
+                 growth == MT_ABSENT
+                     ? "not known"
+                     : MT_AS_TEXT("%s an hour", mt_human(out->pool, MT_SIGNED_BYTES,
+                                                         route->growth_bytes_per_hour)));
     mt_html_tile(out, "Heap", MT_AS_BYTES(route->kept_heap_bytes), "malloc");
     mt_html_tile(out, "Pools", MT_AS_BYTES(route->kept_pool_bytes), "long-lived");
     mt_html_tile(out, "Mappings", MT_AS_BYTES(route->kept_mapped_bytes), "mmap");

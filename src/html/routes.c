@@ -134,7 +134,7 @@ static void write_head(const mt_output *out, const table *layout)
     }
     mt_puts(out, "</div><th class=text>Verdict");
     if (layout->page) {
-        write_sorter(out, layout->page, "gravest", "verdict");
+        write_sorter(out, layout->page, "worst first", "verdict");
         write_sorter(out, layout->page, "× average", "times_average");
     }
     mt_puts(out, layout->has_culprits ? "<th class=\"text source\">Line" : "");
@@ -213,6 +213,11 @@ static void write_verdict(const mt_output *out, const mt_route *row)
 static void write_cell(const mt_output *out, const column *shown, const mt_route *row)
 {
     int64_t upper = MT_MEMBER(int64_t, row, shown->upper);
+    int64_t lower = MT_MEMBER(int64_t, row, shown->lower);
+    if (shown->upper->offset == offsetof(mt_route, growth_bytes_per_request)) {
+        upper = mt_known_growth(row, upper);
+        lower = mt_known_growth(row, lower);
+    }
     bool is_kept = shown->upper->offset == offsetof(mt_route, kept_bytes);
     mt_html(out, "<td%s data-title=\"%s\">", is_kept ? " class=kept" : "", shown->title);
     if (is_kept) {
@@ -220,7 +225,7 @@ static void write_cell(const mt_output *out, const column *shown, const mt_route
     }
     mt_html_figure(out, shown->unit, upper);
     mt_puts(out, "<small>");
-    mt_html_figure(out, shown->unit, MT_MEMBER(int64_t, row, shown->lower));
+    mt_html_figure(out, shown->unit, lower);
     mt_puts(out, "</small>");
     if (shown->unit == MT_BYTES) {
         /* On a quiet server the longest bar is still a short one. */

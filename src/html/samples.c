@@ -1,10 +1,16 @@
 /* A profile's result: what it amounts to, its tables and its flame graphs. */
 #include "html/sections.h"
 
+#include <string.h>
+
 #include "html/flame.h"
 #include "model/profile_groups.h"
+#include "model/route.h"
 
 enum { ROUTE_ROWS = 10, OVERVIEW_ROWS = 5 };
+
+/* With fewer, a row that has a quarter of them is uncertain by more than a fifth. */
+enum { FEW_SAMPLES = 100 };
 
 typedef struct {
     const mt_page *page;
@@ -34,9 +40,11 @@ static void choose_amounts(result *self)
 static void write_group(const mt_output *out, const result *self, const mt_breakdown *by,
                         const mt_group *group)
 {
+    /* Code without symbols has its place for a name too. */
+    bool is_twice = by->count == 2 && !strcmp(group->parts[0], group->parts[1]);
     mt_puts(out, "<tr>");
-    for (int part = 0; part < by->count; part++) {
-        mt_puts(out, "<td class=text>");
+    for (int part = is_twice; part < by->count; part++) {
+        mt_puts(out, is_twice ? "<td class=text colspan=2>" : "<td class=text>");
         mt_html_code(out, group->parts[part]);
     }
     if (by->facets[0] == MT_FACET_STRING) {
@@ -108,12 +116,36 @@ static void write_memory_summary(const mt_output *out, const result *self)
     }
 }
 
+/* Without this, a backend's leak would read as memory that was all given back. */
+static const char *what_is_left_out(const result *self)
+{
+    const mt_route *route = self->page->route;
+    if (route && mt_route_is_external(route)) {
+        return "This is only httpd's share. The route's own work runs in another process.";
+    }
+    if (self->profile->kind == MT_CPU_PROFILE) {
+        return NULL;
+    }
+    if (route) {
+        return route->backend ? "This is only httpd's share. A memory profile does not look inside "
+                                "the backend, where the route's own work runs."
+                              : NULL;
+    }
+    return mt_length(self->page->snapshot->backends)
+               ? "This is only httpd's share. A memory profile does not look inside backends."
+               : NULL;
+}
+
 static void write_summary(const mt_output *out, const result *self)
 {
     const mt_profile *profile = self->profile;
     bool is_cpu = profile->kind == MT_CPU_PROFILE;
     mt_amount whole = is_cpu ? MT_CPU_MICROS : MT_ALLOCATED_BYTES;
     mt_unit unit = mt_amounts[whole].unit;
+    const char *left_out = what_is_left_out(self);
+    if (left_out) {
+        mt_html(out, "<p><b>%s</b></p>\n", left_out);
+    }
     mt_html(out, "<p>While sampled, between %s and %s, ", MT_AS_TIME(apr_time_sec(profile->start)),
             MT_AS_TIME(apr_time_sec(mt_max(profile->start, profile->end))));
     if (is_cpu) {
@@ -127,6 +159,9 @@ static void write_summary(const mt_output *out, const result *self)
             "</p>\n<p class=muted>These are estimates, from one sample for every %s. Profiles "
             "add up until the statistics are reset.",
             mt_human(out->pool, unit, profile->interval));
+    if (profile->interval > 1 && self->totals[whole] / FEW_SAMPLES < profile->interval) {
+        mt_puts(out, " There are few samples so far, so the order of the rows may be chance.");
+    }
     if (unplaced(profile, whole) > 0) {
         mt_html(out, " %s shows as (unknown), most likely because the table of stacks is full.",
                 mt_human(out->pool, unit, unplaced(profile, whole)));
@@ -145,9 +180,10 @@ static void write_command(const mt_output *out, const result *self)
         MT_AS_TEXT("?pprof%s%s%s", self->profile->kind == MT_CPU_PROFILE ? "&kind=cpu" : "",
                    route ? "&route=" : "", route ? route->id : "");
     mt_html(out,
-            "<p class=muted>For more, run <code class=command>memtrack report %s'%s%s'</code> on "
+            "<p class=muted>%sFor more, run <code class=command>memtrack report %s'%s%s'</code> on "
             "the server, or <a href=\"%s\">download the profile</a>.</p>\n",
-            flag ? flag : "", self->page->url, query, query);
+            route ? "" : "Each route's page has its flame graphs. ", flag ? flag : "",
+            self->page->url, query, query);
 }
 
 static void write_flames(const mt_output *out, const result *self)
@@ -168,7 +204,7 @@ void mt_html_samples(const mt_output *out, const mt_page *page, const mt_profile
     choose_amounts(&self);
     write_summary(out, &self);
     mt_puts(out, "<div class=sources>\n");
-    write_table(out, &self, (mt_breakdown){1, {MT_FACET_MODULE}});
+    write_table(out, &self, (mt_breakdown){1, {MT_FACET_PACKAGE}});
     write_table(out, &self, (mt_breakdown){2, {MT_FACET_FUNCTION, MT_FACET_LOCATION}});
     if (!page->route) {
         write_table(out, &self, (mt_breakdown){1, {MT_FACET_ROUTE}});

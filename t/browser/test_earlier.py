@@ -3,7 +3,7 @@
 import json
 
 from support import MB, agents
-from support.browser import find, is_in_sight, link, texts, until
+from support.browser import find, is_in_sight, leave, link, texts, until
 from support.process import wait_for
 
 HOG = '<?php\n$rows = str_repeat("x", 60000000);\n'
@@ -35,3 +35,15 @@ def test_a_backend_has_its_workers_and_its_routes_their_script_line(page, httpd,
     assert "out of memory" in find(page, "#routes td.verdict").text
     assert texts(page, "#workers h3")[0].startswith("php-fpm shop")
     assert "pm.max_children" in find(page, "#workers .meter").text
+
+
+def test_a_memory_profile_does_not_pass_httpds_share_for_a_backends(page, httpd, daemon):
+    server = agents.front(httpd, agents.FASTCGI, {"hog.php": HOG},
+                          "MemTrackAdmin On\nMemTrackProfile On interval=1K")
+    agents.php_fpm(daemon, server)
+    until(page, lambda: server.get("/hog.php") and (page.get(server.url()) or True) and
+          "backend shop" in find(page, "#routes").text)
+    assert "does not look inside backends" in find(page, "#memory").text
+    leave(page, link(find(page, "#routes"), "/hog.php").click)
+    assert "only httpd's share" in find(page, "#memory").text
+    assert texts(page, "#start-profile button") == ["Profile CPU time"]

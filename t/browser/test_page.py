@@ -108,6 +108,8 @@ def test_a_route_is_not_ok_until_it_is_judged(overview):
     rows = dict(zip(routes(overview), texts(overview, "#routes td.verdict")))
     assert rows["/habit/pool"].startswith("ok")
     assert re.fullmatch(r"too early\nneeds \d+ more", rows["/habit/ok/app"])
+    growth = dict(zip(routes(overview), texts(overview, "#routes [data-title=Growth]")))
+    assert (growth["/habit/pool"], growth["/habit/ok/app"]) == ("0\n0", "–\n–")
     click(overview, "/habit/ok/app")
     assert "too early to tell whether it leaks" in find(overview, "#answer").text
 

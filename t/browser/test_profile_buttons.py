@@ -80,6 +80,17 @@ def test_a_spike_is_not_ranked_by_what_it_retains(page, server):
     assert "mod_habits.c:" in memtrack(*arguments).stdout
 
 
+def test_a_phone_shows_every_figure_of_a_profile(page, server):
+    server.status(method="POST", body="action=profile", expect=303)
+    server.get(LEAK)
+    server.settle()
+    resize(page, *PHONE)
+    open_route(page, server, "/habit/leak")
+    assert page.execute_script("""
+        return [...document.querySelectorAll("#profile .scroll, #measures .scroll")].map(
+            table => table.scrollWidth > table.clientWidth)""") == [False] * 4
+
+
 def test_the_cpu_time_has_a_button_and_a_flame_graph(page, server):
     open_route(page, server, "/habit/heap")
     leave(page, find(page, "#start-profile [value=cpu]").click)

@@ -3,7 +3,9 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,24 @@ def test_boot_shows_what_a_fresh_child_has(httpd):
     assert found["total"]["private_bytes"] + found["total"]["shared_bytes"] == \
         pytest.approx(int(kernel[kernel.index("Rss:") + 1]) * 1024, rel=0.1)
     assert f"Child {server.children()[-1]} has" in memtrack("boot", server.daemon.pid).stdout
+
+
+def test_boot_does_not_charge_a_library_with_the_memory_beside_it(tmp_path):
+    library = shutil.copy(paths.MODULE, tmp_path / "libbeside.so")
+    script = f"""import ctypes, mmap, os, sys
+area = mmap.mmap(-1, {60 * MIB}, mmap.MAP_PRIVATE)
+area.write(b"x" * len(area))
+start, MAP_FIXED = ctypes.byref(ctypes.c_char.from_buffer(area)), 0x10
+ctypes.CDLL(None).mmap(start, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE,
+                       mmap.MAP_PRIVATE | MAP_FIXED, os.open("{library}", os.O_RDONLY), 0)
+print(flush=True)
+sys.stdin.read()"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        private = {row["name"]: row["private_bytes"]
+                   for row in answer("boot", process.pid)["mappings"]}
+    assert private[str(library)] < MIB and private["[anonymous]"] > 59 * MIB
 
 
 def test_boot_says_when_it_has_no_fresh_child(httpd):

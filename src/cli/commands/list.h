@@ -5,19 +5,19 @@
 #include "cli/command.h"
 
 /* X(name, summary), for the function mt_NAME_command. */
-#define MT_PROFILE_SUBCOMMANDS(X)                                          \
-    X(report, "Show which code allocated memory, and what it still holds") \
-    X(diff, "Show what changed between two profiles")                      \
-    X(save, "Resolve a profile, so that it reads on any machine")          \
+#define MT_PROFILE_SUBCOMMANDS(X)                                           \
+    X(report, "Show which code allocated the memory, or took the CPU time") \
+    X(diff, "Show what changed between two profiles")                       \
+    X(save, "Resolve a profile, so that it reads on any machine")           \
     X(merge, "Add profiles up into one")
 
 /* Those that read a server's routes or logs. */
-#define MT_SERVER_SUBCOMMANDS(X)                                     \
-    X(routes, "Merge the routes of many servers into one table")     \
-    X(push, "Send a server's routes to Redis at an interval")        \
-    X(logs, "Show routes and each child's growth, from gcstat logs") \
-    X(boot, "Show what each module and library costs a fresh child") \
-    X(soak, "Send requests to a URL, and say leak or plateau")       \
+#define MT_SERVER_SUBCOMMANDS(X)                                      \
+    X(routes, "Merge the routes of many servers into one table")      \
+    X(push, "Send a server's routes to Redis at an interval")         \
+    X(logs, "Show routes and each worker's growth, from gcstat logs") \
+    X(boot, "Show what each module and library costs a fresh child")  \
+    X(soak, "Send requests to a URL, and say leak or plateau")        \
     X(check, "Compare a server with limits or a saved baseline")
 
 #define MT_SUBCOMMANDS(X)     \

@@ -31,7 +31,7 @@ static const struct argp argp = {
     flags, parse_flag, "PROFILE...",
     "Show which code allocated the memory, or took the CPU time.\v"
     "A PROFILE is a pprof file, - or the URL of a status page, of at most 64 MiB unpacked. "
-    "Several are added up.",
+    "Several are added up. For the CPU profile, end the URL with ?kind=cpu.",
     .children = children};
 
 static void write_folded(const mt_output *out, const mt_profile *profile, mt_amount amount)

@@ -32,7 +32,7 @@ typedef struct {
 
 static const struct argp_option flags[] = {
     {"host", HOST, "PATTERN", 0, "Only the hosts of this name, such as 'web1*'", 0},
-    {"per-host", PER_HOST, NULL, 0, "Add a table for each host (HTML always has them)", 0},
+    {"per-host", PER_HOST, NULL, 0, "Add a table for each host (HTML has them anyway)", 0},
     {"any-vhost", ANY_VHOST, NULL, 0, "Merge a route whatever its virtual host is called", 0},
     {"stale-after", STALE_AFTER, "DURATION", 0,
      "Mark figures this old as stale (default: three pushes, or 5m for a file)", 0},
@@ -191,8 +191,9 @@ static void write_document(const settings *self, const mt_list *routes)
                                 "merges their routes.");
     }
     mt_write_hosts(listing, self->hosts);
+    bool has_own_tables = self->per_host || (is_html && self->hosts->nelts > 1);
     MT_EACH (const mt_host_outline, each, self->hosts) {
-        if (shows_each_host(self) && !each->about.problem) {
+        if (has_own_tables && !each->about.problem) {
             mt_listing_heading(listing, apr_pstrcat(listing->pool, each->about.name,
                                                     each->about.is_stale ? " (stale)" : "", NULL));
             write_own_table(listing, each);

@@ -1,8 +1,10 @@
 #include "cli/input/mappings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -91,6 +93,32 @@ static mt_mapping *mapping_named(mt_list *all, const char *name, const char *pro
     return added;
 }
 
+/* The pages that the loader adds after a binary's data, for its zeroed variables. */
+static uint64_t zeroed_bytes(const char *path)
+{
+    const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t bytes = 0;
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0) {
+        return 0;
+    }
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+    bool is_binary = read(file, &header, sizeof header) == sizeof header &&
+                     !memcmp(header.e_ident, ELFMAG, SELFMAG) &&
+                     lseek(file, (off_t)header.e_phoff, SEEK_SET) >= 0;
+    for (int i = 0;
+         is_binary && i < header.e_phnum && read(file, &segment, sizeof segment) == sizeof segment;
+         i++) {
+        if (segment.p_type == PT_LOAD && segment.p_memsz > segment.p_filesz) {
+            bytes = APR_ALIGN(segment.p_vaddr + segment.p_memsz, page) -
+                    APR_ALIGN(segment.p_vaddr + segment.p_filesz, page);
+        }
+    }
+    close(file);
+    return bytes;
+}
+
 /* "start-end permissions offset device inode name" */
 static place read_heading(mt_list *all, char *line, place before, const char *program)
 {
@@ -102,8 +130,10 @@ static place read_heading(mt_list *all, char *line, place before, const char *pr
         line += strcspn(line, " ");
     }
     const char *name = line + strspn(line, " ");
-    /* A library's zeroed variables follow its data, in a mapping without a name. */
-    if (!*name && is_data && before.is_file_data && before.end == start) {
+    /* A library's zeroed variables follow its data, in a mapping without a name. A larger one
+     * is somebody else's memory, or has been joined with it. */
+    if (!*name && is_data && before.is_file_data && before.end == start &&
+        end - start <= zeroed_bytes(before.owner->name)) {
         return (place){before.owner, end, false};
     }
     if (!*name || (is_shared && strstr(name, DELETED))) {

@@ -52,11 +52,8 @@ void mt_write_flame_file(const mt_output *out, const mt_profile *profile,
     for (size_t i = 0; i < MT_COUNT_OF(drawn); i++) {
         const mt_amount_info *amount = &mt_amounts[drawn[i]];
         if (options->order_chosen ? drawn[i] == options->order : totals[drawn[i]] != MT_ABSENT) {
-            mt_html(
-                out,
-                "<h2>%s: %s</h2>\n<p class=muted>A box is as wide as its share of the %s.</p>\n",
-                amount->title, mt_human(out->pool, amount->unit, totals[drawn[i]]),
-                amount->meaning);
+            mt_html(out, "<h2>%s: %s</h2>\n", amount->title,
+                    mt_human(out->pool, amount->unit, totals[drawn[i]]));
             mt_flame_write(out, profile, drawn[i]);
         }
     }

@@ -46,7 +46,8 @@ const struct argp mt_listing_argp = {.options = output_flags, .parser = parse_ou
 static const struct argp_option view_flags[] = {
     {"sort", SORT, "FIELD", 0, "Order routes by a field, such as heap_bytes_max", 0},
     {"limit", LIMIT, "N", 0, "Show at most N rows of a table", 0},
-    {"filter", FILTER, "TEXT", 0, "Only routes whose key contains TEXT", 0},
+    {"filter", FILTER, "TEXT", 0, "Only routes whose name, handler, host or culprit contains TEXT",
+     0},
     {"group", GROUP, "KEY", 0, "Sum routes by handler or vhost", 0},
     {0}};
 
@@ -198,7 +199,7 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
         mt_listing_row(
             table, mt_verdict_word(row), mt_human_count(pool, row->requests),
             mt_human_bytes(pool, row->kept_bytes),
-            mt_human(pool, MT_SIGNED_BYTES, row->growth_bytes_per_request),
+            mt_human(pool, MT_SIGNED_BYTES, mt_known_growth(row, row->growth_bytes_per_request)),
             mt_human_bytes(pool, mt_max(row->mean[MT_PEAK_BYTES], row->mean[MT_APP_PEAK_BYTES])),
             mt_human_bytes(pool, mt_route_peak(row)),
             mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), mt_route_title(pool, row),
@@ -243,8 +244,8 @@ static void write_remarks(const mt_listing *listing, const mt_list *rows)
             mt_listing_say(listing, "%s: the peak is that of a program that it runs.", title);
         }
         if (row->troubled_since > 0) {
-            mt_listing_say(listing, "%s has %s since %s UTC.", title,
-                           row->verdict == MT_SPIKE ? "spiked" : "grown",
+            mt_listing_say(listing, "%s began to %s in the hour from %s UTC.", title,
+                           row->verdict == MT_SPIKE ? "spike" : "grow",
                            mt_human_time(pool, row->troubled_since));
         }
         if (row->since_reload) {
