@@ -91,8 +91,6 @@ MT_RUNTIME([PERL], [Perl], [perl -MExtUtils::Embed -e perl_inc], [EXTERN.h perl.
     [PERL_VERSION >= 26 && sizeof ((COP *)0)->cop_file], [libperl-dev, 5.26 or later, with threads])
 MT_RUNTIME([LUA], [Lua], [$PKG_CONFIG --cflags lua5.3 2>/dev/null || $PKG_CONFIG --cflags lua], [lua.h],
     [LUA_VERSION_NUM == 503 || LUA_VERSION_NUM == 504], [liblua5.3-dev, or what mod_lua uses])
-MT_RUNTIME([RUBY], [Ruby], [$PKG_CONFIG --cflags ruby], [ruby/ruby.h ruby/version.h],
-    [RUBY_API_VERSION_MAJOR == 3], [ruby-dev, 3.0 or later])
 
 # The agents.
 runtime_folder=$("$APXS" -q RUNTIMEDIR)

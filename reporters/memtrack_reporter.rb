@@ -227,7 +227,10 @@ module Memtrack
       return env['memtrack.route'].to_s if env['memtrack.route']
 
       controller = env['action_controller.instance']
-      "#{controller.controller_path}##{controller.action_name}" if controller
+      # One that has answered after an exception is the error page's, and not the one that failed.
+      return if !controller || (env['action_dispatch.exception'] && controller.performed?)
+
+      "#{controller.controller_path}##{controller.action_name}"
     end
 
     def own_figures(now, earlier, collected)

@@ -1,8 +1,10 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "account/follow.h"
@@ -76,6 +78,17 @@ static void found(const mt_evidence *evidence)
     mt_link_send(MT_WIRE_EVIDENCE, evidence, mt_evidence_size(evidence));
 }
 
+static const char *shortfall_of(const mt_core_state *core)
+{
+    static char sentence[256];
+    if (!core->obstacle) {
+        return core->notice;
+    }
+    (void)snprintf(sentence, sizeof sentence, "Only this worker's size is measured: %s.",
+                   core->obstacle);
+    return sentence;
+}
+
 const char *mt_agent_start(const char *socket_path)
 {
     static mt_word pool_block_bytes;
@@ -93,7 +106,7 @@ const char *mt_agent_start(const char *socket_path)
         has_exit_handler = !atexit(mt_agent_say_goodbye);
     }
     errno = saved;
-    return core.obstacle;
+    return shortfall_of(&core);
 }
 
 /* Runs `work` where the core may be entered, and leaves errno as it was. */
@@ -118,8 +131,10 @@ static void introduce(mt_backend_kind kind, const char *name, int max_workers, i
                            .has_ledger = self.has_heap};
     self.birth_bytes = hello.birth_bytes;
     memcpy(hello.name, name, strnlen(name, sizeof hello.name - 1));
-    /* The address of a variable is random for each start of a program. */
-    hello.worker = mt_hash((uintptr_t)&self, &hello, sizeof hello) | 1;
+    /* The pools of one master have the same addresses, so those alone would make no secret. */
+    uint64_t secret = (uintptr_t)&self;
+    (void)!getrandom(&secret, sizeof secret, GRND_NONBLOCK);
+    hello.worker = mt_hash(secret, &hello, sizeof hello) | 1;
     mt_link_introduce(&hello);
 }
 
@@ -133,13 +148,29 @@ void mt_agent_never_retire(void)
     self.may_retire = false;
 }
 
-/* NULL without a ticket, or without memory. */
+/* Whoever can reach the server past httpd can make a ticket up, and only the collector can tell. So
+ * it may order nothing that httpd would not. */
+static bool has_sound_orders(const mt_ticket *ticket)
+{
+    const int64_t most = (int64_t)1 << 56;
+    const mt_orders *orders = &ticket->orders;
+    const int64_t amounts[] = {orders->greedy_bytes,  orders->spike_from_bytes,
+                               orders->leak_interval, orders->leak_bytes,
+                               orders->leak_age,      orders->ledger_interval};
+    bool is_sound = !orders->profile_interval && (uint64_t)ticket->cpu_reason <= MT_CPU_DEMANDED;
+    for (size_t i = 0; i < MT_COUNT_OF(amounts); i++) {
+        is_sound &= amounts[i] >= 0 && amounts[i] < most;
+    }
+    return is_sound;
+}
+
+/* NULL without a ticket, a collector or memory. */
 static request *admit(const char *text)
 {
     int64_t now = mt_now();
     mt_ticket ticket;
-    mt_link_check(now);
-    if (!text || !mt_ticket_read(&ticket, text, strlen(text))) {
+    if (!mt_link_check(now) || !text || !mt_ticket_read(&ticket, text, strlen(text)) ||
+        !has_sound_orders(&ticket)) {
         return NULL;
     }
     pthread_mutex_lock(&self.lock);

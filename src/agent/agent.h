@@ -8,8 +8,8 @@
 
 #include "base/wire.h"
 
-/* Makes this process a worker, after its last fork. Returns NULL, or why the heap is not measured.
- */
+/* Makes this process a worker, after its last fork. Returns NULL, or a sentence on what is not
+ * measured. */
 const char *mt_agent_start(const char *socket_path);
 
 /* Says what the worker is, before its first request. `max_workers` and `threads` are 0 where they

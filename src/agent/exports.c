@@ -9,9 +9,9 @@
 static const char *start(mt_backend_kind kind, const char *socket_path, const char *name,
                          int max_workers, int threads)
 {
-    const char *obstacle = mt_agent_start(socket_path);
+    const char *shortfall = mt_agent_start(socket_path);
     mt_agent_introduce(kind, name, max_workers, threads);
-    return obstacle;
+    return shortfall;
 }
 
 EXPORTED const char *memtrack_agent_start_gunicorn(const char *socket_path, const char *name,
@@ -65,13 +65,13 @@ static ruby_value ruby_truth(bool is_true, ruby_value object)
 static ruby_value ruby_start(ruby_value module, ruby_value socket_path, ruby_value name,
                              ruby_value max_workers, ruby_value threads)
 {
-    const char *obstacle =
+    const char *shortfall =
         start(MT_PUMA, rb_string_value_cstr(&socket_path), rb_string_value_cstr(&name),
               (int)rb_num2long(max_workers), (int)rb_num2long(threads));
     if (!rb_num2long(max_workers)) {
         mt_agent_never_retire(); /* puma starts another only in a cluster */
     }
-    return obstacle ? rb_str_new_cstr(obstacle) : ruby_truth(false, module);
+    return shortfall ? rb_str_new_cstr(shortfall) : ruby_truth(false, module);
 }
 
 static ruby_value ruby_open(ruby_value module, ruby_value ticket)

@@ -141,7 +141,7 @@ void mt_link_introduce(const mt_wire_hello *hello)
     pthread_mutex_unlock(&self.lock);
 }
 
-void mt_link_check(int64_t now)
+bool mt_link_check(int64_t now)
 {
     pthread_mutex_lock(&self.lock);
     if (has_paused(self.last_check, now)) {
@@ -153,7 +153,12 @@ void mt_link_check(int64_t now)
         }
         get_ready();
     }
+    else if (self.socket < 0) {
+        get_ready();
+    }
+    bool is_connected = self.socket >= 0;
     pthread_mutex_unlock(&self.lock);
+    return is_connected;
 }
 
 int64_t mt_link_connections(void)

@@ -13,8 +13,8 @@ void mt_link_start(const char *socket_path);
 void mt_link_introduce(const mt_wire_hello *hello);
 
 /* At each request. Now and then it makes sure that the connection is still there, since httpd stops
- * giving tickets to a backend from which it hears nothing. */
-void mt_link_check(int64_t now);
+ * giving tickets to a backend from which it hears nothing. Returns whether there is one. */
+bool mt_link_check(int64_t now);
 
 /* Counts the connections made. A new collector may know nothing of what an earlier one was told. */
 int64_t mt_link_connections(void);

@@ -14,7 +14,10 @@
 #include "probe/rebind.h"
 #include "probe/stack.h"
 
-enum { MOST_LEVELS = 500 }; /* Lua counts from the top to find each */
+enum {
+    MOST_LEVELS = 500,             /* Lua counts from the top to find each */
+    LARGEST_STACK_BYTES = 16 << 20 /* a million values, and room for the error of an overflow */
+};
 
 /* A state that this thread has entered, and the one from which it did. */
 typedef struct entry {
@@ -108,10 +111,11 @@ static void note_sample(const void *block, int64_t weight)
 }
 
 /* A call's record starts with the place of its function in the state's stack. That stack may be the
- * very block that realloc has just moved. */
+ * very block that realloc has just moved. From 5.4.6 on, the place is an offset meanwhile. */
 static bool is_moving(const lua_Debug *call)
 {
-    return mt_heap_is_moving(*(const void *const *)call->i_ci);
+    const void *place = *(const void *const *)call->i_ci;
+    return (uintptr_t)place < LARGEST_STACK_BYTES || mt_heap_is_moving(place);
 }
 
 static bool read_state(mt_script_walk *walk, lua_State *state)

@@ -13,6 +13,10 @@
 
 #ifdef HAVE_PERL
 
+#ifndef CxEVALBLOCK
+#define CxEVALBLOCK CxTRYBLOCK /* its name before 5.34 */
+#endif
+
 static struct {
     MT_POINTER_TO(PL_version);
     MT_POINTER_TO(PL_interp_size);

@@ -5,6 +5,7 @@
  * are in files of their own. */
 #include "runtime/php.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "account/follow.h"
@@ -42,7 +43,7 @@ static struct {
 } php;
 
 static server_interface real;
-static bool has_frames;
+static bool has_frames, is_fpm;
 static void (*script_watcher)(void);
 
 static void note_peak(void)
@@ -54,7 +55,7 @@ static void note_peak(void)
     }
 }
 
-static void begin_script(mt_script_figures *unused)
+static void begin_script(void)
 {
     (void)WITH_HEADERS(mt_php_heap_begin());
 }
@@ -77,7 +78,7 @@ bool mt_php_is_known(void)
     return has_frames;
 }
 
-static void end_script(mt_script_figures *unused)
+static void end_script(void)
 {
     (void)WITH_HEADERS(mt_php_heap_end());
     if (mt_thread.account) {
@@ -86,16 +87,31 @@ static void end_script(mt_script_figures *unused)
     note_peak();
 }
 
+/* A mod_wsgi daemon has an agent and may have inherited mod_php, but its threads run no script. */
+static void begin(mt_script_figures *unused)
+{
+    if (is_fpm) {
+        begin_script();
+    }
+}
+
+static void end(mt_script_figures *unused)
+{
+    if (is_fpm) {
+        end_script();
+    }
+}
+
 static int activate(void)
 {
-    begin_script(NULL);
+    begin_script();
     return real.activate ? real.activate() : 0;
 }
 
 /* After shutdown functions, destructors and output callbacks, and before the heap is emptied. */
 static int deactivate(void)
 {
-    end_script(NULL);
+    end_script();
     return real.deactivate ? real.deactivate() : 0;
 }
 
@@ -179,6 +195,7 @@ static bool start(void)
     }
     (void)MT_FIND(php, executor_globals);
     real = *php.sapi_module;
+    is_fpm = real.name && !strcmp(real.name, "fpm-fcgi");
     php.sapi_module->activate = activate;
     php.sapi_module->deactivate = deactivate;
     if (MT_FIND(php, zend_alloc_in_memory_limit_error_reporting) &&
@@ -197,8 +214,8 @@ const mt_runtime mt_php = {
     .symbol = "zend_memory_peak_usage",
     .bind = bind,
     .start = start,
-    .begin = begin_script,
-    .end = end_script,
+    .begin = begin,
+    .end = end,
     .cached_bytes = cached_bytes,
 #ifdef HAVE_PHP
     .version = MT_VERSION(PHP_MAJOR_VERSION, PHP_MINOR_VERSION),

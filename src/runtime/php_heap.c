@@ -51,6 +51,7 @@ static void put_handlers_on(void)
     }
 }
 
+/* With the handlers off: later versions give 0 while there are any. */
 static int64_t size_of(void *block)
 {
     return block ? (int64_t)php._zend_mm_block_size(heap, block) : 0;
@@ -69,8 +70,9 @@ static void *follow_alloc(size_t size)
 {
     take_handlers_off();
     void *block = php._zend_mm_alloc(heap, size);
+    int64_t new_size = size_of(block);
     put_handlers_on();
-    offer(block, size_of(block));
+    offer(block, new_size);
     return block;
 }
 
@@ -78,11 +80,11 @@ static void *follow_alloc(size_t size)
  * one would be sampled. */
 static void *follow_realloc(void *old, size_t size)
 {
-    int64_t old_size = size_of(old);
     take_handlers_off();
+    int64_t old_size = size_of(old);
     void *block = php._zend_mm_realloc(heap, old, size);
-    put_handlers_on();
     int64_t new_size = size_of(block);
+    put_handlers_on();
     if (old && block && (block != old || new_size < old_size)) {
         mt_capture_free((uintptr_t)old);
         old_size = 0;

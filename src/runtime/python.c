@@ -128,12 +128,22 @@ static void read_frames(mt_script_walk *walk)
     }
 }
 
+/* A build without the GIL has the same version, and other layouts. Only it has this function. */
+static bool is_as_built(void)
+{
+#ifdef Py_GIL_DISABLED
+    return false;
+#else
+    return MT_FIND(python, Py_Version) && *python.Py_Version >> 16 == PY_VERSION_HEX >> 16 &&
+           !dlsym(RTLD_DEFAULT, "_Py_DecRefShared");
+#endif
+}
+
 static bool start_frames(void)
 {
     static mt_frame_reader reader = {.read = read_frames, .is_collecting = is_collecting};
     *(void **)&python.lock_holder = dlsym(RTLD_DEFAULT, LOCK_HOLDER);
-    if (!MT_FIND(python, Py_Version) || *python.Py_Version >> 16 != PY_VERSION_HEX >> 16 ||
-        !python.lock_holder || !MT_FIND(python, PyCode_Type) ||
+    if (!is_as_built() || !python.lock_holder || !MT_FIND(python, PyCode_Type) ||
         !MT_FIND(python, PyCode_Addr2Line) || !MT_FIND(python, PyGILState_GetThisThreadState)) {
         return false;
     }

@@ -1,14 +1,5 @@
-/* Ruby's frames and counters, through the functions that it has for profilers. */
-#ifdef HAVE_RUBY
-#define RUBY_DONT_SUBST
-#include <ruby/ruby.h>
-
-#include <ruby/debug.h>
-#include <ruby/version.h>
-#undef rb_intern /* both are functions too */
-#undef rb_funcallv
-#endif
-
+/* Ruby's frames and counters, through the functions that it has for profilers. Most sites bring a
+ * Ruby of their own, so no layout is used and no header is needed. */
 #include "account/capture.h"
 #include "account/garbage.h"
 #include "probe/cpu.h"
@@ -46,42 +37,46 @@ static void bind_pages(void)
                        &(mt_script_mappings){note_mapping, note_unmapping});
 }
 
-#ifdef HAVE_RUBY
-
 enum { MOST_FRAMES = 300 }; /* a view in Rails is about 150 deep */
+
+/* 3.1 brought GC.total_time. */
+enum { OLDEST_VERSION = 301, NEWEST_VERSION = 400 };
+#define KNOWN_VERSIONS "3.1 to 4.0"
+
+/* An object's address; or a small integer, doubled and made odd; or nil, which is a few bits. */
+typedef uintptr_t value;
+enum { LARGEST_CONSTANT = 0xff };
 
 static struct {
     const int *ruby_api_version;
     int (*ruby_thread_has_gvl_p)(void);
     int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *data);
-    MT_POINTER_TO(rb_during_gc);
-    MT_POINTER_TO(rb_profile_frames);
-    MT_POINTER_TO(rb_profile_frame_path);
-    MT_POINTER_TO(rb_profile_frame_label);
-    MT_POINTER_TO(rb_string_value_ptr);
-    MT_POINTER_TO(rb_gc_stat);
-    MT_POINTER_TO(rb_gc_count);
-    MT_POINTER_TO(rb_intern);
-    MT_POINTER_TO(rb_id2sym);
-    MT_POINTER_TO(rb_funcallv);
-    MT_POINTER_TO(rb_mGC);
+    int (*rb_during_gc)(void);
+    int (*rb_profile_frames)(int first, int most, value *frames, int *lines);
+    value (*rb_profile_frame_path)(value frame);
+    value (*rb_profile_frame_label)(value frame);
+    char *(*rb_string_value_ptr)(volatile value *string);
+    size_t (*rb_gc_stat)(value key);
+    size_t (*rb_gc_count)(void);
+    uintptr_t (*rb_intern)(const char *name);
+    value (*rb_id2sym)(uintptr_t id);
+    value (*rb_funcallv)(value receiver, uintptr_t id, int count, const value *arguments);
+    const value *rb_mGC;
 } ruby;
 
 /* Under the GVL. */
 static int64_t begun_requests, running_requests;
 
-static mt_chars chars_of(VALUE text)
+/* For a path or a label, which is nil or a string that ends with a NUL. */
+static mt_chars chars_of(value text)
 {
-    if (!RB_TYPE_P(text, RUBY_T_STRING)) {
-        return (mt_chars){0};
-    }
-    return (mt_chars){ruby.rb_string_value_ptr(&text), (size_t)RSTRING_LEN(text)};
+    return (mt_chars){text > LARGEST_CONSTANT ? ruby.rb_string_value_ptr(&text) : NULL, SIZE_MAX};
 }
 
 /* While it collects, the objects that describe frames may be on the move. */
 static void read_frames(mt_script_walk *walk)
 {
-    VALUE frames[MOST_FRAMES];
+    value frames[MOST_FRAMES];
     int lines[MOST_FRAMES];
     if (walk->interrupted || !ruby.ruby_thread_has_gvl_p() || ruby.rb_during_gc()) {
         return;
@@ -124,11 +119,10 @@ static bool find_counters(void)
 /* GC.stat has the time too, but in whole milliseconds. */
 static mt_script_figures read_counters(void)
 {
-    VALUE objects = ruby.rb_id2sym(ruby.rb_intern("total_allocated_objects"));
-    VALUE nanos = ruby.rb_funcallv(*ruby.rb_mGC, ruby.rb_intern("total_time"), 0, NULL);
+    value objects = ruby.rb_id2sym(ruby.rb_intern("total_allocated_objects"));
+    value nanos = ruby.rb_funcallv(*ruby.rb_mGC, ruby.rb_intern("total_time"), 0, NULL);
     return (mt_script_figures){.gc_runs = (int64_t)ruby.rb_gc_count(),
-                               .gc_micros =
-                                   RB_FIXNUM_P(nanos) ? RB_FIX2LONG(nanos) / 1000 : MT_ABSENT,
+                               .gc_micros = nanos & 1 ? (int64_t)(nanos >> 1) / 1000 : MT_ABSENT,
                                .objects = (int64_t)ruby.rb_gc_stat(objects)};
 }
 
@@ -182,8 +176,10 @@ static bool start(void)
 {
     static mt_frame_reader reader = {
         .read = read_frames, .is_collecting = is_collecting, .defer = defer};
-    if (!MT_FIND(ruby, ruby_api_version) || ruby.ruby_api_version[0] != RUBY_API_VERSION_MAJOR ||
-        ruby.ruby_api_version[1] != RUBY_API_VERSION_MINOR ||
+    int version = MT_FIND(ruby, ruby_api_version)
+                      ? 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1]
+                      : 0;
+    if (version < OLDEST_VERSION || version > NEWEST_VERSION ||
         !MT_FIND(ruby, ruby_thread_has_gvl_p) || !MT_FIND(ruby, rb_postponed_job_register_one) ||
         !MT_FIND(ruby, rb_during_gc) || !MT_FIND(ruby, rb_profile_frames) ||
         !MT_FIND(ruby, rb_profile_frame_path) || !MT_FIND(ruby, rb_profile_frame_label) ||
@@ -196,17 +192,14 @@ static bool start(void)
     return true;
 }
 
-#endif
-
 const mt_runtime mt_ruby = {
     .name = "Ruby",
     .symbol = "ruby_init",
     .bind = bind_pages,
-#ifdef HAVE_RUBY
-    .version = MT_VERSION(RUBY_API_VERSION_MAJOR, RUBY_API_VERSION_MINOR),
+    .version = KNOWN_VERSIONS,
+    .needs_no_headers = true,
     .start = start,
     .sampled = note_sample,
     .begin = begin,
     .end = end,
-#endif
 };

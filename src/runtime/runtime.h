@@ -20,8 +20,9 @@ typedef struct {
 /* Any function may be NULL. All are called only where the interpreter is loaded. */
 typedef struct {
     const char *name;
-    const char *symbol;  /* by which it is known to be loaded */
-    const char *version; /* of its headers; NULL if it was built without them */
+    const char *symbol;    /* by which it is known to be loaded */
+    const char *version;   /* of its headers; NULL if it was built without them */
+    bool needs_no_headers; /* `version` is then those that it knows */
 
     /* Once in each worker, while it has one thread. `bind` comes before mt_rebind_apply. `start`
      * comes after it, and returns false if the interpreter is not the version of the headers. */

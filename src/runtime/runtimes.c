@@ -32,8 +32,9 @@ static void explain(char *notice, const mt_runtime *runtime)
     if (runtime->version) {
         (void)snprintf(end, SENTENCE_SIZE,
                        "%sStacks lack the frames of %s scripts: memtrack was built for another %s "
-                       "(%s). Build it with this one's headers.",
-                       gap, name, name, runtime->version);
+                       "(%s).%s",
+                       gap, name, name, runtime->version,
+                       runtime->needs_no_headers ? "" : " Build it with this one's headers.");
     }
     else {
         (void)snprintf(end, SENTENCE_SIZE,

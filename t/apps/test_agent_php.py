@@ -92,6 +92,15 @@ def test_the_backend_has_the_name_and_the_size_of_its_pool(shop):
     assert backend["sizing"]["max_workers"] == 2
 
 
+def test_a_master_that_preloads_is_no_worker_and_its_workers_are_measured(httpd, daemon):
+    server = agents.front(httpd, agents.FASTCGI, {**FILES, "preload.php": "<?php class Cart {}"})
+    agents.php_fpm(daemon, server, settings=[f"opcache.preload={server.root}/www/preload.php",
+                                             "opcache.preload_user=root"])
+    server.get("/shop.php/export")
+    agents.wait_for_culprit(server, "/shop.php/export", SPIKE)
+    assert [backend["name"] for backend in server.snapshot()["backends"]] == ["shop"]
+
+
 @pytest.mark.parametrize("eager", [0, 1])
 def test_a_script_cannot_see_the_ticket(httpd, daemon, eager):
     server, _ = start(httpd, daemon, settings=[*SETTINGS, f"auto_globals_jit={1 - eager}"])

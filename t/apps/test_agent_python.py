@@ -130,6 +130,15 @@ def test_a_daemon_has_no_part_of_the_segment_and_is_no_death_at_a_reload(httpd, 
     assert shared_bytes(int(server.get("/app/pid").text)) < MB / 4  # httpd's own scoreboard
 
 
+def test_a_redirect_from_a_daemon_takes_no_ticket_along(httpd, daemon):
+    source = """def application(environ, start):
+        is_first = environ['PATH_INFO'] == '/first'
+        start('200 OK', [('Location', '/app/second')] * is_first)
+        return [] if is_first else [' '.join(environ).encode()]"""
+    seen = start("daemons", httpd, daemon, source).get("/app/first").text
+    assert "REDIRECT_STATUS" in seen and "MEMTRACK" not in seen
+
+
 def test_a_worker_is_seen_to_die_although_a_fork_of_it_lives(httpd, daemon):
     server = start("gunicorn", httpd, daemon, conf="ProxyTimeout 5")
     server.allow.append("died")
@@ -168,21 +177,23 @@ def test_a_worker_class_that_takes_turns_on_a_thread_says_that_it_is_not_measure
     assert "not measured, since it is a GeventWorker" in (tmp_path / "daemons.log").read_text()
 
 
-def made_up_ticket(folder):
+def made_up_tickets(folder):
+    """One with no orders, and one that asks for a stack at each byte."""
     source = """#include "base/ticket.c"
-        char *ticket(void) {
+        char *ticket(int interval) {
             static char text[MT_TICKET_TEXT_SIZE];
-            mt_ticket_write(&(mt_ticket){.id.request = 1}, text);
+            mt_ticket made = {.id.request = 1, .orders.profile_interval = interval};
+            mt_ticket_write(&made, text);
             return text;
         }"""
     library = compiler.library(folder, "make.c", source, "-I", paths.SOURCE / "src")
     ticket = ctypes.CDLL(library).ticket
     ticket.restype = ctypes.c_char_p
-    return ticket().decode()
+    return ticket(0).decode(), ticket(1).decode()
 
 
-def test_an_ordinary_request_costs_one_datagram(httpd, daemon, tmp_path):
-    ticket = made_up_ticket(tmp_path)
+def test_a_request_costs_one_datagram_and_wild_orders_are_ignored(httpd, daemon, tmp_path):
+    plain, wild = made_up_tickets(tmp_path)
     hello, running, record = 1, 2, 3
     server = agents.front(httpd, agents.PROXY, {"app.py": APP})
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
@@ -191,7 +202,7 @@ def test_an_ordinary_request_costs_one_datagram(httpd, daemon, tmp_path):
         master = agents.gunicorn(daemon, server, socket_path=server.root / "own.sock")
         listener.accept()[0].close()  # the command's knock
         connection = listener.accept()[0]
-    for _ in range(20):
+    for ticket in [plain] * 20 + [wild]:
         subprocess.run(["curl", "--unix-socket", server.root / "var/app.sock", "--header",
                         f"Memtrack-Ticket: {ticket}", "localhost/pid"],
                        check=True, capture_output=True)

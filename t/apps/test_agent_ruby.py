@@ -28,11 +28,17 @@ RAILS = """require 'action_controller'
 module Admin
   class OrdersController < ActionController::Base
     def show = render(plain: 'ok')
+    def fail = raise('on purpose')
+    def sorry = render(plain: 'sorry', status: 500)
   end
 end
 routes = ActionDispatch::Routing::RouteSet.new
-routes.draw { get '/orders/:token', to: 'admin/orders#show' }
-run routes
+routes.draw do
+  get '/orders/:token', to: 'admin/orders#show'
+  get '/fail', to: 'admin/orders#fail'
+  get '/500', to: 'admin/orders#sorry'
+end
+run ActionDispatch::ShowExceptions.new(routes, routes)
 """
 SPIKE = f"config.ru:{agents.line_of(APP, 'SPIKE')}"
 GEMFILE = "gem 'puma'\ngem 'json'\ngem 'rack'\n"
@@ -122,4 +128,5 @@ def test_rails_names_its_routes_by_controller_and_action(httpd, daemon):
     server = start(httpd, daemon, 0, source=RAILS)
     server.get("/app/orders/secret")
     server.get("/app/orders/another")
-    assert server.snapshot().names() == ["admin/orders#show"]
+    assert server.get("/app/fail", expect=500).text == "sorry"
+    assert sorted(server.snapshot().names()) == ["/app/fail", "admin/orders#show"]

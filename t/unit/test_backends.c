@@ -92,6 +92,52 @@ static void the_record_may_never_come(void **state)
     assert_int_equal(route_of(rig, "/plain").requests, 1);
 }
 
+static int running_count(const mt_collector *rig)
+{
+    const mt_backend *backend = &APR_ARRAY_IDX(rig_snapshot(rig).backends, 0, mt_backend);
+    return mt_length(APR_ARRAY_IDX(backend->workers, 0, mt_child).running);
+}
+
+static void the_next_record_of_a_sole_thread_tells_that_one_was_lost(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *lost = rig_issue(rig, "a", "/export", 11);
+    send_running(rig, &agent, lost->id);
+    rig_park(rig, lost);
+    send_record(rig, &agent, record_for(rig_issue(rig, "a", "/cart", 13)->id, ""));
+    rig_wait(rig, 0);
+    assert_int_equal(route_of(rig, "/export").requests, 1);
+    assert_int_equal(running_count(rig), 0);
+}
+
+static void a_request_that_went_on_to_another_backend_is_running_no_more(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/export", 11);
+    send_running(rig, &agent, ticket->id);
+    mt_unlist_dropped(rig);
+    assert_int_equal(running_count(rig), 1);
+    mt_ticket_free(rig->segment->tickets, ticket);
+    mt_unlist_dropped(rig);
+    assert_int_equal(running_count(rig), 0);
+}
+
+static void a_process_is_one_worker_however_often_it_says_hello(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_wire_message message = rig_message(MT_WIRE_HELLO);
+    for (message.hello.worker = 1; message.hello.worker < 4; message.hello.worker++) {
+        mt_agent agent = {.pid = getpid()};
+        assert_true(mt_agent_receive(rig, &agent, &message,
+                                     offsetof(mt_wire_message, hello) + sizeof message.hello));
+        mt_agent_leave(rig, &agent);
+    }
+    const mt_backend *backend = &APR_ARRAY_IDX(rig_snapshot(rig).backends, 0, mt_backend);
+    assert_int_equal(mt_length(backend->workers), 1);
+}
+
 static void a_configured_name_wins(void **state)
 {
     mt_collector *rig = rig_open(*state);
@@ -220,15 +266,19 @@ static void php_s_error_gives_its_line(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {MT_POOL_TEST(the_record_can_come_before_httpd_ends),
-                                       MT_POOL_TEST(the_record_can_come_long_after),
-                                       MT_POOL_TEST(the_record_may_never_come),
-                                       MT_POOL_TEST(a_configured_name_wins),
-                                       MT_POOL_TEST(a_death_has_its_story_and_a_goodbye_has_none),
-                                       MT_POOL_TEST(a_worker_is_found_again_after_a_reload),
-                                       MT_POOL_TEST(a_tenant_cannot_write_to_another_s_route),
-                                       MT_POOL_TEST(an_application_s_names_are_bounded),
-                                       MT_POOL_TEST(nonsense_is_refused_and_counted),
-                                       MT_POOL_TEST(php_s_error_gives_its_line)};
+    const struct CMUnitTest tests[] = {
+        MT_POOL_TEST(the_record_can_come_before_httpd_ends),
+        MT_POOL_TEST(the_record_can_come_long_after),
+        MT_POOL_TEST(the_record_may_never_come),
+        MT_POOL_TEST(the_next_record_of_a_sole_thread_tells_that_one_was_lost),
+        MT_POOL_TEST(a_request_that_went_on_to_another_backend_is_running_no_more),
+        MT_POOL_TEST(a_process_is_one_worker_however_often_it_says_hello),
+        MT_POOL_TEST(a_configured_name_wins),
+        MT_POOL_TEST(a_death_has_its_story_and_a_goodbye_has_none),
+        MT_POOL_TEST(a_worker_is_found_again_after_a_reload),
+        MT_POOL_TEST(a_tenant_cannot_write_to_another_s_route),
+        MT_POOL_TEST(an_application_s_names_are_bounded),
+        MT_POOL_TEST(nonsense_is_refused_and_counted),
+        MT_POOL_TEST(php_s_error_gives_its_line)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,7 +19,7 @@
 static struct {
     bool is_fpm, is_started;
     bool sees_waiting; /* the wrappers below are in force */
-    const char *obstacle;
+    const char *shortfall;
     zend_result (*after_startup)(void);
     zif_handler finish_request;
     int (*accept)(int, struct sockaddr *, socklen_t *);
@@ -65,16 +65,17 @@ static void start_worker(void)
     static const mt_binding waits[] = {{"accept", wrap_accept, &self.accept, MT_FROM_ANY},
                                        {"read", wrap_read, &self.read, MT_FROM_ANY}};
     const char *name = mt_fpm_pool_name();
-    self.obstacle = mt_agent_start(INI_STR("memtrack.socket"));
+    self.shortfall = mt_agent_start(INI_STR("memtrack.socket"));
     self.sees_waiting = mt_rebind_one(zend_memory_usage, waits, MT_COUNT_OF(waits));
     mt_php_watch_scripts(name_route);
     self.is_started = true;
     mt_agent_introduce(MT_PHP_FPM, name, mt_fpm_max_children(name), 1);
 }
 
+/* opcache.preload runs as a request too, without a connection, and maybe in the master. */
 static PHP_RINIT_FUNCTION(memtrack)
 {
-    if (!self.is_fpm) {
+    if (!self.is_fpm || !SG(server_context)) {
         return SUCCESS;
     }
     mt_fpm_prepare_goodbye();
@@ -149,7 +150,7 @@ static PHP_MINFO_FUNCTION(memtrack)
 {
     const char *state = !self.is_fpm          ? "no, since this is not php-fpm"
                         : !mt_agent_is_open() ? "no, since httpd gave it no ticket"
-                        : self.obstacle       ? self.obstacle
+                        : self.shortfall      ? self.shortfall
                                               : "yes";
     php_info_print_table_start();
     php_info_print_table_row(2, "Version", PACKAGE_VERSION);

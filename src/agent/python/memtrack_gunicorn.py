@@ -96,10 +96,10 @@ def start(worker: Any) -> None:
         drop_tickets(worker)
         return
     agent, settings = load_agent(), worker.cfg
-    obstacle = agent.memtrack_agent_start_gunicorn(
+    shortfall = agent.memtrack_agent_start_gunicorn(
         os.fsencode(SOCKET), os.fsencode(settings.proc_name), settings.workers, settings.threads)
-    if obstacle:
-        worker.log.warning("memtrack: only this worker's size is measured: %s", obstacle.decode())
+    if shortfall:
+        worker.log.warning("memtrack: %s", shortfall.decode())
     atexit.register(agent.memtrack_agent_say_goodbye)  # later, a SIGTERM would end it at once
     hook_requests(worker, agent)
     if "django" in sys.modules:

@@ -45,7 +45,10 @@ module MemtrackPuma
       return env['memtrack.route'].to_s if env['memtrack.route']
 
       controller = env['action_controller.instance']
-      "#{controller.controller_path}##{controller.action_name}" if controller
+      # One that has answered after an exception is the error page's, and not the one that failed.
+      return if !controller || (env['action_dispatch.exception'] && controller.performed?)
+
+      "#{controller.controller_path}##{controller.action_name}"
     end
 
     # A worker that is told this finishes the requests that it has taken.
@@ -91,9 +94,9 @@ module MemtrackPuma
     return if @worker == Process.pid
 
     @worker = Process.pid
-    obstacle = MemtrackAgent.start_worker(SOCKET, (options[:tag] || 'puma').to_s.delete("\0"),
-                                          options[:workers].to_i, options[:max_threads].to_i)
-    warn "memtrack: only this worker's size is measured: #{obstacle}" if obstacle
+    shortfall = MemtrackAgent.start_worker(SOCKET, (options[:tag] || 'puma').to_s.delete("\0"),
+                                           options[:workers].to_i, options[:max_threads].to_i)
+    warn "memtrack: #{shortfall}" if shortfall
     at_exit { MemtrackAgent.say_goodbye } # after SIGTERM, Ruby ends by that signal
   end
 

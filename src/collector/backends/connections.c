@@ -180,6 +180,7 @@ static void tick(const mt_collector *collector)
         }
     }
     mt_free_orphaned_tickets(collector);
+    mt_unlist_dropped(collector);
 }
 
 /* From the shutdown on, a sender gets an error and turns to the next collector, so what is read

@@ -139,3 +139,25 @@ void mt_free_orphaned_tickets(const mt_collector *collector)
         }
     }
 }
+
+void mt_unlist_dropped(const mt_collector *collector)
+{
+    _Static_assert(MT_RUNNING_PER_WORKER <= CHAR_BIT, "a worker's places fit in a byte");
+    mt_backends *backends = collector->segment->backends;
+    mt_tickets *all = collector->segment->tickets;
+    uint8_t in_use[MT_WORKERS] = {0};
+    EACH_TICKET (ticket, all) {
+        const mt_worker *worker = mt_worker_of_ticket(collector, ticket);
+        uint64_t place = (uint64_t)ticket->running;
+        if (worker && place < MT_RUNNING_PER_WORKER && mt_ticket_find(all, ticket->id)) {
+            in_use[worker - backends->workers] |= 1u << place;
+        }
+    }
+    MT_EACH_WORKER (worker, backends) {
+        for (int place = 0; place < MT_RUNNING_PER_WORKER; place++) {
+            if (!(in_use[worker - backends->workers] >> place & 1)) {
+                atomic_store(&mt_worker_slot(backends, worker)->running[place].start, 0);
+            }
+        }
+    }
+}

@@ -21,6 +21,10 @@ void mt_give_up_on(const mt_collector *collector, const mt_worker *worker,
 /* Takes it off its worker's list of running requests. */
 void mt_unlist(const mt_collector *collector, mt_ticket_place *ticket);
 
+/* Does so with each request whose ticket a child has dropped, as when a balancer turned to another
+ * member. Its record will be refused. */
+void mt_unlist_dropped(const mt_collector *collector);
+
 /* Frees the tickets of children that died. */
 void mt_free_orphaned_tickets(const mt_collector *collector);
 

@@ -67,6 +67,19 @@ static void list_as_running(mt_child_slot *slot, mt_ticket_place *ticket, apr_ti
     }
 }
 
+/* A worker with one thread has ended whatever else it is listed with, so that record was lost. */
+static void give_up_on_earlier(const mt_collector *collector, const mt_worker *worker,
+                               const mt_ticket_place *ticket)
+{
+    const mt_child_slot *slot = mt_worker_slot(collector->segment->backends, worker);
+    for (int i = 0; worker->threads == 1 && i < MT_RUNNING_PER_WORKER; i++) {
+        if (i != ticket->running && MT_LOAD(slot->running[i].start)) {
+            mt_give_up_on(collector, worker, ticket);
+            return;
+        }
+    }
+}
+
 static bool take_running(const mt_collector *collector, const mt_agent *agent,
                          const mt_wire_running *running)
 {
@@ -76,9 +89,7 @@ static bool take_running(const mt_collector *collector, const mt_agent *agent,
         return false;
     }
     if (ticket->running < 0) {
-        if (agent->worker->threads == 1) {
-            mt_give_up_on(collector, agent->worker, ticket); /* whose records were lost */
-        }
+        give_up_on_earlier(collector, agent->worker, ticket);
         list_as_running(slot, ticket, mt_max(mt_min(running->start, collector->now), 1));
     }
     uint64_t place = (uint64_t)ticket->running;
@@ -109,6 +120,7 @@ static bool take_record(const mt_collector *collector, const mt_agent *agent,
     if (!ticket) {
         return false;
     }
+    give_up_on_earlier(collector, agent->worker, ticket);
     memcpy(&ticket->answer, record, offsetof(mt_wire_record, shares));
     ticket->answer_size = message->head.size;
     ticket->has_answer = true;

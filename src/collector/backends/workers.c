@@ -34,11 +34,13 @@ static mt_worker *find_again(mt_backends *all, uint64_t id)
     return NULL;
 }
 
-/* What was found in /proc gives way to the agent's own account. */
-static void forget_watched(mt_backends *all, pid_t pid)
+/* What was found in /proc gives way to the agent's own account. So does an earlier account without
+ * a connection, or one process could fill all places by saying hello under ever new ids. */
+static void forget_earlier(const mt_collector *collector, pid_t pid)
 {
+    mt_backends *all = collector->segment->backends;
     MT_EACH_WORKER (worker, all) {
-        if (!worker->id && worker->local_pid == pid) {
+        if (worker->local_pid == pid && !mt_worker_is_connected(collector, worker)) {
             mt_backend_place *backend = mt_worker_backend(all, worker);
             if (backend->key.has_agent) {
                 mt_worker_remove(all, worker);
@@ -76,7 +78,7 @@ static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello,
     mt_store_text(key.name, sizeof key.name, *hello->name ? hello->name : KINDS[hello->kind].name);
     apr_cpystrn(key.kind, KINDS[hello->kind].name, sizeof key.kind);
     if (is_visible) {
-        forget_watched(all, pid);
+        forget_earlier(collector, pid);
     }
     mt_backend_place *backend = mt_backend_use(all, &key, collector->now);
     mt_worker *worker =

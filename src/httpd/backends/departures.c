@@ -116,14 +116,26 @@ static int return_from_proxy(int *status, request_rec *r)
     return DECLINED;
 }
 
+/* mod_wsgi has no hook for its return, and a daemon's answer can lead to an internal redirect. */
+static int begin_redirect(request_rec *r)
+{
+    if (r->prev) {
+        apr_table_unset(r->subprocess_env, "REDIRECT_" MT_TICKET_VARIABLE);
+    }
+    return DECLINED;
+}
+
 /* mod_proxy's hook for schemes is no optional one, so it is looked up by name. */
 int mt_departures_register(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp)
 {
     __typeof__(proxy_hook_scheme_handler) *add =
         ap_find_linked_module("mod_proxy.c") ? dlsym(RTLD_DEFAULT, "proxy_hook_scheme_handler")
                                              : NULL;
+    apr_hook_debug_current = memtrack_module.name;
+    if (ap_find_linked_module("mod_wsgi.c")) {
+        ap_hook_post_read_request(begin_redirect, NULL, NULL, MT_BEFORE_ALL);
+    }
     if (add) {
-        apr_hook_debug_current = memtrack_module.name;
         add(leave_by_proxy, NULL, NULL, MT_BEFORE_ALL);
         APR_OPTIONAL_HOOK(proxy, request_status, return_from_proxy, NULL, NULL, MT_BEFORE_ALL);
     }

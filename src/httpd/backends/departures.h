@@ -5,7 +5,7 @@
 
 #include "httpd/module.h"
 
-/* A pre_config hook: only by then is it known whether mod_proxy is loaded. */
+/* A pre_config hook: only by then is it known whether mod_proxy and mod_wsgi are loaded. */
 int mt_departures_register(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp);
 
 /* In a child, before the core starts. */
