@@ -145,18 +145,24 @@ bool mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, con
     return true;
 }
 
-static void add_passing(mt_capture *capture, mt_memory_kind kind, int64_t size, int64_t weight)
+void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size)
 {
-    mt_estimate *estimate = enter_sample(capture, kind, size, weight, NULL);
+    mt_estimate *estimate = enter_sample(capture, kind, size, size, NULL);
     if (estimate) {
-        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, weight);
+        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, size);
         leave_sample(capture);
     }
 }
 
-void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size)
+void mt_capture_program(mt_capture *capture, int64_t size)
 {
-    add_passing(capture, kind, size, size);
+    mt_estimate *estimate = enter_sample(capture, MT_MAPPING, size, size, NULL);
+    if (estimate) {
+        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, size);
+        look_for_peak(capture);
+        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, -size);
+        leave_sample(capture);
+    }
 }
 
 /* A range's weight is a whole multiple of its length, so one mapping in so many is picked.

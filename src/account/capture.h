@@ -14,7 +14,7 @@ typedef struct {
 } mt_capture_hooks;
 
 /* Once in each worker. It touches no memory to speak of until a request is captured. */
-void mt_captures_start(const mt_capture_hooks *hooks);
+void mt_captures_start(const mt_capture_hooks *given);
 
 /* On the request's thread. A capture that runs already goes on in the new way. */
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing);
@@ -54,6 +54,9 @@ static inline void mt_capture_free(uintptr_t address)
 
 /* An allocation that stands for itself alone, and is held until the request ends. */
 void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size);
+
+/* A program that has just ended. It counts for the peak, and is not held beyond. */
+void mt_capture_program(mt_capture *capture, int64_t size);
 
 /* Every mapping. */
 void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size);

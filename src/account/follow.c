@@ -36,7 +36,8 @@ static void tune(mt_account *account)
     mt_capture *capture = &account->capture;
     const mt_orders *orders = &account->orders;
     int64_t widest = orders->profile_interval ? orders->profile_interval : WIDEST_INTERVAL;
-    int64_t interval = capture->seeks_leak ? mt_min(orders->leak_interval, widest) : widest;
+    int64_t interval =
+        capture->seeks_leak ? mt_min(mt_max(orders->leak_interval, MT_KIB), widest) : widest;
     if (capture->peak_since) {
         int64_t bytes = mt_max(mt_meter_running_bytes(&account->meter), orders->greedy_bytes / 2);
         interval = mt_min(interval, mt_max(bytes / PEAK_PARTS, FINEST_PEAK_INTERVAL));
@@ -99,7 +100,7 @@ void mt_follow_program(mt_account *account, int64_t size)
         size > capture->peak_bytes) {
         capture->peak_since = capture->peak_since ? capture->peak_since : mt_now();
         tune(account);
-        mt_capture_whole(capture, MT_MAPPING, size);
+        mt_capture_program(capture, size);
     }
 }
 

@@ -127,12 +127,11 @@ static int64_t ask_kernel(mt_kept_routes *routes)
 static void cut_to_size(const mt_kept_routes *routes, kept_route *route)
 {
     int64_t gained = mt_max(routes->data_bytes - routes->first_data_bytes, 0);
-    mt_owner_adjust(&route->owner, MT_KEPT_HEAP,
-                    -mt_max(route->owner.bytes[MT_KEPT_HEAP] - gained, 0));
+    mt_ledger_shed_heap(routes->ledger, &route->owner, gained);
 }
 
-static mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_row_id id,
-                               int64_t connections)
+static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_row_id id,
+                                        int64_t connections)
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);

@@ -257,6 +257,16 @@ void mt_ledger_forget_blocks(mt_ledger *ledger, mt_owner *owner)
     }
 }
 
+void mt_ledger_shed_heap(mt_ledger *ledger, mt_owner *owner, int64_t most_bytes)
+{
+    for (int i = owner->first, next; i && owner->bytes[MT_KEPT_HEAP] > most_bytes; i = next) {
+        next = ledger->entries[i].next;
+        if (ledger->entries[i].kind == MT_KEPT_HEAP) {
+            drop_entry(ledger, i);
+        }
+    }
+}
+
 int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner)
 {
     int count = 0;
@@ -291,7 +301,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
     drop_entry(ledger, index);
 }
 
-MT_HOT void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)
+void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)
 {
     while (from->first) {
         transfer_entry(ledger, from->first, to);

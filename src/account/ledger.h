@@ -121,6 +121,9 @@ int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const
 void mt_ledger_forget_blocks(mt_ledger *ledger, mt_owner *owner);
 int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner);
 
+/* Takes out the owner's entries of heap until they weigh no more than that. */
+void mt_ledger_shed_heap(mt_ledger *ledger, mt_owner *owner, int64_t most_bytes);
+
 /* Gives all that `from` holds to `to`. */
 void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 

@@ -221,6 +221,7 @@ bool mt_agent_open(const char *ticket)
     if (new) {
         mt_core_open(&new->account);
         mt_runtimes_begin(&new->script);
+        new->ticket.orders.profile_interval = 0; /* which has no budget, and httpd never orders */
         mt_follow(&new->account, &new->ticket.orders);
         if (new->ticket.cpu_reason) {
             mt_cpu_begin(&new->account, (mt_cpu_reason) new->ticket.cpu_reason);

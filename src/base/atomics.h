@@ -6,6 +6,14 @@
 
 #include "base/numbers.h"
 
+/* False where libc cannot tell, as before glibc 2.32. */
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define MT_IS_ONLY_THREAD __libc_single_threaded
+#else
+#define MT_IS_ONLY_THREAD false
+#endif
+
 /* A number that threads or processes share without a lock. */
 typedef _Atomic int64_t mt_word;
 

@@ -13,6 +13,9 @@ enum { MT_CACHE_LINE = 64 };
 /* A function on that path. The linker puts these side by side. */
 #define MT_HOT __attribute__((hot))
 
+/* A function that is rarely on that path, and would only lengthen its caller. */
+#define MT_APART __attribute__((noinline))
+
 /* A variable on that path whose file is linked far from the module's own. It joins their page. */
 #define MT_HOT_DATA __attribute__((section("mt_hot")))
 

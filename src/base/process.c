@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { TEXT_SIZE = MT_PROC_TEXT_SIZE, PATH_SIZE = 64 };
@@ -15,10 +16,10 @@ static const mt_process_size NO_SIZE = {MT_ABSENT, MT_ABSENT, MT_ABSENT};
 static int own_statm = -1;
 static int64_t batch_bytes;
 
-/* Empty on any failure. */
+/* Empty on any failure. libc's pread would make malloc a point at which a thread is cancelled. */
 static size_t read_open(int file, char *text, size_t size)
 {
-    ssize_t length = file < 0 ? 0 : pread(file, text, size - 1, 0);
+    ssize_t length = file < 0 ? 0 : syscall(SYS_pread64, file, text, size - 1, 0L);
     text[length > 0 ? length : 0] = '\0';
     return length > 0 ? (size_t)length : 0;
 }

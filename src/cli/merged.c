@@ -32,12 +32,15 @@ static const char *own_text(mt_merged *self, const char *text)
 
 static void keep_list(mt_merged *self, const mt_schema *schema, mt_list **list)
 {
-    if (*list && (*list)->pool != self->pool) {
+    if (!*list) {
+        return;
+    }
+    if ((*list)->pool != self->pool) {
         mt_list *own = apr_array_make(self->pool, (*list)->nelts, (*list)->elt_size);
         apr_array_cat(own, *list);
         *list = own;
     }
-    for (int i = 0; schema && i < mt_length(*list); i++) {
+    for (int i = 0; schema && i < (*list)->nelts; i++) {
         mt_merged_keep(self, schema, mt_list_item(*list, i));
     }
 }

@@ -20,18 +20,15 @@
 #define DEBUG_FOLDERS ":.debug:/usr/lib/debug"
 
 #define LIBDW "libdw.so.1"
-#define LIBDW_FUNCTIONS(X)                                                                         \
-    X(dwarf_attr)                                                                                  \
-    X(dwarf_diename)                                                                               \
-    X(dwarf_filesrc)                                                                               \
-    X(dwarf_formudata)                                                                             \
-    X(dwarf_getscopes)                                                                             \
-    X(dwarf_getscopes_die) X(dwarf_getsrc_die) X(dwarf_getsrcfiles) X(dwarf_haspc) X(dwarf_lineno) \
-        X(dwarf_linesrc) X(dwarf_tag) X(dwfl_begin) X(dwfl_end) X(dwfl_module_addrdie)             \
-            X(dwfl_module_build_id) X(dwfl_module_getdwarf) X(dwfl_module_getelf)                  \
-                X(dwfl_module_getsym_info) X(dwfl_module_getsymtab) X(dwfl_module_nextcu)          \
-                    X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_standard_find_debuginfo)          \
-                        X(gelf_getphdr)
+/* clang-format off */
+#define LIBDW_FUNCTIONS(X) \
+    X(dwarf_attr) X(dwarf_diename) X(dwarf_filesrc) X(dwarf_formudata) X(dwarf_getscopes) \
+    X(dwarf_getscopes_die) X(dwarf_getsrc_die) X(dwarf_getsrcfiles) X(dwarf_haspc) \
+    X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_tag) X(dwfl_begin) X(dwfl_end) \
+    X(dwfl_module_addrdie) X(dwfl_module_build_id) X(dwfl_module_getdwarf) X(dwfl_module_getelf) \
+    X(dwfl_module_getsym_info) X(dwfl_module_getsymtab) X(dwfl_module_nextcu) X(dwfl_report_elf) \
+    X(dwfl_report_end) X(dwfl_standard_find_debuginfo) X(gelf_getphdr)
+/* clang-format on */
 
 /* Not linked, or every child would map it and the four libraries that it needs. */
 static struct {

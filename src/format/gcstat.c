@@ -60,7 +60,7 @@ static inline char *put_text(char *at, const char *text)
 #define put_number mt_log_number
 #define put_flag mt_log_number
 
-MT_HOT size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *record)
+size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *record)
 {
     char *at = out;
 #define PUT(name, type, member)          \

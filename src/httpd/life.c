@@ -193,6 +193,12 @@ MT_HOT void mt_connection_resume(conn_rec *c, request_rec *r)
     mt_request_bind(connection ? connection->latest : NULL);
 }
 
+static void interrupt(mt_request *other, mt_request *by)
+{
+    by->progress.interrupted = other;
+    by->progress.interrupted_use = other ? other->use : 0;
+}
+
 static mt_request *open_request(request_rec *r)
 {
     conn_rec *c = r->connection;
@@ -206,6 +212,12 @@ static mt_request *open_request(request_rec *r)
     mt_leave();
     if (request) {
         request->progress = (mt_progress){.connection = connection};
+        /* A script can make a request of its own, as mod_perl's Apache2::RequestRec->new does. */
+        mt_request *outer = mt_bound_request();
+        if (MT_UNLIKELY(outer && outer->progress.is_running && !outer->progress.is_named &&
+                        outer->progress.answering)) {
+            interrupt(outer, request);
+        }
         MT_STORE(request->gauges.present, 0);
         connection->latest = request;
         mt_core_open(&request->account);
@@ -226,6 +238,7 @@ MT_HOT int mt_request_create(request_rec *r)
 static void list_as_running(mt_request *request)
 {
     mt_running_slot *running = request->running;
+    atomic_thread_fence(memory_order_release); /* a reader that sees these sees `start` cleared */
     MT_STORE(running->bytes, mt_self.probes.states.heap ? 0 : MT_ABSENT);
     MT_STORE(running->pool_bytes, 0);
     memcpy(running->method, request->record.key.method, sizeof running->method);
@@ -313,8 +326,7 @@ MT_HOT int mt_request_log(request_rec *r)
     }
     mt_request *other = mt_bound_request();
     if (other != request) {
-        request->progress.interrupted = other;
-        request->progress.interrupted_use = other ? other->use : 0;
+        interrupt(other, request);
         mt_request_bind(request);
     }
     if (!request->progress.start) {

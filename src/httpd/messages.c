@@ -1,6 +1,8 @@
 #include "httpd/messages.h"
 
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/hints.h"
 #include "httpd/server.h"
@@ -27,7 +29,7 @@ MT_HOT bool mt_send(mt_message_type type, const void *message, size_t size)
     mt_put_result result = mt_ring_put(mt_shared->ring, type, message, size);
     if (result == MT_PUT_WAKE_READER) {
         int program_errno = errno;
-        eventfd_write(doorbell, 1);
+        syscall(SYS_write, doorbell, &(eventfd_t){1}, sizeof(eventfd_t)); /* not cancellable */
         errno = program_errno;
     }
     return result != MT_PUT_DROPPED;

@@ -60,6 +60,7 @@ static void stop(void)
     }
     else if (self.is_threaded && !self.has_stopped) {
         self.is_stopping = true;
+        /* NOLINTNEXTLINE(bugprone-bad-signal-to-kill-thread,cert-pos44-c): the MPM handles it */
         pthread_kill(self.main_thread, SIGTERM);
     }
 }

@@ -114,8 +114,8 @@ static void find_php_cache(const mt_inquiry *inquiry)
 /* Resident, and held neither by a request nor by an interpreter. */
 static int64_t unowned_bytes(const mt_child *child)
 {
-    return positive(child->unseen_bytes) - positive(php_cache_bytes(child)) +
-           positive(child->pool_cache_bytes);
+    return mt_add(positive(child->unseen_bytes) - positive(php_cache_bytes(child)),
+                  positive(child->pool_cache_bytes));
 }
 
 static int64_t other_background_bytes(const mt_child *child)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -10,13 +11,13 @@
 #include "account/estimates.h"
 #include "probe/stack.h"
 
-enum {
-    /* A timer runs on between requests, so that short ones are sampled too. It stops after this
-     * many samples in a row that nobody wanted. */
-    MOST_IDLE_TICKS = 100,
-    /* Programs take real-time signals from either end. */
-    SIGNALS_LEFT_AT_EACH_END = 8
-};
+/* A timer runs on between requests, so that short ones are sampled too. It stops after this many
+ * samples in a row that nobody wanted. */
+enum { MOST_IDLE_TICKS = 100 };
+
+/* Hardly any program uses it, and by default it is ignored: a script that resets every handler in
+ * mid-request would be killed by any other. */
+enum { TICK_SIGNAL = SIGURG };
 
 /* One thread's. Its signal handler and the thread itself take turns, by mt_enter. */
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t own_sampler;
-static int signal_number; /* 0 until the handler is there */
+static bool has_key;
 
 static void set_timer(sampler *self, bool runs)
 {
@@ -126,30 +127,17 @@ static void end_sampler(void *ending)
     free(self);
 }
 
-/* No other signal may come on top of the handler, since its own handler may never return. */
-static void install_handler(void)
+static void make_key(void)
 {
-    struct sigaction ours = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigfillset(&ours.sa_mask);
-    if (pthread_key_create(&own_sampler, end_sampler)) {
-        return;
-    }
-    for (int number = SIGRTMAX - SIGNALS_LEFT_AT_EACH_END;
-         !signal_number && number >= SIGRTMIN + SIGNALS_LEFT_AT_EACH_END; number--) {
-        struct sigaction theirs;
-        if (!sigaction(number, NULL, &theirs) && theirs.sa_handler == SIG_DFL &&
-            !sigaction(number, &ours, NULL)) {
-            signal_number = number;
-        }
-    }
+    has_key = !pthread_key_create(&own_sampler, end_sampler);
 }
 
 /* The threads of httpd's workers block nearly every signal. */
 static sampler *make_sampler(void)
 {
     sampler *self = calloc(1, sizeof *self);
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal_number};
-    event._sigev_un._tid = gettid();
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
+    event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
     if (!self || timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &self->timer)) {
         free(self);
         return NULL;
@@ -160,22 +148,27 @@ static sampler *make_sampler(void)
     }
     sigset_t ours;
     sigemptyset(&ours);
-    sigaddset(&ours, signal_number);
+    sigaddset(&ours, TICK_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
     return self;
 }
 
-/* An application may take the signal for itself at any time. It then gets no more of ours. */
-static bool has_signal(void)
+/* An application may take the signal for itself at any time. From its next request on, it gets no
+ * more of ours. No other signal may come on top of our handler, since its own may never return. */
+static bool take_signal(void)
 {
+    struct sigaction ours = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     struct sigaction now;
-    return !sigaction(signal_number, NULL, &now) && now.sa_sigaction == handle_signal;
+    sigfillset(&ours.sa_mask);
+    return !sigaction(TICK_SIGNAL, NULL, &now) &&
+           (now.sa_sigaction == handle_signal ||
+            (now.sa_handler == SIG_DFL && !sigaction(TICK_SIGNAL, &ours, NULL)));
 }
 
 static bool start_sampler(void)
 {
-    pthread_once(&once, install_handler);
-    if (!signal_number) {
+    pthread_once(&once, make_key);
+    if (!has_key) {
         return false;
     }
     sampler *self = pthread_getspecific(own_sampler);
@@ -183,7 +176,7 @@ static bool start_sampler(void)
     if (!self) {
         return false;
     }
-    bool may_run = has_signal();
+    bool may_run = take_signal();
     if (self->is_running != may_run) {
         set_timer(self, may_run);
     }
@@ -228,7 +221,7 @@ void mt_cpu_end(mt_account *account, void (*publish)(mt_cpu_time *time, void *co
 
 void mt_cpu_restart(void)
 {
-    if (signal_number) {
+    if (has_key) {
         free(pthread_getspecific(own_sampler));
         pthread_setspecific(own_sampler, NULL);
     }

@@ -40,10 +40,11 @@ static bool has_started_one(void)
     return account && (account->meter.programs.has_spawned || account->meter.programs.forked_bytes);
 }
 
-void mt_program_ended(const struct rusage *usage)
+/* Returns its size if that is surely its own, and else 0. This is safe in a signal handler. */
+static int64_t note_peak(const struct rusage *usage)
 {
     if (!has_started_one()) {
-        return;
+        return 0;
     }
     mt_programs *programs = &mt_thread.account->meter.programs;
     int64_t inherited = programs->forked_bytes, bytes = usage->ru_maxrss * MT_KIB;
@@ -51,9 +52,28 @@ void mt_program_ended(const struct rusage *usage)
     if (programs->has_spawned && !getrusage(RUSAGE_SELF, &own)) {
         inherited = mt_max(inherited, own.ru_maxrss * MT_KIB);
     }
-    if (bytes > inherited + INHERITED_MARGIN_BYTES) {
-        programs->peak_bytes = mt_max(programs->peak_bytes, bytes);
+    bytes = bytes > inherited + INHERITED_MARGIN_BYTES ? bytes : 0;
+    programs->peak_bytes = mt_max(programs->peak_bytes, bytes);
+    return bytes;
+}
+
+void mt_program_ended(const struct rusage *usage)
+{
+    int64_t bytes = note_peak(usage);
+    if (bytes) {
         mt_follow_program(mt_thread.account, bytes);
+    }
+}
+
+/* Asking for any process without waiting is how a SIGCHLD handler reaps. There an interpreter may
+ * be in any state, and its line is whichever was interrupted, so no stack is taken. */
+static void reaped(const struct rusage *usage, bool is_any, int options)
+{
+    if (is_any && options & WNOHANG) {
+        note_peak(usage);
+    }
+    else {
+        mt_program_ended(usage);
     }
 }
 
@@ -125,7 +145,7 @@ static pid_t wrap_wait4(pid_t wanted, int *status, int options, struct rusage *u
     usage = usage ? usage : &own_usage;
     pid_t pid = real.wait4(wanted, status, options, usage);
     if (pid > 0) {
-        mt_program_ended(usage);
+        reaped(usage, wanted <= 0, options);
     }
     return pid;
 }
@@ -154,7 +174,7 @@ static int wrap_waitid(idtype_t type, id_t id, siginfo_t *info, int options)
     struct rusage usage = {0};
     int result = (int)syscall(SYS_waitid, type, id, info, options, &usage);
     if (!result) {
-        mt_program_ended(&usage);
+        reaped(&usage, type != P_PID, options);
     }
     return result;
 }

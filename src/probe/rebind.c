@@ -5,15 +5,9 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "base/atomics.h"
 #include "base/hints.h"
 #include "probe/exports.h"
-
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#define IS_ONLY_THREAD __libc_single_threaded
-#else
-#define IS_ONLY_THREAD false
-#endif
 
 enum { MOST_BINDINGS = 160, MOST_CALLERS = 8 }; /* about twice what the probes have */
 
@@ -237,8 +231,8 @@ static unsigned kind_of(const mt_object *object)
 static int rebind_object(const mt_object *object)
 {
     patching work = {object, kind_of(object), 0};
-    void *handle = IS_ONLY_THREAD ? NULL : mt_object_pin(object);
-    if (handle || IS_ONLY_THREAD) {
+    void *handle = MT_IS_ONLY_THREAD ? NULL : mt_object_pin(object);
+    if (handle || MT_IS_ONLY_THREAD) {
         mt_object_each_slot(object, rebind_slot, &work);
     }
     if (handle) {

@@ -45,9 +45,4 @@ const char *mt_rebind_apply(void);
 /* Gives every caller the real functions back, and forgets the bindings. */
 void mt_rebind_undo(void);
 
-static inline int mt_rebind(void)
-{
-    return 0;
-}
-
 #endif

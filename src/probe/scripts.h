@@ -53,6 +53,6 @@ bool mt_walk_goes_on(mt_script_walk *walk);
 
 /* False for NULL, and after a signal for whatever would fault. */
 bool mt_walk_can_read(mt_script_walk *walk, const void *start, size_t size);
-#define MT_CAN_READ(walk, pointer) mt_walk_can_read(walk, pointer, sizeof *(pointer))
+#define MT_CAN_READ(walk, pointer) ((pointer) && mt_walk_can_read(walk, pointer, sizeof *(pointer)))
 
 #endif

@@ -157,15 +157,20 @@ static _Unwind_Reason_Code note_call(struct _Unwind_Context *context, void *targ
     mt_c_stack *self = target;
     int is_exact = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
-    if (self->awaits_signal_frame && !is_exact) {
-        return _URC_NO_REASON;
-    }
-    self->awaits_signal_frame = false;
     const struct link_map *map = map_of((void *)(address - !is_exact));
     if (!map) {
         self->ends_outside_binaries = address != 0;
         return _URC_END_OF_STACK;
     }
+    if (self->awaits_signal_frame && !is_exact) {
+        return _URC_NO_REASON;
+    }
+    self->awaits_signal_frame = false;
+    /* A greenlet owns the stack only up to its start. Beyond lies whatever another left there. */
+    if (map != self->latest && strstr(map->l_name, "/_greenlet.")) {
+        return _URC_END_OF_STACK;
+    }
+    self->latest = map;
     if (map != own_map) {
         note_interpreter(self, map, _Unwind_GetRegionStart(context));
         /* A return address may belong to the next line. */

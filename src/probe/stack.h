@@ -26,7 +26,7 @@ typedef struct {
     bool is_in_collector;
 
     /* For stack.c. */
-    const struct link_map *interpreter;
+    const struct link_map *interpreter, *latest;
     bool awaits_signal_frame, ends_outside_binaries;
     int loop;                /* the innermost call of the interpreter's loop, or -1 */
     int last_in_interpreter; /* its outermost call, but for a program's entry point */

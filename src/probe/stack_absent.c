@@ -14,7 +14,12 @@ void mt_stack_take(mt_stack *stack)
     mt_stack_empty(stack);
 }
 
-void mt_stack_take_interrupted(mt_stack *stack, const ucontext_t *interrupted)
+void mt_c_stack_take(mt_c_stack *calls, bool is_interrupted)
+{
+    *calls = (mt_c_stack){0};
+}
+
+void mt_stack_complete(mt_stack *stack, const mt_c_stack *calls, const ucontext_t *interrupted)
 {
     mt_stack_empty(stack);
 }

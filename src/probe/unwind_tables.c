@@ -27,11 +27,8 @@ typedef struct {
     const void *text, *data, *function;
 } rule_bases;
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the unwinder's name */
-const rule *_Unwind_Find_FDE(void *address, rule_bases *bases)
+static const rule *find_rule(const rule_index *index, const void *address, rule_bases *bases)
 {
-    struct dl_find_object object;
-    const rule_index *index = _dl_find_object(address, &object) ? NULL : object.dlfo_eh_frame;
     if (!index || index->version != 1 || index->rules_encoding != SIGNED_4_FROM_FIELD ||
         index->count_encoding != UNSIGNED_4 || index->table_encoding != SIGNED_4_FROM_SECTION ||
         !index->count) {
@@ -52,4 +49,17 @@ const rule *_Unwind_Find_FDE(void *address, rule_bases *bases)
     }
     *bases = (rule_bases){.function = function};
     return found;
+}
+
+/* Given no rule, the unwinder reads the code at the address, and outside every binary there may be
+ * none. So such an address gets any rule, and stack.c ends the stack before that is applied. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the unwinder's name */
+const rule *_Unwind_Find_FDE(void *address, rule_bases *bases)
+{
+    struct dl_find_object object;
+    if (_dl_find_object(address, &object)) {
+        address = (void *)_Unwind_Find_FDE;
+        _dl_find_object(address, &object);
+    }
+    return find_rule(object.dlfo_eh_frame, address, bases);
 }

@@ -34,7 +34,7 @@ static const mt_thread_state *script_thread; /* NULL between scripts */
 static zend_mm_heap *heap;                   /* NULL unless followed */
 
 static void *follow_alloc(size_t size);
-static void *follow_realloc(void *block, size_t size);
+static void *follow_realloc(void *old, size_t size);
 static void follow_free(void *block);
 
 static void take_handlers_off(void)

@@ -14,7 +14,7 @@ typedef struct {
 void mt_php_heap_bind(void);
 
 /* Once the engine is known to be the one of the headers; until then the rest do nothing. */
-void mt_php_heap_start(const mt_php_events *events);
+void mt_php_heap_start(const mt_php_events *given);
 
 /* A script starts on this thread, and its last line has run. */
 void mt_php_heap_begin(void);

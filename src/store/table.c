@@ -151,6 +151,7 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     memset(&row->backend_growth, 0, sizeof row->backend_growth);
     memset(&row->suspicion, 0, sizeof row->suspicion);
     MT_STORE(row->backend, 0);
+    MT_STORE(row->standouts, 0);
     MT_STORE(row->kept_series.count, 0);
     MT_STORE(row->gauges.present, 0);
     MT_ADD(table->state->displaced, 1);
@@ -169,6 +170,7 @@ static mt_row *take_row(const mt_table *table, const mt_claim *claim, mt_period 
     if (!row || !atomic_compare_exchange_strong(&row->state, &unpinned, unpinned | CHANGING)) {
         return NULL;
     }
+    atomic_thread_fence(memory_order_release); /* a reader that sees a change sees the mark */
     if (MT_LOAD(row->hash)) {
         vacate(table, row, now);
     }

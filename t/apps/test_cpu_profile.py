@@ -6,7 +6,7 @@ from support import agents
 from support.config import STATUS
 from support.pprof import column, report
 from support.process import wait_for
-from support.scripts import EMBEDDED, PHP, PYTHON
+from support.scripts import EMBEDDED, PERL, PHP, PYTHON
 
 ON = "MemTrackProfileCpu On\n"
 ADMIN = f"<Location {STATUS}>\nMemTrackAdmin On\n</Location>\n"
@@ -100,7 +100,7 @@ def test_sleeps_and_phps_time_limit_are_left_alone(httpd):
 def test_an_application_that_handles_every_signal_gets_none_of_ours(httpd, daemon):
     script = """import signal
 SEEN = []
-for number in [signal.SIGPROF, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]:
+for number in [signal.SIGPROF, signal.SIGURG, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]:
     signal.signal(number, lambda number, frame: SEEN.append(number))
 def application(environ, start_response):
     sum(range(10000000))
@@ -109,6 +109,17 @@ def application(environ, start_response):
     server = agents.front(httpd, agents.PROXY, {"app.py": script}, ON)
     agents.gunicorn(daemon, server)
     assert [server.get("/app/x").text for _ in range(2)] == ["[]", "[]"]
+
+
+def test_a_script_may_reset_every_signal_in_mid_request(httpd):
+    script = """#!/usr/bin/perl
+        { local %SIG; $SIG{$_} = 'DEFAULT' for qw(URG PROF), grep /^(NUM|RT)/, keys %SIG }
+        my $sum; $sum += $_ for 1 .. 5000000;
+        print 'ok';"""
+    server = httpd("prefork", f"{PERL.conf}\n{ON}", [PERL.module], {PERL.file: script})
+    child = server.children()
+    assert [server.get("/app/x").text for _ in range(2)] == ["ok", "ok"]
+    assert server.children() == child
 
 
 def test_a_profile_on_demand_takes_one_route_until_it_is_stopped(httpd):

@@ -99,3 +99,26 @@ def application(environ, start_response):
         assert (stack.index("ap_invoke_handler") < stack.index("application (app.py:3)")
                 < stack.index("decompress (bz2.py") < stack.index(";BZ2_bzDecompress;"))
         assert "libpython" not in stack and "_PyEval" not in stack
+
+
+GREENLET = """import greenlet
+def work():
+    main.switch()
+    return len([bytearray(1000) for _ in range(60000)])  # THE SPIKE
+def down(n, last):
+    return list(map(down, [n - 1], [last]))[0] if n else last()  # map makes C frames
+def application(environ, start_response):
+    global main
+    main, other = greenlet.getcurrent(), greenlet.greenlet(work)
+    down(60, other.switch)
+    down(70, lambda: sorted([b'\\\\xff' * 99] * 99))
+    start_response('200 OK', [])
+    return [b'%d' % other.switch()]
+"""
+
+
+def test_a_greenlet_that_is_resumed_from_another_depth(httpd):
+    server = httpd("prefork", PYTHON.conf + " application-group=%{GLOBAL}", [PYTHON.module],
+                   {PYTHON.file: GREENLET})
+    assert server.get("/app/x").text == "60000"
+    wait_for_culprit(server, "/app/x", f"{PYTHON.file}:4")

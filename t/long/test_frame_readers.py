@@ -76,7 +76,9 @@ def application(environ, start_response):
             down(1000) -- which moves the state's stack, as does the next collection
             for i = 1, 10 do
                 local rows = coroutine.wrap(function()
-                    for n = 1, 5 do pcall(function() coroutine.yield(down(60 * n)) error({}) end) end
+                    for n = 1, 5 do
+                        pcall(function() coroutine.yield(down(60 * n)) error({}) end)
+                    end
                 end)
                 for row in rows do string.gsub("abc", ".", function() return down(9) end) end
                 setmetatable({}, {__gc = function() down(50) end})

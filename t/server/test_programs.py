@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import KB, MB, compiler
+from support import KB, MB, agents, compiler
 from support.process import scratch_folder
 
 # Takes the megabytes that its first argument says, and ends with the status of its second.
@@ -60,6 +60,13 @@ def test_each_program_is_measured_though_a_larger_one_came_before(site):
         assert now.route(path)["verdict"] == "spike"
     first = next(finding for finding in now["findings"] if finding["kind"] == "spike")
     assert first["text"].startswith("GET /run.php/exec runs a program that takes up to 1")
+
+
+def test_of_several_programs_the_largest_is_blamed(site):
+    site.write("three.php", "<?php" + "".join(
+        f'\nexec("@ROOT@/www/hungry.cgi {size}");' for size in (70, 80, 120, 60)))
+    site.get("/three.php")
+    agents.wait_for_culprit(site, "/three.php", "three.php:4")
 
 
 def test_a_small_program_is_not_given_the_size_of_its_worker(site):

@@ -16,7 +16,7 @@ void mt_api_route(mt_request *request, const char *name)
 
 bool mt_api_gauge(mt_request *request, const char *name, double value)
 {
-    if (!name || !mt_enter()) {
+    if (!name || !mt_shared || !mt_enter()) {
         return false;
     }
     mt_header *header = mt_shared->header;

@@ -14,7 +14,7 @@ static struct {
     char *(*pstrdup)(apr_pool_t *, const char *);
     char *(*pstrndup)(apr_pool_t *, const char *, apr_size_t);
     char *(*pstrmemdup)(apr_pool_t *, const char *, apr_size_t);
-    void *pmemdup, *psprintf, *pstrcat; /* only for mt_rebind to know their slots by */
+    void *pmemdup, *psprintf, *pstrcat; /* only to know their slots by */
 } real;
 
 static bool announces, charges;

@@ -1,5 +1,5 @@
 /* Wraps the functions that copy strings, only where one of these two needs it. Each adds its
- * bindings, before mt_rebind. */
+ * bindings, before mt_rebind_apply. */
 #ifndef MEMTRACK_HTTPD_POOLS_STRINGS_H
 #define MEMTRACK_HTTPD_POOLS_STRINGS_H
 

@@ -1,7 +1,5 @@
 #include "httpd/pools/walk.h"
 
-#include <sys/single_threaded.h>
-
 #include <apr_allocator.h>
 
 /* How apr_pool_t begins, from APR 1.4 to trunk. */
@@ -41,7 +39,7 @@ static apr_allocator_t *allocator_of(const void *pool)
 
 mt_pool_size mt_pool_walk(const apr_pool_t *pool)
 {
-    bool is_alone = __libc_single_threaded;
+    bool is_alone = MT_IS_ONLY_THREAD;
     if (!is_alone && apr_allocator_mutex_get(allocator_of(pool))) {
         return mt_pool_measure(pool);
     }

@@ -4,7 +4,8 @@
 
 #include <apr_pools.h>
 
-#include "model/measures.h"
+#include "base/atomics.h"
+#include "base/hints.h"
 
 typedef struct {
     int64_t bytes;  /* in use, the pools' own headers included */

@@ -23,7 +23,7 @@ void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool, apr_pool_t *connec
  * Needs mt_pool_layout_holds, as does everything here. */
 const char *mt_pools_bind(void);
 
-/* After mt_rebind: on, or partial if libapr's calls to itself cannot be seen. */
+/* After mt_rebind_apply: on, or partial if libapr's calls to itself cannot be seen. */
 mt_probe_state mt_pools_test(void);
 
 /* Charges what a function of libapr allocated by a call that cannot be seen. Returns `memory`. */
@@ -31,6 +31,6 @@ void *mt_pools_charge(apr_pool_t *pool, void *memory, size_t size);
 
 /* Corrects the meter by what the wrappers did not see. It looks into subpools only where the
  * wrappers are off or miss calls. Only on the thread that is working on the request. */
-void mt_pools_measure(mt_pooled_account *account);
+void mt_pools_measure(mt_pooled_account *self);
 
 #endif

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "../unit/scene.h"
+#include "../../unit/scene.h"
 #include "html/page.h"
 
 void fuzz(apr_pool_t *pool, char *text, size_t length)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/budget.h"
-#include "cli/input/fleet.h"
+#include "cli/merged.h"
 #include "format/compact.h"
 #include "html/page.h"
 #include "format/json.h"
@@ -98,10 +98,10 @@ bool is_printable(const char *text)
 
 void merge_and_show(apr_pool_t *pool, const mt_snapshot *snapshot)
 {
-    mt_fleet fleet = {.pool = pool, .hosts = apr_array_make(pool, 2, sizeof(mt_host))};
-    APR_ARRAY_PUSH(fleet.hosts, mt_host) = (mt_host){.name = "one", .snapshot = *snapshot};
-    APR_ARRAY_PUSH(fleet.hosts, mt_host) = (mt_host){.name = "two", .snapshot = *snapshot};
-    mt_list *routes = mt_view_apply(&(mt_view){0}, pool, mt_fleet_merge(&fleet, true));
+    mt_merged *merged = mt_merged_make(pool, true);
+    mt_merged_add(merged, snapshot->routes);
+    mt_merged_add(merged, snapshot->routes);
+    mt_list *routes = mt_view_apply(&(mt_view){0}, pool, mt_merged_routes(merged));
     MT_EACH (const mt_route, route, routes) {
         assert(is_printable(route->route) && is_printable(route->handler));
     }
