@@ -74,9 +74,9 @@ def test_without_probes_a_leak_is_not_denied(httpd):
 
 
 def test_a_leak_with_too_few_requests_is_not_said_to_have_stopped(httpd):
-    server = httpd("prefork")
+    server = httpd("prefork", "MemTrackRoute page")
     server.load(["/habit/leak?bytes=1000000"], each=4)
     finding, = server.snapshot()["findings"]
     assert finding["kind"] == "plateau" and "too early to call it a leak" in finding["text"]
-    server.load(["/habit/leak?bytes=0"], each=6000)
+    server.load(["/habit/ok"], each=1000)
     assert server.snapshot()["findings"][0]["text"].endswith("but is not growing.")
