@@ -89,8 +89,11 @@ MT_RUNTIME([PYTHON], [Python], [$PKG_CONFIG --cflags python3], [Python.h],
     [python3-dev, 3.11 to 3.13])
 MT_RUNTIME([PERL], [Perl], [perl -MExtUtils::Embed -e perl_inc], [EXTERN.h perl.h],
     [PERL_VERSION >= 26 && sizeof ((COP *)0)->cop_file], [libperl-dev, 5.26 or later, with threads])
-MT_RUNTIME([LUA], [Lua], [$PKG_CONFIG --cflags lua5.3 2>/dev/null || $PKG_CONFIG --cflags lua], [lua.h],
-    [LUA_VERSION_NUM == 503 || LUA_VERSION_NUM == 504], [liblua5.3-dev, or what mod_lua uses])
+# Debian has several, and mod_lua names its own.
+lua_package=$(grep -ao 'lua5\.[[34]]' "$("$APXS" -q LIBEXECDIR)/mod_lua.so" 2>/dev/null | head -n 1)
+MT_RUNTIME([LUA], [Lua],
+    [$PKG_CONFIG --cflags ${lua_package:-lua} 2>/dev/null || $PKG_CONFIG --cflags lua], [lua.h],
+    [LUA_VERSION_NUM == 503 || LUA_VERSION_NUM == 504], [lib${lua_package:-lua5.3}-dev, for the Lua that mod_lua uses])
 
 # The agents.
 runtime_folder=$("$APXS" -q RUNTIMEDIR)

@@ -149,7 +149,7 @@ static PHP_MSHUTDOWN_FUNCTION(memtrack)
 static PHP_MINFO_FUNCTION(memtrack)
 {
     const char *state = !self.is_fpm          ? "no, since this is not php-fpm"
-                        : !mt_agent_is_open() ? "no, since httpd gave it no ticket"
+                        : !mt_agent_is_open() ? "no, since it is not in touch with httpd's socket"
                         : self.shortfall      ? self.shortfall
                                               : "yes";
     php_info_print_table_start();
