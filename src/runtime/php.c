@@ -151,9 +151,10 @@ static void note_mapping(uintptr_t start, int64_t bytes)
     }
     bool was_followed = WITH_HEADERS(mt_php_heap_is_followed());
     mt_meter *meter = &account->meter;
-    /* Chunks from earlier scripts are used without being mapped. */
-    meter->interpreter_mapped =
-        mt_max(meter->interpreter_mapped, (int64_t)php.zend_memory_usage(false)) + bytes;
+    /* Chunks from earlier scripts are used without being mapped. Where each thread has an engine,
+     * this mapping may be for the very heap that would be asked. */
+    int64_t used_bytes = php.executor_globals ? (int64_t)php.zend_memory_usage(false) : 0;
+    meter->interpreter_mapped = mt_max(meter->interpreter_mapped, used_bytes) + bytes;
     if (mt_meter_running_bytes(meter) > meter->alarm_bytes) {
         mt_account_alarm(account);
     }
