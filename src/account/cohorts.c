@@ -7,6 +7,7 @@
 enum {
     COHORTS = 8,
     HINTS = 64,
+    THREADS = 256,
     /* A cohort gathers until a leak should have left this many samples, within these requests. */
     WANTED_SAMPLES = 12,
     FEWEST_REQUESTS = 2,
@@ -29,6 +30,7 @@ typedef struct {
     int64_t requests;      /* of those, the ones that it has gathered from */
     int64_t age, ripe_age; /* in requests since it stopped gathering; 0 before */
     bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
+    uint64_t threads[THREADS / 64]; /* a bit for each that has served the route */
     mt_estimate *estimates;
 } cohort;
 
@@ -135,12 +137,26 @@ static void judge(cohort *self, const mt_orders *orders, mt_report *report)
     }
 }
 
-void mt_cohort_add(uint64_t route, const mt_orders *orders, const mt_capture *capture,
-                   mt_report *report)
+/* The route's first request here may be warming up, and so may its first on each thread. A rare
+ * request has few others, so one of those counts unless it keeps far more than the leak does. */
+static bool is_warming_up(cohort *self, const mt_account *request)
 {
+    uint64_t *threads = &self->threads[request->thread % THREADS / 64];
+    uint64_t bit = (uint64_t)1 << request->thread % 64;
+    int64_t bytes = 0;
+    for (mt_estimate *at = request->capture.estimates; at && !(*threads & bit); at = at->next) {
+        bytes += mt_owner_bytes(&at->lasting);
+    }
+    *threads |= bit;
+    return !self->history || bytes > request->orders.leak_bytes / 4 * 7;
+}
+
+void mt_cohort_add(uint64_t route, const mt_account *request, mt_report *report)
+{
+    const mt_orders *orders = &request->orders;
+    const mt_capture *capture = &request->capture;
     cohort *self = find_or_open(route, orders->suspect);
-    /* The route's first request here may be warming up. */
-    if (self->history && capture->seeks_leak && is_gathering(self, orders)) {
+    if (!is_warming_up(self, request) && capture->seeks_leak && is_gathering(self, orders)) {
         gather(self, orders, capture);
     }
     else if (self->ripe_age && ++self->age >= self->ripe_age) {

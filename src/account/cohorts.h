@@ -15,8 +15,7 @@ bool mt_cohort_is_waiting(int64_t suspect);
 
 /* A request with orders to seek a leak has ended in this route. Its cohort may take what the
  * capture's estimates keep, and may fill `report`. With the lock of mt_the_ledger. */
-void mt_cohort_add(uint64_t route, const mt_orders *orders, const mt_capture *capture,
-                   mt_report *report);
+void mt_cohort_add(uint64_t route, const mt_account *request, mt_report *report);
 
 void mt_cohorts_restart(void);
 

@@ -154,7 +154,7 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
         explain_peak(account, outcome, &peak);
     }
     if (account->orders.leak_interval && outcome->route) {
-        mt_cohort_add(outcome->route, &account->orders, capture, &leak);
+        mt_cohort_add(outcome->route, account, &leak);
     }
     while (capture->estimates) {
         mt_retained_inherit(capture->estimates);

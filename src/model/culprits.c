@@ -14,9 +14,14 @@ static const char *location_of(const mt_frame *frame, apr_pool_t *pool)
                    ? apr_psprintf(pool, "%s:%" APR_INT64_T_FMT, frame->file, frame->line)
                    : frame->file;
     }
-    return frame->function ? apr_pstrcat(pool, apr_filepath_name_get(frame->binary->path), ":",
-                                         frame->function, NULL)
-                           : mt_frame_place(pool, frame);
+    if (!frame->function) {
+        return mt_frame_place(pool, frame);
+    }
+    /* A function without a name of its own goes by its place in the binary. */
+    const char *binary = apr_filepath_name_get(frame->binary->path);
+    return strncmp(frame->function, binary, strlen(binary))
+               ? apr_pstrcat(pool, binary, ":", frame->function, NULL)
+               : frame->function;
 }
 
 int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,

@@ -22,7 +22,7 @@ static const char *spike_advice(const mt_inquiry *inquiry, const mt_route *route
         return "Stream or paginate what it builds. Its page lists the worst URLs, and "
                "MemTrackTrace On shows which part of the request takes the memory.";
     }
-    return MT_SAY("%s Its page has the stack and the worst URLs.",
+    return MT_SAY("%s The stack and the worst URLs tell more.",
                   culprit->advice ? culprit->advice : "Stream or paginate what that line builds.");
 }
 

@@ -156,6 +156,7 @@ static mt_package of_binary(const char *path, apr_pool_t *pool)
     mt_package package = {name, "library", MT_OWN_CODE};
     if (fits("mod_*.so*", name) || fits("libphp*.so", name)) {
         package.kind = "module";
+        package.rank = fits("mod_mpm_*", name) ? MT_SERVER_CODE : MT_OWN_CODE;
     }
     else if (!strstr(name, ".so")) {
         package =

@@ -153,7 +153,7 @@ static sampler *make_sampler(void)
     return self;
 }
 
-/* An application may take the signal for itself at any time. From its next request on, it gets no
+/* An application may take the signal for itself at any time. After that request, it gets no
  * more of ours. No other signal may come on top of our handler, since its own may never return. */
 static bool take_signal(void)
 {
@@ -217,6 +217,9 @@ void mt_cpu_end(mt_account *account, void (*publish)(mt_cpu_time *time, void *co
         }
     }
     account->cpu_reason = MT_CPU_UNWANTED;
+    if (self && self->is_running && !take_signal()) {
+        set_timer(self, false);
+    }
 }
 
 void mt_cpu_restart(void)
