@@ -2,7 +2,9 @@ CORE_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src
 AM_CPPFLAGS = $(CORE_CPPFLAGS) -I$(srcdir)/include $(APR_CPPFLAGS) $(JANSSON_CFLAGS)
 # Hooks and callbacks have the parameters that their callers choose.
 # Without a PLT, a request touches one page fewer.
-AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -fno-plt $(WERROR)
+# Counters that are added to in pairs stall the next wrapper that reads one of them.
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -fno-plt \
+    -fno-tree-slp-vectorize $(WERROR)
 
 noinst_HEADERS = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/src/*/*/*.h)
 BUILT_SOURCES =

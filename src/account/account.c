@@ -7,10 +7,11 @@
 
 #include "account/sampling.h"
 #include "base/clock.h"
+#include "base/words.h"
 
 enum { LARGEST_PAGE_BYTES = 64 << 10 };
 
-__thread mt_thread_state mt_thread;
+__thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec")));
 MT_LARGE mt_ledger mt_the_ledger;
 mt_owner mt_background;
 MT_HOT_DATA mt_account_events mt_events;
@@ -18,7 +19,7 @@ MT_HOT_DATA mt_account_events mt_events;
 /* True in a worker, false in its parent and in whatever it forks. It has a page of its
  * own, which the kernel wipes on fork: other libraries' fork handlers free memory before ours. */
 static const bool never = false;
-MT_HOT_DATA static const volatile bool *is_worker = &never;
+MT_HOT_DATA const volatile bool *mt_is_worker = &never;
 
 /* Not from mmap: that would fill the nearest gap, and lengthen the kernel's search for one each
  * time httpd maps a small file. */
@@ -31,7 +32,7 @@ static void *whole_page_in(void *variable)
 
 void mt_accounts_stop(void)
 {
-    *(volatile bool *)is_worker = false;
+    *(volatile bool *)mt_is_worker = false;
 }
 
 static void become_worker(const mt_account_events *events)
@@ -40,7 +41,7 @@ static void become_worker(const mt_account_events *events)
     mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)mt_now());
     bool *page = whole_page_in(mt_room_for_a_page);
     *page = true;
-    is_worker = page;
+    mt_is_worker = page;
 }
 
 bool mt_accounts_start(const mt_account_events *events)
@@ -48,7 +49,7 @@ bool mt_accounts_start(const mt_account_events *events)
     /* Where the kernel gives huge pages unasked, the first entry could cost the child 2 MB. */
     madvise(whole_page_in(&mt_the_ledger), sizeof mt_the_ledger / 2, MADV_NOHUGEPAGE);
     become_worker(events);
-    if (madvise((void *)is_worker, sizeof *is_worker, MADV_WIPEONFORK) == 0) {
+    if (madvise((void *)mt_is_worker, sizeof *mt_is_worker, MADV_WIPEONFORK) == 0) {
         return true;
     }
     pthread_atfork(NULL, NULL, mt_accounts_stop);
@@ -76,23 +77,7 @@ void mt_accounts_restart(const mt_account_events *events)
 
 MT_HOT bool mt_is_forked(void)
 {
-    return is_worker != &never && !*is_worker;
-}
-
-MT_HOT bool mt_enter(void)
-{
-    if (mt_thread.is_inside || !*is_worker) {
-        return false;
-    }
-    mt_thread.is_inside = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
-}
-
-MT_HOT void mt_leave(void)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    mt_thread.is_inside = false;
+    return !*mt_is_worker && mt_is_worker != &never;
 }
 
 bool mt_enter_ledger(void)
@@ -134,7 +119,8 @@ MT_HOT void mt_account_open(mt_account *account)
         mt_thread.number = (uint16_t)(MT_ADD(threads, 1) + 1);
     }
     account->thread = mt_thread.number;
-    account->meter = (mt_meter){.alarm_bytes = MT_ALARM_STEP_BYTES};
+    mt_zero(&account->meter, sizeof account->meter);
+    account->meter.alarm_bytes = MT_ALARM_STEP_BYTES;
 }
 
 void mt_count_grow(void)

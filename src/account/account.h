@@ -22,6 +22,10 @@ typedef struct {
 } mt_programs;
 
 typedef struct {
+    /* The request's own pool, unless it is being sampled. All that an allocation from it needs
+     * follows within one cache line. */
+    const void *quick_pool;
+
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
     int64_t heap_held;
     int64_t other_held;         /* pools, buckets and mappings */
@@ -29,8 +33,8 @@ typedef struct {
     int64_t earlier_peak_bytes; /* before that */
     int64_t alarm_bytes;        /* a peak above this calls mt_account_events.grew */
 
-    int64_t heap_bytes, heap_calls;
     int64_t pool_bytes, pool_calls; /* bytes that its own pool tree has taken so far */
+    int64_t heap_bytes, heap_calls;
     int64_t pool_freed_bytes, pool_peak_bytes;
     int64_t connection_bytes, bucket_held, mapped_held;
     int64_t grows, releases;
@@ -61,7 +65,6 @@ typedef struct {
     int64_t countdown; /* heap bytes until the next sample */
     int64_t interval;  /* the mean with which that was drawn; 0 in a new thread */
     uint64_t random;
-    const void *dying_pool;
     void *ended;     /* requests whose pools are going, for mt_account_events.pool_gone */
     uint16_t number; /* in the order in which threads first opened an account; 0 before */
     bool is_inside;
@@ -88,6 +91,7 @@ typedef struct {
 extern mt_ledger mt_the_ledger;
 extern mt_owner mt_background; /* holds what is allocated outside any recorded request */
 extern mt_account_events mt_events;
+extern const volatile bool *mt_is_worker;
 #pragma GCC visibility pop
 
 /* Once in each child, while it has one thread. Returns false if the kernel cannot mark forked
@@ -109,8 +113,21 @@ void mt_wipe(void *variable, size_t size);
 /* Whatever takes a lock or writes shared memory does so between these. mt_enter refuses when it
  * has interrupted such code, from a signal handler or through malloc, and in a forked process,
  * where a lock's holder may be gone. */
-bool mt_enter(void);
-void mt_leave(void);
+static inline bool mt_enter(void)
+{
+    if (MT_UNLIKELY(mt_thread.is_inside || !*mt_is_worker)) {
+        return false;
+    }
+    mt_thread.is_inside = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+static inline void mt_leave(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    mt_thread.is_inside = false;
+}
 
 /* Both, together with the lock of mt_the_ledger. */
 bool mt_enter_ledger(void);

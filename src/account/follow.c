@@ -43,6 +43,7 @@ static void tune(mt_account *account)
         interval = mt_min(interval, mt_max(bytes / PEAK_PARTS, FINEST_PEAK_INTERVAL));
         widest = mt_min(widest, mt_max(bytes / FEWEST_PEAK_PARTS, FINEST_PEAK_INTERVAL));
     }
+    account->meter.quick_pool = NULL;
     mt_capture_tune(capture, interval, widest, capture->peak_since || orders->profile_interval);
 }
 

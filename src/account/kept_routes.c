@@ -4,6 +4,7 @@
 
 #include "account/garbage.h"
 #include "base/process.h"
+#include "base/words.h"
 
 typedef struct {
     /* Without the lock, requests that keep nothing raise `age` as far as `unwatched_until`. A count
@@ -167,5 +168,7 @@ MT_HOT mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request,
         return take_with_lock(routes, request, id, connections);
     }
     MT_STORE(route->age, age + 1);
-    return (mt_taken){0};
+    mt_taken nothing;
+    mt_zero(&nothing, sizeof nothing);
+    return nothing;
 }

@@ -10,6 +10,9 @@ enum { MT_CACHE_LINE = 64 };
 #define MT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* Before a loop with a fixed count, which then has no end to mispredict. */
+#define MT_UNROLL _Pragma("GCC unroll 32")
+
 /* A function on that path. The linker puts these side by side. */
 #define MT_HOT __attribute__((hot))
 

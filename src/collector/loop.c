@@ -8,6 +8,10 @@
 enum {
     /* While there is work, it looks for messages this often, so that no child has to wake it. */
     NAP_MILLIS = 100,
+    /* A round finds the caches cold, and costs as much as hundreds of messages. So after one with
+     * this many it waits for a full batch, though no longer than this. */
+    BUSY_MESSAGES = 100,
+    BUSY_NAP_MILLIS = 300,
     /* After this long without work, it sleeps until woken or for the longest sleep. */
     LINGER_MILLIS = 3000,
     LONGEST_SLEEP_MILLIS = 10000,
@@ -29,8 +33,8 @@ typedef struct {
     mt_message message;
 } loop_state;
 
-/* Returns whether more may be waiting. */
-static bool deliver_messages(loop_state *loop, int most)
+/* Returns how many. */
+static int deliver_messages(loop_state *loop, int most)
 {
     const mt_collector *collector = loop->collector;
     mt_message *message = &loop->message;
@@ -43,7 +47,7 @@ static bool deliver_messages(loop_state *loop, int most)
             }
         }
     }
-    return count == most;
+    return count;
 }
 
 /* The clock can be set back. */
@@ -52,11 +56,11 @@ static bool has_passed(apr_interval_time_t interval, apr_time_t since, apr_time_
     return now - since >= interval || now < since;
 }
 
-static bool run_round(loop_state *loop, int most_messages)
+static int run_round(loop_state *loop, int most_messages)
 {
     mt_collector *collector = loop->collector;
     collector->now = apr_time_now();
-    bool has_more = deliver_messages(loop, most_messages);
+    int count = deliver_messages(loop, most_messages);
     for (int i = 0; i < loop->duty_count; i++) {
         const mt_duty *duty = loop->duties[i];
         if (loop->inputs[OWN_INPUTS + i].revents) {
@@ -75,10 +79,10 @@ static bool run_round(loop_state *loop, int most_messages)
         }
     }
     apr_pool_clear(collector->scratch);
-    return has_more;
+    return count;
 }
 
-static void wait_for_work(loop_state *loop, bool has_more)
+static void wait_for_work(loop_state *loop, int last_count)
 {
     for (int i = 0; i < loop->duty_count; i++) {
         const mt_duty *duty = loop->duties[i];
@@ -88,7 +92,9 @@ static void wait_for_work(loop_state *loop, bool has_more)
     bool is_idle =
         has_passed(apr_time_from_msec(LINGER_MILLIS), loop->work_time, loop->collector->now);
     bool is_empty = mt_ring_rest(loop->reader.ring, is_idle);
-    int millis = is_idle && is_empty ? LONGEST_SLEEP_MILLIS : NAP_MILLIS;
+    int nap_millis = last_count >= BUSY_MESSAGES ? BUSY_NAP_MILLIS : NAP_MILLIS;
+    int millis = is_idle && is_empty ? LONGEST_SLEEP_MILLIS : nap_millis;
+    bool has_more = last_count == MESSAGES_PER_ROUND;
     poll(loop->inputs, (nfds_t)OWN_INPUTS + (nfds_t)loop->duty_count, has_more ? 0 : millis);
     if (loop->inputs[DOORBELL].revents) {
         eventfd_t rings;

@@ -16,12 +16,13 @@ enum {
 MT_HOT size_t mt_record_pack(char message[sizeof(mt_record)], const mt_record *record, bool has_url)
 {
     char *at = mempcpy(message, (const char *)record + FIGURES_START, FIGURES_SIZE);
-    at = stpcpy(at, record->key.vhost) + 1;
-    at = stpcpy(at, record->key.method) + 1;
-    at = stpcpy(at, record->key.handler) + 1;
-    at = stpcpy(at, record->key.route) + 1;
-    at = stpcpy(at, has_url ? record->url : "") + 1;
-    return (size_t)(at - message);
+    at = mt_copy_words(at, record->key.vhost) + 1;
+    at = mt_copy_words(at, record->key.method) + 1;
+    at = mt_copy_words(at, record->key.handler) + 1;
+    at = mt_copy_words(at, record->key.route) + 1;
+    *at = '\0';
+    at = has_url ? mt_copy_words(at, record->url) : at;
+    return (size_t)(at + 1 - message);
 }
 
 /* Stored text is printable ASCII, so any other byte ends it. */

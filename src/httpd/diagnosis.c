@@ -33,7 +33,7 @@ static const mt_route_key *key_of(const mt_request *request, const mt_placing *p
     return place->id.row == MT_OTHER_ROW ? &other : &request->record.key;
 }
 
-static void end_following(mt_request *request, const mt_placing *place)
+static MT_APART void end_following(mt_request *request, const mt_placing *place)
 {
     const mt_meter *meter = &request->account.meter;
     mt_outcome outcome = {.peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes)};

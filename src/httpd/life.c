@@ -24,12 +24,14 @@ static _Atomic uint64_t traffic;
 static const uint64_t ARRIVAL = (uint64_t)1 << 32;
 
 static struct {
+    _Atomic(mt_request *)
+        latest; /* a listed one, still in the cache, and to be had without the lock */
     pthread_mutex_t lock;
     mt_request *listed, *unlisted; /* with and without a running slot */
     int made;
 } spare = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static mt_request *take_request(void)
+static MT_APART mt_request *take_older_request(void)
 {
     pthread_mutex_lock(&spare.lock);
     mt_request **list = spare.listed ? &spare.listed : &spare.unlisted;
@@ -37,22 +39,37 @@ static mt_request *take_request(void)
     if (request) {
         *list = request->next;
     }
-    else if ((request = calloc(1, sizeof *request)) &&
-             spare.made < mt_shared->children.running_count) {
-        request->running = &mt_self.slot->running[spare.made++];
+    else if ((request = aligned_alloc(_Alignof(mt_request), sizeof *request))) {
+        bool is_listed = spare.made < mt_shared->children.running_count;
+        memset(request, 0, sizeof *request);
+        request->running = is_listed ? &mt_self.slot->running[spare.made++] : NULL;
     }
     pthread_mutex_unlock(&spare.lock);
     return request;
 }
 
-static void give_back_request(mt_request *request)
+static mt_request *take_request(void)
 {
-    request->use++;
+    mt_request *request = atomic_exchange(&spare.latest, NULL);
+    return request ? request : take_older_request();
+}
+
+static MT_APART void shelve_request(mt_request *request)
+{
     pthread_mutex_lock(&spare.lock);
     mt_request **list = request->running ? &spare.listed : &spare.unlisted;
     request->next = *list;
     *list = request;
     pthread_mutex_unlock(&spare.lock);
+}
+
+static void give_back_request(mt_request *request)
+{
+    request->use++;
+    request = request->running ? atomic_exchange(&spare.latest, request) : request;
+    if (request) {
+        shelve_request(request);
+    }
 }
 
 MT_HOT static void stop_running(mt_request *request)
@@ -74,6 +91,7 @@ MT_HOT static void close_request(mt_request *request)
         resumed = resumed && resumed->use == progress->interrupted_use ? resumed : NULL;
     }
     mt_request_bind(NULL);
+    mt_record_prefetch();
     if (mt_enter()) {
         stop_running(request);
         mt_record_request(request);
@@ -123,7 +141,7 @@ static mt_connection *connection_of(const conn_rec *c)
     return ap_get_module_config(c->conn_config, &memtrack_module);
 }
 
-static apr_status_t end_connection(void *ending)
+MT_HOT static apr_status_t end_connection(void *ending)
 {
     const mt_connection *connection = ending;
     mt_requests_close_ended();
@@ -211,7 +229,8 @@ static mt_request *open_request(request_rec *r)
     mt_request *request = take_request();
     mt_leave();
     if (request) {
-        request->progress = (mt_progress){.connection = connection};
+        mt_zero(&request->progress, sizeof request->progress);
+        request->progress.connection = connection;
         /* A script can make a request of its own, as mod_perl's Apache2::RequestRec->new does. */
         mt_request *outer = mt_bound_request();
         if (MT_UNLIKELY(outer && outer->progress.is_running && !outer->progress.is_named &&
@@ -242,7 +261,7 @@ static void list_as_running(mt_request *request)
     MT_STORE(running->bytes, mt_self.probes.states.heap ? 0 : MT_ABSENT);
     MT_STORE(running->pool_bytes, 0);
     memcpy(running->method, request->record.key.method, sizeof running->method);
-    memcpy(running->url, request->record.url, strlen(request->record.url) + 1);
+    mt_copy_words(running->url, request->record.url);
     atomic_store_explicit(&running->start, request->progress.start, memory_order_release);
 }
 

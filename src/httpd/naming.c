@@ -49,7 +49,12 @@ MT_HOT void mt_name_begin(mt_request *request, const request_rec *r)
     request->progress.query = r->args;
     /* Before the request line has been understood, the number is GET's. */
     bool is_known = r->method && r->uri && r->method_number != M_INVALID;
-    mt_store_text(record->key.method, MT_METHOD_SIZE, is_known ? r->method : "OTHER");
+    if (MT_LIKELY(is_known && r->method_number == M_GET && !r->header_only)) {
+        memcpy(record->key.method, "GET", sizeof "GET");
+    }
+    else {
+        mt_store_text(record->key.method, MT_METHOD_SIZE, is_known ? r->method : "OTHER");
+    }
     mt_store_url(record->url, r->uri ? r->uri : "-", false, r->args, NULL);
 }
 
@@ -117,7 +122,7 @@ bool mt_is_for_passenger(const request_rec *r)
     return has_passenger && !apr_pool_userdata_get(&note, "Phusion Passenger", r->pool) && note;
 }
 
-static bool is_external(const request_rec *r, const char *handler)
+static MT_APART bool is_external(const request_rec *r, const char *handler)
 {
     static const char *const handlers[] = {"cgi-script",      "application/x-httpd-cgi",
                                            "fcgid-script",    "fastcgi-script",
@@ -151,7 +156,7 @@ static const char *configured_route(request_rec *last)
 }
 
 /* Only where PHP has taken the request as its own, and only so many for each path. */
-static void name_known_route(mt_request *request)
+static MT_APART void name_known_route(mt_request *request)
 {
     const mt_names *names = &mt_shared->table.names;
     mt_route_key *key = &request->record.key;
@@ -224,7 +229,12 @@ MT_HOT static bool name_key(mt_request *request, request_rec *r, request_rec *la
 
     memcpy(record->key.vhost, ap_get_module_config(r->server->module_config, &memtrack_module),
            MT_VHOST_SIZE);
-    mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
+    if (progress->is_static && !is_cached) {
+        memcpy(record->key.handler, MT_HANDLER_STATIC, sizeof MT_HANDLER_STATIC);
+    }
+    else {
+        mt_store_text(record->key.handler, MT_HANDLER_SIZE, handler);
+    }
     record->external = !is_cached && progress->answering && !progress->is_static &&
                        is_external(answering, handler);
     name_route(request, last, names, is_cached);

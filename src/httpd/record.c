@@ -23,6 +23,7 @@ MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASU
     values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
     values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
     values[MT_SUBPROCESS_PEAK_BYTES] = has_heap ? meter->programs.peak_bytes : MT_ABSENT;
+    MT_UNROLL
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         if (mt_is_reported(measure)) {
             values[measure] =
@@ -79,7 +80,7 @@ MT_HOT static int64_t hand_over(mt_request *request, const mt_placing *place)
     mt_taken taken = mt_kept_routes_take(mt_self.kept_routes, &request->account, place->id,
                                          MT_LOAD(mt_self.slot->open_connections));
     if (taken.evidence.requests && mt_self.generation == mt_segment_generation(mt_shared)) {
-        mt_growth_add(&place->row->growth, &taken.evidence, request->record.time);
+        mt_row_weigh(place->row, &place->row->growth, &taken.evidence, request->record.time);
     }
     if (taken.is_contradicted) {
         MT_STORE(mt_shared->header->is_ledger_contradicted, true);
@@ -120,10 +121,18 @@ static void store_record(mt_request *request)
     mt_table_unpin(&mt_shared->table, place.id);
 }
 
+MT_HOT void mt_record_prefetch(void)
+{
+    __builtin_prefetch(mt_shared->header);
+    __builtin_prefetch(&mt_shared->ring->head, 1);
+    __builtin_prefetch(&mt_self.slot->requests, 1);
+}
+
 MT_HOT void mt_record_request(mt_request *request)
 {
     if (request->progress.is_named && !request->progress.is_ignored) {
         finish_record(request);
+        mt_ring_prefetch(mt_shared->ring);
         store_record(request);
         if (request->progress.ticket) {
             mt_request_park(request);

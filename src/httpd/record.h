@@ -1,4 +1,4 @@
-/* Turns a request's account into a sample, and hands that to each store. */
+/* Turns a request's account into a record, and hands that to each store. */
 #ifndef MEMTRACK_HTTPD_RECORD_H
 #define MEMTRACK_HTTPD_RECORD_H
 
@@ -13,5 +13,8 @@ int64_t mt_request_figure(mt_request *request, const char *name);
 
 /* Once the request's pool is gone, on an unbound thread, between mt_enter and mt_leave. */
 void mt_record_request(mt_request *request);
+
+/* Shortly before that: asks for the pages that it will need, all at once and not one by one. */
+void mt_record_prefetch(void);
 
 #endif

@@ -52,7 +52,7 @@ typedef struct {
 
 struct mt_request {
     union { /* first, so that an account leads to its request */
-        mt_account account;
+        _Alignas(MT_CACHE_LINE) mt_account account;
         mt_pooled_account pooled;
     };
     mt_progress progress;

@@ -29,7 +29,7 @@ static mt_word known_high_bytes;
 /* The part of a change in the resident size that is surely this request's. The kernel counts pages
  * in batches, and a size that was not read afresh lacks what other requests did, so some of a
  * change can be older. That doubt falls away where the request's own meter shows as much. */
-static int64_t sure_change(const mt_request *request, int64_t change, int64_t others_bytes)
+static MT_APART int64_t sure_change(const mt_request *request, int64_t change, int64_t others_bytes)
 {
     int64_t doubt = mt_process_batch_bytes() + others_bytes;
     if (request->progress.is_overlapped) {

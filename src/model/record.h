@@ -20,7 +20,7 @@ typedef struct {
     int64_t values[MT_MEASURE_COUNT]; /* MT_ABSENT where not measured */
     mt_process_size size;             /* the child's, afterwards */
     int64_t kept_bytes; /* what this child holds for the route, this request included */
-    bool size_read;     /* false: `size` is a reading under 10 ms old and the deltas are 0 */
+    bool size_read;     /* false: `size` is a recent reading and the deltas are 0 */
     bool overlapped;    /* another request ran in the child meanwhile */
     bool external;      /* the work ran in another process, and no agent measured it */
     bool exhausted;     /* its interpreter ended it at the memory limit */

@@ -1,5 +1,6 @@
 #include "model/route_key.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include <apr_lib.h>
@@ -44,13 +45,13 @@ static inline bool is_plain(unsigned char byte, encoding as)
     return as != AS_DECODED_PATH || (byte != '%' && byte != '?');
 }
 
-static inline void put(writer *out, const char *text, size_t length, encoding as)
+static MT_APART void put(writer *out, const char *text, size_t length, encoding as)
 {
     static const char HEX[] = "0123456789ABCDEF";
     char *at = out->at, *end = out->is_cut ? at : out->end;
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)text[i];
-        if (MT_LIKELY(is_plain(byte, as) && at < end)) {
+        if (is_plain(byte, as) && at < end) {
             *at++ = (char)byte;
         }
         else if (end - at >= 3) {
@@ -66,9 +67,29 @@ static inline void put(writer *out, const char *text, size_t length, encoding as
     out->at = at;
 }
 
-static inline __attribute__((always_inline)) void put_text(writer *out, const char *text)
+static MT_APART void put_text(writer *out, const char *text)
 {
     put(out, text, strlen(text), AS_TEXT);
+}
+
+/* Which bytes are copied as they are, and do not end the copying. */
+enum { IN_TEXT = 1, IN_URL = 2, IN_SEGMENT = 4, IN_ALL = IN_TEXT | IN_URL | IN_SEGMENT };
+MT_HOT_DATA static unsigned char passes[UCHAR_MAX + 1] = {
+    [' '] = IN_TEXT,        ['!' ... '$'] = IN_ALL,   ['%'] = IN_TEXT | IN_URL,
+    ['&' ... '.'] = IN_ALL, ['/'] = IN_TEXT | IN_URL, ['0' ... ':'] = IN_ALL,
+    [';'] = IN_TEXT,        ['<' ... '>'] = IN_ALL,   ['?'] = IN_TEXT | IN_URL,
+    ['@' ... '~'] = IN_ALL};
+
+/* Nearly every text passes whole, and fits. Returns the rest of one that does not. */
+static inline const char *put_plain(writer *out, const char *text, int where)
+{
+    char *at = out->at;
+    size_t length = 0, room = (size_t)(out->end - at);
+    for (; length < room && passes[(unsigned char)text[length]] & where; length++) {
+        at[length] = text[length];
+    }
+    out->at = at + length;
+    return text + length;
 }
 
 /* As strcspn for two bytes, without its set-up cost on these short strings. */
@@ -84,7 +105,10 @@ static inline size_t length_until(const char *text, char one, char other)
 MT_HOT void mt_store_text(char *out, size_t size, const char *text)
 {
     writer to = start(out, size);
-    put_text(&to, text);
+    text = put_plain(&to, text, IN_TEXT);
+    if (MT_UNLIKELY(*text)) {
+        put_text(&to, text);
+    }
     finish(&to);
 }
 
@@ -119,16 +143,38 @@ static size_t extension_start(const char *name, size_t length)
     return length;
 }
 
-static void put_segment(writer *out, const char *name, size_t length, bool is_file)
+/* Drops ";jsessionid=...". Returns the segment's end, at a slash or at the path's end. */
+static inline const char *put_segment(writer *out, const char *name, bool is_static)
 {
+    char *start = out->at;
+    const char *end = put_plain(out, name, IN_SEGMENT);
+    size_t length = (size_t)(end - name), copied = length;
+    if (MT_UNLIKELY(*end && *end != '/')) {
+        length = length_until(name, '/', ';');
+        end = name + length_until(name, '/', '/');
+    }
     size_t stem = extension_start(name, length);
+    bool is_file = is_static && !*end && length;
     /* "12.json" is an id with a format, "1.2" a version. */
     if (is_file || (is_id(name, stem) && (stem == length || apr_isalpha(name[stem + 1])))) {
-        is_file ? put_text(out, "*") : put_text(out, "{id}");
-        put(out, name + stem, length - stem, AS_DECODED_PATH);
+        out->at = start;
+        const char *mark = put_plain(out, is_file ? "*" : "{id}", IN_TEXT);
+        if (MT_UNLIKELY(*mark)) {
+            put_text(out, mark);
+        }
+        copied = out->is_cut ? length : (size_t)(put_plain(out, name + stem, IN_SEGMENT) - name);
     }
-    else {
-        put(out, name, length, AS_DECODED_PATH);
+    if (MT_UNLIKELY(copied < length)) {
+        put(out, name + copied, length - copied, AS_DECODED_PATH);
+    }
+    return end;
+}
+
+static inline void put_slash(writer *out)
+{
+    out->is_cut |= out->at == out->end;
+    if (!out->is_cut) {
+        *out->at++ = '/';
     }
 }
 
@@ -146,10 +192,11 @@ static const char *next_parameter(const char *parameter)
 
 /* In the order of `names`, so that the order in the URL makes no second row. The last of a
  * repeated parameter counts, as it does for most applications. */
-static void put_route_query(writer *out, const char *query, const apr_array_header_t *names)
+static MT_APART void put_route_query(writer *out, const char *query,
+                                     const apr_array_header_t *names)
 {
     const char *separator = "?";
-    for (int i = 0; names && i < names->nelts; i++) {
+    for (int i = 0; i < names->nelts; i++) {
         const char *found = NULL;
         for (const char *at = query; at; at = next_parameter(at)) {
             found = is_named(at, APR_ARRAY_IDX(names, i, const char *)) ? at : found;
@@ -170,16 +217,15 @@ MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool i
         *to.at++ = *path++;
     }
     while (!to.is_cut) {
-        size_t name = length_until(path, '/', ';'); /* drops ";jsessionid=..." */
-        const char *end = path + name + length_until(path + name, '/', '/');
-        put_segment(&to, path, name, is_static && !*end && name);
-        if (!*end) {
+        path = put_segment(&to, path, is_static);
+        if (!*path++) {
             break;
         }
-        put_text(&to, "/");
-        path = end + 1;
+        put_slash(&to);
     }
-    put_route_query(&to, query, names);
+    if (MT_UNLIKELY(names)) {
+        put_route_query(&to, query, names);
+    }
     finish(&to);
 }
 
@@ -221,11 +267,9 @@ static bool is_listed(const char *parameter, const apr_array_header_t *names)
     return false;
 }
 
-MT_HOT void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded,
-                         const char *query, const apr_array_header_t *names)
+static MT_APART void finish_url(writer to, const char *path, encoding as, const char *query,
+                                const apr_array_header_t *names)
 {
-    writer to = start(out, MT_URL_SIZE);
-    encoding as = is_decoded ? AS_DECODED_PATH : AS_RAW_URL;
     while (*path && !to.is_cut) {
         size_t length = length_until(path, ';', ';');
         put(&to, path, length, as);
@@ -249,9 +293,18 @@ MT_HOT void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decode
     finish(&to);
 }
 
+MT_HOT void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded,
+                         const char *query, const apr_array_header_t *names)
+{
+    writer to = start(out, MT_URL_SIZE);
+    path = is_decoded ? path : put_plain(&to, path, IN_URL);
+    *to.at = '\0';
+    if (*path || query) {
+        finish_url(to, path, is_decoded ? AS_DECODED_PATH : AS_RAW_URL, query, names);
+    }
+}
+
 MT_HOT uint64_t mt_route_key_stem(const mt_route_key *key, uint64_t seed)
 {
-    uint64_t hash = mt_hash(seed, key->vhost, strlen(key->vhost));
-    hash = mt_hash(hash, key->method, strlen(key->method));
-    return mt_hash(hash, key->handler, strlen(key->handler));
+    return mt_hash_words(mt_hash_words(mt_hash_words(seed, key->vhost), key->method), key->handler);
 }

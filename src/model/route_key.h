@@ -8,6 +8,7 @@
 #include <apr_tables.h>
 
 #include "base/hash.h"
+#include "base/words.h"
 #include "model/measures.h"
 
 enum {
@@ -18,6 +19,11 @@ enum {
     MT_URL_SIZE = 224,
     MT_BACKEND_SIZE = 64
 };
+
+_Static_assert((MT_VHOST_SIZE | MT_METHOD_SIZE | MT_HANDLER_SIZE | MT_ROUTE_SIZE | MT_URL_SIZE) %
+                       MT_WORD_BYTES ==
+                   0,
+               "they are read by words");
 
 #define MT_ROUTE_OTHER "(other)"
 #define MT_ROUTE_NOT_FOUND "(not found)"

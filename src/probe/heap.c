@@ -215,28 +215,29 @@ void mt_heap_releasing(void *block)
 MT_HOT static void *quick_malloc(size_t wanted)
 {
     void *block = real.malloc(wanted);
-    mt_account *account = mt_thread.account;
-    if (MT_UNLIKELY(!block || !account)) {
-        return allocated(block);
+    if (MT_UNLIKELY(!block)) {
+        return block;
     }
-    mt_meter *meter = &account->meter;
     size_t header = ((const size_t *)block)[-1];
     int64_t size = chunk_size(header), countdown = mt_thread.countdown - size;
-    int64_t held = mt_meter_held(meter) + size;
     if (MT_UNLIKELY(countdown < 0 || header & CHUNK_IS_MAPPED ||
                     MT_LOAD(mt_stale_checks_left) > 0)) {
         return allocated(block);
     }
-    if (held > meter->peak_bytes) {
-        if (MT_UNLIKELY(held > meter->alarm_bytes)) {
-            return allocated(block);
+    if (MT_LIKELY(mt_thread.account)) {
+        mt_meter *meter = &mt_thread.account->meter;
+        int64_t held = mt_meter_held(meter) + size;
+        if (held > meter->peak_bytes) {
+            if (MT_UNLIKELY(held > meter->alarm_bytes)) {
+                return allocated(block);
+            }
+            meter->peak_bytes = held;
         }
-        meter->peak_bytes = held;
+        meter->heap_held += size;
+        meter->heap_bytes += size;
+        meter->heap_calls++;
     }
     mt_thread.countdown = countdown;
-    meter->heap_held += size;
-    meter->heap_bytes += size;
-    meter->heap_calls++;
     return block;
 }
 
@@ -253,12 +254,14 @@ MT_HOT static void quick_free(void *block)
     }
     mt_account *account = mt_thread.account;
     size_t header = ((const size_t *)block)[-1];
-    if (MT_UNLIKELY(!account || header & CHUNK_IS_MAPPED ||
+    if (MT_UNLIKELY(header & CHUNK_IS_MAPPED ||
                     mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block))) {
         wrap_free(block);
         return;
     }
-    account->meter.heap_held = mt_max(account->meter.heap_held - chunk_size(header), 0);
+    if (MT_LIKELY(account)) {
+        account->meter.heap_held = mt_max(account->meter.heap_held - chunk_size(header), 0);
+    }
     real.free(block);
 }
 

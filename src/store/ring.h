@@ -33,17 +33,27 @@ typedef struct {
 } mt_ring_cell;
 
 typedef struct {
+    /* A message that starts near the end runs on into the spare cells. */
+    _Alignas(64) mt_ring_cell cells[MT_RING_CELLS + MT_LONGEST_MESSAGE / MT_RING_CELL_SIZE + 1];
     _Atomic uint64_t head, tail; /* the next turns to be given, and to be read */
     _Atomic uint32_t wake_cells; /* the reader wants to be woken once this many are in use */
     mt_word dropped;
-    /* A message that starts near the end runs on into the spare cells. */
-    _Alignas(64) mt_ring_cell cells[MT_RING_CELLS + MT_LONGEST_MESSAGE / MT_RING_CELL_SIZE + 1];
 } mt_ring;
 
 typedef enum { MT_PUT_DROPPED, MT_PUT_DONE, MT_PUT_WAKE_READER } mt_put_result;
 
 /* For any thread, also inside malloc or a signal handler. */
 mt_put_result mt_ring_put(mt_ring *ring, mt_message_type type, const void *message, size_t size);
+
+/* For a writer that will soon have a short message. */
+static inline void mt_ring_prefetch(const mt_ring *ring)
+{
+    const mt_ring_cell *next = &ring->cells[MT_LOAD(ring->head) % MT_RING_CELLS];
+    MT_UNROLL
+    for (int i = 0; i < 4; i++) {
+        __builtin_prefetch(next + i, 1);
+    }
+}
 
 static inline bool mt_ring_is_empty(mt_ring *ring)
 {

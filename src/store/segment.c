@@ -23,6 +23,8 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     children->count = (int)shape->child_slots;
     children->running_count = (int)shape->running_slots;
 
+    /* Every request needs the end of the one and the start of the other, so they share a page. */
+    segment->ring = take(&next, sizeof *segment->ring);
     segment->header = take(&next, sizeof(mt_header));
     table->index = take(&next, (index_size + MT_INDEX_PROBES) * sizeof *table->index);
     table->names.entries = take(&next, table->names.count * sizeof *table->names.entries);
@@ -33,7 +35,6 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     segment->traces = take(&next, sizeof *segment->traces);
     segment->stems = take(&next, MT_STEMS * sizeof *segment->stems);
     segment->cases = take(&next, sizeof *segment->cases);
-    segment->ring = take(&next, sizeof *segment->ring);
     segment->tickets = take(&next, sizeof *segment->tickets);
     segment->backends = take(&next, sizeof *segment->backends);
     segment->symbols = take(&next, sizeof *segment->symbols);
@@ -77,8 +78,12 @@ MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_record *record
     mt_row_id id = mt_table_pin(&segment->table, &record->key, claim, now);
     mt_row *row = &segment->table.rows[id.row];
     mt_tally_add(&row->tally, now, record);
-    mt_worst_offer(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE, record, id, oldest);
-    mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, record, id, oldest);
+    int64_t bytes = mt_need_bytes(record->values);
+    if (MT_UNLIKELY(!mt_is_below(&row->worst_floor, bytes, oldest) ||
+                    !mt_is_below(&header->worst_floor, bytes, oldest))) {
+        mt_worst_offer(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE, record, id, oldest);
+        mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, record, id, oldest);
+    }
     return (mt_placing){id, row};
 }
 

@@ -30,7 +30,7 @@ void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *
 static inline void mt_suspects_note(const mt_segment *segment, const mt_placing *place,
                                     const mt_record *record)
 {
-    if (MT_UNLIKELY(record->spike || mt_row_is_suspected(place->row))) {
+    if (MT_UNLIKELY(record->spike || MT_LOAD(place->row->was_suspected))) {
         mt_suspects_list(segment, place->id, record);
     }
 }

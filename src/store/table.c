@@ -60,13 +60,17 @@ static mt_row *row_of_entry(const mt_table *table, uint64_t entry)
     return is_current ? &table->rows[row] : NULL;
 }
 
-MT_HOT static bool pin(const mt_table *table, uint64_t hash, mt_row_id *id)
+MT_HOT static bool pin(const mt_table *table, uint64_t hash, mt_period now, mt_row_id *id)
 {
     _Atomic uint64_t *entries = &table->index[hash & table->index_mask];
     for (int i = 0; i < MT_INDEX_PROBES; i++) {
         uint64_t entry = atomic_load(&entries[i]);
-        mt_row *row = (entry ^ hash) & ~ROW_MASK ? NULL : row_of_entry(table, entry);
-        if (row) {
+        if (!((entry ^ hash) & ~ROW_MASK) && (entry & ROW_MASK) - 1 < table->max_routes) {
+            mt_row *row = &table->rows[entry & ROW_MASK];
+            mt_tally_prefetch(&row->tally, now);
+            if (atomic_load(&row->hash) != hash) {
+                continue;
+            }
             uint64_t state = atomic_fetch_add(&row->state, 1);
             if (!(state & CHANGING) && atomic_load(&row->hash) == hash) {
                 *id = (mt_row_id){(uint32_t)(row - table->rows), (uint32_t)(state / EPOCH)};
@@ -152,6 +156,7 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     memset(&row->suspicion, 0, sizeof row->suspicion);
     MT_STORE(row->backend, 0);
     MT_STORE(row->standouts, 0);
+    MT_STORE(row->was_suspected, false);
     MT_STORE(row->kept_series.count, 0);
     MT_STORE(row->gauges.present, 0);
     MT_ADD(table->state->displaced, 1);
@@ -214,14 +219,14 @@ static bool keeps_often(uint64_t hash)
 
 static uint64_t hash_of(uint64_t stem, const mt_route_key *key)
 {
-    return mt_hash(stem, key->route, strlen(key->route)) | (uint64_t)1 << 63;
+    return mt_hash_words(stem, key->route) | (uint64_t)1 << 63;
 }
 
 static bool pin_or_insert(const mt_table *table, const mt_route_key *key, uint64_t hash,
                           const mt_claim *claim, mt_period now, mt_row_id *id)
 {
     int attempts = claim->need_bytes || claim->kept_bytes ? ATTEMPTS : 1;
-    while (!pin(table, hash, id)) {
+    while (!pin(table, hash, now, id)) {
         if (!attempts--) {
             return false;
         }
@@ -273,14 +278,11 @@ uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_
     return hash_of(stem, &folded);
 }
 
-MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
-                              mt_period now)
+static MT_APART mt_row_id pin_newcomer(const mt_table *table, mt_route_key *key, uint64_t stem,
+                                       const mt_claim *claim, mt_period now)
 {
     mt_row_id id;
-    uint64_t stem = mt_route_key_stem(key, table->seed), hash = hash_of(stem, key);
-    if (pin(table, hash, &id)) {
-        return id;
-    }
+    uint64_t hash = hash_of(stem, key);
     bool keeps =
         claim->kept_bytes >= KEPT_BYTES_FOR_OWN_NAME || (claim->kept_bytes && keeps_often(hash));
     if (claim->need_bytes && !keeps && claim->may_fold &&
@@ -294,4 +296,23 @@ MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt
         hash = hash_of(stem, key);
     }
     return pin_or_insert(table, key, hash, claim, now, &id) ? id : (mt_row_id){MT_OTHER_ROW, 0};
+}
+
+MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
+                              mt_period now)
+{
+    mt_row_id id;
+    uint64_t stem = mt_route_key_stem(key, table->seed);
+    return MT_LIKELY(pin(table, hash_of(stem, key), now, &id))
+               ? id
+               : pin_newcomer(table, key, stem, claim, now);
+}
+
+void mt_row_weigh(mt_row *row, mt_growth_state *side, const mt_growth_evidence *evidence,
+                  apr_time_t now)
+{
+    mt_growth_add(side, evidence, now);
+    if (mt_growth_is_suspected(side)) {
+        MT_STORE(row->was_suspected, true);
+    }
 }

@@ -23,7 +23,8 @@ typedef struct {
     _Alignas(64) _Atomic uint64_t state; /* the epoch, whether it is changing hands, the pins */
     _Atomic uint64_t hash;               /* of the key; 0 if the row is free */
     mt_word kept_bytes;                  /* roughly, for choosing what to displace */
-    mt_word standouts; /* of a "{name}" route: a period, and the names given rows in it */
+    mt_word standouts;     /* of a "{name}" route: a period, and the names given rows in it */
+    mt_word was_suspected; /* ever; which saves other rows' requests a look at another page */
     mt_rank_floor worst_floor;
     mt_tally tally;
     mt_route_key key;
@@ -74,6 +75,10 @@ uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_
 
 /* The rows that have ever been used, "(other)" included. */
 uint32_t mt_table_rows(const mt_table *table);
+
+/* Adds to `growth` or `backend_growth`. */
+void mt_row_weigh(mt_row *row, mt_growth_state *side, const mt_growth_evidence *evidence,
+                  apr_time_t now);
 
 static inline bool mt_row_is_growing(const mt_row *row)
 {

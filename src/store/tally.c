@@ -39,9 +39,24 @@ static inline bool raise_maximum(mt_slice *slice, int measure, uint64_t tag, int
     return false;
 }
 
+/* Whether the word has that tag, and a maximum that is neither negative nor below the value. */
+static inline bool is_covered(uint64_t word, uint64_t tag, int64_t value)
+{
+    uint64_t own = word - (tag << VALUE_BITS | (uint64_t)VALUE_BIAS);
+    return own < (uint64_t)VALUE_BIAS && (int64_t)own >= value;
+}
+
+static MT_APART void raise_maxima(mt_tally *tally, mt_slice *slice, int measure, mt_period now,
+                                  int64_t value)
+{
+    if (raise_maximum(slice, measure, now.stamp, value)) {
+        raise_maximum(&tally->total, measure, now.resets, value);
+    }
+}
+
 /* The winner subtracts what it saw before it won, where zeroing would lose what others add as
  * soon as they see the new stamp. */
-static __attribute__((noinline)) void begin_period(mt_slice *slice, uint64_t seen, uint64_t stamp)
+static MT_APART void begin_period(mt_slice *slice, uint64_t seen, uint64_t stamp)
 {
     int64_t stale[MT_TALLY_COUNTS];
     for (int i = 0; i < MT_TALLY_COUNTS; i++) {
@@ -90,30 +105,20 @@ static inline void count(mt_tally *tally, mt_slice *slice, int index, int64_t am
     }
 }
 
-/* An atomic addition waits for its cache line, so a cold row's lines are asked for all at once. */
-static inline void prefetch(const mt_slice *slice, int peak_index)
-{
-    for (const char *at = (const char *)slice; at < (const char *)&slice->counts[MT_TALLY_PEAKS];
-         at += MT_CACHE_LINE) {
-        __builtin_prefetch(at, 1);
-    }
-    __builtin_prefetch(&slice->counts[peak_index], 1);
-}
-
 MT_HOT void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record)
 {
     int64_t peak = record->values[MT_PEAK_BYTES];
     int peak_index = MT_TALLY_PEAKS + mt_peak_bucket(peak);
-    prefetch(&tally->total, peak_index);
-    prefetch(&tally->slices[now.stamp % MT_SLICES], peak_index);
+    __builtin_prefetch(&tally->total.counts[peak_index], 1);
+    __builtin_prefetch(&tally->slices[now.stamp % MT_SLICES].counts[peak_index], 1);
     mt_slice *slice = slice_for(tally, now.stamp);
     bool has_report = false;
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         int64_t value = record->values[measure];
         if (value != MT_ABSENT) {
             count(tally, slice, MT_TALLY_SUMS + measure, value);
-            if (MT_UNLIKELY(raise_maximum(slice, measure, now.stamp, value))) {
-                raise_maximum(&tally->total, measure, now.resets, value);
+            if (MT_UNLIKELY(!is_covered(MT_LOAD(slice->maxima[measure]), now.stamp, value))) {
+                raise_maxima(tally, slice, measure, now, value);
             }
             has_report |= mt_is_reported(measure);
         }

@@ -50,6 +50,18 @@ typedef enum {
     MT_SINCE_START /* sums that never fall, for Prometheus */
 } mt_extent_of_time;
 
+/* An atomic addition waits for its cache line, so a cold row's lines are asked for all at once. */
+static inline void mt_tally_prefetch(const mt_tally *tally, mt_period now)
+{
+    MT_UNROLL
+    for (size_t at = 0; at < offsetof(mt_slice, counts[MT_TALLY_PEAKS]); at += MT_CACHE_LINE) {
+        __builtin_prefetch((const char *)&tally->slices[now.stamp % MT_SLICES] + at, 1);
+        if (at + MT_CACHE_LINE > offsetof(mt_slice, counts)) {
+            __builtin_prefetch((const char *)&tally->total + at, 1);
+        }
+    }
+}
+
 void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record);
 
 /* Sets the row's counts, sums, maxima and peaks. */

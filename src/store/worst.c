@@ -4,10 +4,10 @@
 
 #include "model/route.h"
 
-MT_HOT int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count,
-                         int64_t bytes, apr_time_t now, apr_time_t oldest)
+int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count, int64_t bytes,
+                  apr_time_t now, apr_time_t oldest)
 {
-    if (bytes <= MT_LOAD(floor->bytes) && MT_LOAD(floor->time) >= oldest) {
+    if (mt_is_below(floor, bytes, oldest)) {
         return -1;
     }
     int chosen = -1;
@@ -66,8 +66,8 @@ mt_worst mt_stored_request_read(const mt_stored_request *stored, const mt_route_
     return request;
 }
 
-MT_HOT void mt_worst_offer(mt_rank_floor *floor, mt_worst_place *places, int count,
-                           const mt_record *record, mt_row_id route, apr_time_t oldest)
+void mt_worst_offer(mt_rank_floor *floor, mt_worst_place *places, int count,
+                    const mt_record *record, mt_row_id route, apr_time_t oldest)
 {
     int index = mt_rank_claim(floor, &places->rank, sizeof *places, count,
                               mt_need_bytes(record->values), record->time, oldest);

@@ -18,6 +18,11 @@ typedef struct {
     mt_word time;  /* the oldest */
 } mt_rank_floor;
 
+static inline bool mt_is_below(const mt_rank_floor *floor, int64_t bytes, apr_time_t oldest)
+{
+    return bytes <= MT_LOAD(floor->bytes) && MT_LOAD(floor->time) >= oldest;
+}
+
 /* Begins writing the place that a request of `bytes` wins among `count`, `stride` bytes apart:
  * one from before `oldest`, else the least. Returns its index, or -1. */
 int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count, int64_t bytes,

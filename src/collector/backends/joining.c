@@ -124,7 +124,7 @@ static void add_growth(const mt_collector *collector, const mt_ticket_place *tic
     MT_STORE(row->backend_start, start);
     if (ticket->answer.growth.requests &&
         (!worker || speaks_for(worker, start, ticket->answer.row, place->id))) {
-        mt_growth_add(&row->backend_growth, &ticket->answer.growth, collector->now);
+        mt_row_weigh(row, &row->backend_growth, &ticket->answer.growth, collector->now);
     }
 }
 

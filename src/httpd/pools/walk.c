@@ -2,13 +2,6 @@
 
 #include <apr_allocator.h>
 
-/* How apr_pool_t begins, from APR 1.4 to trunk. */
-typedef struct pool_start {
-    const struct pool_start *parent, *child, *sibling;
-    const void *unread[7];
-    const char *tag;
-} pool_start;
-
 /* A pool lives in its own first block, right after the public node that links its blocks. */
 static const apr_memnode_t *first_block(const void *pool)
 {
@@ -44,8 +37,8 @@ mt_pool_size mt_pool_walk(const apr_pool_t *pool)
         return mt_pool_measure(pool);
     }
     mt_pool_size size = {.is_whole = true};
-    const pool_start *root = (const pool_start *)pool;
-    for (const pool_start *at = root;;) {
+    const mt_pool_start *root = (const mt_pool_start *)pool;
+    for (const mt_pool_start *at = root;;) {
         bool is_ours = is_alone || allocator_of(at) == allocator_of(root);
         size.is_whole &= is_ours;
         if (is_ours) {
@@ -75,19 +68,14 @@ bool mt_pool_first_block_has(const apr_pool_t *pool, const void *address)
     return (uintptr_t)address - (uintptr_t)pool < (uintptr_t)mt_pool_first_block_bytes(pool);
 }
 
-MT_HOT const char *mt_pool_tag(const apr_pool_t *pool)
-{
-    return ((const pool_start *)pool)->tag;
-}
-
 /* Compares pointers and follows none, so that a wrong layout fails instead of crashing. */
 static bool links_hold(apr_pool_t *root, apr_pool_t *elder, apr_pool_t *younger)
 {
     static const char tag[] = "memtrack";
-    const pool_start *top = (pool_start *)root, *last = (pool_start *)younger;
+    const mt_pool_start *top = (mt_pool_start *)root, *last = (mt_pool_start *)younger;
     apr_pool_tag(root, tag);
     const char *next = apr_palloc(root, 8);
-    return top->child == last && last->parent == top && last->sibling == (pool_start *)elder &&
+    return top->child == last && last->parent == top && last->sibling == (mt_pool_start *)elder &&
            !last->child && top->tag == tag && first_block(root)->next == first_block(root) &&
            first_block(root)->first_avail == next + 8;
 }

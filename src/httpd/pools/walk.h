@@ -27,7 +27,22 @@ mt_pool_size mt_pool_walk(const apr_pool_t *pool);
 int64_t mt_pool_first_block_bytes(const apr_pool_t *pool);
 bool mt_pool_first_block_has(const apr_pool_t *pool, const void *address);
 
-/* NULL if it has none. */
-const char *mt_pool_tag(const apr_pool_t *pool);
+/* How apr_pool_t begins, from APR 1.4 to trunk. */
+typedef struct mt_pool_start {
+    const struct mt_pool_start *parent, *child, *sibling;
+    const void *unread[7];
+    const char *tag;
+} mt_pool_start;
+
+/* Either is NULL if it has none. */
+static inline apr_pool_t *mt_pool_parent(const apr_pool_t *pool)
+{
+    return (apr_pool_t *)((const mt_pool_start *)pool)->parent;
+}
+
+static inline const char *mt_pool_tag(const apr_pool_t *pool)
+{
+    return ((const mt_pool_start *)pool)->tag;
+}
 
 #endif

@@ -26,7 +26,8 @@ static struct {
     void (*allocator_free)(apr_allocator_t *, apr_memnode_t *);
 } real;
 
-static mt_probe_state state; /* of the wrappers */
+static mt_probe_state state;     /* of the wrappers */
+static _Atomic bool has_sampled; /* until then, no subpool need be looked for in the ledger */
 
 static inline mt_pooled_account *bound(void)
 {
@@ -35,14 +36,14 @@ static inline mt_pooled_account *bound(void)
 
 MT_HOT static placement place_of(const mt_pooled_account *self, apr_pool_t *pool)
 {
-    for (apr_pool_t *below = NULL; pool; below = pool, pool = apr_pool_parent_get(pool)) {
+    for (apr_pool_t *below = NULL; pool; below = pool, pool = mt_pool_parent(pool)) {
         if (pool == self->pool) {
             return IN_REQUEST;
         }
         if (pool == self->connection_pool) {
             /* With pipelining, the next request's pool is made while this one is bound. */
-            const char *tag = below ? mt_pool_tag(below) : "";
-            return tag && !strcmp(tag, "request") ? NOT_CHARGED : IN_CONNECTION;
+            const char *tag = below ? mt_pool_tag(below) : NULL;
+            return tag && *tag == 'r' && !strcmp(tag, "request") ? NOT_CHARGED : IN_CONNECTION;
         }
         if (pool == self->master_pool) {
             return NOT_CHARGED;
@@ -78,22 +79,28 @@ static void credit_at_end(mt_pooled_account *self, apr_pool_t *pool, apr_status_
     mt_thread.account = &self->account;
 }
 
-/* Counts the bytes towards the next sample, if the request is followed. */
-static void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
+static MT_APART void sample(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes,
+                            placement place)
 {
-    if (!mt_capture_picks(&self->account.capture, bytes)) {
-        return;
-    }
     const char *tag = NULL;
-    for (apr_pool_t *at = pool; at && !tag; at = apr_pool_parent_get(at)) {
+    for (apr_pool_t *at = pool; at && !tag; at = mt_pool_parent(at)) {
         tag = mt_pool_tag(at);
     }
     bool stays = pool == self->pool || place == IN_CONNECTION; /* until the request ends */
+    MT_STORE(has_sampled, true);
     mt_capture_pick(&self->account.capture, MT_POOL, bytes, tag, stays ? 0 : ledger_address(pool),
                     place == LASTING);
 }
 
-static void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
+/* Counts the bytes towards the next sample, if the request is followed. */
+static inline void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
+{
+    if (MT_UNLIKELY(mt_capture_picks(&self->account.capture, bytes))) {
+        sample(self, pool, bytes, place);
+    }
+}
+
+static MT_APART void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
 {
     if (!mt_enter_ledger()) {
         return;
@@ -162,8 +169,7 @@ MT_HOT static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
     }
     mt_meter *meter = &self->account.meter;
     uint64_t bytes = APR_ALIGN_DEFAULT(size), held = (uint64_t)mt_meter_held(meter) + bytes;
-    if (MT_UNLIKELY(pool != self->pool || self->account.capture.interval ||
-                    held > (uint64_t)meter->alarm_bytes)) {
+    if (MT_UNLIKELY(pool != meter->quick_pool || held > (uint64_t)meter->alarm_bytes)) {
         return palloc_slowly(pool, size);
     }
     meter->pool_calls++;
@@ -192,7 +198,9 @@ static void credit_request(mt_pooled_account *self, int64_t bytes)
 MT_HOT static apr_status_t credit_subpool(void *pool)
 {
     mt_pooled_account *self = bound();
-    mt_capture_free(ledger_address(pool));
+    if (MT_UNLIKELY(MT_LOAD(has_sampled))) {
+        mt_capture_free(ledger_address(pool));
+    }
     placement place = self && !mt_thread.is_inside ? place_of(self, pool) : NOT_CHARGED;
     if (place == IN_REQUEST) {
         int64_t bytes = mt_pool_measure(pool).bytes;
@@ -245,7 +253,7 @@ static apr_status_t wrap_create_unmanaged(apr_pool_t **pool, apr_abortfunc_t on_
 MT_HOT void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool, apr_pool_t *connection_pool,
                           apr_pool_t *master_pool)
 {
-    self->pool = pool;
+    self->account.meter.quick_pool = self->pool = pool;
     self->connection_pool = connection_pool;
     self->master_pool = master_pool;
     self->walk_debt = 0;

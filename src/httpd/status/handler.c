@@ -152,9 +152,9 @@ static int render(request_rec *r, const mt_output *out)
     return OK;
 }
 
-MT_HOT int mt_status_handler(request_rec *r)
+int mt_status_handler(request_rec *r)
 {
-    if (*r->handler != *MT_STATUS_HANDLER || strcmp(r->handler, MT_STATUS_HANDLER) != 0) {
+    if (strcmp(r->handler, MT_STATUS_HANDLER) != 0) {
         return DECLINED;
     }
     if (!mt_is_status_page(r)) {

@@ -15,7 +15,7 @@ static bool leads_to_page(request_rec *r)
 }
 
 /* A rewrite rule with [PT] changes the path, and httpd then looks for that path's sections. */
-static int translate_page(request_rec *r)
+static MT_APART int translate_page(request_rec *r)
 {
     char *uri = r->uri, *args = r->args;
     ap_conf_vector_t *config = r->per_dir_config;
@@ -47,5 +47,5 @@ MT_HOT int mt_status_keep_handler(request_rec *r)
         r->proxyreq = PROXYREQ_NONE;
         r->args = r->parsed_uri.query;
     }
-    return mt_status_handler(r);
+    return MT_UNLIKELY(*r->handler == *MT_STATUS_HANDLER) ? mt_status_handler(r) : DECLINED;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/budget.h"
+#include "cli/input/source.h"
 #include "cli/merged.h"
 #include "format/compact.h"
 #include "html/page.h"
