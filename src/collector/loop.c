@@ -5,11 +5,14 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "store/suspects.h"
+
 enum {
     /* While there is work, it looks for messages this often, so that no child has to wake it. */
     NAP_MILLIS = 100,
     /* A round finds the caches cold, and costs as much as hundreds of messages. So after one with
-     * this many it waits for a full batch, though no longer than this. */
+     * this many it waits for a full batch, though no longer than this, and not while suspects'
+     * orders depend on it. */
     BUSY_MESSAGES = 100,
     BUSY_NAP_MILLIS = 300,
     /* After this long without work, it sleeps until woken or for the longest sleep. */
@@ -92,7 +95,8 @@ static void wait_for_work(loop_state *loop, int last_count)
     bool is_idle =
         has_passed(apr_time_from_msec(LINGER_MILLIS), loop->work_time, loop->collector->now);
     bool is_empty = mt_ring_rest(loop->reader.ring, is_idle);
-    int nap_millis = last_count >= BUSY_MESSAGES ? BUSY_NAP_MILLIS : NAP_MILLIS;
+    bool can_wait = last_count >= BUSY_MESSAGES && !mt_has_suspects(loop->collector->segment);
+    int nap_millis = can_wait ? BUSY_NAP_MILLIS : NAP_MILLIS;
     int millis = is_idle && is_empty ? LONGEST_SLEEP_MILLIS : nap_millis;
     bool has_more = last_count == MESSAGES_PER_ROUND;
     poll(loop->inputs, (nfds_t)OWN_INPUTS + (nfds_t)loop->duty_count, has_more ? 0 : millis);

@@ -89,6 +89,24 @@ MT_HOT static int64_t hand_over(mt_request *request, const mt_placing *place)
     return taken.kept_bytes;
 }
 
+static MT_APART void store_extras(mt_request *request, const mt_placing *place)
+{
+    const mt_record *record = &request->record;
+    if (request->progress.php_error) {
+        mt_php_errors_blame(request, place->id);
+    }
+    /* A reset gives the gauges' places to other names. */
+    if (MT_LOAD(request->gauges.present) &&
+        request->progress.start >= MT_LOAD(mt_shared->header->since)) {
+        mt_gauges_copy(&place->row->gauges, &request->gauges);
+    }
+    if (request->progress.keeps_trace) {
+        const mt_tracer *tracer = request->tracer;
+        mt_traces_add(mt_shared->traces, record, place->id, tracer->nodes, tracer->count,
+                      tracer->dropped, mt_segment_oldest(mt_shared, record->time));
+    }
+}
+
 static void store_record(mt_request *request)
 {
     mt_record *record = &request->record;
@@ -101,18 +119,9 @@ static void store_record(mt_request *request)
     int64_t kept_bytes = has_route ? hand_over(request, &place) : 0;
     record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
     mt_diagnosis_end(request, &place);
-    if (MT_UNLIKELY(request->progress.php_error)) {
-        mt_php_errors_blame(request, place.id);
-    }
-    /* A reset gives the gauges' places to other names. */
-    if (MT_LOAD(request->gauges.present) &&
-        request->progress.start >= MT_LOAD(mt_shared->header->since)) {
-        mt_gauges_copy(&place.row->gauges, &request->gauges);
-    }
-    if (request->progress.keeps_trace) {
-        const mt_tracer *tracer = request->tracer;
-        mt_traces_add(mt_shared->traces, record, place.id, tracer->nodes, tracer->count,
-                      tracer->dropped, mt_segment_oldest(mt_shared, record->time));
+    if (MT_UNLIKELY(request->progress.php_error || MT_LOAD(request->gauges.present) ||
+                    request->progress.keeps_trace)) {
+        store_extras(request, &place);
     }
     MT_ADD(mt_self.slot->requests, 1);
     if (record->size_read) {

@@ -112,7 +112,7 @@ MT_HOT void mt_store_text(char *out, size_t size, const char *text)
     finish(&to);
 }
 
-static bool is_id(const char *text, size_t length)
+static MT_APART bool is_id(const char *text, size_t length)
 {
     size_t digits = 0, dashes = 0;
     for (size_t i = 0; i < length; i++) {

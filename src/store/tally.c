@@ -105,6 +105,16 @@ static inline void count(mt_tally *tally, mt_slice *slice, int index, int64_t am
     }
 }
 
+static MT_APART void count_unusual(mt_tally *tally, mt_slice *slice, const mt_record *record,
+                                   bool has_report)
+{
+    count(tally, slice, MT_TALLY_EXTERNAL, record->external);
+    count(tally, slice, MT_TALLY_SPIKES, record->spike);
+    count(tally, slice, MT_TALLY_EXHAUSTED, record->exhausted);
+    count(tally, slice, MT_TALLY_GREEDY, record->greedy);
+    count(tally, slice, MT_TALLY_APP_REPORTS, has_report);
+}
+
 MT_HOT void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record)
 {
     int64_t peak = record->values[MT_PEAK_BYTES];
@@ -125,11 +135,10 @@ MT_HOT void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record
     }
     count(tally, slice, peak_index, peak != MT_ABSENT);
     count(tally, slice, MT_TALLY_OVERLAPPED, record->overlapped);
-    count(tally, slice, MT_TALLY_EXTERNAL, record->external);
-    count(tally, slice, MT_TALLY_SPIKES, record->spike);
-    count(tally, slice, MT_TALLY_EXHAUSTED, record->exhausted);
-    count(tally, slice, MT_TALLY_GREEDY, record->greedy);
-    count(tally, slice, MT_TALLY_APP_REPORTS, has_report);
+    if (MT_UNLIKELY(record->external | record->spike | record->exhausted | record->greedy |
+                    has_report)) {
+        count_unusual(tally, slice, record, has_report);
+    }
     MT_ADD(slice->counts[MT_TALLY_REQUESTS], 1);
     MT_ADD(tally->total.counts[MT_TALLY_REQUESTS], 1);
 }

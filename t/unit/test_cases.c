@@ -53,7 +53,7 @@ static mt_placing serve(const mt_collector *at, const char *route, const char *u
 static mt_placing suspect(const mt_collector *at, const char *route, const char *url)
 {
     mt_row *row = serve(at, route, url, 0).row;
-    row->growth.is_suspected = true;
+    row->growth.is_suspected = row->was_suspected = true;
     row->growth.bytes_per_request = 1000;
     return serve(at, route, url, 0);
 }

@@ -92,6 +92,11 @@ static MT_APART void sample(mt_pooled_account *self, apr_pool_t *pool, int64_t b
                     place == LASTING);
 }
 
+static MT_APART void forget_samples(uintptr_t address)
+{
+    mt_capture_free(address);
+}
+
 /* Counts the bytes towards the next sample, if the request is followed. */
 static inline void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
 {
@@ -199,7 +204,7 @@ MT_HOT static apr_status_t credit_subpool(void *pool)
 {
     mt_pooled_account *self = bound();
     if (MT_UNLIKELY(MT_LOAD(has_sampled))) {
-        mt_capture_free(ledger_address(pool));
+        forget_samples(ledger_address(pool));
     }
     placement place = self && !mt_thread.is_inside ? place_of(self, pool) : NOT_CHARGED;
     if (place == IN_REQUEST) {
@@ -336,7 +341,7 @@ MT_HOT static void wrap_allocator_free(apr_allocator_t *allocator, apr_memnode_t
         self->account.meter.bucket_held -= bytes;
         mt_account_give_back(&self->account, bytes);
         if (MT_UNLIKELY(self->account.capture.interval)) {
-            mt_capture_free((uintptr_t)block);
+            forget_samples((uintptr_t)block);
         }
     }
     real.allocator_free(allocator, blocks);
