@@ -1,13 +1,20 @@
-/* How much CPU time a worker may spend on finding culprits: 2 % of all that it uses, and a reserve
- * that it can spend at once. For any thread, without a lock. */
+/* How much CPU time a worker may spend on finding culprits. Each purse earns a share of all that
+ * the worker uses, and has a reserve that can be spent at once. For any thread, without a lock. */
 #ifndef MEMTRACK_ACCOUNT_BUDGET_H
 #define MEMTRACK_ACCOUNT_BUDGET_H
 
 #include "base/orders.h"
 
-/* A leak can wait and a peak cannot, so a leak leaves most of the reserve alone. */
-bool mt_budget_allows(mt_evidence_kind sought);
+/* They are apart so that a run of spikes holds up neither a leak nor a spike's second chance. */
+typedef enum { MT_FOR_LEAKS, MT_FOR_NEW_SPIKES, MT_FOR_KNOWN_SPIKES, MT_PURSES } mt_purse;
 
-void mt_budget_spend(int64_t micros);
+static inline mt_purse mt_spike_purse(const mt_orders *orders)
+{
+    return orders->spike_from_bytes ? MT_FOR_KNOWN_SPIKES : MT_FOR_NEW_SPIKES;
+}
+
+bool mt_budget_allows(mt_purse purse);
+
+void mt_budget_spend(mt_purse purse, int64_t micros);
 
 #endif

@@ -24,6 +24,11 @@ void mt_captures_start(const mt_capture_hooks *given)
     turn = (uint32_t)(mt_random(&seed) * UINT32_MAX);
 }
 
+int64_t mt_capture_stock_bytes(void)
+{
+    return hooks.stock_bytes ? hooks.stock_bytes() : 0;
+}
+
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing)
 {
     bool begins_passing = takes_passing && !capture->takes_passing;
@@ -42,7 +47,7 @@ void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool
 static mt_estimate *enter_sample(mt_capture *capture, mt_memory_kind kind, int64_t size,
                                  int64_t weight, const char *tag)
 {
-    if (!weight || !mt_enter()) {
+    if (!mt_enter()) {
         return NULL;
     }
     int saved = errno;
@@ -59,8 +64,10 @@ static mt_estimate *enter_sample(mt_capture *capture, mt_memory_kind kind, int64
         mt_calls_make_room();
     }
     origin.stack = mt_calls_store(&stack);
-    if (capture->seeks_leak || capture->peak_since) {
-        mt_budget_spend(mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
+    if (capture->seeks_leak || capture->peak_since || !weight) {
+        mt_budget_spend(capture->peak_since ? mt_spike_purse(&mt_thread.account->orders)
+                                            : MT_FOR_LEAKS,
+                        mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
     }
     mt_estimate *estimate = mt_estimate_for(&capture->estimates, &origin);
     estimate = estimate ? estimate : mt_estimate_for(&capture->estimates, &(mt_origin){0});
@@ -116,10 +123,24 @@ static int64_t thin_by_turns(int64_t size, int64_t weight, int64_t interval)
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight)
 {
     weight = thin_by_turns(size, weight, capture->interval);
-    mt_estimate *estimate = enter_sample(capture, MT_HEAP, size, weight, NULL);
+    mt_estimate *estimate = weight ? enter_sample(capture, MT_HEAP, size, weight, NULL) : NULL;
     if (estimate) {
         mt_ledger_add(&mt_the_ledger, &estimate->lasting, MT_KEPT_HEAP, (uintptr_t)block, weight);
         leave_sample(capture);
+    }
+}
+
+void mt_capture_large(mt_capture *capture, const void *block, int64_t size)
+{
+    uintptr_t address = (uintptr_t)block, noted = capture->large.address;
+    if (noted && noted != address && mt_ledger_holds(&mt_the_ledger, noted)) {
+        return;
+    }
+    /* It stands for no bytes of an estimate, which has its own sample of the block. */
+    mt_estimate *estimate = enter_sample(capture, MT_HEAP, size, 0, NULL);
+    if (estimate) {
+        capture->large = (mt_large_block){address, size, estimate->origin.stack};
+        mt_leave_ledger();
     }
 }
 
@@ -129,7 +150,7 @@ bool mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, con
     capture->countdown = mt_sampling_gap(&mt_thread.random, capture->interval);
     int64_t weight =
         is_lasting || capture->takes_passing ? mt_sampling_weight(size, capture->interval) : 0;
-    mt_estimate *estimate = enter_sample(capture, kind, size, weight, tag);
+    mt_estimate *estimate = weight ? enter_sample(capture, kind, size, weight, tag) : NULL;
     if (!estimate) {
         return false;
     }
@@ -176,7 +197,8 @@ static int64_t pick_mapping(const mt_capture *capture, int64_t size)
 void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size)
 {
     int64_t scale = pick_mapping(capture, size);
-    mt_estimate *estimate = enter_sample(capture, MT_MAPPING, size, size * scale, NULL);
+    mt_estimate *estimate =
+        scale ? enter_sample(capture, MT_MAPPING, size, size * scale, NULL) : NULL;
     if (estimate) {
         mt_samples_map(&estimate->lasting, start, start + (uintptr_t)size, scale);
         leave_sample(capture);

@@ -11,10 +11,15 @@ typedef struct {
     /* Or NULL. Called when this thread's request begins to have its passing memory sampled, which
      * can be inside any wrapper. */
     void (*began)(void);
+    /* Or NULL. Between scripts: what the next can take without asking any allocator that is
+     * watched. */
+    int64_t (*stock_bytes)(void);
 } mt_capture_hooks;
 
 /* Once in each worker. It touches no memory to speak of until a request is captured. */
 void mt_captures_start(const mt_capture_hooks *given);
+
+int64_t mt_capture_stock_bytes(void);
 
 /* On the request's thread. A capture that runs already goes on in the new way. */
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing);
@@ -24,6 +29,9 @@ void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool
 
 /* A heap block that the thread's countdown has picked, to stand for `weight` bytes. */
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight);
+
+/* A heap block that may be a hoard. Of those that a request still holds, the first is noted. */
+void mt_capture_large(mt_capture *capture, const void *block, int64_t size);
 
 /* Counts bytes of any other kind down, and says whether these are to be sampled. */
 static inline bool mt_capture_picks(mt_capture *capture, int64_t size)

@@ -16,6 +16,13 @@ typedef struct mt_estimate {
     struct mt_estimate *next;
 } mt_estimate;
 
+/* A block that may be a hoard (hoard.h). */
+typedef struct {
+    uintptr_t address;
+    int64_t bytes;
+    uint32_t stack;
+} mt_large_block;
+
 typedef struct {
     int64_t interval;  /* the mean gap between samples; 0 while not capturing */
     int64_t countdown; /* for all but the heap, whose countdown is the thread's */
@@ -30,6 +37,7 @@ typedef struct {
     size_t text_limit;  /* it ends here, or at a NUL */
     int64_t last_script_mapping;
     mt_estimate *estimates;
+    mt_large_block large;
 } mt_capture;
 
 #endif

@@ -2,16 +2,21 @@
 
 #include <math.h>
 
+#include "account/hoard.h"
 #include "account/retained.h"
 
 enum {
-    COHORTS = 8,
+    COHORTS = 32,
     HINTS = 64,
     THREADS = 256,
-    /* A cohort gathers until a leak should have left this many samples, within these requests. */
+    /* A cohort gathers until a leak should have left this many samples, and half of its bytes are
+     * there. It gives up after these requests, or in a worker that is older, after a part of them.
+     */
     WANTED_SAMPLES = 12,
     FEWEST_REQUESTS = 2,
     MOST_REQUESTS = 32,
+    GATHERING_PART = 3,
+    LONGEST_GATHERING = 1024,
     YOUNGEST_AGE = 8,
     OLDEST_AGE = 8192, /* unless the orders ask for more, or the last cohort stayed too large */
     PATIENCE = 16,     /* times the route's history, that one which stays too large is given */
@@ -30,6 +35,8 @@ typedef struct {
     int64_t requests;      /* of those, the ones that it has gathered from */
     int64_t age, ripe_age; /* in requests since it stopped gathering; 0 before */
     bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
+    bool was_empty;        /* the one before it: no sample of the leak lasted */
+    mt_hoard hoard;
     uint64_t threads[THREADS / 64]; /* a bit for each that has served the route */
     mt_estimate *estimates;
 } cohort;
@@ -37,12 +44,19 @@ typedef struct {
 MT_LARGE struct {
     int64_t uses;
     _Atomic bool is_waiting[HINTS];
+    mt_word hoard_bytes[HINTS]; /* 0 while no hoard is sought */
     cohort all[COHORTS];
 } mt_cohorts;
 
 bool mt_cohort_is_waiting(int64_t suspect)
 {
     return MT_LOAD(mt_cohorts.is_waiting[(uint64_t)suspect % HINTS]);
+}
+
+bool mt_cohort_wants_block(int64_t suspect, int64_t size)
+{
+    int64_t least = MT_LOAD(mt_cohorts.hoard_bytes[(uint64_t)suspect % HINTS]);
+    return least && size >= least;
 }
 
 static void drop_first(mt_estimate **list)
@@ -85,6 +99,15 @@ static bool is_gathering(const cohort *self, const mt_orders *orders)
     return !self->ripe_age && self->history >= orders->leak_age;
 }
 
+static int64_t lasting_bytes(const mt_estimate *estimates)
+{
+    int64_t bytes = 0;
+    for (const mt_estimate *at = estimates; at; at = at->next) {
+        bytes += mt_owner_bytes(&at->lasting);
+    }
+    return bytes;
+}
+
 static void gather(cohort *self, const mt_orders *orders, const mt_capture *capture)
 {
     for (mt_estimate **link = &self->estimates; *link;) {
@@ -105,8 +128,11 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
         }
     }
     self->requests++;
-    bool has_enough = self->requests * orders->leak_bytes >= WANTED_SAMPLES * capture->interval;
-    if (self->requests >= (has_enough ? FEWEST_REQUESTS : MOST_REQUESTS)) {
+    int64_t expected = self->requests * orders->leak_bytes;
+    bool has_enough = expected >= WANTED_SAMPLES * capture->interval &&
+                      lasting_bytes(self->estimates) >= expected / 2;
+    int64_t most = mt_min(mt_max(self->history / GATHERING_PART, MOST_REQUESTS), LONGEST_GATHERING);
+    if (self->requests >= (has_enough ? FEWEST_REQUESTS : most)) {
         int64_t own = self->was_too_large ? self->history : mt_min(self->history, OLDEST_AGE);
         self->ripe_age = mt_max(mt_max(own, orders->leak_age), YOUNGEST_AGE);
     }
@@ -114,9 +140,8 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
 
 static void judge(cohort *self, const mt_orders *orders, mt_report *report)
 {
-    int64_t bytes = 0, samples = 0;
+    int64_t bytes = lasting_bytes(self->estimates), samples = 0;
     for (const mt_estimate *at = self->estimates; at; at = at->next) {
-        bytes += mt_owner_bytes(&at->lasting);
         samples += mt_ledger_count_blocks(&mt_the_ledger, &at->lasting) +
                    (at->lasting.bytes[MT_KEPT_MAPPED] ? self->requests : 0);
     }
@@ -124,9 +149,9 @@ static void judge(cohort *self, const mt_orders *orders, mt_report *report)
     double expected = (double)self->requests * (double)orders->leak_bytes;
     self->was_too_large =
         at_least > expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE);
-    if (!self->was_too_large && (double)bytes >= expected / TELLING_PART) {
-        *report =
-            (mt_report){self->route, self->suspect, MT_KEPT, .samples = samples, .age = self->age};
+    self->was_empty = (double)bytes < expected / TELLING_PART;
+    if (!self->was_too_large && !self->was_empty) {
+        *report = (mt_report){.kind = MT_KEPT, .samples = samples, .age = self->age};
         mt_report_fill(report, self->estimates);
     }
     /* Watching it for longer costs no stacks. */
@@ -143,10 +168,7 @@ static bool is_warming_up(cohort *self, const mt_account *request)
 {
     uint64_t *threads = &self->threads[request->thread % THREADS / 64];
     uint64_t bit = (uint64_t)1 << request->thread % 64;
-    int64_t bytes = 0;
-    for (mt_estimate *at = request->capture.estimates; at && !(*threads & bit); at = at->next) {
-        bytes += mt_owner_bytes(&at->lasting);
-    }
+    int64_t bytes = *threads & bit ? 0 : lasting_bytes(request->capture.estimates);
     *threads |= bit;
     return !self->history || bytes > request->orders.leak_bytes / 4 * 7;
 }
@@ -162,9 +184,16 @@ void mt_cohort_add(uint64_t route, const mt_account *request, mt_report *report)
     else if (self->ripe_age && ++self->age >= self->ripe_age) {
         judge(self, orders, report);
     }
+    if (self->was_empty) {
+        mt_hoard_add(&self->hoard, request, self->history, report);
+    }
+    report->route = route;
+    report->suspect = orders->suspect;
     self->history++;
     self->last_use = ++mt_cohorts.uses;
     MT_STORE(mt_cohorts.is_waiting[(uint64_t)orders->suspect % HINTS], !is_gathering(self, orders));
+    MT_STORE(mt_cohorts.hoard_bytes[(uint64_t)orders->suspect % HINTS],
+             self->was_empty ? mt_hoard_least_bytes(orders, self->history) : 0);
 }
 
 void mt_cohorts_restart(void)

@@ -13,6 +13,10 @@
  * stacks of the next. Without a lock. */
 bool mt_cohort_is_waiting(int64_t suspect);
 
+/* Whether a block of that size could be the hoard of a suspect whose cohort has found nothing.
+ * Without a lock. */
+bool mt_cohort_wants_block(int64_t suspect, int64_t size);
+
 /* A request with orders to seek a leak has ended in this route. Its cohort may take what the
  * capture's estimates keep, and may fill `report`. With the lock of mt_the_ledger. */
 void mt_cohort_add(uint64_t route, const mt_account *request, mt_report *report);

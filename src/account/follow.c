@@ -57,7 +57,8 @@ void mt_follow_growth(mt_account *account)
             account->meter.alarm_bytes = mt_min(account->meter.alarm_bytes, from_bytes);
         }
         /* A new record is worth a debt, and there can be only so many. */
-        else if (mt_budget_allows(MT_AT_PEAK) || bytes > MT_LOAD(highest_bytes) / 4 * 5) {
+        else if (mt_budget_allows(mt_spike_purse(&account->orders)) ||
+                 bytes > MT_LOAD(highest_bytes) / 4 * 5) {
             capture->peak_since = mt_now();
         }
     }
@@ -66,14 +67,25 @@ void mt_follow_growth(mt_account *account)
     }
 }
 
+/* A script that fits in what its interpreter has in stock raises no alarm. */
+static bool may_spike_unseen(const mt_orders *orders)
+{
+    return orders->greedy_bytes && orders->spike_from_bytes &&
+           orders->spike_from_bytes <= mt_capture_stock_bytes() / 2 &&
+           mt_budget_allows(MT_FOR_KNOWN_SPIKES);
+}
+
 void mt_follow_now(mt_account *account)
 {
     mt_capture *capture = &account->capture;
     const mt_orders *orders = &account->orders;
-    capture->seeks_leak = orders->leak_interval &&
-                          (capture->seeks_leak ||
-                           (!mt_cohort_is_waiting(orders->suspect) && mt_budget_allows(MT_KEPT)));
+    capture->seeks_leak =
+        orders->leak_interval && (capture->seeks_leak || (!mt_cohort_is_waiting(orders->suspect) &&
+                                                          mt_budget_allows(MT_FOR_LEAKS)));
     capture->peak_since = orders->greedy_bytes ? capture->peak_since : 0;
+    if (!capture->peak_since && may_spike_unseen(orders)) {
+        capture->peak_since = mt_now();
+    }
     if (orders->ledger_interval) {
         mt_restart_countdown(mt_ledger_interval());
     }
@@ -81,6 +93,13 @@ void mt_follow_now(mt_account *account)
         tune(account);
     }
     mt_follow_growth(account);
+}
+
+void mt_follow_block(mt_account *account, const void *block, int64_t size)
+{
+    if (mt_cohort_wants_block(account->orders.suspect, size) && mt_budget_allows(MT_FOR_LEAKS)) {
+        mt_capture_large(&account->capture, block, size);
+    }
 }
 
 void mt_follow_refused(mt_account *account, int64_t size)
@@ -109,6 +128,9 @@ static void publish(mt_capture *capture, const mt_outcome *outcome)
 {
     mt_stack stack;
     for (mt_estimate *at = capture->estimates; at; at = at->next) {
+        if (!at->bytes) {
+            continue;
+        }
         pthread_mutex_lock(&mt_the_ledger.lock);
         mt_calls_load(at->origin.stack, &stack);
         pthread_mutex_unlock(&mt_the_ledger.lock);
@@ -126,7 +148,8 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     const mt_capture *capture = &account->capture;
     bool is_greedy = capture->is_refused || outcome->peak_bytes >= account->orders.greedy_bytes;
     int64_t slowdown = (mt_now() - capture->peak_since) / SLOWDOWN_PARTS;
-    mt_budget_spend(mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
+    mt_budget_spend(mt_spike_purse(&account->orders),
+                    mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
     mt_raise(is_greedy ? &highest_bytes : &highest_modest_bytes, outcome->peak_bytes);
     if (!is_greedy || !outcome->route || capture->peak_bytes < outcome->peak_bytes / TELLING_PART) {
         return;

@@ -21,6 +21,9 @@ static inline void mt_follow(mt_account *account, const mt_orders *orders)
 /* At each of the account's alarms. */
 void mt_follow_growth(mt_account *account);
 
+/* For each heap block that the countdown picks in a request with orders to seek a leak. */
+void mt_follow_block(mt_account *account, const void *block, int64_t size);
+
 /* From where an interpreter refuses the request `size` bytes more, and so ends it. */
 void mt_follow_refused(mt_account *account, int64_t size);
 
@@ -41,7 +44,7 @@ typedef struct {
 /* Whether mt_follow_end has anything to do. */
 static inline bool mt_is_followed(const mt_account *account)
 {
-    return account->capture.interval | account->orders.leak_interval;
+    return account->capture.interval | account->capture.samples | account->orders.leak_interval;
 }
 
 /* Before mt_core_close, between mt_enter and mt_leave. May call mt_events.found. */

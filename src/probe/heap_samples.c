@@ -1,7 +1,7 @@
 /* The blocks that a thread's countdown picks, of malloc or of an interpreter's own allocator. */
 #include "probe/heap.h"
 
-#include "account/capture.h"
+#include "account/follow.h"
 #include "account/sampling.h"
 
 /* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
@@ -27,6 +27,9 @@ int64_t mt_heap_sample(void *block, int64_t size)
     }
     if (capture) {
         mt_capture_heap(capture, block, size, weight);
+    }
+    if (mt_thread.account && mt_thread.account->orders.leak_interval) {
+        mt_follow_block(mt_thread.account, block, size);
     }
     return kept;
 }

@@ -56,6 +56,10 @@ static void serve(request_rec *r)
     if (strstr(r->uri, "library")) regcomp(&pattern, "^(a|b)+$", REG_EXTENDED); /* the call */
     if (strstr(r->uri, "pool")) FILL(apr_palloc(r->server->process->pool, 4000), 4000); /* pool */
     if (strstr(r->uri, "map")) FILL(mmap(0, 65536, 3, PRIVATE, -1, 0), 65536); /* map */
+    static char *text;
+    static size_t length, calls;
+    if (strstr(r->uri, "append")) text = realloc(text, length += 700); /* append */
+    if (strstr(r->uri, "rare") && ++calls % 100 == 0) FILL(malloc(200000), 200000); /* rare */
     if (strstr(r->uri, "block")) free(FILL(malloc(40000000), 40000000)); /* one block */
 }
 """
@@ -125,6 +129,13 @@ def test_each_kind_of_kept_memory_leads_to_the_users_line(httpd, shop, line, nam
     assert lines_of(now.route(f"/shop/{name}")) == [line(marker)]
 
 
+@pytest.mark.parametrize("name", ["append", "rare"])
+def test_a_leak_that_few_samples_show_leads_to_its_line(httpd, shop, line, name):
+    server = httpd("prefork", shop)
+    now = until_blamed(server, f"/shop/{name}", [f"/shop/{name}"], each=8000)
+    assert lines_of(now.route(f"/shop/{name}")) == [line(name)]
+
+
 def test_a_route_is_followed_whose_paths_never_repeat(httpd, shop, line):
     server = httpd("prefork", f"{shop}<Location /shop/>\nMemTrackRoute named\n</Location>")
     words = ("".join(chr(ord("a") + int(digit)) for digit in str(n)) for n in range(3000))
@@ -191,6 +202,14 @@ def test_the_operator_says_whose_code_is_whose(httpd):
     server.graceful()
     wait_for(lambda: server.get("/page.php") and
              lines_of(server.snapshot().route("/page.php")) == ["page.php:3"], "the caller's line")
+
+
+def test_a_spike_that_fits_in_phps_spare_chunks_gets_its_line_the_second_time(httpd):
+    rows = "<?php for ($i = 0; $i < %d; $i++) $rows[] = str_repeat('x', 1000) . $i;"
+    server = httpd("prefork", "", ["php"], {"large.php": rows % 70000, "small.php": rows % 20000})
+    for name in "large", "large", "small", "small":
+        server.get(f"/{name}.php")
+    assert lines_of(until_blamed(server, "/small.php").route("/small.php")) == ["small.php:1"]
 
 
 def test_a_files_name_stays_text(httpd):

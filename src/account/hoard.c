@@ -1,0 +1,44 @@
+#include "account/hoard.h"
+
+#include <math.h>
+
+enum {
+    /* A rise must last this long and come this far, so that sizes at random do not make one. */
+    LEAST_REQUESTS = 16,
+    LEAST_RISE_BYTES = 32 << 10,
+    /* The two paces agree within this factor. An array that doubles runs at twice the leak's. */
+    PACE_FACTOR = 3,
+    VOTES = 6 /* the samples that a report counts as */
+};
+
+int64_t mt_hoard_least_bytes(const mt_orders *orders, int64_t requests)
+{
+    double leaked = (double)orders->leak_bytes * (double)requests;
+    return mt_max((int64_t)fmin(leaked / PACE_FACTOR, (double)((int64_t)1 << 48)),
+                  2 * MT_LEDGER_INTERVAL);
+}
+
+void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt_report *report)
+{
+    mt_large_block now = request->capture.large, last = hoard->last;
+    if (!now.stack || !mt_ledger_holds(&mt_the_ledger, now.address)) {
+        return;
+    }
+    int64_t age = number - hoard->first_request, rise = now.bytes - hoard->first_bytes;
+    double due = (double)request->orders.leak_bytes * (double)age;
+    bool is_long = age >= LEAST_REQUESTS && rise >= LEAST_RISE_BYTES;
+    hoard->last = now;
+    if (!last.bytes || now.bytes < last.bytes || (is_long && (double)rise > due * PACE_FACTOR)) {
+        *hoard = (mt_hoard){now, now.bytes, number, 0};
+    }
+    else if (is_long && (double)rise >= due / PACE_FACTOR && now.bytes > last.bytes &&
+             now.stack == last.stack && age >= 2 * hoard->reported_age) {
+        hoard->reported_age = age;
+        *report = (mt_report){.kind = MT_KEPT,
+                              .total_bytes = now.bytes,
+                              .samples = VOTES,
+                              .age = age,
+                              .count = 1,
+                              .stacks = {{now.stack, now.bytes}}};
+    }
+}
