@@ -88,8 +88,9 @@ static const char *calm_sentence(const mt_route *route)
     if (route->verdict == MT_EXTERNAL) {
         return "This route does its work in another process.";
     }
-    return route->judged && !route->suspected ? "This route does not leak, and has had no spike."
-                                              : "This route has had no spike.";
+    return route->judged && !route->suspected
+               ? "This route has shown no steady growth so far, and has had no spike."
+               : "This route has had no spike.";
 }
 
 static void write_answer(const mt_output *out, const mt_page *page)

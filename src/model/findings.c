@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/culprits.h"
 #include "model/findings_parts.h"
 #include "model/route.h"
 #include "model/trend.h"
@@ -116,6 +117,22 @@ static const char *open_questions(const mt_inquiry *inquiry)
                : "";
 }
 
+/* A sentence with a space before it, on the largest route that took what it keeps in one request,
+ * mostly at one line; or nothing. */
+static const char *kept_spike(const mt_inquiry *inquiry)
+{
+    MT_EACH (const mt_route, route, inquiry->suspects) {
+        const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
+        if (route->verdict == MT_PLATEAU && culprit &&
+            culprit->bytes >= route->max[MT_PEAK_BYTES] / 2) {
+            return MT_SAY(" %s took %s in one request%s, and keeps %s.",
+                          mt_route_subject(inquiry, route), MT_SIZE(route->max[MT_PEAK_BYTES]),
+                          mt_at_peak_culprit(inquiry, route), MT_SIZE(route->kept_bytes));
+        }
+    }
+    return "";
+}
+
 /* It claims no more than the probes could have seen. */
 static const char *clear_routes(const mt_inquiry *inquiry)
 {
@@ -127,14 +144,16 @@ static const char *clear_routes(const mt_inquiry *inquiry)
         }
     }
     if (first_claim(inquiry->snapshot)) {
-        return MT_SAY("No route is growing%s. %s", where, first_claim(inquiry->snapshot));
+        return MT_SAY("No route is growing%s. %s%s", where, first_claim(inquiry->snapshot),
+                      kept_spike(inquiry));
     }
     if (server->requests <= 0) {
         return "No request has been recorded in this period.";
     }
-    return MT_SAY("No route is growing%s: after %s, routes keep %s in all.%s", where,
+    return MT_SAY("No route is growing%s: after %s, routes keep %s in all.%s%s", where,
                   MT_SOME(server->requests, "request", "requests"),
-                  MT_SIZE(mt_max(server->kept_bytes, 0)), open_questions(inquiry));
+                  MT_SIZE(mt_max(server->kept_bytes, 0)), kept_spike(inquiry),
+                  open_questions(inquiry));
 }
 
 void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)

@@ -52,6 +52,18 @@ static const char *at_culprit(const mt_inquiry *inquiry, const mt_route *route)
                    : "";
 }
 
+/* With no script line in its stack, it is what the module makes for a script's request. */
+static bool is_made_for_script(const mt_culprit *culprit)
+{
+    static const char *const modules[] = {"mod_wsgi", "mod_perl", "mod_lua"};
+    for (size_t i = 0; culprit->package && i < MT_COUNT_OF(modules); i++) {
+        if (!strncmp(culprit->package, modules[i], strlen(modules[i]))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
 {
     const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
@@ -65,8 +77,11 @@ static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
                             MT_SOME(route->requests_needed, "more request", "more requests"))
                    : "Look again after more requests.";
     }
-    const char *step = !culprit          ? "The line shows here after more requests, unless "
-                                           "MemTrackDiagnose is Off. A profile of the route finds it too."
+    const char *step = !culprit ? "The line shows here after more requests, unless "
+                                  "MemTrackDiagnose is Off. A profile of the route finds it too."
+                       : is_made_for_script(culprit)
+                           ? "The module makes this for each request, so look first for a script "
+                             "that holds on to its request or its environment."
                        : culprit->advice ? culprit->advice
                                          : "Make that line let go of what it stores, or bound it.";
     return MT_SAY("%s Until it is fixed, MemTrackRetire keeps workers from growing too large.",

@@ -5,6 +5,7 @@
 
 #include <apr_hash.h>
 
+#include "model/culprits.h"
 #include "model/route.h"
 
 enum {
@@ -19,7 +20,9 @@ typedef struct {
     int64_t requests;
     mt_list *peaks; /* int64_t: the highest of each route that spikes */
     int64_t usual_bytes;
-    int64_t alike_routes, alike_requests, alike_spikes;
+    int64_t alike_routes, alike_requests, alike_spikes, explained_routes;
+    const mt_culprit *culprit; /* of the heaviest of those that has one */
+    bool has_other_culprits;
     bool is_reported;
 } site;
 
@@ -42,6 +45,16 @@ static bool is_alike(const site *own, const mt_route *route)
            mt_need_bytes(route->max) / STANDS_OUT_FACTOR <= own->usual_bytes;
 }
 
+static void compare_culprit(site *own, const mt_route *route)
+{
+    const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
+    if (culprit && culprit->bytes >= route->max[MT_PEAK_BYTES] / 2) {
+        own->culprit = own->culprit ? own->culprit : culprit;
+        own->has_other_culprits |= strcmp(culprit->location, own->culprit->location) != 0;
+        own->explained_routes++;
+    }
+}
+
 apr_hash_t *mt_survey_sites(const mt_inquiry *inquiry)
 {
     apr_hash_t *sites = apr_hash_make(inquiry->pool);
@@ -62,6 +75,7 @@ apr_hash_t *mt_survey_sites(const mt_inquiry *inquiry)
             own->alike_routes++;
             own->alike_requests = mt_add(own->alike_requests, route->requests);
             own->alike_spikes = mt_add(own->alike_spikes, route->spikes);
+            compare_culprit(own, route);
         }
     }
     return sites;
@@ -71,21 +85,29 @@ static void report(const mt_inquiry *inquiry, const site *own, const mt_route *h
 {
     const char *routes = MT_SOME(own->alike_routes, "route", "routes");
     bool is_whole = own->alike_spikes > own->requests / 2;
+    const char *claim = is_whole
+                            ? MT_SAY("The whole of %s is heavy: %s take about %s in one request",
+                                     heaviest->vhost, routes, MT_SIZE(own->usual_bytes))
+                            : MT_SAY("%s of %s take about %s in one request", routes,
+                                     heaviest->vhost, MT_SIZE(own->usual_bytes));
+    const char *heaviest_words =
+        MT_SAY(" The heaviest is %s, with %s%s.", mt_route_title(inquiry->pool, heaviest),
+               MT_SIZE(mt_need_bytes(heaviest->max)), mt_at_peak_culprit(inquiry, heaviest));
+    bool has_one_line = own->explained_routes > 1 && !own->has_other_culprits;
     mt_finding *finding = mt_add_finding(
         inquiry, "site",
-        is_whole ? MT_SAY("The whole of %s is heavy: %s take about %s in one request.",
-                          heaviest->vhost, routes, MT_SIZE(own->usual_bytes))
-                 : MT_SAY("%s of %s take about %s in one request.", routes, heaviest->vhost,
-                          MT_SIZE(own->usual_bytes)));
+        has_one_line ? MT_SAY("%s, %s.", claim, mt_culprit_words(inquiry->pool, own->culprit))
+                     : MT_SAY("%s.%s", claim, heaviest_words));
     finding->route_id = heaviest->id;
-    finding->evidence =
-        MT_SAY("%s of their %s reached MemTrackGreedy. The heaviest is %s, with %s%s. They have "
-               "one handler, "
-               "%s, so the cause is likely to be code that they share.",
-               mt_human_count(inquiry->pool, own->alike_spikes),
-               MT_SOME(own->alike_requests, "request", "requests"),
-               mt_route_title(inquiry->pool, heaviest), MT_SIZE(mt_need_bytes(heaviest->max)),
-               mt_at_peak_culprit(inquiry, heaviest), heaviest->handler);
+    finding->evidence = MT_SAY(
+        "%s of their %s reached MemTrackGreedy.%s %s",
+        mt_human_count(inquiry->pool, own->alike_spikes),
+        MT_SOME(own->alike_requests, "request", "requests"), has_one_line ? heaviest_words : "",
+        own->has_other_culprits
+            ? "They do not all take it at the same line. Each route's page has its own."
+            : MT_SAY(
+                  "They have one handler, %s, so the cause is likely to be code that they share.",
+                  heaviest->handler));
     finding->advice = MT_SAY("Look at what every page loads, such as plugins and settings. If that "
                              "much is normal here, set MemTrackGreedy above %s.",
                              MT_SIZE(mt_need_bytes(heaviest->max)));

@@ -200,6 +200,14 @@ static int64_t percentile(const mt_route *route, double share)
     return mt_length(route->peaks) ? route->max[MT_PEAK_BYTES] : MT_ABSENT;
 }
 
+/* Perl keeps a spike's memory for the next, and Lua until it collects. That is no cache if the
+ * usual request needs it anew: together they have then taken far more than is kept. */
+static bool keeps_spiking(const mt_route *route)
+{
+    return route->spikes > route->requests / 2 &&
+           (double)route->spikes * (double)route->peak_bytes_p50 > 2 * (double)route->kept_bytes;
+}
+
 static mt_verdict verdict(const mt_route *route)
 {
     if (route->verdict == MT_GROWING) {
@@ -209,7 +217,8 @@ static mt_verdict verdict(const mt_route *route)
     /* A peak is one worker's, so a little that each of many workers keeps must not outweigh it. */
     int64_t kept_bytes =
         route->kept_child_max_bytes == MT_ABSENT ? route->kept_bytes : route->kept_child_max_bytes;
-    if (route->exhausted > 0 || (route->spikes > 0 && kept_bytes < highest / 4)) {
+    if (route->exhausted > 0 ||
+        (route->spikes > 0 && (kept_bytes < highest / 4 || keeps_spiking(route)))) {
         return MT_SPIKE;
     }
     if (route->kept_bytes >= PLATEAU_BYTES) {

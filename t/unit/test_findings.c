@@ -121,6 +121,7 @@ static void a_spike_is_not_hidden_by_what_many_workers_keep(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
     mt_route *route = scene_route(scene, "/pdf", 500, 100 * MT_MIB);
+    route->spikes = 50;
     route->kept_bytes = 50 * MT_MIB;
     route->kept_child_max_bytes = MT_MIB;
     assert_string_equal(kinds(scene), "spike");
@@ -264,6 +265,44 @@ static void sizing_allows_for_other_programs_and_for_spikes_that_coincide(void *
     assert_int_equal(sizing->workers_that_fit_after_fix, 500 * 25);
 }
 
+static void blame_peak(mt_snapshot *scene, mt_route *route, const char *location)
+{
+    mt_culprit *culprit = mt_list_add(scene->routes->pool, &route->culprits, &mt_culprit_schema);
+    culprit->kind = MT_AT_PEAK;
+    culprit->location = location;
+    culprit->bytes = route->max[MT_PEAK_BYTES];
+}
+
+static void a_spike_whose_memory_stays_is_named(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *once = scene_route(scene, "/once", 1, 60 * MT_MIB);
+    once->kept_bytes = once->kept_child_max_bytes = 60 * MT_MIB;
+    blame_peak(scene, once, "once.pl:2");
+    assert_string_equal(kinds(scene), "plateau");
+    assert_non_null(strstr(scene->server.summary,
+                           "GET /once took 60.0 MiB in one request, at once.pl:2, and keeps"));
+    mt_route *always = scene_route(scene, "/always", 5, 60 * MT_MIB);
+    always->kept_bytes = always->kept_child_max_bytes = 60 * MT_MIB;
+    assert_string_equal(kinds(scene), "spike plateau");
+    assert_string_equal(top(scene)->route_id, always->id);
+}
+
+static void a_heavy_site_has_one_line_only_if_its_routes_agree(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    for (int i = 0; i < 8; i++) {
+        const char *name = apr_psprintf(*state, "/page%d", i);
+        blame_peak(scene, scene_route(scene, name, 5, 60 * MT_MIB), "plugin.php:6");
+    }
+    assert_string_equal(kinds(scene), "site");
+    assert_non_null(strstr(scene->server.summary, "60.0 MiB in one request, at plugin.php:6."));
+    blame_peak(scene, scene_route(scene, "/own", 5, 70 * MT_MIB), "own.php:2");
+    assert_string_equal(kinds(scene), "site");
+    assert_non_null(strstr(scene->server.summary,
+                           "request. The heaviest is GET /own, with 70.0 MiB, at own.php:2."));
+}
+
 static void a_route_is_held_against_the_others(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
@@ -295,6 +334,8 @@ int main(void)
         MT_POOL_TEST(sizing_counts_a_childs_own_memory),
         MT_POOL_TEST(sizing_blames_no_route_for_a_child_that_it_did_not_make_large),
         MT_POOL_TEST(sizing_allows_for_other_programs_and_for_spikes_that_coincide),
+        MT_POOL_TEST(a_spike_whose_memory_stays_is_named),
+        MT_POOL_TEST(a_heavy_site_has_one_line_only_if_its_routes_agree),
         MT_POOL_TEST(a_route_is_held_against_the_others)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
