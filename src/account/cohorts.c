@@ -15,6 +15,10 @@ enum {
     WANTED_SAMPLES = 12,
     FEWEST_REQUESTS = 2,
     MOST_REQUESTS = 32,
+    /* A late cohort has long to wait anyway. It gathers that again for each of these in the route's
+     * history, up to this many times, so that a few lingering blocks cannot outvote the leak. */
+    HISTORY_PER_HELPING = 128,
+    MOST_HELPINGS = 4,
     GATHERING_PART = 3,
     LONGEST_GATHERING = 1024,
     YOUNGEST_AGE = 8,
@@ -129,7 +133,8 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
     }
     self->requests++;
     int64_t expected = self->requests * orders->leak_bytes;
-    bool has_enough = expected >= WANTED_SAMPLES * capture->interval &&
+    int64_t helpings = mt_min(1 + self->history / HISTORY_PER_HELPING, MOST_HELPINGS);
+    bool has_enough = expected >= helpings * WANTED_SAMPLES * capture->interval &&
                       lasting_bytes(self->estimates) >= expected / 2;
     int64_t most = mt_min(mt_max(self->history / GATHERING_PART, MOST_REQUESTS), LONGEST_GATHERING);
     if (self->requests >= (has_enough ? FEWEST_REQUESTS : most)) {
