@@ -112,6 +112,11 @@ static int64_t lasting_bytes(const mt_estimate *estimates)
     return bytes;
 }
 
+static int64_t wanted_samples(const cohort *self)
+{
+    return WANTED_SAMPLES * mt_min(1 + self->history / HISTORY_PER_HELPING, MOST_HELPINGS);
+}
+
 static void gather(cohort *self, const mt_orders *orders, const mt_capture *capture)
 {
     for (mt_estimate **link = &self->estimates; *link;) {
@@ -133,8 +138,7 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
     }
     self->requests++;
     int64_t expected = self->requests * orders->leak_bytes;
-    int64_t helpings = mt_min(1 + self->history / HISTORY_PER_HELPING, MOST_HELPINGS);
-    bool has_enough = expected >= helpings * WANTED_SAMPLES * capture->interval &&
+    bool has_enough = expected >= wanted_samples(self) * capture->interval &&
                       lasting_bytes(self->estimates) >= expected / 2;
     int64_t most = mt_min(mt_max(self->history / GATHERING_PART, MOST_REQUESTS), LONGEST_GATHERING);
     if (self->requests >= (has_enough ? FEWEST_REQUESTS : most)) {
@@ -162,7 +166,7 @@ static void judge(cohort *self, const mt_orders *orders, mt_report *report)
     /* Watching it for longer costs no stacks. */
     int64_t patience = self->was_too_large ? PATIENCE * (self->history - self->age) : OLDEST_AGE;
     self->ripe_age *= 2;
-    if (samples < WANTED_SAMPLES / 2 || self->age >= patience) {
+    if (samples < wanted_samples(self) / 2 || self->age >= patience) {
         start_over(self);
     }
 }

@@ -101,8 +101,13 @@ def until_blamed(server, name, urls=(), each=0):
 @pytest.mark.parametrize("mpm", MPMS)
 def test_a_leak_is_blamed_and_not_the_cache_or_the_scratch_beside_it(httpd, shop, line, mpm):
     server = httpd(mpm, shop)
-    now = until_blamed(server, "/shop/leak", ["/shop/leak", "/habit/heap?bytes=50000"], each=6000)
-    route = now.route("/shop/leak")
+    urls = ["/shop/leak", "/habit/heap?bytes=50000"]
+    # The cache of a thread that is seldom chosen is slow to fill and to turn over.
+    for _ in range(1 if mpm == "prefork" else 8):
+        now = until_blamed(server, "/shop/leak", urls, each=6000)
+        route = now.route("/shop/leak")
+        if route["verdict"] == "growing" and len(route["culprits"]) == 1:
+            break
     assert lines_of(route) == [line("the leak")]
     [culprit] = route["culprits"]
     assert (culprit["kind"], culprit["function"]) == ("kept", "leak")
