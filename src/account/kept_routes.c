@@ -73,7 +73,7 @@ static void promote(mt_kept_routes *routes, kept_route *route)
 static void receive(mt_kept_routes *routes, kept_route *route, mt_owner *from)
 {
     bool has_bytes = mt_owner_bytes(from) != 0;
-    route->garbage.young_bytes += from->young_bytes;
+    mt_garbage_inherit(&route->garbage, from);
     mt_ledger_transfer(routes->ledger, from, &route->owner);
     if (has_bytes && !route->listed) {
         promote(routes, route);

@@ -120,10 +120,12 @@ const char *mt_agent_start(const char *socket_path)
         }                                    \
     } while (0)
 
-static void introduce(mt_backend_kind kind, const char *name, int max_workers, int threads)
+static void introduce(mt_backend_kind kind, const char *name, int max_workers, int threads,
+                      uint64_t release)
 {
     mt_wire_hello hello = {.pid = getpid(),
                            .since = mt_now(),
+                           .release = release,
                            .birth_bytes = mt_link_read_size().anon_bytes,
                            .max_workers = max_workers > 0 ? max_workers : MT_ABSENT,
                            .threads = threads,
@@ -138,9 +140,10 @@ static void introduce(mt_backend_kind kind, const char *name, int max_workers, i
     mt_link_introduce(&hello);
 }
 
-void mt_agent_introduce(mt_backend_kind kind, const char *name, int max_workers, int threads)
+void mt_agent_introduce(mt_backend_kind kind, const char *name, int max_workers, int threads,
+                        uint64_t release)
 {
-    INSIDE(introduce(kind, name, max_workers, threads));
+    INSIDE(introduce(kind, name, max_workers, threads, release));
 }
 
 void mt_agent_never_retire(void)

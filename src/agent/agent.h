@@ -13,8 +13,9 @@
 const char *mt_agent_start(const char *socket_path);
 
 /* Says what the worker is, before its first request. `max_workers` and `threads` are 0 where they
- * are not known. */
-void mt_agent_introduce(mt_backend_kind kind, const char *name, int max_workers, int threads);
+ * are not known. `release` is mt_wire_hello's. */
+void mt_agent_introduce(mt_backend_kind kind, const char *name, int max_workers, int threads,
+                        uint64_t release);
 
 /* For a worker that nobody would replace: MemTrackRetire leaves it alone. */
 void mt_agent_never_retire(void);

@@ -7,17 +7,17 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 static const char *start(mt_backend_kind kind, const char *socket_path, const char *name,
-                         int max_workers, int threads)
+                         int max_workers, int threads, uint64_t release)
 {
     const char *shortfall = mt_agent_start(socket_path);
-    mt_agent_introduce(kind, name, max_workers, threads);
+    mt_agent_introduce(kind, name, max_workers, threads, release);
     return shortfall;
 }
 
 EXPORTED const char *memtrack_agent_start_gunicorn(const char *socket_path, const char *name,
-                                                   int max_workers, int threads)
+                                                   int max_workers, int threads, uint64_t release)
 {
-    return start(MT_GUNICORN, socket_path, name, max_workers, threads);
+    return start(MT_GUNICORN, socket_path, name, max_workers, threads, release);
 }
 
 EXPORTED bool memtrack_agent_open(const char *ticket)
@@ -63,11 +63,11 @@ static ruby_value ruby_truth(bool is_true, ruby_value object)
 }
 
 static ruby_value ruby_start(ruby_value module, ruby_value socket_path, ruby_value name,
-                             ruby_value max_workers, ruby_value threads)
+                             ruby_value max_workers, ruby_value threads, ruby_value release)
 {
-    const char *shortfall =
-        start(MT_PUMA, rb_string_value_cstr(&socket_path), rb_string_value_cstr(&name),
-              (int)rb_num2long(max_workers), (int)rb_num2long(threads));
+    const char *shortfall = start(MT_PUMA, rb_string_value_cstr(&socket_path),
+                                  rb_string_value_cstr(&name), (int)rb_num2long(max_workers),
+                                  (int)rb_num2long(threads), (uint64_t)rb_num2long(release));
     if (!rb_num2long(max_workers)) {
         mt_agent_never_retire(); /* puma starts another only in a cluster */
     }
@@ -99,7 +99,7 @@ static ruby_value ruby_say_goodbye(ruby_value module)
 EXPORTED void Init_memtrack_agent(void)
 {
     ruby_value module = rb_define_module("MemtrackAgent");
-    rb_define_module_function(module, "start_worker", ruby_start, 4);
+    rb_define_module_function(module, "start_worker", ruby_start, 5);
     rb_define_module_function(module, "open_request", ruby_open, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);
     rb_define_module_function(module, "close_request", ruby_close, 1);

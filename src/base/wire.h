@@ -57,9 +57,10 @@ typedef enum {
 
 /* Sent when a worker starts, and again whenever it has had to connect anew. */
 typedef struct {
-    uint64_t worker; /* random, and the same for as long as the process lives */
-    int64_t pid;     /* in its own namespace; SO_PEERCRED has it in the collector's, or 0 */
-    int64_t since;   /* in microseconds */
+    uint64_t worker;  /* random, and the same for as long as the process lives */
+    int64_t pid;      /* in its own namespace; SO_PEERCRED has it in the collector's, or 0 */
+    int64_t since;    /* in microseconds */
+    uint64_t release; /* changes when its master loads the code anew without ending; may stay 0 */
     int64_t birth_bytes;
     int64_t requests;             /* so far */
     int64_t max_workers;          /* the value of its kind's setting */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "httpd/application_names.h"
+#include "httpd/wsgi_loading.h"
 #include "httpd/backends/departures.h"
 #include "httpd/backends/socket.h"
 #include "httpd/child.h"
@@ -76,6 +77,7 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
         mt_probes_start(s->process->pool, mt_global.intercept, &events, &slot->pool_block_bytes);
     if (mt_self.probes.states.heap) {
         mt_application_names_start();
+        mt_wsgi_loading_bind();
     }
     explain_probes(s);
     apr_pool_pre_cleanup_register(pchild, NULL, exit_in_order);

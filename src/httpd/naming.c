@@ -162,8 +162,10 @@ static MT_APART void name_known_route(mt_request *request)
     mt_route_key *key = &request->record.key;
     const char *handler = request->progress.handler;
     char name[MT_ROUTE_SIZE];
-    if (!handler || !(strstr(handler, "php") || strstr(handler, "fcgi")) ||
-        request->record.status / 100 == HTTP_BAD_REQUEST / 100 ||
+    const mt_destination *destination = request->progress.destination;
+    bool is_php = (handler && (strstr(handler, "php") || strstr(handler, "fcgi"))) ||
+                  (destination && MT_LOAD(destination->way) == MT_BY_FASTCGI);
+    if (!is_php || request->record.status / 100 == HTTP_BAD_REQUEST / 100 ||
         !mt_known_route(name, key->route, request->progress.query)) {
         return;
     }

@@ -213,6 +213,10 @@ static mt_verdict verdict(const mt_route *route)
     if (route->verdict == MT_GROWING) {
         return MT_GROWING;
     }
+    /* Ruby frees nothing when a request ends, so what it keeps says nothing against a spike. */
+    if (route->spikes > 0 && route->max[MT_APP_GC_RUNS] > 0) {
+        return MT_SPIKE;
+    }
     int64_t highest = mt_max(route->max[MT_PEAK_BYTES], route->max[MT_SUBPROCESS_PEAK_BYTES]);
     /* A peak is one worker's, so a little that each of many workers keeps must not outweigh it. */
     int64_t kept_bytes =

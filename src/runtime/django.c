@@ -49,10 +49,23 @@ static const char *text_of(void *object)
     return text;
 }
 
+/* A new reference, or NULL. For a file, Django returns the server's wrapper, and has replaced the
+ * file's "close" with the response's. */
+static void *closers_of(void *response)
+{
+    void *closers = python.PyObject_GetAttrString(response, "_resource_closers");
+    if (closers) {
+        return closers;
+    }
+    python.PyErr_Clear();
+    void *file = python.PyObject_GetAttrString(response, "filelike");
+    return step_to(step_to(step_to(file, "close"), "__self__"), "_resource_closers");
+}
+
 /* A new reference, or NULL. */
 static void *pattern_of(void *response)
 {
-    void *closers = python.PyObject_GetAttrString(response, "_resource_closers");
+    void *closers = closers_of(response);
     void *pattern = NULL;
     for (ssize_t i = closers ? python.PyList_Size(closers) : 0; i > 0 && !pattern; i--) {
         void *closer = python.PyList_GetItem(closers, i - 1);

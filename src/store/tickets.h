@@ -34,6 +34,7 @@ typedef struct {
     int64_t destination;  /* its place */
     int64_t agents_heard; /* on its way, so far */
     uint64_t route_hash;
+    apr_time_t script_time; /* when its WSGI script last changed, which marks a deploy; or 0 */
     char method[MT_METHOD_SIZE];
     char url[MT_URL_SIZE];
 

@@ -45,11 +45,12 @@ def application(environ, start):
 DJANGO = """import django.conf
 django.conf.settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=['*'], SECRET_KEY='x')
 from django.core.wsgi import get_wsgi_application
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpResponse, StreamingHttpResponse
 from django.urls import include, path, re_path
 urlpatterns = [
     path('shop/', include([path('<slug:item>/', lambda request, item: HttpResponse('ok'))])),
     re_path(r'^feed/(?P<token>\\w+)$', lambda request, token: StreamingHttpResponse(iter('ok'))),
+    path('files/<name>', lambda request, name: FileResponse(open(__file__, 'rb'))),
     path('own/<name>', lambda request, name: HttpResponse('ok'))]
 application = get_wsgi_application()
 """
@@ -113,6 +114,32 @@ def test_workers_retire_without_a_failed_request(httpd, daemon, kind):
     first = {worker["pid"] for worker in agents.workers(server.snapshot())}
     agents.load_until_retired(server, "/app/leak", 2)
     wait_for(lambda: int(server.get("/app/pid").text) not in first, "a new worker")
+
+
+@pytest.mark.parametrize("kind", ["daemons", "gunicorn"])
+def test_a_deploy_that_leaves_the_master_running_tries_a_leak_anew(httpd, daemon, kind):
+    server = start(kind, httpd, daemon)
+    agents.wait_for_culprit(server, "/app/leak", f"app.py:{agents.line_of(APP, 'LEAK')}",
+                            lambda: server.load(["/app/leak"], each=400, clients=4))
+    old = {worker["pid"] for worker in agents.workers(server.snapshot())}
+    if kind == "daemons":
+        os.utime(server.root / "www/app.py", (1, 1))
+    else:
+        server.master.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: int(server.get("/app/leak").text) not in old, "a new worker")
+    assert server.snapshot().route("/app/leak")["since_reload"] == "too early"
+
+
+@pytest.mark.parametrize("kind", ["embedded", "daemons"])
+def test_loading_the_application_is_charged_to_no_route(httpd, daemon, kind):
+    source = APP + "TABLE = hold()\n"
+    if kind == "embedded":
+        server = httpd("prefork", EMBEDDED, ["wsgi"], {"app.py": source})
+    else:
+        server = start(kind, httpd, daemon, source)
+    server.get("/app/pid")
+    row = server.snapshot().route("/app/pid")
+    assert row["verdict"] == "ok" and row["peak_bytes_max"] < 10 * MB
 
 
 def test_a_daemon_has_no_part_of_the_segment_and_is_no_death_at_a_reload(httpd, daemon):
@@ -220,10 +247,10 @@ def test_django_names_its_routes_by_pattern(httpd, daemon, kind):
         server = httpd("prefork", EMBEDDED + conf, ["wsgi"], {"app.py": DJANGO}, allow=[TRACEBACK])
     else:
         server = start(kind, httpd, daemon, DJANGO, conf)
-    for path in "shop/hat/", "shop/coat/", "feed/secret", "own/x":
+    for path in "shop/hat/", "shop/coat/", "feed/secret", "files/secret", "own/x":
         server.get(f"/app/{path}")
     server.get("/app/nothing", expect=404)
     mount = "" if kind == "gunicorn" else "/app"
     assert {row["route"]: row["requests"] for row in server.snapshot()["routes"]} == {
         f"{mount}/shop/<slug:item>/": 2, f"{mount}/feed/(?P<token>\\w+)": 1, "configured": 1,
-        "(not found)": 1}
+        f"{mount}/files/<name>": 1, "(not found)": 1}

@@ -11,13 +11,15 @@ from support.process import wait_for
 APP = """require 'json'
 SEEN = []
 def hold = Array.new(70_000) { 'x' * 1000 } # SPIKE
+def age_quickly = 3.times { GC.start(full_mark: false) }
 run lambda { |env|
   body = case env['PATH_INFO']
          when '/stream' then Enumerator.new { |out| out << 'first' << hold.size.to_s }
          when '/fail' then raise ArgumentError, hold.size.to_s
          when '/leak' then [SEEN.push('x' * 20_000).size.to_s] # LEAK
          when '/garbage' then [Array.new(50_000) { Object.new }.size.to_s, GC.start.to_s]
-         when '/collect' then [GC.start.to_s]
+         when '/collect' then [GC.start(full_mark: false).to_s]
+         when '/promoted' then [env.store('rows', 'x' * 200_000).size.to_s].tap { age_quickly }
          when '/environment' then [JSON.generate([env.keys, `env`])]
          else [Process.pid.to_s]
          end
@@ -63,9 +65,6 @@ def site(request, shared_httpd, shared_daemon):
 @pytest.mark.parametrize("route, status", [("/app/stream", 200), ("/app/fail", 500)])
 def test_a_spike_is_blamed_in_a_streamed_body_and_in_a_failed_request(site, route, status):
     site.get(route, expect=status)
-    # Until its garbage is collected, the route still keeps its peak.
-    wait_for(lambda: site.get("/app/collect") and site.snapshot().route(route)["kept_bytes"] < MB,
-             "a collection")
     row = agents.wait_for_culprit(site, route, SPIKE)
     assert row["requests"] == 1 and 60 * MB < row["peak_bytes_max"] < 90 * MB
 
@@ -74,6 +73,22 @@ def test_a_leak_is_blamed_on_its_line(site):
     agents.wait_for_culprit(site, "/app/leak", f"config.ru:{agents.line_of(APP, 'LEAK')}",
                             lambda: site.load(["/app/leak", "/app/pid"], each=400, clients=4))
     assert site.snapshot().growing() == ["/app/leak"]
+
+
+def test_garbage_in_the_old_generation_is_no_leak(httpd, daemon):
+    server = start(httpd, daemon, 0)
+    server.load(["/app/promoted", "/app/collect"], each=60)
+    now = server.snapshot()
+    assert now.route("/app/promoted")["kept_bytes"] > 4 * MB and now.growing() == []
+
+
+def test_a_phased_restart_tries_a_leak_anew(httpd, daemon):
+    server = start(httpd, daemon, 1)
+    agents.wait_for_culprit(server, "/app/leak", f"config.ru:{agents.line_of(APP, 'LEAK')}",
+                            lambda: server.load(["/app/leak"], each=400))
+    server.master.process.send_signal(signal.SIGUSR1)
+    wait_for(lambda: server.get("/app/leak").text == "1", "the new worker")
+    assert server.snapshot().route("/app/leak")["since_reload"] == "too early"
 
 
 def test_a_request_has_the_figures_of_the_garbage_collector(site):

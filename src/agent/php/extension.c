@@ -12,6 +12,7 @@
 #include "agent/php/goodbye.h"
 #include "agent/php/hiding.h"
 #include "agent/php/pool.h"
+#include "base/clock.h"
 #include "probe/rebind_one.h"
 #include "runtime/php.h"
 #include "runtime/wordpress.h"
@@ -20,6 +21,7 @@ static struct {
     bool is_fpm, is_started;
     bool sees_waiting; /* the wrappers below are in force */
     const char *shortfall;
+    int64_t master_since; /* a reload executes php-fpm anew, under the same pid */
     zend_result (*after_startup)(void);
     zif_handler finish_request;
     int (*accept)(int, struct sockaddr *, socklen_t *);
@@ -69,7 +71,7 @@ static void start_worker(void)
     self.sees_waiting = mt_rebind_one(zend_memory_usage, waits, MT_COUNT_OF(waits));
     mt_php_watch_scripts(name_route);
     self.is_started = true;
-    mt_agent_introduce(MT_PHP_FPM, name, mt_fpm_max_children(name), 1);
+    mt_agent_introduce(MT_PHP_FPM, name, mt_fpm_max_children(name), 1, (uint64_t)self.master_since);
 }
 
 /* opcache.preload runs as a request too, without a connection, and maybe in the master. */
@@ -131,6 +133,7 @@ static PHP_MINIT_FUNCTION(memtrack)
         join_fpm(); /* in a worker, by its pool's own "php_admin_value[extension]" */
     }
     else if (self.is_fpm) {
+        self.master_since = mt_now();
         self.after_startup = zend_post_startup_cb;
         zend_post_startup_cb = after_startup;
         mt_fpm_allow_goodbyes();

@@ -97,7 +97,8 @@ def start(worker: Any) -> None:
         return
     agent, settings = load_agent(), worker.cfg
     shortfall = agent.memtrack_agent_start_gunicorn(
-        os.fsencode(SOCKET), os.fsencode(settings.proc_name), settings.workers, settings.threads)
+        os.fsencode(SOCKET), os.fsencode(settings.proc_name), settings.workers, settings.threads,
+        ctypes.c_uint64(id(settings)))  # on SIGHUP, the master makes new settings beside the old
     if shortfall:
         worker.log.warning("memtrack: %s", shortfall.decode())
     atexit.register(agent.memtrack_agent_say_goodbye)  # later, a SIGTERM would end it at once

@@ -5,6 +5,7 @@
 module MemtrackPuma
   FOLDER = File.dirname(__FILE__)
   SOCKET = ENV.fetch('MEMTRACK_SOCKET', '')
+  LOADED_AT = Process.clock_gettime(Process::CLOCK_REALTIME, :microsecond)
   ADDITIONS = [['RUBYOPT', ' ', '-rmemtrack_puma'], ['RUBYLIB', ':', FOLDER],
                ['PYTHONPATH', ':', FOLDER]].freeze
 
@@ -60,7 +61,9 @@ module MemtrackPuma
   # Comes before Puma::Runner, which makes the server once the application is loaded.
   module Runner
     def start_server(...)
-      super.tap { |server| MemtrackPuma.join(server, @options) }
+      # A hot restart loads this file anew, and a phased one counts up the master's phase.
+      phase = @launcher.instance_variable_get(:@runner).instance_variable_get(:@phase)
+      super.tap { |server| MemtrackPuma.join(server, @options, LOADED_AT + phase.to_i) }
     end
   end
 
@@ -77,12 +80,12 @@ module MemtrackPuma
   module_function
 
   # The server is run in each process that serves: with fork_worker, also in forks of this one.
-  def join(server, options)
+  def join(server, options, release)
     clean_environment
     require File.join(FOLDER, 'memtrack_agent.so')
     server.app = Middleware.new(server.app)
     server.define_singleton_method(:run) do |*arguments, **keywords|
-      MemtrackPuma.start_worker(options)
+      MemtrackPuma.start_worker(options, release)
       super(*arguments, **keywords)
     end
     Puma::Launcher.prepend(Launcher)
@@ -90,12 +93,13 @@ module MemtrackPuma
     warn "memtrack: this worker is not measured: #{e.message}"
   end
 
-  def start_worker(options)
+  def start_worker(options, release)
     return if @worker == Process.pid
 
     @worker = Process.pid
     shortfall = MemtrackAgent.start_worker(SOCKET, (options[:tag] || 'puma').to_s.delete("\0"),
-                                           options[:workers].to_i, options[:max_threads].to_i)
+                                           options[:workers].to_i, options[:max_threads].to_i,
+                                           release)
     warn "memtrack: #{shortfall}" if shortfall
     at_exit { MemtrackAgent.say_goodbye } # after SIGTERM, Ruby ends by that signal
   end

@@ -105,7 +105,7 @@ static mt_placing add_to_table(const mt_collector *collector, mt_parked *parked)
 static bool speaks_for(const mt_worker *worker, uint64_t start, mt_row_id own, mt_row_id row)
 {
     mt_row_id usual;
-    return worker->start == start && mt_worker_find_row(worker, own, &usual) &&
+    return !mt_worker_is_outdated(worker, start) && mt_worker_find_row(worker, own, &usual) &&
            mt_row_number(usual) == mt_row_number(row);
 }
 
@@ -117,11 +117,12 @@ static void add_growth(const mt_collector *collector, const mt_ticket_place *tic
     const mt_worker *worker = mt_worker_of_ticket(collector, ticket);
     int64_t number = backend - collector->segment->backends->places + 1;
     uint64_t start = MT_LOAD(backend->start);
-    if (MT_LOAD(row->backend) == number && MT_LOAD(row->backend_start) != start) {
+    uint64_t code = start ^ (uint64_t)ticket->script_time;
+    if (MT_LOAD(row->backend) == number && MT_LOAD(row->backend_start) != code) {
         mt_growth_reload(&row->backend_growth);
     }
     MT_STORE(row->backend, number);
-    MT_STORE(row->backend_start, start);
+    MT_STORE(row->backend_start, code);
     if (ticket->answer.growth.requests &&
         (!worker || speaks_for(worker, start, ticket->answer.row, place->id))) {
         mt_row_weigh(row, &row->backend_growth, &ticket->answer.growth, collector->now);
@@ -164,6 +165,7 @@ static void add_unanswered(const mt_collector *collector, mt_ticket_place *ticke
     if (reached_bytes >= parked->greedy_bytes) {
         record->values[MT_PEAK_BYTES] = mt_max(record->values[MT_PEAK_BYTES], reached_bytes);
         record->spike = record->greedy = true;
+        record->external = false;
     }
     mt_placing place = add_to_table(collector, parked);
     if (parked->is_diagnosed && parked->php_error.line && place.id.row != MT_OTHER_ROW) {

@@ -53,7 +53,7 @@ static void forget_earlier(const mt_collector *collector, pid_t pid)
 }
 
 /* A restart may bring other code, so the routes' verdicts are then tried anew. A worker that is
- * merely replaced has the same parent. */
+ * merely replaced has the same master, in the upper half, and the same release. */
 static uint64_t start_of(const mt_collector *collector, const mt_wire_hello *hello,
                          const mt_process *process)
 {
@@ -63,7 +63,20 @@ static uint64_t start_of(const mt_collector *collector, const mt_wire_hello *hel
     }
     bool is_forked = hello->max_workers > 0 || hello->kind != MT_PUMA;
     process = process && is_forked && mt_process_read(process->parent, &parent) ? &parent : process;
-    return process ? (uint64_t)process->birth_tick << 32 ^ (uint64_t)process->pid : 0;
+    uint64_t master = process ? (uint64_t)process->birth_tick << 32 ^ (uint64_t)process->pid : 0;
+    return mt_hash(0, &master, sizeof master) << 32 |
+           (uint32_t)mt_hash(0, &hello->release, sizeof hello->release);
+}
+
+/* Several masters can share a name, and one's new worker is then no restart of the backend. */
+static bool has_sibling(mt_backends *all, const mt_worker *worker)
+{
+    MT_EACH_WORKER (other, all) {
+        if (other != worker && other->backend == worker->backend && other->start == worker->start) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
@@ -91,7 +104,9 @@ static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello,
         worker->local_pid = is_visible ? pid : 0;
         worker->birth_tick = is_visible ? process.birth_tick : 0;
         worker->start = start_of(collector, hello, is_visible ? &process : NULL);
-        MT_STORE(backend->start, worker->start);
+        if (!has_sibling(all, worker)) {
+            MT_STORE(backend->start, worker->start);
+        }
         connections[worker - all->workers] = 0;
     }
     return worker;
@@ -125,6 +140,11 @@ mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *h
         announce(all, mt_worker_backend(all, worker), KINDS[hello->kind].way);
     }
     return worker;
+}
+
+bool mt_worker_is_outdated(const mt_worker *worker, uint64_t start)
+{
+    return worker->start != start && worker->start >> 32 == start >> 32;
 }
 
 mt_worker *mt_worker_of_ticket(const mt_collector *collector, const mt_ticket_place *ticket)

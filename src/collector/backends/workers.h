@@ -34,4 +34,7 @@ void mt_worker_learn_row(const mt_collector *collector, mt_worker *worker, mt_ro
                          mt_row_id row, bool stood_out);
 bool mt_worker_find_row(const mt_worker *worker, mt_row_id own, mt_row_id *row);
 
+/* Whether its own master has since made that later start. Another master may be a replica. */
+bool mt_worker_is_outdated(const mt_worker *worker, uint64_t start);
+
 #endif

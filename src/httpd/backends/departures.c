@@ -165,6 +165,7 @@ static void leave_for_daemon(mt_request *request, request_rec *r, const char *gr
     request->progress.destination = use(request, MT_BY_WSGI, group, MT_LISTED);
     const char *ticket = ticket_for(request, r, true);
     if (ticket) {
+        request->progress.ticket->script_time = r->finfo.mtime;
         apr_table_setn(r->subprocess_env, MT_TICKET_VARIABLE, ticket);
     }
 }

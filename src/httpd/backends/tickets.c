@@ -58,6 +58,7 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     place->agents_heard = MT_LOAD(
         destinations->agents_heard[(uint64_t)MT_LOAD(progress->destination->way) % MT_WAYS]);
     place->route_hash = ticket.route_hash;
+    place->script_time = 0;
     memcpy(place->method, record->key.method, sizeof place->method);
     apr_cpystrn(place->url, record->url, sizeof place->url);
     mt_ticket_issue(mt_shared->tickets, place);

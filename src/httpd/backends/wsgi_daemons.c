@@ -9,6 +9,7 @@
 
 #include "agent/agent.h"
 #include "httpd/application_names.h"
+#include "httpd/wsgi_loading.h"
 #include "httpd/backends/socket.h"
 #include "httpd/parent.h"
 #include "httpd/settings.h"
@@ -56,7 +57,7 @@ static apr_status_t wrap_threadattr_create(apr_threadattr_t **attributes, apr_po
         const char *group = name && *name ? *name : "mod_wsgi";
         mt_agent_introduce(MT_WSGI_DAEMON, group,
                            group_option(pool, ap_conftree, group, "processes=", DEFAULT_PROCESSES),
-                           group_option(pool, ap_conftree, group, "threads=", DEFAULT_THREADS));
+                           group_option(pool, ap_conftree, group, "threads=", DEFAULT_THREADS), 0);
     }
     return real.threadattr_create(attributes, pool);
 }
@@ -103,6 +104,7 @@ static void become_agent(void)
     if (socket_path && mt_rebind_one(wsgi, calls, MT_COUNT_OF(calls))) {
         mt_rebind_set_caller(real.pool_destroy, MT_FROM_APR);
         mt_application_names_start();
+        mt_wsgi_loading_bind();
         mt_agent_start(socket_path);
     }
 }
