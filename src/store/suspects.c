@@ -112,13 +112,15 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
     }
 }
 
-/* Once a peak is explained, only a markedly higher one is worth following. */
-static int64_t spike_from_bytes(const mt_suspicion *suspicion)
+/* Once a peak is explained, only a markedly higher one is worth following. But a request to a
+ * shared path may be for another route, whose spike is new. */
+static int64_t spike_from_bytes(const mt_suspicion *suspicion, int64_t greedy_bytes)
 {
     int64_t peak = mt_max(mt_shared_number(MT_LOAD(suspicion->peak_bytes)), 0);
     bool is_open =
         MT_LOAD(suspicion->explained_bytes) < peak / 4 * 3 && MT_LOAD(suspicion->spikes) <= TRIES;
-    return is_open ? peak / EARLY_PART : peak / 4 * 5;
+    int64_t bytes = is_open ? peak / EARLY_PART : peak / 4 * 5;
+    return MT_LOAD(suspicion->shares_path) ? mt_min(bytes, greedy_bytes / 2) : bytes;
 }
 
 void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
@@ -138,7 +140,7 @@ void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char
         bool has_spiked = is_same && at == WHOLE_PATH &&
                           mt_round_holds(segment, MT_LOAD(row->suspicion.peak_round), now);
         if (has_spiked) {
-            orders->spike_from_bytes = spike_from_bytes(&row->suspicion);
+            orders->spike_from_bytes = spike_from_bytes(&row->suspicion, orders->greedy_bytes);
         }
         if (is_suspected) {
             order_leak(segment, row, side, now, orders);
@@ -163,6 +165,7 @@ static void note_spike(const mt_segment *segment, mt_suspicion *suspicion, const
     }
     mt_raise(&suspicion->peak_bytes, peak);
     MT_ADD(suspicion->spikes, 1);
+    MT_STORE(suspicion->shares_path, strchr(record->key.route, '?') != NULL);
 }
 
 /* The narrowest stem by which the route's next requests are likely to be known. */

@@ -72,6 +72,14 @@ def test_a_spike_is_measured_and_blamed_on_its_line(shop, route):
     assert 70 * MB < row["peak_bytes_max"] < 90 * MB
 
 
+def test_one_action_s_explained_spike_does_not_hide_another_s(httpd, daemon):
+    server, _ = start(httpd, daemon)
+    server.write("admin-ajax.php", "<?php $_SERVER['PATH_INFO'] = '/export'; require 'shop.php';")
+    for route in "/admin-ajax.php?action=export", "/admin-ajax.php?action=backup":
+        server.get(route)
+        agents.wait_for_culprit(server, route, SPIKE)
+
+
 def test_a_script_that_dies_at_its_limit_is_counted_once(httpd, daemon):
     shop, _ = start(httpd, daemon, allow=[PHP_ERROR])
     shop.get("/shop.php/exhaust", expect=500)
