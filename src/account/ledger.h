@@ -48,8 +48,8 @@ typedef struct {
 } mt_ledger_range;
 
 typedef struct {
-    pthread_mutex_t lock;
     _Atomic uint64_t marks[MT_LEDGER_MARKS / 64]; /* a bit for each hash that an entry has */
+    pthread_mutex_t lock;
     _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
     mt_word interval;          /* to sample at: `finest`, or more while crowded */
     int64_t finest;

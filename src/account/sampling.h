@@ -17,7 +17,7 @@ static inline double mt_random(uint64_t *state)
 /* Bytes until the next sample. Geometric gaps cannot fall into step with a request's pattern. */
 static inline int64_t mt_sampling_gap(uint64_t *state, int64_t interval)
 {
-    return (int64_t)(-log(mt_random(state)) * (double)interval);
+    return (int64_t)(-logf((float)mt_random(state)) * (double)interval);
 }
 
 /* The bytes that a sampled block stands for: its size over its chance of being picked. */

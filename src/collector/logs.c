@@ -4,7 +4,15 @@
 
 #include "format/record_message.h"
 
+/* Opening and writing a file costs as much as hundreds of lines. So lines wait for this long after
+ * the last writing, unless there are this many. */
+enum { GATHERING_MICROS = 190000, ENOUGH_LINES = 512 };
+
 MT_HOT_DATA mt_log_use mt_log_uses[MT_LOG_KINDS];
+
+static apr_pool_t *lines_pool;
+static int64_t waiting_lines;
+static apr_time_t written_time;
 
 static void report_loss(const mt_collector *collector, const mt_log_use *use, mt_log_loss loss)
 {
@@ -23,6 +31,8 @@ static void report_loss(const mt_collector *collector, const mt_log_use *use, mt
 
 static void start(const mt_collector *collector)
 {
+    apr_pool_create(&lines_pool, collector->pool);
+
     /* What a killed collector had taken from the ring went with it. */
     mt_header *header = collector->segment->header;
     MT_ADD(header->dropped_log_lines, atomic_exchange(&header->waiting_log_lines, 0));
@@ -35,11 +45,10 @@ static void start(const mt_collector *collector)
 
 void mt_logs_write(const mt_collector *collector, const mt_record *record)
 {
-    mt_word *waiting = &collector->segment->header->waiting_log_lines;
     for (mt_log_kind kind = 0; kind < MT_LOG_KINDS; kind++) {
         if (mt_log_wants(kind, record)) {
-            MT_STORE(*waiting, mt_shared_number(MT_LOAD(*waiting)) + 1);
-            mt_log_add(mt_log_uses[kind].log, record, collector->scratch);
+            MT_STORE(collector->segment->header->waiting_log_lines, ++waiting_lines);
+            mt_log_add(mt_log_uses[kind].log, record, lines_pool);
         }
     }
 }
@@ -55,19 +64,29 @@ static void receive(const mt_collector *collector, const void *message, size_t s
     }
 }
 
-static void flush(const mt_collector *collector)
+static void write_lines(const mt_collector *collector)
 {
     for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {
         if (use->log) {
             report_loss(collector, use, mt_log_flush(use->log));
         }
     }
-    MT_STORE(collector->segment->header->waiting_log_lines, 0);
+    MT_STORE(collector->segment->header->waiting_log_lines, waiting_lines = 0);
+    apr_pool_clear(lines_pool);
+    written_time = collector->now;
+}
+
+static void flush(const mt_collector *collector)
+{
+    if (waiting_lines >= ENOUGH_LINES ||
+        (waiting_lines && (uint64_t)(collector->now - written_time) >= GATHERING_MICROS)) {
+        write_lines(collector);
+    }
 }
 
 static void finish(const mt_collector *collector, bool is_last)
 {
-    flush(collector);
+    write_lines(collector);
 }
 
 const mt_duty mt_logs_duty = {.start = start,

@@ -5,16 +5,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "store/suspects.h"
-
 enum {
     /* While there is work, it looks for messages this often, so that no child has to wake it. */
-    NAP_MILLIS = 100,
-    /* A round finds the caches cold, and costs as much as hundreds of messages. So after one with
-     * this many it waits for a full batch, though no longer than this, and not while suspects'
-     * orders depend on it. */
-    BUSY_MESSAGES = 100,
-    BUSY_NAP_MILLIS = 300,
+    NAP_MILLIS = 200,
     /* After this long without work, it sleeps until woken or for the longest sleep. */
     LINGER_MILLIS = 3000,
     LONGEST_SLEEP_MILLIS = 10000,
@@ -36,8 +29,8 @@ typedef struct {
     mt_message message;
 } loop_state;
 
-/* Returns how many. */
-static int deliver_messages(loop_state *loop, int most)
+/* Returns whether more may be waiting. */
+static bool deliver_messages(loop_state *loop, int most)
 {
     const mt_collector *collector = loop->collector;
     mt_message *message = &loop->message;
@@ -50,7 +43,7 @@ static int deliver_messages(loop_state *loop, int most)
             }
         }
     }
-    return count;
+    return count == most;
 }
 
 /* The clock can be set back. */
@@ -59,11 +52,11 @@ static bool has_passed(apr_interval_time_t interval, apr_time_t since, apr_time_
     return now - since >= interval || now < since;
 }
 
-static int run_round(loop_state *loop, int most_messages)
+static bool run_round(loop_state *loop, int most_messages)
 {
     mt_collector *collector = loop->collector;
     collector->now = apr_time_now();
-    int count = deliver_messages(loop, most_messages);
+    bool has_more = deliver_messages(loop, most_messages);
     for (int i = 0; i < loop->duty_count; i++) {
         const mt_duty *duty = loop->duties[i];
         if (loop->inputs[OWN_INPUTS + i].revents) {
@@ -82,10 +75,10 @@ static int run_round(loop_state *loop, int most_messages)
         }
     }
     apr_pool_clear(collector->scratch);
-    return count;
+    return has_more;
 }
 
-static void wait_for_work(loop_state *loop, int last_count)
+static void wait_for_work(loop_state *loop, bool has_more)
 {
     for (int i = 0; i < loop->duty_count; i++) {
         const mt_duty *duty = loop->duties[i];
@@ -95,10 +88,7 @@ static void wait_for_work(loop_state *loop, int last_count)
     bool is_idle =
         has_passed(apr_time_from_msec(LINGER_MILLIS), loop->work_time, loop->collector->now);
     bool is_empty = mt_ring_rest(loop->reader.ring, is_idle);
-    bool can_wait = last_count >= BUSY_MESSAGES && !mt_has_suspects(loop->collector->segment);
-    int nap_millis = can_wait ? BUSY_NAP_MILLIS : NAP_MILLIS;
-    int millis = is_idle && is_empty ? LONGEST_SLEEP_MILLIS : nap_millis;
-    bool has_more = last_count == MESSAGES_PER_ROUND;
+    int millis = is_idle && is_empty ? LONGEST_SLEEP_MILLIS : NAP_MILLIS;
     poll(loop->inputs, (nfds_t)OWN_INPUTS + (nfds_t)loop->duty_count, has_more ? 0 : millis);
     if (loop->inputs[DOORBELL].revents) {
         eventfd_t rings;

@@ -212,7 +212,7 @@ void mt_heap_releasing(void *block)
 /* The same for glibc's small blocks, which are nearly all. Each hands anything rare on with a jump,
  * so that it has no registers to save. */
 
-MT_HOT static void *quick_malloc(size_t wanted)
+INLINE void *allocate_quickly(size_t wanted)
 {
     void *block = real.malloc(wanted);
     if (MT_UNLIKELY(!block)) {
@@ -241,10 +241,15 @@ MT_HOT static void *quick_malloc(size_t wanted)
     return block;
 }
 
+MT_HOT static void *quick_malloc(size_t size)
+{
+    return allocate_quickly(size);
+}
+
 /* Lua makes every allocation through realloc. */
 MT_HOT static void *quick_realloc(void *block, size_t size)
 {
-    return block ? wrap_realloc(block, size) : quick_malloc(size);
+    return MT_UNLIKELY(block) ? wrap_realloc(block, size) : allocate_quickly(size);
 }
 
 MT_HOT static void quick_free(void *block)
@@ -260,7 +265,8 @@ MT_HOT static void quick_free(void *block)
         return;
     }
     if (MT_LIKELY(account)) {
-        account->meter.heap_held = mt_max(account->meter.heap_held - chunk_size(header), 0);
+        int64_t held = account->meter.heap_held, size = chunk_size(header);
+        account->meter.heap_held = held > size ? held - size : 0;
     }
     real.free(block);
 }
