@@ -15,8 +15,8 @@ enum {
     WANTED_SAMPLES = 12,
     FEWEST_REQUESTS = 2,
     MOST_REQUESTS = 32,
-    /* A late cohort has long to wait anyway. It gathers that again for each of these in the route's
-     * history, up to this many times, so that a few lingering blocks cannot outvote the leak. */
+    /* A few lingering blocks must not outvote the leak. So where the stacks are divided, it gathers
+     * that again for each of these in the route's history, up to this many times. */
     HISTORY_PER_HELPING = 128,
     MOST_HELPINGS = 4,
     GATHERING_PART = 3,
@@ -41,6 +41,7 @@ typedef struct {
     bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
     bool was_empty;        /* the one before it: no sample of the leak lasted */
     mt_hoard hoard;
+    bool was_divided; /* among several stacks, when it or the one before it was last judged */
     uint64_t threads[THREADS / 64]; /* a bit for each that has served the route */
     mt_estimate *estimates;
 } cohort;
@@ -114,7 +115,8 @@ static int64_t lasting_bytes(const mt_estimate *estimates)
 
 static int64_t wanted_samples(const cohort *self)
 {
-    return WANTED_SAMPLES * mt_min(1 + self->history / HISTORY_PER_HELPING, MOST_HELPINGS);
+    int64_t helpings = self->was_divided ? 1 + self->history / HISTORY_PER_HELPING : 1;
+    return WANTED_SAMPLES * mt_min(helpings, MOST_HELPINGS);
 }
 
 static void gather(cohort *self, const mt_orders *orders, const mt_capture *capture)
@@ -149,11 +151,13 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
 
 static void judge(cohort *self, const mt_orders *orders, mt_report *report)
 {
-    int64_t bytes = lasting_bytes(self->estimates), samples = 0;
+    int64_t bytes = lasting_bytes(self->estimates), samples = 0, most_bytes = 0;
     for (const mt_estimate *at = self->estimates; at; at = at->next) {
         samples += mt_ledger_count_blocks(&mt_the_ledger, &at->lasting) +
                    (at->lasting.bytes[MT_KEPT_MAPPED] ? self->requests : 0);
+        most_bytes = mt_max(most_bytes, mt_owner_bytes(&at->lasting));
     }
+    self->was_divided = most_bytes < bytes - bytes / TELLING_PART;
     double at_least = samples ? (double)bytes * (1 - 1 / sqrt((double)samples)) : 0;
     double expected = (double)self->requests * (double)orders->leak_bytes;
     self->was_too_large =
