@@ -8,7 +8,7 @@
 #include "probe/stale.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define APART static __attribute__((noinline))
+#define APART static MT_APART
 #define SLOW static __attribute__((noinline, cold))
 
 /* glibc keeps a block's size, with these flags, in the word before it. */

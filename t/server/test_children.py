@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support import MB, MPMS
-from support.process import wait_for
+from support import MB, MPMS, compiler
+from support.process import scratch_folder, wait_for
 
 
 def kernel_bytes(pid, name):
@@ -121,3 +121,25 @@ def test_sizing_uses_the_childs_own_memory(httpd):
     assert sizing["saving_bytes"] == pytest.approx(60 * MB, rel=0.1)
     assert 0 < sizing["children_that_fit"] <= sizing["limit_bytes"] / sizing["child_bytes"]
     assert sizing["workers_that_fit_after_fix"] > sizing["workers_that_fit"]
+
+
+# The kernel counts an earlier request's pages late. A request that touches them looks the same.
+LATE_PAGES = """
+static void serve(request_rec *r)
+{
+    static char *rest;
+    int bytes = r->args ? atoi(r->args) : 0;
+    rest = rest ? rest : malloc(4000000);
+    rest = (char *)memset(rest, 1, bytes) + bytes;
+    usleep(12000);
+}"""
+
+
+def test_one_batch_of_pages_that_shows_late_makes_no_request_greedy(httpd):
+    with scratch_folder() as folder:
+        server = httpd("prefork", compiler.module(folder, "pages.c", LATE_PAGES))
+    for path in "/pages/first", "/pages/first", "/pages/batch?400000", "/pages/much?3000000":
+        server.get(path)
+    now = server.snapshot()
+    assert now.route("/pages/batch")["rss_delta_bytes_max"] > 256 * 1024
+    assert [now.route(f"/pages/{name}")["greedy"] for name in ("batch", "much")] == [0, 1]
