@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import KB, MB
+from support import KB, MB, compiler
 from support.agents import wait_for_culprit
 from support.pprof import memtrack
 from support.scripts import EMBEDDED, LUA, PERL, PYTHON
@@ -101,7 +101,7 @@ def application(environ, start_response):
         assert "libpython" not in stack and "_PyEval" not in stack
 
 
-GREENLET = """import greenlet
+GREENLET = """import ctypes, greenlet
 def work():
     main.switch()
     return len([bytearray(1000) for _ in range(60000)])  # THE SPIKE
@@ -120,5 +120,7 @@ def application(environ, start_response):
 def test_a_greenlet_that_is_resumed_from_another_depth(httpd):
     server = httpd("prefork", PYTHON.conf + " application-group=%{GLOBAL}", [PYTHON.module],
                    {PYTHON.file: GREENLET})
+    compiler.library(server.root / "var", "scrub.c", "#include <string.h>\n"
+                     "void scrub(void) { char stack[200000]; memset(stack, 65, sizeof stack); }")
     assert server.get("/app/x").text == "60000"
     wait_for_culprit(server, "/app/x", f"{PYTHON.file}:4")

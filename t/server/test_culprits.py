@@ -230,12 +230,11 @@ def test_a_files_name_stays_text(httpd):
 
 
 def test_what_each_new_thread_sets_up_is_not_blamed_after_a_reload(httpd, shop, line):
-    server = httpd("worker", f"{shop}\nThreadsPerChild 64\nMaxRequestWorkers 64")
+    server = httpd("worker", shop)
     until_blamed(server, "/shop/threads", ["/shop/threads"], each=1500)
-    old, = server.children()
-    server.graceful()
-    wait_for(lambda: old not in server.children(), "the old child to go")
-    for _ in range(12):
-        for _ in range(10):
-            server.get("/shop/threads")
-        assert lines_of(server.snapshot().route("/shop/threads")) == [line("beside threads")]
+    for _ in range(4):
+        old, = server.children()
+        server.graceful()
+        wait_for(lambda: old not in server.children(), "the old child to go")
+        now = until_blamed(server, "/shop/threads", ["/shop/threads"], each=40)
+        assert lines_of(now.route("/shop/threads")) == [line("beside threads")]

@@ -6,43 +6,43 @@
  *     /nested   as /own, below another subpool that the handler destroys
  *     /early    as /own, and the handler destroys the subpool itself */
 #include <pthread.h>
-#include <stdatomic.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <httpd.h>
 #include <http_config.h>
 #include <http_protocol.h>
 
-enum { POOLS_PER_ROUND = 50, BYTES_PER_POOL = 10000 };
-
 typedef struct {
-    apr_pool_t *lent, *scratch;
+    apr_pool_t *lent;
     apr_allocator_t *locked;
     pthread_t thread;
-    atomic_bool has_begun, must_stop;
+    sem_t has_begun, must_stop;
 } loan;
 
-static void *churn(void *argument)
+/* The thread's own pool is unreadable all along, as any is for a moment while it is destroyed. */
+static void *work(void *argument)
 {
     loan *self = argument;
-    while (!self->must_stop) {
-        apr_pool_create(&self->scratch, self->lent);
-        for (int i = 0; i < POOLS_PER_ROUND; i++) {
-            apr_pool_t *pool;
-            apr_pool_create(&pool, self->scratch);
-            (void)apr_palloc(pool, BYTES_PER_POOL);
-        }
-        apr_pool_destroy(self->scratch);
-        self->has_begun = true;
-    }
+    apr_pool_t *scratch;
+    apr_pool_create(&scratch, self->lent);
+    size_t page_bytes = (size_t)getpagesize();
+    char *page = (char *)scratch - (uintptr_t)scratch % page_bytes;
+    mprotect(page, page_bytes, PROT_NONE);
+    sem_post(&self->has_begun);
+    sem_wait(&self->must_stop);
+    mprotect(page, page_bytes, PROT_READ | PROT_WRITE);
+    apr_pool_destroy(scratch);
     return NULL;
 }
 
 static apr_status_t recall(void *argument)
 {
     loan *self = argument;
-    self->must_stop = true;
+    sem_post(&self->must_stop);
     pthread_join(self->thread, NULL);
     if (self->locked) {
         apr_allocator_mutex_set(self->locked, NULL);
@@ -61,7 +61,6 @@ static void make_lent_pool(loan *self, apr_pool_t *parent, bool is_locked)
     else {
         apr_allocator_create(&allocator);
     }
-    apr_allocator_max_free_set(allocator, 1); /* so that a block that is freed is unmapped */
     apr_pool_create_ex(&self->lent, parent, NULL, allocator);
     if (!is_locked) {
         apr_allocator_owner_set(allocator, self->lent);
@@ -81,10 +80,10 @@ static int lend(request_rec *r)
     make_lent_pool(self, parent, strstr(r->uri, "/locked"));
     apr_pool_t *ending = strstr(r->uri, "/early") ? self->lent : parent;
     apr_pool_pre_cleanup_register(ending, self, recall);
-    pthread_create(&self->thread, NULL, churn, self);
-    while (!self->has_begun) {
-        sched_yield();
-    }
+    sem_init(&self->has_begun, 0, 0);
+    sem_init(&self->must_stop, 0, 0);
+    pthread_create(&self->thread, NULL, work, self);
+    sem_wait(&self->has_begun);
     if (ending != r->pool) {
         apr_pool_destroy(ending);
     }
