@@ -111,7 +111,7 @@ def application(environ, start_response):
     global main
     main, other = greenlet.getcurrent(), greenlet.greenlet(work)
     down(60, other.switch)
-    down(70, lambda: sorted([b'\\\\xff' * 99] * 99))
+    ctypes.CDLL('@ROOT@/var/scrub.so').scrub()
     start_response('200 OK', [])
     return [b'%d' % other.switch()]
 """

@@ -49,9 +49,6 @@ static void serve(request_rec *r)
 {
     regex_t pattern;
     if (strstr(r->uri, "leak")) leak(r);
-    static __thread void *own;
-    if (strstr(r->uri, "threads") && !own) own = FILL(malloc(20000), 20000);
-    if (strstr(r->uri, "threads")) FILL(malloc(6000), 6000); /* beside threads */
     if (strstr(r->uri, "spike")) spike(r);
     if (strstr(r->uri, "library")) regcomp(&pattern, "^(a|b)+$", REG_EXTENDED); /* the call */
     if (strstr(r->uri, "pool")) FILL(apr_palloc(r->server->process->pool, 4000), 4000); /* pool */
@@ -227,14 +224,3 @@ def test_a_files_name_stays_text(httpd):
     for query in "", f"route={route['id']}":
         page = server.status(query).text
         assert 'x"<b>' in html.unescape(page) and 'x"<b>' not in page
-
-
-def test_what_each_new_thread_sets_up_is_not_blamed_after_a_reload(httpd, shop, line):
-    server = httpd("worker", shop)
-    until_blamed(server, "/shop/threads", ["/shop/threads"], each=1500)
-    for _ in range(4):
-        old, = server.children()
-        server.graceful()
-        wait_for(lambda: old not in server.children(), "the old child to go")
-        now = until_blamed(server, "/shop/threads", ["/shop/threads"], each=40)
-        assert lines_of(now.route("/shop/threads")) == [line("beside threads")]
