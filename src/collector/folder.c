@@ -28,7 +28,7 @@ apr_status_t mt_folder_prepare(mt_folder *folder, const char *file, uid_t user, 
                                apr_pool_t *pool)
 {
     size_t length = (size_t)mt_max(strrchr(file, '/') - file, 1);
-    *folder = (mt_folder){apr_pstrmemdup(pool, file, length), -1};
+    *folder = (mt_folder){apr_pstrndup(pool, file, length), -1};
     bool is_root = geteuid() == 0;
     bool is_made = mkdir(folder->path, is_root ? 0 : FOLDER_MODE) == 0;
     if (!is_made && errno != EEXIST) {

@@ -19,7 +19,7 @@ apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, u
                                    gid_t group, apr_pool_t *pool)
 {
     const char *name = strrchr(pattern, '/') + 1, *mark = strstr(name, MT_PID_MARK);
-    *folder = (mt_log_folder){.prefix = apr_pstrmemdup(pool, name, (size_t)(mark - name)),
+    *folder = (mt_log_folder){.prefix = apr_pstrndup(pool, name, (size_t)(mark - name)),
                               .suffix = mark + strlen(MT_PID_MARK),
                               .descriptor = -1};
     return mt_folder_prepare(&folder->place, pattern, user, group, pool);

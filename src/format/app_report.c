@@ -41,7 +41,7 @@ static const char *parse_key(parser *in)
 {
     const char *start = in->at;
     return skip(in, LOWER "*") + skip(in, LOWER DIGITS "_-.*") && strchr(LOWER "*", *start)
-               ? apr_pstrmemdup(in->pool, start, (size_t)(in->at - start))
+               ? apr_pstrndup(in->pool, start, (size_t)(in->at - start))
                : NULL;
 }
 
@@ -71,7 +71,7 @@ static bool parse_string(parser *in, item *value)
             return false;
         }
     }
-    char *text = apr_pstrmemdup(in->pool, start, (size_t)(in->at++ - start)), *to = text;
+    char *text = apr_pstrndup(in->pool, start, (size_t)(in->at++ - start)), *to = text;
     for (const char *from = text; *from; from++) {
         from += *from == '\\';
         *to++ = *from;

@@ -181,7 +181,7 @@ void mt_fill_text(mt_filler *filler, const char *text, size_t length)
     }
     if (takes(filler, place, MT_TEXT)) {
         *(const char **)place.member =
-            mt_stored_copy(filler->pool, apr_pstrmemdup(filler->pool, text, length));
+            mt_stored_copy(filler->pool, apr_pstrndup(filler->pool, text, length));
     }
 }
 

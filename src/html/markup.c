@@ -133,7 +133,7 @@ static void write_pieces(const mt_output *out, const char *word)
     for (size_t length; *word; word += length) {
         length = strcspn(word + 1, "/\\_?&#") + 1;
         length += word[length] != '\0';
-        write_text(out, apr_pstrmemdup(out->pool, word, length));
+        write_text(out, apr_pstrndup(out->pool, word, length));
         mt_puts(out, word[length] ? "<wbr>" : "");
     }
 }

@@ -39,7 +39,7 @@ const char *mt_html_time(apr_pool_t *pool, int64_t seconds)
     apr_size_t length;
     apr_time_exp_lt(&local, apr_time_from_sec(seconds));
     apr_strftime(text, &length, sizeof text, "%F %T", &local);
-    return apr_pstrmemdup(pool, text, length);
+    return apr_pstrndup(pool, text, length);
 }
 
 const char *mt_html_period(apr_pool_t *pool, const mt_page *page)

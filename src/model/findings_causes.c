@@ -14,9 +14,10 @@ static const int64_t CONNECTION_BYTES = 160 * MT_KIB, CROWD = 100;
 static const double HELD_SECONDS = 5;
 static const int64_t FEWEST_HELD = 4;
 
+/* And small enough that a few can be added, whatever a child or a file has claimed. */
 static int64_t positive(int64_t bytes)
 {
-    return mt_max(bytes, 0);
+    return mt_min(mt_max(bytes, 0), INT64_MAX / 8);
 }
 
 static int64_t gained_bytes(const mt_child *child)
@@ -114,8 +115,8 @@ static void find_php_cache(const mt_inquiry *inquiry)
 /* Resident, and held neither by a request nor by an interpreter. */
 static int64_t unowned_bytes(const mt_child *child)
 {
-    return mt_add(positive(child->unseen_bytes) - positive(php_cache_bytes(child)),
-                  positive(child->pool_cache_bytes));
+    return positive(child->unseen_bytes) - positive(php_cache_bytes(child)) +
+           positive(child->pool_cache_bytes);
 }
 
 static int64_t other_background_bytes(const mt_child *child)

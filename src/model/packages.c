@@ -119,7 +119,7 @@ static const char *name_on(const shelf *on, const char *rest, apr_pool_t *pool)
     for (const char *at = last; at < end && !strcmp(on->kind, "gem"); at++) {
         end = at[0] == '-' && apr_isdigit(at[1]) ? at : end;
     }
-    return end > rest ? apr_pstrmemdup(pool, rest, (size_t)(end - rest)) : NULL;
+    return end > rest ? apr_pstrndup(pool, rest, (size_t)(end - rest)) : NULL;
 }
 
 static bool find_on_shelf(const char *path, mt_package *package, apr_pool_t *pool)

@@ -9,7 +9,8 @@ static const apr_time_t ABANDONED_AFTER = 10 * APR_USEC_PER_SEC; /* a write take
 
 const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size)
 {
-    char *copy = apr_pstrmemdup(pool, text, strnlen(text, size - 1));
+    /* Not apr_pstrmemdup, whose declaration tells the compiler a size that lacks the last byte. */
+    char *copy = apr_pstrndup(pool, text, size - 1);
     for (char *at = copy; *at; at++) {
         if (*at < ' ' || *at > '~') {
             *at = '?';

@@ -139,7 +139,7 @@ def test_loading_the_application_is_charged_to_no_route(httpd, daemon, kind):
         server = start(kind, httpd, daemon, source)
     server.get("/app/pid")
     row = server.snapshot().route("/app/pid")
-    assert row["verdict"] == "ok" and row["peak_bytes_max"] < 10 * MB
+    assert row["kept_bytes"] < 3 * MB and row["peak_bytes_max"] < 10 * MB
 
 
 def test_a_daemon_has_no_part_of_the_segment_and_is_no_death_at_a_reload(httpd, daemon):

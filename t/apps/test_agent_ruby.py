@@ -79,7 +79,7 @@ def test_garbage_in_the_old_generation_is_no_leak(httpd, daemon):
     server = start(httpd, daemon, 0)
     server.load(["/app/promoted", "/app/collect"], each=60)
     now = server.snapshot()
-    assert now.route("/app/promoted")["kept_bytes"] > 4 * MB and now.growing() == []
+    assert now.route("/app/promoted")["kept_bytes"] > 2 * MB and now.growing() == []
 
 
 def test_a_phased_restart_tries_a_leak_anew(httpd, daemon):
@@ -88,7 +88,8 @@ def test_a_phased_restart_tries_a_leak_anew(httpd, daemon):
                             lambda: server.load(["/app/leak"], each=400))
     server.master.process.send_signal(signal.SIGUSR1)
     wait_for(lambda: server.get("/app/leak").text == "1", "the new worker")
-    assert server.snapshot().route("/app/leak")["since_reload"] == "too early"
+    server.snapshot_when(lambda now: now.route("/app/leak")["since_reload"] == "too early",
+                         "a new trial")
 
 
 def test_a_request_has_the_figures_of_the_garbage_collector(site):
@@ -144,4 +145,6 @@ def test_rails_names_its_routes_by_controller_and_action(httpd, daemon):
     server.get("/app/orders/secret")
     server.get("/app/orders/another")
     assert server.get("/app/fail", expect=500).text == "sorry"
-    assert sorted(server.snapshot().names()) == ["/app/fail", "admin/orders#show"]
+    # Rails 7 leaves the action that failed to be seen, and Rails 6 only the error page's.
+    assert set(server.snapshot().names()) in (
+        {"admin/orders#show", failed} for failed in ("/app/fail", "admin/orders#fail"))

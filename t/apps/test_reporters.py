@@ -6,7 +6,7 @@ import pytest
 
 from support import MB, backends, paths
 from support.httpd import read_to_end
-from support.process import scratch_folder, wait_for
+from support.process import output, scratch_folder, wait_for
 from support.snapshot import walk_spans
 
 REPORTS = "MemTrackAppReports On\nMemTrackTrace On\n"
@@ -156,8 +156,10 @@ def test_ruby_reports_the_action_and_its_templates(ruby):
     assert visit.span("orders/_heavy")["peak_bytes"] >= 29 * MB
     assert visit.span("orders/_row")["peak_bytes"] < 3 * MB
     assert visit.span("layouts/shop")["count"] == 1
-    for gauge in "rss_bytes", "rss_delta_bytes", "heap_pages", "live_slots", "yjit_code_bytes":
+    for gauge in "rss_bytes", "rss_delta_bytes", "heap_pages", "live_slots":
         assert visit.gauges[f"ruby_{gauge}"] > 0
+    has_yjit = "+YJIT" in output("ruby", "--yjit", "--version")  # Debian 13's is built without
+    assert (visit.gauges.get("ruby_yjit_code_bytes", 0) > 0) == has_yjit
 
 
 def test_ruby_says_when_the_body_is_still_to_be_made(ruby):

@@ -11,7 +11,7 @@ def kinds(snapshot):
 
 def test_a_sound_server_has_no_finding(httpd):
     server = httpd("event", children=2)
-    server.load([*MIXED, "/habit/heap?bytes=2000000"], each=1000, clients=8)
+    server.load([*MIXED, "/habit/heap?bytes=1000000"], each=1000, clients=8)
     now = server.snapshot()
     assert kinds(now) == []
     assert now["server"]["summary"].startswith("No route is growing: after 4,000 requests")

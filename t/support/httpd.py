@@ -22,6 +22,8 @@ ROUTINE_LOG_LINES = [
     r"^\[[^]]*\] \[\w*:(notice|info|debug|trace\d)\](?!.*exit signal)",
     # With a fixed number of children, a busy server is at its limit by design.
     r"AH(00161|00286|00287|00484|10159):",
+    # A stop closes the socket of a request that has just been answered.
+    r"Bad file descriptor: AH03092:",
 ]
 
 

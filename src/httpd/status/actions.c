@@ -35,7 +35,7 @@ static const apr_table_t *read_form(request_rec *r)
         char *value;
         apr_size_t length;
         apr_brigade_pflatten(pair->value, &value, &length, r->pool);
-        apr_table_setn(form, pair->name, apr_pstrmemdup(r->pool, value, length));
+        apr_table_setn(form, pair->name, apr_pstrndup(r->pool, value, length));
     }
     return form;
 }
