@@ -118,7 +118,10 @@ static void add_growth(const mt_collector *collector, const mt_ticket_place *tic
     int64_t number = backend - collector->segment->backends->places + 1;
     uint64_t start = MT_LOAD(backend->start);
     uint64_t code = start ^ (uint64_t)ticket->script_time;
-    if (MT_LOAD(row->backend) == number && MT_LOAD(row->backend_start) != code) {
+    uint64_t last_code = MT_LOAD(row->backend_start);
+    /* Puma is named after its folder, so a deploy can rename a backend that keeps its master. */
+    bool has_same_master = start >> 32 && last_code >> 32 == start >> 32;
+    if ((MT_LOAD(row->backend) == number || has_same_master) && last_code != code) {
         mt_growth_reload(&row->backend_growth);
     }
     MT_STORE(row->backend, number);
