@@ -165,8 +165,8 @@ static void size_httpd(const mt_inquiry *inquiry)
     sizing->workers_that_fit = workers_that_fit(sizing, sizing->child_bytes);
     if (sizing->top_route_id) {
         /* Even an idle child has pages of its own. */
-        sizing->workers_that_fit_after_fix =
-            workers_that_fit(sizing, mt_max(sizing->child_bytes - sizing->saving_bytes, MT_MIB));
+        sizing->workers_that_fit_after_fix = workers_that_fit(
+            sizing, mt_max(mt_subtract(sizing->child_bytes, sizing->saving_bytes), MT_MIB));
     }
     if (sizing->max_request_workers > sizing->workers_that_fit) {
         report(inquiry, sizing, largest_bytes);
