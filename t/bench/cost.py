@@ -49,6 +49,8 @@ def running(workload, differences, core):
             if workload.live_bytes:
                 server.load([f"/habit/leak-untouched?bytes={LIVE_BLOCK_BYTES}"],
                             each=workload.live_bytes // LIVE_BLOCK_BYTES)
+            if workload.warm_up:
+                server.load(workload.urls, each=workload.warm_up)
             yield server
         finally:
             for each in server.daemons:

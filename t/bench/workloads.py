@@ -63,6 +63,7 @@ WIKI_FOLDERS = ("attic", "cache", "index", "locks", "log", "media", "media_attic
 # Under this many names in a folder, each keeps a row of its own.
 NAMES_PER_FOLDER = 25
 LIVE_BLOCK_BYTES = 100_000
+WARM_UP_REQUESTS = 3000
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Workload:
     prepare: callable = None  # before the start
     backend: callable = None  # (daemon, server, has_agent) starts it, after httpd
     live_bytes: int = 0
+    warm_up: int = 0  # requests before the rounds, in which a young interpreter is suspected
     options: tuple = ()  # httpd's own
 
 
@@ -139,7 +141,7 @@ def all_workloads():
                     server={"mpm": "prefork", "modules": ["php"], "conf": WIKI_CONF,
                             "files": WIKI_FILES})
     python = Workload("a Python script that builds 5,000 dicts, in mod_wsgi", ("/work",), 150,
-                      ("--h1", "-c", 1),
+                      ("--h1", "-c", 1), warm_up=WARM_UP_REQUESTS,
                       server={"mpm": "prefork", "modules": ["wsgi"], "conf": PYTHON_CONF,
                               "files": {"work.py": PYTHON_SCRIPT}})
     libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
@@ -155,7 +157,9 @@ def all_workloads():
                            server={"mpm": "prefork", "modules": ["lua"], "conf": "LuaScope thread",
                                    "files": {"work.lua": LEAKING_LUA_SCRIPT}}),
         "python": python,
+        "young-python": replace(python, meaning="python, from its start", warm_up=0),
         "memray": replace(python, meaning="python, under memray instead", prepare=install_memray,
+                          warm_up=0,
                           subject={"tracked": False,
                                    "files": {"work.py": UNDER_MEMRAY + PYTHON_SCRIPT}}),
         "wiki": wiki,
@@ -169,10 +173,10 @@ def all_workloads():
                         server={**agents.FASTCGI, "files": WIKI_FILES,
                                 "conf": WIKI_CONF.partition("\n")[0] + agents.FASTCGI["conf"]}),
         "gunicorn": Workload("a Django template of 50 rows, on gunicorn", ("/app/orders/7",), 400,
-                             ("--h1", "-c", 1), backend=start_gunicorn,
+                             ("--h1", "-c", 1), backend=start_gunicorn, warm_up=WARM_UP_REQUESTS,
                              server={**agents.PROXY, "files": {"app.py": DJANGO}}),
         "puma": Workload("a Rails action with 50 rows of JSON, on puma", ("/app/orders/7",), 400,
-                         ("--h1", "-c", 1), backend=start_puma,
+                         ("--h1", "-c", 1), backend=start_puma, warm_up=WARM_UP_REQUESTS,
                          server={**agents.PROXY, "files": {"config.ru": RAILS}}),
         "no-keep-alive": Workload("static, with KeepAlive Off", requests=2000,
                                   server={"conf": "KeepAlive Off"}),
