@@ -68,8 +68,10 @@ def test_boot_says_when_it_has_no_fresh_child(httpd):
 ])
 def test_soak_tells_a_leak_from_a_plateau(httpd, mpm, children, path, verdict):
     server = httpd(mpm, children=children)
-    found = answer("soak", "-n1500", server.url(f"/habit/{path}"), expect=int(verdict == "leak"))
-    assert (found["verdict"], found["requests"]) == (verdict, 1500)
+    count = 1500 if verdict == "leak" else 5000  # a cache's samples can wander for that long
+    found = answer("soak", f"-n{count}", server.url(f"/habit/{path}"),
+                   expect=int(verdict == "leak"))
+    assert (found["verdict"], found["requests"]) == (verdict, count)
     assert found["growth_bytes_per_request"] == \
         (pytest.approx(20000, rel=0.2) if verdict == "leak" else None)
 
