@@ -65,7 +65,7 @@ static bool add_frame(mt_script_walk *walk, const zend_execute_data *frame, bool
         found.function = chars_of(walk, code->function_name);
         found.scope = chars_of(walk, MT_CAN_READ(walk, code->scope) ? code->scope->name : NULL);
     }
-    if (is_innermost && refusal.file && !walk->interrupted) {
+    if (is_innermost && refusal.file && code->filename && !walk->interrupted) {
         if (!strcmp(refusal.file->val, code->filename->val) && refusal.line >= code->line_start &&
             refusal.line <= code->line_end) {
             found.line = refusal.line;
