@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,7 +66,7 @@ class Httpd:
     def __init__(self, root, mpm="event", conf="", modules=(), files=None, children=1,
                  tracked=True, allow=(), env=None, prefix=(), port=None):
         assert paths.MODULE.exists() and paths.HABITS.exists(), "run `make test-programs` first"
-        self.root, self.allow, self.env = root, list(allow), env
+        self.root, self.allow, self.env, self.tracked = root, list(allow), env, tracked
         self.port = port or free_port()
         self.command = [*prefix, paths.httpd_program(), "-f", root / "httpd.conf"]
         self.daemon = None
@@ -104,7 +105,14 @@ class Httpd:
         starts = self._starts()
         self.daemon = Daemon([*self.command, "-DFOREGROUND"], self.root / "logs/error.log",
                              ready=lambda: self._starts() > starts, env=self.env)
+        self._let_collector_name_itself()
         return self
+
+    def _let_collector_name_itself(self):
+        """Until then it looks like a child. Some servers have none, so this gives up quietly."""
+        deadline = time.monotonic() + (1 if self.tracked else 0)
+        with contextlib.suppress(FileNotFoundError):
+            wait_for(lambda: time.monotonic() >= deadline or self.collectors(), "the collector")
 
     def stop(self):
         if self.daemon:
