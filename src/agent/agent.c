@@ -224,7 +224,6 @@ bool mt_agent_open(const char *ticket)
     if (new) {
         mt_core_open(&new->account);
         mt_runtimes_begin(&new->script);
-        new->ticket.orders.profile_interval = 0; /* which has no budget, and httpd never orders */
         mt_follow(&new->account, &new->ticket.orders);
         if (new->ticket.cpu_reason) {
             mt_cpu_begin(&new->account, (mt_cpu_reason) new->ticket.cpu_reason);
@@ -318,7 +317,7 @@ static bool must_retire(const request *ended, mt_process_size size)
 
 static void send_cpu_time(mt_cpu_time *time, void *row)
 {
-    time->route = mt_wire_route(*(const mt_row_id *)row);
+    time->route = mt_row_number(*(const mt_row_id *)row);
     mt_link_send(MT_WIRE_CPU_TIME, time, mt_cpu_time_size(time));
 }
 
@@ -348,7 +347,7 @@ static bool finish(request *ended)
     if (mt_is_followed(&ended->account)) {
         int64_t peak_bytes = mt_max(record.peak_bytes, record.subprocess_peak_bytes);
         mt_follow_end(&ended->account,
-                      &(mt_outcome){.route = mt_wire_route(record.row), .peak_bytes = peak_bytes});
+                      &(mt_outcome){.route = mt_row_number(record.row), .peak_bytes = peak_bytes});
     }
     if (ended->account.cpu_reason) {
         mt_cpu_end(&ended->account, send_cpu_time, &record.row);

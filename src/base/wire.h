@@ -119,15 +119,10 @@ typedef struct {
         mt_wire_hello hello;
         mt_wire_running running;
         mt_wire_record record;
-        mt_evidence evidence; /* its route is one of the worker's rows, by mt_wire_route */
+        mt_evidence evidence; /* its route is one of the worker's rows, by mt_row_number */
         mt_cpu_time cpu_time; /* and so is this one's */
     };
 } mt_wire_message;
-
-static inline uint64_t mt_wire_route(mt_row_id row)
-{
-    return (uint64_t)row.epoch << 32 | row.row;
-}
 
 /* The size of a record's datagram. */
 static inline size_t mt_wire_record_size(size_t share_count)

@@ -38,11 +38,13 @@ static bool is_at(const mt_call *call, const char *location)
     return call->location && location && !strcmp(call->location, location);
 }
 
-/* Without a line, the location is "binary:function", which the other two columns say already. */
+/* Without a line, the location is "binary:function", or a nameless function's own place. The other
+ * two columns say that already. */
 static bool repeats_function(const mt_call *call)
 {
     const char *colon = call->location ? strchr(call->location, ':') : NULL;
-    return colon && call->function && call->package && !strcmp(colon + 1, call->function);
+    return call->function && call->package &&
+           (is_at(call, call->function) || (colon && !strcmp(colon + 1, call->function)));
 }
 
 static void write_stack(const mt_output *out, const mt_culprit *culprit, bool is_open)

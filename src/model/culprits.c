@@ -17,11 +17,10 @@ static const char *location_of(const mt_frame *frame, apr_pool_t *pool)
     if (!frame->function) {
         return mt_frame_place(pool, frame);
     }
-    /* A function without a name of its own goes by its place in the binary. */
-    const char *binary = apr_filepath_name_get(frame->binary->path);
-    return strncmp(frame->function, binary, strlen(binary))
-               ? apr_pstrcat(pool, binary, ":", frame->function, NULL)
-               : frame->function;
+    return mt_frame_is_nameless(pool, frame)
+               ? frame->function
+               : apr_pstrcat(pool, apr_filepath_name_get(frame->binary->path), ":", frame->function,
+                             NULL);
 }
 
 int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/culprits.h"
 #include "model/findings_parts.h"
 #include "model/route.h"
 #include "model/trend.h"
@@ -122,9 +121,7 @@ static const char *open_questions(const mt_inquiry *inquiry)
 static const char *kept_spike(const mt_inquiry *inquiry)
 {
     MT_EACH (const mt_route, route, inquiry->suspects) {
-        const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
-        if (route->verdict == MT_PLATEAU && culprit &&
-            culprit->bytes >= route->max[MT_PEAK_BYTES] / 2) {
+        if (route->verdict == MT_PLATEAU && mt_main_peak_culprit(route)) {
             return MT_SAY(" %s took %s in one request%s, and keeps %s.",
                           mt_route_subject(inquiry, route), MT_SIZE(route->max[MT_PEAK_BYTES]),
                           mt_at_peak_culprit(inquiry, route), MT_SIZE(route->kept_bytes));

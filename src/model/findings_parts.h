@@ -39,6 +39,9 @@ void mt_find_plateaus(const mt_inquiry *inquiry);
 void mt_find_exhaustion(const mt_inquiry *inquiry);
 void mt_find_spikes(const mt_inquiry *inquiry);
 
+/* The first culprit of the route's peak if it held half of that or more, and else NULL. */
+const mt_culprit *mt_main_peak_culprit(const mt_route *route);
+
 /* ", at export.php:41 in the plugin shop-reports", to follow a route's peak; or nothing. */
 const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route);
 

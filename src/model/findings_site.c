@@ -47,8 +47,8 @@ static bool is_alike(const site *own, const mt_route *route)
 
 static void compare_culprit(site *own, const mt_route *route)
 {
-    const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
-    if (culprit && culprit->bytes >= route->max[MT_PEAK_BYTES] / 2) {
+    const mt_culprit *culprit = mt_main_peak_culprit(route);
+    if (culprit) {
         own->culprit = own->culprit ? own->culprit : culprit;
         own->has_other_culprits |= strcmp(culprit->location, own->culprit->location) != 0;
         own->explained_routes++;

@@ -3,6 +3,12 @@
 
 #include "model/culprits.h"
 
+const mt_culprit *mt_main_peak_culprit(const mt_route *route)
+{
+    const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
+    return culprit && culprit->bytes >= route->max[MT_PEAK_BYTES] / 2 ? culprit : NULL;
+}
+
 const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route)
 {
     const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
@@ -10,9 +16,8 @@ const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route)
         return "";
     }
     const char *words = mt_culprit_words(inquiry->pool, culprit);
-    return culprit->bytes >= route->max[MT_PEAK_BYTES] / 2
-               ? MT_SAY(", %s", words)
-               : MT_SAY(", %s of it %s", MT_SIZE(culprit->bytes), words);
+    return mt_main_peak_culprit(route) ? MT_SAY(", %s", words)
+                                       : MT_SAY(", %s of it %s", MT_SIZE(culprit->bytes), words);
 }
 
 static const char *spike_advice(const mt_inquiry *inquiry, const mt_route *route)

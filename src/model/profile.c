@@ -120,6 +120,12 @@ const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame)
                         frame->offset);
 }
 
+bool mt_frame_is_nameless(apr_pool_t *pool, const mt_frame *frame)
+{
+    const char *place = mt_frame_place(pool, frame);
+    return !strncmp(frame->function, place, strlen(place));
+}
+
 const char *mt_frame_title(apr_pool_t *pool, const mt_frame *frame)
 {
     if (!frame->file || !frame->line) {

@@ -150,6 +150,9 @@ bool mt_frame_is_helper(const mt_frame *frame);
 /* "mod_x.so+0x1a2b" */
 const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame);
 
+/* Whether its function has no name of its own, and so goes by that place. */
+bool mt_frame_is_nameless(apr_pool_t *pool, const mt_frame *frame);
+
 /* "export_rows (export.c:40)", or the function alone where the line is unknown. */
 const char *mt_frame_title(apr_pool_t *pool, const mt_frame *frame);
 

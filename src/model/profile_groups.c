@@ -71,11 +71,9 @@ static const char *location_name(apr_pool_t *pool, const mt_frame *frame)
         return frame->line ? apr_psprintf(pool, "%s:%" APR_INT64_T_FMT, frame->file, frame->line)
                            : frame->file;
     }
-    const char *place = mt_frame_place(pool, frame);
-    bool named_after_place = !strncmp(frame->function, place, strlen(place));
-    return named_after_place || !frame->binary
+    return mt_frame_is_nameless(pool, frame) || !frame->binary
                ? frame->function
-               : apr_psprintf(pool, "%s (%s)", place, frame->function);
+               : apr_psprintf(pool, "%s (%s)", mt_frame_place(pool, frame), frame->function);
 }
 
 static const char *code_facet(apr_pool_t *pool, const mt_frame *frame, mt_facet facet)
