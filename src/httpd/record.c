@@ -4,6 +4,7 @@
 #include "httpd/backends/tickets.h"
 #include "httpd/child.h"
 #include "httpd/logs.h"
+#include "httpd/retiring.h"
 #include "httpd/size.h"
 #include "httpd/diagnosis.h"
 
@@ -126,6 +127,10 @@ static void store_record(mt_request *request)
     MT_ADD(mt_self.slot->requests, 1);
     if (record->size_read) {
         mt_size_follow(request, place.row);
+    }
+    /* Also with a recent size: a fast child can pass its whole youth between two readings. */
+    if (MT_UNLIKELY(mt_global.retire_bytes)) {
+        mt_retiring_check(record);
     }
     mt_table_unpin(&mt_shared->table, place.id);
 }

@@ -10,7 +10,7 @@
 /* In a new child, before the probes start. */
 void mt_retiring_start(void);
 
-/* After each request whose record has a fresh size, if MemTrackRetire is set. */
+/* After each request, if MemTrackRetire is set. */
 void mt_retiring_check(const mt_record *record);
 
 /* For a child that is retiring: a request begins, or a connection has ended. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "httpd/child.h"
-#include "httpd/retiring.h"
 #include "runtime/runtimes.h"
 
 enum {
@@ -124,7 +123,4 @@ void mt_size_follow(const mt_request *request, const mt_row *row)
         remember(request, row, own_bytes);
     }
     MT_STORE(mt_self.slot->php_cache_bytes, mt_runtimes_cached_bytes());
-    if (mt_global.retire_bytes) {
-        mt_retiring_check(record);
-    }
 }
