@@ -37,6 +37,7 @@ typedef struct {
     int64_t suspect, last_use;
     int64_t history;       /* the route's requests under orders in this worker */
     int64_t requests;      /* of those, the ones that it has gathered from */
+    int64_t telling;       /* how many would have left enough samples of the one before it */
     int64_t age, ripe_age; /* in requests since it stopped gathering; 0 before */
     bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
     bool was_empty;        /* the one before it: no sample of the leak lasted */
@@ -141,7 +142,8 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
     self->requests++;
     int64_t expected = self->requests * orders->leak_bytes;
     bool has_enough = expected >= wanted_samples(self) * capture->interval &&
-                      lasting_bytes(self->estimates) >= expected / 2;
+                      lasting_bytes(self->estimates) >= expected / 2 &&
+                      self->requests >= self->telling;
     int64_t most = mt_min(mt_max(self->history / GATHERING_PART, MOST_REQUESTS), LONGEST_GATHERING);
     if (self->requests >= (has_enough ? FEWEST_REQUESTS : most)) {
         int64_t own = self->was_too_large ? self->history : mt_min(self->history, OLDEST_AGE);
@@ -171,6 +173,7 @@ static void judge(cohort *self, const mt_orders *orders, mt_report *report)
     int64_t patience = self->was_too_large ? PATIENCE * (self->history - self->age) : OLDEST_AGE;
     self->ripe_age *= 2;
     if (samples < wanted_samples(self) / 2 || self->age >= patience) {
+        self->telling = self->requests * wanted_samples(self) / mt_max(samples, 1);
         start_over(self);
     }
 }
