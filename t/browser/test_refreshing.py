@@ -14,13 +14,15 @@ def server(shared_httpd):
 
 
 def requests_shown(page):
-    return int(texts(page, "#server .tiles b, #peaks .tiles b")[0 if "route=" in page.current_url
-                                                                else 2])
+    """0 while the page is still loading."""
+    tiles = texts(page, "#server .tiles b, #peaks .tiles b")[0 if "route=" in page.current_url
+                                                             else 2:]
+    return int(tiles[0] or 0) if tiles else 0
 
 
 def see_requests_arrive(page, server, times):
     for _ in range(times):
-        before = requests_shown(page)
+        before = until(page, lambda: requests_shown(page))
         server.get("/habit/leak?bytes=1000000")
         until(page, lambda: requests_shown(page) > before)
 
