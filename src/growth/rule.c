@@ -32,6 +32,9 @@ static const double LEAST_COUNTED_REQUESTS = 128, TELLING_AGE = 10;
  * few, so chance alone ends a leak less than once in 10,000 steps. */
 static const double MISSING_STEPS = 12, GAIN_CREDIT = 3;
 
+/* A sampled figure deviates by the root of itself times the interval, anew as a cache turns. */
+static const double NOISE_DEVIATIONS = 4;
+
 /* A trial that has seen gains die down starts again, so that the past cannot outvote a new leak. */
 static const double LONG_TRIAL_REQUESTS = 16384;
 
@@ -140,7 +143,8 @@ static void publish(mt_growth_state *state, bool is_suspected, double rate, doub
 
 static void convict(mt_growth_state *state, double rate, double pause, double proof)
 {
-    state->leak = (struct mt_growth_leak){rate, pause, fmax(proof, QUIET_REQUESTS), 0};
+    state->leak = (struct mt_growth_leak){
+        .rate = rate, .pause_requests = pause, .proof_requests = fmax(proof, QUIET_REQUESTS)};
     if (MT_LOAD(state->since_reload) != MT_RELOAD_NO_LEAK) {
         MT_STORE(state->since_reload, MT_RELOAD_STILL_LEAKING);
     }
@@ -170,6 +174,28 @@ static void acquit(mt_growth_state *state, const mt_growth_evidence *last)
     publish(state, false, 0, 0);
 }
 
+/* The gains of younger workers may be the warm-up of code that has been fixed. */
+static bool is_among_oldest(const mt_growth_state *state, const mt_growth_evidence *evidence)
+{
+    return (double)evidence->age >= state->trial.oldest_age / 2;
+}
+
+/* A leak goes on when the garbage or the cache that seemed part of it has stopped rising. */
+static bool has_only_slowed(mt_growth_state *state, const mt_growth_evidence *evidence)
+{
+    struct mt_growth_leak *leak = &state->leak;
+    if (!is_among_oldest(state, evidence) || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
+        return false;
+    }
+    bool is_on_pace = evidence->gain_bytes && !(leak->quiet_requests > 0);
+    leak->slow_requests = is_on_pace ? 0 : leak->slow_requests + (double)evidence->requests;
+    leak->slow_bytes = is_on_pace ? 0 : leak->slow_bytes + (double)evidence->gain_bytes;
+    double noise_bytes =
+        fmin(NOISE_DEVIATIONS * sqrt((double)evidence->top_bytes * MT_LEDGER_INTERVAL),
+             RISE_PER_WANDERING_FALL * (double)evidence->fall_bytes);
+    return evidence->gain_bytes && leak->slow_bytes >= fmax(noise_bytes, LEAST_GAIN_BYTES);
+}
+
 /* Arrays that double and heaps that are collected gain in bursts, all workers at once. So a
  * worker's pause speaks against a leak only when it is longer than the leak's own pauses. */
 static void hear_defence(mt_growth_state *state, const mt_growth_evidence *evidence)
@@ -188,7 +214,11 @@ static void hear_defence(mt_growth_state *state, const mt_growth_evidence *evide
         MT_STORE(state->bytes_per_request, evidence->gain_bytes / mt_max(evidence->counted, 1));
     }
     double needed = leak->proof_requests - leak->quiet_requests;
-    if (!(needed > 0)) {
+    if (has_only_slowed(state, evidence) && !(needed > 0)) {
+        convict_by_steps(state, leak->slow_bytes / leak->slow_requests, 0);
+    }
+    /* Under garbage, a stretch gains little if it happens to end just before the next high. */
+    else if (!(needed + (evidence->gain_bytes ? regrowth : 0) > 0)) {
         acquit(state, evidence);
     }
     else if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
@@ -239,10 +269,12 @@ static void judge(mt_growth_state *state, const mt_growth_evidence *evidence)
     mt_weighing found = mt_ages_weigh(&state->trial.ages);
     double climb_bytes = (double)evidence->climb_bytes, wait = (double)evidence->climb_requests;
     bool is_climbing = climb_bytes > 0 && wait > 0;
+    bool is_news =
+        !mt_growth_is_steady(state) || (evidence->gain_bytes && is_among_oldest(state, evidence));
     if (is_climbing && evidence->is_doubling) {
         convict(state, climb_bytes / wait, wait * 3 / 2, wait / 4);
     }
-    else if (is_proven(state, &found) && (evidence->gain_bytes || !mt_growth_is_steady(state))) {
+    else if (is_proven(state, &found) && is_news) {
         convict_by_steps(state, found.rate, found.step_bytes);
     }
     else if (is_climbing) {

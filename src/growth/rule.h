@@ -53,6 +53,8 @@ typedef struct {
         double pause_requests; /* how long one worker may gain nothing, and still be leaking */
         double proof_requests; /* how many quiet requests show that it has ended */
         double quiet_requests; /* that speak against it */
+        /* What the oldest workers have served and gained since they fell behind its rate. */
+        double slow_requests, slow_bytes;
     } leak;
     /* The longest and the largest rise that turned out to have an end. */
     double warm_up_age, warm_up_bytes;

@@ -29,6 +29,8 @@ static const trial LEAKS[] = {
     {"20 B, 16 workers", 20000, {{{leak, 20}}, 16}},
     {"20 B, 4 workers, `MemTrackDiagnose Off`", 20000, {{{leak, 20}}, 4, 0, 0, true}},
     {"20 B, 4 workers, under 9 kB of garbage", 20000, {{{leak, 20}, {garbage, 300, 30}}, 4}},
+    {"3 kB, 1 worker, under 3.6 MB of garbage", 6000, {{{leak, 3000}, {garbage, 12000, 300}}, 1}},
+    {"1 kB, 4 workers, beside a cache of 12 MB", 20000, {{{leak, 1000}, {cache, 20000, 600}}, 4}},
     {"1 MB in one request of 500, 4 workers", 20000, {{{rare_leak, 1000000, 500}}, 4}},
     {"1 kB into an array that doubles", 20000, {{{doubling, 1000}}, 1}},
     {"1 kB into a heap that is collected when it has doubled",
@@ -47,6 +49,7 @@ static const trial INNOCENTS[] = {
     {"Ever rarer code, 50 kB at a time, 16 workers", 20000, {{{long_tail, 50000, 3}}, 16}},
     {"A cache of 100 items of 1 kB", 20000, {{{cache, 1000, 100}}, 4}},
     {"A queue that wanders between 0 and 100 MB", 20000, {{{queue, 1000000, 100}}, 1}},
+    {"12 MB of garbage, collected every 1,000 requests", 20000, {{{garbage, 12000, 1000}}, 2}},
     {"A cache that takes 1,000 requests to fill", 20000, {{{cache, 10000, 1000}}, 2}}};
 
 /* A day's traffic: 100,000 requests to 50 routes, of which the first is the busiest. */

@@ -77,6 +77,21 @@ static void a_verdict_stands_between_bursts(void **state)
     }
 }
 
+static void a_leak_is_not_cleared_when_what_rose_beside_it_stops(void **state)
+{
+    assert_in_range(RUN(6000, {{leak, 3000, 0}, {garbage, 12000, 300}}, 1).retracted, 0, 1);
+    assert_in_range(answer().bytes_per_request, 2000, 4000);
+    assert_in_range(RUN(20000, {{leak, 2000, 0}, {warm_up, 20000, 600}}, 4).retracted, 0, 2);
+}
+
+static void a_fix_is_seen_in_workers_that_are_recycled_and_warm_up(void **state)
+{
+    assert_int_equal(RUN(3000, {{leak, 50000, 0}, {warm_up, 20000, 20}}, 4, 75).at_end, RUNS);
+    simulated.site.habits[0].bytes = 0;
+    serve(&simulated, 3000);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
+}
+
 static void what_is_bounded_from_the_start_is_never_growing(void **state)
 {
     assert_int_equal(RUN(15000, {{warm_up, 20000, 200}}, MOST_WORKERS).ever, 0);
@@ -204,6 +219,8 @@ int main(void)
         cmocka_unit_test(twenty_bytes_are_found_in_20000_requests),
         cmocka_unit_test(a_leak_that_begins_late_is_found_soon),
         cmocka_unit_test(a_verdict_stands_between_bursts),
+        cmocka_unit_test(a_leak_is_not_cleared_when_what_rose_beside_it_stops),
+        cmocka_unit_test(a_fix_is_seen_in_workers_that_are_recycled_and_warm_up),
         cmocka_unit_test(what_is_bounded_from_the_start_is_never_growing),
         cmocka_unit_test(a_large_cache_is_growing_until_it_is_full_and_only_once),
         cmocka_unit_test(an_array_that_has_stopped_doubling_is_cleared),
