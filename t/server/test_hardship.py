@@ -78,9 +78,10 @@ def test_a_death_just_before_a_reload_is_not_lost(httpd):
 def test_a_disk_that_fills_and_is_cleared(httpd):
     server = httpd("prefork", "MemTrackGcstatLog var/gcstat/%P.log\nMemTrackUrlLog var/urls.log",
                    children=2, start=False, allow=[WARNING])
-    server.command[:0] = after_mounting(f"-t tmpfs -o size=256k small {server.root}/var")
+    server.command[:0] = after_mounting(f"-t tmpfs -o size=8m small {server.root}/var")
     disk = Path(f"/proc/{server.start().daemon.pid}/root{server.root}/var")
-    (disk / "ballast").write_bytes(bytes(200_000))
+    # Its room must also hold the lines that a slow collector has yet to write.
+    (disk / "ballast").write_bytes(bytes((8 << 20) - 60_000))
     serves(server, each=1000)
     wait_for(lambda: server.log().count("No space left") == 2, "both logs to fail")
     now = server.snapshot()
