@@ -11,6 +11,7 @@ enum {
     PEAK_PARTS = 128,
     FEWEST_PEAK_PARTS = 32,
     FINEST_PEAK_INTERVAL = 4 << 10,
+    FINEST_LEAK_INTERVAL = 1 << 10, /* whatever the orders say, for a ticket may be made up */
     WIDEST_INTERVAL = 1 << 30,
     /* Samples of less than this part of a peak could all be beside the point. */
     TELLING_PART = 3,
@@ -36,8 +37,9 @@ static void tune(mt_account *account)
     mt_capture *capture = &account->capture;
     const mt_orders *orders = &account->orders;
     int64_t widest = orders->profile_interval ? orders->profile_interval : WIDEST_INTERVAL;
-    int64_t interval =
-        capture->seeks_leak ? mt_min(mt_max(orders->leak_interval, MT_KIB), widest) : widest;
+    int64_t interval = capture->seeks_leak
+                           ? mt_min(mt_max(orders->leak_interval, FINEST_LEAK_INTERVAL), widest)
+                           : widest;
     if (capture->peak_since) {
         int64_t bytes = mt_max(mt_meter_running_bytes(&account->meter), orders->greedy_bytes / 2);
         interval = mt_min(interval, mt_max(bytes / PEAK_PARTS, FINEST_PEAK_INTERVAL));

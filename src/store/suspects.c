@@ -7,7 +7,6 @@ static const apr_interval_time_t ROUND = apr_time_from_sec(600);
 enum {
     /* A leak is sampled at half its size, but with no more stacks than this in a request. */
     STACKS_PER_REQUEST = 32,
-    FINEST_INTERVAL = 64,
     /* Until a peak is explained, requests are followed from this part of it, this many times. */
     EARLY_PART = 16,
     TRIES = 4,
@@ -107,8 +106,8 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
         orders->suspect = row - segment->table.rows;
         orders->leak_age = wanted_age(segment, &row->suspicion, now);
         orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
-        orders->leak_interval = mt_max(
-            mt_max(orders->leak_bytes / 2, heap_bytes / STACKS_PER_REQUEST), FINEST_INTERVAL);
+        orders->leak_interval =
+            mt_max((orders->leak_bytes + 1) / 2, heap_bytes / STACKS_PER_REQUEST);
     }
 }
 
