@@ -195,7 +195,8 @@ static void fragment_heap(request_rec *r, size_t bytes)
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-optin.portability.UnixAPI) */
 static void leak_heap(request_rec *r, size_t bytes)
 {
-    touch(malloc(bytes), bytes); /* THE LEAK */
+    if (bytes)
+        touch(malloc(bytes), bytes); /* THE LEAK */
 }
 
 /* Little of it becomes resident, so a test can lose gigabytes. */
