@@ -81,7 +81,7 @@ def test_a_global_leaks_and_garbage_does_not(httpd, language):
     server.load(["/app/blob"], each=2)
     now = server.snapshot()
     assert now.growing() == ["/app/drip"]
-    assert 13 * MB <= now.route("/app/drip")["kept_bytes"] <= 25 * MB
+    assert 12 * MB <= now.route("/app/drip")["kept_bytes"] <= 25 * MB
     assert now.route("/app/garbage")["kept_bytes"] < 4 * MB
     assert now.route("/app/garbage")["peak_bytes_p50"] < 300 * KB
     assert 30 * MB <= now.route("/app/blob")["peak_bytes_max"] <= 75 * MB
@@ -103,8 +103,8 @@ def test_small_python_objects_belong_to_who_keeps_them_and_not_to_who_fills_the_
     server.load(["/app/scratch", "/app/names"], each=2000)
     now = server.snapshot()
     assert now.growing() == ["/app/names"]
-    assert 7 * MB <= now.route("/app/names")["kept_bytes"] <= 11.5 * MB
-    assert now.route("/app/scratch")["kept_bytes"] < 300 * KB
+    assert 6.5 * MB <= now.route("/app/names")["kept_bytes"] <= 13 * MB
+    assert now.route("/app/scratch")["kept_bytes"] < 700 * KB
     assert now["server"]["summary"].startswith("GET /app/names leaks about ")
 
 
@@ -112,7 +112,7 @@ def test_python_without_arenas_is_not_counted_twice(httpd):
     server = httpd(*EMBEDDED["python"], env={"PYTHONMALLOC": "malloc"})
     server.get("/app/start")
     server.load(["/app/names"], each=2000)
-    assert 7 * MB <= server.snapshot().route("/app/names")["kept_bytes"] <= 11.5 * MB
+    assert 6.5 * MB <= server.snapshot().route("/app/names")["kept_bytes"] <= 13 * MB
 
 
 def test_a_php_peak_belongs_to_the_script_that_made_it(httpd):

@@ -16,16 +16,17 @@ def kernel_bytes(pid, name):
 
 
 def test_each_part_of_a_child_matches_what_was_put_there(httpd):
-    server = httpd("event")
+    server = httpd("event", allow=["/habit/heap", "died at a size"])
     [pid] = wait_for(server.children, "the child")
     server.get("/habit/ok")
     young_bytes = kernel_bytes(pid, "RssAnon")
     server.load(["/habit/leak?bytes=1000000"], each=30, clients=3)
-    with server.begin("/habit/heap?bytes=12000000&ms=5000"):
-        now = server.snapshot_when(
-            lambda now: now["children"][0]["anon_bytes"] > young_bytes + 41 * MB,
+    with server.begin("/habit/heap?bytes=12000000&ms=60000"):
+        server.snapshot_when(
+            lambda now: now["children"][0]["anon_bytes"] > young_bytes + 41 * MB
+            and now["children"][0]["running_bytes"] > 11 * MB,
             "the running request to have its memory")
-        [child] = now["children"]
+        [child] = server.snapshot()["children"]
         assert child["rss_bytes"] == pytest.approx(kernel_bytes(pid, "VmRSS"), abs=2 * MB)
         assert child["anon_bytes"] == pytest.approx(kernel_bytes(pid, "RssAnon"), abs=2 * MB)
         server.kill(pid)
@@ -36,7 +37,6 @@ def test_each_part_of_a_child_matches_what_was_put_there(httpd):
     assert child["background_bytes"] < MB and child["pool_cache_bytes"] < 2 * MB
     assert abs(child["unseen_bytes"]) < 4 * MB
     assert child["anon_bytes"] <= child["anon_max_bytes"]
-    server.allow += ["/habit/heap", "died at a size"]
 
 
 def test_an_idle_child_is_sampled_and_its_pss_follows_its_size(httpd):

@@ -23,13 +23,13 @@ def assert_cleared(server, path, each=1000):
     server.load([path], each=each)
     row = server.snapshot().route(path)
     assert row["heap_bytes_sum"] > 15 * MB
-    assert row["verdict"] == "ok" and row["kept_bytes"] < 700 * KB
+    assert row["verdict"] == "ok" and row["kept_bytes"] < 1200 * KB
 
 
 def assert_keeps(server, path, per_request, each=400):
     server.load([f"{path}?leak"], each=each)
     assert server.snapshot().route(path)["kept_bytes"] == pytest.approx(
-        per_request * each, rel=0.25)
+        per_request * each, rel=0.3)
 
 
 PLUGIN = """

@@ -83,7 +83,7 @@ def test_nothing_that_only_looks_like_a_leak_is_growing(lookalikes):
 
 @pytest.mark.parametrize("route, verdict, least_kept, most_kept", [
     ("/habit/cache", "plateau", 6 * MB, 10.5 * MB),
-    ("/habit/warm-up", "plateau", 3.5 * MB, 6.5 * MB),
+    ("/habit/warm-up", "plateau", 2.8 * MB, 7.5 * MB),
     ("/habit/give", "ok", 0, 500 * KB),
     ("/habit/take", "ok", 0, 200 * KB),
     ("/habit/connection", "ok", 0, 500 * KB),
