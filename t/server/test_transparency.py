@@ -9,7 +9,7 @@ import pytest
 
 from support import config, paths
 from support.httpd import read_to_end
-from support.process import PATIENCE_SECONDS, free_port, output, wait_for
+from support.process import PATIENCE_SECONDS, free_port, output
 
 BLOB = random.Random(0).randbytes(300_000)
 ALLOCATORS = {"glibc": None, "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
@@ -74,6 +74,8 @@ ProxyPass /tunnel/ ws://127.0.0.1:{backend}/
 CacheRoot @ROOT@/var/cache
 CacheEnable disk /cached/
 CacheHeader On
+# Or the body goes out first, and a client that hangs up at once keeps it from being stored.
+CacheReadSize 100000
 DavLockDB @ROOT@/var/locks
 Alias /dav @ROOT@/var/dav
 <Location /dav>
@@ -153,8 +155,6 @@ def answers(server, mpm, tls_port):
     for site, protocol, version in ways:
         output("find", server.root / "var/cache", "-mindepth", 1, "-delete")
         for path, options, part in EXCHANGES + [PHP_EXCHANGE] * (mpm == "prefork"):
-            if part == b"HIT":
-                wait_for(lambda: any((server.root / "var/cache").rglob("*.data")), "the cache")
             answer = subprocess.check_output(
                 ["curl", "--silent", "--include", "--insecure", "--noproxy", "*", protocol,
                  *options, site + path], cwd=server.root, timeout=PATIENCE_SECONDS)
