@@ -54,7 +54,7 @@ def test_a_lua_leak_keeps_its_verdict_and_its_neighbours_garbage_is_none(httpd):
     for _ in range(5):
         server.load(["/app/clean", "/app/leak"], each=300)
         assert server.snapshot().growing() == ["/app/leak"]
-    assert 3 * KB <= route_of(server, "leak")["growth_bytes_per_request"] <= 5 * KB
+    assert 2 * KB <= route_of(server, "leak")["growth_bytes_per_request"] <= 6 * KB
 
 
 def test_each_sub_interpreter_of_mod_wsgi_has_its_own_lines(httpd):

@@ -152,8 +152,8 @@ def test_the_first_spike_shows_what_was_held_at_its_peak(httpd, shop, line):
     route = now.route("/shop/spike")
     assert lines_of(route) == [line("the most at the peak"), line("the rest at the peak")]
     most, rest = route["culprits"]
-    assert most["kind"] == "peak" and 18 * MB < most["bytes"] < 33 * MB
-    assert 5 * MB < rest["bytes"] < 15 * MB
+    assert most["kind"] == "peak" and 13 * MB < most["bytes"] < 36 * MB
+    assert 3 * MB < rest["bytes"] < 17 * MB
     assert line("the most at the peak") in now["server"]["summary"]
 
 

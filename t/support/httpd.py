@@ -182,12 +182,18 @@ class Httpd:
         return f"http://127.0.0.1:{self.port}{path}"
 
     def get(self, path, expect=200, method="GET", headers=None, body=None):
-        """One request on a connection of its own. `expect=None` accepts any status."""
+        """One request on a connection of its own. `expect=None` accepts any status.
+
+        It returns when httpd hangs up, so that requests end in the order in which they were sent.
+        """
         client = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)
         with contextlib.closing(client):
             client.request(method, path, body, {"Connection": "close", **(headers or {})})
-            answer = client.getresponse()
-            response = Response(answer.status, answer.headers, answer.read())
+            with client.sock.dup() as connection:
+                answer = client.getresponse()
+                response = Response(answer.status, answer.headers, answer.read())
+                with contextlib.suppress(ConnectionResetError):
+                    read_to_end(connection)
         if not path.startswith(STATUS):
             self.sent += 1
         assert expect in (None, response.status), \
