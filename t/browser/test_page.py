@@ -338,7 +338,7 @@ def field_names(node, name, found):
 
 
 def test_the_docs_list_every_field_and_no_other(server, httpd):
-    with server.begin("/habit/heap?bytes=30000000&ms=1000"):
+    with server.begin("/habit/heap?bytes=30000000&ms=3000"):
         running(server)
         now = server.snapshot()
     now["server"]["notices"] = httpd(conf="MemTrackIntercept Off").snapshot()["server"]["notices"]
