@@ -116,6 +116,8 @@ class Httpd:
 
     def stop(self):
         if self.daemon:
+            # Debian 13's event MPM can crash by itself if it is stopped as a connection closes.
+            time.sleep(0.03)
             self.daemon.stop()
 
     def graceful(self):
