@@ -32,6 +32,9 @@ static const double LEAST_COUNTED_REQUESTS = 128, TELLING_AGE = 10;
  * few, so chance alone ends a leak less than once in 10,000 steps. */
 static const double MISSING_STEPS = 12, GAIN_CREDIT = 3;
 
+/* A worker that is left with this part of its rise held garbage. The rise must be many samples. */
+static const double EMPTIED_PART = 8, LEAST_EMPTIED_BYTES = 1 << 20;
+
 /* A sampled figure deviates by the root of itself times the interval, anew as a cache turns. */
 static const double NOISE_DEVIATIONS = 4;
 
@@ -180,6 +183,15 @@ static bool is_among_oldest(const mt_growth_state *state, const mt_growth_eviden
     return (double)evidence->age >= state->trial.oldest_age / 2;
 }
 
+/* What was given back has not leaked. A leak is not cleared by a larger fall above it. */
+static bool was_garbage(const mt_growth_state *state, const mt_growth_evidence *evidence)
+{
+    double rise_bytes = fmin((double)evidence->top_bytes, state->leak.rate * (double)evidence->age);
+    double left_bytes = (double)(evidence->top_bytes - evidence->fall_bytes);
+    return rise_bytes >= LEAST_EMPTIED_BYTES && left_bytes <= rise_bytes / EMPTIED_PART &&
+           is_among_oldest(state, evidence) && MT_LOAD(state->since_reload) != MT_RELOAD_TOO_EARLY;
+}
+
 /* A leak goes on when the garbage or the cache that seemed part of it has stopped rising. */
 static bool has_only_slowed(mt_growth_state *state, const mt_growth_evidence *evidence)
 {
@@ -271,7 +283,10 @@ static void judge(mt_growth_state *state, const mt_growth_evidence *evidence)
     bool is_climbing = climb_bytes > 0 && wait > 0;
     bool is_news =
         !mt_growth_is_steady(state) || (evidence->gain_bytes && is_among_oldest(state, evidence));
-    if (is_climbing && evidence->is_doubling) {
+    if (mt_growth_is_steady(state) && was_garbage(state, evidence)) {
+        acquit(state, evidence);
+    }
+    else if (is_climbing && evidence->is_doubling) {
         convict(state, climb_bytes / wait, wait * 3 / 2, wait / 4);
     }
     else if (is_proven(state, &found) && is_news) {

@@ -104,6 +104,15 @@ static void what_is_bounded_from_the_start_is_never_growing(void **state)
     assert_int_equal(RUN(5000, {{connection_state, 50000, 800}}, 2).ever, 0);
 }
 
+static void garbage_is_cleared_by_its_first_collection_and_a_leak_under_it_is_found(void **state)
+{
+    assert_int_equal(RUN(990, {{garbage, 4000, 1000}}, 1).at_end, RUNS);
+    assert_int_equal(RUN(1150, {{garbage, 4000, 1000}}, 1).at_end, 0);
+    assert_int_equal(answer().since_reload, MT_RELOAD_NO_LEAK);
+    assert_int_equal(RUN(20000, {{garbage, 4000, 1000}}, 4).at_end, 0);
+    assert_int_equal(RUN(100000, {{garbage, 4000, 1000}, {leak, 400, 0}}, 4).at_end, RUNS);
+}
+
 static void a_large_cache_is_growing_until_it_is_full_and_only_once(void **state)
 {
     assert_int_equal(RUN(1900, {{cache, 10000, 1000}}, 2).at_end, RUNS);
@@ -222,6 +231,7 @@ int main(void)
         cmocka_unit_test(a_leak_is_not_cleared_when_what_rose_beside_it_stops),
         cmocka_unit_test(a_fix_is_seen_in_workers_that_are_recycled_and_warm_up),
         cmocka_unit_test(what_is_bounded_from_the_start_is_never_growing),
+        cmocka_unit_test(garbage_is_cleared_by_its_first_collection_and_a_leak_under_it_is_found),
         cmocka_unit_test(a_large_cache_is_growing_until_it_is_full_and_only_once),
         cmocka_unit_test(an_array_that_has_stopped_doubling_is_cleared),
         cmocka_unit_test(a_reload_is_no_evidence),
