@@ -86,8 +86,11 @@ def test_a_phased_restart_tries_a_leak_anew(httpd, daemon):
     server = start(httpd, daemon, 1)
     agents.wait_for_culprit(server, "/app/leak", f"config.ru:{agents.line_of(APP, 'LEAK')}",
                             lambda: server.load(["/app/leak"], each=400))
+    [old] = agents.workers(server.snapshot())
     server.master.process.send_signal(signal.SIGUSR1)
-    wait_for(lambda: server.get("/app/leak").text == "1", "the new worker")
+    server.snapshot_when(lambda now: {each["pid"] for each in agents.workers(now)} - {old["pid"]},
+                         "the new worker")
+    assert server.get("/app/leak").text == "1"
     server.snapshot_when(lambda now: now.route("/app/leak")["since_reload"] == "too early",
                          "a new trial")
 
