@@ -16,6 +16,7 @@ typedef struct {
     mt_owner owner;
     mt_garbage_record garbage;
     mt_growth_track track;
+    int64_t interpreters_ended; /* by its last reading */
 } kept_route;
 
 struct mt_kept_routes {
@@ -27,6 +28,20 @@ struct mt_kept_routes {
     kept_route *listed[MT_ROUTE_SHARES];
     kept_route rows[];
 };
+
+static struct {
+    mt_word ending, ended;
+} interpreters;
+
+void mt_kept_routes_interpreter_ends(void)
+{
+    MT_ADD(interpreters.ending, 1);
+}
+
+void mt_kept_routes_interpreter_ended(void)
+{
+    MT_ADD(interpreters.ended, 1);
+}
 
 mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_share *shares)
 {
@@ -131,6 +146,16 @@ static void cut_to_size(const mt_kept_routes *routes, kept_route *route)
     mt_ledger_shed_heap(routes->ledger, &route->owner, gained);
 }
 
+static void notice_new_interpreter(kept_route *route)
+{
+    if (route->interpreters_ended != MT_LOAD(interpreters.ending) &&
+        mt_owner_bytes(&route->owner) < route->track.stretch.top_bytes / 2) {
+        route->track = (mt_growth_track){0};
+        MT_STORE(route->age, 0);
+    }
+    route->interpreters_ended = MT_LOAD(interpreters.ended);
+}
+
 static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_row_id id,
                                         int64_t connections)
 {
@@ -140,6 +165,7 @@ static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *requ
     if (route->is_contradicted) {
         cut_to_size(routes, route);
     }
+    notice_new_interpreter(route);
     mt_taken taken = {.kept_bytes = mt_max(mt_owner_bytes(&route->owner), 0)};
     int64_t unwatched = mt_max(MT_LOAD(route->age) - route->track.now.age, 0);
     mt_growth_reading reading = {unwatched + 1, mt_garbage_discount(&route->garbage, &route->owner),

@@ -6,6 +6,7 @@
 #include <perl.h>
 
 #include "account/account.h"
+#include "account/kept_routes.h"
 #include "account/sampling.h"
 #include "probe/rebind.h"
 #include "runtime/spares.h"
@@ -24,6 +25,7 @@ enum {
 
 static struct {
     I32 (*call)(PerlInterpreter *, SV *, I32);
+    int (*destruct)(PerlInterpreter *);
     SV *(*more_heads)(PerlInterpreter *);
     void *(*more_bodies)(PerlInterpreter *, svtype, size_t, size_t);
 } real;
@@ -149,10 +151,20 @@ static I32 wrap_call_sv(PerlInterpreter *my_perl, SV *sub, I32 flags)
     return count;
 }
 
+/* Under a threaded MPM, mod_perl replaces each interpreter after so many requests. */
+static int wrap_destruct(PerlInterpreter *my_perl)
+{
+    mt_kept_routes_interpreter_ends();
+    int status = real.destruct(my_perl);
+    mt_kept_routes_interpreter_ended();
+    return status;
+}
+
 void mt_perl_heap_bind(void)
 {
     static const mt_binding functions[] = {
         {"Perl_call_sv", wrap_call_sv, &real.call, MT_FROM_ORDINARY},
+        {"perl_destruct", wrap_destruct, &real.destruct, MT_FROM_ORDINARY},
         {"Perl_more_sv", wrap_more_sv, &real.more_heads, MT_FROM_ORDINARY},
         {"Perl_more_bodies", wrap_more_bodies, &real.more_bodies, MT_FROM_ORDINARY}};
     is_bound =

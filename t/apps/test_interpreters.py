@@ -97,6 +97,16 @@ def test_a_buffer_that_perl_passes_between_routes_belongs_to_who_keeps_it(httpd)
     assert now.route("/app/garbage")["kept_bytes"] < 500 * KB
 
 
+def test_a_perl_leak_stays_growing_although_its_interpreter_is_replaced(httpd):
+    _, conf, modules, files = EMBEDDED["perl"]
+    server = httpd("event", f"{conf}\nPerlInterpMaxRequests 2000", modules, files)
+    server.load(["/app/garbage", "/app/drip"], each=800)
+    for _ in range(8):
+        server.load(["/app/garbage", "/app/drip"], each=800)
+        assert server.snapshot().growing() == ["/app/drip"]
+    assert server.snapshot().route("/app/drip")["kept_bytes"] < 15 * MB  # of 30 MB that it leaked
+
+
 def test_small_python_objects_belong_to_who_keeps_them_and_not_to_who_fills_the_arena(httpd):
     server = httpd(*EMBEDDED["python"])
     server.get("/app/start")
