@@ -24,7 +24,7 @@ mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row
                              int64_t connections);
 
 /* Call these before and after an interpreter is thrown away in a process that lives on. What it had
- * leaked was no garbage, so a route that loses most of its bytes starts anew, as in a new worker. */
+ * leaked was no garbage, so a route that loses most of its bytes counts as in a new worker. */
 void mt_kept_routes_interpreter_ends(void);
 void mt_kept_routes_interpreter_ended(void);
 

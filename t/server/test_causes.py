@@ -1,6 +1,7 @@
 """Where no route is guilty, the finding names the true cause."""
 
 import contextlib
+import os
 import resource
 import socket
 import ssl
@@ -69,6 +70,8 @@ def test_idle_tls_connections_are_not_called_fragmentation(httpd):
             client.sendall(b"GET /hello.txt HTTP/1.1\r\nHost: localhost\r\n\r\n")
             assert b"200 OK" in client.recv(1000)
         now = server.snapshot(requests=crowd)
+    [child] = server.children()
+    wait_for(lambda: len(os.listdir(f"/proc/{child}/fd")) < 30, "the crowd to leave before a stop")
     assert "connections" in kinds(now) and now.growing() == []
     assert not {"fragmentation", "background"} & set(kinds(now))
     assert now["children"][0]["open_connections_max"] >= crowd
