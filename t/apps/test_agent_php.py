@@ -118,12 +118,27 @@ def test_a_script_cannot_see_the_ticket(httpd, daemon, eager):
     assert server.snapshot().route("/shop.php/environment")["verdict"] == "ok"
 
 
-def test_a_worker_has_its_size_from_after_php_gave_its_heap_back(httpd, daemon):
+@pytest.mark.parametrize("unread_body", [None, b"x" * 100_000], ids=["GET", "PUT"])
+def test_a_worker_has_its_size_from_after_php_gave_its_heap_back(httpd, daemon, unread_body):
     server, _ = start(httpd, daemon, "MemTrackRetire 60M")
     server.load(["/shop.php/pid"], each=110)
     pid = server.get("/shop.php/pid").text
-    server.get("/shop.php/export")
+    server.get("/shop.php/export", method="PUT" if unread_body else "GET", body=unread_body)
     assert server.get("/shop.php/pid").text == pid
+
+
+def test_loaded_for_one_pool_it_harms_no_other_that_shares_compiled_code(httpd, daemon):
+    script = "<?php gc_mem_caches(); phpinfo(INFO_MODULES); fastcgi_finish_request();"
+    server = agents.front(httpd, agents.FASTCGI, {"both.php": script}, "ProxyPass /plain/ "
+                          "unix:@ROOT@/var/plain.sock|fcgi://plain@ROOT@/www/")
+    root, one_worker = server.root, "pm = static\npm.max_children = 1"
+    agents.php_fpm(daemon, server, has_agent=False, settings=[
+        "opcache.jit=function", "opcache.jit_buffer_size=8M", "opcache.file_update_protection=0",
+        f"memtrack.socket={root}/memtrack.sock"
+    ], pool=f"php_admin_value[extension] = {agents.PHP_EXTENSION}\n{one_worker}\n[plain]\n"
+        f"user = www-data\nlisten = {root}/var/plain.sock\nlisten.mode = 0666\n{one_worker}")
+    assert "must be loaded for all pools" in server.get("/both.php").text
+    assert "This request is measured" not in server.get("/plain/both.php").text
 
 
 def test_a_worker_that_has_grown_retires_without_a_failed_request(httpd, daemon):

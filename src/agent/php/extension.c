@@ -18,7 +18,8 @@
 #include "runtime/wordpress.h"
 
 static struct {
-    bool is_fpm, is_started;
+    const char *refusal; /* NULL, or why it does nothing in this process */
+    bool is_started;
     bool sees_waiting; /* the wrappers below are in force */
     const char *shortfall;
     int64_t master_since; /* a reload executes php-fpm anew, under the same pid */
@@ -46,9 +47,10 @@ static int wrap_accept(int listener, struct sockaddr *address, socklen_t *size)
     return self.accept(listener, address, size);
 }
 
+/* PHP also reads the rest of a body that the script left, and has its heap still. */
 static ssize_t wrap_read(int file, void *buffer, size_t size)
 {
-    if (mt_agent_has_stopped()) {
+    if (!SG(sapi_started) && mt_agent_has_stopped()) {
         close_request();
     }
     return self.read(file, buffer, size);
@@ -77,7 +79,7 @@ static void start_worker(void)
 /* opcache.preload runs as a request too, without a connection, and maybe in the master. */
 static PHP_RINIT_FUNCTION(memtrack)
 {
-    if (!self.is_fpm || !SG(server_context)) {
+    if (self.refusal || !SG(server_context)) {
         return SUCCESS;
     }
     mt_fpm_prepare_goodbye();
@@ -104,7 +106,7 @@ static ZEND_NAMED_FUNCTION(finish_request)
 }
 
 /* Once every other extension has started. */
-static void join_fpm(void)
+static zend_result after_startup(void)
 {
     zend_internal_function *function =
         zend_hash_str_find_ptr(CG(function_table), ZEND_STRL("fastcgi_finish_request"));
@@ -113,11 +115,6 @@ static void join_fpm(void)
         function->handler = finish_request;
     }
     mt_fpm_hide_ticket();
-}
-
-static zend_result after_startup(void)
-{
-    join_fpm();
     return self.after_startup ? self.after_startup() : SUCCESS;
 }
 
@@ -125,14 +122,18 @@ PHP_INI_BEGIN()
 PHP_INI_ENTRY("memtrack.socket", MT_DEFAULT_SOCKET, PHP_INI_SYSTEM, NULL)
 PHP_INI_END()
 
+/* A pool's own "php_admin_value[extension]" loads it in the worker. The JIT would then write our
+ * addresses into code that other pools run too. */
 static PHP_MINIT_FUNCTION(memtrack)
 {
     REGISTER_INI_ENTRIES();
-    self.is_fpm = !strcmp(sapi_module.name, "fpm-fcgi");
-    if (self.is_fpm && php_get_module_initialized()) {
-        join_fpm(); /* in a worker, by its pool's own "php_admin_value[extension]" */
+    if (strcmp(sapi_module.name, "fpm-fcgi") != 0) {
+        self.refusal = "no, since this is not php-fpm";
     }
-    else if (self.is_fpm) {
+    else if (php_get_module_initialized()) {
+        self.refusal = "no, since it must be loaded for all pools, in php.ini";
+    }
+    else {
         self.master_since = mt_now();
         self.after_startup = zend_post_startup_cb;
         zend_post_startup_cb = after_startup;
@@ -151,7 +152,7 @@ static PHP_MSHUTDOWN_FUNCTION(memtrack)
 
 static PHP_MINFO_FUNCTION(memtrack)
 {
-    const char *state = !self.is_fpm          ? "no, since this is not php-fpm"
+    const char *state = self.refusal          ? self.refusal
                         : !mt_agent_is_open() ? "no, since it is not in touch with httpd's socket"
                         : self.shortfall      ? self.shortfall
                                               : "yes";
