@@ -19,6 +19,8 @@ typedef struct {
     int64_t peak_bytes;   /* of the largest that it has waited for, where that can be told */
     int64_t forked_bytes; /* the worker's size when the request forked it, or 0 */
     bool has_spawned;
+    uint8_t pid_count;
+    int32_t pids[3]; /* the latest, of those that it was told */
 } mt_programs;
 
 typedef struct {
@@ -38,6 +40,7 @@ typedef struct {
     int64_t pool_freed_bytes, pool_peak_bytes;
     int64_t connection_bytes, bucket_held, mapped_held;
     int64_t grows, releases;
+    int64_t resized_bytes; /* of older blocks that it has resized, before that */
 
     /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
     int64_t interpreter_mapped;

@@ -24,7 +24,8 @@ static void restore_meter(mt_account *account)
 {
     double bytes = (double)account->owner.young_bytes;
     double doubt = 3 * sqrt(bytes * (double)MT_LOAD(mt_the_ledger.interval));
-    account->meter.heap_held = mt_max(account->meter.heap_held, (int64_t)(bytes - doubt));
+    int64_t own_bytes = (int64_t)(bytes - doubt) - account->meter.resized_bytes;
+    account->meter.heap_held = mt_max(account->meter.heap_held, own_bytes);
 }
 
 void mt_garbage_may_be(const void *block, unsigned collector)

@@ -166,7 +166,9 @@ APART void *wrap_realloc(void *block, size_t size)
     releasing(block, false);
     block = real.realloc(block, size);
     if (MT_UNLIKELY(older > 0 && block)) {
-        account->meter.heap_held = -mt_min(older, size_of(block, chunk_header(block)));
+        older = mt_min(older, size_of(block, chunk_header(block)));
+        account->meter.heap_held = -older;
+        account->meter.resized_bytes += older;
     }
     allocated(block);
     account->moving_bytes = 0;

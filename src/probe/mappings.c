@@ -92,7 +92,8 @@ static void *wrap_mmap(void *at, size_t length, int protection, int flags, int f
     if (flags & MAP_FIXED) {
         credit(start, length);
     }
-    if (is_own_memory(protection, flags)) {
+    /* Without a reserve, it is some allocator's arena, which all routes will come to use. */
+    if (is_own_memory(protection, flags) && !(flags & MAP_NORESERVE)) {
         mt_count_grow();
         charge(start, length, 0);
     }

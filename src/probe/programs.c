@@ -65,10 +65,33 @@ void mt_program_ended(const struct rusage *usage)
     }
 }
 
-/* Asking for any process without waiting is how a SIGCHLD handler reaps. There an interpreter may
- * be in any state, and its line is whichever was interrupted, so no stack is taken. */
-static void reaped(const struct rusage *usage, bool is_any, int options)
+static void note_pid(pid_t pid)
 {
+    if (mt_thread.account) {
+        mt_programs *programs = &mt_thread.account->meter.programs;
+        programs->pids[programs->pid_count++ % MT_COUNT_OF(programs->pids)] = pid;
+    }
+}
+
+static bool has_noted(pid_t pid)
+{
+    const mt_account *account = mt_thread.account;
+    bool is_own = false;
+    for (size_t i = 0; account && i < MT_COUNT_OF(account->meter.programs.pids); i++) {
+        is_own |= account->meter.programs.pids[i] == pid;
+    }
+    return is_own;
+}
+
+/* A wait for any process can end an earlier request's.
+ *
+ * Asking for any process without waiting is how a SIGCHLD handler reaps. There an interpreter may
+ * be in any state, and its line is whichever was interrupted, so no stack is taken. */
+static void reaped(pid_t pid, const struct rusage *usage, bool is_any, int options)
+{
+    if (is_any && !has_noted(pid)) {
+        return;
+    }
     if (is_any && options & WNOHANG) {
         note_peak(usage);
     }
@@ -95,6 +118,7 @@ static pid_t wrap_fork(void)
     }
     pid_t pid = real.fork();
     if (account && pid > 0) {
+        note_pid(pid);
         note_own_size(&account->meter.programs);
     }
     return pid;
@@ -121,12 +145,20 @@ __attribute__((used)) void *mt_before_vfork(void)
 __asm__(".pushsection .text; .balign 16; .globl mt_wrap_vfork; .hidden mt_wrap_vfork\n"
         "mt_wrap_vfork: " JUMP_TO_VFORK "\n.popsection");
 
+static int spawned(int error, const pid_t *pid)
+{
+    if (!error && pid) {
+        note_pid(*pid);
+    }
+    return error;
+}
+
 static int wrap_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                       const posix_spawnattr_t *attributes, char *const arguments[],
                       char *const environment[])
 {
     mt_program_spawning();
-    return real.spawn(pid, path, actions, attributes, arguments, environment);
+    return spawned(real.spawn(pid, path, actions, attributes, arguments, environment), pid);
 }
 
 static int wrap_spawn_on_path(pid_t *pid, const char *name,
@@ -135,7 +167,7 @@ static int wrap_spawn_on_path(pid_t *pid, const char *name,
                               char *const environment[])
 {
     mt_program_spawning();
-    return real.spawn_on_path(pid, name, actions, attributes, arguments, environment);
+    return spawned(real.spawn_on_path(pid, name, actions, attributes, arguments, environment), pid);
 }
 
 /* In libc too, the other three are this one with fewer arguments. */
@@ -145,7 +177,7 @@ static pid_t wrap_wait4(pid_t wanted, int *status, int options, struct rusage *u
     usage = usage ? usage : &own_usage;
     pid_t pid = real.wait4(wanted, status, options, usage);
     if (pid > 0) {
-        reaped(usage, wanted <= 0, options);
+        reaped(pid, usage, wanted <= 0, options);
     }
     return pid;
 }
@@ -173,8 +205,8 @@ static int wrap_waitid(idtype_t type, id_t id, siginfo_t *info, int options)
     }
     struct rusage usage = {0};
     int result = (int)syscall(SYS_waitid, type, id, info, options, &usage);
-    if (!result) {
-        reaped(&usage, type != P_PID, options);
+    if (!result && info) {
+        reaped(info->si_pid, &usage, type != P_PID, options);
     }
     return result;
 }

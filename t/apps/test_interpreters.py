@@ -87,6 +87,20 @@ def test_a_global_leaks_and_garbage_does_not(httpd, language):
     assert 30 * MB <= now.route("/app/blob")["peak_bytes_max"] <= 75 * MB
 
 
+def test_of_an_older_lua_array_only_the_growth_is_in_the_peak(httpd):
+    server = httpd(*EMBEDDED["lua"])
+    server.write("app.lua", """rows = {}
+        function handle(r)
+            for _ = 1, r.uri == "/app/fill" and 2^21 or 1 do rows[#rows + 1] = true end
+            return apache2.OK
+        end""")
+    server.get("/app/fill")
+    server.get("/app/double")
+    now = server.snapshot()
+    assert now.route("/app/double")["peak_bytes_max"] == pytest.approx(
+        now.route("/app/fill")["peak_bytes_max"], rel=0.1)
+
+
 def test_a_buffer_that_perl_passes_between_routes_belongs_to_who_keeps_it(httpd):
     """The last string that rows() builds for one request is the first one's buffer in the next."""
     server = httpd(*EMBEDDED["perl"])

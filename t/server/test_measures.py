@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import KB, MB, PROTOCOLS
+from support import KB, MB, PROTOCOLS, compiler
 
 KNOWN_AMOUNTS = ["/habit/pool?bytes=1000000", "/habit/subpool?bytes=2000000",
                  "/habit/heap?bytes=3000000", "/habit/map?bytes=4000000",
@@ -51,6 +51,17 @@ def test_a_mapping(known):
     row = known.route("/habit/map")
     assert 4 * MB <= row["peak_bytes_max"] <= 4.3 * MB
     assert row["grows_sum"] >= EACH and row["releases_sum"] >= EACH
+
+
+def test_an_allocators_arena_is_not_charged_to_whoever_first_needs_it(httpd, tmp_path):
+    server = httpd("prefork", compiler.module(tmp_path, "arena.c", """
+        #include <sys/mman.h>
+        static void serve(request_rec *r) {
+            mmap(0, 1 << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+        }"""))
+    server.get("/arena")
+    row = server.snapshot().route("/arena")
+    assert row["peak_bytes_max"] < MB and row["kept_bytes"] < MB
 
 
 def test_the_connection_pool(known):

@@ -30,12 +30,14 @@ def application(environ, start_response):
                                     os.WEXITED).si_status,
         "/abandon": lambda: globals().update(left=subprocess.Popen(words)) or 3,
         "/reap": lambda: left.wait(),
+        "/reap-any": lambda: os.system("true") or os.wait()[1] >> 8,
+        "/spawn-any": lambda: os.posix_spawn(words[0], words, {}) and os.wait()[1] >> 8,
     }[environ["PATH_INFO"]]()
     start_response("200 OK", [])
     return [str(status).encode()]
 """
 WAYS = ["/run.php/exec", "/run.php/popen", "/run.php/proc_open", "/python/subprocess",
-        "/python/system", "/python/spawn"]
+        "/python/system", "/python/spawn", "/python/spawn-any"]
 
 
 @pytest.fixture
@@ -79,10 +81,11 @@ def test_a_small_program_is_not_given_the_size_of_its_worker(site):
     assert {largest_program(now, path) for path in [*WAYS, "/hungry.cgi"]} == {0}
 
 
-def test_a_request_is_not_charged_for_reaping_anothers_program(site):
+@pytest.mark.parametrize("path", ["/python/reap", "/python/reap-any"])
+def test_a_request_is_not_charged_for_reaping_anothers_program(site, path):
     site.get("/python/abandon?size=120")
-    assert site.get("/python/reap").text == "3"
-    assert largest_program(site.snapshot(), "/python/reap") == 0
+    assert site.get(path).text == "3"
+    assert largest_program(site.snapshot(), path) == 0
 
 
 THREADS = """
