@@ -47,6 +47,14 @@ bool mt_budget_allows(mt_purse purse)
     return has_reserve(purse);
 }
 
+void mt_budget_restart(void)
+{
+    for (mt_purse purse = 0; purse < MT_PURSES; purse++) {
+        MT_STORE(spent_micros[purse], 0);
+    }
+    MT_STORE(used_micros, 0);
+}
+
 void mt_budget_spend(mt_purse purse, int64_t micros)
 {
     MT_ADD(spent_micros[purse], micros);

@@ -17,4 +17,7 @@ bool mt_budget_allows(mt_purse purse);
 
 void mt_budget_spend(mt_purse purse, int64_t micros);
 
+/* In a forked process, whose CPU clock starts anew. */
+void mt_budget_restart(void);
+
 #endif

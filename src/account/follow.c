@@ -195,6 +195,7 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
 
 void mt_follow_restart(void)
 {
+    mt_budget_restart();
     mt_calls_restart();
     mt_estimates_restart();
     mt_retained_restart();

@@ -17,6 +17,7 @@ static const char *start(mt_backend_kind kind, const char *socket_path, const ch
 EXPORTED const char *memtrack_agent_start_gunicorn(const char *socket_path, const char *name,
                                                    int max_workers, int threads, uint64_t release)
 {
+    mt_django_start();
     return start(MT_GUNICORN, socket_path, name, max_workers, threads, release);
 }
 

@@ -47,6 +47,7 @@ void mt_application_names_start(void)
     const module *wsgi = ap_find_linked_module("mod_wsgi.c");
     mt_php_watch_scripts(after_php_script);
     if (wsgi) {
+        mt_django_start();
         mt_rebind_one(wsgi, &call, 1);
     }
 }

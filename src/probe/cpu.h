@@ -2,7 +2,7 @@
  *
  * Each thread that serves such a request gets a timer on its own CPU clock. That clock stands still
  * while the thread waits, and the kernel raises the signal on the way back to the program, so no
- * sleep or system call is cut short. The signal is a real-time one that nobody handles; SIGPROF and
+ * sleep or system call is cut short. The signal is SIGURG, which is harmless; SIGPROF and
  * its timer are PHP's, for max_execution_time. Until a request is sampled there is no handler. */
 #ifndef MEMTRACK_PROBE_CPU_H
 #define MEMTRACK_PROBE_CPU_H

@@ -22,14 +22,15 @@ static struct {
     void (*Py_DecRef)(void *object);
 } python;
 
-static bool finds_python(void)
+static bool has_python;
+
+void mt_django_start(void)
 {
-    return python.Py_DecRef ||
-           (MT_FIND(python, PyObject_GetAttrString) && MT_FIND(python, PyDict_GetItemString) &&
-            MT_FIND(python, PyList_Size) && MT_FIND(python, PyList_GetItem) &&
-            MT_FIND(python, PyTuple_Size) && MT_FIND(python, PyTuple_GetItem) &&
-            MT_FIND(python, PyErr_Occurred) && MT_FIND(python, PyUnicode_AsUTF8) &&
-            MT_FIND(python, PyErr_Clear) && MT_FIND(python, Py_DecRef));
+    has_python = MT_FIND(python, PyObject_GetAttrString) && MT_FIND(python, PyDict_GetItemString) &&
+                 MT_FIND(python, PyList_Size) && MT_FIND(python, PyList_GetItem) &&
+                 MT_FIND(python, PyTuple_Size) && MT_FIND(python, PyTuple_GetItem) &&
+                 MT_FIND(python, PyErr_Occurred) && MT_FIND(python, PyUnicode_AsUTF8) &&
+                 MT_FIND(python, PyErr_Clear) && MT_FIND(python, Py_DecRef);
 }
 
 /* A new reference, or NULL. It gives up the one to `object`, which may be NULL. */
@@ -79,8 +80,8 @@ static void *pattern_of(void *response)
 
 bool mt_django_route(void *arguments, void *response, char *out, size_t size)
 {
-    bool could_be = arguments && finds_python() && !python.PyErr_Occurred() &&
-                    python.PyTuple_Size(arguments) == 2;
+    bool could_be =
+        arguments && has_python && !python.PyErr_Occurred() && python.PyTuple_Size(arguments) == 2;
     void *pattern = could_be ? pattern_of(response) : NULL;
     if (!pattern) {
         return false;

@@ -22,7 +22,8 @@ enum {
 /* A state that this thread has entered, and the one from which it did. */
 typedef struct entry {
     lua_State *state;
-    const struct entry *outer;
+    struct entry *outer;
+    int collections; /* since */
 } entry;
 
 static struct {
@@ -48,7 +49,7 @@ static bool sees_calls, sees_collections;
 static int wrap_pcallk(lua_State *state, int arguments, int results, int handler,
                        lua_KContext context, lua_KFunction continuation)
 {
-    entry entered = {state, pthread_getspecific(innermost)};
+    entry entered = {state, .outer = pthread_getspecific(innermost)};
     if (continuation || (entered.outer && entered.outer->state == state)) {
         return lua.lua_pcallk(state, arguments, results, handler, context, continuation);
     }
@@ -60,7 +61,7 @@ static int wrap_pcallk(lua_State *state, int arguments, int results, int handler
 
 static int wrap_resume(lua_State *state, lua_State *from, int arguments, int *results)
 {
-    entry entered = {state, pthread_getspecific(innermost)};
+    entry entered = {state, .outer = pthread_getspecific(innermost)};
     pthread_setspecific(innermost, &entered);
     int status = lua.lua_resume(state, from, arguments, results);
     pthread_setspecific(innermost, entered.outer);
@@ -77,7 +78,10 @@ static unsigned collector_of(lua_State *state)
 /* The finalizer of an object that nothing refers to, and that asks to be finalized again. */
 static int note_collection(lua_State *state)
 {
-    if (pthread_getspecific(innermost)) {
+    enum { TELLING_COLLECTIONS = 2 }; /* by then, only the running script's blocks are young */
+    entry *running = pthread_getspecific(innermost);
+    if (running && running->collections < TELLING_COLLECTIONS) {
+        running->collections++;
         mt_garbage_collected(collector_of(state));
     }
     if (lua.lua_getmetatable(state, 1)) {
