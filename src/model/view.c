@@ -174,7 +174,9 @@ static int compare_chosen(const mt_route *a, const mt_route *b, const order *by)
         return 0;
     }
     if (by->field->type == MT_TEXT) {
-        return strcmp(MT_MEMBER(const char *, a, by->field), MT_MEMBER(const char *, b, by->field));
+        const char *one = MT_MEMBER(const char *, a, by->field);
+        const char *other = MT_MEMBER(const char *, b, by->field);
+        return one && other ? strcmp(one, other) : !one - !other;
     }
     if (by->field->type == MT_CHOICE) {
         return DOWNWARDS(a->verdict, b->verdict); /* the gravest first */

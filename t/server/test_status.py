@@ -39,6 +39,14 @@ def test_sort_limit_and_filter(server, query, names):
     assert server.snapshot(query).names() == names
 
 
+def test_every_choice_of_sort_works_where_routes_have_no_value(server):
+    choices = server.status("sort=nonsense", expect=400).text.split("it takes ")[1].split(", ")[:-1]
+    assert {"backend", "since_reload", "verdict"} <= set(choices)
+    for field in choices:
+        assert len(server.snapshot(f"sort={field}")["routes"]) == 3
+        assert len(server.snapshot(f"sort={field}&group=handler")["routes"]) == 2
+
+
 def test_groups_add_up(server):
     by_handler = {row["handler"]: row for row in server.snapshot("group=handler")["routes"]}
     assert by_handler["habit"]["requests"] == 10 and by_handler["default-handler"]["requests"] == 8
