@@ -43,7 +43,7 @@ typedef struct {
     struct {
         uint32_t own_epoch;
         uint16_t is_known, is_uncounted; /* its latest request is still httpd's */
-        mt_row_id row, latest_row; /* a greedy request can leave its "{name}" row for its own */
+        mt_row_id row, latest_row;       /* of what it keeps, and of its latest request */
     } rows[MT_WIRE_ROWS];
     mt_row_id share_rows[MT_ROUTE_SHARES];
 } mt_worker;

@@ -124,6 +124,7 @@ bool mt_ticket_take(mt_tickets *all, const mt_ticket_place *place, mt_ticket_pla
     }
     memcpy(copy, place, sizeof *copy);
     clean(&copy->parked);
+    clean_text(copy->route, sizeof copy->route);
     return atomic_compare_exchange_strong(&all->states[place - all->places], &seen,
                                           seen - PARKED + FREE);
 }

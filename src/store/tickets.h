@@ -34,6 +34,8 @@ typedef struct {
     int64_t destination;  /* its place */
     int64_t agents_heard; /* on its way, so far */
     uint64_t route_hash;
+    char route[MT_ROUTE_SIZE]; /* from which that was made; the response can still change it */
+    int64_t is_name_fixed;
     apr_time_t script_time; /* when its WSGI script last changed, which marks a deploy; or 0 */
     char method[MT_METHOD_SIZE];
     char url[MT_URL_SIZE];

@@ -93,6 +93,27 @@ def test_a_leak_outside_the_heap_of_php_is_blamed_on_its_line(shop):
     assert shop.snapshot().growing() == ["/shop.php/leak"]
 
 
+@pytest.mark.parametrize("conf, header", [
+    ('MemTrackRoute "%{resp:X-Route}"', "X-Route: %s"),
+    ("MemTrackAppReports On", 'Memtrack-Report: route="%s"')], ids=["directive", "report"])
+def test_a_leak_is_the_path_s_where_responses_give_it_several_names(httpd, daemon, conf, header):
+    server, _ = start(httpd, daemon, conf)
+    for script in "shared.php", "own.php":
+        server.write(script, f"""<?php header(sprintf('{header}', $_GET['name']));
+            $_SERVER['PATH_INFO'] = $_GET['name'] == 'clean' ? '/pid' : '/leak';
+            require 'shop.php';""")
+    urls = ["/shared.php?name=leaky", "/shared.php?name=clean", "/own.php?name=alone"]
+    for url in urls:
+        server.get(url)
+    server.load(urls, each=200)
+    assert server.snapshot().route("clean")["kept_bytes"] < MB  # what httpd keeps
+    for route in "/shared.php", "alone":
+        agents.wait_for_culprit(server, route, f"shop.php:{agents.line_of(SHOP, 'LEAK')}",
+                                lambda: server.load(urls, each=200))
+    now = server.snapshot()
+    assert sorted(now.growing()) == ["/shared.php", "alone"] and not now.route("clean")["culprits"]
+
+
 def test_the_backend_has_the_name_and_the_size_of_its_pool(shop):
     shop.get("/shop.php/pid")
     [backend] = shop.snapshot()["backends"]

@@ -52,6 +52,7 @@ static inline mt_ticket_place *rig_issue(const mt_collector *rig, const char *vh
     apr_cpystrn(record->key.vhost, vhost, MT_VHOST_SIZE);
     apr_cpystrn(record->key.route, route, MT_ROUTE_SIZE);
     apr_cpystrn(record->url, route, MT_URL_SIZE);
+    apr_cpystrn(ticket->route, route, MT_ROUTE_SIZE);
     apr_cpystrn(ticket->url, route, MT_URL_SIZE);
     apr_cpystrn(ticket->method, "GET", MT_METHOD_SIZE);
     record->values[MT_PEAK_BYTES] = MT_KIB;

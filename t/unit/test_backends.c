@@ -264,6 +264,47 @@ static void php_s_error_gives_its_line(void **state)
     assert_false(mt_php_error_parse("PHP Fatal error:  Uncaught Error in a.php on line 1", &error));
 }
 
+/* A greedy request of the worker's row 1, whose ticket has the hash 5. */
+static void serve(const mt_collector *rig, mt_agent *agent, const char *path, const char *name)
+{
+    static uint64_t proof;
+    mt_ticket_place *ticket = rig_issue(rig, "a", path, ++proof);
+    ticket->route_hash = 5;
+    rig_park(rig, ticket);
+    send_record(rig, agent, record_for(ticket->id, name));
+}
+
+static void what_a_folder_of_greedy_pages_keeps_is_not_one_page_s(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    for (int i = 0; i < MT_NAMES_PER_FOLDER; i++) {
+        rig_park(rig, rig_issue(rig, "a", apr_psprintf(*state, "/blog/old%d", i), 11));
+        rig_wait(rig, 2);
+    }
+    for (int i = 0; i < 20; i++) {
+        serve(rig, &agent, apr_psprintf(*state, "/blog/new%d", i), "");
+        assert_int_equal(route_of(rig, i ? "/blog/{name}" : "/blog/new0").kept_bytes, KEPT_BYTES);
+    }
+    serve(rig, &agent, "/blog/new0", "");
+    assert_int_equal(route_of(rig, "/blog/new0").requests, 2);
+    assert_int_equal(route_of(rig, "/blog/new0").kept_bytes, 0);
+
+    mt_row_id alias;
+    assert_true(mt_alias_find(rig->segment->tickets, 5, &alias));
+    assert_int_equal(alias.row, route_of(rig, "/blog/{name}").row);
+}
+
+static void a_route_that_always_spikes_is_known_to_the_children(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    serve(rig, &agent, "/export", "");
+    mt_row_id alias;
+    assert_true(mt_alias_find(rig->segment->tickets, 5, &alias));
+    assert_int_equal(alias.row, route_of(rig, "/export").row);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,6 +320,8 @@ int main(void)
         MT_POOL_TEST(a_tenant_cannot_write_to_another_s_route),
         MT_POOL_TEST(an_application_s_names_are_bounded),
         MT_POOL_TEST(nonsense_is_refused_and_counted),
-        MT_POOL_TEST(php_s_error_gives_its_line)};
+        MT_POOL_TEST(php_s_error_gives_its_line),
+        MT_POOL_TEST(what_a_folder_of_greedy_pages_keeps_is_not_one_page_s),
+        MT_POOL_TEST(a_route_that_always_spikes_is_known_to_the_children)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

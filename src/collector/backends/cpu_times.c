@@ -45,6 +45,7 @@ static bool place(const mt_collector *collector, const waiting_time *time)
         time->worker->rows[time->own_row.row].is_uncounted) {
         return false;
     }
+    row = time->worker->rows[time->own_row.row].latest_row;
     mt_route_key key = key_of(&collector->segment->table, row);
     if (mt_cpu_is_wanted(collector->segment, time->reason, &key)) {
         mt_cpu_share_add(collector->segment, &time->share, &key, collector->now);

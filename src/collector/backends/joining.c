@@ -11,6 +11,8 @@
 /* An application's own names for its routes are spread over this many folders of the table's. */
 enum { NAME_FOLDERS = 8 };
 
+enum { NOT_FOUND_STATUS = 404 };
+
 static const mt_backend_place *backend_of(const mt_collector *collector,
                                           const mt_ticket_place *ticket)
 {
@@ -100,21 +102,42 @@ static mt_placing add_to_table(const mt_collector *collector, mt_parked *parked)
     return place;
 }
 
-/* A worker from before a restart of its server says nothing of the code that runs now. Nor is what
- * a whole folder keeps held against one name that stood out. */
-static bool speaks_for(const mt_worker *worker, uint64_t start, mt_row_id own, mt_row_id row)
+/* The row for all requests that a worker sums with this one. It goes by the ticket, so it knows
+ * neither a name from the response, nor which names of a full folder have rows of their own. */
+static mt_row_id pin_common_row(const mt_collector *collector, const mt_ticket_place *ticket)
 {
-    mt_row_id usual;
-    return !mt_worker_is_outdated(worker, start) && mt_worker_find_row(worker, own, &usual) &&
-           mt_row_number(usual) == mt_row_number(row);
+    const mt_table *table = &collector->segment->table;
+    mt_parked early = ticket->parked;
+    mt_record *record = &early.record;
+    bool is_not_found = record->status == NOT_FOUND_STATUS && !*ticket->answer.route;
+    apr_cpystrn(record->key.route, is_not_found ? MT_ROUTE_NOT_FOUND : ticket->route,
+                sizeof record->key.route);
+    early.is_name_fixed = ticket->is_name_fixed;
+    early.may_fold = !early.is_name_fixed;
+    take_name(collector, &early, ticket->answer.route);
+    if (early.may_fold) {
+        mt_names_fold(&table->names, &record->key);
+    }
+    return mt_table_pin(table, &record->key, &(mt_claim){0, mt_max(record->kept_bytes, 0), false},
+                        mt_segment_period(collector->segment, record->time));
 }
 
-static void add_growth(const mt_collector *collector, const mt_ticket_place *ticket,
-                       const mt_placing *place)
+/* What a worker keeps under one row of its own is a route's while no other route has shared it. */
+static mt_placing pin_keeping_row(const mt_collector *collector, const mt_ticket_place *ticket,
+                                  const mt_worker *worker, mt_row_id counted)
 {
-    mt_row *row = place->row;
+    const mt_table *table = &collector->segment->table;
+    mt_row_id id;
+    bool is_alone = worker && (!mt_worker_find_row(worker, ticket->answer.row, &id) ||
+                               mt_row_number(id) == mt_row_number(counted));
+    id = is_alone && mt_table_pin_again(table, counted) ? counted
+                                                        : pin_common_row(collector, ticket);
+    return (mt_placing){id, &table->rows[id.row]};
+}
+
+static void note_backend(const mt_collector *collector, const mt_ticket_place *ticket, mt_row *row)
+{
     const mt_backend_place *backend = backend_of(collector, ticket);
-    const mt_worker *worker = mt_worker_of_ticket(collector, ticket);
     int64_t number = backend - collector->segment->backends->places + 1;
     uint64_t start = MT_LOAD(backend->start);
     uint64_t code = start ^ (uint64_t)ticket->script_time;
@@ -126,18 +149,38 @@ static void add_growth(const mt_collector *collector, const mt_ticket_place *tic
     }
     MT_STORE(row->backend, number);
     MT_STORE(row->backend_start, code);
-    if (ticket->answer.growth.requests &&
-        (!worker || speaks_for(worker, start, ticket->answer.row, place->id))) {
-        mt_row_weigh(row, &row->backend_growth, &ticket->answer.growth, collector->now);
+}
+
+/* Returns the row that has it. A worker from before a restart of its server says nothing of the
+ * code that runs now. */
+static mt_row_id add_kept(const mt_collector *collector, const mt_ticket_place *ticket,
+                          mt_row_id counted)
+{
+    mt_worker *worker = mt_worker_of_ticket(collector, ticket);
+    mt_placing place = pin_keeping_row(collector, ticket, worker, counted);
+    mt_raise(&place.row->kept_bytes, ticket->parked.record.kept_bytes);
+    if (worker) {
+        mt_worker_learn_row(collector, worker, ticket->answer.row, place.id, counted);
     }
+    note_backend(collector, ticket, place.row);
+    if (ticket->answer.growth.requests &&
+        !(worker && mt_worker_is_outdated(worker, MT_LOAD(backend_of(collector, ticket)->start)))) {
+        mt_row_weigh(place.row, &place.row->backend_growth, &ticket->answer.growth, collector->now);
+    }
+    if (ticket->parked.is_diagnosed && place.id.row != counted.row) {
+        mt_record calm = ticket->parked.record;
+        calm.spike = false;
+        mt_suspects_note(collector->segment, &place, &calm);
+    }
+    mt_table_unpin(&collector->segment->table, place.id);
+    return place.id;
 }
 
 static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
 {
-    enum { NOT_FOUND_STATUS = 404 };
+    const mt_table *table = &collector->segment->table;
     mt_parked *parked = &ticket->parked;
     mt_record *record = &parked->record;
-    mt_worker *worker = mt_worker_of_ticket(collector, ticket);
     take_answer(parked, ticket);
     take_name(collector, parked, ticket->answer.route);
     apr_cpystrn(record->backend,
@@ -147,16 +190,14 @@ static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
     record->greedy = record->spike;
 
     mt_placing place = add_to_table(collector, parked);
-    bool stood_out = record->greedy && parked->may_fold;
-    mt_raise(&place.row->kept_bytes, record->kept_bytes);
-    if (worker) {
-        mt_worker_learn_row(collector, worker, ticket->answer.row, place.id, stood_out);
+    note_backend(collector, ticket, place.row);
+    mt_row_id keeping = add_kept(collector, ticket, place.id);
+    bool stood_out = parked->may_fold && mt_table_hash(table, &record->key, true) !=
+                                             mt_table_hash(table, &record->key, false);
+    if (!stood_out && !parked->is_name_fixed && record->status != NOT_FOUND_STATUS) {
+        mt_alias_set(collector->segment->tickets, ticket->route_hash, keeping);
     }
-    add_growth(collector, ticket, &place);
-    if (!stood_out && record->status != NOT_FOUND_STATUS) {
-        mt_alias_set(collector->segment->tickets, ticket->route_hash, place.id);
-    }
-    mt_table_unpin(&collector->segment->table, place.id);
+    mt_table_unpin(table, place.id);
 }
 
 /* A worker that died has still told how far the request had come. */

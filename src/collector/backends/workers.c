@@ -216,16 +216,15 @@ static mt_row_id row_or_other(const mt_worker *worker, mt_row_id own)
 }
 
 void mt_worker_learn_row(const mt_collector *collector, mt_worker *worker, mt_row_id own,
-                         mt_row_id row, bool stood_out)
+                         mt_row_id row, mt_row_id latest_row)
 {
     mt_row_id known;
     if (own.row >= MT_WIRE_ROWS) {
         return;
     }
-    worker->rows[own.row].latest_row = row;
+    worker->rows[own.row].latest_row = latest_row;
     worker->rows[own.row].is_uncounted = false;
-    if (mt_worker_find_row(worker, own, &known) &&
-        (stood_out || mt_row_number(known) == mt_row_number(row))) {
+    if (mt_worker_find_row(worker, own, &known) && mt_row_number(known) == mt_row_number(row)) {
         return;
     }
     worker->rows[own.row].own_epoch = own.epoch;

@@ -28,10 +28,10 @@ void mt_worker_report_death(const mt_collector *collector, const mt_worker *work
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
                            const mt_wire_record *record);
 
-/* A request of one of the worker's own rows was counted in this row of the table. If it
- * `stood_out`, the others may not be. */
+/* What one of the worker's own rows keeps belongs to `row` of the table. Its latest request was
+ * counted in `latest_row`. */
 void mt_worker_learn_row(const mt_collector *collector, mt_worker *worker, mt_row_id own,
-                         mt_row_id row, bool stood_out);
+                         mt_row_id row, mt_row_id latest_row);
 bool mt_worker_find_row(const mt_worker *worker, mt_row_id own, mt_row_id *row);
 
 /* Whether its own master has since made that later start. Another master may be a replica. */

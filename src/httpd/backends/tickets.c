@@ -58,6 +58,8 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     place->agents_heard = MT_LOAD(
         destinations->agents_heard[(uint64_t)MT_LOAD(progress->destination->way) % MT_WAYS]);
     place->route_hash = ticket.route_hash;
+    apr_cpystrn(place->route, record->key.route, sizeof place->route);
+    place->is_name_fixed = progress->is_name_fixed;
     place->script_time = 0;
     memcpy(place->method, record->key.method, sizeof place->method);
     apr_cpystrn(place->url, record->url, sizeof place->url);
@@ -73,12 +75,12 @@ mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
     const mt_table *table = &mt_shared->table;
     const mt_progress *progress = &request->progress;
     mt_row_id id;
-    if (request->record.status == HTTP_NOT_FOUND ||
+    if (progress->is_name_fixed || request->record.status == HTTP_NOT_FOUND ||
         !mt_alias_find(mt_shared->tickets, progress->ticket->route_hash, &id) ||
         !mt_table_pin_again(table, id)) {
         /* A row under its path would stay empty if the agent names the route. */
-        bool needs_row =
-            progress->keeps_trace || progress->profile || MT_LOAD(request->gauges.present);
+        bool needs_row = progress->is_name_fixed || progress->keeps_trace || progress->profile ||
+                         MT_LOAD(request->gauges.present);
         mt_route_key key = request->record.key;
         id = needs_row ? mt_table_pin(table, &key, claim,
                                       mt_segment_period(mt_shared, request->record.time))
