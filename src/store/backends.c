@@ -133,12 +133,17 @@ void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, m
     }
 }
 
-bool mt_backend_can_spare_worker(const mt_backends *all, const mt_destination *destination,
-                                 apr_time_t now)
+bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, apr_time_t now)
 {
+    const uint64_t second = APR_USEC_PER_SEC;
     uint64_t place = (uint64_t)MT_LOAD(destination->backend) - 1;
-    return place >= MT_BACKENDS ||
-           (uint64_t)now - (uint64_t)MT_LOAD(all->places[place].retired_time) > APR_USEC_PER_SEC;
+    if (place >= MT_BACKENDS) {
+        return false;
+    }
+    /* Another child may have read the clock later, and yet have been quicker. */
+    int64_t last = MT_LOAD(all->places[place].turn_time);
+    return (uint64_t)now - (uint64_t)last + second > 2 * second &&
+           atomic_compare_exchange_strong(&all->places[place].turn_time, &last, now);
 }
 
 const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *pool)

@@ -24,7 +24,7 @@ typedef struct {
     mt_word max_workers;
     mt_word most_anon_bytes; /* of the workers that have gone */
     mt_word deaths;
-    mt_word retired_time;   /* of the last worker that MemTrackRetire ended, in microseconds */
+    mt_word turn_time;      /* see mt_backend_take_turn, by which children write it too */
     _Atomic uint64_t start; /* tells one start of its server from the next */
     mt_series anon_series;
 } mt_backend_place;
@@ -95,9 +95,10 @@ void mt_backends_reset(mt_backends *all);
 void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, mt_child *child,
                     apr_pool_t *pool);
 
-/* Workers that grow alike pass MemTrackRetire together, and must not all leave at once. */
-bool mt_backend_can_spare_worker(const mt_backends *all, const mt_destination *destination,
-                                 apr_time_t now);
+/* Workers that grow alike pass MemTrackRetire together, and must not all leave at once. So a
+ * ticket has the limit only if its child gets the turn. That lasts until the ticket's record comes,
+ * a second at most, or for a second from then if the worker retires. */
+bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, apr_time_t now);
 
 /* Of the backend whose place is `number` - 1. NULL if there is none. */
 const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *pool);

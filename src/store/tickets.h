@@ -36,6 +36,7 @@ typedef struct {
     uint64_t route_hash;
     char route[MT_ROUTE_SIZE]; /* from which that was made; the response can still change it */
     int64_t is_name_fixed;
+    apr_time_t turn_time;   /* of its mt_backend_take_turn, or 0 */
     apr_time_t script_time; /* when its WSGI script last changed, which marks a deploy; or 0 */
     char method[MT_METHOD_SIZE];
     char url[MT_URL_SIZE];

@@ -305,6 +305,33 @@ static void a_route_that_always_spikes_is_known_to_the_children(void **state)
     assert_int_equal(alias.row, route_of(rig, "/export").row);
 }
 
+static void one_ticket_at_a_time_lets_a_worker_retire(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_backends *all = rig->segment->backends;
+    const mt_destination *way = all->destinations.places;
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    serve(rig, &agent, "/cart", "");
+    assert_true(mt_backend_take_turn(all, way, rig->now));
+    assert_false(mt_backend_take_turn(all, way, rig->now));
+    assert_false(mt_backend_take_turn(all, way, rig->now - 1));
+
+    rig_wait(rig, 2); /* its holder has died, or is slow */
+    for (int round = 0; round < 2; round++) {
+        assert_true(mt_backend_take_turn(all, way, rig->now));
+        serve(rig, &agent, "/without-the-limit", "");
+        assert_false(mt_backend_take_turn(all, way, rig->now));
+        mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", 1001 + (uint64_t)round);
+        ticket->turn_time = rig->now;
+        mt_wire_message message = record_for(ticket->id, "");
+        message.record.flags = round ? MT_WIRE_RETIRING : 0;
+        send_record(rig, &agent, message);
+    }
+    assert_false(mt_backend_take_turn(all, way, rig->now));
+    rig_wait(rig, 2);
+    assert_true(mt_backend_take_turn(all, way, rig->now));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -322,6 +349,7 @@ int main(void)
         MT_POOL_TEST(nonsense_is_refused_and_counted),
         MT_POOL_TEST(php_s_error_gives_its_line),
         MT_POOL_TEST(what_a_folder_of_greedy_pages_keeps_is_not_one_page_s),
-        MT_POOL_TEST(a_route_that_always_spikes_is_known_to_the_children)};
+        MT_POOL_TEST(a_route_that_always_spikes_is_known_to_the_children),
+        MT_POOL_TEST(one_ticket_at_a_time_lets_a_worker_retire)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -124,7 +124,7 @@ static bool take_record(const mt_collector *collector, const mt_agent *agent,
     memcpy(&ticket->answer, record, offsetof(mt_wire_record, shares));
     ticket->answer_size = message->head.size;
     ticket->has_answer = true;
-    mt_worker_take_record(collector, agent->worker, record);
+    mt_worker_take_record(collector, agent->worker, record, ticket->turn_time);
     mt_unlist(collector, ticket);
     mt_count(collector, ticket);
     return true;

@@ -24,9 +24,10 @@ bool mt_worker_is_alive(const mt_worker *worker);
 
 void mt_worker_report_death(const mt_collector *collector, const mt_worker *worker);
 
-/* Takes over what a record, whose indexes are in bounds, says of the worker as a whole. */
+/* Takes over what a record, whose indexes are in bounds, says of the worker as a whole, and ends
+ * its ticket's turn. */
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
-                           const mt_wire_record *record);
+                           const mt_wire_record *record, apr_time_t turn_time);
 
 /* What one of the worker's own rows keeps belongs to `row` of the table. Its latest request was
  * counted in `latest_row`. */
