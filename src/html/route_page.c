@@ -18,7 +18,7 @@ static const mt_finding *finding_for(const mt_snapshot *snapshot, const mt_route
         }
         shared = strcmp(finding->kind, shared_kind) != 0 ? shared : finding;
     }
-    return shared;
+    return route->verdict == MT_SPIKE ? NULL : shared;
 }
 
 static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
@@ -93,10 +93,29 @@ static const char *calm_sentence(const mt_route *route)
                : "This route has had no spike.";
 }
 
+/* For a route that the finding of a heavy site covers without naming it. */
+static void write_spike(const mt_output *out, const mt_route *route)
+{
+    mt_html_open_answer(out, mt_html_standing(route),
+                        MT_AS_TEXT("This route takes up to %s in one request.",
+                                   MT_AS_BYTES(mt_need_bytes(route->max))));
+    if (mt_length(route->culprits)) {
+        mt_html_culprit(out, mt_list_item(route->culprits, 0), true);
+    }
+    mt_html(out, "<p>%s of %s reached MemTrackGreedy.</p>\n", MT_AS_COUNT(route->spikes),
+            MT_AS_SOME(route->requests, "request", "requests"));
+    mt_html_progress(out, route);
+    mt_puts(out, "</div>\n");
+}
+
 static void write_answer(const mt_output *out, const mt_page *page)
 {
     const mt_route *route = page->route;
     const mt_finding *finding = finding_for(page->snapshot, route);
+    if (!finding && route->spikes > 0) {
+        write_spike(out, route);
+        return;
+    }
     mt_html_open_answer(out, finding ? finding->kind : mt_html_standing(route),
                         finding && route->verdict != MT_EXTERNAL ? finding->text
                                                                  : calm_sentence(route));

@@ -129,6 +129,14 @@ def test_a_site_that_is_heavy_all_over_is_said_once(httpd):
     assert first["route_id"] == now.route("/habit/heap/export")["id"]
     assert second["text"].startswith("The whole of localhost is heavy")
 
+    def other_with_a_line(now):
+        named = {found["route_id"] for found in now["findings"]}
+        return next((row for row in now["routes"] if row["culprits"] and row["id"] not in named), 0)
+    row = other_with_a_line(server.snapshot_when(other_with_a_line, "a culprit"))
+    page = server.status(f"route={row['id']}").text
+    assert "This route takes up to 1.9" in page and "no spike." not in page
+    assert "mod_habits" in page.split("id=answer")[1].split("<section")[0]
+
 
 def test_a_page_with_includes_has_its_own_row_and_keeps_its_name(httpd):
     include = '<!--#include virtual="/part.lua" -->'
