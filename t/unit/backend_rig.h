@@ -85,15 +85,22 @@ static inline mt_wire_message rig_message(mt_wire_type type)
 }
 
 /* A worker in another pid namespace. */
-static inline mt_agent rig_greet(const mt_collector *rig, const char *name, uint64_t id)
+static inline mt_agent rig_greet_release(const mt_collector *rig, const char *name, uint64_t id,
+                                         uint64_t release)
 {
     mt_agent agent = {0};
     mt_wire_message message = rig_message(MT_WIRE_HELLO);
-    message.hello = (mt_wire_hello){.worker = id, .pid = 7, .threads = 1, .has_ledger = true};
+    message.hello = (mt_wire_hello){
+        .worker = id, .pid = 7, .release = release, .threads = 1, .has_ledger = true};
     apr_cpystrn(message.hello.name, name, sizeof message.hello.name);
     mt_agent_receive(rig, &agent, &message,
                      offsetof(mt_wire_message, hello) + sizeof message.hello);
     return agent;
+}
+
+static inline mt_agent rig_greet(const mt_collector *rig, const char *name, uint64_t id)
+{
+    return rig_greet_release(rig, name, id, 0);
 }
 
 static inline mt_snapshot rig_snapshot(const mt_collector *rig)

@@ -332,6 +332,27 @@ static void one_ticket_at_a_time_lets_a_worker_retire(void **state)
     assert_true(mt_backend_take_turn(all, way, rig->now));
 }
 
+static void replicas_in_containers_all_speak_for_their_route(void **state)
+{
+    enum { ROUNDS = 3, STRETCH = 4 };
+    static const char *const second_names[] = {"shop", "shop-2"};
+    for (size_t i = 0; i < MT_COUNT_OF(second_names); i++) {
+        mt_collector *rig = rig_open(*state);
+        mt_agent agents[] = {rig_greet_release(rig, "shop", 1, 100),
+                             rig_greet_release(rig, second_names[i], 2, 200)};
+        for (int turn = 0; turn < 2 * ROUNDS; turn++) {
+            mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", (uint64_t)turn + 1);
+            mt_wire_message message = record_for(ticket->id, "");
+            message.record.growth = (mt_growth_evidence){
+                .requests = STRETCH, .age = (int64_t)STRETCH * (turn / 2 + 1), .counted = STRETCH};
+            rig_park(rig, ticket);
+            send_record(rig, &agents[turn % 2], message);
+        }
+        const mt_row *row = &rig->segment->table.rows[route_of(rig, "/cart").row];
+        assert_int_equal(mt_growth_answer_of(&row->backend_growth).requests, 2 * ROUNDS * STRETCH);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -350,6 +371,7 @@ int main(void)
         MT_POOL_TEST(php_s_error_gives_its_line),
         MT_POOL_TEST(what_a_folder_of_greedy_pages_keeps_is_not_one_page_s),
         MT_POOL_TEST(a_route_that_always_spikes_is_known_to_the_children),
-        MT_POOL_TEST(one_ticket_at_a_time_lets_a_worker_retire)};
+        MT_POOL_TEST(one_ticket_at_a_time_lets_a_worker_retire),
+        MT_POOL_TEST(replicas_in_containers_all_speak_for_their_route)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,7 +53,8 @@ static void forget_earlier(const mt_collector *collector, pid_t pid)
 }
 
 /* A restart may bring other code, so the routes' verdicts are then tried anew. A worker that is
- * merely replaced has the same master, in the upper half, and the same release. */
+ * merely replaced has the same master, in the upper half, and the same release. A master that
+ * cannot be seen is known by its release alone, or all containers would have the same. */
 static uint64_t start_of(const mt_collector *collector, const mt_wire_hello *hello,
                          const mt_process *process)
 {
@@ -63,7 +64,8 @@ static uint64_t start_of(const mt_collector *collector, const mt_wire_hello *hel
     }
     bool is_forked = hello->max_workers > 0 || hello->kind != MT_PUMA;
     process = process && is_forked && mt_process_read(process->parent, &parent) ? &parent : process;
-    uint64_t master = process ? (uint64_t)process->birth_tick << 32 ^ (uint64_t)process->pid : 0;
+    uint64_t master =
+        process ? (uint64_t)process->birth_tick << 32 ^ (uint64_t)process->pid : hello->release;
     return mt_hash(0, &master, sizeof master) << 32 |
            (uint32_t)mt_hash(0, &hello->release, sizeof hello->release);
 }
