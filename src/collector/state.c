@@ -203,11 +203,11 @@ static void start(const mt_collector *collector)
     save(collector, MT_KILLED, true);
 }
 
-static bool is_large_request_running(const mt_children *children)
+static bool is_large_request_running(mt_children slots)
 {
-    for (int i = 0; i < children->count; i++) {
-        const mt_child_slot *slot = mt_child_at(children, i);
-        for (int j = 0; j < children->running_count && MT_LOAD(slot->since); j++) {
+    for (int i = 0; i < slots.count; i++) {
+        const mt_child_slot *slot = mt_child_at(&slots, i);
+        for (int j = 0; j < slots.running_count && MT_LOAD(slot->since); j++) {
             if (MT_LOAD(slot->running[j].start) &&
                 MT_LOAD(slot->running[j].bytes) >= MT_NOTEWORTHY_RUNNING_BYTES) {
                 return true;
@@ -224,8 +224,8 @@ static void tick(const mt_collector *collector)
     int64_t pause_micros = llabs(collector->now - last_reading.time);
     if (is_new_minute || pause_micros >= USUAL_PARTS * last_reading.cpu_micros ||
         (pause_micros >= URGENT_PARTS * last_reading.cpu_micros &&
-         (last_saved.has_large_request ||
-          is_large_request_running(&collector->segment->children)))) {
+         (last_saved.has_large_request || is_large_request_running(collector->segment->children) ||
+          is_large_request_running(mt_worker_slots(collector->segment->backends))))) {
         save(collector, MT_KILLED, is_new_minute);
     }
 }

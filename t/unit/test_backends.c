@@ -1,6 +1,10 @@
 #include "unit.h"
 
+#include <stdlib.h>
+#include <time.h>
+
 #include "backend_rig.h"
+#include "collector/state.h"
 #include "model/php_error.h"
 
 static const int64_t PEAK_BYTES = 50 * MT_MIB, KEPT_BYTES = 3 * MT_MIB;
@@ -353,6 +357,37 @@ static void replicas_in_containers_all_speak_for_their_route(void **state)
     }
 }
 
+/* Each reading of the segment takes 10 ms by this, so the usual pause is ten seconds. */
+clock_t clock(void)
+{
+    static clock_t ticks;
+    return ticks += CLOCKS_PER_SEC / 100;
+}
+
+static void a_large_request_in_a_backend_is_saved_at_once(void **state)
+{
+    char path[] = "/tmp/memtrack-state-XXXXXX";
+    mt_state_place place = {{mkdtemp(path), -1}, "state", "hours", 1, 1};
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_state = &place;
+    mt_state_duty.start(rig);
+    send_running(rig, &agent, rig_issue(rig, "a", "/export", 11)->id);
+    rig_wait(rig, 1);
+    mt_state_duty.tick(rig);
+
+    mt_list *runs;
+    const char *problem;
+    int folder = mt_folder_open(&place.folder);
+    place.pid = place.since = 2;
+    assert_int_equal(mt_state_load(&place, folder, *state, &runs, &problem), APR_SUCCESS);
+    unlinkat(folder, place.name, 0);
+    unlinkat(folder, place.hours_name, 0);
+    close(folder);
+    rmdir(path);
+    assert_int_equal(mt_length(APR_ARRAY_IDX(runs, 0, mt_run).running), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -372,6 +407,7 @@ int main(void)
         MT_POOL_TEST(what_a_folder_of_greedy_pages_keeps_is_not_one_page_s),
         MT_POOL_TEST(a_route_that_always_spikes_is_known_to_the_children),
         MT_POOL_TEST(one_ticket_at_a_time_lets_a_worker_retire),
-        MT_POOL_TEST(replicas_in_containers_all_speak_for_their_route)};
+        MT_POOL_TEST(replicas_in_containers_all_speak_for_their_route),
+        MT_POOL_TEST(a_large_request_in_a_backend_is_saved_at_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
