@@ -117,10 +117,16 @@ void mt_find_blindness(const mt_inquiry *inquiry)
         return;
     }
     const mt_child *child = mt_highest_child(inquiry, steady_rise, NOTABLE_RISE_BYTES);
+    const char *where = "";
+    MT_EACH (const mt_backend, backend, inquiry->snapshot->backends) {
+        where = backend->agent ? " inside httpd" : where;
+    }
     mt_finding *finding = mt_add_finding(
-        inquiry, "probes", "The heap probe is off, so whether a route leaks cannot be told.");
-    finding->evidence = MT_SAY("What requests keep is not measured, and no route can be called "
-                               "growing.%s",
+        inquiry, "probes",
+        MT_SAY("The heap probe is off, so whether a route leaks%s cannot be told.", where));
+    finding->evidence = MT_SAY("What requests keep%s is not measured, and no route can be called "
+                               "%s.%s",
+                               where, *where ? "growing for it" : "growing",
                                child ? mt_child_outlook(inquiry, child) : "");
     finding->advice = "The notice under Probes says why it is off. Meanwhile, sort the routes by "
                       "RSS change, which is sure only for requests that did not overlap.";

@@ -98,7 +98,10 @@ static mt_list *read_routes(const reading *from)
             !(routes[i].requests || kept[i].total_bytes || mt_row_is_growing(row))) {
             continue;
         }
-        if (from->probes->heap) {
+        /* An agent has a probe of its own. It can convict a route, but not clear httpd's side. */
+        bool keeps_in_backend = MT_LOAD(row->backend) &&
+                                (kept[i].total_bytes || mt_growth_is_steady(&row->backend_growth));
+        if (from->probes->heap || keeps_in_backend) {
             mt_kept_read(row, &kept[i], from->now, &routes[i]);
             routes[i].kept_pool_bytes = from->probes->pools ? routes[i].kept_pool_bytes : MT_ABSENT;
         }

@@ -114,6 +114,17 @@ def test_a_leak_is_the_path_s_where_responses_give_it_several_names(httpd, daemo
     assert sorted(now.growing()) == ["/shared.php", "alone"] and not now.route("clean")["culprits"]
 
 
+def test_a_leak_is_found_without_the_heap_probe_in_httpd(httpd, daemon):
+    server, _ = start(httpd, daemon, "MemTrackIntercept Off")
+    server.load(["/shop.php/leak", "/shop.php/pid"], each=200)
+    assert server.snapshot().route("/shop.php/leak")["kept_bytes"]
+    agents.wait_for_culprit(server, "/shop.php/leak", f"shop.php:{agents.line_of(SHOP, 'LEAK')}",
+                            lambda: server.load(["/shop.php/leak"], each=200))
+    now = server.snapshot()
+    assert now["server"]["growing_routes"] == 1 and now["findings"][0]["kind"] == "growing"
+    assert any("leaks inside httpd cannot be told" in found["text"] for found in now["findings"])
+
+
 def test_the_backend_has_the_name_and_the_size_of_its_pool(shop):
     shop.get("/shop.php/pid")
     [backend] = shop.snapshot()["backends"]
