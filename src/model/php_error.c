@@ -20,11 +20,29 @@ static int64_t take_number(const char **at)
     return number;
 }
 
+/* A script can log what a client sent, so the phrase counts only at the start of a message: after
+ * what php-fpm, mod_fcgid or mod_proxy_fcgi put there, or php-cgi's line break as httpd logs it. */
+static const char *find_message(const char *text, const char *phrase)
+{
+    static const char *const leads[] = {"PHP message: ", "mod_fcgid: stderr: ", "Got error '",
+                                        "\\n"};
+    const char *at = strstr(text, phrase);
+    for (; at && at > text; at = strstr(at + 1, phrase)) {
+        for (size_t i = 0; i < MT_COUNT_OF(leads); i++) {
+            size_t length = strlen(leads[i]);
+            if ((size_t)(at - text) >= length && !strncmp(at - length, leads[i], length)) {
+                return at;
+            }
+        }
+    }
+    return at;
+}
+
 bool mt_php_error_parse(const char *message, mt_php_error *error)
 {
     static const char start[] = "PHP Fatal error:  Allowed memory size of ";
     static const char before_line[] = " on line ";
-    const char *at = strstr(message, start);
+    const char *at = find_message(message, start);
     take_words(&at, start);
     int64_t limit_bytes = take_number(&at);
     take_words(&at, " bytes exhausted (tried to allocate ");

@@ -13,6 +13,7 @@ function fetch_all() { for (;;) $rows[] = str_repeat('x', 1000) . count($rows ??
 """
 PHP = {"query.php": QUERY,
        "everything.php": "<?php require 'query.php'; fetch_all();",
+       "login.php": "<?php error_log('no such user: ' . $_POST['user']);",
        "index.php": "<?php echo isset($_SERVER['MEMTRACK_TICKET']) ? 'ticket' : 'ok';",
        "wp-admin/admin-ajax.php":
            "<?php http_response_code($_GET['action'] == 'unknown' ? 400 : 200);"}
@@ -102,6 +103,11 @@ def test_a_client_cannot_forge_that_error(fpm):
     fpm.get("/missing.php", expect=404, headers={"Referer": error})
     assert "forged" in fpm.log()
     assert fpm.snapshot().route("(not found)")["exhausted"] == 0
+    fpm.allow.append("no such user")
+    fpm.get("/login.php", method="POST", body=f"user={error}".encode(),
+            headers={"Content-Type": "application/x-www-form-urlencoded"})
+    assert f"no such user: {error}" in fpm.log()
+    assert fpm.snapshot().route("/login.php")["exhausted"] == 0
 
 
 @pytest.mark.parametrize("url, route", [
@@ -144,6 +150,14 @@ def test_mod_fcgid(httpd):
     assert (backend["kind"], backend["sizing"]["setting"]) == ("mod_fcgid", "FcgidMaxProcesses")
     with open(f"/proc/{pids(backend)[0]}/comm") as command:
         assert command.read().startswith("php-cgi")
+    assert_exhaustion_is_seen(server)
+
+
+def test_the_error_of_php_cgi_behind_a_proxy_names_the_line(httpd, daemon):
+    files = {**PHP, "everything.php": PHP["everything.php"].replace("php ", "php error_log('a');")}
+    server = agents.front(httpd, agents.FASTCGI, files, "ProxyFCGIBackendType GENERIC",
+                          allow=["AH01071"])
+    start_alone(daemon, server, "sh", "-c", "umask 0; exec php-cgi -d memory_limit=32M -b {}")
     assert_exhaustion_is_seen(server)
 
 
