@@ -8,10 +8,9 @@
 /* Of the ticket's layout, and of every one in wire.h. */
 enum { MT_WIRE_VERSION = 1 };
 
-/* As a FastCGI parameter or a WSGI variable; as a request header; and that header's variable. */
+/* As a FastCGI parameter or a WSGI variable, and as a request header. */
 #define MT_TICKET_VARIABLE "MEMTRACK_TICKET"
 #define MT_TICKET_HEADER "Memtrack-Ticket"
-#define MT_TICKET_HEADER_VARIABLE "HTTP_MEMTRACK_TICKET"
 
 /* Only httpd's side can make or check one. A worker has seen those of its own requests alone, so
  * it can write to no other's route. */

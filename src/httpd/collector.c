@@ -30,7 +30,6 @@ static const mt_duty *const DUTIES[] = {
     &mt_culprits_duty,
     &mt_symbols_duty,
     &mt_state_duty,
-    &mt_warnings_duty,
     NULL};
 /* clang-format on */
 

@@ -7,13 +7,6 @@
 #include "base/hints.h"
 #include "httpd/server.h"
 
-enum { WARNING_SIZE = 512 };
-
-typedef struct {
-    apr_status_t status;
-    char text[WARNING_SIZE];
-} warning;
-
 static int doorbell = -1;
 
 int mt_doorbell(void)
@@ -42,21 +35,3 @@ void mt_wake_collector(void)
         mt_send(MT_MESSAGE_WAKE, "", 0);
     }
 }
-
-void mt_send_warning(apr_status_t status, const char *text)
-{
-    warning message = {.status = status};
-    apr_cpystrn(message.text, text, sizeof message.text);
-    mt_send(MT_MESSAGE_WARNING, &message, sizeof message);
-}
-
-static void write_warning(const mt_collector *collector, const void *message, size_t size)
-{
-    const warning *sent = message;
-    if (size == sizeof *sent) {
-        collector->say(MT_SAY_WARNING, sent->status,
-                       MT_SHARED_TEXT(collector->scratch, sent->text));
-    }
-}
-
-const mt_duty mt_warnings_duty = {.message_type = MT_MESSAGE_WARNING, .receive = write_warning};

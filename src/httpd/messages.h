@@ -16,8 +16,4 @@ bool mt_send(mt_message_type type, const void *message, size_t size);
 /* Ends its sleep, so that its duties look at the segment. As safe as mt_send. */
 void mt_wake_collector(void);
 
-/* Has the collector write a warning to the error log, which a wrapper may not do itself. */
-void mt_send_warning(apr_status_t status, const char *text);
-extern const mt_duty mt_warnings_duty;
-
 #endif

@@ -22,7 +22,7 @@ static int empty_ring(void **unused)
 
 static mt_put_result put(const char *text)
 {
-    return mt_ring_put(&ring, MT_MESSAGE_WARNING, text, strlen(text) + 1);
+    return mt_ring_put(&ring, MT_MESSAGE_REQUEST, text, strlen(text) + 1);
 }
 
 static const char *take(apr_time_t now)
@@ -33,7 +33,7 @@ static const char *take(apr_time_t now)
 static void test_a_full_ring_drops_and_counts(void **unused)
 {
     static char longest[MT_LONGEST_MESSAGE + 1];
-    assert_int_equal(mt_ring_put(&ring, MT_MESSAGE_WARNING, longest, sizeof longest),
+    assert_int_equal(mt_ring_put(&ring, MT_MESSAGE_REQUEST, longest, sizeof longest),
                      MT_PUT_DROPPED);
     for (int i = 0; i < MT_RING_CELLS + 7; i++) {
         put("one cell");
