@@ -69,6 +69,7 @@ typedef struct {
     int64_t interval;  /* the mean with which that was drawn; 0 in a new thread */
     uint64_t random;
     void *ended;     /* requests whose pools are going, for mt_account_events.pool_gone */
+    void *spare;     /* an account for its next request */
     uint16_t number; /* in the order in which threads first opened an account; 0 before */
     bool is_inside;
 } mt_thread_state;

@@ -10,7 +10,7 @@
 /* A round's lines can be more than a pipe holds, so its reader gets this long to make room. */
 enum { PIPE_PATIENCE_MILLIS = 50 };
 
-typedef struct {
+typedef struct mt_log_batch {
     int64_t pid;
     char *text;
     size_t length, room;
@@ -30,15 +30,16 @@ static batch *batch_for(mt_log *log, int64_t pid, apr_pool_t *pool)
 
 void mt_log_add(mt_log *log, const mt_record *record, apr_pool_t *pool)
 {
-    char line[MT_LOG_LINE_SIZE];
-    size_t length = log->format_line(line, record);
-    batch *lines = batch_for(log, log->folder ? record->pid : 0, pool);
-    if (lines->length + length > lines->room) {
-        lines->room = 2 * (lines->length + length);
+    int64_t pid = log->folder ? record->pid : 0;
+    if (!log->batches || log->latest->pid != pid) {
+        log->latest = batch_for(log, pid, pool);
+    }
+    batch *lines = log->latest;
+    if (lines->length + MT_LOG_LINE_SIZE > lines->room) {
+        lines->room = 4 * lines->length + 2 * (size_t)MT_LOG_LINE_SIZE;
         lines->text = memcpy(apr_palloc(pool, lines->room), lines->text, lines->length);
     }
-    memcpy(lines->text + lines->length, line, length);
-    lines->length += length;
+    lines->length += log->format_line(lines->text + lines->length, record);
 }
 
 static void count_lost(mt_log_loss *loss, const char *text, size_t length, apr_status_t reason)

@@ -18,7 +18,8 @@ typedef struct {
     int descriptor;        /* this is open for appending */
 
     bool is_pipe, needs_header, ends_midline;
-    apr_hash_t *batches; /* by pid, or one for all; NULL while no line waits */
+    apr_hash_t *batches;         /* by pid, or one for all; NULL while no line waits */
+    struct mt_log_batch *latest; /* of those */
 } mt_log;
 
 typedef struct {

@@ -51,9 +51,13 @@ static inline char *put_text(char *at, const char *text)
     }
     /* Letters and the slash, which start nearly every text, need no look-up. */
     bool starts_plainly = *text > '@' || *text == '/' || !strchr(MT_GCSTAT_GUARDED, *text);
-    size_t length = strcspn(text, ",;\"");
+    size_t length = 0;
+    for (char next;
+         (next = text[length]) > ';' || (next && next != ',' && next != ';' && next != '"');) {
+        at[length++] = next;
+    }
     bool ends_plainly = !text[length] && text[length - 1] != ' ';
-    return starts_plainly && ends_plainly ? mempcpy(at, text, length) : put_quoted(at, text);
+    return starts_plainly && ends_plainly ? at + length : put_quoted(at, text);
 }
 
 #define put_time mt_log_time

@@ -1,4 +1,5 @@
-/* Pieces of a log line. Each writes at `at`, adds no terminator and returns the new end. */
+/* Pieces of a log line. Each writes at `at`, adds no terminator and returns the new end. It may
+ * use all of its room. */
 #ifndef MEMTRACK_FORMAT_LOG_LINE_H
 #define MEMTRACK_FORMAT_LOG_LINE_H
 

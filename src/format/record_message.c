@@ -31,12 +31,13 @@ static bool take_text(char *text, size_t size, const char **at, const char *end)
     const char *start = *at;
     size_t length = 0, most = (size_t)mt_min((int64_t)size, end - start);
     while (length < most && start[length] >= ' ' && start[length] <= '~') {
+        text[length] = start[length];
         length++;
     }
     if (length == most || start[length]) {
         return false;
     }
-    memcpy(text, start, length + 1);
+    text[length] = '\0';
     *at += length + 1;
     return true;
 }

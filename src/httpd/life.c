@@ -1,7 +1,5 @@
 #include "httpd/life.h"
 
-#include <stdlib.h>
-
 #include <http_connection.h>
 
 #include "httpd/child.h"
@@ -11,6 +9,7 @@
 #include "httpd/naming.h"
 #include "httpd/record.h"
 #include "httpd/retiring.h"
+#include "httpd/stock.h"
 
 struct mt_connection {
     conn_rec *c;
@@ -22,55 +21,6 @@ struct mt_connection {
  * tells a request whether it has company. */
 static _Atomic uint64_t traffic;
 static const uint64_t ARRIVAL = (uint64_t)1 << 32;
-
-static struct {
-    _Atomic(mt_request *)
-        latest; /* a listed one, still in the cache, and to be had without the lock */
-    pthread_mutex_t lock;
-    mt_request *listed, *unlisted; /* with and without a running slot */
-    int made;
-} spare = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static MT_APART mt_request *take_older_request(void)
-{
-    pthread_mutex_lock(&spare.lock);
-    mt_request **list = spare.listed ? &spare.listed : &spare.unlisted;
-    mt_request *request = *list;
-    if (request) {
-        *list = request->next;
-    }
-    else if ((request = aligned_alloc(_Alignof(mt_request), sizeof *request))) {
-        bool is_listed = spare.made < mt_shared->children.running_count;
-        memset(request, 0, sizeof *request);
-        request->running = is_listed ? &mt_self.slot->running[spare.made++] : NULL;
-    }
-    pthread_mutex_unlock(&spare.lock);
-    return request;
-}
-
-static mt_request *take_request(void)
-{
-    mt_request *request = atomic_exchange(&spare.latest, NULL);
-    return request ? request : take_older_request();
-}
-
-static MT_APART void shelve_request(mt_request *request)
-{
-    pthread_mutex_lock(&spare.lock);
-    mt_request **list = request->running ? &spare.listed : &spare.unlisted;
-    request->next = *list;
-    *list = request;
-    pthread_mutex_unlock(&spare.lock);
-}
-
-static void give_back_request(mt_request *request)
-{
-    request->use++;
-    request = request->running ? atomic_exchange(&spare.latest, request) : request;
-    if (request) {
-        shelve_request(request);
-    }
-}
 
 MT_HOT static void stop_running(mt_request *request)
 {
@@ -96,7 +46,7 @@ MT_HOT static void close_request(mt_request *request)
         stop_running(request);
         mt_record_request(request);
         mt_core_close(&request->account);
-        give_back_request(request);
+        mt_stock_give(request);
         mt_leave();
     }
     mt_request_bind(resumed);
@@ -226,7 +176,7 @@ static mt_request *open_request(request_rec *r)
     if (!connection || !connection->is_in_hook || !mt_enter()) {
         return NULL;
     }
-    mt_request *request = take_request();
+    mt_request *request = mt_stock_take();
     mt_leave();
     if (request) {
         mt_zero(&request->progress, sizeof request->progress);
@@ -254,17 +204,6 @@ MT_HOT int mt_request_create(request_rec *r)
     return DECLINED;
 }
 
-static void list_as_running(mt_request *request)
-{
-    mt_running_slot *running = request->running;
-    atomic_thread_fence(memory_order_release); /* a reader that sees these sees `start` cleared */
-    MT_STORE(running->bytes, mt_self.probes.states.heap ? 0 : MT_ABSENT);
-    MT_STORE(running->pool_bytes, 0);
-    memcpy(running->method, request->record.key.method, sizeof running->method);
-    mt_copy_words(running->url, request->record.url);
-    atomic_store_explicit(&running->start, request->progress.start, memory_order_release);
-}
-
 /* Not in create_request, which on prefork and worker comes before the wait for a request. */
 MT_HOT static void begin(mt_request *request, request_rec *r)
 {
@@ -285,9 +224,7 @@ MT_HOT static void begin(mt_request *request, request_rec *r)
         progress->size_before = mt_child_read_size(progress->start);
         progress->has_fresh_size = true;
     }
-    if (request->running) {
-        list_as_running(request);
-    }
+    mt_request_list(request);
     mt_diagnosis_order(request, r);
 }
 

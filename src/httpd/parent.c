@@ -18,9 +18,8 @@
 #include "store/kept.h"
 
 enum {
-    SPARE_CHILD_SLOTS = 16,  /* for children that have exited and are not yet reaped */
-    SPARE_RUNNING_SLOTS = 3, /* for pipelining, and an HTTP/2 thread beside prefork's own */
-    MOST_RUNNING_SLOTS = 256 /* more requests than this in one child are counted but not listed */
+    SPARE_CHILD_SLOTS = 16, /* for children that have exited and are not yet reaped */
+    SPARE_RUNNING_SLOTS = 3 /* for pipelining, and an HTTP/2 thread beside prefork's own */
 };
 
 /* PSS takes milliseconds for a big child, and the parent has children to start meanwhile. */
@@ -40,7 +39,7 @@ static mt_shape wanted_shape(void)
     int64_t threads = mt_max(mt_mpm_number(AP_MPMQ_HARD_LIMIT_THREADS), 1);
     return (mt_shape){mt_global.window_seconds, mt_global.max_routes,
                       children * (threads > 1 ? 3 : 1) + SPARE_CHILD_SLOTS,
-                      mt_min(threads + SPARE_RUNNING_SLOTS, MOST_RUNNING_SLOTS)};
+                      mt_min(threads + SPARE_RUNNING_SLOTS, MT_MOST_RUNNING_SLOTS)};
 }
 
 static retained_segment *retained_across_restarts(void)

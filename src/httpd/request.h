@@ -59,7 +59,7 @@ struct mt_request {
     mt_record record;
     mt_gauge_values gauges;   /* for its route, once that is known */
     mt_tracer *tracer;        /* made for the first traced request that it serves */
-    mt_running_slot *running; /* NULL if the child has more requests than slots */
+    mt_running_slot *running; /* NULL unless it is listed */
     mt_request *next;         /* among the free, or the ended */
     uint64_t use;             /* counts the requests that it has served */
     mt_php_error php_error;   /* outlives the pool, for progress.php_error to point to */
@@ -90,13 +90,9 @@ static inline void mt_request_bind(mt_request *request)
     mt_core_bind(request && !request->progress.is_ignored ? &request->account : NULL);
 }
 
-/* Takes it off its child's list of those running. */
-static inline void mt_request_unlist(mt_request *request)
-{
-    if (request->running) {
-        atomic_store_explicit(&request->running->start, 0, memory_order_release);
-    }
-}
+/* Puts it on its child's list of those running, if there is room, and takes it off. */
+void mt_request_list(mt_request *request);
+void mt_request_unlist(mt_request *request);
 
 /* Takes the request out of the records and of the list of those running, and stops charging it.
  * It still counts as company for the requests beside it. */

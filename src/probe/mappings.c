@@ -196,8 +196,8 @@ static void count_pool_blocks(int64_t bytes)
     }
 }
 
-MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
-                                   off_t offset)
+static MT_APART void *map_pool_block(void *at, size_t length, int protection, int flags, int file,
+                                     off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
     if (mapped_block(start, length, protection, flags)) {
@@ -206,12 +206,25 @@ MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int 
     return start;
 }
 
-MT_HOT static int apr_munmap_block(void *start, size_t length)
+static MT_APART int unmap_pool_block(void *start, size_t length)
 {
     if (unmapping_block(start, length)) {
         count_pool_blocks(-(int64_t)length);
     }
     return real.munmap(start, length);
+}
+
+/* A served file is passed on with a jump. After a system call, every return is mispredicted. */
+MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
+                                   off_t offset)
+{
+    return (could_be_block(length) ? map_pool_block : real.mmap)(at, length, protection, flags,
+                                                                 file, offset);
+}
+
+MT_HOT static int apr_munmap_block(void *start, size_t length)
+{
+    return (could_be_block(length) ? unmap_pool_block : real.munmap)(start, length);
 }
 
 /* Where APR is built to take its blocks from malloc. */

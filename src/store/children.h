@@ -61,6 +61,9 @@ typedef struct {
     mt_deaths *deaths;
 } mt_children;
 
+/* More requests than this in one child are counted but not listed. */
+enum { MT_MOST_RUNNING_SLOTS = 256 };
+
 size_t mt_child_slot_size(int running_count);
 mt_child_slot *mt_child_at(const mt_children *children, int index);
 

@@ -133,7 +133,7 @@ bool mt_ring_take(mt_ring_reader *reader, mt_message *message, apr_time_t now)
     bool is_stamped = atomic_load(&cell_at(ring, cell_of(tail))->stamp) == ~tail;
     if (is_stamped && copy_out(ring, tail, message)) {
         reader->waits_since = 0;
-        atomic_store(&ring->tail, turn_after(tail, message->size));
+        atomic_store_explicit(&ring->tail, turn_after(tail, message->size), memory_order_release);
         return true;
     }
     if (!reader->waits_since) {
