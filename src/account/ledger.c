@@ -51,8 +51,10 @@ static size_t head_of(uintptr_t address)
     return (mt_ledger_hash(address) * golden_ratio >> 32) % MT_LEDGER_HEADS;
 }
 
-/* Links are loaded and stored in sequentially consistent order, so a search that a removal led
- * astray also sees `removals` change. */
+/* With the lock. Whoever loads the value also sees all that was stored before it. */
+#define PUBLISH(place, value) atomic_store_explicit(&(place), value, memory_order_release)
+
+/* Links are published, so a search that a removal led astray also sees `removals` change. */
 bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
 {
     uint32_t removals = ledger->removals;
@@ -132,10 +134,10 @@ static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
     mt_ledger_entry *entry = &ledger->entries[index];
     let_go(ledger, entry);
     entry->collector = 0;
-    ledger->removals++;
-    *link = entry->chain;
-    entry->chain = (uint16_t)ledger->first_free;
-    ledger->removals++;
+    PUBLISH(ledger->removals, ledger->removals + 1);
+    PUBLISH(*link, entry->chain);
+    PUBLISH(entry->chain, (uint16_t)ledger->first_free);
+    PUBLISH(ledger->removals, ledger->removals + 1);
     update_mark(ledger, MT_LOAD(entry->address));
     ledger->first_free = index;
     ledger->count--;
@@ -203,8 +205,8 @@ void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintpt
     entry->kind = kind;
     entry->has_survived = false;
     hold(ledger, index, owner);
-    MT_STORE(entry->chain, *head);
-    atomic_store_explicit(head, (uint16_t)index, memory_order_release);
+    PUBLISH(entry->chain, *head);
+    PUBLISH(*head, (uint16_t)index);
     update_mark(ledger, address);
 }
 

@@ -20,10 +20,14 @@ static inline int64_t mt_sampling_gap(uint64_t *state, int64_t interval)
     return (int64_t)(-logf((float)mt_random(state)) * (double)interval);
 }
 
-/* The bytes that a sampled block stands for: its size over its chance of being picked. */
+/* The bytes that a sampled block stands for: its size over its chance of being picked. For a block
+ * below the interval, the series is within 0.003 % of that. */
 static inline int64_t mt_sampling_weight(int64_t size, int64_t interval)
 {
-    return (int64_t)((double)size / -expm1(-(double)size / (double)interval) + 0.5);
+    double x = (double)size / (double)interval;
+    double intervals =
+        x < 1 ? 1 + x / 2 + x * x * (1.0 / 12 - x * x * (1.0 / 720)) : x / -expm1(-x);
+    return (int64_t)(intervals * (double)interval + 0.5);
 }
 
 /* Picks among blocks that were picked with `weight`, as if at `interval` where that is wider.

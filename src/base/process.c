@@ -41,11 +41,18 @@ size_t mt_proc_read(pid_t pid, const char *name, char text[MT_PROC_TEXT_SIZE])
     return read_file(path, text);
 }
 
-/* The next number, times `unit`. Absent unless that is a size. */
+/* The next number, times `unit`. Absent unless that is a size. After a script has run, strtoll's
+ * code and tables are out of the caches, and would cost a third as much as the system call. */
 static int64_t next_bytes(char **text, int64_t unit)
 {
-    int64_t number = strtoll(*text, text, 10), bytes;
-    return number < 0 || __builtin_mul_overflow(number, unit, &bytes) ? MT_ABSENT : bytes;
+    int64_t number = 0, bytes;
+    while (**text == ' ') {
+        ++*text;
+    }
+    for (; **text >= '0' && **text <= '9' && number < INT64_MAX / 100; ++*text) {
+        number = number * 10 + (**text - '0');
+    }
+    return __builtin_mul_overflow(number, unit, &bytes) ? MT_ABSENT : bytes;
 }
 
 static mt_process_size parse_statm(char *text)

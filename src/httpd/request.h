@@ -62,7 +62,9 @@ struct mt_request {
     mt_running_slot *running; /* NULL unless it is listed */
     mt_request *next;         /* among the free, or the ended */
     uint64_t use;             /* counts the requests that it has served */
-    mt_php_error php_error;   /* outlives the pool, for progress.php_error to point to */
+    size_t proof_count;
+    uint64_t proofs[16];    /* for its next tickets */
+    mt_php_error php_error; /* outlives the pool, for progress.php_error to point to */
 };
 
 /* Also for a subrequest or a redirect. NULL if it has no account. */

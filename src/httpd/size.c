@@ -51,15 +51,29 @@ static void count_unseen_calls(const mt_request *request, int64_t resident, int6
     values[MT_RELEASES] = mt_max(values[MT_RELEASES], virtual < 0 || resident <= -HEAP_STEP_BYTES);
 }
 
+static inline bool wants_deltas(const mt_request *request)
+{
+    const mt_progress *progress = &request->progress;
+    const mt_meter *meter = &request->account.meter;
+    int64_t micros = request->record.micros;
+    /* With a ticket it spent its time waiting, and the deltas that count are its worker's. */
+    if (progress->ticket) {
+        return !mt_is_modest(meter);
+    }
+    /* Beside others, as HTTP/2's streams are, a pool block more or less is not worth a reading. */
+    return progress->has_fresh_size ||
+           (progress->is_overlapped
+                ? micros > BRIEF_BESIDE_OTHERS_MICROS || mt_meter_peak(meter) >= MT_MODEST_BYTES
+                : micros > BRIEF_MICROS || !mt_is_modest(meter));
+}
+
 MT_HOT bool mt_size_measure(mt_request *request)
 {
     const mt_progress *progress = &request->progress;
     const mt_meter *meter = &request->account.meter;
     const mt_process_size *before = &progress->size_before;
     mt_record *record = &request->record;
-    int64_t brief_micros = progress->is_overlapped ? BRIEF_BESIDE_OTHERS_MICROS : BRIEF_MICROS;
-    bool has_deltas =
-        progress->has_fresh_size || record->micros > brief_micros || !mt_is_modest(meter);
+    bool has_deltas = wants_deltas(request);
     record->size_read = has_deltas || !mt_child_recent_size(record->time, &record->size);
     int64_t others_bytes = MT_LOAD(unread_bytes);
     MT_STORE(unread_bytes, record->size_read ? 0 : others_bytes + mt_meter_peak(meter));

@@ -5,10 +5,12 @@
 #include "httpd/request.h"
 #include "store/table.h"
 
+enum { MT_MODEST_BYTES = 64 << 10 };
+
 /* A request like this cannot have moved the size by much. */
 static inline bool mt_is_modest(const mt_meter *meter)
 {
-    return mt_meter_peak(meter) < 64 * MT_KIB && !meter->grows && !meter->releases;
+    return mt_meter_peak(meter) < MT_MODEST_BYTES && !meter->grows && !meter->releases;
 }
 
 /* Sets the record's size, its two deltas, and what they add to its grows and releases. Returns

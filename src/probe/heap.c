@@ -50,8 +50,8 @@ INLINE int64_t size_of(void *block, size_t header)
 static void count_break(size_t header)
 {
     if (header && !(header & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA))) {
-        char *now = sbrk(0), *before = atomic_exchange(&last_break, now);
-        if (now != before) {
+        char *now = sbrk(0), *before = MT_LOAD(last_break);
+        if (now != before && (before = atomic_exchange(&last_break, now)) != now) {
             now > before ? mt_count_grow() : mt_count_release();
         }
     }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/atomics.h"
+
 /* The section .eh_frame_hdr, as every linker writes it. Its offsets count from its start. */
 typedef struct {
     uint8_t version, rules_encoding, count_encoding, table_encoding;
@@ -27,6 +29,28 @@ typedef struct {
     const void *text, *data, *function;
 } rule_bases;
 
+/* A search misses the cache at most steps, so its result is tried first the next time. It is only a
+ * hint, which may be another address's or from a library that is gone. */
+static uint32_t place_in(const rule_index *index, const void *address)
+{
+    enum { HINTS = 1024 };
+    static _Atomic uint32_t hints[HINTS];
+    _Atomic uint32_t *hint = &hints[((uintptr_t)address ^ (uintptr_t)address / HINTS) % HINTS];
+    ptrdiff_t wanted = (const char *)address - (const char *)index;
+    uint32_t low = MT_LOAD(*hint);
+    if (low < index->count - 1 && index->table[low].function <= wanted &&
+        wanted < index->table[low + 1].function) {
+        return low;
+    }
+    low = 0;
+    for (uint32_t high = index->count; high - low > 1;) {
+        uint32_t middle = low + (high - low) / 2;
+        *(index->table[middle].function <= wanted ? &low : &high) = middle;
+    }
+    MT_STORE(*hint, low);
+    return low;
+}
+
 static const rule *find_rule(const rule_index *index, const void *address, rule_bases *bases)
 {
     if (!index || index->version != 1 || index->rules_encoding != SIGNED_4_FROM_FIELD ||
@@ -35,12 +59,7 @@ static const rule *find_rule(const rule_index *index, const void *address, rule_
         return NULL;
     }
     const char *start = (const char *)index;
-    ptrdiff_t wanted = (const char *)address - start;
-    uint32_t low = 0;
-    for (uint32_t high = index->count; high - low > 1;) {
-        uint32_t middle = low + (high - low) / 2;
-        *(index->table[middle].function <= wanted ? &low : &high) = middle;
-    }
+    uint32_t low = place_in(index, address);
     const rule *found = (const rule *)(start + index->table[low].rule);
     const char *function = start + index->table[low].function;
     if ((const char *)&found->function + found->function != function ||

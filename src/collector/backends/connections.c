@@ -13,7 +13,7 @@
 enum {
     /* Waking for each message would cost more than the message. So after a round that found some,
      * it rests, and more briefly if a connection's queue, of about 150, was filling. */
-    REST_MILLIS = 80,
+    REST_MILLIS = 150,
     BRIEF_REST_MILLIS = 5,
     FILLING_MESSAGES = 24,
     /* These bound the rate at which anybody can make it work. The rest waits, or is dropped by its

@@ -170,6 +170,17 @@ static void leave_for_daemon(mt_request *request, request_rec *r, const char *gr
     }
 }
 
+/* Where agents tell of the workers, the listener is asked for only once a second. */
+static bool knows_listener(const mt_destination *destination, apr_time_t now)
+{
+    static mt_word asked; /* the second, and the destination */
+    int64_t asking = apr_time_sec(now) * MT_DESTINATIONS +
+                     (destination - mt_shared->backends->destinations.places);
+    bool was_asked = MT_LOAD(asked) == asking;
+    MT_STORE(asked, asking);
+    return was_asked && MT_LOAD(destination->backend);
+}
+
 /* A request's first Unix socket after that may be another's, such as a session store's. */
 static void note_connection(mt_request *request, int connection, const char *path)
 {
@@ -177,7 +188,8 @@ static void note_connection(mt_request *request, int connection, const char *pat
     mt_destination *destination = request->progress.destination;
     const char *group = apr_table_get(r->subprocess_env, "mod_wsgi.process_group");
     if (r->proxyreq) {
-        if (destination && !strncmp(destination->address, path, sizeof destination->address)) {
+        if (destination && !strncmp(destination->address, path, sizeof destination->address) &&
+            !knows_listener(destination, request->progress.start)) {
             note_listener(destination, connection);
         }
     }

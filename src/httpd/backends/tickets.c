@@ -29,6 +29,19 @@ static mt_orders orders_for(const mt_request *request)
     return orders;
 }
 
+/* A secret that is never 0, or 0 if the kernel has none. One call serves several tickets. */
+static uint64_t draw_proof(mt_request *request)
+{
+    if (!request->proof_count) {
+        if (getrandom(request->proofs, sizeof request->proofs, GRND_NONBLOCK) !=
+            sizeof request->proofs) {
+            return 0;
+        }
+        request->proof_count = MT_COUNT_OF(request->proofs);
+    }
+    return request->proofs[--request->proof_count] | 1;
+}
+
 const char *mt_request_take_ticket(mt_request *request, request_rec *r)
 {
     mt_progress *progress = &request->progress;
@@ -36,9 +49,8 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     const mt_record *record = &request->record;
     uint64_t proof;
     mt_request_drop_ticket(request);
-    if (!mt_agents_socket_path() || !mt_name_early(request, r) ||
-        getrandom(&proof, sizeof proof, GRND_NONBLOCK) != sizeof proof ||
-        !(progress->ticket = mt_ticket_reserve(mt_shared->tickets, proof | 1, mt_self.pid))) {
+    if (!mt_agents_socket_path() || !mt_name_early(request, r) || !(proof = draw_proof(request)) ||
+        !(progress->ticket = mt_ticket_reserve(mt_shared->tickets, proof, mt_self.pid))) {
         return NULL;
     }
     mt_ticket_place *place = progress->ticket;
