@@ -80,18 +80,18 @@ MT_HOT bool mt_is_forked(void)
     return !*mt_is_worker && mt_is_worker != &never;
 }
 
-bool mt_enter_ledger(void)
+MT_WARM bool mt_enter_ledger(void)
 {
     return mt_enter() && pthread_mutex_lock(&mt_the_ledger.lock) == 0;
 }
 
-void mt_leave_ledger(void)
+MT_WARM void mt_leave_ledger(void)
 {
     pthread_mutex_unlock(&mt_the_ledger.lock);
     mt_leave();
 }
 
-void mt_restart_countdown(int64_t interval)
+MT_WARM void mt_restart_countdown(int64_t interval)
 {
     if (!mt_thread.interval) {
         mt_thread.random = (uintptr_t)&mt_thread ^ (uint64_t)mt_now() << 20;

@@ -28,7 +28,7 @@ static void restore_meter(mt_account *account)
     account->meter.heap_held = mt_max(account->meter.heap_held, own_bytes);
 }
 
-void mt_garbage_may_be(const void *block, unsigned collector)
+MT_WARM void mt_garbage_may_be(const void *block, unsigned collector)
 {
     if (!mt_enter_ledger()) {
         return;
@@ -98,7 +98,7 @@ void mt_garbage_take_back(unsigned idle_collector, unsigned collector)
     mt_leave_ledger();
 }
 
-void mt_garbage_inherit(mt_garbage_record *record, const mt_owner *request)
+MT_WARM void mt_garbage_inherit(mt_garbage_record *record, const mt_owner *request)
 {
     record->young_bytes += request->young_bytes;
     if (++record->requests <= WARM_UP_REQUESTS) {
@@ -116,7 +116,7 @@ static int64_t untried_bytes(mt_garbage_record *record, const mt_owner *route)
     return full.begun ? route->lasted_bytes - record->lasted_by_then : 0;
 }
 
-int64_t mt_garbage_discount(mt_garbage_record *record, const mt_owner *route)
+MT_WARM int64_t mt_garbage_discount(mt_garbage_record *record, const mt_owner *route)
 {
     int64_t old_bytes = mt_owner_bytes(route) - route->young_bytes;
     int64_t sure_bytes = mt_max(old_bytes - untried_bytes(record, route), 0);

@@ -156,8 +156,8 @@ static void notice_new_interpreter(kept_route *route)
     route->interpreters_ended = MT_LOAD(interpreters.ended);
 }
 
-static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request, mt_row_id id,
-                                        int64_t connections)
+MT_WARM static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request,
+                                                mt_row_id id, int64_t connections)
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);

@@ -55,7 +55,7 @@ static size_t head_of(uintptr_t address)
 #define PUBLISH(place, value) atomic_store_explicit(&(place), value, memory_order_release)
 
 /* Links are published, so a search that a removal led astray also sees `removals` change. */
-bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
+MT_WARM bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
 {
     uint32_t removals = ledger->removals;
     for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
@@ -67,7 +67,7 @@ bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
 }
 
 /* An address in the range that has an entry, from the lowest word of marks with one; or 0. */
-static uintptr_t find_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
+MT_WARM static uintptr_t find_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
 {
     for (uintptr_t base = start - start % WORD_BYTES; base < end; base += WORD_BYTES) {
         size_t hash = mt_ledger_hash(base);
@@ -83,18 +83,18 @@ static uintptr_t find_within(const mt_ledger *ledger, uintptr_t start, uintptr_t
     return 0;
 }
 
-bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
+MT_WARM bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
 {
     return find_within(ledger, start, end) != 0;
 }
 
-static void weigh(const mt_ledger_entry *entry, int64_t bytes)
+MT_WARM static void weigh(const mt_ledger_entry *entry, int64_t bytes)
 {
     mt_owner_adjust(entry->owner, entry->kind, bytes);
     entry->owner->young_bytes += entry->collector ? bytes : 0;
 }
 
-static void hold(mt_ledger *ledger, int index, mt_owner *owner)
+MT_WARM static void hold(mt_ledger *ledger, int index, mt_owner *owner)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     entry->owner = owner;
@@ -117,7 +117,7 @@ static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
     }
 }
 
-static void update_mark(mt_ledger *ledger, uintptr_t address)
+MT_WARM static void update_mark(mt_ledger *ledger, uintptr_t address)
 {
     size_t hash = mt_ledger_hash(address);
     uint64_t bit = (uint64_t)1 << hash % 64, word = MT_LOAD(ledger->marks[hash / 64]) & ~bit;
@@ -128,7 +128,7 @@ static void update_mark(mt_ledger *ledger, uintptr_t address)
 }
 
 /* Frees the entry that `link` points to. */
-static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
+MT_WARM static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
 {
     int index = *link;
     mt_ledger_entry *entry = &ledger->entries[index];
@@ -178,7 +178,7 @@ static int take_entry(mt_ledger *ledger)
     return index;
 }
 
-mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner)
+MT_WARM mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner)
 {
     for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
         if (MT_LOAD(ledger->entries[i].address) == address && ledger->entries[i].owner == owner) {
@@ -188,8 +188,8 @@ mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_o
     return NULL;
 }
 
-void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintptr_t address,
-                   int64_t weight)
+MT_WARM void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintptr_t address,
+                           int64_t weight)
 {
     mt_ledger_entry *entry = mt_ledger_find(ledger, address, owner);
     if (entry) {
@@ -210,7 +210,7 @@ void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind, uintpt
     update_mark(ledger, address);
 }
 
-int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *watched)
+MT_WARM int64_t mt_ledger_remove(mt_ledger *ledger, uintptr_t address, const mt_owner *watched)
 {
     int64_t lost = 0;
     for (_Atomic uint16_t *link = &ledger->heads[head_of(address)]; *link;) {
@@ -303,7 +303,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
     drop_entry(ledger, index);
 }
 
-void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)
+MT_WARM void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)
 {
     while (from->first) {
         transfer_entry(ledger, from->first, to);

@@ -104,7 +104,7 @@ void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_
     mt_owner_adjust(owner, MT_KEPT_MAPPED, weight_of(&ledger->ranges[index]));
 }
 
-void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_owner *from, mt_owner *to)
+MT_WARM void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_owner *from, mt_owner *to)
 {
     if (!from->bytes[MT_KEPT_MAPPED]) {
         return;

@@ -216,7 +216,7 @@ bool mt_agent_is_open(void)
     return own_request() != NULL;
 }
 
-bool mt_agent_open(const char *ticket)
+MT_WARM bool mt_agent_open(const char *ticket)
 {
     request *new = NULL;
     mt_agent_close(); /* if its server has not told us that the last one ended */
@@ -250,7 +250,7 @@ void mt_agent_linger(void)
     }
 }
 
-void mt_agent_stop(int status)
+MT_WARM void mt_agent_stop(int status)
 {
     request *stopping = own_request();
     if (stopping && !stopping->has_stopped) {
@@ -260,7 +260,7 @@ void mt_agent_stop(int status)
     }
 }
 
-bool mt_agent_has_stopped(void)
+MT_WARM bool mt_agent_has_stopped(void)
 {
     return own_request() && own_request()->has_stopped;
 }
@@ -322,7 +322,7 @@ static void send_cpu_time(mt_cpu_time *time, void *row)
 }
 
 /* Returns whether the worker should retire. */
-static bool finish(request *ended)
+MT_WARM static bool finish(request *ended)
 {
     int64_t now = mt_now();
     mt_process_size size = mt_link_read_size();
@@ -362,7 +362,7 @@ static bool finish(request *ended)
     return is_retiring;
 }
 
-bool mt_agent_close(void)
+MT_WARM bool mt_agent_close(void)
 {
     bool is_retiring = false;
     if (own_request()) {

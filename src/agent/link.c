@@ -31,7 +31,7 @@ static struct {
 } self = {.socket = -1};
 
 /* An application may close every descriptor, and then open a file of its own under our number. */
-static bool is_ours(void)
+MT_WARM static bool is_ours(void)
 {
     struct stat status;
     return self.socket >= 0 && !fstat(self.socket, &status) && status.st_ino == self.inode &&
@@ -78,7 +78,7 @@ static bool connect_anew(void)
 }
 
 /* A full queue costs the message. Any other failure costs the connection. */
-static bool transmit(mt_wire_type type, const void *body, size_t size)
+MT_WARM static bool transmit(mt_wire_type type, const void *body, size_t size)
 {
     mt_wire_head head = {MT_WIRE_MAGIC, MT_WIRE_VERSION, (uint16_t)type, self.size};
     struct iovec parts[] = {{&head, sizeof head}, {(void *)body, size}};
@@ -93,7 +93,7 @@ static bool transmit(mt_wire_type type, const void *body, size_t size)
 }
 
 /* Connects and says hello where that is due. Returns whether other messages may follow. */
-static bool get_ready(void)
+MT_WARM static bool get_ready(void)
 {
     if (self.socket >= 0 && !is_ours()) {
         self.socket = -1;
@@ -141,7 +141,7 @@ void mt_link_introduce(const mt_wire_hello *hello)
     pthread_mutex_unlock(&self.lock);
 }
 
-bool mt_link_check(int64_t now)
+MT_WARM bool mt_link_check(int64_t now)
 {
     pthread_mutex_lock(&self.lock);
     if (has_paused(self.last_check, now)) {
@@ -166,7 +166,7 @@ int64_t mt_link_connections(void)
     return MT_LOAD(self.connections);
 }
 
-mt_process_size mt_link_read_size(void)
+MT_WARM mt_process_size mt_link_read_size(void)
 {
     mt_process_size size = mt_process_own_size();
     pthread_mutex_lock(&self.lock);
@@ -175,7 +175,7 @@ mt_process_size mt_link_read_size(void)
     return size;
 }
 
-bool mt_link_send(mt_wire_type type, const void *body, size_t size)
+MT_WARM bool mt_link_send(mt_wire_type type, const void *body, size_t size)
 {
     pthread_mutex_lock(&self.lock);
     bool was_connected = self.socket >= 0;

@@ -71,7 +71,7 @@ static void add_changed_shares(mt_wire_record *record)
     pthread_mutex_unlock(&mt_the_ledger.lock);
 }
 
-void mt_rows_take(mt_account *account, uint64_t route_hash, mt_wire_record *record)
+MT_WARM void mt_rows_take(mt_account *account, uint64_t route_hash, mt_wire_record *record)
 {
     pthread_mutex_lock(&self.lock);
     uint32_t place = place_of(route_hash);

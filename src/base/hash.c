@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length)
+MT_WARM uint64_t mt_hash(uint64_t hash, const void *bytes, size_t length)
 {
     const unsigned char *at = bytes;
     uint64_t word;

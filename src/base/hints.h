@@ -16,6 +16,10 @@ enum { MT_CACHE_LINE = 64 };
 /* A function on that path. The linker puts these side by side. */
 #define MT_HOT __attribute__((hot))
 
+/* One on the path of nearly every script or proxied request, where the caches are colder still.
+ * The linker puts these next. */
+#define MT_WARM __attribute__((section(".text.sorted.warm")))
+
 /* A function that is rarely on that path, and would only lengthen its caller. */
 #define MT_APART __attribute__((noinline))
 

@@ -55,7 +55,7 @@ static int64_t next_bytes(char **text, int64_t unit)
     return __builtin_mul_overflow(number, unit, &bytes) ? MT_ABSENT : bytes;
 }
 
-static mt_process_size parse_statm(char *text)
+MT_WARM static mt_process_size parse_statm(char *text)
 {
     int64_t page = getpagesize();
     int64_t size = next_bytes(&text, page), resident = next_bytes(&text, page);
@@ -76,7 +76,7 @@ int mt_process_open(void)
     return mt_process_own_size().rss_bytes > 0 ? 0 : EINVAL;
 }
 
-mt_process_size mt_process_own_size(void)
+MT_WARM mt_process_size mt_process_own_size(void)
 {
     char text[160]; /* seven numbers */
     read_open(own_statm, text, sizeof text);

@@ -2,7 +2,7 @@
 
 static const char DIGITS[] = "0123456789abcdef";
 
-void mt_ticket_write(const mt_ticket *ticket, char text[MT_TICKET_TEXT_SIZE])
+MT_WARM void mt_ticket_write(const mt_ticket *ticket, char text[MT_TICKET_TEXT_SIZE])
 {
     const unsigned char *bytes = (const unsigned char *)ticket;
     *text++ = DIGITS[MT_WIRE_VERSION];
@@ -22,7 +22,7 @@ static int digit_value(char digit)
     return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
 }
 
-bool mt_ticket_read(mt_ticket *ticket, const char *text, size_t length)
+MT_WARM bool mt_ticket_read(mt_ticket *ticket, const char *text, size_t length)
 {
     if (length != MT_TICKET_TEXT_SIZE - 1 || digit_value(*text++) != MT_WIRE_VERSION) {
         return false;

@@ -125,7 +125,7 @@ static int64_t follow_top(mt_growth_track *track, int64_t bytes)
     return gain;
 }
 
-int64_t mt_growth_track_due(const mt_growth_track *track)
+MT_WARM int64_t mt_growth_track_due(const mt_growth_track *track)
 {
     int64_t start = track->now.age - track->stretch.requests;
     return start + mt_max(start / STRETCHES_PER_AGE, 1);
@@ -142,8 +142,8 @@ mt_growth_evidence mt_growth_track_flush(mt_growth_track *track)
     return evidence;
 }
 
-void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
-                         mt_growth_evidence *evidence)
+MT_WARM void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
+                                 mt_growth_evidence *evidence)
 {
     mt_growth_evidence *stretch = &track->stretch;
     int64_t age = track->now.age += reading->requests;

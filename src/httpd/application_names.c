@@ -33,7 +33,7 @@ static void *wrap_call(void *function, void *arguments)
     return response;
 }
 
-static void after_php_script(void)
+MT_WARM static void after_php_script(void)
 {
     char route[MT_WIRE_ROUTE_SIZE];
     if (mt_wordpress_route(route, sizeof route)) {

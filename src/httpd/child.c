@@ -13,7 +13,7 @@ static struct {
     mt_word time, recent_micros, rss_bytes, anon_bytes, vsize_bytes;
 } last_size;
 
-mt_process_size mt_child_read_size(apr_time_t now)
+MT_WARM mt_process_size mt_child_read_size(apr_time_t now)
 {
     mt_process_size size = mt_process_own_size();
     int64_t recent = MT_LOAD(last_size.recent_micros), age = llabs(now - MT_LOAD(last_size.time));

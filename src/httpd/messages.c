@@ -29,7 +29,7 @@ MT_HOT bool mt_send(mt_message_type type, const void *message, size_t size)
     return result != MT_PUT_DROPPED;
 }
 
-void mt_wake_collector(void)
+MT_WARM void mt_wake_collector(void)
 {
     if (mt_ring_is_empty(mt_shared->ring)) {
         mt_send(MT_MESSAGE_WAKE, "", 0);

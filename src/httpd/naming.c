@@ -122,7 +122,7 @@ bool mt_is_for_passenger(const request_rec *r)
     return has_passenger && !apr_pool_userdata_get(&note, "Phusion Passenger", r->pool) && note;
 }
 
-static MT_APART bool is_external(const request_rec *r, const char *handler)
+MT_WARM static MT_APART bool is_external(const request_rec *r, const char *handler)
 {
     static const char *const handlers[] = {"cgi-script",      "application/x-httpd-cgi",
                                            "fcgid-script",    "fastcgi-script",
@@ -156,7 +156,7 @@ static const char *configured_route(request_rec *last)
 }
 
 /* Only where PHP has taken the request as its own, and only so many for each path. */
-static MT_APART void name_known_route(mt_request *request)
+MT_WARM static MT_APART void name_known_route(mt_request *request)
 {
     const mt_names *names = &mt_shared->table.names;
     mt_route_key *key = &request->record.key;
@@ -248,7 +248,7 @@ MT_HOT static bool name_key(mt_request *request, request_rec *r, request_rec *la
     return true;
 }
 
-bool mt_name_early(mt_request *request, request_rec *r)
+MT_WARM bool mt_name_early(mt_request *request, request_rec *r)
 {
     request_rec *first = r;
     while (first->prev) {

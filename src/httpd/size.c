@@ -118,7 +118,7 @@ static void remember(const mt_request *request, const mt_row *row, int64_t own_b
     mt_largest_offer(&mt_shared->header->largest, &worker);
 }
 
-void mt_size_follow(const mt_request *request, const mt_row *row)
+MT_WARM void mt_size_follow(const mt_request *request, const mt_row *row)
 {
     const mt_record *record = &request->record;
     int64_t most_bytes = record->size.anon_bytes;

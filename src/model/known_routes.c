@@ -63,7 +63,7 @@ static bool name_rest_route(char *name, const char *site, int site_length, const
     return count > 0;
 }
 
-bool mt_known_route(char name[MT_ROUTE_SIZE], const char *route, const char *query)
+MT_WARM bool mt_known_route(char name[MT_ROUTE_SIZE], const char *route, const char *query)
 {
     const char *file = strrchr(route, '/'), *value;
     if (!file) {

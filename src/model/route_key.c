@@ -45,7 +45,7 @@ static inline bool is_plain(unsigned char byte, encoding as)
     return as != AS_DECODED_PATH || (byte != '%' && byte != '?');
 }
 
-static MT_APART void put(writer *out, const char *text, size_t length, encoding as)
+MT_WARM static MT_APART void put(writer *out, const char *text, size_t length, encoding as)
 {
     static const char HEX[] = "0123456789ABCDEF";
     char *at = out->at, *end = out->is_cut ? at : out->end;
@@ -67,7 +67,7 @@ static MT_APART void put(writer *out, const char *text, size_t length, encoding 
     out->at = at;
 }
 
-static MT_APART void put_text(writer *out, const char *text)
+MT_WARM static MT_APART void put_text(writer *out, const char *text)
 {
     put(out, text, strlen(text), AS_TEXT);
 }
@@ -112,7 +112,7 @@ MT_HOT void mt_store_text(char *out, size_t size, const char *text)
     finish(&to);
 }
 
-static MT_APART bool is_id(const char *text, size_t length)
+MT_WARM static MT_APART bool is_id(const char *text, size_t length)
 {
     size_t digits = 0, dashes = 0;
     for (size_t i = 0; i < length; i++) {
@@ -267,8 +267,8 @@ static bool is_listed(const char *parameter, const apr_array_header_t *names)
     return false;
 }
 
-static MT_APART void finish_url(writer to, const char *path, encoding as, const char *query,
-                                const apr_array_header_t *names)
+MT_WARM static MT_APART void finish_url(writer to, const char *path, encoding as, const char *query,
+                                        const apr_array_header_t *names)
 {
     while (*path && !to.is_cut) {
         size_t length = length_until(path, ';', ';');

@@ -47,7 +47,7 @@ INLINE int64_t size_of(void *block, size_t header)
 
 /* libc's own brk has no slot to rebind. It moves in steps of several samples, so looking at
  * each sample in the main arena finds nearly all of them. */
-static void count_break(size_t header)
+MT_WARM static void count_break(size_t header)
 {
     if (header && !(header & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA))) {
         char *now = sbrk(0), *before = MT_LOAD(last_break);
@@ -86,7 +86,7 @@ SLOW void check(mt_account *account, const void *block, int64_t size)
     }
 }
 
-APART void forget(void *block)
+MT_WARM APART void forget(void *block)
 {
     if (mt_heap_forget(block)) {
         count_break(chunk_header(block));
@@ -94,7 +94,7 @@ APART void forget(void *block)
 }
 
 /* Unless the block is sampled, these touch only this thread's state and its account. */
-APART void *allocated(void *block)
+MT_WARM APART void *allocated(void *block)
 {
     if (MT_UNLIKELY(!block)) {
         return block;
@@ -141,7 +141,7 @@ static void *wrap_malloc(size_t size)
     return allocated(real.malloc(size));
 }
 
-APART void wrap_free(void *block)
+MT_WARM APART void wrap_free(void *block)
 {
     if (block) {
         releasing(block, true);
@@ -149,7 +149,7 @@ APART void wrap_free(void *block)
     }
 }
 
-APART void *wrap_realloc(void *block, size_t size)
+MT_WARM APART void *wrap_realloc(void *block, size_t size)
 {
     if (!block) {
         return allocated(real.malloc(size));

@@ -6,7 +6,7 @@
 
 /* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
  * thins what it picks to its own. */
-int64_t mt_heap_sample(void *block, int64_t size)
+MT_WARM int64_t mt_heap_sample(void *block, int64_t size)
 {
     mt_capture *capture = mt_thread_capture();
     int64_t interval = mt_ledger_interval(), drawn_at = mt_thread.interval;
@@ -34,7 +34,7 @@ int64_t mt_heap_sample(void *block, int64_t size)
     return kept;
 }
 
-bool mt_heap_forget(void *block)
+MT_WARM bool mt_heap_forget(void *block)
 {
     if (!mt_ledger_holds(&mt_the_ledger, (uintptr_t)block) || !mt_enter_ledger()) {
         return false;

@@ -241,7 +241,8 @@ static void apr_free_block(void *block)
     real.free(block);
 }
 
-static void *script_mmap(void *at, size_t length, int protection, int flags, int file, off_t offset)
+MT_WARM static void *script_mmap(void *at, size_t length, int protection, int flags, int file,
+                                 off_t offset)
 {
     void *start = real.mmap(at, length, protection, flags, file, offset);
     if (mapped_block(start, length, protection, flags)) {
@@ -250,7 +251,7 @@ static void *script_mmap(void *at, size_t length, int protection, int flags, int
     return start;
 }
 
-static int script_munmap(void *start, size_t length)
+MT_WARM static int script_munmap(void *start, size_t length)
 {
     if (unmapping_block(start, length)) {
         scripts.unmapping((uintptr_t)start, whole_pages(length));

@@ -15,7 +15,7 @@ enum {
 
 MT_HOT_DATA mt_word mt_stale_checks_left;
 
-void mt_stale_check_block(const void *block, int64_t size, bool is_sampled)
+MT_WARM void mt_stale_check_block(const void *block, int64_t size, bool is_sampled)
 {
     bool is_wary = MT_LOAD(mt_stale_checks_left) > 0;
     if (is_wary && is_sampled) {
@@ -30,7 +30,7 @@ void mt_stale_check_block(const void *block, int64_t size, bool is_sampled)
     }
 }
 
-void mt_stale_check_meter(mt_account *account)
+MT_WARM void mt_stale_check_meter(mt_account *account)
 {
     int64_t held = account->meter.heap_held, interval = MT_LOAD(mt_the_ledger.interval);
     int64_t estimate = MT_LOAD(account->owner.bytes[MT_KEPT_HEAP]);

@@ -46,7 +46,7 @@ static server_interface real;
 static bool has_frames, is_fpm;
 static void (*script_watcher)(void);
 
-static void note_peak(void)
+MT_WARM static void note_peak(void)
 {
     mt_account *account = mt_thread.account;
     if (account) {
@@ -61,7 +61,7 @@ static void begin_script(void)
 }
 
 /* Before the script's values go. */
-static void note_last_line(void)
+MT_WARM static void note_last_line(void)
 {
     if (script_watcher && mt_thread.account) {
         script_watcher();
@@ -88,34 +88,34 @@ static void end_script(void)
 }
 
 /* A mod_wsgi daemon has an agent and may have inherited mod_php, but its threads run no script. */
-static void begin(mt_script_figures *unused)
+MT_WARM static void begin(mt_script_figures *unused)
 {
     if (is_fpm) {
         begin_script();
     }
 }
 
-static void end(mt_script_figures *unused)
+MT_WARM static void end(mt_script_figures *unused)
 {
     if (is_fpm) {
         end_script();
     }
 }
 
-static int activate(void)
+MT_WARM static int activate(void)
 {
     begin_script();
     return real.activate ? real.activate() : 0;
 }
 
 /* After shutdown functions, destructors and output callbacks, and before the heap is emptied. */
-static int deactivate(void)
+MT_WARM static int deactivate(void)
 {
     end_script();
     return real.deactivate ? real.deactivate() : 0;
 }
 
-static void observe_error(int type, void *file, uint32_t line, void *message)
+MT_WARM static void observe_error(int type, void *file, uint32_t line, void *message)
 {
     enum { FATAL_ERROR = 1 };
     mt_account *account = mt_thread.account;
@@ -175,7 +175,7 @@ static void note_unmapping(uintptr_t start, int64_t bytes)
 }
 
 /* Between scripts the heap is its first chunk, and those that it expects to need again. */
-static int64_t cached_bytes(void)
+MT_WARM static int64_t cached_bytes(void)
 {
     return php.executor_globals ? (int64_t)php.zend_memory_usage(true) - CHUNK_BYTES : 0;
 }

@@ -124,7 +124,7 @@ static ZEND_NAMED_FUNCTION(wrap_memory_reset_peak_usage)
     real.memory_reset_peak_usage(INTERNAL_FUNCTION_PARAM_PASSTHRU);
 }
 
-void mt_php_heap_end(void)
+MT_WARM void mt_php_heap_end(void)
 {
     take_handlers_off();
     heap = NULL;
@@ -132,7 +132,7 @@ void mt_php_heap_end(void)
 }
 
 /* The standard extension is told after the script's last line, and before its values go. */
-static zend_result wrap_request_shutdown(SHUTDOWN_FUNC_ARGS)
+MT_WARM static zend_result wrap_request_shutdown(SHUTDOWN_FUNC_ARGS)
 {
     mt_php_heap_end();
     events.has_run();
@@ -178,7 +178,7 @@ void mt_php_heap_start(const mt_php_events *given)
     standard->request_shutdown_func = wrap_request_shutdown;
 }
 
-void mt_php_heap_begin(void)
+MT_WARM void mt_php_heap_begin(void)
 {
     if (real.request_shutdown) {
         script_thread = &mt_thread;
@@ -187,7 +187,7 @@ void mt_php_heap_begin(void)
 }
 
 /* Handlers that are there already are another profiler's, or those of USE_ZEND_ALLOC=0. */
-void mt_php_heap_follow(void)
+MT_WARM void mt_php_heap_follow(void)
 {
     if (script_thread == &mt_thread && !heap && mt_capture_sees_scripts(mt_thread_capture()) &&
         php.is_zend_mm()) {

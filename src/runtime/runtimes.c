@@ -44,7 +44,7 @@ static void explain(char *notice, const mt_runtime *runtime)
     }
 }
 
-static void tell_sample(const void *block, int64_t weight)
+MT_WARM static void tell_sample(const void *block, int64_t weight)
 {
     for (const mt_runtime **at = started; *at; at++) {
         if ((*at)->sampled) {
@@ -80,7 +80,7 @@ void mt_runtimes_follow(void)
     }
 }
 
-void mt_runtimes_begin(mt_script_figures *figures)
+MT_WARM void mt_runtimes_begin(mt_script_figures *figures)
 {
     *figures = (mt_script_figures){MT_ABSENT, MT_ABSENT, MT_ABSENT, 0};
     for (const mt_runtime **at = started; *at; at++) {
@@ -90,7 +90,7 @@ void mt_runtimes_begin(mt_script_figures *figures)
     }
 }
 
-void mt_runtimes_end(mt_script_figures *figures)
+MT_WARM void mt_runtimes_end(mt_script_figures *figures)
 {
     for (const mt_runtime **at = started; *at; at++) {
         if ((*at)->end) {
@@ -99,7 +99,7 @@ void mt_runtimes_end(mt_script_figures *figures)
     }
 }
 
-int64_t mt_runtimes_cached_bytes(void)
+MT_WARM int64_t mt_runtimes_cached_bytes(void)
 {
     int64_t bytes = 0;
     for (const mt_runtime **at = started; *at; at++) {

@@ -186,7 +186,7 @@ static bool finds_php(void)
     return has_found;
 }
 
-bool mt_wordpress_route(char *out, size_t size)
+MT_WARM bool mt_wordpress_route(char *out, size_t size)
 {
     const HashTable *hooks_run = finds_php() ? as_array(global("wp_actions")) : NULL;
     if (!hooks_run) {

@@ -49,7 +49,7 @@ void mt_child_release(const mt_children *children, mt_child_slot *slot)
     atomic_store(&slot->pid, 0);
 }
 
-void mt_child_set_size(mt_child_slot *slot, mt_process_size size)
+MT_WARM void mt_child_set_size(mt_child_slot *slot, mt_process_size size)
 {
     if (size.anon_bytes != MT_ABSENT) {
         MT_STORE(slot->rss_bytes, size.rss_bytes);

@@ -48,8 +48,8 @@ static mt_destination *find_or_take(mt_destinations *all, uint64_t hash, bool *i
     return oldest;
 }
 
-mt_destination *mt_destination_use(mt_destinations *all, mt_way way, const char *address,
-                                   mt_unlisted at_first, apr_time_t now)
+MT_WARM mt_destination *mt_destination_use(mt_destinations *all, mt_way way, const char *address,
+                                           mt_unlisted at_first, apr_time_t now)
 {
     bool is_new;
     mt_destination *place = find_or_take(all, mt_hash(way, address, strlen(address)) | 1, &is_new);
@@ -64,8 +64,8 @@ mt_destination *mt_destination_use(mt_destinations *all, mt_way way, const char 
     return place;
 }
 
-bool mt_destination_wants_ticket(const mt_destinations *all, const mt_destination *destination,
-                                 bool is_local)
+MT_WARM bool mt_destination_wants_ticket(const mt_destinations *all,
+                                         const mt_destination *destination, bool is_local)
 {
     uint64_t way = (uint64_t)MT_LOAD(destination->way) % MT_WAYS;
     int64_t heard = mt_shared_number(MT_LOAD(all->agents_heard[way]));

@@ -8,7 +8,7 @@ static const apr_interval_time_t MEMORY = apr_time_from_sec(8 * 24 * 3600);
 /* A worker that leaks would otherwise be written down after every request. */
 enum { LEAST_RISE_PARTS = 128 };
 
-bool mt_largest_wants(const mt_largest *largest, int64_t own_bytes, apr_time_t now)
+MT_WARM bool mt_largest_wants(const mt_largest *largest, int64_t own_bytes, apr_time_t now)
 {
     int64_t known = mt_max(mt_shared_number(MT_LOAD(largest->own_bytes)), 0);
     return own_bytes >

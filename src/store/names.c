@@ -5,7 +5,7 @@
 enum { PROBES = 8, COUNT_MASK = 0xff }; /* a cache line of entries; a count is the low byte */
 
 /* If the path is new and `adds`, it replaces the nearby one with the fewest names. */
-static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash, bool adds)
+MT_WARM static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash, bool adds)
 {
     uint64_t tag = (hash | (COUNT_MASK + 1)) & ~(uint64_t)COUNT_MASK, least = UINT64_MAX;
     _Atomic uint64_t *chosen = NULL;
@@ -47,15 +47,15 @@ static bool is_pattern(const char *name, size_t length)
     return !length || !strncmp(name, "{id}", strlen("{id}")) || !strncmp(name, "*.", 2);
 }
 
-static bool would_admit(const mt_names *names, uint64_t folder, uint64_t path)
+MT_WARM static bool would_admit(const mt_names *names, uint64_t folder, uint64_t path)
 {
     const _Atomic uint64_t *entry = entry_for(names, folder, false);
     return !entry || (MT_LOAD(*entry) & COUNT_MASK) < MT_NAMES_PER_FOLDER ||
            entry_for(names, path, false);
 }
 
-static bool fold(const mt_names *names, mt_route_key *key,
-                 bool (*admits)(const mt_names *, uint64_t, uint64_t))
+MT_WARM static bool fold(const mt_names *names, mt_route_key *key,
+                         bool (*admits)(const mt_names *, uint64_t, uint64_t))
 {
     uint64_t folder = mt_hash(names->seed, key->vhost, strlen(key->vhost));
     bool has_changed = false;
@@ -83,7 +83,7 @@ bool mt_names_fold(const mt_names *names, mt_route_key *key)
     return fold(names, key, mt_names_admit);
 }
 
-void mt_names_foresee(const mt_names *names, mt_route_key *key)
+MT_WARM void mt_names_foresee(const mt_names *names, mt_route_key *key)
 {
     fold(names, key, would_admit);
 }

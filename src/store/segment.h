@@ -34,6 +34,7 @@ typedef struct {
     mt_word demand_route; /* its route's id; 0 for all */
     mt_word demand_is_cpu;
     mt_rank_floor worst_floor;
+    mt_largest largest;
     _Alignas(64) mt_table_state table;
     mt_word app_reports_refused;
     mt_word dropped_log_lines;
@@ -42,7 +43,6 @@ typedef struct {
     mt_worst_place worst[MT_WORST];
     mt_deaths deaths;
     mt_retirements retirements;
-    mt_largest largest;
     mt_word is_ledger_contradicted; /* in some child, by the kernel's figures */
     mt_word generation_count;
     mt_generation generations[MT_GENERATIONS];

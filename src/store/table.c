@@ -38,7 +38,7 @@ MT_HOT void mt_table_unpin(const mt_table *table, mt_row_id id)
     }
 }
 
-bool mt_table_pin_again(const mt_table *table, mt_row_id id)
+MT_WARM bool mt_table_pin_again(const mt_table *table, mt_row_id id)
 {
     if (id.row == MT_OTHER_ROW || id.row > table->max_routes) {
         return id.row == MT_OTHER_ROW;
@@ -268,7 +268,7 @@ static bool pin_among_the_heavy(const mt_table *table, mt_route_key *key, uint64
     return true;
 }
 
-uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold)
+MT_WARM uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold)
 {
     uint64_t stem = mt_route_key_stem(key, table->seed);
     mt_route_key folded = *key;

@@ -22,7 +22,7 @@ int mt_tickets_used(const mt_tickets *all)
 }
 
 /* The lowest that is free, so that a quiet server touches few pages. */
-mt_ticket_place *mt_ticket_reserve(mt_tickets *all, uint64_t proof, int64_t pid)
+MT_WARM mt_ticket_place *mt_ticket_reserve(mt_tickets *all, uint64_t proof, int64_t pid)
 {
     for (int i = 0; i < MT_TICKETS; i++) {
         uint64_t seen = MT_LOAD(all->states[i]);
@@ -37,12 +37,12 @@ mt_ticket_place *mt_ticket_reserve(mt_tickets *all, uint64_t proof, int64_t pid)
     return NULL;
 }
 
-void mt_ticket_issue(mt_tickets *all, const mt_ticket_place *place)
+MT_WARM void mt_ticket_issue(mt_tickets *all, const mt_ticket_place *place)
 {
     set_phase(all, place, ISSUED);
 }
 
-void mt_ticket_park(mt_tickets *all, const mt_ticket_place *place)
+MT_WARM void mt_ticket_park(mt_tickets *all, const mt_ticket_place *place)
 {
     set_phase(all, place, PARKED);
 }
@@ -137,7 +137,7 @@ void mt_alias_set(mt_tickets *all, uint64_t route_hash, mt_row_id row)
     atomic_store(&all->aliases[place].route_hash, route_hash);
 }
 
-bool mt_alias_find(const mt_tickets *all, uint64_t route_hash, mt_row_id *row)
+MT_WARM bool mt_alias_find(const mt_tickets *all, uint64_t route_hash, mt_row_id *row)
 {
     size_t place = route_hash % MT_ALIASES;
     bool was_own = atomic_load(&all->aliases[place].route_hash) == route_hash;

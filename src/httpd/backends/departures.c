@@ -40,8 +40,8 @@ static mt_way way_of(const char *url)
     return is_http ? MT_BY_HTTP : MT_BY_OTHER_PROXY;
 }
 
-static mt_destination *use(mt_request *request, mt_way way, const char *address,
-                           mt_unlisted at_first)
+MT_WARM static mt_destination *use(mt_request *request, mt_way way, const char *address,
+                                   mt_unlisted at_first)
 {
     return mt_destination_use(&mt_shared->backends->destinations, way, address, at_first,
                               request->progress.start);
@@ -87,8 +87,8 @@ static distance find_destination(mt_request *request, const request_rec *r,
 
 /* Runs for each try, just before the module that speaks the protocol. A subrequest or an
  * ErrorDocument inherits the main request's ticket, and must not pass it on. */
-static int leave_by_proxy(request_rec *r, proxy_worker *worker, proxy_server_conf *conf, char *url,
-                          const char *proxy_host, apr_port_t proxy_port)
+MT_WARM static int leave_by_proxy(request_rec *r, proxy_worker *worker, proxy_server_conf *conf,
+                                  char *url, const char *proxy_host, apr_port_t proxy_port)
 {
     remove_tickets(r);
     mt_request *request = mt_own_request(r);
@@ -110,7 +110,7 @@ static int leave_by_proxy(request_rec *r, proxy_worker *worker, proxy_server_con
     return DECLINED;
 }
 
-static int return_from_proxy(int *status, request_rec *r)
+MT_WARM static int return_from_proxy(int *status, request_rec *r)
 {
     remove_tickets(r);
     return DECLINED;
@@ -209,7 +209,7 @@ static void note_connection(mt_request *request, int connection, const char *pat
 static int (*real_connect)(int, const struct sockaddr *, socklen_t);
 
 /* No hook sees the connection that a handler makes to its backend. */
-static int wrap_connect(int connection, const struct sockaddr *address, socklen_t size)
+MT_WARM static int wrap_connect(int connection, const struct sockaddr *address, socklen_t size)
 {
     int result = real_connect(connection, address, size), program_errno = errno;
     mt_request *request = result || mt_thread.is_inside ? NULL : mt_bound_request();

@@ -183,7 +183,7 @@ int mt_agents_socket_open(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp
     return OK;
 }
 
-const char *mt_agents_socket_path(void)
+MT_WARM const char *mt_agents_socket_path(void)
 {
     return *agents.address.sun_path ? agents.address.sun_path : NULL;
 }

@@ -11,7 +11,7 @@
 
 static const apr_interval_time_t OVERDUE_AFTER = 3 * APR_USEC_PER_SEC;
 
-void mt_request_drop_ticket(mt_request *request)
+MT_WARM void mt_request_drop_ticket(mt_request *request)
 {
     if (request->progress.ticket) {
         mt_ticket_free(mt_shared->tickets, request->progress.ticket);
@@ -42,7 +42,7 @@ static uint64_t draw_proof(mt_request *request)
     return request->proofs[--request->proof_count] | 1;
 }
 
-const char *mt_request_take_ticket(mt_request *request, request_rec *r)
+MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
 {
     mt_progress *progress = &request->progress;
     mt_destinations *destinations = &mt_shared->backends->destinations;
@@ -82,7 +82,7 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     return text;
 }
 
-mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
+MT_WARM mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
 {
     const mt_table *table = &mt_shared->table;
     const mt_progress *progress = &request->progress;
@@ -101,7 +101,7 @@ mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
     return (mt_placing){.id = id, .row = &table->rows[id.row]};
 }
 
-void mt_request_park(mt_request *request)
+MT_WARM void mt_request_park(mt_request *request)
 {
     mt_progress *progress = &request->progress;
     mt_parked *parked = &progress->ticket->parked;

@@ -63,7 +63,7 @@ int64_t mt_pool_first_block_bytes(const apr_pool_t *pool)
     return first_block(pool)->endp - (const char *)first_block(pool);
 }
 
-bool mt_pool_first_block_has(const apr_pool_t *pool, const void *address)
+MT_WARM bool mt_pool_first_block_has(const apr_pool_t *pool, const void *address)
 {
     return (uintptr_t)address - (uintptr_t)pool < (uintptr_t)mt_pool_first_block_bytes(pool);
 }

@@ -58,7 +58,7 @@ static uintptr_t ledger_address(const apr_pool_t *pool)
     return (uintptr_t)pool + 1;
 }
 
-static apr_status_t credit_ledger(void *pool)
+MT_WARM static apr_status_t credit_ledger(void *pool)
 {
     if (mt_enter_ledger()) {
         int64_t own = mt_ledger_remove(&mt_the_ledger, ledger_address(pool), mt_current_owner());
@@ -105,7 +105,7 @@ static inline void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t byte
     }
 }
 
-static MT_APART void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
+MT_WARM static MT_APART void charge_ledger(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes)
 {
     if (!mt_enter_ledger()) {
         return;
