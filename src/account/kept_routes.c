@@ -95,6 +95,12 @@ static void receive(mt_kept_routes *routes, kept_route *route, mt_owner *from)
     }
 }
 
+static void restart_track(kept_route *route)
+{
+    route->track = (mt_growth_track){0};
+    MT_STORE(route->age, 0);
+}
+
 /* What the row's former tenant keeps goes to "(other)", as its totals did. */
 static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
 {
@@ -110,8 +116,7 @@ static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
         route->is_contradicted = false;
         route->owner = (mt_owner){0};
         route->garbage = (mt_garbage_record){0};
-        route->track = (mt_growth_track){0};
-        MT_STORE(route->age, 0);
+        restart_track(route);
         MT_STORE(route->unwatched_until, 0);
         MT_STORE(route->epoch, id.epoch);
     }
@@ -150,8 +155,7 @@ static void notice_new_interpreter(kept_route *route)
 {
     if (route->interpreters_ended != MT_LOAD(interpreters.ending) &&
         mt_owner_bytes(&route->owner) < route->track.stretch.top_bytes / 2) {
-        route->track = (mt_growth_track){0};
-        MT_STORE(route->age, 0);
+        restart_track(route);
     }
     route->interpreters_ended = MT_LOAD(interpreters.ended);
 }
