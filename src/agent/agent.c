@@ -306,13 +306,13 @@ static void send_record(const mt_wire_record *record)
     }
 }
 
-/* With the lock. The collector spreads retirements by leaving the limit out of some tickets. */
+/* With the lock. The size is judged without the turn too, to see a worker that is born large. */
 static bool must_retire(const request *ended, mt_process_size size)
 {
     mt_worker_size own = {ended->ticket.retire_bytes,
                           mt_subtract(size.anon_bytes, self.birth_bytes), (int64_t)self.arrivals};
     return self.may_retire && own.limit_bytes > 0 &&
-           mt_is_oversized(&self.retirements, &self.retiree, &own);
+           mt_is_oversized(&self.retirements, &self.retiree, &own) && ended->ticket.has_turn;
 }
 
 static void send_cpu_time(mt_cpu_time *time, void *row)

@@ -25,6 +25,7 @@ typedef struct {
      * now, folded; and of the part of that which stays when the application names the route. */
     uint64_t route_hash, stem_hash;
     int64_t retire_bytes; /* MemTrackRetire's size, or 0 */
+    int64_t has_turn;     /* its worker may retire after it */
     int64_t cpu_reason;   /* an mt_cpu_reason */
     mt_orders orders;
 } mt_ticket;

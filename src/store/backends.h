@@ -96,8 +96,8 @@ void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, m
                     apr_pool_t *pool);
 
 /* Workers that grow alike pass MemTrackRetire together, and must not all leave at once. So a
- * ticket has the limit only if its child gets the turn. That lasts until the ticket's record comes,
- * a second at most, or for a second from then if the worker retires. */
+ * worker retires only after a request that has the turn. That lasts until the ticket's record
+ * comes, a second at most, or for a second from then if the worker retires. */
 bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, apr_time_t now);
 
 /* Of the backend whose place is `number` - 1. NULL if there is none. */

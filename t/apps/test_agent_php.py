@@ -180,6 +180,15 @@ def test_a_worker_that_has_grown_retires_without_a_failed_request(httpd, daemon)
     assert server.get("/shop.php/pid").text != first
 
 
+def test_busy_workers_that_are_born_too_large_are_left_alone(httpd, daemon):
+    server, _ = start(httpd, daemon, "MemTrackRetire 1M", pool="pm = static\npm.max_children = 4")
+    server.write("boot.php", """<?php $libc = FFI::cdef(
+        'char *getenv(const char *); int setenv(const char *, const char *, int);');
+        $libc->getenv('KEPT') ?? $libc->setenv('KEPT', str_repeat('x', 5000000), 0);""")
+    server.load(["/boot.php"], each=4000, clients=8)
+    assert server.snapshot()["server"]["retired"] == 0
+
+
 def test_workers_that_are_recycled_reloaded_or_stopped_are_no_deaths(httpd, daemon):
     server, master = start(httpd, daemon, pool="pm=static\npm.max_children=1\npm.max_requests=3")
     assert len({server.get("/shop.php/pid").text for _ in range(8)}) == 3

@@ -61,9 +61,9 @@ MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
                            ? ticket.route_hash
                            : mt_route_key_stem(&record->key, mt_shared->table.seed);
     apr_time_t now = mt_global.retire_bytes ? apr_time_now() : 0;
-    bool has_turn = now && mt_backend_take_turn(mt_shared->backends, progress->destination, now);
-    ticket.retire_bytes = has_turn ? mt_global.retire_bytes : 0;
-    place->turn_time = has_turn ? now : 0;
+    ticket.retire_bytes = mt_global.retire_bytes;
+    ticket.has_turn = now && mt_backend_take_turn(mt_shared->backends, progress->destination, now);
+    place->turn_time = ticket.has_turn ? now : 0;
     ticket.cpu_reason = request->account.cpu_reason;
     ticket.orders = orders_for(request);
     place->destination = progress->destination - destinations->places;
