@@ -19,8 +19,8 @@ typedef struct {
     int64_t peak_bytes;   /* of the largest that it has waited for, where that can be told */
     int64_t forked_bytes; /* the worker's size when the request forked it, or 0 */
     bool has_spawned;
-    uint8_t pid_count;
-    int32_t pids[3]; /* the latest, of those that it was told */
+    uint8_t latest;  /* a place in: */
+    int32_t pids[3]; /* the last that it was told */
 } mt_programs;
 
 typedef struct {

@@ -6,7 +6,7 @@
 
 /* Opening and writing a file costs as much as hundreds of lines. So lines wait for this long after
  * the last writing, unless there are this many. */
-enum { GATHERING_MICROS = 290000, ENOUGH_LINES = 512 };
+enum { GATHERING_MICROS = 160000, ENOUGH_LINES = 512 };
 
 MT_HOT_DATA mt_log_use mt_log_uses[MT_LOG_KINDS];
 

@@ -7,7 +7,7 @@
 
 enum {
     /* While there is work, it looks for messages this often, so that no child has to wake it. */
-    NAP_MILLIS = 300,
+    NAP_MILLIS = 280,
     /* After this long without work, it sleeps until woken or for the longest sleep. */
     LINGER_MILLIS = 3000,
     LONGEST_SLEEP_MILLIS = 10000,

@@ -10,15 +10,9 @@ enum {
     BRIEF_MICROS = 1000,
     /* Beside others it spends longer waiting for its turn, and a change would not be its own. */
     BRIEF_BESIDE_OTHERS_MICROS = 10000,
-    /* A child is calm once this many requests in a row were seen to leave its size alone. That
-     * doubles whenever a change was missed, so one that recurs is soon seen each time. */
-    CALM_REQUESTS = 16,
-    MOST_DOUBLINGS = 30,
     /* A request that ran alone is greedy if it left its child larger by both of these. */
     GREEDY_GROWTH_BYTES = 256 << 10,
     GREEDY_GROWTH_PARTS = 200,
-    /* What a request that was not brief may have touched unseen. */
-    ANY_BYTES = 1 << 30,
     /* The least that malloc takes from the kernel at a time. */
     HEAP_STEP_BYTES = 128 << 10,
     /* After a peak like this, the kernel is asked how large the child has been. */
@@ -30,41 +24,6 @@ static mt_word unread_bytes;
 
 /* The kernel's high-water mark when it was last asked. Only a rise is the present request's. */
 static mt_word known_high_bytes;
-
-/* The latest requests that left the size as it is, and the highest of their peaks. */
-static struct {
-    mt_word anon_bytes, requests, peak_bytes;
-    mt_word doublings;
-} calm;
-
-static bool is_calm(void)
-{
-    return MT_LOAD(calm.requests) >= (int64_t)CALM_REQUESTS << MT_LOAD(calm.doublings);
-}
-
-/* After a reading. */
-MT_WARM static void follow_calm(const mt_request *request, bool has_deltas)
-{
-    int64_t anon_bytes = request->record.size.anon_bytes;
-    if (anon_bytes != MT_LOAD(calm.anon_bytes)) {
-        bool was_missed = is_calm() && !request->record.values[MT_RSS_DELTA_BYTES];
-        MT_STORE(calm.doublings, mt_min(MT_LOAD(calm.doublings) + was_missed, MOST_DOUBLINGS));
-        MT_STORE(calm.anon_bytes, anon_bytes);
-        MT_STORE(calm.requests, 0);
-        MT_STORE(calm.peak_bytes, 0);
-    }
-    else if (has_deltas) {
-        MT_STORE(calm.requests, MT_LOAD(calm.requests) + 1);
-        mt_raise(&calm.peak_bytes, mt_meter_peak(&request->account.meter));
-    }
-}
-
-static bool is_routine(const mt_request *request)
-{
-    const mt_meter *meter = &request->account.meter;
-    return is_calm() && request->record.micros <= BRIEF_BESIDE_OTHERS_MICROS && !meter->grows &&
-           !meter->releases && mt_meter_peak(meter) <= MT_LOAD(calm.peak_bytes);
-}
 
 /* The part of a change in the resident size that is surely this request's. The kernel counts pages
  * in batches, and a size that was not read afresh lacks what other requests did, so some of a
@@ -102,10 +61,10 @@ static inline bool wants_deltas(const mt_request *request)
         return !mt_is_modest(meter);
     }
     /* Beside others, as HTTP/2's streams are, a pool block more or less is not worth a reading. */
-    bool is_slight = progress->is_overlapped ? micros <= BRIEF_BESIDE_OTHERS_MICROS &&
-                                                   mt_meter_peak(meter) < MT_MODEST_BYTES
-                                             : micros <= BRIEF_MICROS && mt_is_modest(meter);
-    return progress->has_fresh_size || !(is_slight || is_routine(request));
+    return progress->has_fresh_size ||
+           (progress->is_overlapped
+                ? micros > BRIEF_BESIDE_OTHERS_MICROS || mt_meter_peak(meter) >= MT_MODEST_BYTES
+                : micros > BRIEF_MICROS || !mt_is_modest(meter));
 }
 
 MT_HOT bool mt_size_measure(mt_request *request)
@@ -117,20 +76,17 @@ MT_HOT bool mt_size_measure(mt_request *request)
     bool has_deltas = wants_deltas(request);
     record->size_read = has_deltas || !mt_child_recent_size(record->time, &record->size);
     int64_t others_bytes = MT_LOAD(unread_bytes);
-    int64_t most_bytes = record->micros > BRIEF_MICROS ? ANY_BYTES : mt_meter_peak(meter);
-    MT_STORE(unread_bytes, record->size_read ? 0 : others_bytes + most_bytes);
+    MT_STORE(unread_bytes, record->size_read ? 0 : others_bytes + mt_meter_peak(meter));
     if (record->size_read) {
         record->size = mt_child_read_size(record->time);
     }
-    if (record->size.anon_bytes == MT_ABSENT || before->anon_bytes == MT_ABSENT) {
+    if (record->size.anon_bytes == MT_ABSENT || before->anon_bytes == MT_ABSENT ||
+        (progress->ticket && !has_deltas)) {
         return false;
     }
     const mt_process_size *after = has_deltas ? &record->size : before;
     int64_t change = record->values[MT_RSS_DELTA_BYTES] = after->anon_bytes - before->anon_bytes;
     record->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
-    if (record->size_read) {
-        follow_calm(request, has_deltas);
-    }
     change = change ? sure_change(request, change, progress->has_fresh_size ? 0 : others_bytes) : 0;
     count_unseen_calls(request, change, record->values);
     return change > GREEDY_GROWTH_BYTES && change > before->anon_bytes / GREEDY_GROWTH_PARTS;

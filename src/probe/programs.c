@@ -69,7 +69,8 @@ static void note_pid(pid_t pid)
 {
     if (mt_thread.account) {
         mt_programs *programs = &mt_thread.account->meter.programs;
-        programs->pids[programs->pid_count++ % MT_COUNT_OF(programs->pids)] = pid;
+        programs->latest = (programs->latest + 1) % MT_COUNT_OF(programs->pids);
+        programs->pids[programs->latest] = pid;
     }
 }
 

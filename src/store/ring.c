@@ -6,7 +6,6 @@
 
 enum {
     BATCH_CELLS = MT_RING_CELLS / 16, /* about a thousand requests, for one system call */
-    REWOUND_CELLS = 512,              /* 32 KiB, which holds the longest message twice */
     NEVER_CELLS = MT_RING_CELLS + 1
 };
 
@@ -156,7 +155,7 @@ static void rewind_if_empty(mt_ring *ring)
     uint64_t tail = atomic_load(&ring->tail);
     uint32_t index = cell_of(tail) % MT_RING_CELLS;
     uint64_t start = make_turn(serial_of(tail), cell_of(tail) - index + MT_RING_CELLS);
-    if (index >= REWOUND_CELLS && atomic_compare_exchange_strong(&ring->head, &tail, start)) {
+    if (index >= BATCH_CELLS && atomic_compare_exchange_strong(&ring->head, &tail, start)) {
         atomic_store(&ring->tail, start);
     }
 }

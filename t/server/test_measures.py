@@ -89,20 +89,6 @@ def test_process_memory_is_read_around_the_request(httpd):
     assert now.route("/habit/leak")["overlapped"] == 0
 
 
-def test_unseen_growth_that_recurs_in_a_calm_child_is_given_to_its_request(httpd, tmp_path):
-    server = httpd("prefork", compiler.module(tmp_path, "touch.c", """
-        static void serve(request_rec *r) {
-            static char room[12][1 << 20];
-            static int used;
-            if (strstr(r->uri, "rare")) memset(room[used++], 1, sizeof *room);
-            usleep(1100);
-        }"""))
-    server.load(["/touch/usual"] * 99 + ["/touch/rare"], each=12)
-    now = server.snapshot()
-    assert now.route("/touch/rare")["rss_delta_bytes_sum"] >= 8 * MB
-    assert now.route("/touch/usual")["greedy"] == 0
-
-
 def test_the_closing_size_is_read_after_the_pool_is_gone(httpd):
     server = httpd("prefork", "MaxMemFree 64")
     server.load(["/habit/pool?bytes=30000000"], each=3)

@@ -12,10 +12,11 @@
 
 enum {
     /* Waking for each message would cost more than the message. So after a round that found some,
-     * it rests, and more briefly if a connection's queue, of about 150, was filling. */
-    REST_MILLIS = 150,
-    BRIEF_REST_MILLIS = 5,
-    FILLING_MESSAGES = 24,
+     * it rests while the busiest connection fills a third of its queue, of about 150. */
+    GATHERED_MESSAGES = 48,
+    SHORTEST_REST_MILLIS = 5,
+    FIRST_REST_MILLIS = 20,
+    LONGEST_REST_MILLIS = 150,
     /* These bound the rate at which anybody can make it work. The rest waits, or is dropped by its
      * sender. */
     MESSAGES_PER_CONNECTION = 256,
@@ -38,8 +39,8 @@ int mt_agents_listener = -1;
 
 static struct {
     int inputs, timer; /* an epoll of the listener and all connections; what ends a rest */
-    bool is_resting;
-    int used; /* no place beyond this many has ever been */
+    int rest_millis;   /* 0 unless it is resting */
+    int used;          /* no place beyond this many has ever been */
     connection places[CONNECTIONS];
 } agents = {.inputs = -1};
 
@@ -132,7 +133,16 @@ static void accept_all(const mt_collector *collector)
 static void rest(int millis)
 {
     struct itimerspec once = {.it_value.tv_nsec = millis * 1000000L};
-    agents.is_resting = !timerfd_settime(agents.timer, 0, &once, NULL) && millis;
+    agents.rest_millis = timerfd_settime(agents.timer, 0, &once, NULL) ? 0 : millis;
+}
+
+/* Nor may all connections together hold up more than a third of the tickets. */
+static int next_rest(int most, int all)
+{
+    int64_t busiest = mt_max(most, all * GATHERED_MESSAGES / (MT_TICKETS / 3));
+    int64_t last = agents.rest_millis ? agents.rest_millis : FIRST_REST_MILLIS / 2;
+    int64_t millis = last * GATHERED_MESSAGES / mt_max(busiest, GATHERED_MESSAGES / 2);
+    return (int)mt_min(mt_max(millis, SHORTEST_REST_MILLIS), LONGEST_REST_MILLIS);
 }
 
 static void drain(const mt_collector *collector)
@@ -153,20 +163,20 @@ static void drain(const mt_collector *collector)
     if (has_newcomers) {
         accept_all(collector);
     }
-    if (count > 0 || agents.is_resting) {
-        rest(count <= 0 ? 0 : most >= FILLING_MESSAGES ? BRIEF_REST_MILLIS : REST_MILLIS);
+    if (count > 0 || agents.rest_millis) {
+        rest(count <= 0 ? 0 : next_rest(most, taken));
     }
     mt_count_finished(collector, served >= count && most < MESSAGES_PER_CONNECTION);
 }
 
 static int descriptor(void)
 {
-    return agents.is_resting ? agents.timer : agents.inputs;
+    return agents.rest_millis ? agents.timer : agents.inputs;
 }
 
 static void drain_unless_resting(const mt_collector *collector)
 {
-    if (!agents.is_resting) {
+    if (!agents.rest_millis) {
         drain(collector);
     }
 }
