@@ -26,7 +26,7 @@ const mt_state_place *mt_state;
 
 static int folder = -1, hours_file = -1;
 static mt_list *previous_runs;
-static bool is_loaded;
+static bool is_loaded, is_time_to_look;
 static int64_t hours_time; /* of the last addition, in seconds */
 
 static struct {
@@ -114,7 +114,7 @@ static void read_segment(const mt_collector *collector, mt_extent_of_time extent
     }
     mt_probe_state state = has_ledger || !has_children ? MT_PROBE_ON : MT_PROBE_OFF;
     const mt_probes probes = {.process = MT_PROBE_ON, .pools = state, .heap = state};
-    mt_segment_read(collector->segment, extent, &probes, collector->now, snapshot, pool);
+    mt_segment_skim(collector->segment, extent, &probes, collector->now, snapshot, pool);
 }
 
 static apr_status_t add_hours(const mt_collector *collector, apr_pool_t *pool)
@@ -130,10 +130,10 @@ static apr_status_t add_hours(const mt_collector *collector, apr_pool_t *pool)
     mt_snapshot snapshot;
     read_segment(collector, MT_SINCE_START, &snapshot, pool);
     /* Troubled routes come first, in case there is no room for all. */
-    const mt_list *routes = mt_length(snapshot.routes) > MT_HOURS_ROUTES
-                                ? mt_view_apply(&(mt_view){0}, pool, snapshot.routes)
-                                : snapshot.routes;
-    return mt_hours_add(hours, routes, collector->segment->started, hours_time);
+    if (mt_length(snapshot.routes) > MT_HOURS_ROUTES) {
+        mt_view_sort(&(mt_view){0}, snapshot.routes);
+    }
+    return mt_hours_add(hours, snapshot.routes, collector->segment->started, hours_time);
 }
 
 static int64_t cpu_micros(void)
@@ -219,6 +219,16 @@ static bool is_large_request_running(mt_children slots)
 
 static void tick(const mt_collector *collector)
 {
+    is_time_to_look = true;
+}
+
+/* At the round's end, when the logs have given back the memory of its lines. */
+static void save_if_due(const mt_collector *collector)
+{
+    if (!is_time_to_look) {
+        return;
+    }
+    is_time_to_look = false;
     bool is_new_minute =
         apr_time_sec(collector->now) / SECONDS_PER_MINUTE != hours_time / SECONDS_PER_MINUTE;
     int64_t pause_micros = llabs(collector->now - last_reading.time);
@@ -243,5 +253,8 @@ static void finish(const mt_collector *collector, bool is_last)
     }
 }
 
-const mt_duty mt_state_duty = {
-    .start = start, .tick_interval = APR_USEC_PER_SEC, .tick = tick, .finish = finish};
+const mt_duty mt_state_duty = {.start = start,
+                               .tick_interval = APR_USEC_PER_SEC,
+                               .tick = tick,
+                               .flush = save_if_due,
+                               .finish = finish};

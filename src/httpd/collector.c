@@ -29,7 +29,7 @@ static const mt_duty *const DUTIES[] = {
     &mt_logs_duty,
     &mt_culprits_duty,
     &mt_symbols_duty,
-    &mt_state_duty,
+    &mt_state_duty, /* after the logs, so that their memory does not add up */
     NULL};
 /* clang-format on */
 

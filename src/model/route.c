@@ -9,9 +9,6 @@
 #include "model/route_culprits.h"
 #include "model/schema.h"
 
-/* Keeping less than this is not worth a verdict. */
-static const int64_t PLATEAU_BYTES = MT_MIB;
-
 static uint64_t id_of(const char *vhost, const char *method, const char *handler, const char *name)
 {
     const char *const parts[] = {vhost, method, handler, name};
@@ -225,7 +222,7 @@ static mt_verdict verdict(const mt_route *route)
         (route->spikes > 0 && (kept_bytes < highest / 4 || keeps_spiking(route)))) {
         return MT_SPIKE;
     }
-    if (route->kept_bytes >= PLATEAU_BYTES) {
+    if (route->kept_bytes >= MT_PLATEAU_BYTES) {
         return MT_PLATEAU;
     }
     return mt_route_is_external(route) ? MT_EXTERNAL : MT_OK;

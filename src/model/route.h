@@ -8,7 +8,10 @@
 /* What a row has for a part of the key that it sums over. */
 #define MT_ANY "*"
 
-enum { MT_WORST_PER_ROUTE = 3 };
+enum {
+    MT_WORST_PER_ROUTE = 3,
+    MT_PLATEAU_BYTES = 1 << 20 /* keeping less than this is not worth a verdict */
+};
 
 /* Starts a row with no requests. It keeps the pointers that it is given. */
 void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,

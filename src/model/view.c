@@ -193,6 +193,15 @@ static int compare(const void *one, const void *other, void *by)
     return result ? result : strcmp(a->id, b->id);
 }
 
+void mt_view_sort(const mt_view *view, mt_list *routes)
+{
+    order by = {NULL, NULL};
+    if (view->sort) {
+        by = (order){mt_field_named(&mt_route_schema, view->sort), gauge_name(view->sort)};
+    }
+    qsort_r(routes->elts, (size_t)routes->nelts, sizeof(mt_route), compare, &by);
+}
+
 mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *routes)
 {
     /* Room for every row from the start, so that groups stay where the hash points. */
@@ -209,11 +218,7 @@ mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *rou
             APR_ARRAY_PUSH(shown, mt_route) = *route;
         }
     }
-    order by = {NULL, NULL};
-    if (view->sort) {
-        by = (order){mt_field_named(&mt_route_schema, view->sort), gauge_name(view->sort)};
-    }
-    qsort_r(shown->elts, (size_t)shown->nelts, sizeof(mt_route), compare, &by);
+    mt_view_sort(view, shown);
     if (view->limit && view->limit < shown->nelts) {
         shown->nelts = (int)view->limit;
     }

@@ -24,6 +24,8 @@ typedef struct {
  * names. Returns NULL, or a message with the valid choices. The view keeps `value`. */
 const char *mt_view_set(mt_view *view, apr_pool_t *pool, const char *name, const char *value);
 
+void mt_view_sort(const mt_view *view, mt_list *routes);
+
 /* A new list: the rows filtered, grouped, sorted and cut to the limit. */
 mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *routes);
 

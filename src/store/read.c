@@ -19,7 +19,14 @@ typedef struct {
     apr_time_t now, oldest;
     mt_route_ids routes;
     apr_pool_t *pool;
+    bool skims;
 } reading;
+
+static bool may_be_troubled(const mt_row *row, const mt_route *route)
+{
+    return route->spikes || route->exhausted || mt_row_is_growing(row) ||
+           MT_LOAD(row->kept_bytes) >= MT_PLATEAU_BYTES;
+}
 
 static void read_row(const reading *from, uint32_t index, mt_route *route)
 {
@@ -39,6 +46,9 @@ static void read_row(const reading *from, uint32_t index, mt_route *route)
     route->epoch = from->routes.epochs[index];
     from->routes.ids[index] = route->id;
     mt_tally_read(&row->tally, from->period, from->extent, route, pool);
+    if (from->skims && !may_be_troubled(row, route)) {
+        return;
+    }
     route->kept_history = mt_series_read(&row->kept_series, pool);
     route->gauges = mt_gauges_read(&from->segment->header->route_gauge_names, &row->gauges, pool);
     route->worst = mt_worst_read(row->worst, MT_WORST_PER_ROUTE, from->oldest, &from->routes, pool);
@@ -181,8 +191,9 @@ static void read_server(const reading *from, const mt_list *routes, mt_server *s
     }
 }
 
-void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const mt_probes *probes,
-                     apr_time_t now, mt_snapshot *snapshot, apr_pool_t *pool)
+static void read_segment(const mt_segment *segment, mt_extent_of_time extent,
+                         const mt_probes *probes, apr_time_t now, bool skims, mt_snapshot *snapshot,
+                         apr_pool_t *pool)
 {
     uint32_t rows = mt_table_rows(&segment->table);
     apr_time_t since = mt_max(mt_min(MT_LOAD(segment->header->since), now), 1);
@@ -194,7 +205,8 @@ void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const 
                     extent == MT_OVER_WINDOW ? mt_segment_oldest(segment, now) : since,
                     {apr_pcalloc(pool, rows * sizeof(char *)),
                      apr_pcalloc(pool, rows * sizeof(uint32_t)), rows},
-                    pool};
+                    pool,
+                    skims};
     mt_schema_clear(&mt_snapshot_schema, snapshot);
     snapshot->format = MT_SNAPSHOT_FORMAT;
     snapshot->routes = read_routes(&from);
@@ -208,4 +220,16 @@ void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const 
     mt_backends_read(segment->backends, from.oldest, now, snapshot, pool);
     mt_largest_read(&segment->header->largest, now, &snapshot->sizing, pool);
     read_generations(&from, &snapshot->parent);
+}
+
+void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const mt_probes *probes,
+                     apr_time_t now, mt_snapshot *snapshot, apr_pool_t *pool)
+{
+    read_segment(segment, extent, probes, now, false, snapshot, pool);
+}
+
+void mt_segment_skim(const mt_segment *segment, mt_extent_of_time extent, const mt_probes *probes,
+                     apr_time_t now, mt_snapshot *snapshot, apr_pool_t *pool)
+{
+    read_segment(segment, extent, probes, now, true, snapshot, pool);
 }

@@ -22,11 +22,19 @@ def cpu_seconds(pid):
         return int(file.read().split()[0]) / 1e9
 
 
+def sizes_at_rest(pid):
+    """Those of /proc/PID/status, at a moment when it waits for work."""
+    def look():
+        with open(f"/proc/{pid}/status") as file:
+            status = file.read()
+        found = re.findall(r"(\w+):\s+(\d+) kB", status)
+        return "State:\tS" in status and {name: int(size) * 1024 for name, size in found}
+    return wait_for(look, "the collector to rest")
+
+
 def peak_anon_bytes(pid):
     """Its peak resident size, less the pages of files and of the segment that it has now."""
-    with open(f"/proc/{pid}/status") as file:
-        found = re.findall(r"(\w+):\s+(\d+) kB", file.read())
-    sizes = {name: int(size) * 1024 for name, size in found}
+    sizes = sizes_at_rest(pid)
     return sizes["VmHWM"] - sizes["RssShmem"] - sizes["RssFile"]
 
 
@@ -42,17 +50,21 @@ def test_it_stays_small_and_flat_with_many_children_and_routes(httpd, pytestconf
     for _ in range(PARTS):
         server.load(paths, each=1)
         server.load(paths[:20], each=children - 2, clients=children - 2)
-        sizes.append(private_bytes(collector))
-    hours = server.root / "logs/memtrack/state.json.hours"
-    wait_for(lambda: hours.stat().st_size > 0.4 * MB, "a minute's summary", seconds=120)
-    sizes.append(private_bytes(collector))
+        sizes.append(sizes_at_rest(collector)["RssAnon"])
+    hours, loaded = server.root / "logs/memtrack/state.json.hours", time.time()
+
+    def is_summed_up():
+        server.load(paths[:100], each=children - 2, clients=children - 2)
+        return hours.stat().st_mtime > loaded
+    wait_for(is_summed_up, "a minute's summary while all children log", seconds=120)
+    sizes.append(sizes_at_rest(collector)["RssAnon"])
     now = server.snapshot("limit=1")["server"]
     most = peak_anon_bytes(collector)
     micros = (cpu_seconds(collector) - before) / server.sent * 1e6
     print(f"{children} children, {now['routes']:,} routes, {server.sent:,} requests at "
-          f"{micros:.1f} us each; private bytes {sizes}; at most {most:,} for a moment")
+          f"{micros:.1f} us each; bytes at rest {sizes}; at most {most:,} for a moment")
     assert server.collector() == collector and now["routes"] >= 0.99 * routes
-    assert max(sizes) < 30 * MB and min(sizes[-3:]) - min(sizes[:3]) < 2 * MB
+    assert most < 30 * MB and min(sizes[-3:]) - min(sizes[:3]) < 2 * MB
 
 
 def test_what_it_cannot_take_is_dropped_and_counted(httpd, pytestconfig):
