@@ -6,7 +6,7 @@ Run it in a built tree. It takes about two minutes and 1 GB of temporary files.
 
 import contextlib
 import http.server
-import resource
+import os
 import subprocess
 import sys
 import threading
@@ -23,17 +23,21 @@ LINES, HOSTS, ROUTES = 1_000_000, 200, 1000
 RUNS = 3
 
 
-def best_seconds(command):
+def best_run(command):
+    """Its seconds and peak MiB. A child's peak is never less than this script's own size."""
     def once():
         start = time.perf_counter()
-        subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)
-        return time.perf_counter() - start
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        assert process.returncode == 0, command
+        return time.perf_counter() - start, usage.ru_maxrss >> 10
     return min(once() for _ in range(RUNS))
 
 
 def show(title, arguments, plain_name, plain):
-    seconds, reference = best_seconds([paths.TOOL, *arguments]), best_seconds(plain)
-    print(f"{title:44}{seconds:6.2f} s, {seconds / reference:5.1f} times {plain_name}", flush=True)
+    (seconds, size), (reference, _) = best_run([paths.TOOL, *arguments]), best_run(plain)
+    print(f"{title:44}{seconds:6.2f} s in at most {size:3} MiB, "
+          f"{seconds / reference:5.1f} times {plain_name}", flush=True)
 
 
 def time_logs(folder):
@@ -48,7 +52,6 @@ def time_logs(folder):
     output("gzip", "--keep", log)
     show("logs, a million lines", ["logs", log], "cut -d, -f31", ["cut", "-d,", "-f31", log])
     show("logs, gzipped", ["logs", f"{log}.gz"], "zcat", ["zcat", f"{log}.gz"])
-    print(f"  in at most {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MiB")
 
 
 def busy_route(number):

@@ -195,6 +195,8 @@ def all_workloads():
         "2GB-live": replace(lua, meaning="lua, beside 2 GB, which fills the ledger",
                             live_bytes=2 * 10**9),
         "trace": Workload("static, with MemTrackTrace On", subject={"conf": "MemTrackTrace On"}),
+        "no-intercept": Workload("static, with MemTrackIntercept Off",
+                                 subject={"conf": "MemTrackIntercept Off"}),
         "profile": replace(lua, meaning="lua, with MemTrackProfile On",
                            subject={"conf": "MemTrackProfile On"}),
         "heaptrack": replace(lua, meaning="lua in one process, under heaptrack instead",
