@@ -82,13 +82,17 @@ def test_aarch64_under_qemu(folder):
         SBINDIR) echo {folder};;
         TARGET) echo httpd;;
         LIBEXECDIR) echo {root}/usr/lib/apache2/modules;;
+        *) exec {os.environ.get("APXS", "apxs")} "$@";;
         esac""")
+    (folder / "bin").mkdir()
+    write_script(folder / "bin/gcc", 'exec aarch64-linux-gnu-gcc "$@"')
     (folder / "memtrack").symlink_to(paths.TOOL)
     # Emulation is too slow for all. Two of those left out preload a library, which would go into
     # qemu. The others check a threaded child's resident size, which here includes qemu's own.
     server_tests(ARM_TESTS, ["denied_mprotect", "missing_proc", "pools_remain[worker]",
                              "pools_remain[event]"],
-                 MEMTRACK_BUILD=str(folder), APXS=str(folder / "apxs"))
+                 MEMTRACK_BUILD=str(folder), APXS=str(folder / "apxs"),
+                 PATH=f"{folder}/bin:{os.environ['PATH']}")
 
 
 def test_a_libapr_that_binds_its_own_functions(folder, httpd):
