@@ -375,6 +375,7 @@ static void a_large_request_in_a_backend_is_saved_at_once(void **state)
     send_running(rig, &agent, rig_issue(rig, "a", "/export", 11)->id);
     rig_wait(rig, 1);
     mt_state_duty.tick(rig);
+    mt_state_duty.flush(rig);
 
     mt_list *runs;
     const char *problem;
