@@ -16,6 +16,10 @@ static const double WARM_UP_AGE = 256, WARM_UP_BYTES = 8 << 20;
 static const double HEAVY_RATE = 96 << 10, HEAVY_GAIN_BYTES = 2 << 20;
 static const double LEAST_TURNOVER_REQUESTS = 1024, TURNOVERS = 3, TURNOVER_WORKERS = 64;
 
+/* While the requests double, so does the mean age of workers that last. If more keep joining them,
+ * it still rises by more than this. */
+static const double LEAST_AGEING = 1.3;
+
 /* What has fallen once can fall again. So each worker must have risen by more than its falls,
  * unless the evidence is overwhelming. A heap that is collected when it has doubled passes. What
  * wanders, as a queue or the samples of a full cache do, can go far without a fall. */
@@ -104,6 +108,21 @@ static void count_requests(mt_growth_state *state, int64_t more, int64_t now)
     }
 }
 
+/* By the mean, since one worker that happens to outlast the others does not show that they age. */
+static void follow_ageing(struct mt_growth_ageing *ageing, double requests,
+                          const mt_growth_evidence *evidence)
+{
+    ageing->age_sum += (double)evidence->age * (double)evidence->requests;
+    if (requests >= 2 * ageing->checked_requests) {
+        double mean_age = ageing->age_sum / requests;
+        if (mean_age > LEAST_AGEING * ageing->checked_age) {
+            ageing->requests = requests;
+        }
+        ageing->checked_requests = requests;
+        ageing->checked_age = mean_age;
+    }
+}
+
 static void add_to_trial(struct mt_growth_trial *trial, const mt_growth_evidence *evidence)
 {
     trial->requests += (double)evidence->requests;
@@ -113,8 +132,8 @@ static void add_to_trial(struct mt_growth_trial *trial, const mt_growth_evidence
     trial->doubt_bytes = fmax(trial->doubt_bytes * fading, factor * (double)evidence->fall_bytes);
     if ((double)evidence->age > trial->oldest_age * M_SQRT2) {
         trial->oldest_age = (double)evidence->age;
-        trial->requests_at_oldest = trial->requests;
     }
+    follow_ageing(&trial->ageing, trial->requests, evidence);
     mt_ages_add(&trial->ages, evidence);
 }
 
@@ -124,7 +143,7 @@ static double youth(const mt_growth_state *state, const mt_weighing *found)
     const struct mt_growth_trial *trial = &state->trial;
     bool is_heavy = found->rate >= HEAVY_RATE && found->gain_bytes >= HEAVY_GAIN_BYTES;
     double bytes = fmax(is_heavy ? 0 : WARM_UP_BYTES, 2 * state->warm_up_bytes);
-    double turnover = fmax(fmax(LEAST_TURNOVER_REQUESTS, TURNOVERS * trial->requests_at_oldest),
+    double turnover = fmax(fmax(LEAST_TURNOVER_REQUESTS, TURNOVERS * trial->ageing.requests),
                            TURNOVER_WORKERS * state->warm_up_age);
     double by_age = fmax(WARM_UP_AGE, 2 * state->warm_up_age) / found->oldest_age;
     return fmin(fmin(by_age, bytes / (found->rate * found->oldest_age)),

@@ -43,7 +43,12 @@ typedef struct {
     int64_t reloads_seen;
     struct mt_growth_trial {
         double requests;
-        double oldest_age, requests_at_oldest;
+        double oldest_age;
+        struct mt_growth_ageing {
+            double age_sum; /* over all requests */
+            double checked_requests, checked_age;
+            double requests; /* up to which workers were seen to grow older */
+        } ageing;
         double top_bytes;
         double doubt_bytes; /* a worker's rise up to this may be undone by its next fall */
         mt_ages ages;

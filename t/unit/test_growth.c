@@ -40,11 +40,14 @@ static void a_leak_is_found_in_workers_that_are_recycled(void **state)
     assert_in_range(RUN(12000, {{leak, 1000, 0}, {warm_up, 50000, 20}}, 4, 75).at_end, RUNS - 2,
                     RUNS);
     assert_in_range(answer().bytes_per_request, 700, 1300);
+    assert_in_range(RUN(2500, {{leak, 2000, 0}}, 4, 75, .lucky_workers = 10).at_end, RUNS - 1,
+                    RUNS);
 }
 
 static void their_warm_up_is_not(void **state)
 {
     assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75).ever, 0);
+    assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75, .lucky_workers = 10).ever, 0);
     assert_int_equal(answer().verdict, MT_GROWTH_NONE);
     assert_int_equal(RUN(10000, {{lazy_load, 200000, 1000}}, 8, 300).ever, 0);
 }

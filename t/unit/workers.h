@@ -13,7 +13,7 @@ enum { MOST_WORKERS = 50, SLOTS = 1024 };
 typedef struct {
     dice *with;
     int64_t interval;
-    int64_t age, thread, connections;
+    int64_t age, lifetime, thread, connections;
     int64_t kept_bytes; /* by its ledger */
     int64_t own[3];     /* for its habit */
     int32_t slots[SLOTS];
@@ -32,6 +32,9 @@ typedef struct {
     int64_t lifetime; /* in requests; 0 for no end */
     int threads;
     bool is_coarse; /* suspects are not sampled more finely */
+    /* A worker's share of the route's requests varies, and one in this many gets twice the usual.
+     */
+    int lucky_workers;
 } site;
 
 typedef struct {
@@ -74,6 +77,16 @@ static inline void reload(server *self)
     mt_growth_reload(&self->state);
 }
 
+static inline int64_t next_lifetime(server *self)
+{
+    int64_t usual = self->site.lifetime;
+    if (!self->site.lucky_workers) {
+        return usual;
+    }
+    int64_t life = usual * 3 / 4 + roll(&self->with, usual / 2);
+    return roll(&self->with, self->site.lucky_workers) ? life : 2 * life;
+}
+
 static inline void serve(server *self, int64_t requests)
 {
     /* What a small page allocates, which decides how finely a suspect is sampled. */
@@ -81,8 +94,8 @@ static inline void serve(server *self, int64_t requests)
     const site *site = &self->site;
     while (requests--) {
         worker *at = &self->workers[roll(&self->with, site->workers)];
-        if (site->lifetime && at->age == site->lifetime) {
-            *at = (worker){0};
+        if (site->lifetime && at->age == at->lifetime) {
+            *at = (worker){.lifetime = next_lifetime(self)};
         }
         int64_t finer = site->is_coarse ? 0 : mt_growth_interval(&self->state, heap_bytes);
         at->interval = finer ? finer : MT_LEDGER_INTERVAL;
