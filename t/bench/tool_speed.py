@@ -1,12 +1,11 @@
 #!/usr/bin/python3
 """How fast `memtrack logs` and `memtrack routes` are, each beside a plain copy of the same bytes.
 
-Run it in a built tree. It takes about two minutes and 1 GB of temporary files.
+Run it in a built tree. It needs GNU time, curl, Redis and 1 GB for temporary files.
 """
 
 import contextlib
 import http.server
-import os
 import subprocess
 import sys
 import threading
@@ -24,19 +23,18 @@ RUNS = 3
 
 
 def best_run(command):
-    """Its seconds and peak MiB. A child's peak is never less than this script's own size."""
+    """Its seconds and peak MiB. GNU time starts it, or the peak would be this script's."""
     def once():
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0, command
-        return time.perf_counter() - start, usage.ru_maxrss >> 10
+        done = subprocess.run(["time", "--format=%M", *map(str, command)], check=True,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        return time.perf_counter() - start, int(done.stderr.split()[-1]) >> 10
     return min(once() for _ in range(RUNS))
 
 
 def show(title, arguments, plain_name, plain):
     (seconds, size), (reference, _) = best_run([paths.TOOL, *arguments]), best_run(plain)
-    print(f"{title:44}{seconds:6.2f} s in at most {size:3} MiB, "
+    print(f"{title:44}{seconds:6.2f} s in {size:3} MiB, "
           f"{seconds / reference:5.1f} times {plain_name}", flush=True)
 
 
