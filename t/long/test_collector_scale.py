@@ -64,6 +64,7 @@ def test_it_stays_small_and_flat_with_many_children_and_routes(httpd, pytestconf
     print(f"{children} children, {now['routes']:,} routes, {server.sent:,} requests at "
           f"{micros:.1f} us each; bytes at rest {sizes}; at most {most:,} for a moment")
     assert server.collector() == collector and now["routes"] >= 0.99 * routes
+    assert hours.stat().st_size > 0.4 * MB
     assert most < 30 * MB and min(sizes[-3:]) - min(sizes[:3]) < 2 * MB
 
 

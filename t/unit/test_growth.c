@@ -47,6 +47,7 @@ static void a_leak_is_found_in_workers_that_are_recycled(void **state)
 static void their_warm_up_is_not(void **state)
 {
     assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75).ever, 0);
+    assert_int_equal(answer().verdict, MT_GROWTH_NONE);
     assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75, .lucky_workers = 10).ever, 0);
     assert_int_equal(answer().verdict, MT_GROWTH_NONE);
     assert_int_equal(RUN(10000, {{lazy_load, 200000, 1000}}, 8, 300).ever, 0);
