@@ -11,7 +11,7 @@
 
 #include "collector/backends/counting.h"
 #include "collector/backends/intake.h"
-#include "model/findings.h"
+#include "model/findings/conclude.h"
 #include "model/route.h"
 #include "store/read.h"
 

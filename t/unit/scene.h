@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #include "model/schema.h"
-#include "model/findings.h"
+#include "model/findings/conclude.h"
 #include "model/route.h"
 
 enum { SCENE_TIME = 1700000000, SCENE_WINDOW_SECONDS = 4 * 3600, SCENE_ROOM = 64 };

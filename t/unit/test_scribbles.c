@@ -14,7 +14,7 @@
 #include "html/page.h"
 #include "format/json.h"
 #include "format/prometheus.h"
-#include "model/findings.h"
+#include "model/findings/conclude.h"
 #include "store/kept.h"
 #include "store/read.h"
 

@@ -10,7 +10,7 @@
 #include "httpd/state.h"
 #include "httpd/retiring.h"
 #include "model/schema.h"
-#include "model/findings.h"
+#include "model/findings/conclude.h"
 #include "base/process.h"
 #include "store/read.h"
 

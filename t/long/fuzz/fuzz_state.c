@@ -4,7 +4,7 @@
 #include "format/json.h"
 #include "format/state.h"
 #include "html/page.h"
-#include "model/findings.h"
+#include "model/findings/conclude.h"
 
 void fuzz(apr_pool_t *pool, char *text, size_t length)
 {

@@ -1,5 +1,5 @@
 /* A spike that is not in the worker, but in a program that the request runs. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 bool mt_find_program_spike(const mt_inquiry *inquiry, const mt_route *route)
 {

@@ -1,6 +1,6 @@
 /* How many workers fit if each grows as large as the largest seen, for httpd and for each backend,
  * and what fixing the route that made the largest would change. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 #include <math.h>
 

@@ -1,30 +1,10 @@
 /* The steps of mt_snapshot_conclude. Each mt_find_ function appends its findings, if any. */
-#ifndef MEMTRACK_MODEL_FINDINGS_PARTS_H
-#define MEMTRACK_MODEL_FINDINGS_PARTS_H
+#ifndef MEMTRACK_MODEL_FINDINGS_STEPS_H
+#define MEMTRACK_MODEL_FINDINGS_STEPS_H
 
 #include <apr_hash.h>
-#include <apr_strings.h>
 
-#include "model/schema.h"
-#include "model/human.h"
-
-typedef struct {
-    mt_snapshot *snapshot;
-    apr_pool_t *pool;
-    const mt_list *suspects; /* the routes that are not ok, what to fix first on top */
-    bool has_many_vhosts;
-} mt_inquiry;
-
-/* For composing sentences, wherever an `inquiry` is in scope. */
-#define MT_SAY(...) apr_psprintf(inquiry->pool, __VA_ARGS__)
-#define MT_SIZE(bytes) mt_human_bytes(inquiry->pool, bytes)
-#define MT_SOME(count, one, many) mt_human_some(inquiry->pool, count, one, many)
-
-/* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
-mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
-
-/* The route as a sentence's subject: its title, and its virtual host where there are several. */
-const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
+#include "model/findings/inquiry.h"
 
 /* The child for which `figure` is highest, if that reaches `least`. */
 const mt_child *mt_highest_child(const mt_inquiry *inquiry, int64_t (*figure)(const mt_child *),

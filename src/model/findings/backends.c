@@ -1,5 +1,5 @@
 /* Findings about work that is done outside httpd. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 #include <string.h>
 

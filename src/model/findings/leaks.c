@@ -1,5 +1,5 @@
 /* Findings about what routes keep: leaks, the module that makes them all leak, and plateaus. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Findings about memory for which no route is to blame. The known causes are tried first, and only
  * what they leave is called background or fragmentation. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 /* Less than these is what thread stacks, TLS and the allocators' spare blocks take anyway. */
 static const int64_t NOTABLE_BACKGROUND_BYTES = 8 * MT_MIB;

@@ -1,6 +1,6 @@
 /* What the run before this one was doing, if it was killed. */
 #include "model/culprits.h"
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 #include "model/runs.h"
 
 static const char *what_was_growing(const mt_inquiry *inquiry, const mt_run *run)

@@ -1,5 +1,5 @@
 /* Findings about what routes take within one request. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 #include "model/culprits.h"
 

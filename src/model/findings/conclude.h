@@ -1,6 +1,6 @@
 /* From a snapshot's measurements to conclusions in plain words. */
-#ifndef MEMTRACK_MODEL_FINDINGS_H
-#define MEMTRACK_MODEL_FINDINGS_H
+#ifndef MEMTRACK_MODEL_FINDINGS_CONCLUDE_H
+#define MEMTRACK_MODEL_FINDINGS_CONCLUDE_H
 
 #include "model/snapshot.h"
 

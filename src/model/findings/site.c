@@ -1,5 +1,5 @@
 /* A site whose pages are all heavy gets one finding, where each would else have its own. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Findings about the parent, dead children, and the limits of what was measured. */
-#include "model/findings_parts.h"
+#include "model/findings/steps.h"
 
 #include "model/trend.h"
 

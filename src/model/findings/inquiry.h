@@ -1,0 +1,30 @@
+/* What every step that draws conclusions works on, and the means to word them. */
+#ifndef MEMTRACK_MODEL_FINDINGS_INQUIRY_H
+#define MEMTRACK_MODEL_FINDINGS_INQUIRY_H
+
+#include <apr_strings.h>
+
+#include "model/schema.h"
+#include "model/human.h"
+
+typedef struct {
+    mt_snapshot *snapshot;
+    apr_pool_t *pool;
+    const mt_list *suspects; /* the routes that are not ok, what to fix first on top */
+    bool has_many_vhosts;
+} mt_inquiry;
+
+mt_inquiry mt_inquiry_open(mt_snapshot *snapshot, apr_pool_t *pool);
+
+/* For composing sentences, wherever an `inquiry` is in scope. */
+#define MT_SAY(...) apr_psprintf(inquiry->pool, __VA_ARGS__)
+#define MT_SIZE(bytes) mt_human_bytes(inquiry->pool, bytes)
+#define MT_SOME(count, one, many) mt_human_some(inquiry->pool, count, one, many)
+
+/* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
+mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
+
+/* The route as a sentence's subject: its title, and its virtual host where there are several. */
+const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
+
+#endif
