@@ -9,7 +9,7 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden -
 noinst_HEADERS = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/src/*/*/*.h)
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md
+EXTRA_DIST = CHANGELOG.md LICENSE README.md
 
 # Each folder's build.am adds its files to one of these. docs/architecture.md has the layers.
 
