@@ -7,7 +7,7 @@
 #include <apr_tables.h>
 
 #include "format/output.h"
-#include "model/measures.h"
+#include "base/measures.h"
 
 enum { MT_EXIT_OK = 0, MT_EXIT_CHECK_FAILED = 1, MT_EXIT_BAD_INPUT = 2 };
 

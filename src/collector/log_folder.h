@@ -5,7 +5,7 @@
 #include <apr_time.h>
 
 #include "collector/folder.h"
-#include "model/measures.h"
+#include "base/measures.h"
 
 #define MT_PID_MARK "%P"
 #define MT_ROTATED_SUFFIX ".1"

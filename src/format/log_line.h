@@ -7,7 +7,7 @@
 
 #include <apr_time.h>
 
-#include "model/measures.h"
+#include "base/measures.h"
 
 /* The room that each piece needs. */
 enum { MT_LOG_NUMBER_LENGTH = 20, MT_LOG_TIME_LENGTH = 24 };

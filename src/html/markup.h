@@ -6,7 +6,7 @@
 #define MEMTRACK_HTML_MARKUP_H
 
 #include "format/output.h"
-#include "model/measures.h"
+#include "base/measures.h"
 
 /* Writes `markup` as it is, and each %s as text that is safe in an element or a quoted attribute.
  * It also takes %%, %d, %f with a precision, and APR_INT64_T_FMT. It allocates nothing.

@@ -6,7 +6,7 @@
 
 #include <ap_expr.h>
 
-#include "model/measures.h"
+#include "base/measures.h"
 
 /* A sample takes about 20 µs, and allocating this much in small blocks about fifty times that. */
 #define MT_PROFILE_INTERVAL (512 * MT_KIB)

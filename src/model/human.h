@@ -5,7 +5,7 @@
 #include <apr_pools.h>
 
 #include "base/units.h"
-#include "model/measures.h"
+#include "base/measures.h"
 
 /* "412 B", "31.0 MiB", "-4.00 KiB". These all give "–" for MT_ABSENT. */
 const char *mt_human_bytes(apr_pool_t *pool, int64_t bytes);

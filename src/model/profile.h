@@ -9,7 +9,7 @@
 #include <apr_tables.h>
 #include <apr_time.h>
 
-#include "model/measures.h"
+#include "base/measures.h"
 #include "model/packages.h"
 
 /* Deeper stacks lose their outermost frames. */

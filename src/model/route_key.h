@@ -8,8 +8,8 @@
 #include <apr_tables.h>
 
 #include "base/hash.h"
+#include "base/measures.h"
 #include "base/words.h"
-#include "model/measures.h"
 
 enum {
     MT_VHOST_SIZE = 80,

@@ -1,6 +1,6 @@
 /* What is measured for each request. Every output derives its columns from this one table. */
-#ifndef MEMTRACK_MODEL_MEASURES_H
-#define MEMTRACK_MODEL_MEASURES_H
+#ifndef MEMTRACK_BASE_MEASURES_H
+#define MEMTRACK_BASE_MEASURES_H
 
 #include "base/numbers.h"
 
