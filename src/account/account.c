@@ -3,13 +3,18 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "account/sampling.h"
+#include "account/side_stack.h"
 #include "base/clock.h"
 #include "base/words.h"
 
-enum { LARGEST_PAGE_BYTES = 64 << 10 };
+enum {
+    LARGEST_PAGE_BYTES = 64 << 10,
+    WRAPPER_STACK_BYTES = 1 << 10 /* whatever needs more runs on a side stack */
+};
 
 __thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec")));
 MT_LARGE mt_ledger mt_the_ledger;
@@ -38,6 +43,7 @@ void mt_accounts_stop(void)
 static void become_worker(const mt_account_events *events)
 {
     mt_events = *events;
+    mt_side_stacks_start();
     mt_ledger_init(&mt_the_ledger, MT_LEDGER_INTERVAL, (uint64_t)mt_now());
     bool *page = whole_page_in(mt_room_for_a_page);
     *page = true;
@@ -80,6 +86,24 @@ MT_HOT bool mt_is_forked(void)
     return !*mt_is_worker && mt_is_worker != &never;
 }
 
+MT_HOT MT_APART void mt_probe_stack(void)
+{
+    volatile char room[WRAPPER_STACK_BYTES];
+    room[0] = 0;
+    (void)room[0];
+}
+
+MT_HOT void mt_recover_from_jump(void)
+{
+    if (MT_UNLIKELY(mt_thread.is_inside && *mt_is_worker)) {
+        /* glibc notes the holder of any kind of mutex. */
+        if (mt_the_ledger.lock.__data.__owner == syscall(SYS_gettid)) {
+            pthread_mutex_unlock(&mt_the_ledger.lock);
+        }
+        mt_leave();
+    }
+}
+
 MT_WARM bool mt_enter_ledger(void)
 {
     return mt_enter() && pthread_mutex_lock(&mt_the_ledger.lock) == 0;
@@ -100,13 +124,18 @@ MT_WARM void mt_restart_countdown(int64_t interval)
     mt_thread.countdown = mt_sampling_gap(&mt_thread.random, interval);
 }
 
+static void tell_growth(void *account)
+{
+    mt_events.grew(account);
+}
+
 void mt_account_alarm(mt_account *account)
 {
     int64_t bytes = mt_meter_running_bytes(&account->meter);
     account->meter.alarm_bytes = bytes + mt_max(MT_ALARM_STEP_BYTES, bytes / 16);
     if (mt_enter()) {
         int saved = errno;
-        mt_events.grew(account);
+        mt_on_side_stack(tell_growth, account);
         errno = saved;
         mt_leave();
     }

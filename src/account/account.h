@@ -80,7 +80,7 @@ extern __thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec
 
 /* How the probes tell the server's side, which they do not know. */
 typedef struct {
-    void (*grew)(mt_account *account); /* called between mt_enter and mt_leave */
+    void (*grew)(mt_account *account); /* on a side stack, between mt_enter and mt_leave */
     void (*pool_gone)(void);           /* a pool was released, and mt_thread.ended is set */
 
     /* Either may be NULL, and both are called between mt_enter and mt_leave. The first passes on
@@ -114,6 +114,11 @@ bool mt_is_forked(void);
 /* Zeroes an MT_LARGE variable, and gives its pages back. */
 void mt_wipe(void *variable, size_t size);
 
+/* Uses as much of the caller's stack as a wrapper can need, and more. Ruby turns an overflow of the
+ * stack into an exception by jumping out of its signal handler, and this makes that happen before
+ * a wrapper has changed anything. */
+void mt_probe_stack(void);
+
 /* Whatever takes a lock or writes shared memory does so between these. mt_enter refuses when it
  * has interrupted such code, from a signal handler or through malloc, and in a forked process,
  * where a lock's holder may be gone. */
@@ -122,6 +127,7 @@ static inline bool mt_enter(void)
     if (MT_UNLIKELY(mt_thread.is_inside || !*mt_is_worker)) {
         return false;
     }
+    mt_probe_stack();
     mt_thread.is_inside = true;
     atomic_signal_fence(memory_order_seq_cst);
     return true;
@@ -132,6 +138,10 @@ static inline void mt_leave(void)
     atomic_signal_fence(memory_order_seq_cst);
     mt_thread.is_inside = false;
 }
+
+/* Where no wrapper can be running on this thread, as at a request's edges. If one seems to be, a
+ * signal handler has jumped out of it, and this gives up what it held. */
+void mt_recover_from_jump(void);
 
 /* Both, together with the lock of mt_the_ledger. */
 bool mt_enter_ledger(void);

@@ -5,6 +5,7 @@
 #include "account/budget.h"
 #include "account/calls.h"
 #include "account/sampling.h"
+#include "account/side_stack.h"
 #include "base/clock.h"
 
 enum {
@@ -43,6 +44,28 @@ void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool
     }
 }
 
+typedef struct {
+    mt_capture *capture;
+    const char *tag;
+    mt_origin origin;
+} new_sample;
+
+/* Fills in the origin, and returns with the lock of mt_the_ledger. */
+static void find_origin(void *argument)
+{
+    new_sample *sample = argument;
+    mt_stack stack;
+    hooks.take_stack(&stack);
+    if (mt_events.label && mt_thread.account->orders.profile_interval) {
+        mt_events.label(mt_thread.account, sample->tag, &sample->origin);
+    }
+    pthread_mutex_lock(&mt_the_ledger.lock);
+    if (!sample->capture->samples) {
+        mt_calls_make_room();
+    }
+    sample->origin.stack = mt_calls_store(&stack);
+}
+
 /* Counts a sample, and returns its estimate with the ledger entered; or NULL. */
 static mt_estimate *enter_sample(mt_capture *capture, mt_memory_kind kind, int64_t size,
                                  int64_t weight, const char *tag)
@@ -52,24 +75,18 @@ static mt_estimate *enter_sample(mt_capture *capture, mt_memory_kind kind, int64
     }
     int saved = errno;
     int64_t start = mt_now();
-    mt_stack stack;
-    mt_origin origin = {.kind = kind, .size_bits = mt_size_bits(size)};
-    hooks.take_stack(&stack);
-    if (mt_events.label && mt_thread.account->orders.profile_interval) {
-        mt_events.label(mt_thread.account, tag, &origin);
+    new_sample sample = {capture, tag, {.kind = kind, .size_bits = mt_size_bits(size)}};
+    if (!mt_on_side_stack(find_origin, &sample)) {
+        pthread_mutex_lock(&mt_the_ledger.lock); /* it counts without a stack */
     }
     errno = saved;
-    pthread_mutex_lock(&mt_the_ledger.lock);
-    if (!capture->samples++) {
-        mt_calls_make_room();
-    }
-    origin.stack = mt_calls_store(&stack);
+    capture->samples++;
     if (capture->seeks_leak || capture->peak_since || !weight) {
         mt_budget_spend(capture->peak_since ? mt_spike_purse(&mt_thread.account->orders)
                                             : MT_FOR_LEAKS,
                         mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
     }
-    mt_estimate *estimate = mt_estimate_for(&capture->estimates, &origin);
+    mt_estimate *estimate = mt_estimate_for(&capture->estimates, &sample.origin);
     estimate = estimate ? estimate : mt_estimate_for(&capture->estimates, &(mt_origin){0});
     if (!estimate) {
         mt_leave_ledger();

@@ -153,10 +153,14 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     mt_budget_spend(mt_spike_purse(&account->orders),
                     mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
     mt_raise(is_greedy ? &highest_bytes : &highest_modest_bytes, outcome->peak_bytes);
-    if (!is_greedy || !outcome->route || capture->peak_bytes < outcome->peak_bytes / TELLING_PART) {
+    /* The line at which a request died is known however few samples came before. */
+    bool is_telling =
+        capture->is_refused || capture->peak_bytes >= outcome->peak_bytes / TELLING_PART;
+    if (!is_greedy || !outcome->route || !is_telling) {
         return;
     }
-    *report = (mt_report){outcome->route, .kind = MT_AT_PEAK, .samples = capture->samples};
+    *report = (mt_report){outcome->route, .kind = MT_AT_PEAK, .samples = capture->samples,
+                          .is_fatal = account->meter.is_exhausted};
     mt_report_fill(report, capture->estimates);
     /* Samples can weigh more than was there. */
     if (!capture->is_refused && report->total_bytes > outcome->peak_bytes) {

@@ -64,7 +64,8 @@ void mt_report_send(const mt_report *report)
                             .kind = report->kind,
                             .total_bytes = report->total_bytes,
                             .samples = report->samples,
-                            .age = report->age};
+                            .age = report->age,
+                            .is_fatal = report->is_fatal};
     for (int i = 0; i < report->count; i++) {
         evidence.bytes = report->stacks[i].bytes;
         pthread_mutex_lock(&mt_the_ledger.lock);

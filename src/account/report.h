@@ -9,6 +9,7 @@ typedef struct {
     int64_t suspect;
     mt_evidence_kind kind;
     int64_t total_bytes, samples, age;
+    bool is_fatal;
     int count;
     struct {
         uint32_t stack;

@@ -219,6 +219,7 @@ bool mt_agent_is_open(void)
 MT_WARM bool mt_agent_open(const char *ticket)
 {
     request *new = NULL;
+    mt_recover_from_jump();
     mt_agent_close(); /* if its server has not told us that the last one ended */
     INSIDE(new = admit(ticket));
     if (new) {
@@ -252,6 +253,7 @@ void mt_agent_linger(void)
 
 MT_WARM void mt_agent_stop(int status)
 {
+    mt_recover_from_jump();
     request *stopping = own_request();
     if (stopping && !stopping->has_stopped) {
         stopping->has_stopped = true;

@@ -32,6 +32,7 @@ typedef struct {
     int64_t total_bytes; /* held from all stacks, listed or not */
     int64_t samples;     /* on which that total rests */
     int64_t age;         /* of kept bytes: the requests of the route that they have lasted */
+    int64_t is_fatal;    /* of a peak: the request died of it, at its memory limit */
     mt_stack stack;
 } mt_evidence;
 

@@ -73,15 +73,22 @@ static void forget_culprits(mt_case *held, bool only_stale)
     }
 }
 
-/* The culprits of a peak are those of one request: the highest in the window, or a later one that
- * comes close to it. */
+/* The culprits of a peak are those of one request in the window: the latest that died at its memory
+ * limit, or else the highest, or a later one that comes close to it. */
+static bool takes_over(const mt_collector *collector, const mt_case *held,
+                       const mt_evidence *evidence)
+{
+    return evidence->is_fatal ||
+           held->time < mt_segment_oldest(collector->segment, collector->now) ||
+           (!held->is_fatal && evidence->total_bytes >= held->total_weight / 10 * 9);
+}
+
 static void weigh_peak(const mt_collector *collector, mt_case *held, const mt_evidence *evidence,
                        const mt_culprit *culprit)
 {
-    if (evidence->report != held->report &&
-        (evidence->total_bytes >= held->total_weight / 10 * 9 ||
-         held->time < mt_segment_oldest(collector->segment, collector->now))) {
+    if (evidence->report != held->report && takes_over(collector, held, evidence)) {
         forget_culprits(held, false);
+        held->is_fatal = evidence->is_fatal != 0;
         held->report = evidence->report;
         held->total_weight = evidence->total_bytes;
         held->time = collector->now;

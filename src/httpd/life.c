@@ -2,6 +2,7 @@
 
 #include <http_connection.h>
 
+#include "httpd/backends/php_errors.h"
 #include "httpd/child.h"
 #include "httpd/diagnosis.h"
 #include "httpd/forked.h"
@@ -171,6 +172,7 @@ static mt_request *open_request(request_rec *r)
 {
     conn_rec *c = r->connection;
     mt_connection *connection = connection_of(c);
+    mt_recover_from_jump();
     mt_requests_close_ended();
     /* Only from process_connection, whose end unbinds the thread. */
     if (!connection || !connection->is_in_hook || !mt_enter()) {
@@ -280,6 +282,7 @@ MT_HOT int mt_request_log(request_rec *r)
     if (!request || request->progress.is_ignored || r->main) {
         return DECLINED;
     }
+    mt_recover_from_jump();
     mt_request *other = mt_bound_request();
     if (other != request) {
         interrupt(other, request);
@@ -289,6 +292,9 @@ MT_HOT int mt_request_log(request_rec *r)
         begin(request, r); /* refused while it was being read */
     }
     mt_name_finish(request, r);
+    if (MT_UNLIKELY(request->progress.php_log.has_error)) {
+        mt_php_errors_judge(request);
+    }
     if (mt_self.probes.states.pools && request->progress.is_named) {
         mt_pools_measure(&request->pooled);
     }

@@ -72,6 +72,9 @@ static void finish_record(mt_request *request)
     record->spike = record->exhausted ||
                     mt_max(own, record->values[MT_SUBPROCESS_PEAK_BYTES]) >= progress->greedy_bytes;
     record->greedy = record->spike || has_enlarged;
+    if (MT_UNLIKELY(progress->php_error && !progress->ticket)) {
+        mt_php_error_count(progress->php_error, record);
+    }
 }
 
 /* Returns what this child keeps for the route. A child from before a reload may run other code

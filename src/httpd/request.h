@@ -44,7 +44,8 @@ typedef struct {
     bool has_report;                   /* the record holds the application's measures already */
     mt_destination *destination;       /* NULL unless it has gone to a backend on this machine */
     mt_ticket_place *ticket;
-    const mt_php_error *php_error;
+    const mt_php_error *php_error; /* of which its script has died */
+    mt_php_log php_log;
     mt_process_size size_before;
     mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
     uint64_t interrupted_use;

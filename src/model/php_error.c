@@ -3,6 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FATAL "PHP Fatal error:  "
+#define EXHAUSTED "Allowed memory size of "
+
+enum { FIRST_SERVER_ERROR = 500 };
+
 static const int64_t MOST_BYTES = (int64_t)1 << 44;
 
 /* Both advance `at`, which stays NULL after a failure. */
@@ -38,12 +43,10 @@ static const char *find_message(const char *text, const char *phrase)
     return at;
 }
 
-bool mt_php_error_parse(const char *message, mt_php_error *error)
+static bool parse(const char *at, mt_php_error *error)
 {
-    static const char start[] = "PHP Fatal error:  Allowed memory size of ";
     static const char before_line[] = " on line ";
-    const char *at = find_message(message, start);
-    take_words(&at, start);
+    take_words(&at, FATAL EXHAUSTED);
     int64_t limit_bytes = take_number(&at);
     take_words(&at, " bytes exhausted (tried to allocate ");
     int64_t tried_bytes = take_number(&at);
@@ -62,6 +65,48 @@ bool mt_php_error_parse(const char *message, mt_php_error *error)
     return true;
 }
 
+/* Past what httpd and php-fpm put before a script's own text. */
+static const char *script_text(const char *message)
+{
+    static const char *const leads[] = {"AH01071: Got error '",
+                                        "mod_fcgid: stderr: ", "PHP message: "};
+    for (size_t i = 0; i < MT_COUNT_OF(leads); i++) {
+        message += strncmp(message, leads[i], strlen(leads[i])) ? 0 : strlen(leads[i]);
+    }
+    return message;
+}
+
+void mt_php_log_read(mt_php_log *log, const char *message, bool has_output, mt_php_error *error)
+{
+    for (const char *at = message; (at = strstr(at, FATAL)); at++) {
+        log->has_other_fatal |= strncmp(at + strlen(FATAL), EXHAUSTED, strlen(EXHAUSTED)) != 0;
+    }
+    const char *found = log->has_error ? NULL : find_message(message, FATAL EXHAUSTED);
+    if (found && parse(found, error)) {
+        log->has_error = true;
+        log->is_first = !log->has_messages && found == script_text(message);
+        log->is_after_output = has_output;
+    }
+    log->has_messages = true;
+}
+
+/* An uncaught exception also ends in status 500, and its message may quote the client. */
+bool mt_php_log_shows_death(const mt_php_log *log, int64_t status)
+{
+    bool has_failed = status >= FIRST_SERVER_ERROR;
+    return log->has_error && (log->is_first ? has_failed || log->is_after_output
+                                            : has_failed && !log->has_other_fatal);
+}
+
+/* In effect the application has reported a peak. */
+void mt_php_error_count(const mt_php_error *error, mt_record *record)
+{
+    int64_t *values = record->values, held_bytes = mt_max(mt_min(error->held_bytes, MOST_BYTES), 0);
+    values[MT_APP_PEAK_BYTES] = mt_max(values[MT_APP_PEAK_BYTES], held_bytes);
+    values[MT_PEAK_BYTES] = mt_max(values[MT_PEAK_BYTES], held_bytes);
+    record->exhausted = record->spike = record->greedy = true;
+}
+
 void mt_php_error_evidence(const mt_php_error *error, uint64_t route, uint64_t report,
                            mt_evidence *evidence)
 {
@@ -71,7 +116,8 @@ void mt_php_error_evidence(const mt_php_error *error, uint64_t route, uint64_t r
                               .kind = MT_AT_PEAK,
                               .bytes = bytes,
                               .total_bytes = bytes,
-                              .samples = 1};
+                              .samples = 1,
+                              .is_fatal = true};
     mt_stack *stack = &evidence->stack;
     mt_stack_empty(stack);
     int file = mt_stack_add_text(stack, error->file, strnlen(error->file, sizeof error->file));

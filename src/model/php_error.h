@@ -4,6 +4,7 @@
 #define MEMTRACK_MODEL_PHP_ERROR_H
 
 #include "base/orders.h"
+#include "model/record.h"
 
 typedef struct {
     int64_t line;        /* 0 if there is no such error */
@@ -12,8 +13,22 @@ typedef struct {
     char file[MT_LONGEST_FRAME_TEXT];
 } mt_php_error;
 
-/* Looks for the error in a message of the error log. Leaves `error` alone if there is none. */
-bool mt_php_error_parse(const char *message, mt_php_error *error);
+/* What a request's script has sent to the error log so far. It starts zeroed. */
+typedef struct {
+    bool has_messages, has_error, has_other_fatal;
+    bool is_first;        /* the error came before any other text */
+    bool is_after_output; /* and too late for PHP to answer with status 500 */
+} mt_php_log;
+
+/* Takes the request's next message. Sets `error` if it holds the first that looks like one. */
+void mt_php_log_read(mt_php_log *log, const char *message, bool has_output, mt_php_error *error);
+
+/* Whether the script really died of it. PHP does not mark where a message ends, so a client's text
+ * that a script logs can read exactly like the error. It does not end the request like one. */
+bool mt_php_log_shows_death(const mt_php_log *log, int64_t status);
+
+/* Makes the record that of a request which died of the error. `error` may hold anything. */
+void mt_php_error_count(const mt_php_error *error, mt_record *record);
 
 /* The error's line as the one stack of a report. `error` may hold anything. */
 void mt_php_error_evidence(const mt_php_error *error, uint64_t route, uint64_t report,

@@ -9,6 +9,7 @@
 
 #include "account/calls.h"
 #include "account/estimates.h"
+#include "account/side_stack.h"
 #include "probe/stack.h"
 
 /* A timer runs on between requests, so that short ones are sampled too. It stops after this many
@@ -71,9 +72,18 @@ static void finish_sample(sampler *self, mt_account *account, const ucontext_t *
     self->waiting_account = NULL;
 }
 
-static void take_sample(sampler *self, mt_account *account, int64_t ticks,
-                        const ucontext_t *interrupted)
+typedef struct {
+    sampler *self;
+    int64_t ticks;
+    const ucontext_t *interrupted;
+} tick;
+
+static void take_sample(void *argument)
 {
+    const tick *now = argument;
+    sampler *self = now->self;
+    mt_account *account = mt_thread.account;
+    const ucontext_t *interrupted = now->interrupted;
     if (self->waiting_account != account) {
         self->waiting_account = account;
         self->waiting_ticks[false] = self->waiting_ticks[true] = 0;
@@ -82,7 +92,7 @@ static void take_sample(sampler *self, mt_account *account, int64_t ticks,
     const mt_frame_reader *reader = self->calls.reader;
     bool is_gc = self->calls.is_in_collector ||
                  (reader && reader->is_collecting && reader->is_collecting(interrupted));
-    self->waiting_ticks[is_gc] += ticks;
+    self->waiting_ticks[is_gc] += now->ticks;
     if (!reader || !reader->defer || !reader->defer()) {
         finish_sample(self, account, interrupted);
     }
@@ -99,7 +109,7 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
     int saved = errno;
     mt_account *account = mt_thread.account;
     if (account && account->cpu_reason) {
-        take_sample(self, account, 1 + (int64_t)info->si_overrun, interrupted);
+        mt_on_side_stack(take_sample, &(tick){self, 1 + (int64_t)info->si_overrun, interrupted});
     }
     else if (++self->idle_ticks > MOST_IDLE_TICKS) {
         set_timer(self, false);
@@ -108,13 +118,18 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
     mt_leave();
 }
 
+static void resume_sample(void *self)
+{
+    finish_sample(self, mt_thread.account, NULL);
+}
+
 void mt_cpu_resume(void)
 {
     sampler *self = pthread_getspecific(own_sampler);
     mt_account *account = mt_thread.account;
     if (self && mt_enter()) {
         if (account && account == self->waiting_account && account->cpu_reason) {
-            finish_sample(self, account, NULL);
+            mt_on_side_stack(resume_sample, self);
         }
         mt_leave();
     }

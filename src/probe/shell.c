@@ -67,7 +67,7 @@ static void heed_keyboard(void)
 static int spawn_shell(pid_t *pid, const char *command, const sigset_t *mask,
                        const sigset_t *defaults)
 {
-    char *arguments[] = {"sh", "-c", "--", (char *)command, NULL};
+    char *arguments[] = {"sh", "-c", (char *)command, NULL};
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, mask);
@@ -100,7 +100,8 @@ static int wait_for_command(pid_t pid)
 
 static int wrap_system(const char *command)
 {
-    if (!command || mt_is_forked()) {
+    /* Before glibc 2.38, the shell takes a command that starts with a sign for its own options. */
+    if (!command || *command == '-' || *command == '+' || mt_is_forked()) {
         return real.system(command);
     }
     sigset_t defaults, child_ended, mask;

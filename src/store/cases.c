@@ -153,7 +153,7 @@ void mt_case_read(const mt_cases *cases, int place, int64_t kept_bytes, mt_list 
     }
 }
 
-void mt_cases_read(const mt_cases *cases, mt_list *routes, apr_pool_t *pool)
+void mt_cases_read(const mt_cases *cases, mt_list *routes, apr_time_t oldest, apr_pool_t *pool)
 {
     MT_EACH (mt_route, route, routes) {
         if (route->verdict == MT_OK || route->verdict == MT_EXTERNAL) {
@@ -162,6 +162,10 @@ void mt_cases_read(const mt_cases *cases, mt_list *routes, apr_pool_t *pool)
         uint64_t number = mt_row_number((mt_row_id){(uint32_t)route->row, route->epoch});
         int leak = route->verdict != MT_SPIKE ? mt_case_find(cases, number, MT_KEPT) : -1;
         int peak = route->spikes > 0 ? mt_case_find(cases, number, MT_AT_PEAK) : -1;
+        if (peak >= 0 && route->exhausted > 0 &&
+            !(cases->cases[peak].is_fatal && cases->cases[peak].time >= oldest)) {
+            peak = -1;
+        }
         if (leak >= 0) {
             mt_case_read(cases, leak, route->kept_bytes, &route->culprits, pool);
         }

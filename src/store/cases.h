@@ -23,6 +23,7 @@ typedef struct {
     int64_t total_weight; /* of all evidence, whether or not its culprit found room */
     int64_t fresh_weight; /* that of the present round */
     int64_t is_logged;    /* the error log has named its first culprit */
+    int64_t is_fatal;     /* the request of that report died at its memory limit */
     mt_stored_culprit culprits[MT_CULPRITS_PER_CASE];
 } mt_case;
 
@@ -50,7 +51,8 @@ void mt_case_add(mt_case *to, const mt_culprit *culprit, int64_t weight);
 void mt_case_read(const mt_cases *cases, int place, int64_t kept_bytes, mt_list **culprits,
                   apr_pool_t *pool);
 
-/* Gives each concluded route its culprits. */
-void mt_cases_read(const mt_cases *cases, mt_list *routes, apr_pool_t *pool);
+/* Gives each concluded route its culprits. Where requests have died at their memory limit, those of
+ * the peak are from one that died since `oldest`, or there are none. */
+void mt_cases_read(const mt_cases *cases, mt_list *routes, apr_time_t oldest, apr_pool_t *pool);
 
 #endif

@@ -112,14 +112,15 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
 }
 
 /* Once a peak is explained, only a markedly higher one is worth following. But a request to a
- * shared path may be for another route, whose spike is new. */
+ * shared path may be for another route, whose spike is new, and each death has a culprit of its
+ * own. */
 static int64_t spike_from_bytes(const mt_suspicion *suspicion, int64_t greedy_bytes)
 {
     int64_t peak = mt_max(mt_shared_number(MT_LOAD(suspicion->peak_bytes)), 0);
     bool is_open =
         MT_LOAD(suspicion->explained_bytes) < peak / 4 * 3 && MT_LOAD(suspicion->spikes) <= TRIES;
     int64_t bytes = is_open ? peak / EARLY_PART : peak / 4 * 5;
-    return MT_LOAD(suspicion->shares_path) ? mt_min(bytes, greedy_bytes / 2) : bytes;
+    return MT_LOAD(suspicion->follows_all) ? mt_min(bytes, greedy_bytes / 2) : bytes;
 }
 
 void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
@@ -164,7 +165,7 @@ static void note_spike(const mt_segment *segment, mt_suspicion *suspicion, const
     }
     mt_raise(&suspicion->peak_bytes, peak);
     MT_ADD(suspicion->spikes, 1);
-    MT_STORE(suspicion->shares_path, strchr(record->key.route, '?') != NULL);
+    MT_STORE(suspicion->follows_all, strchr(record->key.route, '?') || record->exhausted);
 }
 
 /* The narrowest stem by which the route's next requests are likely to be known. */

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from urllib.parse import quote
 
 import pytest
 
@@ -14,6 +15,9 @@ function fetch_all() { for (;;) $rows[] = str_repeat('x', 1000) . count($rows ??
 PHP = {"query.php": QUERY,
        "everything.php": "<?php require 'query.php'; fetch_all();",
        "login.php": "<?php error_log('no such user: ' . $_POST['user']);",
+       "search.php": "<?php error_log($_GET['q']);",
+       "throw.php": "<?php throw new Exception('no such id: ' . $_GET['q']);",
+       "stream.php": "<?php echo str_repeat('x', 100000); flush(); require 'everything.php';",
        "index.php": "<?php echo isset($_SERVER['MEMTRACK_TICKET']) ? 'ticket' : 'ok';",
        "wp-admin/admin-ajax.php":
            "<?php http_response_code($_GET['action'] == 'unknown' ? 400 : 200);"}
@@ -108,6 +112,23 @@ def test_a_client_cannot_forge_that_error(fpm):
             headers={"Content-Type": "application/x-www-form-urlencoded"})
     assert f"no such user: {error}" in fpm.log()
     assert fpm.snapshot().route("/login.php")["exhausted"] == 0
+
+
+@pytest.mark.parametrize("lead", ["", "x\n", "x; PHP message: "])
+@pytest.mark.parametrize("script, status", [("/search.php", 200), ("/throw.php", 500)])
+def test_logged_text_that_reads_like_that_error_is_not_believed(fpm, script, status, lead):
+    fpm.allow.append("AH01071: .*forged")
+    text = (f"{lead}PHP Fatal error:  Allowed memory size of 99999999 bytes exhausted "
+            "(tried to allocate 1 bytes) in /forged.php on line 1\n")
+    fpm.get(f"{script}?q={quote(text)}", expect=status)
+    row = fpm.snapshot().route(script)
+    assert (row["exhausted"], row["verdict"]) == (0, "external")
+
+
+def test_a_script_that_dies_after_its_first_output_is_seen(fpm):
+    fpm.allow.append("Allowed memory size")
+    fpm.get("/stream.php")
+    assert agents.wait_for_culprit(fpm, "/stream.php", "query.php:2")["exhausted"] == 1
 
 
 @pytest.mark.parametrize("url, route", [

@@ -1,5 +1,7 @@
 """The programs that a request starts and waits for, and the threads that it starts."""
 
+import os
+
 import pytest
 
 from support import KB, MB, agents, compiler
@@ -26,6 +28,7 @@ def application(environ, start_response):
     status = {
         "/subprocess": lambda: subprocess.run(words).returncode,
         "/system": lambda: os.system(" ".join(words)) >> 8,
+        "/option": lambda: os.system("-x 2>/dev/null") >> 8,
         "/spawn": lambda: os.waitid(os.P_PID, os.posix_spawn(words[0], words, {}),
                                     os.WEXITED).si_status,
         "/abandon": lambda: globals().update(left=subprocess.Popen(words)) or 3,
@@ -49,6 +52,11 @@ def site(httpd):
 
 def largest_program(now, path):
     return now.route(path)["subprocess_peak_bytes_max"]
+
+
+def test_a_command_that_looks_like_an_option_ends_as_with_libc(site):
+    site.allow.append("sh: ")
+    assert int(site.get("/python/option").text) == os.system("-x 2>/dev/null") >> 8
 
 
 def test_each_program_is_measured_though_a_larger_one_came_before(site):

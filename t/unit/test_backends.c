@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include <stdio.h>
+
 #include "backend_rig.h"
 #include "collector/state.h"
 #include "model/php_error.h"
@@ -253,19 +255,32 @@ static void nonsense_is_refused_and_counted(void **state)
     assert_non_null(strstr(APR_ARRAY_IDX(server.notices, 0, mt_notice).text, "another version"));
 }
 
+#define OUT_OF_MEMORY                                                                             \
+    "PHP Fatal error:  Allowed memory size of 1000 bytes exhausted (tried to allocate 24 bytes) " \
+    "in /a b/c.php on line 12"
+
+static bool shows_death(const char *text, bool has_output, int status, mt_php_error *error)
+{
+    char message[BUFSIZ];
+    mt_php_log log = {0};
+    (void)snprintf(message, sizeof message, "AH01071: Got error 'PHP message: %s'", text);
+    mt_php_log_read(&log, message, has_output, error);
+    return mt_php_log_shows_death(&log, status);
+}
+
 static void php_s_error_gives_its_line(void **state)
 {
     mt_php_error error;
-    assert_true(mt_php_error_parse(
-        "AH01071: Got error 'PHP message: PHP Warning:  x; PHP message: PHP Fatal error:  Allowed "
-        "memory size of 1000 bytes exhausted (tried to allocate 24 bytes) in /a b/c.php on line "
-        "12'",
-        &error));
+    assert_true(shows_death("PHP Warning:  x; PHP message: " OUT_OF_MEMORY, false, 500, &error));
     assert_string_equal(error.file, "/a b/c.php");
     assert_int_equal(error.line, 12);
     assert_int_equal(error.held_bytes, 976);
-    assert_false(mt_php_error_parse("PHP Fatal error:  Allowed memory size of 1000 bytes", &error));
-    assert_false(mt_php_error_parse("PHP Fatal error:  Uncaught Error in a.php on line 1", &error));
+    assert_true(shows_death(OUT_OF_MEMORY, true, 200, &error));
+    assert_false(shows_death(OUT_OF_MEMORY, false, 200, &error));
+    assert_false(shows_death("user x; PHP message: " OUT_OF_MEMORY, true, 200, &error));
+    assert_false(shows_death("PHP Fatal error:  Uncaught x\\n" OUT_OF_MEMORY, false, 500, &error));
+    assert_false(
+        shows_death("PHP Fatal error:  Allowed memory size of 9 bytes", false, 500, &error));
 }
 
 /* A greedy request of the worker's row 1, whose ticket has the hash 5. */

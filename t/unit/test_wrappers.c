@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include <dlfcn.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -126,6 +127,28 @@ static void a_fork_is_inert_unless_it_restarts_with_an_empty_ledger(void **state
     WRAPPED(free)(inherited);
 }
 
+static sigjmp_buf out_of_wrapper;
+
+static void jump_out(int signal)
+{
+    siglongjmp(out_of_wrapper, 1);
+}
+
+static void a_thread_is_measured_again_after_a_jump_out_of_a_wrapper(void **state)
+{
+    (void)signal(SIGUSR1, jump_out);
+    if (!sigsetjmp(out_of_wrapper, true) && mt_enter_ledger()) {
+        (void)raise(SIGUSR1);
+    }
+    (void)signal(SIGUSR1, SIG_DFL);
+    assert_false(mt_enter());
+    mt_recover_from_jump();
+    int64_t before = mt_owner_bytes(&mt_background);
+    void *block = WRAPPED(malloc)(2 * MT_MIB);
+    assert_in_range(mt_owner_bytes(&mt_background) - before, 2 * MT_MIB, 3 * MT_MIB);
+    WRAPPED(free)(block);
+}
+
 /* One of libc's slots, which a test hides from the probe. */
 typedef struct {
     const char *name;
@@ -174,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fork_is_inert_unless_it_restarts_with_an_empty_ledger),
         cmocka_unit_test(threads_that_free_each_others_blocks_leave_nothing_kept),
+        cmocka_unit_test(a_thread_is_measured_again_after_a_jump_out_of_a_wrapper),
         cmocka_unit_test(the_self_test_names_each_function_that_libc_calls_unseen),
         cmocka_unit_test(after_an_undo_nothing_leads_to_a_wrapper)};
     return cmocka_run_group_tests(tests, start_core, NULL);

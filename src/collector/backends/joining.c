@@ -211,6 +211,9 @@ static void add_unanswered(const mt_collector *collector, mt_ticket_place *ticke
         record->spike = record->greedy = true;
         record->external = false;
     }
+    if (parked->php_error.line) {
+        mt_php_error_count(&parked->php_error, record);
+    }
     mt_placing place = add_to_table(collector, parked);
     if (parked->is_diagnosed && parked->php_error.line && place.id.row != MT_OTHER_ROW) {
         mt_evidence *evidence = apr_palloc(collector->scratch, sizeof *evidence);

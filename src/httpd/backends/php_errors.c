@@ -19,25 +19,21 @@ static bool carries_script_errors(int module_index)
 void mt_php_errors_read(const ap_errorlog_info *info, const char *message)
 {
     const request_rec *r = info->r;
-    mt_php_error error;
     /* A mod_wsgi daemon has no segment, and its accounts are an agent's. */
-    if (!r || !mt_shared || !mt_bound_request() || r != mt_bound_request()->progress.answering ||
-        info->level > APLOG_WARNING || !carries_script_errors(info->module_index) ||
-        !mt_php_error_parse(message, &error)) {
-        return;
+    mt_request *request = r && mt_shared ? mt_bound_request() : NULL;
+    if (request && r == request->progress.answering && info->level <= APLOG_WARNING &&
+        carries_script_errors(info->module_index)) {
+        /* A filter that compresses the first output also holds it back. */
+        bool has_output = r->sent_bodyct || apr_table_get(r->headers_out, "Content-Encoding");
+        mt_php_log_read(&request->progress.php_log, message, has_output, &request->php_error);
     }
-    mt_request *request = mt_bound_request();
-    request->php_error = error;
-    request->progress.php_error = &request->php_error;
-    request->account.meter.is_exhausted = true;
+}
 
-    /* In effect the application has reported a peak. */
-    int64_t *values = request->record.values;
-    for (int measure = 0; !request->progress.has_report && measure < MT_MEASURE_COUNT; measure++) {
-        values[measure] = MT_ABSENT;
+void mt_php_errors_judge(mt_request *request)
+{
+    if (mt_php_log_shows_death(&request->progress.php_log, request->record.status)) {
+        request->progress.php_error = &request->php_error;
     }
-    values[MT_APP_PEAK_BYTES] = mt_max(values[MT_APP_PEAK_BYTES], error.held_bytes);
-    request->progress.has_report = true;
 }
 
 void mt_php_errors_blame(const mt_request *request, mt_row_id row)

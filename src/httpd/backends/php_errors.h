@@ -4,11 +4,14 @@
 
 #include "httpd/request.h"
 
-/* The error_log hook. It sets the request's `php_error`. */
+/* The error_log hook. */
 void mt_php_errors_read(const ap_errorlog_info *info, const char *message);
 
-/* For a request that has one, and was counted in that row: makes the error's line its culprit. With
- * a ticket that is left to the collector, since an agent may know better. */
+/* Once the record has its status: sets the progress's `php_error` if the script really died. With
+ * a ticket it is then left to the collector, since an agent knows better. */
+void mt_php_errors_judge(mt_request *request);
+
+/* For a request that has one, and was counted in that row: makes the error's line its culprit. */
 void mt_php_errors_blame(const mt_request *request, mt_row_id row);
 
 #endif

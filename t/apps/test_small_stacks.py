@@ -1,0 +1,67 @@
+"""Programs that allocate with little stack left run as they do without the module."""
+
+from support import MB, agents, compiler
+from support.process import scratch_folder
+
+FIBER = """<?php ini_set('fiber.stack_size', '12K');
+$fiber = new Fiber(function () {
+    for ($i = 0; $i < 600; $i++) $rows[] = str_repeat('x', 100000);
+    Fiber::suspend(count($rows));
+});
+echo $fiber->start(); $fiber->resume();
+"""
+# A stack of 4 KiB with no guard page, above bytes that must stay as they are.
+COROUTINE = """#include <ucontext.h>
+static struct { char below[32768], stack[4096]; } memory;
+static void hold(void) {
+    static void *blocks[600];
+    for (int i = 0; i < 600; i++) blocks[i] = malloc(100000); // SPIKE
+    for (int i = 0; i < 600; i++) free(blocks[i]);
+}
+static void serve(request_rec *r) {
+    ucontext_t back, own;
+    getcontext(&own);
+    own.uc_stack = (stack_t){.ss_sp = memory.stack, .ss_size = sizeof memory.stack};
+    own.uc_link = &back;
+    makecontext(&own, hold, 0);
+    swapcontext(&back, &own);
+    for (int i = 0; i < sizeof memory.below; i++) if (memory.below[i]) abort();
+}
+"""
+DEEP = """run lambda { |env|
+  rows = Array.new(200) { 'x' * 100_000 }
+  begin
+    (1..4000).inject([]) { |inner, _| ['y' * 900, inner] }.inspect if env['PATH_INFO'] == '/deep'
+    [200, {}, [rows.size.to_s]]
+  rescue SystemStackError
+    [200, {}, ['too deep']]
+  end
+}
+"""
+
+
+def test_a_spike_in_a_small_php_fiber_has_its_line(httpd, daemon):
+    server = agents.front(httpd, agents.FASTCGI, {"fiber.php": FIBER})
+    agents.php_fpm(daemon, server)
+    assert server.get("/fiber.php").text == "600"
+    agents.wait_for_culprit(server, "/fiber.php", "fiber.php:3")
+
+
+def test_nothing_is_written_below_a_coroutine_s_stack(httpd):
+    with scratch_folder() as folder:
+        server = httpd("prefork", compiler.module(folder, "small.c", COROUTINE, "-Wl,-z,now"))
+        assert server.get("/small").text == "done"
+        line = agents.line_of((folder / "small.c").read_text(), "SPIKE")
+        agents.wait_for_culprit(server, "/small", f"small.c:{line}")
+
+
+def test_puma_is_still_measured_after_a_rescued_stack_overflow(httpd, daemon):
+    server = agents.front(httpd, agents.PROXY, {"config.ru": DEEP})
+    agents.puma(daemon, server, "--workers", 1, "--threads", "1:1")
+    agents.wait_for_workers(server, 1)
+    for _ in range(12):
+        assert server.get("/app/deep").text == "too deep"
+    assert server.get("/app/shallow").text == "200"
+    now = server.snapshot()
+    assert now.route("/app/deep")["external_requests"] == 0
+    assert now.route("/app/shallow")["heap_bytes_max"] >= 20 * MB
