@@ -134,6 +134,7 @@ MT_WARM static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
     mt_ledger_entry *entry = &ledger->entries[index];
     let_go(ledger, entry);
     entry->collector = 0;
+    entry->note = (mt_entry_note){0};
     PUBLISH(ledger->removals, ledger->removals + 1);
     PUBLISH(*link, entry->chain);
     PUBLISH(entry->chain, (uint16_t)ledger->first_free);
@@ -176,6 +177,15 @@ static int take_entry(mt_ledger *ledger)
     }
     ledger->first_free = ledger->entries[index].chain;
     return index;
+}
+
+int mt_ledger_next_at(const mt_ledger *ledger, uintptr_t address, int after)
+{
+    int i = after ? ledger->entries[after].chain : ledger->heads[head_of(address)];
+    while (i && MT_LOAD(ledger->entries[i].address) != address) {
+        i = ledger->entries[i].chain;
+    }
+    return i;
 }
 
 MT_WARM mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner)

@@ -30,6 +30,12 @@ typedef struct {
     int64_t young_bytes, lasted_bytes; /* see garbage.h: those it has, and all that came of age */
 } mt_owner;
 
+/* What inspections note about an entry; see inspect/observation.h. It starts zeroed. */
+typedef struct {
+    uint16_t route, stack;
+    uint8_t round, role;
+} mt_entry_note;
+
 typedef struct {
     _Atomic uintptr_t address;
     int64_t weight;
@@ -39,6 +45,7 @@ typedef struct {
     unsigned kind : 2;
     unsigned collector : MT_COLLECTOR_BITS; /* 0 unless it is young */
     unsigned has_survived : 1;
+    mt_entry_note note;
 } mt_ledger_entry;
 
 typedef struct {
@@ -52,6 +59,7 @@ typedef struct {
     pthread_mutex_t lock;
     _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
     mt_word interval;          /* to sample at: `finest`, or more while crowded */
+    mt_word observed_interval; /* 0, or a finer one for all requests, before an inspection */
     int64_t finest;
     uint64_t random;
     int count, used, first_free, range_count;
@@ -90,6 +98,9 @@ bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address);
 
 /* The same for any address from `start` to before `end` that a block can have. */
 bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end);
+
+/* The place of the first entry at that address, or of the one after the place `after`; or 0. */
+int mt_ledger_next_at(const mt_ledger *ledger, uintptr_t address, int after);
 
 /* The owner's entry at that address, or NULL. */
 mt_ledger_entry *mt_ledger_find(mt_ledger *ledger, uintptr_t address, const mt_owner *owner);

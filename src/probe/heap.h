@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "account/ledger.h"
+
 /* Adds the bindings. Returns NULL, or the name of a function that stands in the way. */
 const char *mt_heap_bind(void);
 
@@ -21,6 +23,17 @@ bool mt_heap_forget(void *block);
 
 /* Has each block of malloc's that enters the ledger shown to `watcher`, inside the wrapper. */
 void mt_heap_watch_samples(void (*watcher)(const void *block, int64_t weight));
+
+/* Who prepares an inspection. Both functions are called inside a wrapper. */
+typedef struct {
+    /* A block has entered the ledger, while that has an observed interval. */
+    void (*sampled)(const void *block, int64_t size, int64_t weight);
+    const mt_owner *watched;
+    /* A block of that owner is about to be resized or freed. */
+    void (*replaced)(const void *block);
+} mt_heap_observer;
+
+extern const mt_heap_observer *mt_the_observer; /* or NULL */
 
 /* Whether the address lies in what this thread's request has just passed to realloc. A stack that
  * is taken in there must not be read from it, although the interpreter still points to it. */

@@ -4,6 +4,8 @@
 #include "account/follow.h"
 #include "account/sampling.h"
 
+const mt_heap_observer *mt_the_observer;
+
 /* The countdown runs at the finer of the ledger's interval and the profile's, and each of the two
  * thins what it picks to its own. */
 MT_WARM int64_t mt_heap_sample(void *block, int64_t size)
@@ -25,6 +27,9 @@ MT_WARM int64_t mt_heap_sample(void *block, int64_t size)
         }
         mt_leave_ledger();
     }
+    if (kept && MT_UNLIKELY(MT_LOAD(mt_the_ledger.observed_interval))) {
+        mt_the_observer->sampled(block, size, kept);
+    }
     if (capture) {
         mt_capture_heap(capture, block, size, weight);
     }
@@ -39,7 +44,12 @@ MT_WARM bool mt_heap_forget(void *block)
     if (!mt_ledger_holds(&mt_the_ledger, (uintptr_t)block) || !mt_enter_ledger()) {
         return false;
     }
-    mt_ledger_remove(&mt_the_ledger, (uintptr_t)block, NULL);
+    const mt_heap_observer *observer = mt_the_observer;
+    int64_t watched =
+        mt_ledger_remove(&mt_the_ledger, (uintptr_t)block, observer ? observer->watched : NULL);
     mt_leave_ledger();
+    if (observer && watched) {
+        observer->replaced(block);
+    }
     return true;
 }
