@@ -7,7 +7,6 @@
 #define MEMTRACK_ACCOUNT_ACCOUNT_H
 
 #include "account/capture_state.h"
-#include "base/cpu_time.h"
 #include "base/orders.h"
 
 /* A running request publishes its size at every such step, or sixteenth if that is more. Each
@@ -53,10 +52,8 @@ typedef struct {
     mt_meter meter;
     mt_owner owner;
     uint16_t thread; /* the number of the one that opened it */
-    mt_cpu_reason cpu_reason;
     mt_orders orders;
     mt_capture capture;
-    mt_estimate *cpu_times; /* see probe/cpu.h */
     uintptr_t moving_start; /* the block that realloc is at work on */
     size_t moving_bytes;
 } mt_account;
@@ -83,11 +80,13 @@ typedef struct {
     void (*grew)(mt_account *account); /* on a side stack, between mt_enter and mt_leave */
     void (*pool_gone)(void);           /* a pool was released, and mt_thread.ended is set */
 
-    /* Either may be NULL, and both are called between mt_enter and mt_leave. The first passes on
-     * what following a request has shown. The second gives a sample of the profile its `tag` and
-     * its `string`, inside the wrapper. */
-    void (*found)(const mt_evidence *evidence);
-    void (*label)(const mt_account *account, const char *tag, mt_origin *origin);
+    /* All are called between mt_enter and mt_leave. At a request's end, the first passes on each
+     * sample. The second, or NULL, follows those for profiles, and is false if they were lost. */
+    void (*sampled)(const mt_sample *sample);
+    bool (*flush_samples)(void);
+    /* Or NULL. Inside a wrapper: may write the `string` of a sample whose block is a copy of this.
+     */
+    void (*describe)(const char *text, size_t length, char label[MT_LABEL_SIZE]);
 } mt_account_events;
 
 /* Hidden, so that the fast paths address them directly. */

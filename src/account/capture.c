@@ -1,6 +1,7 @@
 #include "account/capture.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "account/budget.h"
 #include "account/calls.h"
@@ -44,9 +45,24 @@ void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool
     }
 }
 
+void mt_capture_time(mt_account *account, bool is_on)
+{
+    if (account->capture.is_timed && !is_on) {
+        hooks.end_cpu(account);
+    }
+    account->capture.is_timed = is_on && (account->capture.is_timed || hooks.begin_cpu());
+}
+
+/* Of the smallest size class that holds a block. */
+static uint16_t size_bits(int64_t size)
+{
+    return size <= 2 ? 1 : (uint16_t)(64 - __builtin_clzll((uint64_t)size - 1));
+}
+
 typedef struct {
     mt_capture *capture;
     const char *tag;
+    mt_stack_use use;
     mt_origin origin;
 } new_sample;
 
@@ -54,20 +70,26 @@ typedef struct {
 static void find_origin(void *argument)
 {
     new_sample *sample = argument;
+    const mt_capture *capture = sample->capture;
+    mt_origin *origin = &sample->origin;
+    bool is_profiled = mt_thread.account->orders.profile.interval;
+    char string[MT_LABEL_SIZE] = "";
     mt_stack stack;
     hooks.take_stack(&stack);
-    if (mt_events.label && mt_thread.account->orders.profile_interval) {
-        mt_events.label(mt_thread.account, sample->tag, &sample->origin);
+    if (is_profiled && capture->text && mt_events.describe) {
+        mt_events.describe(capture->text, strnlen(capture->text, capture->text_limit), string);
     }
     pthread_mutex_lock(&mt_the_ledger.lock);
-    if (!sample->capture->samples) {
+    if (!capture->samples) {
         mt_calls_make_room();
     }
-    sample->origin.stack = mt_calls_store(&stack);
+    origin->stack = mt_calls_store(&stack, sample->use);
+    origin->class_name = mt_calls_store_label(origin->stack, is_profiled ? sample->tag : NULL);
+    origin->string = mt_calls_store_label(origin->stack, string);
 }
 
 /* Counts a sample, and returns its estimate with the ledger entered; or NULL. */
-static mt_estimate *enter_sample(mt_capture *capture, mt_memory_kind kind, int64_t size,
+static mt_estimate *enter_sample(mt_capture *capture, mt_sample_kind kind, int64_t size,
                                  int64_t weight, const char *tag)
 {
     if (!mt_enter()) {
@@ -75,24 +97,29 @@ static mt_estimate *enter_sample(mt_capture *capture, mt_memory_kind kind, int64
     }
     int saved = errno;
     int64_t start = mt_now();
-    new_sample sample = {capture, tag, {.kind = kind, .size_bits = mt_size_bits(size)}};
+    bool seeks_culprit = capture->seeks_leak || capture->peak_since || !weight;
+    new_sample sample = {capture,
+                         tag,
+                         seeks_culprit ? MT_FOR_CULPRITS : MT_FOR_PROFILES,
+                         {.kind = kind, .size_bits = size_bits(size)}};
     if (!mt_on_side_stack(find_origin, &sample)) {
         pthread_mutex_lock(&mt_the_ledger.lock); /* it counts without a stack */
     }
     errno = saved;
     capture->samples++;
-    if (capture->seeks_leak || capture->peak_since || !weight) {
+    if (seeks_culprit) {
         mt_budget_spend(capture->peak_since ? mt_spike_purse(&mt_thread.account->orders)
                                             : MT_FOR_LEAKS,
                         mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
     }
     mt_estimate *estimate = mt_estimate_for(&capture->estimates, &sample.origin);
-    estimate = estimate ? estimate : mt_estimate_for(&capture->estimates, &(mt_origin){0});
+    estimate =
+        estimate ? estimate : mt_estimate_for(&capture->estimates, &(mt_origin){.kind = kind});
     if (!estimate) {
         mt_leave_ledger();
         return NULL;
     }
-    estimate->bytes += weight;
+    estimate->weight += weight;
     /* Rounded at random, so that the sum stays unbiased. */
     estimate->count += (int64_t)ceil((double)weight / (double)size - mt_random(&mt_thread.random));
     return estimate;
@@ -133,8 +160,8 @@ static int64_t thin_by_turns(int64_t size, int64_t weight, int64_t interval)
     if (wider <= weight) {
         return weight;
     }
-    uint32_t share = (uint32_t)((double)weight / (double)wider * UINT32_MAX);
-    return atomic_fetch_add(&turn, share) > UINT32_MAX - share ? wider : 0;
+    uint32_t chance = (uint32_t)((double)weight / (double)wider * UINT32_MAX);
+    return atomic_fetch_add(&turn, chance) > UINT32_MAX - chance ? wider : 0;
 }
 
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight)
@@ -161,7 +188,7 @@ void mt_capture_large(mt_capture *capture, const void *block, int64_t size)
     }
 }
 
-bool mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, const char *tag,
+bool mt_capture_pick(mt_capture *capture, mt_sample_kind kind, int64_t size, const char *tag,
                      uintptr_t address, bool is_lasting)
 {
     capture->countdown = mt_sampling_gap(&mt_thread.random, capture->interval);
@@ -183,7 +210,7 @@ bool mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, con
     return true;
 }
 
-void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size)
+void mt_capture_whole(mt_capture *capture, mt_sample_kind kind, int64_t size)
 {
     mt_estimate *estimate = enter_sample(capture, kind, size, size, NULL);
     if (estimate) {

@@ -14,6 +14,9 @@ typedef struct {
     /* Or NULL. Between scripts: what the next can take without asking any allocator that is
      * watched. */
     int64_t (*stock_bytes)(void);
+    /* Those of probe/cpu.h. */
+    bool (*begin_cpu)(void);
+    void (*end_cpu)(mt_account *account);
 } mt_capture_hooks;
 
 /* Once in each worker. It touches no memory to speak of until a request is captured. */
@@ -23,6 +26,9 @@ int64_t mt_capture_stock_bytes(void);
 
 /* On the request's thread. A capture that runs already goes on in the new way. */
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing);
+
+/* Starts or stops sampling a request's CPU time. Between mt_enter and mt_leave. */
+void mt_capture_time(mt_account *account, bool is_on);
 
 /* The probes' side, on the thread that is bound to a request that is being captured. They charge
  * the account first, since that can start the capture. */
@@ -40,8 +46,8 @@ static inline bool mt_capture_picks(mt_capture *capture, int64_t size)
 }
 
 /* Those bytes. They are held until mt_capture_free of `address`, or for 0 until the request ends.
- * Returns whether they were sampled. */
-bool mt_capture_pick(mt_capture *capture, mt_memory_kind kind, int64_t size, const char *tag,
+ * `tag` is a pool's tag, an object's class, or NULL. Returns whether they were sampled. */
+bool mt_capture_pick(mt_capture *capture, mt_sample_kind kind, int64_t size, const char *tag,
                      uintptr_t address, bool is_lasting);
 
 /* Whether an interpreter should offer the blocks of a heap that it empties after each request. */
@@ -61,7 +67,7 @@ static inline void mt_capture_free(uintptr_t address)
 }
 
 /* An allocation that stands for itself alone, and is held until the request ends. */
-void mt_capture_whole(mt_capture *capture, mt_memory_kind kind, int64_t size);
+void mt_capture_whole(mt_capture *capture, mt_sample_kind kind, int64_t size);
 
 /* A program that has just ended. It counts for the peak, and is not held beyond. */
 void mt_capture_program(mt_capture *capture, int64_t size);

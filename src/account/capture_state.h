@@ -3,16 +3,23 @@
 #define MEMTRACK_ACCOUNT_CAPTURE_STATE_H
 
 #include "account/ledger.h"
-#include "base/origin.h"
+#include "base/sample.h"
 
-/* What the samples of one origin stand for. Its stack is a number of calls.h. */
+/* Where samples came from. The numbers are those of calls.h, and 0 is none. It has no padding, so
+ * that equal ones have equal bytes. */
+typedef struct {
+    uint32_t stack;
+    uint16_t class_name, string, kind, size_bits; /* see mt_sample */
+} mt_origin;
+
+/* What the samples of one origin stand for. */
 typedef struct mt_estimate {
     mt_origin origin;
-    int64_t count, bytes;     /* allocated */
+    int64_t count, weight;    /* blocks and bytes allocated; or CPU time */
     int64_t at_peak_bytes;    /* held when all of the request's samples weighed the most */
     mt_owner lasting;         /* has what can outlive the request */
     mt_owner passing;         /* has what goes with it: its pools, its buckets, PHP's heap */
-    struct mt_retained *heir; /* the profile's owner of what it keeps, or NULL */
+    struct mt_own_site *heir; /* the profile's owner of what it keeps, or NULL */
     struct mt_estimate *next;
 } mt_estimate;
 
@@ -31,12 +38,13 @@ typedef struct {
     int64_t peak_bytes; /* the sum of each at_peak_bytes */
     int64_t peak_since; /* when it began to look for the peak's culprit, or 0 */
     bool seeks_leak;
+    bool is_timed;      /* its CPU time is being sampled */
     bool takes_passing; /* false while only a leak is sought */
     bool is_refused;    /* the interpreter ended the request at its memory limit */
     const char *text;   /* what the allocation under way is a copy of, or NULL */
     size_t text_limit;  /* it ends here, or at a NUL */
     int64_t last_script_mapping;
-    mt_estimate *estimates;
+    mt_estimate *estimates, *cpu_times;
     mt_large_block large;
 } mt_capture;
 

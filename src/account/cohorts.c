@@ -3,11 +3,10 @@
 #include <math.h>
 
 #include "account/hoard.h"
-#include "account/retained.h"
+#include "account/sites.h"
 
 enum {
     COHORTS = 32,
-    HINTS = 64,
     THREADS = 256,
     /* A cohort gathers until a leak should have left this many samples, and half of its bytes are
      * there. It gives up after these requests, or in a worker that is older, after a part of them.
@@ -49,25 +48,40 @@ typedef struct {
 
 MT_LARGE struct {
     int64_t uses;
-    _Atomic bool is_waiting[HINTS];
-    mt_word hoard_bytes[HINTS]; /* 0 while no hoard is sought */
+    /* What each cohort asks of the next request, for reading without the lock. Of the cohorts that
+     * share a suspect, only the latest to be served has it here. */
+    mt_word suspects[COHORTS];
+    _Atomic bool is_waiting[COHORTS];
+    mt_word hoard_bytes[COHORTS]; /* 0 while no hoard is sought */
     cohort all[COHORTS];
 } mt_cohorts;
 
+/* The place of the cohort that speaks for it, or -1. */
+static int place_of(int64_t suspect)
+{
+    int place = COHORTS - 1;
+    while (place >= 0 && MT_LOAD(mt_cohorts.suspects[place]) != suspect) {
+        place--;
+    }
+    return suspect ? place : -1;
+}
+
 bool mt_cohort_is_waiting(int64_t suspect)
 {
-    return MT_LOAD(mt_cohorts.is_waiting[(uint64_t)suspect % HINTS]);
+    int place = place_of(suspect);
+    return place >= 0 && MT_LOAD(mt_cohorts.is_waiting[place]);
 }
 
 bool mt_cohort_wants_block(int64_t suspect, int64_t size)
 {
-    int64_t least = MT_LOAD(mt_cohorts.hoard_bytes[(uint64_t)suspect % HINTS]);
+    int place = place_of(suspect);
+    int64_t least = place < 0 ? 0 : MT_LOAD(mt_cohorts.hoard_bytes[place]);
     return least && size >= least;
 }
 
 static void drop_first(mt_estimate **list)
 {
-    mt_retained_inherit(*list);
+    mt_sites_inherit(*list);
     mt_estimate_drop(list);
 }
 
@@ -135,7 +149,7 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
                               ? mt_estimate_for(&self->estimates, &from->origin)
                               : NULL;
         if (to) {
-            mt_retained_lend(from->heir, to);
+            mt_sites_lend(from->heir, to);
             mt_samples_transfer(&from->lasting, &to->lasting);
         }
     }
@@ -151,7 +165,7 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
     }
 }
 
-static void judge(cohort *self, const mt_orders *orders, mt_report *report)
+static void judge(cohort *self, const mt_orders *orders, mt_top_stacks *top)
 {
     int64_t bytes = lasting_bytes(self->estimates), samples = 0, most_bytes = 0;
     for (const mt_estimate *at = self->estimates; at; at = at->next) {
@@ -166,8 +180,8 @@ static void judge(cohort *self, const mt_orders *orders, mt_report *report)
         at_least > expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE);
     self->was_empty = (double)bytes < expected / TELLING_PART;
     if (!self->was_too_large && !self->was_empty) {
-        *report = (mt_report){.kind = MT_KEPT, .samples = samples, .age = self->age};
-        mt_report_fill(report, self->estimates);
+        *top = (mt_top_stacks){MT_KEPT, .batch = {.blocks = samples, .age = self->age}};
+        mt_top_stacks_fill(top, self->estimates);
     }
     /* Watching it for longer costs no stacks. */
     int64_t patience = self->was_too_large ? PATIENCE * (self->history - self->age) : OLDEST_AGE;
@@ -189,7 +203,7 @@ static bool is_warming_up(cohort *self, const mt_account *request)
     return !self->history || bytes > request->orders.leak_bytes / 4 * 7;
 }
 
-void mt_cohort_add(uint64_t route, const mt_account *request, mt_report *report)
+void mt_cohort_add(uint64_t route, const mt_account *request, mt_top_stacks *top)
 {
     const mt_orders *orders = &request->orders;
     const mt_capture *capture = &request->capture;
@@ -198,17 +212,21 @@ void mt_cohort_add(uint64_t route, const mt_account *request, mt_report *report)
         gather(self, orders, capture);
     }
     else if (self->ripe_age && ++self->age >= self->ripe_age) {
-        judge(self, orders, report);
+        judge(self, orders, top);
     }
     if (self->was_empty) {
-        mt_hoard_add(&self->hoard, request, self->history, report);
+        mt_hoard_add(&self->hoard, request, self->history, top);
     }
-    report->route = route;
-    report->suspect = orders->suspect;
+    top->batch.suspect = orders->suspect;
     self->history++;
     self->last_use = ++mt_cohorts.uses;
-    MT_STORE(mt_cohorts.is_waiting[(uint64_t)orders->suspect % HINTS], !is_gathering(self, orders));
-    MT_STORE(mt_cohorts.hoard_bytes[(uint64_t)orders->suspect % HINTS],
+    int place = (int)(self - mt_cohorts.all), earlier = place_of(orders->suspect);
+    if (earlier >= 0 && earlier != place) {
+        MT_STORE(mt_cohorts.suspects[earlier], 0);
+    }
+    MT_STORE(mt_cohorts.suspects[place], orders->suspect);
+    MT_STORE(mt_cohorts.is_waiting[place], !is_gathering(self, orders));
+    MT_STORE(mt_cohorts.hoard_bytes[place],
              self->was_empty ? mt_hoard_least_bytes(orders, self->history) : 0);
 }
 

@@ -3,7 +3,6 @@
 #include "account/budget.h"
 #include "account/calls.h"
 #include "account/cohorts.h"
-#include "account/retained.h"
 #include "base/clock.h"
 
 enum {
@@ -36,7 +35,7 @@ static void tune(mt_account *account)
 {
     mt_capture *capture = &account->capture;
     const mt_orders *orders = &account->orders;
-    int64_t widest = orders->profile_interval ? orders->profile_interval : WIDEST_INTERVAL;
+    int64_t widest = orders->profile.interval ? orders->profile.interval : WIDEST_INTERVAL;
     int64_t interval = capture->seeks_leak
                            ? mt_min(mt_max(orders->leak_interval, FINEST_LEAK_INTERVAL), widest)
                            : widest;
@@ -46,7 +45,7 @@ static void tune(mt_account *account)
         widest = mt_min(widest, mt_max(bytes / FEWEST_PEAK_PARTS, FINEST_PEAK_INTERVAL));
     }
     account->meter.quick_pool = NULL;
-    mt_capture_tune(capture, interval, widest, capture->peak_since || orders->profile_interval);
+    mt_capture_tune(capture, interval, widest, capture->peak_since || orders->profile.interval);
 }
 
 void mt_follow_growth(mt_account *account)
@@ -91,10 +90,14 @@ void mt_follow_now(mt_account *account)
     if (orders->ledger_interval) {
         mt_restart_countdown(mt_ledger_interval());
     }
-    if (capture->interval || capture->seeks_leak || orders->profile_interval) {
+    if (capture->interval || capture->seeks_leak || orders->profile.interval) {
         tune(account);
     }
     mt_follow_growth(account);
+    if (orders->profile.cpu_reasons && mt_enter()) {
+        mt_capture_time(account, true);
+        mt_leave();
+    }
 }
 
 void mt_follow_block(mt_account *account, const void *block, int64_t size)
@@ -126,26 +129,7 @@ void mt_follow_program(mt_account *account, int64_t size)
     }
 }
 
-static void publish(mt_capture *capture, const mt_outcome *outcome)
-{
-    mt_stack stack;
-    for (mt_estimate *at = capture->estimates; at; at = at->next) {
-        if (!at->bytes) {
-            continue;
-        }
-        pthread_mutex_lock(&mt_the_ledger.lock);
-        mt_calls_load(at->origin.stack, &stack);
-        pthread_mutex_unlock(&mt_the_ledger.lock);
-        mt_site_id site = outcome->publish(at, &stack, outcome->context);
-        pthread_mutex_lock(&mt_the_ledger.lock);
-        if (mt_owner_bytes(&at->lasting)) {
-            mt_retained_lend(mt_retained_of(site), at);
-        }
-        pthread_mutex_unlock(&mt_the_ledger.lock);
-    }
-}
-
-static void explain_peak(const mt_account *account, const mt_outcome *outcome, mt_report *report)
+static void explain_peak(const mt_account *account, const mt_outcome *outcome, mt_top_stacks *top)
 {
     const mt_capture *capture = &account->capture;
     bool is_greedy = capture->is_refused || outcome->peak_bytes >= account->orders.greedy_bytes;
@@ -153,31 +137,29 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     mt_budget_spend(mt_spike_purse(&account->orders),
                     mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
     mt_raise(is_greedy ? &highest_bytes : &highest_modest_bytes, outcome->peak_bytes);
-    /* The line at which a request died is known however few samples came before. */
-    bool is_telling =
-        capture->is_refused || capture->peak_bytes >= outcome->peak_bytes / TELLING_PART;
-    if (!is_greedy || !outcome->route || !is_telling) {
+    if (!is_greedy || !outcome->route || capture->peak_bytes < outcome->peak_bytes / TELLING_PART) {
         return;
     }
-    *report = (mt_report){outcome->route, .kind = MT_AT_PEAK, .samples = capture->samples,
-                          .is_fatal = account->meter.is_exhausted};
-    mt_report_fill(report, capture->estimates);
+    *top = (mt_top_stacks){
+        MT_AT_PEAK, .batch = {.blocks = capture->samples, .is_fatal = account->meter.is_exhausted}};
+    mt_top_stacks_fill(top, capture->estimates);
     /* Samples can weigh more than was there. */
-    if (!capture->is_refused && report->total_bytes > outcome->peak_bytes) {
-        double scale = (double)outcome->peak_bytes / (double)report->total_bytes;
-        for (int i = 0; i < report->count; i++) {
-            report->stacks[i].bytes = (int64_t)((double)report->stacks[i].bytes * scale);
+    if (!capture->is_refused && top->batch.total_bytes > outcome->peak_bytes) {
+        double scale = (double)outcome->peak_bytes / (double)top->batch.total_bytes;
+        for (int i = 0; i < top->count; i++) {
+            top->stacks[i].bytes = (int64_t)((double)top->stacks[i].bytes * scale);
         }
-        report->total_bytes = outcome->peak_bytes;
+        top->batch.total_bytes = outcome->peak_bytes;
     }
 }
 
 void mt_follow_end(mt_account *account, const mt_outcome *outcome)
 {
     mt_capture *capture = &account->capture;
-    mt_report peak = {0}, leak = {0};
-    if (outcome->publish) {
-        publish(capture, outcome);
+    mt_top_stacks peak = {0}, leak = {0};
+    mt_capture_time(account, false);
+    if (!outcome->is_dropped) {
+        mt_sites_send(account, outcome->route);
     }
     pthread_mutex_lock(&mt_the_ledger.lock);
     if (capture->peak_since) {
@@ -187,14 +169,17 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
         mt_cohort_add(outcome->route, account, &leak);
     }
     while (capture->estimates) {
-        mt_retained_inherit(capture->estimates);
+        mt_sites_inherit(capture->estimates);
         mt_estimate_drop(&capture->estimates);
+    }
+    while (capture->cpu_times) {
+        mt_estimate_drop(&capture->cpu_times);
     }
     pthread_mutex_unlock(&mt_the_ledger.lock);
     *capture = (mt_capture){0};
     account->orders = (mt_orders){0};
-    mt_report_send(&peak);
-    mt_report_send(&leak);
+    mt_top_stacks_send(&peak, outcome->route);
+    mt_top_stacks_send(&leak, outcome->route);
 }
 
 void mt_follow_restart(void)
@@ -202,6 +187,6 @@ void mt_follow_restart(void)
     mt_budget_restart();
     mt_calls_restart();
     mt_estimates_restart();
-    mt_retained_restart();
+    mt_sites_restart();
     mt_cohorts_restart();
 }

@@ -4,6 +4,7 @@
 #define MEMTRACK_ACCOUNT_FOLLOW_H
 
 #include "account/capture.h"
+#include "account/sites.h"
 
 void mt_follow_now(mt_account *account);
 
@@ -12,7 +13,7 @@ static inline void mt_follow(mt_account *account, const mt_orders *orders)
 {
     bool is_soon_greedy = orders->greedy_bytes && orders->greedy_bytes < 2 * MT_ALARM_STEP_BYTES;
     account->orders = *orders;
-    if (MT_UNLIKELY(orders->spike_from_bytes | orders->leak_interval | orders->profile_interval |
+    if (MT_UNLIKELY(orders->spike_from_bytes | orders->leak_interval | orders->profile.epoch |
                     orders->ledger_interval | account->capture.interval | is_soon_greedy)) {
         mt_follow_now(account);
     }
@@ -32,22 +33,21 @@ void mt_follow_program(mt_account *account, int64_t size);
 
 /* How a request ended. */
 typedef struct {
-    uint64_t route;     /* any number that tells it from other routes; 0 to report nothing */
+    uint64_t route;     /* any number that tells it from other routes; 0 for "(other)" */
     int64_t peak_bytes; /* as measured */
-
-    /* Or NULL. Takes each estimate for the profile, and says whose site it is; or answers with a
-     * zeroed id. `stack` lasts until it returns. */
-    mt_site_id (*publish)(const mt_estimate *estimate, const mt_stack *stack, void *context);
-    void *context;
+    bool is_dropped;    /* it is counted nowhere */
 } mt_outcome;
 
 /* Whether mt_follow_end has anything to do. */
 static inline bool mt_is_followed(const mt_account *account)
 {
-    return account->capture.interval | account->capture.samples | account->orders.leak_interval;
+    const mt_capture *capture = &account->capture;
+    return capture->interval | capture->samples | capture->is_timed |
+           account->orders.leak_interval | account->orders.profile.epoch |
+           MT_LOAD(mt_own_site_count);
 }
 
-/* Before mt_core_close, between mt_enter and mt_leave. May call mt_events.found. */
+/* Before mt_core_close, between mt_enter and mt_leave. May call mt_events.sampled. */
 void mt_follow_end(mt_account *account, const mt_outcome *outcome);
 
 /* Forgets every sample, as the ledger does at a restart. */

@@ -8,7 +8,7 @@ enum {
     LEAST_RISE_BYTES = 32 << 10,
     /* The two paces agree within this factor. An array that doubles runs at twice the leak's. */
     PACE_FACTOR = 3,
-    VOTES = 6 /* the samples that a report counts as */
+    VOTES = 6 /* the sampled blocks that it counts as */
 };
 
 int64_t mt_hoard_least_bytes(const mt_orders *orders, int64_t requests)
@@ -18,7 +18,7 @@ int64_t mt_hoard_least_bytes(const mt_orders *orders, int64_t requests)
                   2 * MT_LEDGER_INTERVAL);
 }
 
-void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt_report *report)
+void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt_top_stacks *top)
 {
     mt_large_block now = request->capture.large, last = hoard->last;
     if (!now.stack || !mt_ledger_holds(&mt_the_ledger, now.address)) {
@@ -32,13 +32,11 @@ void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt
         *hoard = (mt_hoard){now, now.bytes, number, 0};
     }
     else if (is_long && (double)rise >= due / PACE_FACTOR && now.bytes > last.bytes &&
-             now.stack == last.stack && age >= 2 * hoard->reported_age) {
-        hoard->reported_age = age;
-        *report = (mt_report){.kind = MT_KEPT,
-                              .total_bytes = now.bytes,
-                              .samples = VOTES,
-                              .age = age,
-                              .count = 1,
-                              .stacks = {{now.stack, now.bytes}}};
+             now.stack == last.stack && age >= 2 * hoard->sent_age) {
+        hoard->sent_age = age;
+        *top = (mt_top_stacks){MT_KEPT,
+                               {.total_bytes = now.bytes, .blocks = VOTES, .age = age},
+                               .count = 1,
+                               .stacks = {{now.stack, now.bytes}}};
     }
 }

@@ -4,20 +4,20 @@
 #ifndef MEMTRACK_ACCOUNT_HOARD_H
 #define MEMTRACK_ACCOUNT_HOARD_H
 
-#include "account/report.h"
+#include "account/top_stacks.h"
 
 /* What one worker has seen of a route's large blocks. It starts zeroed. */
 typedef struct {
     mt_large_block last;
     int64_t first_bytes, first_request; /* where the present rise began */
-    int64_t reported_age;
+    int64_t sent_age;
 } mt_hoard;
 
 /* The size from which a block could hold what that many requests have leaked. */
 int64_t mt_hoard_least_bytes(const mt_orders *orders, int64_t requests);
 
-/* The route's request of that number has ended. May fill `report`, but for its route and suspect.
+/* The route's request of that number has ended. May fill `top`, but for its suspect.
  * With the lock of mt_the_ledger. */
-void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt_report *report);
+void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt_top_stacks *top);
 
 #endif

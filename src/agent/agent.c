@@ -13,7 +13,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "growth/retire.h"
-#include "probe/cpu.h"
 #include "runtime/core.h"
 #include "runtime/runtimes.h"
 
@@ -73,9 +72,9 @@ static void grew(mt_account *account)
     }
 }
 
-static void found(const mt_evidence *evidence)
+static void sampled(const mt_sample *sample)
 {
-    mt_link_send(MT_WIRE_EVIDENCE, evidence, mt_evidence_size(evidence));
+    mt_link_send(MT_WIRE_SAMPLE, sample, mt_sample_size(sample));
 }
 
 static const char *shortfall_of(const mt_core_state *core)
@@ -95,7 +94,7 @@ const char *mt_agent_start(const char *socket_path)
     static bool has_exit_handler;
     int saved = errno;
     mt_core_state core = mt_core_restart(&(mt_core_options){
-        .events = {.grew = grew, .found = found}, .pool_block_bytes = &pool_block_bytes});
+        .events = {.grew = grew, .sampled = sampled}, .pool_block_bytes = &pool_block_bytes});
     memset(&self, 0, sizeof self);
     pthread_mutex_init(&self.lock, NULL);
     self.has_heap = !core.obstacle;
@@ -160,7 +159,7 @@ static bool has_sound_orders(const mt_ticket *ticket)
     const int64_t amounts[] = {orders->greedy_bytes,  orders->spike_from_bytes,
                                orders->leak_interval, orders->leak_bytes,
                                orders->leak_age,      orders->ledger_interval};
-    bool is_sound = !orders->profile_interval && (uint64_t)ticket->cpu_reason <= MT_CPU_DEMANDED;
+    bool is_sound = !orders->profile.interval;
     for (size_t i = 0; i < MT_COUNT_OF(amounts); i++) {
         is_sound &= amounts[i] >= 0 && amounts[i] < most;
     }
@@ -226,9 +225,6 @@ MT_WARM bool mt_agent_open(const char *ticket)
         mt_core_open(&new->account);
         mt_runtimes_begin(&new->script);
         mt_follow(&new->account, &new->ticket.orders);
-        if (new->ticket.cpu_reason) {
-            mt_cpu_begin(&new->account, (mt_cpu_reason) new->ticket.cpu_reason);
-        }
         INSIDE(greet_new_collector(new));
     }
     return new != NULL;
@@ -317,12 +313,6 @@ static bool must_retire(const request *ended, mt_process_size size)
            mt_is_oversized(&self.retirements, &self.retiree, &own) && ended->ticket.has_turn;
 }
 
-static void send_cpu_time(mt_cpu_time *time, void *row)
-{
-    time->route = mt_row_number(*(const mt_row_id *)row);
-    mt_link_send(MT_WIRE_CPU_TIME, time, mt_cpu_time_size(time));
-}
-
 /* Returns whether the worker should retire. */
 MT_WARM static bool finish(request *ended)
 {
@@ -350,9 +340,6 @@ MT_WARM static bool finish(request *ended)
         int64_t peak_bytes = mt_max(record.peak_bytes, record.subprocess_peak_bytes);
         mt_follow_end(&ended->account,
                       &(mt_outcome){.route = mt_row_number(record.row), .peak_bytes = peak_bytes});
-    }
-    if (ended->account.cpu_reason) {
-        mt_cpu_end(&ended->account, send_cpu_time, &record.row);
     }
     mt_core_close(&ended->account);
     mt_core_bind(NULL);

@@ -26,7 +26,6 @@ typedef struct {
     uint64_t route_hash, stem_hash;
     int64_t retire_bytes; /* MemTrackRetire's size, or 0 */
     int64_t has_turn;     /* its worker may retire after it */
-    int64_t cpu_reason;   /* an mt_cpu_reason */
     mt_orders orders;
 } mt_ticket;
 

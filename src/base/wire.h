@@ -10,7 +10,6 @@
 #ifndef MEMTRACK_BASE_WIRE_H
 #define MEMTRACK_BASE_WIRE_H
 
-#include "base/cpu_time.h"
 #include "base/gains.h"
 #include "base/kept.h"
 #include "base/process.h"
@@ -28,10 +27,9 @@ typedef enum {
     MT_WIRE_HELLO = 1, /* first on each connection */
     MT_WIRE_RUNNING,   /* a request has grown large, or larger */
     MT_WIRE_RECORD,    /* a request is over; its ticket is used up */
-    MT_WIRE_EVIDENCE,  /* after a record that has told what its route stands for */
+    MT_WIRE_SAMPLE,    /* after a record that has told what its route stands for */
     MT_WIRE_GOODBYE,   /* the worker ends in good order; without this, the connection's end is a
                           death, unless the same worker says hello again */
-    MT_WIRE_CPU_TIME   /* after a record, as evidence is */
 } mt_wire_type;
 
 typedef struct {
@@ -119,8 +117,7 @@ typedef struct {
         mt_wire_hello hello;
         mt_wire_running running;
         mt_wire_record record;
-        mt_evidence evidence; /* its route is one of the worker's rows, by mt_row_number */
-        mt_cpu_time cpu_time; /* and so is this one's */
+        mt_sample sample; /* its route is one of the worker's rows, by mt_row_number */
     };
 } mt_wire_message;
 

@@ -21,7 +21,7 @@ const mt_pprof_type mt_pprof_periods[] = {
     [MT_ALLOCATION_PROFILE] = {"space", "bytes", 1},
     [MT_CPU_PROFILE] = {"cpu", "nanoseconds", NANOS_PER_MICRO}};
 const char *const mt_pprof_labels[] = {"vhost", "method", "handler", "route",
-                                       "kind",  "tag",    "string"};
+                                       "kind",  "tag",    "string",  "class"};
 
 /* Children load a binary at different addresses, so each mapping gets a made-up one: its id in the
  * upper half, and the file offset in the lower. */

@@ -153,11 +153,11 @@ static void write_route_totals(const mt_output *out, const mt_list *chosen)
 static void write_culprits(const mt_output *out, const series *of)
 {
     apr_pool_t *pool = out->pool;
-    for (mt_evidence_kind kind = 0; kind < MT_EVIDENCE_KINDS; kind++) {
+    for (mt_sample_kind kind = 0; kind <= MT_AT_PEAK; kind++) {
         const mt_culprit *culprit = mt_first_culprit(of->route, kind);
         if (culprit) {
             const char *labels = apr_pstrcat(
-                pool, of->labels, ",", mt_metric_label(pool, "kind", mt_evidence_kind_names[kind]),
+                pool, of->labels, ",", mt_metric_label(pool, "kind", mt_culprit_kind_names[kind]),
                 ",", mt_metric_label(pool, "location", culprit->location), ",",
                 mt_metric_label(pool, "package", culprit->package ? culprit->package : ""), NULL);
             mt_metric_number(out, "route_culprit_bytes", labels, culprit->bytes);

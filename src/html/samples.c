@@ -210,6 +210,7 @@ void mt_html_samples(const mt_output *out, const mt_page *page, const mt_profile
         write_table(out, &self, (mt_breakdown){1, {MT_FACET_ROUTE}});
     }
     else if (profile->kind == MT_ALLOCATION_PROFILE) {
+        write_table(out, &self, (mt_breakdown){1, {MT_FACET_CLASS}});
         write_table(out, &self, (mt_breakdown){2, {MT_FACET_KIND, MT_FACET_SIZE}});
         write_table(out, &self, (mt_breakdown){2, {MT_FACET_STRING, MT_FACET_FUNCTION}});
     }

@@ -47,8 +47,8 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
 {
     static const mt_account_events events = {.grew = mt_request_grew,
                                              .pool_gone = mt_requests_close_ended,
-                                             .found = mt_diagnosis_found,
-                                             .label = mt_profiling_label};
+                                             .sampled = mt_diagnosis_sampled,
+                                             .describe = mt_profiling_describe};
     mt_agents_socket_close();
     if (!mt_shared) {
         return;

@@ -15,7 +15,7 @@
 
 #include "collector/backends/connections.h"
 #include "collector/backends/watch.h"
-#include "collector/culprits.h"
+#include "collector/samples.h"
 #include "collector/logs.h"
 #include "collector/loop.h"
 #include "collector/state.h"
@@ -27,7 +27,7 @@ static const mt_duty *const DUTIES[] = {
     &mt_agents_duty, /* before the logs, which take what it counts */
     &mt_watch_duty,
     &mt_logs_duty,
-    &mt_culprits_duty,
+    &mt_samples_duty,
     &mt_symbols_duty,
     &mt_state_duty, /* after the logs, so that their memory does not add up */
     NULL};

@@ -1,15 +1,14 @@
 #include "httpd/diagnosis.h"
 
+#include "account/follow.h"
 #include "httpd/child.h"
-#include "httpd/features/cpu_profiling.h"
-#include "httpd/features/profiling.h"
 #include "httpd/messages.h"
 #include "store/suspects.h"
 
 MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
 {
     const mt_scope *scope = request->progress.scope = mt_scope_of(r);
-    mt_orders orders = {.profile_interval = request->account.orders.profile_interval};
+    mt_orders orders = {.profile = request->account.orders.profile};
     if (scope->switches[MT_DIAGNOSE] != MT_OFF && scope->switches[MT_TRACK] != MT_OFF) {
         orders.greedy_bytes = mt_greedy_bytes(scope);
         if (MT_UNLIKELY(mt_has_suspects(mt_shared))) {
@@ -22,26 +21,23 @@ MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
     mt_follow(&request->account, &orders);
 }
 
-void mt_diagnosis_found(const mt_evidence *evidence)
+/* A profile takes far more samples than the ring could, and needs no collector to store them. */
+void mt_diagnosis_sampled(const mt_sample *sample)
 {
-    mt_send(MT_MESSAGE_EVIDENCE, evidence, mt_evidence_size(evidence));
-}
-
-static const mt_route_key *key_of(const mt_request *request, const mt_placing *place)
-{
-    static const mt_route_key other = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
-    return place->id.row == MT_OTHER_ROW ? &other : &request->record.key;
+    if (sample->kind < MT_CULPRIT_KINDS) {
+        mt_send(MT_MESSAGE_SAMPLE, sample, mt_sample_size(sample));
+    }
+    else {
+        mt_segment_profile(mt_shared, sample, mt_self.pid, apr_time_now());
+    }
 }
 
 static MT_APART void end_following(mt_request *request, const mt_placing *place)
 {
     const mt_meter *meter = &request->account.meter;
     mt_outcome outcome = {.peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes)};
-    mt_profile_publisher publisher;
-    if (place) {
-        outcome.route = place->id.row == MT_OTHER_ROW ? 0 : mt_row_number(place->id);
-        mt_profiling_end(request, key_of(request, place), &publisher, &outcome);
-    }
+    outcome.is_dropped = !place;
+    outcome.route = place && place->id.row != MT_OTHER_ROW ? mt_row_number(place->id) : 0;
     mt_follow_end(&request->account, &outcome);
 }
 
@@ -52,8 +48,5 @@ MT_HOT void mt_diagnosis_end(mt_request *request, const mt_placing *place)
     }
     if (MT_UNLIKELY(mt_is_followed(&request->account))) {
         end_following(request, place);
-    }
-    if (MT_UNLIKELY(request->account.cpu_reason)) {
-        mt_cpu_profiling_end(request, place ? key_of(request, place) : NULL);
     }
 }

@@ -9,7 +9,7 @@
 void mt_diagnosis_order(mt_request *request, const request_rec *r);
 
 /* For mt_account_events. */
-void mt_diagnosis_found(const mt_evidence *evidence);
+void mt_diagnosis_sampled(const mt_sample *sample);
 
 /* The request has ended, and was counted in that place; with NULL, in none. Between mt_enter and
  * mt_leave. */

@@ -6,7 +6,6 @@
 #include <apr_shm.h>
 #include <unixd.h>
 
-#include "collector/culprits.h"
 #include "httpd/collector.h"
 #include "httpd/settings.h"
 #include "httpd/logs.h"
@@ -85,6 +84,7 @@ static apr_status_t find_segment(server_rec *s)
     }
     static mt_segment beside_our_other_data;
     beside_our_other_data = retained->segment;
+    beside_our_other_data.own_paths = mt_global.own_paths;
     mt_shared = &beside_our_other_data;
     return APR_SUCCESS;
 }
@@ -194,7 +194,6 @@ int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, serv
     mt_segment_add_generation(mt_shared, (mt_generation){mt_mpm_number(AP_MPMQ_GENERATION),
                                                          apr_time_sec(apr_time_now()),
                                                          mt_process_size_of(getpid()).anon_bytes});
-    mt_culprits_set_own_paths(mt_global.own_paths);
     mt_collector_start(pconf);
     return OK;
 }

@@ -35,10 +35,7 @@ typedef struct {
     bool is_ignored, is_named, may_fold, is_name_fixed;
     uint64_t arrivals; /* the child's count of requests begun, this one included */
     int64_t greedy_bytes;
-    const mt_scope *scope;             /* from which it has its orders */
-    const mt_profile_setting *profile; /* NULL unless its scope has profiling on */
-    bool is_demanded;                  /* it began during a profile on demand */
-    uint16_t profile_epoch;            /* of the table, to which its samples refer */
+    const mt_scope *scope; /* from which it has its orders */
     bool is_tracing, keeps_trace;
     const request_rec *new_subrequest; /* created, and not yet in the trace */
     bool has_report;                   /* the record holds the application's measures already */

@@ -5,9 +5,10 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
+#include "model/profile_groups.h"
 #include "model/schema.h"
 
-static const char *location_of(const mt_frame *frame, apr_pool_t *pool)
+const char *mt_frame_location(apr_pool_t *pool, const mt_frame *frame)
 {
     if (frame->file) {
         return frame->line > 0
@@ -23,31 +24,36 @@ static const char *location_of(const mt_frame *frame, apr_pool_t *pool)
                              NULL);
 }
 
-int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
-                           const apr_array_header_t *own_paths, apr_pool_t *pool)
+const mt_frame *mt_culprit_from_site(mt_culprit *culprit, const mt_site *site, apr_pool_t *pool)
 {
-    mt_code_place *places = apr_palloc(pool, (size_t)depth * sizeof *places);
-    mt_package *packages = apr_palloc(pool, (size_t)depth * sizeof *packages);
-    for (int i = 0; i < depth; i++) {
-        places[i] = mt_frame_paths(&frames[i]);
-        packages[i] = mt_package_of(&places[i], own_paths, pool);
-        packages[i].rank = mt_frame_is_helper(&frames[i]) ? MT_PLATFORM_CODE : packages[i].rank;
-    }
-    int blamed = mt_blame(places, packages, depth);
-    for (int i = 0; i < depth; i++) {
-        mt_call call = {location_of(&frames[i], pool), frames[i].function, packages[i].name};
+    const mt_frame *blamed = mt_site_culprit(site);
+    for (int i = 0; i < site->depth; i++) {
+        const mt_frame *frame = site->frames[i];
+        mt_call call = {mt_frame_location(pool, frame), frame->function, frame->package.name};
         *(mt_call *)mt_list_add(pool, &culprit->stack, &mt_call_schema) = call;
-        if (i == blamed) {
+        if (frame == blamed) {
             culprit->location = call.location;
             culprit->function = call.function;
             culprit->package = call.package;
-            culprit->package_kind = call.package ? packages[i].kind : NULL;
+            culprit->package_kind = call.package ? frame->package.kind : NULL;
         }
     }
     return blamed;
 }
 
-const mt_culprit *mt_first_culprit(const mt_route *route, mt_evidence_kind kind)
+int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
+                           const apr_array_header_t *own_paths, apr_pool_t *pool)
+{
+    mt_site site = {.depth = mt_min(depth, MT_PROFILE_DEPTH)};
+    mt_frame *own = apr_pmemdup(pool, frames, (size_t)site.depth * sizeof *own);
+    for (int i = 0; i < site.depth; i++) {
+        mt_frame_classify(&own[i], own_paths, pool);
+        site.frames[i] = &own[i];
+    }
+    return depth ? (int)(mt_culprit_from_site(culprit, &site, pool) - own) : -1;
+}
+
+const mt_culprit *mt_first_culprit(const mt_route *route, mt_sample_kind kind)
 {
     MT_EACH (const mt_culprit, culprit, route->culprits) {
         if (culprit->kind == kind && culprit->location) {

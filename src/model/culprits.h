@@ -5,14 +5,20 @@
 #include "model/profile.h"
 #include "model/snapshot.h"
 
-/* Fills in all but the kind and the figures, from frames that are innermost first. Returns the
- * index of the frame that is blamed, or -1 if there is none. `own_paths` is as for mt_package_of.
- */
+/* "/srv/shop/export.php:41", or without a line "mod_auth.so:parse_token". */
+const char *mt_frame_location(apr_pool_t *pool, const mt_frame *frame);
+
+/* Fills in all but the kind and the figures. Returns the frame that is blamed, or NULL if there is
+ * none. */
+const mt_frame *mt_culprit_from_site(mt_culprit *culprit, const mt_site *site, apr_pool_t *pool);
+
+/* The same from frames that are innermost first and not yet classified. Returns the index of the
+ * frame that is blamed, or -1. `own_paths` is as for mt_package_of. */
 int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
                            const apr_array_header_t *own_paths, apr_pool_t *pool);
 
 /* The largest of that kind, or NULL. */
-const mt_culprit *mt_first_culprit(const mt_route *route, mt_evidence_kind kind);
+const mt_culprit *mt_first_culprit(const mt_route *route, mt_sample_kind kind);
 
 /* "at export.php:41 in the plugin shop-reports", or "in parse_token in the module mod_auth.so". */
 const char *mt_culprit_words(apr_pool_t *pool, const mt_culprit *culprit);

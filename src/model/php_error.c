@@ -107,18 +107,13 @@ void mt_php_error_count(const mt_php_error *error, mt_record *record)
     record->exhausted = record->spike = record->greedy = true;
 }
 
-void mt_php_error_evidence(const mt_php_error *error, uint64_t route, uint64_t report,
-                           mt_evidence *evidence)
+void mt_php_error_sample(const mt_php_error *error, uint64_t route, uint64_t batch,
+                         mt_sample *sample)
 {
     int64_t bytes = mt_max(mt_min(mt_max(error->held_bytes, error->tried_bytes), MOST_BYTES), 1);
-    *evidence = (mt_evidence){.route = route,
-                              .report = report,
-                              .kind = MT_AT_PEAK,
-                              .bytes = bytes,
-                              .total_bytes = bytes,
-                              .samples = 1,
-                              .is_fatal = true};
-    mt_stack *stack = &evidence->stack;
+    *sample = (mt_sample){route, MT_AT_PEAK, bytes,
+                          .batch = {batch, .total_bytes = bytes, .blocks = 1, .is_fatal = true}};
+    mt_stack *stack = &sample->stack;
     mt_stack_empty(stack);
     int file = mt_stack_add_text(stack, error->file, strnlen(error->file, sizeof error->file));
     mt_stack_add_frame(stack, true, file, 0, (uint32_t)error->line);

@@ -30,8 +30,8 @@ bool mt_php_log_shows_death(const mt_php_log *log, int64_t status);
 /* Makes the record that of a request which died of the error. `error` may hold anything. */
 void mt_php_error_count(const mt_php_error *error, mt_record *record);
 
-/* The error's line as the one stack of a report. `error` may hold anything. */
-void mt_php_error_evidence(const mt_php_error *error, uint64_t route, uint64_t report,
-                           mt_evidence *evidence);
+/* The error's line as the one stack of a batch. `error` may hold anything. */
+void mt_php_error_sample(const mt_php_error *error, uint64_t route, uint64_t batch,
+                         mt_sample *sample);
 
 #endif

@@ -63,13 +63,6 @@ mt_profile *mt_profile_make(apr_pool_t *pool)
     return mt_profile_like(&empty);
 }
 
-mt_profile *mt_cpu_profile_make(apr_pool_t *pool)
-{
-    mt_profile *profile = mt_profile_make(pool);
-    profile->kind = MT_CPU_PROFILE;
-    return profile;
-}
-
 mt_profile *mt_profile_like(const mt_profile *other)
 {
     mt_profile *profile = apr_pmemdup(other->pool, other, sizeof *other);
@@ -138,10 +131,24 @@ const char *mt_frame_title(apr_pool_t *pool, const mt_frame *frame)
                                          : line;
 }
 
-bool mt_frame_is_helper(const mt_frame *frame)
+mt_frame mt_frame_of(bool is_script, const char *file, const char *name, uint32_t place,
+                     apr_pool_t *pool)
 {
-    return frame->binary && (matches(helper_binaries, apr_filepath_name_get(frame->binary->path)) ||
-                             (frame->function && matches(helper_functions, frame->function)));
+    const mt_binary binary = {file ? file : "", name ? name : ""};
+    return is_script
+               ? (mt_frame){.function = name && *name ? name : NULL,
+                            .file = binary.path,
+                            .line = place}
+               : (mt_frame){.binary = apr_pmemdup(pool, &binary, sizeof binary), .offset = place};
+}
+
+void mt_frame_classify(mt_frame *frame, const apr_array_header_t *own_paths, apr_pool_t *pool)
+{
+    const mt_code_place paths = mt_frame_paths(frame);
+    frame->package = mt_package_of(&paths, own_paths, pool);
+    frame->is_helper =
+        frame->binary && (matches(helper_binaries, apr_filepath_name_get(frame->binary->path)) ||
+                          (frame->function && matches(helper_functions, frame->function)));
 }
 
 const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
@@ -157,9 +164,7 @@ const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame)
     own.file = intern_text(profile, frame->file);
     const mt_frame *known = apr_hash_get(profile->frames, &own, FRAME_KEY_SIZE);
     if (!known) {
-        const mt_code_place paths = mt_frame_paths(&own);
-        own.package = mt_package_of(&paths, profile->own_paths, profile->pool);
-        own.is_helper = mt_frame_is_helper(&own);
+        mt_frame_classify(&own, profile->own_paths, profile->pool);
         known = apr_pmemdup(profile->pool, &own, sizeof own);
         apr_hash_set(profile->frames, known, FRAME_KEY_SIZE, known);
     }

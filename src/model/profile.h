@@ -60,6 +60,7 @@ typedef enum {
     MT_LABEL_KIND,   /* heap, pool, bucket or mapping; of CPU time, code or gc */
     MT_LABEL_TAG,    /* a pool's */
     MT_LABEL_STRING, /* describes a string that was copied more than once */
+    MT_LABEL_CLASS,  /* an interpreter's object's */
     MT_LABEL_COUNT
 } mt_label;
 
@@ -77,7 +78,7 @@ typedef struct {
     const char *file;        /* NULL until resolved */
     int64_t line;
 
-    /* A profile works these out for its own copy. */
+    /* From mt_frame_classify, which a profile calls for its own copy. */
     mt_package package;
     bool is_helper; /* an allocator or the like, which is never to blame */
 } mt_frame;
@@ -101,9 +102,8 @@ typedef struct {
     apr_hash_t *texts, *binaries, *frames, *site_index;
 } mt_profile;
 
-/* An empty profile of allocations, and one of CPU time. */
+/* An empty profile of allocations. */
 mt_profile *mt_profile_make(apr_pool_t *pool);
-mt_profile *mt_cpu_profile_make(apr_pool_t *pool);
 
 /* An empty profile with the kind, times and interval of `other`. */
 mt_profile *mt_profile_like(const mt_profile *other);
@@ -144,8 +144,12 @@ static inline mt_code_place mt_frame_paths(const mt_frame *frame)
     return (mt_code_place){frame->binary ? frame->binary->path : NULL, frame->file};
 }
 
-/* Whether it is an allocator or the like, which is never to blame. */
-bool mt_frame_is_helper(const mt_frame *frame);
+/* From the parts of an mt_stack_frame. It keeps the texts, of which either may be NULL. */
+mt_frame mt_frame_of(bool is_script, const char *file, const char *name, uint32_t place,
+                     apr_pool_t *pool);
+
+/* Works out whose code it is. `own_paths` is as for mt_package_of. */
+void mt_frame_classify(mt_frame *frame, const apr_array_header_t *own_paths, apr_pool_t *pool);
 
 /* "mod_x.so+0x1a2b" */
 const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame);

@@ -108,6 +108,8 @@ const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet)
         return code_facet(pool, innermost_answerable(site), MT_FACET_LOCATION);
     case MT_FACET_KIND:
         return joined(pool, labels[MT_LABEL_KIND], ":", labels[MT_LABEL_TAG]);
+    case MT_FACET_CLASS:
+        return labels[MT_LABEL_CLASS];
     case MT_FACET_SIZE:
         return site->size_class_bytes
                    ? joined(pool, "up to", " ", mt_human_bytes(pool, site->size_class_bytes))

@@ -13,6 +13,7 @@
     X(MT_FACET_FUNCTION, "function", "Function")         \
     X(MT_FACET_INNERMOST, "innermost", "Innermost call") \
     X(MT_FACET_KIND, "kind", "Kind")                     \
+    X(MT_FACET_CLASS, "class", "Class")                  \
     X(MT_FACET_SIZE, "size", "Size")                     \
     X(MT_FACET_ROUTE, "route", "Route")                  \
     X(MT_FACET_HANDLER, "handler", "Handler")            \
@@ -45,7 +46,7 @@ typedef struct {
  * where there is one. NULL for a site without a stack. */
 const mt_frame *mt_site_culprit(const mt_site *site);
 
-/* The site's module, location and so on. NULL only for the string of a site that is not one. */
+/* The site's module, location and so on. NULL only for a string or a class that it lacks. */
 const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet);
 
 /* Whether that facet contains `text`, in any case. A module or a package may be that of any frame,

@@ -7,7 +7,7 @@
 const char *const mt_verdict_names[] = {"ok", "external", "plateau", "spike", "growing", NULL};
 const char *const mt_probe_state_names[] = {"off", "partial", "on", NULL};
 const char *const mt_span_kind_names[] = {"phase", "redirect", "subrequest", "span", NULL};
-const char *const mt_evidence_kind_names[] = {"kept", "peak", NULL};
+const char *const mt_culprit_kind_names[] = {"kept", "peak", NULL};
 const char *const mt_ending_names[] = {"killed", "stopped", NULL};
 
 /* clang-format off */
@@ -59,7 +59,7 @@ const mt_schema mt_call_schema = DESCRIBE(TEXT(location), TEXT(function), TEXT(p
 #define OWNER mt_culprit
 const mt_schema mt_culprit_schema = DESCRIBE(
     TEXT(location), TEXT(function), TEXT(package), TEXT(package_kind), TEXT(advice),
-    CHOICE(kind, mt_evidence_kind_names), NUMBER(bytes), NUMBER(percent),
+    CHOICE(kind, mt_culprit_kind_names), NUMBER(bytes), NUMBER(percent),
     LIST(stack, mt_call_schema, "frame"));
 #undef OWNER
 

@@ -35,7 +35,7 @@ typedef enum { MT_PROBE_OFF, MT_PROBE_PARTIAL, MT_PROBE_ON } mt_probe_state;
 extern const char *const mt_verdict_names[];
 extern const char *const mt_probe_state_names[];
 extern const char *const mt_span_kind_names[];
-extern const char *const mt_evidence_kind_names[];
+extern const char *const mt_culprit_kind_names[];
 
 /* Sizes at even intervals, oldest first. The present value is not among them. */
 typedef struct {
@@ -91,7 +91,7 @@ typedef struct {
     const char *package;
     const char *package_kind; /* "plugin", "module", "gem" and so on */
     const char *advice;       /* why it has no line, and what to install; NULL if it has one */
-    mt_evidence_kind kind;
+    mt_sample_kind kind;
     int64_t bytes;   /* held at the peak; or the route's kept bytes times its share */
     int64_t percent; /* its share of what was sampled */
     mt_list *stack;  /* mt_call, innermost first; one of them has its location */

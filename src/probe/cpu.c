@@ -45,20 +45,20 @@ static void set_timer(sampler *self, bool runs)
     self->is_running = !timer_settime(self->timer, 0, &times, NULL) && runs;
 }
 
-/* An estimate's count is its ticks, and its kind tells whether they were in garbage collection. */
 static void add_ticks(mt_account *account, const mt_stack *stack, bool is_gc, int64_t ticks)
 {
     if (!ticks) {
         return;
     }
     pthread_mutex_lock(&mt_the_ledger.lock);
-    if (!account->cpu_times) {
+    if (!account->capture.cpu_times) {
         mt_calls_make_room();
     }
-    mt_origin origin = {.stack = mt_calls_store(stack), .kind = is_gc};
-    mt_estimate *time = mt_estimate_for(&account->cpu_times, &origin);
+    mt_origin origin = {mt_calls_store(stack, MT_FOR_PROFILES),
+                        .kind = is_gc ? MT_CPU_IN_GC : MT_CPU_IN_CODE};
+    mt_estimate *time = mt_estimate_for(&account->capture.cpu_times, &origin);
     if (time) {
-        time->count += ticks;
+        time->weight += ticks * MT_CPU_INTERVAL_MICROS;
     }
     pthread_mutex_unlock(&mt_the_ledger.lock);
 }
@@ -108,7 +108,7 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
     }
     int saved = errno;
     mt_account *account = mt_thread.account;
-    if (account && account->cpu_reason) {
+    if (account && account->capture.is_timed && account->orders.profile.cpu_reasons) {
         mt_on_side_stack(take_sample, &(tick){self, 1 + (int64_t)info->si_overrun, interrupted});
     }
     else if (++self->idle_ticks > MOST_IDLE_TICKS) {
@@ -128,7 +128,7 @@ void mt_cpu_resume(void)
     sampler *self = pthread_getspecific(own_sampler);
     mt_account *account = mt_thread.account;
     if (self && mt_enter()) {
-        if (account && account == self->waiting_account && account->cpu_reason) {
+        if (account && account == self->waiting_account && account->capture.is_timed) {
             mt_on_side_stack(resume_sample, self);
         }
         mt_leave();
@@ -200,38 +200,21 @@ static bool start_sampler(void)
     return self->is_running;
 }
 
-void mt_cpu_begin(mt_account *account, mt_cpu_reason reason)
+bool mt_cpu_begin(void)
 {
-    if (mt_enter()) {
-        int saved = errno;
-        account->cpu_reason = account->cpu_reason || start_sampler() ? reason : MT_CPU_UNWANTED;
-        errno = saved;
-        mt_leave();
-    }
+    int saved = errno;
+    bool is_running = start_sampler();
+    errno = saved;
+    return is_running;
 }
 
-void mt_cpu_end(mt_account *account, void (*publish)(mt_cpu_time *time, void *context),
-                void *context)
+void mt_cpu_end(mt_account *account)
 {
     sampler *self = pthread_getspecific(own_sampler);
     if (self && self->waiting_account == account) {
         self->calls.reader = NULL; /* its script has ended */
         finish_sample(self, account, NULL);
     }
-    while (account->cpu_times) {
-        const mt_estimate *first = account->cpu_times;
-        mt_cpu_time time = {.micros = first->count * MT_CPU_INTERVAL_MICROS,
-                            .reason = account->cpu_reason,
-                            .is_gc = first->origin.kind};
-        pthread_mutex_lock(&mt_the_ledger.lock);
-        mt_calls_load(first->origin.stack, &time.stack);
-        mt_estimate_drop(&account->cpu_times);
-        pthread_mutex_unlock(&mt_the_ledger.lock);
-        if (publish) {
-            publish(&time, context);
-        }
-    }
-    account->cpu_reason = MT_CPU_UNWANTED;
     if (self && self->is_running && !take_signal()) {
         set_timer(self, false);
     }

@@ -9,13 +9,10 @@
 
 #include "account/account.h"
 
-/* On the request's thread. Does nothing if no signal or timer can be had. */
-void mt_cpu_begin(mt_account *account, mt_cpu_reason reason);
-
-/* For an account with a cpu_reason, between mt_enter and mt_leave. Hands each stack's time to
- * `publish`, which may change it, or with NULL drops them. */
-void mt_cpu_end(mt_account *account, void (*publish)(mt_cpu_time *time, void *context),
-                void *context);
+/* Both for mt_capture_time. The first is on the request's thread, and false if no signal or timer
+ * can be had. The samples gather in the cpu_times of the request's capture. */
+bool mt_cpu_begin(void);
+void mt_cpu_end(mt_account *account);
 
 /* For a runtime whose mt_frame_reader.defer has been called: its frames can now be read. */
 void mt_cpu_resume(void);

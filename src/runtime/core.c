@@ -68,8 +68,8 @@ mt_core_state mt_core_start(const mt_core_options *options)
 {
     mt_core_state state = {.obstacle = options->obstacle};
     mt_stacks_start();
-    mt_captures_start(
-        &(mt_capture_hooks){mt_stack_take, mt_runtimes_follow, mt_runtimes_cached_bytes});
+    mt_captures_start(&(mt_capture_hooks){mt_stack_take, mt_runtimes_follow,
+                                          mt_runtimes_cached_bytes, mt_cpu_begin, mt_cpu_end});
     if (!mt_accounts_start(events_for(options)) && !state.obstacle) {
         state.obstacle = "the kernel lacks MADV_WIPEONFORK (Linux 4.14)";
     }

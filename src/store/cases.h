@@ -1,30 +1,32 @@
-/* The culprits that have been found, in the shared segment: a case for each route and kind. So a
- * culprit outlives the worker that showed it, and the collector, which is the only writer. */
+/* The stacks behind leaks and spikes, in the shared segment: a case for each route and kind. So
+ * they outlive the worker that took them, and the collector, which is the only writer. */
 #ifndef MEMTRACK_STORE_CASES_H
 #define MEMTRACK_STORE_CASES_H
 
-#include "model/snapshot.h"
+#include "base/sample.h"
 #include "store/shared.h"
+#include "store/stack_store.h"
 
-enum { MT_CASES = 128, MT_CULPRITS_PER_CASE = 4, MT_STORED_STACK_SIZE = 6000 };
+enum { MT_CASES = 128, MT_STACKS_PER_CASE = 4 * MT_STACKS_PER_BATCH };
 
-typedef struct {
-    int64_t weight;   /* bytes at the peak, or thousandths of a sample that was kept; 0 if unused */
-    int64_t is_stale; /* an earlier round of evidence named it, and the present one has not yet */
-    char location[MT_LONGEST_FRAME_TEXT + 16], function[120], package[80], package_kind[16];
-    char advice[200];
-    char stack[MT_STORED_STACK_SIZE]; /* location, function and package of each frame, terminated */
-} mt_stored_culprit;
+/* A score is in bytes for a peak. For a leak, each sampled block that was kept is one vote. */
+enum { MT_VOTE = 1000 };
 
 typedef struct {
-    uint64_t report;      /* from which the culprits of a peak come */
-    int64_t time;         /* of that report, or when the present round on a leak began */
-    int64_t age;          /* that the evidence of this round has lasted, within a factor of two */
-    int64_t total_weight; /* of all evidence, whether or not its culprit found room */
-    int64_t fresh_weight; /* that of the present round */
-    int64_t is_logged;    /* the error log has named its first culprit */
-    int64_t is_fatal;     /* the request of that report died at its memory limit */
-    mt_stored_culprit culprits[MT_CULPRITS_PER_CASE];
+    mt_stored_id stack;
+    uint32_t is_stale; /* an earlier round named it, and the present one has not yet */
+    int64_t score;     /* 0 if unused */
+} mt_scored_stack;
+
+typedef struct {
+    uint64_t batch;      /* from which the stacks of a peak come */
+    int64_t time;        /* of that batch, or when the present round on a leak began */
+    int64_t age;         /* that the samples of this round have lasted, within a factor of two */
+    int64_t total_score; /* of a peak, also that of the stacks which were too small to be sent */
+    int64_t fresh_score; /* that of the present round */
+    int64_t is_logged;   /* the error log has named its first culprit */
+    int64_t is_fatal;    /* the request of that batch died at its memory limit */
+    mt_scored_stack stacks[MT_STACKS_PER_CASE];
 } mt_case;
 
 typedef struct {
@@ -35,24 +37,18 @@ typedef struct {
         mt_version version;
     } places[MT_CASES];
     mt_case cases[MT_CASES];
+    mt_stack_store stacks; /* not the profile's, which can fill up and is emptied by a reset */
 } mt_cases;
 
-enum { MT_SAMPLE_WEIGHT = 1000 };
-
 /* The case's place, or -1. */
-int mt_case_find(const mt_cases *cases, uint64_t route, mt_evidence_kind kind);
-
-/* Adds to the weight of the culprit with that location. A new one takes the place of the lightest
- * if it is heavier. */
-void mt_case_add(mt_case *to, const mt_culprit *culprit, int64_t weight);
-
-/* Appends those that the evidence bears out to `culprits`, heaviest first. A leak's culprits get
- * their share of `kept_bytes`. */
-void mt_case_read(const mt_cases *cases, int place, int64_t kept_bytes, mt_list **culprits,
-                  apr_pool_t *pool);
-
-/* Gives each concluded route its culprits. Where requests have died at their memory limit, those of
- * the peak are from one that died since `oldest`, or there are none. */
-void mt_cases_read(const mt_cases *cases, mt_list *routes, apr_time_t oldest, apr_pool_t *pool);
+static inline int mt_case_find(const mt_cases *cases, uint64_t route, mt_sample_kind kind)
+{
+    for (int i = 0; i < MT_CASES && route; i++) {
+        if (MT_LOAD(cases->places[i].route) == route && MT_LOAD(cases->places[i].kind) == kind) {
+            return i;
+        }
+    }
+    return -1;
+}
 
 #endif

@@ -28,6 +28,12 @@ typedef struct {
     ((mt_interned){(storage).keys, (storage).items, sizeof(storage).items[0], \
                    MT_COUNT_OF((storage).keys), epoch})
 
+/* The epoch after that many resets. */
+static inline uint16_t mt_epoch_after(const mt_word *resets)
+{
+    return (uint16_t)((uint64_t)MT_LOAD(*resets) % UINT16_MAX + 1);
+}
+
 /* The item's number, from 1 to the capacity; or 0 if there is no room. */
 uint32_t mt_intern(mt_interned set, const void *item);
 

@@ -3,6 +3,7 @@
 #include <apr_hash.h>
 
 #include "model/schema.h"
+#include "store/culprits.h"
 #include "store/kept.h"
 
 enum {
@@ -210,7 +211,7 @@ static void read_segment(const mt_segment *segment, mt_extent_of_time extent,
     mt_schema_clear(&mt_snapshot_schema, snapshot);
     snapshot->format = MT_SNAPSHOT_FORMAT;
     snapshot->routes = read_routes(&from);
-    mt_cases_read(segment->cases, snapshot->routes, from.oldest, pool);
+    mt_culprits_read(segment, snapshot->routes, from.oldest, pool);
     snapshot->worst =
         mt_worst_read(segment->header->worst, MT_WORST, from.oldest, &from.routes, pool);
     snapshot->traces = mt_traces_read(segment->traces, from.oldest, &from.routes, pool);

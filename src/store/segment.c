@@ -1,5 +1,7 @@
 #include "store/segment.h"
 
+#include <apr_strings.h>
+
 /* Hands out the parts in turn. With a base of 0 it only measures. */
 static void *take(uintptr_t *next, size_t size)
 {
@@ -85,6 +87,31 @@ MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_record *record
         mt_worst_offer(&header->worst_floor, header->worst, MT_WORST, record, id, oldest);
     }
     return (mt_placing){id, row};
+}
+
+/* Any child can write to the row, so its texts may have no end. */
+static mt_route_key key_of(const mt_table *table, mt_row_id id)
+{
+    mt_route_key key = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};
+    if (id.row != MT_OTHER_ROW && mt_table_pin_again(table, id)) {
+        const mt_route_key *shared = &table->rows[id.row].key;
+        apr_cpystrn(key.vhost, shared->vhost, sizeof key.vhost);
+        apr_cpystrn(key.method, shared->method, sizeof key.method);
+        apr_cpystrn(key.handler, shared->handler, sizeof key.handler);
+        apr_cpystrn(key.route, shared->route, sizeof key.route);
+        mt_table_unpin(table, id);
+    }
+    return key;
+}
+
+void mt_segment_profile(const mt_segment *segment, const mt_sample *sample, int32_t worker,
+                        apr_time_t now)
+{
+    const mt_route_key key = key_of(&segment->table, mt_row_numbered(sample->route));
+    uint64_t demanded = (uint64_t)MT_LOAD(segment->header->demand_route);
+    bool is_wanted =
+        sample->reasons & MT_PROFILE_ALWAYS || !demanded || demanded == mt_route_key_id(&key);
+    mt_profile_table_add(segment->profile, sample, is_wanted ? &key : NULL, worker, now);
 }
 
 void mt_segment_reset(const mt_segment *segment, apr_time_t now)

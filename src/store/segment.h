@@ -49,6 +49,7 @@ typedef struct {
     mt_series anon_series, kept_series;
     mt_gauge_names route_gauge_names, server_gauge_names;
     mt_gauge_values server_gauges;
+    uint64_t profiled_workers[MT_WORKERS]; /* the id of each that has sent to the profile */
 } mt_header;
 
 /* A segment serves for as long as these stay the same. */
@@ -74,6 +75,7 @@ typedef struct {
     mt_tickets *tickets;
     mt_backends *backends;
     mt_symbols *symbols;
+    const apr_array_header_t *own_paths; /* the operator's, as for mt_blame; or NULL */
 } mt_segment;
 
 size_t mt_segment_size(const mt_shape *shape);
@@ -96,6 +98,11 @@ typedef struct {
 /* Adds a finished request, and may fold its route. The caller then finishes with the row and
  * calls mt_table_unpin. */
 mt_placing mt_segment_record(const mt_segment *segment, mt_record *record, const mt_claim *claim);
+
+/* Adds a sound sample for a profile, if its route is wanted there. That is an mt_row_number, and
+ * `worker` is as for mt_profile_table_add. */
+void mt_segment_profile(const mt_segment *segment, const mt_sample *sample, int32_t worker,
+                        apr_time_t now);
 
 /* Empties the window, the totals that people see, and the lists. What routes keep, and the
  * counters for Prometheus, stay. */

@@ -6,16 +6,11 @@
 
 enum { MOST_INLINED = 32 };
 
-#define SET(name) MT_INTERNED_IN(symbols->name, epoch_of(symbols))
-
-static uint16_t epoch_of(const mt_symbols *symbols)
-{
-    return (uint16_t)((uint64_t)MT_LOAD(symbols->resets) % UINT16_MAX + 1);
-}
+#define SET(name) MT_INTERNED_IN(symbols->name, mt_epoch_after(&symbols->resets))
 
 static void publish(const mt_symbols *symbols, mt_word *word, uint32_t number)
 {
-    atomic_store(word, (int64_t)epoch_of(symbols) << 32 | number);
+    atomic_store(word, (int64_t)mt_epoch_after(&symbols->resets) << 32 | number);
 }
 
 /* False if the word has not been published in this epoch. */
@@ -23,7 +18,7 @@ static bool published(const mt_symbols *symbols, const mt_word *word, uint32_t *
 {
     int64_t value = atomic_load(word);
     *number = (uint32_t)value;
-    return value >> 32 == epoch_of(symbols);
+    return value >> 32 == mt_epoch_after(&symbols->resets);
 }
 
 static uint32_t intern(mt_symbols *symbols, mt_interned set, const void *item)
@@ -104,15 +99,19 @@ bool mt_symbols_resolve_stack(mt_symbols *symbols, const mt_stack *stack, apr_po
     for (const mt_stack_frame *at = stack->frames; at < stack->frames + stack->depth; at++) {
         const char *file = apr_pstrdup(pool, stack->texts + at->file);
         const char *name = apr_pstrdup(pool, stack->texts + at->name);
-        mt_frame frame = {.function = *name ? name : NULL, .file = file, .line = at->place};
-        if (!at->is_script) {
-            const mt_binary binary = {file, name};
-            frame = (mt_frame){.binary = apr_pmemdup(pool, &binary, sizeof binary),
-                               .offset = at->place};
-        }
+        const mt_frame frame = mt_frame_of(at->is_script, file, name, at->place, pool);
         is_whole &= mt_symbols_resolve_frame(symbols, &frame, *frames);
     }
     return is_whole;
+}
+
+bool mt_symbols_may_know(mt_symbols *symbols, const mt_frame *frame)
+{
+    uint32_t question = store_question(symbols, frame), answer = 0;
+    mt_symbol_frame stored;
+    return question &&
+           (!published(symbols, &symbols->answers[question], &answer) ||
+            (mt_interned_get(SET(frames), answer, &stored) && (stored.function || stored.file)));
 }
 
 const char *mt_symbols_advice(mt_symbols *symbols, const mt_binary *binary, apr_pool_t *pool)

@@ -5,7 +5,18 @@
 #ifndef MEMTRACK_STORE_SYMBOLS_H
 #define MEMTRACK_STORE_SYMBOLS_H
 
-#include "store/profile_table.h"
+#include "base/stack.h"
+#include "model/profile.h"
+#include "store/interned.h"
+
+typedef struct {
+    char path[MT_LONGEST_FRAME_TEXT + 8];
+    char build_id[2 * MT_BUILD_ID_SIZE + 8];
+} mt_stored_binary;
+
+typedef struct {
+    char text[200];
+} mt_stored_name;
 
 enum { MT_SYMBOL_BINARIES = 256, MT_SYMBOL_QUESTIONS = 8192 };
 
@@ -41,6 +52,9 @@ bool mt_symbols_resolve_frame(mt_symbols *symbols, const mt_frame *frame,
 /* The same for each frame of a sound stack, scripts' frames included, into a new list. */
 bool mt_symbols_resolve_stack(mt_symbols *symbols, const mt_stack *stack, apr_pool_t *pool,
                               apr_array_header_t **frames);
+
+/* For a C frame that came back bare: whether asking again may bring more, now or later. */
+bool mt_symbols_may_know(mt_symbols *symbols, const mt_frame *frame);
 
 /* Why a binary's frames have no lines, to follow its path: "has no line numbers: install
  * libxml2-dbgsym". NULL if they have, or if that is not known yet. */

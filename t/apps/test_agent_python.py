@@ -209,7 +209,7 @@ def made_up_tickets(folder):
     source = """#include "base/ticket.c"
         char *ticket(int interval) {
             static char text[MT_TICKET_TEXT_SIZE];
-            mt_ticket made = {.id.request = 1, .orders.profile_interval = interval};
+            mt_ticket made = {.id.request = 1, .orders.profile.interval = interval};
             mt_ticket_write(&made, text);
             return text;
         }"""

@@ -1,13 +1,14 @@
-/* From suspicion to orders, and from evidence to culprits, without any worker. */
+/* From suspicion to orders, and from samples to culprits, without any worker. */
 #include "unit.h"
 
 #include <string.h>
 
 #include <apr_strings.h>
 
-#include "collector/weighing.h"
+#include "collector/scoring.h"
 #include "dice.h"
 #include "model/schema.h"
+#include "store/culprits.h"
 #include "store/suspects.h"
 
 static const mt_shape SHAPE = {3600, 2 * MT_CASES, 1, 1};
@@ -15,7 +16,7 @@ static const apr_time_t START = apr_time_from_sec(1700000000);
 static const int64_t GREEDY_BYTES = 16 * MT_MIB;
 
 static int lines_logged;
-static int64_t age; /* of the evidence that `report` makes */
+static int64_t age; /* of the samples */
 
 static void count_line(mt_say_level level, apr_status_t status, const char *text)
 {
@@ -66,37 +67,43 @@ static mt_orders orders_for(const mt_collector *at, const char *url)
     return orders;
 }
 
-static void report(const mt_collector *at, mt_placing place, mt_evidence_kind kind,
-                   const char *location, int64_t bytes)
+static void add_line(mt_stack *stack, const char *file, uint32_t line)
 {
-    static uint64_t reports;
-    const mt_evidence evidence = {.route = mt_row_number(place.id),
-                                  .suspect = place.id.row,
-                                  .report = ++reports,
-                                  .kind = kind,
-                                  .bytes = bytes,
-                                  .total_bytes = bytes,
-                                  .samples = 8,
-                                  .age = age};
-    assert_true(mt_is_wanted(at, &evidence));
-    mt_weigh(at, &evidence, &(mt_culprit){.location = location});
+    assert_true(mt_stack_add_frame(stack, true, mt_stack_add_text(stack, file, strcspn(file, ":")),
+                                   0, line));
 }
 
-static const char *blamed(const mt_collector *at, mt_placing place, mt_evidence_kind kind)
+/* A batch of its own, from "file:line". */
+static mt_sample sample_of(mt_placing place, mt_sample_kind kind, const char *location,
+                           int64_t bytes)
 {
-    mt_list *culprits = NULL;
+    static uint64_t batches;
+    mt_sample sample = {mt_row_number(place.id), kind, bytes,
+                        .batch = {++batches, place.id.row, bytes, 8, age}};
+    mt_stack_empty(&sample.stack);
+    add_line(&sample.stack, location, (uint32_t)apr_atoi64(strchr(location, ':') + 1));
+    return sample;
+}
+
+static void send_sample(const mt_collector *at, mt_placing place, mt_sample_kind kind,
+                        const char *location, int64_t bytes)
+{
+    mt_sample sample = sample_of(place, kind, location, bytes);
+    mt_score(at, &sample);
+}
+
+static const char *blamed(const mt_collector *at, mt_placing place, mt_sample_kind kind)
+{
     const char *all = "";
     int found = mt_case_find(at->segment->cases, mt_row_number(place.id), kind);
-    if (found >= 0) {
-        mt_case_read(at->segment->cases, found, MT_MIB, &culprits, at->pool);
-    }
+    const mt_list *culprits = mt_culprits_of_case(at->segment, found, at->pool);
     MT_EACH (const mt_culprit, culprit, culprits) {
         all = apr_pstrcat(at->pool, all, *all ? " " : "", culprit->location, NULL);
     }
     return all;
 }
 
-static void only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence(void **state)
+static void only_a_suspects_own_paths_are_followed_and_for_ever_older_samples(void **state)
 {
     mt_collector at = open_collector(*state);
     serve(&at, "/other", "/other", 0);
@@ -105,7 +112,7 @@ static void only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence(v
     assert_int_equal(orders_for(&at, "/orders/9000").leak_interval, 500);
     assert_int_equal(orders_for(&at, "/orders/new").leak_interval, 0);
     for (int i = 0; i < 3; i++) {
-        report(&at, leak, MT_KEPT, "a.c:1", 8000);
+        send_sample(&at, leak, MT_KEPT, "a.c:1", 8000);
     }
     assert_int_equal(orders_for(&at, "/orders/9000").leak_age, 20);
     at.now += apr_time_from_sec(601);
@@ -116,18 +123,18 @@ static void only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence(v
     assert_false(mt_has_suspects(at.segment));
 }
 
-static void a_line_stands_until_new_evidence_names_another(void **state)
+static void a_line_stands_until_new_samples_name_another(void **state)
 {
     mt_collector at = open_collector(*state);
     mt_placing leak = suspect(&at, "/a", "/a");
     for (int i = 0; i < 30; i++) {
-        report(&at, leak, MT_KEPT, i ? "a.c:1" : "noise.c:1", 8000);
+        send_sample(&at, leak, MT_KEPT, i ? "a.c:1" : "noise.c:1", 8000);
     }
     assert_string_equal(blamed(&at, leak, MT_KEPT), "a.c:1");
     mt_segment_reset(at.segment, at.now += 10);
     at.now += 10;
     assert_string_equal(blamed(&at, leak, MT_KEPT), "a.c:1");
-    report(&at, leak, MT_KEPT, "a.c:7", 8000);
+    send_sample(&at, leak, MT_KEPT, "a.c:7", 8000);
     assert_string_equal(blamed(&at, leak, MT_KEPT), "a.c:7");
 }
 
@@ -135,7 +142,7 @@ static void a_fixed_leaks_line_is_forgotten(void **state)
 {
     mt_collector at = open_collector(*state);
     mt_placing place = suspect(&at, "/a", "/a");
-    report(&at, place, MT_KEPT, "a.c:1", 8000);
+    send_sample(&at, place, MT_KEPT, "a.c:1", 8000);
     place.row->growth.is_suspected = false;
     mt_close_fixed_cases(&at);
     assert_non_null(strstr(blamed(&at, place, MT_KEPT), "a.c:1"));
@@ -144,16 +151,16 @@ static void a_fixed_leaks_line_is_forgotten(void **state)
     assert_int_equal(mt_case_find(at.segment->cases, mt_row_number(place.id), MT_KEPT), -1);
 }
 
-static void older_evidence_clears_a_cache_and_younger_does_not_bring_it_back(void **state)
+static void older_samples_clear_a_cache_and_younger_do_not_bring_it_back(void **state)
 {
     mt_collector at = open_collector(*state);
     mt_placing leak = suspect(&at, "/a", "/a");
-    report(&at, leak, MT_KEPT, "cache.c:1", 8000);
+    send_sample(&at, leak, MT_KEPT, "cache.c:1", 8000);
     assert_string_equal(blamed(&at, leak, MT_KEPT), "cache.c:1");
     age = 100;
-    report(&at, leak, MT_KEPT, "leak.c:1", 8000);
+    send_sample(&at, leak, MT_KEPT, "leak.c:1", 8000);
     age = 10;
-    report(&at, leak, MT_KEPT, "cache.c:1", 8000);
+    send_sample(&at, leak, MT_KEPT, "cache.c:1", 8000);
     assert_string_equal(blamed(&at, leak, MT_KEPT), "leak.c:1");
 }
 
@@ -161,11 +168,11 @@ static void a_peak_is_followed_early_until_it_is_explained_and_then_only_if_high
 {
     mt_collector at = open_collector(*state);
     mt_placing spike = serve(&at, "/pdf", "/pdf", 64 * MT_MIB);
-    report(&at, spike, MT_AT_PEAK, "late.c:1", 30 * MT_MIB);
+    send_sample(&at, spike, MT_AT_PEAK, "late.c:1", 30 * MT_MIB);
     assert_int_equal(orders_for(&at, "/pdf").spike_from_bytes, 4 * MT_MIB);
-    report(&at, spike, MT_AT_PEAK, "early.c:1", 60 * MT_MIB);
+    send_sample(&at, spike, MT_AT_PEAK, "early.c:1", 60 * MT_MIB);
     assert_int_equal(orders_for(&at, "/pdf").spike_from_bytes, 80 * MT_MIB);
-    report(&at, spike, MT_AT_PEAK, "smaller.c:1", 20 * MT_MIB);
+    send_sample(&at, spike, MT_AT_PEAK, "smaller.c:1", 20 * MT_MIB);
     assert_string_equal(blamed(&at, spike, MT_AT_PEAK), "early.c:1");
     mt_log_new_culprits(&at);
     mt_log_new_culprits(&at);
@@ -176,10 +183,10 @@ static void a_full_table_keeps_the_leaks_and_the_highest_peaks(void **state)
 {
     mt_collector at = open_collector(*state);
     mt_placing leak = suspect(&at, "/leak", "/leak"), peaks[MT_CASES + 1];
-    report(&at, leak, MT_KEPT, "leak.c:1", 100);
+    send_sample(&at, leak, MT_KEPT, "leak.c:1", 100);
     for (int i = 0; i <= MT_CASES; i++) {
         peaks[i] = serve(&at, apr_psprintf(*state, "/r%d", i), "/r", GREEDY_BYTES);
-        report(&at, peaks[i], MT_AT_PEAK, "peak.c:1", GREEDY_BYTES + i);
+        send_sample(&at, peaks[i], MT_AT_PEAK, "peak.c:1", GREEDY_BYTES + i);
     }
     assert_string_equal(blamed(&at, leak, MT_KEPT), "leak.c:1");
     assert_string_equal(blamed(&at, peaks[1], MT_AT_PEAK), "");
@@ -187,27 +194,43 @@ static void a_full_table_keeps_the_leaks_and_the_highest_peaks(void **state)
     assert_string_equal(blamed(&at, peaks[MT_CASES], MT_AT_PEAK), "peak.c:1");
 }
 
-static void a_long_stack_keeps_its_culprit(void **state)
+static void the_stacks_of_one_line_add_up_and_own_code_is_judged_when_asked(void **state)
 {
     mt_collector at = open_collector(*state);
-    mt_placing spike = serve(&at, "/a", "/a", GREEDY_BYTES);
-    mt_culprit culprit = {0};
-    for (int i = 0; i < MT_STACK_DEPTH; i++) {
-        mt_call *call = mt_list_add(*state, &culprit.stack, &mt_call_schema);
-        call->location = apr_psprintf(*state, "%0300d", i);
-        culprit.location = i == 70 ? call->location : culprit.location;
+    mt_placing leak = suspect(&at, "/a", "/a");
+    for (uint32_t caller = 1; caller <= 40; caller++) {
+        mt_sample sample = sample_of(leak, MT_KEPT, "/srv/db/query.php:5", 8000);
+        add_line(&sample.stack, "/srv/page.php", 9);
+        add_line(&sample.stack, "/srv/index.php", caller);
+        mt_score(&at, &sample);
     }
-    mt_weigh(&at,
-             &(mt_evidence){mt_row_number(spike.id), .report = 1, .kind = MT_AT_PEAK, .bytes = 1,
-                            .total_bytes = 1},
-             &culprit);
-    mt_list *read = NULL;
-    mt_case_read(at.segment->cases, 0, 0, &read, *state);
-    int found = 0;
-    MT_EACH (const mt_call, call, ((mt_culprit *)mt_list_item(read, 0))->stack) {
-        found += !strcmp(call->location, culprit.location);
+    assert_string_equal(blamed(&at, leak, MT_KEPT), "/srv/db/query.php:5");
+    const mt_culprit *culprit = mt_list_item(mt_culprits_of_case(at.segment, 0, *state), 0);
+    assert_int_equal(culprit->percent, 100);
+    assert_int_equal(mt_length(culprit->stack), 3);
+
+    apr_array_header_t *paths = apr_array_make(*state, 1, sizeof(char *));
+    APR_ARRAY_PUSH(paths, const char *) = "!/srv/db";
+    ((mt_segment *)at.segment)->own_paths = paths;
+    assert_string_equal(blamed(&at, leak, MT_KEPT), "/srv/page.php:9");
+}
+
+static void no_number_of_other_stacks_crowds_a_culprit_out(void **state)
+{
+    mt_collector at = open_collector(*state);
+    mt_placing leak = suspect(&at, "/a", "/a"), spike = serve(&at, "/b", "/b", GREEDY_BYTES);
+    send_sample(&at, leak, MT_KEPT, "leak.php:1", 8000);
+    for (int i = 1; i <= 2 * MT_STORED_TEXTS; i++) {
+        const char *location = apr_psprintf(*state, "%d.php:1", i);
+        mt_sample profiled = sample_of(spike, MT_HEAP, location, 1);
+        profiled.epoch = mt_profile_table_epoch(at.segment->profile);
+        mt_segment_profile(at.segment, &profiled, 1, at.now);
+        send_sample(&at, spike, MT_AT_PEAK, location, GREEDY_BYTES);
+        assert_string_equal(blamed(&at, spike, MT_AT_PEAK), location);
+        at.now += apr_time_from_msec(20);
     }
-    assert_int_equal(found, 1);
+    mt_profile_table_reset(at.segment->profile);
+    assert_string_equal(blamed(&at, leak, MT_KEPT), "leak.php:1");
 }
 
 static void scribble(void *start, size_t size, dice *with)
@@ -224,10 +247,10 @@ static void scribbles_lead_nobody_astray(void **state)
     mt_collector at = open_collector(*state);
     for (uint64_t round = 0; round < 200; round++) {
         dice with = dice_for(round);
-        mt_evidence_kind kind = (mt_evidence_kind)(round % 2);
+        mt_sample_kind kind = (mt_sample_kind)(round % 2);
         mt_placing place = suspect(&at, "/a", "/a");
         serve(&at, "/a", "/a", GREEDY_BYTES);
-        report(&at, place, kind, "a.c:1", 8000);
+        send_sample(&at, place, kind, "a.c:1", 8000);
         scribble(at.segment->cases->cases, 2 * sizeof(mt_case), &with);
         scribble(&place.row->suspicion, sizeof place.row->suspicion, &with);
         scribble(at.segment->stems, MT_STEMS * sizeof *at.segment->stems, &with);
@@ -240,13 +263,14 @@ static void scribbles_lead_nobody_astray(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        MT_POOL_TEST(only_a_suspects_own_paths_are_followed_and_for_ever_older_evidence),
-        MT_POOL_TEST(a_line_stands_until_new_evidence_names_another),
+        MT_POOL_TEST(only_a_suspects_own_paths_are_followed_and_for_ever_older_samples),
+        MT_POOL_TEST(a_line_stands_until_new_samples_name_another),
         MT_POOL_TEST(a_fixed_leaks_line_is_forgotten),
-        MT_POOL_TEST(older_evidence_clears_a_cache_and_younger_does_not_bring_it_back),
+        MT_POOL_TEST(older_samples_clear_a_cache_and_younger_do_not_bring_it_back),
         MT_POOL_TEST(a_peak_is_followed_early_until_it_is_explained_and_then_only_if_higher),
         MT_POOL_TEST(a_full_table_keeps_the_leaks_and_the_highest_peaks),
-        MT_POOL_TEST(a_long_stack_keeps_its_culprit),
+        MT_POOL_TEST(the_stacks_of_one_line_add_up_and_own_code_is_judged_when_asked),
+        MT_POOL_TEST(no_number_of_other_stacks_crowds_a_culprit_out),
         MT_POOL_TEST(scribbles_lead_nobody_astray)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -217,7 +217,7 @@ static void write_culprits(const mt_listing *listing, const mt_list *rows)
     int count = 0;
     MT_EACH (const mt_route, row, rows) {
         MT_EACH (const mt_culprit, culprit, row->culprits) {
-            mt_listing_row(table, mt_route_title(pool, row), mt_evidence_kind_names[culprit->kind],
+            mt_listing_row(table, mt_route_title(pool, row), mt_culprit_kind_names[culprit->kind],
                            mt_human_bytes(pool, culprit->bytes), culprit->location,
                            culprit->function ? culprit->function : "",
                            culprit->package ? culprit->package : "", NULL);

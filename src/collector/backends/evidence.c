@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "collector/backends/workers.h"
-#include "collector/culprits.h"
+#include "collector/samples.h"
 
-enum { MOST_WAITING = 8 * MT_STACKS_PER_REPORT, MOST_PER_WORKER = 2 * MT_STACKS_PER_REPORT };
+enum { MOST_WAITING = 8 * MT_STACKS_PER_BATCH, MOST_PER_WORKER = 2 * MT_STACKS_PER_BATCH };
 
 static const apr_interval_time_t LONGEST_WAIT = 120 * APR_USEC_PER_SEC;
 
@@ -14,26 +14,24 @@ static struct waiting {
     const mt_worker *worker; /* NULL if the place is free */
     uint64_t worker_id;
     apr_time_t since;
-    mt_evidence evidence;
+    mt_sample evidence;
 } waiting[MOST_WAITING];
 
 static int waiting_count;
 
-static bool place(const mt_collector *collector, const mt_worker *worker, mt_evidence *evidence)
+static bool place(const mt_collector *collector, const mt_worker *worker, mt_sample *evidence)
 {
     mt_row_id row, own = {(uint32_t)evidence->route, (uint32_t)(evidence->route >> 32)};
     if (!mt_worker_find_row(worker, own, &row) || worker->rows[own.row].is_uncounted) {
         return false;
     }
-    row = evidence->kind == MT_AT_PEAK ? worker->rows[own.row].latest_row : row;
-    if (row.row != MT_OTHER_ROW) {
-        evidence->route = mt_row_number(row);
-        mt_culprits_add(collector, evidence);
-    }
+    row = evidence->kind != MT_KEPT ? worker->rows[own.row].latest_row : row;
+    evidence->route = mt_row_number(row);
+    mt_sample_take(collector, evidence, worker);
     return true;
 }
 
-bool mt_evidence_take(const mt_collector *collector, const mt_worker *worker, mt_evidence *evidence)
+bool mt_evidence_take(const mt_collector *collector, const mt_worker *worker, mt_sample *evidence)
 {
     if (place(collector, worker, evidence)) {
         return true;
@@ -50,7 +48,7 @@ bool mt_evidence_take(const mt_collector *collector, const mt_worker *worker, mt
     free_place->worker = worker;
     free_place->worker_id = worker->id;
     free_place->since = collector->now;
-    memcpy(&free_place->evidence, evidence, mt_evidence_size(evidence));
+    memcpy(&free_place->evidence, evidence, mt_sample_size(evidence));
     waiting_count++;
     return true;
 }

@@ -6,8 +6,7 @@
 #include "collector/duty.h"
 
 /* Hands sound evidence to its route's culprits, now or when that is known. False without room. */
-bool mt_evidence_take(const mt_collector *collector, const mt_worker *worker,
-                      mt_evidence *evidence);
+bool mt_evidence_take(const mt_collector *collector, const mt_worker *worker, mt_sample *evidence);
 
 void mt_evidence_place_waiting(const mt_collector *collector);
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "collector/backends/counting.h"
-#include "collector/backends/cpu_times.h"
 #include "collector/backends/evidence.h"
 #include "collector/backends/workers.h"
 
@@ -130,13 +129,6 @@ static bool take_record(const mt_collector *collector, const mt_agent *agent,
     return true;
 }
 
-static bool take_evidence(const mt_collector *collector, const mt_agent *agent,
-                          mt_evidence *evidence, size_t size)
-{
-    return mt_evidence_is_sound(evidence, size) && (uint32_t)evidence->route < MT_WIRE_ROWS &&
-           mt_evidence_take(collector, agent->worker, evidence);
-}
-
 static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message *message,
                  size_t size)
 {
@@ -148,13 +140,9 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
         return size == SIZE_WITH(running) && take_running(collector, agent, &message->running);
     case MT_WIRE_RECORD:
         return take_record(collector, agent, message, size);
-    case MT_WIRE_EVIDENCE:
-        return take_evidence(collector, agent, &message->evidence,
-                             size - offsetof(mt_wire_message, evidence));
-    case MT_WIRE_CPU_TIME:
-        return mt_cpu_time_is_sound(&message->cpu_time,
-                                    size - offsetof(mt_wire_message, cpu_time)) &&
-               mt_cpu_times_take(collector, agent->worker, &message->cpu_time);
+    case MT_WIRE_SAMPLE:
+        return mt_sample_is_sound(&message->sample, size - offsetof(mt_wire_message, sample)) &&
+               mt_evidence_take(collector, agent->worker, &message->sample);
     case MT_WIRE_GOODBYE:
         mt_worker_remove(collector->segment->backends, agent->worker);
         agent->worker = NULL;

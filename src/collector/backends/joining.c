@@ -5,7 +5,7 @@
 #include <apr_strings.h>
 
 #include "collector/backends/workers.h"
-#include "collector/culprits.h"
+#include "collector/samples.h"
 #include "store/suspects.h"
 
 /* An application's own names for its routes are spread over this many folders of the table's. */
@@ -216,10 +216,10 @@ static void add_unanswered(const mt_collector *collector, mt_ticket_place *ticke
     }
     mt_placing place = add_to_table(collector, parked);
     if (parked->is_diagnosed && parked->php_error.line && place.id.row != MT_OTHER_ROW) {
-        mt_evidence *evidence = apr_palloc(collector->scratch, sizeof *evidence);
-        mt_php_error_evidence(&parked->php_error, mt_row_number(place.id), (uint64_t)record->time,
-                              evidence);
-        mt_culprits_add(collector, evidence);
+        mt_sample *sample = apr_palloc(collector->scratch, sizeof *sample);
+        mt_php_error_sample(&parked->php_error, mt_row_number(place.id), (uint64_t)record->time,
+                            sample);
+        mt_sample_take(collector, sample, NULL);
     }
     mt_table_unpin(&collector->segment->table, place.id);
 }

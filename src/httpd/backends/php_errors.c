@@ -40,9 +40,9 @@ void mt_php_errors_blame(const mt_request *request, mt_row_id row)
 {
     if (!request->progress.ticket && request->account.orders.greedy_bytes &&
         row.row != MT_OTHER_ROW) {
-        mt_evidence evidence;
-        mt_php_error_evidence(request->progress.php_error, mt_row_number(row),
-                              (uint64_t)request->record.time, &evidence);
-        mt_diagnosis_found(&evidence);
+        mt_sample sample;
+        mt_php_error_sample(request->progress.php_error, mt_row_number(row),
+                            (uint64_t)request->record.time, &sample);
+        mt_diagnosis_sampled(&sample);
     }
 }

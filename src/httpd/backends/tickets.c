@@ -22,6 +22,8 @@ MT_WARM void mt_request_drop_ticket(mt_request *request)
 static mt_orders orders_for(const mt_request *request)
 {
     mt_orders orders = {.greedy_bytes = request->account.orders.greedy_bytes};
+    orders.profile.cpu_reasons = request->account.orders.profile.cpu_reasons;
+    orders.profile.epoch = request->account.orders.profile.epoch;
     if (orders.greedy_bytes && mt_has_suspects(mt_shared)) {
         mt_suspects_find_orders(mt_shared, MT_IN_BACKEND, request->record.key.vhost,
                                 &request->record, request->progress.start, &orders);
@@ -64,7 +66,6 @@ MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     ticket.retire_bytes = mt_global.retire_bytes;
     ticket.has_turn = now && mt_backend_take_turn(mt_shared->backends, progress->destination, now);
     place->turn_time = ticket.has_turn ? now : 0;
-    ticket.cpu_reason = request->account.cpu_reason;
     ticket.orders = orders_for(request);
     place->destination = progress->destination - destinations->places;
     place->agents_heard = MT_LOAD(
@@ -91,7 +92,8 @@ MT_WARM mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim
         !mt_alias_find(mt_shared->tickets, progress->ticket->route_hash, &id) ||
         !mt_table_pin_again(table, id)) {
         /* A row under its path would stay empty if the agent names the route. */
-        bool needs_row = progress->is_name_fixed || progress->keeps_trace || progress->profile ||
+        bool needs_row = progress->is_name_fixed || progress->keeps_trace ||
+                         request->account.orders.profile.memory_reasons & MT_PROFILE_ALWAYS ||
                          MT_LOAD(request->gauges.present);
         mt_route_key key = request->record.key;
         id = needs_row ? mt_table_pin(table, &key, claim,

@@ -28,9 +28,8 @@ static bool parse_kind(const char *text, bool *is_cpu)
 
 static mt_profile *read_profile(apr_pool_t *pool, uint64_t route_id, bool is_cpu)
 {
-    mt_profile_table *table = mt_shared->profile;
-    return mt_status_with_lines(is_cpu ? mt_profile_table_read_cpu(pool, table, route_id)
-                                       : mt_profile_table_read(pool, table, route_id));
+    mt_profile_kind kind = is_cpu ? MT_CPU_PROFILE : MT_ALLOCATION_PROFILE;
+    return mt_status_with_lines(mt_profile_table_read(pool, mt_shared->profile, kind, route_id));
 }
 
 static mt_demand read_demand(apr_pool_t *pool)

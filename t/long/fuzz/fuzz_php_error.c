@@ -8,8 +8,8 @@ void fuzz(apr_pool_t *pool, char *text, size_t length)
     mt_php_log log = {0};
     mt_php_log_read(&log, text, false, &error);
     if (log.has_error) {
-        mt_evidence *evidence = apr_palloc(pool, sizeof *evidence);
-        mt_php_error_evidence(&error, 1, 1, evidence);
-        assert(mt_evidence_is_sound(evidence, mt_evidence_size(evidence)));
+        mt_sample *sample = apr_palloc(pool, sizeof *sample);
+        mt_php_error_sample(&error, 1, 1, sample);
+        assert(mt_sample_is_sound(sample, mt_sample_size(sample)));
     }
 }

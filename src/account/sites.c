@@ -1,0 +1,165 @@
+#include "account/sites.h"
+
+#include <string.h>
+
+#include "account/calls.h"
+
+enum {
+    OWN_SITES = 4096,
+    CHECKS_PER_PLAIN_REQUEST = 64 /* so that a profile that has ended costs next to nothing */
+};
+
+struct mt_own_site {
+    uint64_t route;
+    mt_origin origin;
+    uint16_t epoch;
+    int loans;                    /* estimates whose bytes show in `bytes` */
+    int64_t sent_bytes, sent_in;  /* as last told, or -1 if that was lost; and in which round */
+    mt_word bytes[MT_KEPT_KINDS]; /* the mirror of its owner, and of those estimates */
+    mt_owner owner;
+};
+
+_Atomic int mt_own_site_count;
+
+MT_LARGE struct {
+    pthread_mutex_t lock; /* for a whole round, so that figures leave in the order of reading */
+    int64_t round;
+    unsigned next_check;
+    mt_sample sample;
+    mt_own_site all[OWN_SITES];
+} mt_sites;
+
+static int64_t retained_bytes(const mt_own_site *site)
+{
+    return MT_LOAD(site->bytes[MT_KEPT_HEAP]) + MT_LOAD(site->bytes[MT_KEPT_POOL]) +
+           MT_LOAD(site->bytes[MT_KEPT_MAPPED]);
+}
+
+/* Also if a reset has ended its profile, before that epoch. */
+static bool is_spare(const mt_own_site *site, uint16_t epoch)
+{
+    return !site->loans && (!site->sent_bytes || (int16_t)(site->epoch - epoch) < 0);
+}
+
+/* NULL if there is no room. With the lock of mt_the_ledger. */
+static mt_own_site *find_or_add(uint64_t route, const mt_origin *origin, uint16_t epoch)
+{
+    mt_own_site *spare = NULL, *end = mt_sites.all + mt_own_site_count;
+    for (mt_own_site *at = mt_sites.all; at < end; at++) {
+        if (at->route == route && at->epoch == epoch &&
+            !memcmp(&at->origin, origin, sizeof *origin)) {
+            return at;
+        }
+        spare = !spare && is_spare(at, epoch) ? at : spare;
+    }
+    if (!spare && mt_own_site_count < OWN_SITES) {
+        spare = &mt_sites.all[mt_own_site_count++];
+    }
+    if (spare) {
+        mt_samples_forget(&spare->owner);
+        *spare = (mt_own_site){route, *origin, epoch, .owner.mirror = spare->bytes};
+    }
+    return spare;
+}
+
+static void note_retained(mt_own_site *site, mt_sample *sample)
+{
+    sample->retained.site = (uint32_t)(site - mt_sites.all) + 1;
+    sample->retained.bytes = site->sent_bytes = mt_max(retained_bytes(site), 0);
+    site->sent_in = mt_sites.round;
+}
+
+static void send_estimates(mt_estimate *estimates, uint64_t route, const mt_profile_orders *orders,
+                           uint16_t reasons)
+{
+    mt_sample *sample = &mt_sites.sample;
+    for (mt_estimate *at = estimates; at && reasons; at = at->next) {
+        const mt_origin *origin = &at->origin;
+        if (!at->weight) {
+            continue;
+        }
+        *sample = (mt_sample){route,
+                              origin->kind,
+                              at->weight,
+                              .reasons = reasons,
+                              .epoch = orders->epoch,
+                              .size_bits = origin->size_bits,
+                              .interval = orders->interval,
+                              .count = at->count,
+                              .at_peak_bytes = at->at_peak_bytes};
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        mt_calls_load(origin->stack, &sample->stack);
+        mt_calls_load_label(origin->stack, origin->class_name, sample->class_name);
+        mt_calls_load_label(origin->stack, origin->string, sample->string);
+        mt_own_site *site =
+            mt_owner_bytes(&at->lasting) ? find_or_add(route, origin, orders->epoch) : NULL;
+        if (site) {
+            mt_sites_lend(site, at);
+            note_retained(site, sample);
+        }
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+        mt_events.sampled(sample);
+    }
+}
+
+static void send_changes(int most)
+{
+    for (int i = 0; i < most && i < mt_own_site_count; i++) {
+        mt_own_site *site = &mt_sites.all[mt_sites.next_check++ % (unsigned)mt_own_site_count];
+        if (retained_bytes(site) != site->sent_bytes) {
+            mt_sites.sample = (mt_sample){.kind = MT_RETAINED, .epoch = site->epoch};
+            mt_stack_empty(&mt_sites.sample.stack);
+            note_retained(site, &mt_sites.sample);
+            mt_events.sampled(&mt_sites.sample);
+        }
+    }
+}
+
+static void end_round(void)
+{
+    bool is_lost = mt_events.flush_samples && !mt_events.flush_samples();
+    for (mt_own_site *at = mt_sites.all; is_lost && at < mt_sites.all + mt_own_site_count; at++) {
+        at->sent_bytes = at->sent_in == mt_sites.round ? -1 : at->sent_bytes;
+    }
+    while (mt_own_site_count && !mt_sites.all[mt_own_site_count - 1].sent_bytes) {
+        mt_own_site_count--;
+    }
+    mt_sites.round++;
+}
+
+void mt_sites_send(mt_account *account, uint64_t route)
+{
+    const mt_profile_orders *orders = &account->orders.profile;
+    bool is_modest = mt_meter_peak(&account->meter) < orders->min_peak_bytes;
+    pthread_mutex_lock(&mt_sites.lock);
+    send_estimates(account->capture.estimates, route, orders,
+                   orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0));
+    send_estimates(account->capture.cpu_times, route, orders, orders->cpu_reasons);
+    send_changes(orders->interval ? OWN_SITES : CHECKS_PER_PLAIN_REQUEST);
+    end_round();
+    pthread_mutex_unlock(&mt_sites.lock);
+}
+
+void mt_sites_lend(mt_own_site *heir, mt_estimate *estimate)
+{
+    if (heir && !estimate->heir) {
+        heir->loans++;
+        estimate->heir = heir;
+        mt_owner_set_mirror(&estimate->lasting, heir->bytes);
+    }
+}
+
+void mt_sites_inherit(mt_estimate *estimate)
+{
+    if (estimate->heir) {
+        mt_samples_transfer(&estimate->lasting, &estimate->heir->owner);
+        estimate->heir->loans--;
+        estimate->heir = NULL;
+    }
+}
+
+void mt_sites_restart(void)
+{
+    mt_wipe(&mt_sites, sizeof mt_sites);
+    mt_own_site_count = 0;
+}

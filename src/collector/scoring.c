@@ -1,0 +1,270 @@
+#include "collector/scoring.h"
+
+#include <stdlib.h>
+
+#include <apr_strings.h>
+
+#include "model/culprits.h"
+#include "model/human.h"
+#include "model/schema.h"
+#include "store/culprits.h"
+#include "store/suspects.h"
+
+enum {
+    /* The samples of a leak come in rounds, each twice as old as the last. What earlier ones found
+     * counts as a few votes, and is dropped unless the first new ones bear it out. */
+    INHERITED_SCORE = 3 * MT_VOTE,
+    CONFIRMING_SCORE = 3 * MT_VOTE / 2,
+    ENOUGH_SCORE = 16 * MT_VOTE,
+    MOST_VOTES_PER_BATCH = 16 /* so that no one worker outweighs the others */
+};
+
+/* Where the stacks in use fill their store, making room again sooner would gain nothing. */
+static const apr_interval_time_t BETWEEN_DROPS = apr_time_from_sec(60);
+
+/* NULL unless it is still that route's. */
+static mt_row *row_of(const mt_segment *segment, uint64_t route)
+{
+    mt_row_id id = mt_row_numbered(route);
+    bool exists = id.row != MT_OTHER_ROW && id.row < mt_table_rows(&segment->table);
+    return exists && mt_row_epoch(&segment->table.rows[id.row]) == id.epoch
+               ? &segment->table.rows[id.row]
+               : NULL;
+}
+
+/* What would be lost with it: nothing, a peak of some size, or a leak. */
+static int64_t worth_of(const mt_collector *collector, int place)
+{
+    const mt_segment *segment = collector->segment;
+    const mt_row *row = row_of(segment, MT_LOAD(segment->cases->places[place].route));
+    if (!row) {
+        return 0;
+    }
+    const mt_case *held = &segment->cases->cases[place];
+    if (MT_LOAD(segment->cases->places[place].kind) == MT_KEPT) {
+        return mt_row_is_suspected(row) ? INT64_MAX : 1;
+    }
+    return held->time < mt_segment_oldest(segment, collector->now) ? 0 : held->total_score;
+}
+
+/* The place of the case that is worth least, if that is less than the sample's; or -1. */
+static int make_room(const mt_collector *collector, const mt_sample *sample)
+{
+    int place = -1;
+    int64_t least = sample->kind == MT_KEPT ? INT64_MAX : sample->batch.total_bytes;
+    for (int i = 0; i < MT_CASES && least > 0; i++) {
+        int64_t worth = worth_of(collector, i);
+        place = worth < least ? i : place;
+        least = mt_min(least, worth);
+    }
+    return place;
+}
+
+static void forget_stacks(mt_case *held, bool only_stale)
+{
+    for (int i = 0; i < MT_STACKS_PER_CASE; i++) {
+        mt_scored_stack *each = &held->stacks[i];
+        if (!only_stale || each->is_stale) {
+            held->total_score = mt_max(mt_subtract(held->total_score, each->score), 0);
+            each->score = each->is_stale = 0;
+        }
+    }
+}
+
+/* A new stack takes the place of the lowest if it scores higher. Returns the score that is lost. */
+static int64_t add_score(mt_case *held, mt_stored_id stack, int64_t score)
+{
+    mt_scored_stack *lowest = held->stacks;
+    for (mt_scored_stack *at = held->stacks; at < held->stacks + MT_STACKS_PER_CASE; at++) {
+        if (at->score > 0 && at->stack == stack) {
+            *at = (mt_scored_stack){stack, false, mt_add(at->score, score)};
+            return 0;
+        }
+        lowest = at->score < lowest->score ? at : lowest;
+    }
+    int64_t lost = mt_max(mt_min(score, lowest->score), 0);
+    *lowest = score >= lowest->score ? (mt_scored_stack){stack, false, score} : *lowest;
+    return lost;
+}
+
+/* The culprits of a peak are those of one request in the window: the latest that died at its memory
+ * limit, or else the highest, or a later one that comes close to it. */
+static bool takes_over(const mt_collector *collector, const mt_case *held, const mt_batch *batch)
+{
+    return batch->is_fatal || held->time < mt_segment_oldest(collector->segment, collector->now) ||
+           (!held->is_fatal && batch->total_bytes >= held->total_score / 10 * 9);
+}
+
+static void score_peak(const mt_collector *collector, mt_case *held, const mt_sample *sample,
+                       mt_stored_id stack)
+{
+    if (sample->batch.id != held->batch && takes_over(collector, held, &sample->batch)) {
+        forget_stacks(held, false);
+        held->is_fatal = sample->batch.is_fatal != 0;
+        held->batch = sample->batch.id;
+        held->total_score = sample->batch.total_bytes;
+        held->time = collector->now;
+    }
+    if (sample->batch.id == held->batch) {
+        add_score(held, stack, sample->weight);
+    }
+}
+
+static void begin_round(mt_case *held)
+{
+    double scale = INHERITED_SCORE / (double)mt_max(held->total_score, INHERITED_SCORE);
+    for (int i = 0; i < MT_STACKS_PER_CASE; i++) {
+        mt_scored_stack *each = &held->stacks[i];
+        each->score = (int64_t)((double)mt_shared_number(each->score) * scale);
+        each->is_stale = true;
+    }
+    held->total_score = mt_min(held->total_score, INHERITED_SCORE);
+    held->fresh_score = 0;
+}
+
+/* Batches come from workers that sample at different intervals, so each block is one vote. */
+static void score_leak(const mt_collector *collector, mt_case *held, mt_suspicion *suspicion,
+                       const mt_sample *sample, mt_stored_id stack)
+{
+    const mt_segment *segment = collector->segment;
+    bool is_renewed = held->time <= MT_LOAD(segment->header->suspects.renewed_at);
+    if (!is_renewed && sample->batch.age < held->age / 2) {
+        return;
+    }
+    if (!mt_round_holds(segment, held->time, collector->now) ||
+        sample->batch.age / 2 >= held->age) {
+        begin_round(held);
+        held->time = collector->now;
+        held->age = sample->batch.age;
+    }
+    double votes = (double)mt_min(sample->batch.blocks, MOST_VOTES_PER_BATCH);
+    int64_t score =
+        (int64_t)(MT_VOTE * votes * (double)sample->weight / (double)sample->batch.total_bytes);
+    held->total_score = mt_add(held->total_score, score - add_score(held, stack, score));
+    held->fresh_score = mt_add(held->fresh_score, score);
+    if (held->fresh_score >= CONFIRMING_SCORE) {
+        forget_stacks(held, true);
+    }
+    int64_t age = mt_shared_number(mt_max(held->age, 0));
+    MT_STORE(suspicion->leak_age, held->fresh_score >= ENOUGH_SCORE ? 2 * age : age / 2);
+    MT_STORE(suspicion->leak_age_at, collector->now);
+}
+
+/* The store cannot drop a single stack. So it is emptied, and the cases' own are put back. */
+static void drop_unused_stacks(const mt_collector *collector)
+{
+    mt_cases *cases = collector->segment->cases;
+    mt_stack_store *old = apr_pmemdup(collector->scratch, &cases->stacks, sizeof *old);
+    MT_ADD(cases->stacks.resets, 1);
+    for (int i = 0; i < MT_CASES; i++) {
+        for (int j = 0;
+             j < MT_STACKS_PER_CASE && row_of(collector->segment, MT_LOAD(cases->places[i].route));
+             j++) {
+            mt_scored_stack *each = &cases->cases[i].stacks[j];
+            each->stack = each->score ? mt_stack_store_copy(&cases->stacks, old, each->stack) : 0;
+        }
+    }
+}
+
+/* It also asks for the lines of the stack's C frames. */
+static mt_stored_id store_stack(const mt_collector *collector, const mt_stack *stack)
+{
+    static apr_time_t dropped_at;
+    mt_stack_store *store = &collector->segment->cases->stacks;
+    apr_array_header_t *asked;
+    mt_symbols_resolve_stack(collector->segment->symbols, stack, collector->scratch, &asked);
+    mt_stored_id id = mt_stack_store_add(store, stack);
+    if (!id && stack->depth && llabs(collector->now - dropped_at) > BETWEEN_DROPS) {
+        dropped_at = collector->now;
+        drop_unused_stacks(collector);
+        id = mt_stack_store_add(store, stack);
+    }
+    return id;
+}
+
+void mt_score(const mt_collector *collector, const mt_sample *sample)
+{
+    mt_cases *cases = collector->segment->cases;
+    mt_row *row = row_of(collector->segment, sample->route);
+    bool is_leak = sample->kind == MT_KEPT;
+    if (!row || (is_leak && sample->batch.suspect != mt_row_numbered(sample->route).row)) {
+        return;
+    }
+    if (!is_leak) {
+        mt_raise(&row->suspicion.explained_bytes, sample->batch.total_bytes);
+    }
+    int found = mt_case_find(cases, sample->route, (mt_sample_kind)sample->kind);
+    int place = found < 0 ? make_room(collector, sample) : found;
+    mt_stored_id stack = place < 0 ? 0 : store_stack(collector, &sample->stack);
+    if (!stack) {
+        return;
+    }
+    mt_version *version = &cases->places[place].version;
+    mt_case *held = &cases->cases[place];
+    if (!mt_write_begin(version, MT_LOAD(*version), collector->now)) {
+        return;
+    }
+    if (found < 0) {
+        *held = (mt_case){0};
+        MT_STORE(cases->places[place].route, sample->route);
+        MT_STORE(cases->places[place].kind, sample->kind);
+    }
+    if (is_leak) {
+        score_leak(collector, held, &row->suspicion, sample, stack);
+    }
+    else {
+        score_peak(collector, held, sample, stack);
+    }
+    mt_write_end(version);
+}
+
+static bool is_fixed(const mt_row *row)
+{
+    return !mt_row_is_suspected(row) &&
+           (MT_LOAD(row->growth.since_reload) == MT_RELOAD_FIXED ||
+            MT_LOAD(row->backend_growth.since_reload) == MT_RELOAD_FIXED);
+}
+
+void mt_close_fixed_cases(const mt_collector *collector)
+{
+    mt_cases *cases = collector->segment->cases;
+    for (int i = 0; i < MT_CASES; i++) {
+        const mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        if (row && MT_LOAD(cases->places[i].kind) == MT_KEPT && is_fixed(row)) {
+            MT_STORE(cases->places[i].route, 0);
+        }
+    }
+}
+
+static void log_culprit(const mt_collector *collector, const mt_row *row, const mt_culprit *culprit)
+{
+    apr_pool_t *pool = collector->scratch;
+    bool is_leak = culprit->kind == MT_KEPT;
+    collector->say(
+        MT_SAY_NOTICE, APR_SUCCESS,
+        apr_psprintf(pool,
+                     is_leak ? "%s %s on %s leaks about %s per request, %s (%s)."
+                             : "%s %s on %s holds %s in one request, %s (%s).",
+                     MT_SHARED_TEXT(pool, row->key.method), MT_SHARED_TEXT(pool, row->key.route),
+                     MT_SHARED_TEXT(pool, row->key.vhost),
+                     mt_human_bytes(pool, is_leak ? mt_row_leak_bytes(row) : culprit->bytes),
+                     mt_culprit_words(pool, culprit), culprit->location));
+}
+
+void mt_log_new_culprits(const mt_collector *collector)
+{
+    mt_cases *cases = collector->segment->cases;
+    for (int i = 0; i < MT_CASES; i++) {
+        const mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        const mt_list *culprits = NULL;
+        if (row && !cases->cases[i].is_logged &&
+            (MT_LOAD(cases->places[i].kind) != MT_KEPT || mt_growth_is_steady(&row->growth) ||
+             mt_growth_is_steady(&row->backend_growth))) {
+            culprits = mt_culprits_of_case(collector->segment, i, collector->scratch);
+        }
+        if (culprits) {
+            cases->cases[i].is_logged = true;
+            log_culprit(collector, row, mt_list_item(culprits, 0));
+        }
+    }
+}

@@ -1,0 +1,16 @@
+/* How each sample for a culprit changes its route's case. */
+#ifndef MEMTRACK_COLLECTOR_SCORING_H
+#define MEMTRACK_COLLECTOR_SCORING_H
+
+#include "collector/duty.h"
+
+/* Does nothing if its row has gone to another route, or it was taken for the sake of another. */
+void mt_score(const mt_collector *collector, const mt_sample *sample);
+
+/* Forgets the lines of leaks that have been fixed, which would else be blamed for a plateau. */
+void mt_close_fixed_cases(const mt_collector *collector);
+
+/* Names each route's first culprit in the error log, once. */
+void mt_log_new_culprits(const mt_collector *collector);
+
+#endif

@@ -1,0 +1,175 @@
+#include "store/culprits.h"
+
+#include <string.h>
+
+#include <apr_lib.h>
+#include <apr_strings.h>
+
+#include "model/culprits.h"
+#include "model/profile_groups.h"
+#include "model/schema.h"
+
+enum {
+    MOST_CULPRITS = 4,
+    /* Less than either of these is no culprit. One block that stays can be anybody's cache. */
+    FEWEST_PERCENT = 8,
+    LEAST_KEPT_SCORE = 3 * MT_VOTE / 2
+};
+
+typedef struct {
+    int64_t score;
+    mt_scored_stack largest;
+    const char *location;
+} line;
+
+static const char *printable(apr_pool_t *pool, const char *text)
+{
+    char clean[MT_LONGEST_FRAME_TEXT + 16];
+    mt_store_text(clean, sizeof clean, text ? text : "");
+    return *clean ? apr_pstrdup(pool, clean) : NULL;
+}
+
+static void add_frames(void *context, mt_frame *stored, apr_array_header_t *frames)
+{
+    const mt_segment *segment = context;
+    apr_array_header_t *found = apr_array_make(frames->pool, 1, sizeof(mt_frame));
+    mt_symbols_resolve_frame(segment->symbols, stored, found);
+    MT_EACH (mt_frame, frame, found) {
+        mt_frame_classify(frame, segment->own_paths, frames->pool);
+        APR_ARRAY_PUSH(frames, const mt_frame *) = frame;
+    }
+}
+
+/* False while its lines are still being looked up. A case that has been named already must not go
+ * blank meanwhile, so there the blamed frame's line is enough. */
+static bool read_stack(const mt_stack_reader *reader, const mt_case *from, mt_stored_id stack,
+                       mt_site *site)
+{
+    const mt_segment *segment = reader->context;
+    mt_stack_read(reader, stack, site);
+    for (int i = 0; i < site->depth; i++) {
+        const mt_frame *frame = site->frames[i];
+        bool is_bare = frame->binary && !frame->function && !frame->file;
+        if (is_bare && (!from->is_logged || frame == mt_site_culprit(site)) &&
+            mt_symbols_may_know(segment->symbols, frame)) {
+            return false;
+        }
+    }
+    return site->depth > 0;
+}
+
+static mt_stack_reader reader_of(const mt_segment *segment, apr_pool_t *pool)
+{
+    return (mt_stack_reader){&segment->cases->stacks, add_frames, (void *)segment,
+                             apr_hash_make(pool)};
+}
+
+static mt_list *sum_by_line(const mt_stack_reader *reader, const mt_case *from, apr_pool_t *pool)
+{
+    mt_list *lines = apr_array_make(pool, 1, sizeof(line));
+    for (const mt_scored_stack *at = from->stacks; at < from->stacks + MT_STACKS_PER_CASE; at++) {
+        mt_site site;
+        if (at->score <= 0 || !read_stack(reader, from, at->stack, &site)) {
+            continue;
+        }
+        const char *location = mt_frame_location(pool, mt_site_culprit(&site));
+        line *own = NULL;
+        MT_EACH (line, each, lines) {
+            own = strcmp(each->location, location) ? own : each;
+        }
+        own = own ? own : apr_array_push(lines);
+        *own = (line){own->score + mt_shared_number(at->score),
+                      at->score > own->largest.score ? *at : own->largest, location};
+    }
+    mt_list_sort_down(lines, offsetof(line, score));
+    return lines;
+}
+
+/* Its texts are a worker's, and may hold any bytes. */
+static void describe(const mt_segment *segment, const mt_site *site, mt_culprit *culprit,
+                     apr_pool_t *pool)
+{
+    const mt_frame *blamed = mt_culprit_from_site(culprit, site, pool);
+    const mt_binary *binary = blamed->file ? NULL : blamed->binary;
+    const char *advice = binary ? mt_symbols_advice(segment->symbols, binary, pool) : NULL;
+    if (advice) {
+        culprit->advice = printable(
+            pool, apr_psprintf(pool, "%s %s.", apr_filepath_name_get(binary->path), advice));
+    }
+    culprit->location = printable(pool, culprit->location);
+    culprit->function = printable(pool, culprit->function);
+    culprit->package = printable(pool, culprit->package);
+    MT_EACH (mt_call, call, culprit->stack) {
+        *call = (mt_call){printable(pool, call->location), printable(pool, call->function),
+                          printable(pool, call->package)};
+    }
+}
+
+static bool copy_case(const mt_cases *cases, int place, mt_case *copy)
+{
+    enum { TRIES = 100 }; /* a write takes a few microseconds */
+    uint64_t route = MT_LOAD(cases->places[place].route);
+    for (int i = 0; i < TRIES; i++) {
+        if (mt_read_whole(&cases->places[place].version, copy, &cases->cases[place],
+                          sizeof *copy)) {
+            return MT_LOAD(cases->places[place].route) == route;
+        }
+    }
+    return false;
+}
+
+static void query(const mt_stack_reader *reader, int place, int64_t kept_bytes, mt_list **culprits)
+{
+    const mt_segment *segment = reader->context;
+    apr_pool_t *pool = apr_hash_pool_get(reader->known);
+    mt_case copy;
+    if (place < 0 || !copy_case(segment->cases, place, &copy)) {
+        return;
+    }
+    bool is_leak = MT_LOAD(segment->cases->places[place].kind) == MT_KEPT;
+    const mt_list *lines = sum_by_line(reader, &copy, pool);
+    for (int i = 0; i < lines->nelts && i < MOST_CULPRITS; i++) {
+        const line *each = mt_list_item(lines, i);
+        double fraction = (double)each->score / (double)mt_max(copy.total_score, each->score);
+        mt_site site;
+        if (100 * fraction >= FEWEST_PERCENT && !(is_leak && each->score < LEAST_KEPT_SCORE) &&
+            *each->location && read_stack(reader, &copy, each->largest.stack, &site)) {
+            mt_culprit *culprit = mt_list_add(pool, culprits, &mt_culprit_schema);
+            describe(segment, &site, culprit, pool);
+            culprit->kind = is_leak ? MT_KEPT : MT_AT_PEAK;
+            culprit->bytes = is_leak ? (int64_t)(fraction * (double)kept_bytes) : each->score;
+            culprit->percent = (int64_t)(100 * fraction + 0.5);
+        }
+    }
+}
+
+mt_list *mt_culprits_of_case(const mt_segment *segment, int place, apr_pool_t *pool)
+{
+    const mt_stack_reader reader = reader_of(segment, pool);
+    mt_list *culprits = NULL;
+    query(&reader, place, 0, &culprits);
+    return culprits;
+}
+
+void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t oldest,
+                      apr_pool_t *pool)
+{
+    const mt_stack_reader reader = reader_of(segment, pool);
+    MT_EACH (mt_route, route, routes) {
+        if (route->verdict == MT_OK || route->verdict == MT_EXTERNAL) {
+            continue;
+        }
+        uint64_t number = mt_row_number((mt_row_id){(uint32_t)route->row, route->epoch});
+        int leak = route->verdict != MT_SPIKE ? mt_case_find(segment->cases, number, MT_KEPT) : -1;
+        int peak = route->spikes > 0 ? mt_case_find(segment->cases, number, MT_AT_PEAK) : -1;
+        if (peak >= 0 && route->exhausted > 0 &&
+            !(segment->cases->cases[peak].is_fatal && segment->cases->cases[peak].time >= oldest)) {
+            peak = -1;
+        }
+        query(&reader, leak, mt_max(route->kept_bytes, 0), &route->culprits);
+        query(&reader, peak, 0, &route->culprits);
+        if (leak >= 0 && peak >= 0) {
+            mt_list_sort_down(route->culprits, offsetof(mt_culprit, bytes));
+        }
+    }
+}

@@ -1,0 +1,16 @@
+/* Culprits are not stored. They are a query: a case's stacks, summed by the line that each blames.
+ * A stack counts once the collector has looked up its C frames. */
+#ifndef MEMTRACK_STORE_CULPRITS_H
+#define MEMTRACK_STORE_CULPRITS_H
+
+#include "store/segment.h"
+
+/* The culprits of the case in that place, largest first, with no bytes for a leak; or NULL. */
+mt_list *mt_culprits_of_case(const mt_segment *segment, int place, apr_pool_t *pool);
+
+/* Gives each concluded route its culprits. Where requests have died at their memory limit, those of
+ * the peak are from one that died since `oldest`, or there are none. */
+void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t oldest,
+                      apr_pool_t *pool);
+
+#endif
