@@ -3,9 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,7 +22,7 @@ static size_t read_open(int file, char *text, size_t size)
     return length > 0 ? (size_t)length : 0;
 }
 
-static size_t read_file(const char *path, char text[TEXT_SIZE])
+size_t mt_kernel_text_read(const char *path, char text[MT_PROC_TEXT_SIZE])
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     size_t length = read_open(file, text, TEXT_SIZE);
@@ -38,7 +36,7 @@ size_t mt_proc_read(pid_t pid, const char *name, char text[MT_PROC_TEXT_SIZE])
 {
     char path[PATH_SIZE];
     (void)snprintf(path, sizeof path, "/proc/%ld/%s", (long)pid, name);
-    return read_file(path, text);
+    return mt_kernel_text_read(path, text);
 }
 
 /* The next number, times `unit`. Absent unless that is a size. After a script has run, strtoll's
@@ -115,56 +113,30 @@ mt_process_size mt_process_size_of(pid_t pid)
     return parse_statm(text);
 }
 
+int64_t mt_number_after(char *text, const char *label, int64_t unit)
+{
+    char *found = strstr(text, label);
+    if (!found) {
+        return MT_ABSENT;
+    }
+    found += strlen(label);
+    found += strspn(found, " \t");
+    return isdigit((unsigned char)*found) ? next_bytes(&found, unit) : MT_ABSENT;
+}
+
 int64_t mt_process_pss_bytes(pid_t pid)
 {
-    static const char label[] = "\nPss:";
     char text[TEXT_SIZE];
     mt_proc_read(pid, "smaps_rollup", text);
-    char *line = strstr(text, label);
-    return line ? next_bytes(&(char *){line + strlen(label)}, MT_KIB) : MT_ABSENT;
+    return mt_number_after(text, "\nPss:", MT_KIB);
 }
 
-/* The lowest limit from `group` up to the root. In a container only the root may exist. */
-static int64_t cgroup_limit(const char *mount, char *group, const char *name)
+mt_process_past mt_process_past_of(pid_t pid)
 {
-    int64_t lowest = INT64_MAX;
-    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-        char path[PATH_MAX], text[TEXT_SIZE];
-        *end = '\0';
-        (void)snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
-        read_file(path, text);
-        lowest = isdigit((unsigned char)*text) ? mt_min(lowest, strtoll(text, NULL, 10)) : lowest;
-    }
-    return lowest;
-}
-
-int64_t mt_memory_limit_bytes(const char **source)
-{
-    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize(), limit = machine;
-    char text[TEXT_SIZE], *rest;
-    read_file("/proc/self/cgroup", text);
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        char *version_1 = strstr(line, ":memory:");
-        if (!strncmp(line, "0::", strlen("0::"))) {
-            limit =
-                mt_min(limit, cgroup_limit("/sys/fs/cgroup", line + strlen("0::"), "memory.max"));
-        }
-        else if (version_1) {
-            limit =
-                mt_min(limit, cgroup_limit("/sys/fs/cgroup/memory", version_1 + strlen(":memory:"),
-                                           "memory.limit_in_bytes"));
-        }
-    }
-    *source = limit < machine ? "cgroup" : "machine";
-    return limit > 0 ? limit : MT_ABSENT;
-}
-
-int64_t mt_memory_used_bytes(void)
-{
-    static const char label[] = "\nMemAvailable:";
-    char text[MT_PROC_TEXT_SIZE];
-    read_file("/proc/meminfo", text);
-    char *line = strstr(text, label);
-    int64_t available = line ? next_bytes(&(char *){line + strlen(label)}, MT_KIB) : MT_ABSENT;
-    return mt_subtract((int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize(), available);
+    char text[TEXT_SIZE];
+    mt_proc_read(pid, "status", text);
+    int64_t shared = mt_add(mt_number_after(text, "\nRssFile:", MT_KIB),
+                            mt_number_after(text, "\nRssShmem:", MT_KIB));
+    return (mt_process_past){mt_subtract(mt_number_after(text, "\nVmHWM:", MT_KIB), shared),
+                             mt_number_after(text, "\nvoluntary_ctxt_switches:", 1)};
 }

@@ -1,4 +1,4 @@
-/* What the kernel says about processes and the machine. Anything unreadable is MT_ABSENT. */
+/* What the kernel says about processes. Anything unreadable is MT_ABSENT. */
 #ifndef MEMTRACK_BASE_PROCESS_H
 #define MEMTRACK_BASE_PROCESS_H
 
@@ -14,9 +14,18 @@ typedef struct {
     int64_t vsize_bytes;
 } mt_process_size;
 
+/* The name of a short-lived copy that a worker makes of itself. It is no worker. */
+#define MT_COPY_NAME "memtrack-copy"
+
 enum { MT_PROC_TEXT_SIZE = 2048 };
 
-/* The start of /proc/PID/NAME, terminated, and its length. Empty on any failure. */
+/* The start of a file of /proc or /sys, terminated, and its length. Empty on any failure. */
+size_t mt_kernel_text_read(const char *path, char text[MT_PROC_TEXT_SIZE]);
+
+/* The number that follows `label` in such a text, times `unit`. */
+int64_t mt_number_after(char *text, const char *label, int64_t unit);
+
+/* Reads /proc/PID/NAME in that way. */
 size_t mt_proc_read(pid_t pid, const char *name, char text[MT_PROC_TEXT_SIZE]);
 
 /* Opens this process's figures, in the child: the parent's descriptor would report the parent.
@@ -42,10 +51,12 @@ mt_process_size mt_process_size_of(pid_t pid);
 /* Takes milliseconds for a big process, and needs the right to trace it. */
 int64_t mt_process_pss_bytes(pid_t pid);
 
-/* The lower of the machine's memory and our cgroup's limit. `source` says which. */
-int64_t mt_memory_limit_bytes(const char **source);
+typedef struct {
+    int64_t most_anon_bytes; /* its highest resident size, less its other pages now */
+    int64_t waits;           /* how often it has gone to sleep */
+} mt_process_past;
 
-/* What the machine could not give to a new process: all but free memory and caches. */
-int64_t mt_memory_used_bytes(void);
+/* Any process of any user. */
+mt_process_past mt_process_past_of(pid_t pid);
 
 #endif

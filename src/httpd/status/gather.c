@@ -11,6 +11,7 @@
 #include "httpd/retiring.h"
 #include "model/schema.h"
 #include "model/findings/conclude.h"
+#include "base/limits.h"
 #include "base/process.h"
 #include "store/read.h"
 
@@ -70,9 +71,11 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
                       "/proc's hidepid. So its size is known only at each reload.");
     }
     mt_sizing *sizing = &snapshot->sizing;
-    sizing->limit_bytes = mt_memory_limit_bytes(&sizing->limit_source);
-    sizing->used_bytes =
-        strcmp(sizing->limit_source, "machine") ? MT_ABSENT : mt_memory_used_bytes();
+    mt_cgroup groups[MT_MOST_CGROUPS];
+    bool is_limited = mt_cgroups_of(0, groups) > 0;
+    sizing->limit_source = is_limited ? "cgroup" : "machine";
+    sizing->limit_bytes = is_limited ? groups[0].bytes : mt_machine_bytes();
+    sizing->used_bytes = is_limited ? MT_ABSENT : mt_machine_used_bytes();
     sizing->threads_per_child = mt_max(mt_mpm_number(AP_MPMQ_MAX_THREADS), 1);
     sizing->max_request_workers = sizing->threads_per_child * mt_mpm_number(AP_MPMQ_MAX_DAEMONS);
     mt_snapshot_conclude(snapshot, pool);
