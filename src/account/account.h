@@ -81,9 +81,9 @@ typedef struct {
     void (*pool_gone)(void);           /* a pool was released, and mt_thread.ended is set */
 
     /* All are called between mt_enter and mt_leave. At a request's end, the first passes on each
-     * sample. The second, or NULL, follows those for profiles, and is false if they were lost. */
+     * sample. The second, or NULL, says how full the queue is that takes them, in percent. */
     void (*sampled)(const mt_sample *sample);
-    bool (*flush_samples)(void);
+    int (*queue_percent)(void);
     /* Or NULL. Inside a wrapper: may write the `string` of a sample whose block is a copy of this.
      */
     void (*describe)(const char *text, size_t length, char label[MT_LABEL_SIZE]);

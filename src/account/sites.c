@@ -3,10 +3,15 @@
 #include <string.h>
 
 #include "account/calls.h"
+#include "account/sampling.h"
 
 enum {
     OWN_SITES = 4096,
-    CHECKS_PER_PLAIN_REQUEST = 64 /* so that a profile that has ended costs next to nothing */
+    CHECKS_PER_PLAIN_REQUEST = 64, /* so that a profile that has ended costs next to nothing */
+    /* As an agent's queue fills, samples are thinned. Its last part is left for records. */
+    THIN_FROM_PERCENT = 25,
+    PERCENT_PER_HALVING = 5,
+    FULL_PERCENT = 75
 };
 
 struct mt_own_site {
@@ -14,7 +19,7 @@ struct mt_own_site {
     mt_origin origin;
     uint16_t epoch;
     int loans;                    /* estimates whose bytes show in `bytes` */
-    int64_t sent_bytes, sent_in;  /* as last told, or -1 if that was lost; and in which round */
+    int64_t sent_bytes;           /* as last told */
     mt_word bytes[MT_KEPT_KINDS]; /* the mirror of its owner, and of those estimates */
     mt_owner owner;
 };
@@ -23,7 +28,6 @@ _Atomic int mt_own_site_count;
 
 MT_LARGE struct {
     pthread_mutex_t lock; /* for a whole round, so that figures leave in the order of reading */
-    int64_t round;
     unsigned next_check;
     mt_sample sample;
     mt_own_site all[OWN_SITES];
@@ -35,10 +39,15 @@ static int64_t retained_bytes(const mt_own_site *site)
            MT_LOAD(site->bytes[MT_KEPT_MAPPED]);
 }
 
+static bool is_empty(const mt_own_site *site)
+{
+    return !site->sent_bytes && retained_bytes(site) <= 0;
+}
+
 /* Also if a reset has ended its profile, before that epoch. */
 static bool is_spare(const mt_own_site *site, uint16_t epoch)
 {
-    return !site->loans && (!site->sent_bytes || (int16_t)(site->epoch - epoch) < 0);
+    return !site->loans && (is_empty(site) || (int16_t)(site->epoch - epoch) < 0);
 }
 
 /* NULL if there is no room. With the lock of mt_the_ledger. */
@@ -66,65 +75,91 @@ static void note_retained(mt_own_site *site, mt_sample *sample)
 {
     sample->retained.site = (uint32_t)(site - mt_sites.all) + 1;
     sample->retained.bytes = site->sent_bytes = mt_max(retained_bytes(site), 0);
-    site->sent_in = mt_sites.round;
+}
+
+static int queue_percent(void)
+{
+    return mt_events.queue_percent ? mt_events.queue_percent() : 0;
+}
+
+static double mean_weight(const mt_estimate *estimates)
+{
+    double sum = 0, count = 0;
+    for (const mt_estimate *at = estimates; at; at = at->next) {
+        sum += (double)at->weight;
+        count++;
+    }
+    return count ? sum / count : 0;
+}
+
+/* Threshold sampling: one of weight w under the threshold t is sent with probability w / t, and
+ * then scaled by t / w, so sums stay unbiased. Returns that scale, or 0 if it is not to be sent. */
+static double thin(int64_t weight, double mean)
+{
+    int percent = queue_percent();
+    if (percent < THIN_FROM_PERCENT) {
+        return 1;
+    }
+    double threshold = ldexp(mean, (percent - THIN_FROM_PERCENT) / PERCENT_PER_HALVING);
+    double scale = fmax(threshold / (double)weight, 1);
+    return percent < FULL_PERCENT && mt_random(&mt_thread.random) * scale <= 1 ? scale : 0;
 }
 
 static void send_estimates(mt_estimate *estimates, uint64_t route, const mt_profile_orders *orders,
                            uint16_t reasons)
 {
     mt_sample *sample = &mt_sites.sample;
+    double mean = reasons ? mean_weight(estimates) : 0;
     for (mt_estimate *at = estimates; at && reasons; at = at->next) {
         const mt_origin *origin = &at->origin;
         if (!at->weight) {
             continue;
         }
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        mt_own_site *site =
+            mt_owner_bytes(&at->lasting) ? find_or_add(route, origin, orders->epoch) : NULL;
+        mt_sites_lend(site, at);
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+        double scale = thin(mt_max(at->weight, site ? retained_bytes(site) : 0), mean);
+        if (!scale) {
+            continue;
+        }
         *sample = (mt_sample){route,
                               origin->kind,
-                              at->weight,
+                              llround((double)at->weight * scale),
                               .reasons = reasons,
                               .epoch = orders->epoch,
                               .size_bits = origin->size_bits,
                               .interval = orders->interval,
-                              .count = at->count,
-                              .at_peak_bytes = at->at_peak_bytes};
+                              .count = llround((double)at->count * scale),
+                              .at_peak_bytes = llround((double)at->at_peak_bytes * scale)};
         pthread_mutex_lock(&mt_the_ledger.lock);
         mt_calls_load(origin->stack, &sample->stack);
         mt_calls_load_label(origin->stack, origin->class_name, sample->class_name);
         mt_calls_load_label(origin->stack, origin->string, sample->string);
-        mt_own_site *site =
-            mt_owner_bytes(&at->lasting) ? find_or_add(route, origin, orders->epoch) : NULL;
+        pthread_mutex_unlock(&mt_the_ledger.lock);
         if (site) {
-            mt_sites_lend(site, at);
             note_retained(site, sample);
         }
-        pthread_mutex_unlock(&mt_the_ledger.lock);
         mt_events.sampled(sample);
     }
 }
 
+/* What finds no room waits for a later request. */
 static void send_changes(int most)
 {
     for (int i = 0; i < most && i < mt_own_site_count; i++) {
         mt_own_site *site = &mt_sites.all[mt_sites.next_check++ % (unsigned)mt_own_site_count];
         if (retained_bytes(site) != site->sent_bytes) {
+            if (queue_percent() >= FULL_PERCENT) {
+                break;
+            }
             mt_sites.sample = (mt_sample){.kind = MT_RETAINED, .epoch = site->epoch};
             mt_stack_empty(&mt_sites.sample.stack);
             note_retained(site, &mt_sites.sample);
             mt_events.sampled(&mt_sites.sample);
         }
     }
-}
-
-static void end_round(void)
-{
-    bool is_lost = mt_events.flush_samples && !mt_events.flush_samples();
-    for (mt_own_site *at = mt_sites.all; is_lost && at < mt_sites.all + mt_own_site_count; at++) {
-        at->sent_bytes = at->sent_in == mt_sites.round ? -1 : at->sent_bytes;
-    }
-    while (mt_own_site_count && !mt_sites.all[mt_own_site_count - 1].sent_bytes) {
-        mt_own_site_count--;
-    }
-    mt_sites.round++;
 }
 
 void mt_sites_send(mt_account *account, uint64_t route)
@@ -136,7 +171,9 @@ void mt_sites_send(mt_account *account, uint64_t route)
                    orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0));
     send_estimates(account->capture.cpu_times, route, orders, orders->cpu_reasons);
     send_changes(orders->interval ? OWN_SITES : CHECKS_PER_PLAIN_REQUEST);
-    end_round();
+    while (mt_own_site_count && is_empty(&mt_sites.all[mt_own_site_count - 1])) {
+        mt_own_site_count--;
+    }
     pthread_mutex_unlock(&mt_sites.lock);
 }
 

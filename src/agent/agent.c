@@ -94,7 +94,8 @@ const char *mt_agent_start(const char *socket_path)
     static bool has_exit_handler;
     int saved = errno;
     mt_core_state core = mt_core_restart(&(mt_core_options){
-        .events = {.grew = grew, .sampled = sampled}, .pool_block_bytes = &pool_block_bytes});
+        .events = {.grew = grew, .sampled = sampled, .queue_percent = mt_link_queue_percent},
+        .pool_block_bytes = &pool_block_bytes});
     memset(&self, 0, sizeof self);
     pthread_mutex_init(&self.lock, NULL);
     self.has_heap = !core.obstacle;
@@ -156,10 +157,11 @@ static bool has_sound_orders(const mt_ticket *ticket)
 {
     const int64_t most = (int64_t)1 << 56;
     const mt_orders *orders = &ticket->orders;
-    const int64_t amounts[] = {orders->greedy_bytes,  orders->spike_from_bytes,
-                               orders->leak_interval, orders->leak_bytes,
-                               orders->leak_age,      orders->ledger_interval};
-    bool is_sound = !orders->profile.interval;
+    const int64_t amounts[] = {
+        orders->greedy_bytes, orders->spike_from_bytes, orders->leak_interval,   orders->leak_bytes,
+        orders->leak_age,     orders->ledger_interval,  orders->profile.interval};
+    bool is_sound =
+        !orders->profile.interval || orders->profile.interval >= MT_FINEST_AGENT_INTERVAL;
     for (size_t i = 0; i < MT_COUNT_OF(amounts); i++) {
         is_sound &= amounts[i] >= 0 && amounts[i] < most;
     }

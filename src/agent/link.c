@@ -1,8 +1,10 @@
 #include "agent/link.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -187,6 +189,17 @@ MT_WARM bool mt_link_send(mt_wire_type type, const void *body, size_t size)
     self.hello.requests += type == MT_WIRE_RECORD;
     pthread_mutex_unlock(&self.lock);
     return is_sent;
+}
+
+int mt_link_queue_percent(void)
+{
+    int used = 0, size = 0;
+    pthread_mutex_lock(&self.lock);
+    if (!getsockopt(self.socket, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){sizeof size})) {
+        ioctl(self.socket, SIOCOUTQ, &used);
+    }
+    pthread_mutex_unlock(&self.lock);
+    return size > 0 ? (int)((int64_t)used * 100 / size) : 0;
 }
 
 void mt_link_blurt(mt_wire_type type)

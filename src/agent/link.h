@@ -25,6 +25,9 @@ mt_process_size mt_link_read_size(void);
 /* Sends a message with this body. Returns whether it went. */
 bool mt_link_send(mt_wire_type type, const void *body, size_t size);
 
+/* How full the queue of unread messages is. */
+int mt_link_queue_percent(void);
+
 /* For a signal handler that may have interrupted a call above: sends a message that has no body,
  * without the lock, if there is a connection. */
 void mt_link_blurt(mt_wire_type type);

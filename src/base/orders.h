@@ -11,6 +11,9 @@ enum {
     MT_PROFILE_DEMANDED = 2 /* it began during a profile on demand, which may be of another route */
 };
 
+/* An agent takes no finer gap between samples, since it cannot tell a made-up ticket. */
+enum { MT_FINEST_AGENT_INTERVAL = 4 << 10 };
+
 typedef struct {
     int64_t interval;       /* the mean gap between samples of memory; 0 for none */
     int64_t min_peak_bytes; /* with a lower peak, MT_PROFILE_ALWAYS is no reason to send those */

@@ -55,14 +55,12 @@ static void write_starter(const mt_output *out, const mt_page *page)
     if (page->route) {
         mt_html(out, "<input type=hidden name=route value=\"%s\">", page->route->id);
     }
-    /* An agent samples CPU time for a profile, but not memory. */
-    bool is_in_backend = page->route && page->route->backend;
     mt_html(out,
             "<label>Sample %s for <input type=number name=seconds value=60 min=1 max=86400 "
             "required> seconds:</label> ",
             page->route ? "this route" : "all routes");
-    mt_puts(out, is_in_backend ? "" : "<button name=kind value=memory>Profile memory</button> ");
-    mt_puts(out, "<button name=kind value=cpu>Profile CPU time</button></form>\n");
+    mt_puts(out, "<button name=kind value=memory>Profile memory</button> "
+                 "<button name=kind value=cpu>Profile CPU time</button></form>\n");
 }
 
 static const char *why_empty(const mt_page *page)

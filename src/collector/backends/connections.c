@@ -14,6 +14,7 @@ enum {
     /* Waking for each message would cost more than the message. So after a round that found some,
      * it rests while the busiest connection fills a third of its queue, of about 150. */
     GATHERED_MESSAGES = 48,
+    MESSAGE_BYTES = 2048, /* a larger one, such as a deep stack, counts as several */
     SHORTEST_REST_MILLIS = 5,
     FIRST_REST_MILLIS = 20,
     LONGEST_REST_MILLIS = 150,
@@ -102,6 +103,7 @@ static int take_messages(const mt_collector *collector, connection *own)
             hang_up(collector, own);
             return count + 1;
         }
+        count += (int)(size / MESSAGE_BYTES);
     }
     return MESSAGES_PER_CONNECTION;
 }

@@ -22,6 +22,10 @@ static int waiting_count;
 static bool place(const mt_collector *collector, const mt_worker *worker, mt_sample *evidence)
 {
     mt_row_id row, own = {(uint32_t)evidence->route, (uint32_t)(evidence->route >> 32)};
+    if (evidence->kind == MT_RETAINED) {
+        mt_sample_take(collector, evidence, worker);
+        return true;
+    }
     if (!mt_worker_find_row(worker, own, &row) || worker->rows[own.row].is_uncounted) {
         return false;
     }

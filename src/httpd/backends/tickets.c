@@ -21,9 +21,11 @@ MT_WARM void mt_request_drop_ticket(mt_request *request)
 
 static mt_orders orders_for(const mt_request *request)
 {
-    mt_orders orders = {.greedy_bytes = request->account.orders.greedy_bytes};
-    orders.profile.cpu_reasons = request->account.orders.profile.cpu_reasons;
-    orders.profile.epoch = request->account.orders.profile.epoch;
+    mt_orders orders = {.greedy_bytes = request->account.orders.greedy_bytes,
+                        .profile = request->account.orders.profile};
+    if (orders.profile.interval) {
+        orders.profile.interval = mt_max(orders.profile.interval, MT_FINEST_AGENT_INTERVAL);
+    }
     if (orders.greedy_bytes && mt_has_suspects(mt_shared)) {
         mt_suspects_find_orders(mt_shared, MT_IN_BACKEND, request->record.key.vhost,
                                 &request->record, request->progress.start, &orders);
