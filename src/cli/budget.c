@@ -9,6 +9,7 @@
 #include "cli/input/snapshots.h"
 #include "format/json.h"
 #include "format/json_read.h"
+#include "model/old_secrets.h"
 #include "model/culprits.h"
 #include "model/human.h"
 #include "model/route.h"
@@ -122,7 +123,7 @@ static mt_route_budget load_route(apr_pool_t *pool, const char *path, const char
         mt_fail("%s: takes only peak_bytes and growth_bytes_per_request (%s)", where, error.text);
     }
     return (mt_route_budget){
-        .name = mt_stored_copy(pool, name),
+        .name = mt_without_secrets(pool, mt_stored_copy(pool, name)),
         .requests = MT_ABSENT,
         .peak_bytes = figure(where, "peak_bytes", peak),
         .growth_bytes_per_request = figure(where, "growth_bytes_per_request", growth),

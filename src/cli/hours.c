@@ -92,7 +92,7 @@ static mt_list *read_routes(apr_pool_t *pool, const char *path)
 {
     int file = open_file(pool, path);
     const char *problem;
-    const mt_hours *hours = mt_hours_open(pool, file, &problem);
+    mt_hours *hours = mt_hours_open(pool, file, &problem);
     if (!hours) {
         mt_fail("cannot read %s, because %s", path, problem);
     }

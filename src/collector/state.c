@@ -127,6 +127,8 @@ static apr_status_t add_hours(const mt_collector *collector, apr_pool_t *pool)
         hours_file = -1;
         return status ? status : open_hours();
     }
+    static bool is_without_secrets;
+    is_without_secrets = is_without_secrets || report(collector, mt_hours_hide_old_secrets(hours));
     mt_snapshot snapshot;
     read_segment(collector, MT_SINCE_START, &snapshot, pool);
     /* Troubled routes come first, in case there is no room for all. */

@@ -236,6 +236,10 @@ static mt_gcstat_result read_cells(const mt_gcstat_reader *reader, char *const *
         *problem = "pid is empty";
         return MT_GCSTAT_INVALID;
     }
+    if (mt_has_secret(record->key.route)) {
+        const mt_route_key old = record->key;
+        mt_store_name(record->key.route, sizeof old.route, old.route, MT_ANYWHERE);
+    }
     return MT_GCSTAT_SAMPLE;
 }
 

@@ -7,6 +7,7 @@
 #include <apr_strings.h>
 
 #include "format/json_read.h"
+#include "model/old_secrets.h"
 #include "model/route.h"
 #include "model/schema.h"
 
@@ -98,21 +99,72 @@ mt_hours *mt_hours_open(apr_pool_t *pool, int descriptor, const char **problem)
 
 #define TEXT(array) mt_stored_copy(pool, apr_pstrndup(pool, array, sizeof(array)))
 
-mt_list *mt_hours_routes(const mt_hours *hours)
+static uint64_t id_of(const mt_route *route)
+{
+    return strtoull(route->id, NULL, HEXADECIMAL);
+}
+
+typedef enum { UNNAMED, NAMED, RENAMED } naming;
+
+/* Reads a column's key. If its route has a secret, it loses that, and the column gets the new id.
+ */
+static naming read_key(mt_hours *hours, int place, mt_route *route)
 {
     apr_pool_t *pool = hours->pool;
+    column *own = &hours->index.columns[place];
+    mt_route_key key;
+    if (!own->id || read_part(hours, &key, sizeof key, key_offset(place)) != sizeof key) {
+        return UNNAMED;
+    }
+    const char *name = TEXT(key.route), *hidden = mt_without_secrets(pool, name);
+    mt_route_init(route, pool, TEXT(key.vhost), TEXT(key.method), TEXT(key.handler), name);
+    if (id_of(route) != own->id) {
+        return UNNAMED;
+    }
+    if (hidden == name) {
+        return NAMED;
+    }
+    mt_route_init(route, pool, route->vhost, route->method, route->handler,
+                  apr_pstrndup(pool, hidden, sizeof key.route - 1));
+    own->id = id_of(route);
+    return RENAMED;
+}
+
+static apr_status_t write_key(const mt_hours *hours, int place, const mt_route *route)
+{
+    mt_route_key key = {0};
+    apr_cpystrn(key.vhost, route->vhost, sizeof key.vhost);
+    apr_cpystrn(key.method, route->method, sizeof key.method);
+    apr_cpystrn(key.handler, route->handler, sizeof key.handler);
+    apr_cpystrn(key.route, route->route, sizeof key.route);
+    return write_part(hours, &key, sizeof key, key_offset(place));
+}
+
+mt_list *mt_hours_routes(mt_hours *hours)
+{
     mt_list *routes = NULL;
     for (int place = 0; place < MT_HOURS_ROUTES; place++) {
-        uint64_t id = hours->index.columns[place].id;
-        mt_route_key key;
-        if (id && read_part(hours, &key, sizeof key, key_offset(place)) == sizeof key) {
-            mt_route *route = mt_list_add(pool, &routes, &mt_route_schema);
-            mt_route_init(route, pool, TEXT(key.vhost), TEXT(key.method), TEXT(key.handler),
-                          TEXT(key.route));
-            routes->nelts -= strtoull(route->id, NULL, HEXADECIMAL) != id;
+        mt_route route;
+        if (read_key(hours, place, &route) && !mt_route_find(routes, route.id)) {
+            *(mt_route *)mt_list_add(hours->pool, &routes, &mt_route_schema) = route;
         }
     }
     return routes;
+}
+
+apr_status_t mt_hours_hide_old_secrets(mt_hours *hours)
+{
+    apr_status_t status = APR_SUCCESS;
+    bool has_renamed = false;
+    for (int place = 0; place < MT_HOURS_ROUTES && !status; place++) {
+        mt_route route;
+        if (read_key(hours, place, &route) == RENAMED) {
+            has_renamed = true;
+            status = write_key(hours, place, &route);
+        }
+    }
+    return has_renamed && !status ? write_part(hours, &hours->index, sizeof hours->index, 0)
+                                  : status;
 }
 
 /* -1 if it has none. */
@@ -126,18 +178,46 @@ static int place_of(const mt_hours *hours, uint64_t id)
     return -1;
 }
 
+static uint32_t add_count(uint32_t count, int64_t more)
+{
+    return (uint32_t)mt_min(count + mt_min(mt_max(more, 0), UINT32_MAX), UINT32_MAX);
+}
+
+/* The sum of a route's cells. It has several columns if their names differed only in secrets. */
+static cell sum_of(const mt_hours *hours, const int *places, int count, uint32_t hour)
+{
+    cell sum = {.hour = ~hour, .kept_bytes_max = MT_ABSENT};
+    for (const int *place = places; place < places + count; place++) {
+        const column *own = &hours->index.columns[*place];
+        cell stored;
+        if (own->first_hour <= hour && hour <= own->last_hour &&
+            read_part(hours, &stored, sizeof stored, cell_offset(hour, *place)) > 0 &&
+            stored.hour == hour) {
+            sum = (cell){hour,
+                         add_count(sum.requests, stored.requests),
+                         add_count(sum.spikes, stored.spikes),
+                         sum.growing | stored.growing,
+                         mt_add(sum.peak_bytes_sum, stored.peak_bytes_sum),
+                         mt_max(sum.kept_bytes_max, stored.kept_bytes_max)};
+        }
+    }
+    return sum;
+}
+
 mt_list *mt_hours_of(const mt_hours *hours, const char *route_id)
 {
-    int place = place_of(hours, strtoull(route_id, NULL, HEXADECIMAL));
-    if (place < 0) {
-        return NULL;
+    uint64_t id = strtoull(route_id, NULL, HEXADECIMAL);
+    int places[MT_HOURS_ROUTES], count = 0;
+    int64_t last_hour = -1;
+    for (int place = 0; id && place < MT_HOURS_ROUTES; place++) {
+        if (hours->index.columns[place].id == id) {
+            places[count++] = place;
+            last_hour = mt_max(last_hour, hours->index.columns[place].last_hour);
+        }
     }
-    const column *own = &hours->index.columns[place];
     mt_list *list = NULL;
-    for (int64_t hour = mt_max(own->first_hour, (int64_t)own->last_hour - MT_HOURS + 1);
-         hour <= own->last_hour; hour++) {
-        cell stored;
-        read_part(hours, &stored, sizeof stored, cell_offset((uint32_t)hour, place));
+    for (int64_t hour = mt_max(last_hour - MT_HOURS + 1, 0); hour <= last_hour; hour++) {
+        const cell stored = sum_of(hours, places, count, (uint32_t)hour);
         if (stored.hour == hour) {
             bool has_peak = stored.requests && stored.peak_bytes_sum > 0;
             *(mt_hour *)mt_list_add(hours->pool, &list, &mt_hour_schema) = (mt_hour){
@@ -160,22 +240,11 @@ static int take_place(mt_hours *hours, const mt_route *route, uint64_t id, uint3
     for (int i = 1; i < MT_HOURS_ROUTES; i++) {
         place = columns[i].last_hour < columns[place].last_hour ? i : place;
     }
-    mt_route_key key = {0};
-    apr_cpystrn(key.vhost, route->vhost, sizeof key.vhost);
-    apr_cpystrn(key.method, route->method, sizeof key.method);
-    apr_cpystrn(key.handler, route->handler, sizeof key.handler);
-    apr_cpystrn(key.route, route->route, sizeof key.route);
-    if (columns[place].last_hour == hour ||
-        write_part(hours, &key, sizeof key, key_offset(place))) {
+    if (columns[place].last_hour == hour || write_key(hours, place, route)) {
         return -1;
     }
     columns[place] = (column){.id = id, .first_hour = hour, .last_hour = hour};
     return place;
-}
-
-static uint32_t add_count(uint32_t count, int64_t more)
-{
-    return (uint32_t)mt_min(count + mt_min(mt_max(more, 0), UINT32_MAX), UINT32_MAX);
 }
 
 /* Returns whether the cell has changed. */
@@ -211,7 +280,7 @@ apr_status_t mt_hours_add(mt_hours *hours, const mt_list *routes, int64_t run, i
     int used = 0;
     bool has_room = true;
     MT_EACH (const mt_route, route, status ? NULL : routes) {
-        uint64_t id = strtoull(route->id, NULL, HEXADECIMAL);
+        uint64_t id = id_of(route);
         int place = place_of(hours, id);
         if (place < 0 && has_room) {
             place = take_place(hours, route, id, hour);

@@ -22,8 +22,12 @@ typedef struct mt_hours mt_hours;
  * descriptor open for as long as it uses the result. */
 mt_hours *mt_hours_open(apr_pool_t *pool, int descriptor, const char **problem);
 
-/* The routes that it knows, as mt_route with nothing but an id and a key. */
-mt_list *mt_hours_routes(const mt_hours *hours);
+/* The routes that it knows, as mt_route with nothing but an id and a key. A name that was stored
+ * with a secret comes without it, and its hours are then found under the new id. */
+mt_list *mt_hours_routes(mt_hours *hours);
+
+/* Renames such routes in the file itself. */
+apr_status_t mt_hours_hide_old_secrets(mt_hours *hours);
 
 /* The mt_hour in which a route had requests or kept memory, oldest first. */
 mt_list *mt_hours_of(const mt_hours *hours, const char *route_id);

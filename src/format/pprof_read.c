@@ -8,6 +8,7 @@
 
 #include "model/human.h"
 #include "pprof.pb-c.h"
+#include "model/route_key.h"
 
 /* A few bytes of a file can stand for a large structure, so what it unfolds to is limited too. */
 #define UNFOLDED_LIMIT_BYTES (8 * MT_PPROF_LIMIT_BYTES)
@@ -181,6 +182,12 @@ static void read_sample(reader *self, const MtPprof__Sample *sample)
     }
     for (size_t i = 0; i < sample->n_labels; i++) {
         read_label(self, sample->labels[i], &site);
+    }
+    const char *route = site.labels[MT_LABEL_ROUTE];
+    char renamed[MT_ROUTE_SIZE];
+    if (route && mt_has_secret(route)) {
+        mt_store_name(renamed, sizeof renamed, route, MT_ANYWHERE);
+        site.labels[MT_LABEL_ROUTE] = renamed;
     }
     for (size_t i = 0; i < sample->n_location_ids; i++) {
         const apr_array_header_t *frames = find(self, self->stacks, sample->location_ids[i]);

@@ -7,6 +7,7 @@
 
 #include "format/json.h"
 #include "format/json_read.h"
+#include "model/old_secrets.h"
 
 #define FORMAT_NAME "memtrack_state"
 
@@ -78,10 +79,11 @@ static const char *to_runs(apr_pool_t *pool, const json_t *document, mt_list **r
     if (problem) {
         return apr_pstrcat(pool, "runs", problem, NULL);
     }
-    MT_EACH (const mt_run, run, *runs) {
+    MT_EACH (mt_run, run, *runs) {
         if (!is_whole(run)) {
             return "a run lacks a time, a URL or a location";
         }
+        mt_hide_old_secrets(pool, &mt_run_schema, run);
     }
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "httpd/settings.h"
 #include "httpd/status/guard.h"
 #include "model/known_routes.h"
+#include "model/parameters.h"
 
 static bool has_cache, has_passenger;
 static const ap_filter_rec_t *includes; /* NULL without mod_include */
@@ -193,7 +194,7 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
         name = MT_ROUTE_BAD_REQUEST;
     }
     if (name) {
-        mt_store_text(route, MT_ROUTE_SIZE, name);
+        mt_store_name(route, MT_ROUTE_SIZE, name, MT_ANYWHERE);
         return;
     }
     const char *path = progress->path;
@@ -243,6 +244,9 @@ MT_HOT static bool name_key(mt_request *request, request_rec *r, request_rec *la
     if (names && progress->query) {
         mt_store_url(record->url, progress->path, progress->has_usable_path, progress->query,
                      names);
+    }
+    if (MT_UNLIKELY(progress->own_route)) {
+        mt_url_hide_parameters(record->url, progress->own_route);
     }
     progress->greedy_bytes = mt_greedy_bytes(scope->greedy_bytes ? scope : first_scope);
     return true;

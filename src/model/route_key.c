@@ -10,7 +10,9 @@
 enum {
     SHORTEST_HEX_ID = 12, /* shorter runs of hex letters are too often words */
     UUID_LENGTH = 36,
-    LONGEST_EXTENSION = 12
+    LONGEST_EXTENSION = 12,
+    /* Secrets go before a text is cut, so that what follows a long one stays. */
+    UNCUT_SIZE = 2048
 };
 
 /* Which printable bytes are encoded too, because they would be read as syntax. */
@@ -112,6 +114,19 @@ MT_HOT void mt_store_text(char *out, size_t size, const char *text)
     finish(&to);
 }
 
+MT_WARM void mt_store_name(char *out, size_t size, const char *text, mt_secret_place place)
+{
+    writer to = start(out, size);
+    const char *rest = text;
+    for (mt_secret found; !to.is_cut && (found = mt_secret_find(text, rest, place)).start;
+         rest = found.end) {
+        put(&to, rest, (size_t)(found.start - rest), AS_TEXT);
+        put_text(&to, MT_SECRET_MARK);
+    }
+    put_text(&to, rest);
+    finish(&to);
+}
+
 MT_WARM static MT_APART bool is_id(const char *text, size_t length)
 {
     size_t digits = 0, dashes = 0;
@@ -209,10 +224,10 @@ static MT_APART void put_route_query(writer *out, const char *query,
     }
 }
 
-MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
-                               const char *query, const apr_array_header_t *names)
+/* Returns whether it fits. */
+MT_HOT static bool write_route(writer to, const char *path, bool is_static, const char *query,
+                               const apr_array_header_t *names)
 {
-    writer to = start(out, MT_ROUTE_SIZE);
     if (*path == '/') {
         *to.at++ = *path++;
     }
@@ -227,14 +242,31 @@ MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool i
         put_route_query(&to, query, names);
     }
     finish(&to);
+    return !to.is_cut;
+}
+
+static MT_APART void rewrite_route(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
+                                   const char *query, const apr_array_header_t *names)
+{
+    char uncut[UNCUT_SIZE];
+    write_route(start(uncut, sizeof uncut), path, is_static, query, names);
+    mt_store_name(out, MT_ROUTE_SIZE, uncut, MT_ANYWHERE);
+}
+
+MT_HOT void mt_route_from_path(char out[MT_ROUTE_SIZE], const char *path, bool is_static,
+                               const char *query, const apr_array_header_t *names)
+{
+    if (MT_UNLIKELY(!write_route(start(out, MT_ROUTE_SIZE), path, is_static, query, names) ||
+                    mt_has_secret(out))) {
+        rewrite_route(out, path, is_static, query, names);
+    }
 }
 
 void mt_route_rename(char route[MT_ROUTE_SIZE], const char *name)
 {
-    writer to = start(route, MT_ROUTE_SIZE);
-    to.at += *name == '?' ? mt_min((int64_t)strcspn(route, "?"), to.end - to.at) : 0;
-    put_text(&to, name);
-    finish(&to);
+    int64_t most = MT_ROUTE_SIZE - sizeof ELLIPSIS;
+    size_t kept = *name == '?' ? (size_t)mt_min((int64_t)strcspn(route, "?"), most) : 0;
+    mt_store_name(route + kept, MT_ROUTE_SIZE - kept, name, MT_ANYWHERE);
 }
 
 void mt_route_fold(char out[MT_ROUTE_SIZE], const char *route, int depth)
@@ -267,9 +299,11 @@ static bool is_listed(const char *parameter, const apr_array_header_t *names)
     return false;
 }
 
-MT_WARM static MT_APART void finish_url(writer to, const char *path, encoding as, const char *query,
-                                        const apr_array_header_t *names)
+MT_WARM static MT_APART void rewrite_url(char out[MT_URL_SIZE], const char *path, encoding as,
+                                         const char *query, const apr_array_header_t *names)
 {
+    char uncut[UNCUT_SIZE];
+    writer to = start(uncut, sizeof uncut);
     while (*path && !to.is_cut) {
         size_t length = length_until(path, ';', ';');
         put(&to, path, length, as);
@@ -291,16 +325,17 @@ MT_WARM static MT_APART void finish_url(writer to, const char *path, encoding as
         }
     }
     finish(&to);
+    mt_store_name(out, MT_URL_SIZE, uncut, MT_ANYWHERE);
 }
 
 MT_HOT void mt_store_url(char out[MT_URL_SIZE], const char *path, bool is_decoded,
                          const char *query, const apr_array_header_t *names)
 {
     writer to = start(out, MT_URL_SIZE);
-    path = is_decoded ? path : put_plain(&to, path, IN_URL);
+    bool is_copied = !is_decoded && !query && !*put_plain(&to, path, IN_URL);
     *to.at = '\0';
-    if (*path || query) {
-        finish_url(to, path, is_decoded ? AS_DECODED_PATH : AS_RAW_URL, query, names);
+    if (!is_copied || MT_UNLIKELY(mt_has_secret(out))) {
+        rewrite_url(out, path, is_decoded ? AS_DECODED_PATH : AS_RAW_URL, query, names);
     }
 }
 

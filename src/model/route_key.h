@@ -1,7 +1,8 @@
 /* What names a row of the table, and how paths and URLs become stored text.
  *
  * Stored text is printable ASCII: any other byte is percent-encoded. Text that does not fit its
- * buffer ends in "...". Nothing here allocates. */
+ * buffer ends in "...". Routes and URLs have MT_SECRET_MARK for each secret. Nothing here
+ * allocates. */
 #ifndef MEMTRACK_MODEL_ROUTE_KEY_H
 #define MEMTRACK_MODEL_ROUTE_KEY_H
 
@@ -10,6 +11,7 @@
 #include "base/hash.h"
 #include "base/measures.h"
 #include "base/words.h"
+#include "model/secrets.h"
 
 enum {
     MT_VHOST_SIZE = 80,
@@ -39,8 +41,11 @@ typedef struct {
     char route[MT_ROUTE_SIZE];
 } mt_route_key;
 
-/* Stores any text, such as a handler's name or a route that an operator chose. */
+/* Stores any text, such as a handler's name. */
 void mt_store_text(char *out, size_t size, const char *text);
+
+/* The same for a text that may come from a request, such as the name of a route or a span. */
+void mt_store_name(char *out, size_t size, const char *text, mt_secret_place place);
 
 /* The route of a decoded path: "/orders/{id}/edit", or "/img/" and "*.png" for a static file.
  * `query` is raw or NULL; `names` lists the parameters that belong to the route, or is NULL. */

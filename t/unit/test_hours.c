@@ -1,5 +1,7 @@
 /* The hours file over more time than a server test can wait for. */
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include <apr_strings.h>
 
@@ -63,10 +65,41 @@ static void test_a_new_route_inherits_nothing_from_the_one_that_it_displaces(voi
     assert_null(mt_hours_of(reopen(*pool, file), id));
 
     mt_hours_add(reopen(*pool, file), new, 1, START + HOUR);
-    const mt_hours *hours = reopen(*pool, file);
+    mt_hours *hours = reopen(*pool, file);
     assert_int_equal(mt_length(mt_hours_of(hours, id)), 1);
     assert_int_equal(mt_length(mt_hours_routes(hours)), MT_HOURS_ROUTES);
     assert_string_equal(mt_route_find(mt_hours_routes(hours), id)->route, "/page-1");
+    fclose(file);
+}
+
+static void assert_one_route_has_both_requests(mt_hours *hours)
+{
+    const mt_list *routes = mt_hours_routes(hours);
+    assert_int_equal(mt_length(routes), 1);
+    const mt_route *route = mt_list_item(routes, 0);
+    assert_string_equal(route->route, "/users/{token}");
+    assert_int_equal(APR_ARRAY_IDX(mt_hours_of(hours, route->id), 0, mt_hour).requests, 2);
+}
+
+static void test_old_names_lose_their_secrets_and_keep_their_hours(void **pool)
+{
+    FILE *file = tmpfile();
+    mt_list *routes = NULL;
+    for (int number = 0; number < 2; number++) {
+        mt_route *route = add_route(*pool, &routes, number);
+        mt_route_init(route, *pool, "shop", "GET", "php",
+                      apr_psprintf(*pool, "/users/ann%d@example.com", number));
+        route->requests = 1;
+    }
+    mt_hours_add(reopen(*pool, file), routes, 1, START);
+    assert_one_route_has_both_requests(reopen(*pool, file));
+
+    assert_int_equal(mt_hours_hide_old_secrets(reopen(*pool, file)), APR_SUCCESS);
+    assert_one_route_has_both_requests(reopen(*pool, file));
+    size_t size = (size_t)lseek(fileno(file), 0, SEEK_END);
+    char *bytes = apr_palloc(*pool, size);
+    assert_int_equal(pread(fileno(file), bytes, size, 0), size);
+    assert_null(memmem(bytes, size, "@example", strlen("@example")));
     fclose(file);
 }
 
@@ -75,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MT_POOL_TEST(test_it_holds_the_last_thirty_days),
         MT_POOL_TEST(test_a_new_route_inherits_nothing_from_the_one_that_it_displaces),
+        MT_POOL_TEST(test_old_names_lose_their_secrets_and_keep_their_hours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

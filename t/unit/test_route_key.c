@@ -84,9 +84,9 @@ static const char *any_id(apr_pool_t *pool, dice *with)
 static pair any_segment(apr_pool_t *pool, dice *with)
 {
     const char *id = any_id(pool, with);
-    const char *word = drawn(pool, with, "ghijkxyz_~", 1 + roll(with, 90));
+    const char *word = drawn(pool, with, "nor_~", 1 + roll(with, 90));
     const char *short_hex = drawn(pool, with, "abcdef", 1 + roll(with, 11));
-    const char *near_id = apr_pstrcat(pool, id, "x", NULL);
+    const char *near_id = apr_psprintf(pool, "%.8sx", id);
     int byte = (int)(roll(with, 2) ? 1 + roll(with, ' ') : 0x7f + roll(with, 0x81));
     pair segments[] = {{id, "{id}"},
                        {apr_pstrcat(pool, id, ".json", NULL), "{id}.json"},

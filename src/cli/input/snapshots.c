@@ -9,6 +9,7 @@
 #include "format/compact.h"
 #include "format/json_read.h"
 #include "format/snapshot_read.h"
+#include "model/old_secrets.h"
 #include "model/route.h"
 
 /* The first release did not say whether a route was judged. It took this many to be warm-up. */
@@ -40,6 +41,9 @@ static const char *parse(apr_pool_t *pool, mt_source_content content, mt_snapsho
 const char *mt_snapshot_parse(apr_pool_t *pool, mt_source_content content, mt_snapshot *snapshot)
 {
     const char *problem = parse(pool, content, snapshot);
+    if (!problem) {
+        mt_hide_old_secrets(pool, &mt_snapshot_schema, snapshot);
+    }
     bool is_of_first_release = !problem && snapshot->server.dropped_messages == MT_ABSENT;
     if (is_of_first_release) {
         MT_EACH (mt_route, route, snapshot->routes) {

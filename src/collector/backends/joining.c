@@ -6,6 +6,7 @@
 
 #include "collector/backends/workers.h"
 #include "collector/samples.h"
+#include "model/parameters.h"
 #include "store/suspects.h"
 
 /* An application's own names for its routes are spread over this many folders of the table's. */
@@ -183,6 +184,7 @@ static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
     mt_record *record = &parked->record;
     take_answer(parked, ticket);
     take_name(collector, parked, ticket->answer.route);
+    mt_url_hide_parameters(record->url, MT_SHARED_TEXT(collector->scratch, ticket->answer.route));
     apr_cpystrn(record->backend,
                 MT_SHARED_TEXT(collector->scratch, backend_of(collector, ticket)->key.name),
                 sizeof record->backend);

@@ -32,7 +32,7 @@ static void take_spans(mt_tracer *tracer, const mt_app_report *report)
 {
     MT_EACH (const mt_reported_span, span, report->spans) {
         char name[MT_SPAN_NAME_SIZE];
-        mt_store_text(name, sizeof name, span->name);
+        mt_store_name(name, sizeof name, span->name, MT_ANYWHERE);
         mt_tracer_report(tracer, span->depth, name, span->count, &span->figures);
     }
 }

@@ -88,7 +88,7 @@ static void open_by_path(mt_tracer *tracer, const request_rec *r, const request_
         mt_route_from_path(route, path, false, query ? query + 1 : NULL,
                            mt_scope_of(origin)->route_query);
     }
-    mt_store_text(name, sizeof name, route);
+    mt_store_name(name, sizeof name, route, MT_ANYWHERE);
     mt_tracer_open(tracer, key_of(r), r->prev ? MT_SPAN_REDIRECT : MT_SPAN_SUBREQUEST, name, count);
 }
 
@@ -288,7 +288,7 @@ uintptr_t mt_tracing_open_span(mt_request *request, const request_rec *r, const 
         return_to(tracer, r);
     }
     char stored[MT_SPAN_NAME_SIZE];
-    mt_store_text(stored, sizeof stored, name);
+    mt_store_name(stored, sizeof stored, name, MT_ANYWHERE);
     uintptr_t key = new_span_key();
     mt_tracer_open(tracer, key, MT_SPAN_SPAN, stored, 1);
     return key;
