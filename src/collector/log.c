@@ -136,7 +136,7 @@ static void write_own_file(mt_log *log, const batch *lines, mt_log_loss *loss)
     close(log->descriptor);
 }
 
-mt_log_loss mt_log_flush(mt_log *log)
+mt_log_loss mt_log_flush(mt_log *log, mt_backends *backends)
 {
     mt_log_loss loss = {0};
     if (!log->batches) {
@@ -146,7 +146,7 @@ mt_log_loss mt_log_flush(mt_log *log)
         (log->folder ? write_own_file : write_batch)(log, apr_hash_this_val(at), &loss);
     }
     if (log->folder) {
-        mt_log_folder_prune(log->folder, apr_hash_pool_get(log->batches));
+        mt_log_folder_prune(log->folder, backends, apr_hash_pool_get(log->batches));
     }
     log->batches = NULL;
     return loss;

@@ -32,6 +32,8 @@ mt_log_loss mt_log_start(mt_log *log);
 
 /* The line waits in `pool`, which must last until the next flush. */
 void mt_log_add(mt_log *log, const mt_record *record, apr_pool_t *pool);
-mt_log_loss mt_log_flush(mt_log *log);
+
+/* `backends` is for mt_log_folder_prune. */
+mt_log_loss mt_log_flush(mt_log *log, mt_backends *backends);
 
 #endif

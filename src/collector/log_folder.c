@@ -52,17 +52,23 @@ static int newest_first(const void *one, const void *other)
 }
 
 /* A pid that some other program has since been given counts as ended. */
-static bool is_sibling(long pid)
+static bool is_living_worker(long pid, mt_backends *backends)
 {
+    MT_EACH_WORKER (worker, backends) {
+        if (MT_LOAD(mt_worker_slot(backends, worker)->pid) == pid) {
+            return true;
+        }
+    }
     return getpgid((pid_t)pid) == getpgrp();
 }
 
-static void list_ended(const mt_log_folder *folder, DIR *listing, apr_array_header_t *logs)
+static void list_ended(const mt_log_folder *folder, DIR *listing, mt_backends *backends,
+                       apr_array_header_t *logs)
 {
     for (const struct dirent *entry; (entry = readdir(listing));) {
         long pid = pid_in(folder, entry->d_name);
         struct stat info;
-        if (pid && !is_sibling(pid) &&
+        if (pid && !is_living_worker(pid, backends) &&
             !fstatat(folder->descriptor, entry->d_name, &info, AT_SYMLINK_NOFOLLOW)) {
             ended_log *log = apr_array_push(logs);
             apr_cpystrn(log->name, entry->d_name, sizeof log->name);
@@ -72,7 +78,7 @@ static void list_ended(const mt_log_folder *folder, DIR *listing, apr_array_head
     }
 }
 
-void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool)
+void mt_log_folder_prune(mt_log_folder *folder, mt_backends *backends, apr_pool_t *pool)
 {
     if (!folder->has_new_file ||
         (folder->is_full && llabs(apr_time_now() - folder->prune_time) < RETRY_AFTER)) {
@@ -84,7 +90,7 @@ void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool)
     DIR *listing = own < 0 ? NULL : fdopendir(own);
     if (listing) {
         apr_array_header_t *logs = apr_array_make(pool, 1, sizeof(ended_log));
-        list_ended(folder, listing, logs);
+        list_ended(folder, listing, backends, logs);
         qsort(logs->elts, (size_t)logs->nelts, sizeof(ended_log), newest_first);
         int64_t bytes = 0;
         for (int i = 0; i < logs->nelts; i++) {

@@ -6,13 +6,14 @@
 
 #include "collector/folder.h"
 #include "base/measures.h"
+#include "store/backends.h"
 
 #define MT_PID_MARK "%P"
 #define MT_ROTATED_SUFFIX ".1"
 
 enum {
     MT_CHILD_LOG_BYTES = 4 << 20,  /* then it is rotated, replacing the one rotated before */
-    MT_ENDED_LOG_BYTES = 64 << 20, /* of children that have gone, the newest files stay */
+    MT_ENDED_LOG_BYTES = 64 << 20, /* of workers that have gone, the newest files stay */
     MT_ENDED_LOG_FILES = 128
 };
 
@@ -35,7 +36,8 @@ apr_status_t mt_log_folder_prepare(mt_log_folder *folder, const char *pattern, u
 /* Opens a child's file for appending, after moving a full one aside. -1 and errno on failure. */
 int mt_log_folder_open(mt_log_folder *folder, int64_t pid);
 
-/* Removes the oldest files of ended children, if a file has been begun since the last call. */
-void mt_log_folder_prune(mt_log_folder *folder, apr_pool_t *pool);
+/* Removes the oldest files of workers that have ended, if a file has been begun since the last
+ * call. `backends` tells which workers outside httpd still live. */
+void mt_log_folder_prune(mt_log_folder *folder, mt_backends *backends, apr_pool_t *pool);
 
 #endif

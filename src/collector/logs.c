@@ -68,7 +68,7 @@ static void write_lines(const mt_collector *collector)
 {
     for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {
         if (use->log) {
-            report_loss(collector, use, mt_log_flush(use->log));
+            report_loss(collector, use, mt_log_flush(use->log, collector->segment->backends));
         }
     }
     MT_STORE(collector->segment->header->waiting_log_lines, waiting_lines = 0);

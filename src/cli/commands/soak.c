@@ -12,6 +12,7 @@
 #include "format/json.h"
 #include "model/schema.h"
 #include "model/human.h"
+#include "model/route.h"
 
 #define DEFAULT_STATUS_PATH "/memtrack-status"
 
@@ -23,7 +24,10 @@ enum {
     DEFAULT_SECONDS = 600,
     DEFAULT_STOP_MIB = 512,
     FIRST_ERROR_STATUS = 400,
-    REDRAW_MICROS = 100000
+    REDRAW_MICROS = 100000,
+    /* A backend's requests are counted in batches, some time after their answers. */
+    COUNTING_PATIENCE_MICROS = 3000000,
+    COUNTING_PAUSE_MICROS = 15000
 };
 
 static const char *const VERDICT_NAMES[] = {"plateau", "leak", "unknown"};
@@ -40,6 +44,7 @@ typedef struct {
     apr_time_t started, drawn;
     const char *stopped_by; /* NULL until it stops early */
     bool grew_too_much;
+    bool has_waited_in_vain;
 } soak;
 
 static volatile sig_atomic_t is_interrupted;
@@ -164,16 +169,50 @@ static void send_batch(soak *self, int64_t count)
     apr_pool_destroy(pool);
 }
 
-/* Returns the workers' size. */
-static int64_t take_reading(const soak *self, mt_list *readings)
+static void fetch(const soak *self, apr_pool_t *pool, mt_snapshot *snapshot)
 {
-    mt_soak_reading *reading = apr_array_push(readings);
-    reading->requests = self->sent;
-    const char *problem = mt_snapshot_fetch(readings->pool, &self->source, self->status_url, true,
-                                            &reading->snapshot);
+    const char *problem = mt_snapshot_fetch(pool, &self->source, self->status_url, true, snapshot);
     if (problem) {
         mt_progress_end();
         mt_fail("%s%s", problem, self->sent ? "" : "; --status names the status page");
+    }
+}
+
+/* Whether a route has counted what was sent. A higher count may be that of other clients. */
+static bool has_counted(const soak *self, const mt_snapshot *first, const mt_snapshot *now,
+                        bool must_be_exact, apr_pool_t *pool)
+{
+    MT_EACH (const mt_route, route, now->routes) {
+        const mt_route *before = mt_route_find(first->routes, route->id);
+        int64_t count = route->requests - (before ? before->requests : 0);
+        if ((must_be_exact ? count == self->sent : count >= self->sent) &&
+            (!self->route || mt_route_matches(pool, self->route, mt_route_title(pool, route)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Waits until the page shows the requests sent so far, and returns the workers' size. */
+static int64_t take_reading(soak *self, mt_list *readings)
+{
+    mt_soak_reading *reading = apr_array_push(readings);
+    const mt_soak_reading *first = mt_list_item(readings, 0);
+    reading->requests = self->sent;
+    bool is_last = self->sent == self->requests || self->stopped_by;
+    apr_time_t deadline = apr_time_now() + COUNTING_PATIENCE_MICROS;
+    apr_pool_t *pool = NULL;
+    apr_pool_create(&pool, readings->pool);
+    fetch(self, pool, &reading->snapshot);
+    while (self->sent && (is_last || !self->has_waited_in_vain) &&
+           !has_counted(self, &first->snapshot, &reading->snapshot, is_last, pool)) {
+        if (apr_time_now() > deadline) {
+            self->has_waited_in_vain = true;
+            break;
+        }
+        apr_sleep(COUNTING_PAUSE_MICROS);
+        apr_pool_clear(pool);
+        fetch(self, pool, &reading->snapshot);
     }
     return mt_max(mt_soak_size(&reading->snapshot), 0);
 }
