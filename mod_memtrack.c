@@ -12,6 +12,7 @@
 #include "httpd/backends/wsgi_daemons.h"
 #include "httpd/features/api.h"
 #include "httpd/directives.h"
+#include "httpd/inheritance.h"
 #include "httpd/naming.h"
 #include "httpd/parent.h"
 #include "httpd/life.h"
@@ -26,6 +27,7 @@ static void register_hooks(apr_pool_t *pool)
     /* The parent. */
     ap_hook_pre_config(mt_settings_restore, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_pre_config(mt_departures_register, NULL, NULL, APR_HOOK_MIDDLE);
+    ap_hook_open_logs(mt_inheritance_watch, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_open_logs(mt_wsgi_daemons_watch, NULL, NULL, APR_HOOK_MIDDLE);
     ap_hook_post_config(mt_agents_socket_open, NULL, NULL, MT_BEFORE_ALL);
     ap_hook_post_config(mt_status_guard_start, NULL, NULL, APR_HOOK_MIDDLE);

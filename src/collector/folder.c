@@ -11,9 +11,17 @@
 
 enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC, FOLDER_MODE = 0750 };
 
+void mt_folder_close(mt_folder *folder)
+{
+    if (folder->descriptor >= 0) {
+        close(folder->descriptor);
+        folder->descriptor = -1;
+    }
+}
+
 static apr_status_t close_folder(void *folder)
 {
-    close(((mt_folder *)folder)->descriptor);
+    mt_folder_close(folder);
     return APR_SUCCESS;
 }
 

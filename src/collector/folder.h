@@ -19,6 +19,9 @@ typedef struct {
 apr_status_t mt_folder_prepare(mt_folder *folder, const char *file, uid_t user, gid_t group,
                                apr_pool_t *pool);
 
+/* Closes that descriptor now. */
+void mt_folder_close(mt_folder *folder);
+
 /* As that user: a descriptor for the caller to close, or -1 and errno. */
 int mt_folder_open(const mt_folder *folder);
 

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "format/debug_info.h"
@@ -31,22 +33,12 @@ static struct {
     pid_t pid; /* 0 if there is none */
     int pipe;  /* closes when it ends, after one byte if all went well */
     uint32_t binary;
+    mt_stored_binary stored;
+    /* All that it shares with the collector, which trusts this no more than the segment. It parses
+     * files that an agent may name, so httpd/inheritance.h takes the segment from it. */
+    mt_symbols *table;
     apr_time_t deadline;
 } reader;
-
-/* With `info`, or else with nothing. */
-static void answer(mt_symbols *symbols, uint32_t number, const mt_binary *binary,
-                   const mt_debug_info *info, bool answers_again)
-{
-    for (uint32_t i = 1; i <= MT_SYMBOL_QUESTIONS; i++) {
-        mt_symbol_question question;
-        if (mt_symbols_question(symbols, i, &question) && question.binary == number &&
-            (answers_again || !mt_symbols_is_answered(symbols, i))) {
-            const mt_frame frame = {.binary = binary, .offset = question.offset};
-            mt_symbols_answer(symbols, i, info ? mt_debug_info_resolve(info, &frame) : NULL);
-        }
-    }
-}
 
 /* Without a build-id, only its age shows that the file is the one that was loaded. */
 static bool may_be_replaced(const mt_binary *binary, apr_time_t started)
@@ -56,31 +48,50 @@ static bool may_be_replaced(const mt_binary *binary, apr_time_t started)
            apr_time_make(file.st_ctim.tv_sec, file.st_ctim.tv_nsec / 1000) >= started;
 }
 
-static void read_binary(const mt_collector *collector, uint32_t number)
+/* In the reader, whose table has questions about one binary only. */
+static void read_binary(const mt_collector *collector, const mt_binary *binary)
 {
-    mt_symbols *symbols = collector->segment->symbols;
-    mt_stored_binary stored;
-    bool exists = mt_symbols_binary(symbols, number, &stored);
-    const mt_binary binary = {stored.path, stored.build_id};
     const char *problem = "has no build-id, and has changed since httpd started";
     const mt_debug_info *info =
-        exists && !may_be_replaced(&binary, collector->segment->started)
-            ? mt_debug_info_open(collector->scratch, &binary, NULL, &problem)
-            : NULL;
-    bool has_lines = info && mt_debug_info_has_lines(info);
-    bool answers_again = has_lines && mt_symbols_has_advice(symbols, number);
-    mt_symbols_advise(symbols, number,
-                      has_lines ? NULL
-                      : info    ? mt_debug_info_advice(info)
-                                : problem);
-    answer(symbols, number, &binary, info, answers_again);
+        may_be_replaced(binary, collector->segment->started)
+            ? NULL
+            : mt_debug_info_open(collector->scratch, binary, NULL, &problem);
+    const char *advice = !info                           ? problem
+                         : mt_debug_info_has_lines(info) ? NULL
+                                                         : mt_debug_info_advice(info);
+    bool has_advised = false;
+    for (uint32_t i = 1; i <= MT_SYMBOL_QUESTIONS; i++) {
+        mt_symbol_question question;
+        if (mt_symbols_question(reader.table, i, &question)) {
+            if (!has_advised) {
+                mt_symbols_advise(reader.table, question.binary, advice);
+                has_advised = true;
+            }
+            const mt_frame frame = {.binary = binary, .offset = question.offset};
+            mt_symbols_answer(reader.table, i, info ? mt_debug_info_resolve(info, &frame) : NULL);
+        }
+    }
 }
 
-static _Noreturn void run_reader(const mt_collector *collector, uint32_t binary, pid_t parent,
-                                 int pipe)
+static void close_from(int first)
+{
+#ifdef SYS_close_range
+    if (!syscall(SYS_close_range, first, UINT_MAX, 0)) {
+        return;
+    }
+#endif
+    for (long descriptor = first, end = sysconf(_SC_OPEN_MAX); descriptor < end; descriptor++) {
+        close((int)descriptor);
+    }
+}
+
+static _Noreturn void run_reader(const mt_collector *collector, const mt_binary *binary,
+                                 pid_t parent, int pipe)
 {
     prctl(PR_SET_NAME, "memtrack-lines");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int done = dup2(pipe, STDERR_FILENO + 1);
+    close_from(done + 1);
     rlim_t bytes =
         (rlim_t)(mt_max(mt_process_size_of(getpid()).vsize_bytes, 0) + MOST_READING_BYTES);
     setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes});
@@ -88,18 +99,54 @@ static _Noreturn void run_reader(const mt_collector *collector, uint32_t binary,
     if (getppid() == parent) {
         read_binary(collector, binary);
     }
-    _exit(write(pipe, "", 1) != 1);
+    _exit(write(done, "", 1) != 1);
 }
 
-static bool start_reader(const mt_collector *collector, uint32_t binary)
+/* Puts the binary's open questions to the reader's table, and with `again` the answered ones too.
+ * Those that it has an answer for get that in the segment. */
+static void exchange(const mt_collector *collector, const mt_binary *binary, bool again)
 {
+    mt_symbols *symbols = collector->segment->symbols;
+    apr_array_header_t *frames = apr_array_make(collector->scratch, 1, sizeof(mt_frame));
+    for (uint32_t i = 1; i <= MT_SYMBOL_QUESTIONS; i++) {
+        mt_symbol_question question;
+        if (mt_symbols_question(symbols, i, &question) && question.binary == reader.binary &&
+            (again || !mt_symbols_is_answered(symbols, i))) {
+            const mt_frame frame = {.binary = binary, .offset = question.offset};
+            apr_array_clear(frames);
+            if (mt_symbols_resolve_frame(reader.table, &frame, frames)) {
+                const mt_frame *first = &APR_ARRAY_IDX(frames, 0, mt_frame);
+                bool is_known = frames->nelts > 1 || first->function || first->file;
+                mt_symbols_answer(symbols, i, is_known ? frames : NULL);
+            }
+        }
+    }
+}
+
+static bool start_reader(const mt_collector *collector, uint32_t number)
+{
+    mt_symbols *symbols = collector->segment->symbols;
+    if (!mt_symbols_binary(symbols, number, &reader.stored)) {
+        states[number] = UNREADABLE;
+        return false;
+    }
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK)) {
         return false;
     }
-    pid_t parent = getpid(), pid = fork();
-    if (pid == 0) {
-        run_reader(collector, binary, parent, ends[1]);
+    reader.table =
+        mmap(NULL, sizeof *reader.table, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    reader.binary = number;
+    pid_t parent = getpid(), pid = -1;
+    if (reader.table != MAP_FAILED) {
+        const mt_binary binary = {reader.stored.path, reader.stored.build_id};
+        exchange(collector, &binary, mt_symbols_has_advice(symbols, number));
+        if ((pid = fork()) == 0) {
+            run_reader(collector, &binary, parent, ends[1]);
+        }
+        if (pid < 0) {
+            munmap(reader.table, sizeof *reader.table);
+        }
     }
     close(ends[1]);
     if (pid < 0) {
@@ -108,7 +155,6 @@ static bool start_reader(const mt_collector *collector, uint32_t binary)
     }
     reader.pid = pid;
     reader.pipe = ends[0];
-    reader.binary = binary;
     reader.deadline = collector->now + LONGEST_READING;
     return true;
 }
@@ -122,10 +168,12 @@ static void end_reader(const mt_collector *collector)
     }
     bool went_well = count == 1;
     states[reader.binary] = went_well ? UNTRIED : UNREADABLE;
-    if (!went_well) {
-        mt_symbols_advise(collector->segment->symbols, reader.binary,
-                          "has debug information that is damaged, or too large to read");
-    }
+    const mt_binary binary = {reader.stored.path, reader.stored.build_id};
+    const char *advice = went_well ? mt_symbols_advice(reader.table, &binary, collector->scratch)
+                                   : "has debug information that is damaged, or too large to read";
+    mt_symbols_advise(collector->segment->symbols, reader.binary, advice);
+    exchange(collector, &binary, !advice);
+    munmap(reader.table, sizeof *reader.table);
     close(reader.pipe);
     reader.pid = 0;
     askings_seen = -1;

@@ -42,6 +42,8 @@ static const log_choice CHOICES[MT_LOG_KINDS] = {
 /* Why each is off, unless that is on purpose. */
 static const char *off_notices[MT_LOG_KINDS];
 
+static piped_log *pipes[MT_LOG_KINDS]; /* NULL unless it goes to a program */
+
 const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool)
 {
     const char *path = s->error_fname ? ap_server_root_relative(pool, s->error_fname) : NULL;
@@ -55,9 +57,39 @@ const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool)
     return ap_make_dirstr_parent(pool, path);
 }
 
-static apr_status_t close_file(void *log)
+void mt_logs_close(void)
 {
-    close(((mt_log *)log)->descriptor);
+    for (mt_log_kind kind = 0; kind < MT_LOG_KINDS; kind++) {
+        mt_log *log = mt_log_uses[kind].log;
+        if (!log) {
+            continue;
+        }
+        if (pipes[kind]) {
+            apr_file_close(ap_piped_log_read_fd(pipes[kind]));
+            apr_file_close(ap_piped_log_write_fd(pipes[kind]));
+        }
+        else if (log->folder) {
+            mt_folder_close(&log->folder->place);
+        }
+        else if (log->descriptor >= 0) {
+            close(log->descriptor);
+        }
+        log->descriptor = -1;
+        pipes[kind] = NULL;
+    }
+}
+
+/* httpd closes the pipes itself. */
+static apr_status_t end_logs(void *unused)
+{
+    for (mt_log_kind kind = 0; kind < MT_LOG_KINDS; kind++) {
+        mt_log *log = mt_log_uses[kind].log;
+        if (log && !pipes[kind] && log->descriptor >= 0) {
+            close(log->descriptor);
+        }
+        mt_log_uses[kind].log = NULL;
+        pipes[kind] = NULL;
+    }
     return APR_SUCCESS;
 }
 
@@ -70,18 +102,15 @@ static apr_status_t open_file(mt_log *log, const char *path, apr_pool_t *pool)
     /* Without NONBLOCK, a named pipe that nobody reads would hang the start. */
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
     log->descriptor = open(path, is_theirs ? flags | O_NOFOLLOW : flags, MT_FILE_MODE);
-    if (log->descriptor < 0) {
-        return errno;
-    }
-    apr_pool_cleanup_register(pool, log, close_file, apr_pool_cleanup_null);
-    return APR_SUCCESS;
+    return log->descriptor < 0 ? errno : APR_SUCCESS;
 }
 
-static apr_status_t open_target(mt_log *log, const char *target, apr_pool_t *pool)
+static apr_status_t open_target(mt_log *log, const char *target, piped_log **pipe, apr_pool_t *pool)
 {
+    log->descriptor = -1;
     if (*target == '|') {
-        piped_log *pipe = ap_open_piped_log(pool, target + 1);
-        return pipe ? apr_os_file_get(&log->descriptor, ap_piped_log_write_fd(pipe)) : APR_ENOENT;
+        *pipe = ap_open_piped_log(pool, target + 1);
+        return *pipe ? apr_os_file_get(&log->descriptor, ap_piped_log_write_fd(*pipe)) : APR_ENOENT;
     }
     if (strstr(target, MT_PID_MARK)) {
         log->folder = apr_palloc(pool, sizeof *log->folder);
@@ -115,7 +144,7 @@ static const char *open_use(mt_log_use *use, const log_choice *choice, server_re
                             use->directive);
     }
     mt_log *log = apr_pmemdup(pool, &choice->formats, sizeof *log);
-    apr_status_t status = open_target(log, use->target, pool);
+    apr_status_t status = open_target(log, use->target, &pipes[choice - CHOICES], pool);
     if (status) {
         const char *advice =
             status == ELOOP
@@ -136,6 +165,7 @@ void mt_logs_open(server_rec *s, apr_pool_t *pconf)
         off_notices[kind] = open_use(&mt_log_uses[kind], &CHOICES[kind], s, pconf);
     }
     mt_log_uses[MT_URL_LOG].is_for_greedy_only = !mt_global.logs_every_url;
+    apr_pool_cleanup_register(pconf, NULL, end_logs, apr_pool_cleanup_null);
 }
 
 MT_HOT void mt_logs_add(const mt_record *record)

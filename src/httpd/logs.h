@@ -11,6 +11,9 @@ const char *mt_error_log_folder(server_rec *s, apr_pool_t *pool);
 /* In the parent. A log that cannot be opened costs one warning and is off. */
 void mt_logs_open(server_rec *s, apr_pool_t *pconf);
 
+/* In a fork of the parent that is not the collector. */
+void mt_logs_close(void);
+
 /* In a child: hands a finished request to the collector, if a log wants it. */
 void mt_logs_add(const mt_record *record);
 

@@ -21,9 +21,24 @@ enum { MOST_DATED_ROUTES = 20 };
 
 static const char *off_notice; /* why it is off, unless that is on purpose */
 
+static mt_state_place *own_place; /* mt_state, for closing */
+
+static apr_status_t forget_place(void *unused)
+{
+    mt_state = own_place = NULL;
+    return APR_SUCCESS;
+}
+
+void mt_state_close(void)
+{
+    if (own_place) {
+        mt_folder_close(&own_place->folder);
+    }
+    forget_place(NULL);
+}
+
 void mt_state_prepare(server_rec *s, apr_pool_t *pconf)
 {
-    mt_state = NULL;
     off_notice = NULL;
     const char *path = mt_global.state.target, *logs = mt_error_log_folder(s, pconf);
     if (mt_global.state.is_off) {
@@ -53,7 +68,8 @@ void mt_state_prepare(server_rec *s, apr_pool_t *pconf)
         ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s, "%s", off_notice);
         return;
     }
-    mt_state = place;
+    mt_state = own_place = place;
+    apr_pool_cleanup_register(pconf, NULL, forget_place, apr_pool_cleanup_null);
 }
 
 typedef struct {

@@ -8,6 +8,9 @@
 /* In the parent. */
 void mt_state_prepare(server_rec *s, apr_pool_t *pconf);
 
+/* In a fork of the parent that neither saves the state nor shows it. */
+void mt_state_close(void);
+
 /* Adds the previous runs, since when each route has been in trouble, and why nothing is saved. */
 void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool);
 

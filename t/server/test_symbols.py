@@ -10,6 +10,7 @@ import pytest
 
 from support import paths
 from support.memory import READABLE_CHILDREN
+from support.inheritance import holdings
 from support.process import output, wait_for
 
 SOURCE = """\
@@ -137,6 +138,7 @@ def test_a_reader_that_hangs_or_crashes_holds_up_no_log(shop):
     shop.get("/hello.txt")
     wait_for(lambda: "/hello.txt" in shop.log("urls.log"), "the line")
     [reader] = Path(f"/proc/{collector}/task/{collector}/children").read_text().split()
+    assert "segment" in holdings(shop, collector) and holdings(shop, reader) == set()
     os.kill(int(reader), signal.SIGKILL)
     assert "ap_run_handler" in frames(shop)
     assert shop.collector() == collector

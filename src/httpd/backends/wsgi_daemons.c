@@ -11,7 +11,6 @@
 #include "httpd/application_names.h"
 #include "httpd/wsgi_loading.h"
 #include "httpd/backends/socket.h"
-#include "httpd/parent.h"
 #include "httpd/settings.h"
 #include "probe/rebind_one.h"
 
@@ -99,8 +98,6 @@ static void become_agent(void)
         {"ap_add_input_filter", wrap_add_input_filter, &real.add_input_filter, MT_FROM_ANY},
         {"apr_pool_destroy", wrap_pool_destroy, &real.pool_destroy, MT_FROM_ANY}};
     const char *socket_path = mt_agents_socket_path();
-    mt_agents_socket_close();
-    mt_parent_disown();
     if (socket_path && mt_rebind_one(wsgi, calls, MT_COUNT_OF(calls))) {
         mt_rebind_set_caller(real.pool_destroy, MT_FROM_APR);
         mt_application_names_start();
