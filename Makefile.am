@@ -20,7 +20,7 @@ libbase_la_SOURCES =
 libbase_la_CPPFLAGS = $(CORE_CPPFLAGS)
 libbase_la_LIBADD = -lm
 
-# What runs inside a worker, with neither APR nor httpd: account, probe and runtime.
+# What runs inside a worker, with neither APR nor httpd: account, probe, inspect and runtime.
 libcore_la_SOURCES =
 libcore_la_CPPFLAGS = $(CORE_CPPFLAGS) $(RUNTIME_CPPFLAGS)
 libcore_la_LIBADD = -ldl -lpthread
@@ -52,6 +52,7 @@ memtrack_SOURCES =
 include src/base/build.am
 include src/account/build.am
 include src/probe/build.am
+include src/inspect/build.am
 include src/runtime/build.am
 include src/growth/build.am
 include src/agent/build.am

@@ -7,6 +7,7 @@
 #define MEMTRACK_ACCOUNT_ACCOUNT_H
 
 #include "account/capture_state.h"
+#include "base/inspection.h"
 #include "base/orders.h"
 
 /* A running request publishes its size at every such step, or sixteenth if that is more. Each
@@ -44,6 +45,7 @@ typedef struct {
     /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
     int64_t interpreter_mapped;
     bool is_exhausted; /* the interpreter ended it at its memory limit */
+    bool is_inspectable; /* it ran in an interpreter whose objects can be inspected */
 
     mt_programs programs;
 } mt_meter;
@@ -87,6 +89,8 @@ typedef struct {
     /* Or NULL. Inside a wrapper: may write the `string` of a sample whose block is a copy of this.
      */
     void (*describe)(const char *text, size_t length, char label[MT_LABEL_SIZE]);
+    /* Or NULL, and then nothing is inspected. It may be called on a thread of its own. */
+    void (*inspected)(const mt_inspection_part *part);
 } mt_account_events;
 
 /* Hidden, so that the fast paths address them directly. */
@@ -155,6 +159,10 @@ static inline int64_t mt_ledger_interval(void)
 {
     int64_t usual = MT_LOAD(mt_the_ledger.interval);
     int64_t finer = mt_thread.account ? mt_thread.account->orders.ledger_interval : 0;
+    int64_t observed = MT_LOAD(mt_the_ledger.observed_interval);
+    if (MT_UNLIKELY(observed) && mt_thread.account) {
+        finer = finer ? mt_min(finer, observed) : observed;
+    }
     return finer >= MT_KIB && finer < usual && usual == MT_LEDGER_INTERVAL ? finer : usual;
 }
 

@@ -7,12 +7,17 @@
 
 enum { MT_MICROS_PER_SECOND = 1000000 };
 
+static inline int64_t mt_clock_micros(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * MT_MICROS_PER_SECOND + now.tv_nsec / 1000;
+}
+
 /* In microseconds since 1970, as APR's. */
 static inline int64_t mt_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * MT_MICROS_PER_SECOND + now.tv_nsec / 1000;
+    return mt_clock_micros(CLOCK_REALTIME);
 }
 
 #endif

@@ -136,3 +136,21 @@ int mt_cgroups_of(pid_t pid, mt_cgroup groups[MT_MOST_CGROUPS])
     }
     return count;
 }
+
+static int64_t least_known(int64_t one, int64_t other)
+{
+    return one == MT_ABSENT || other == MT_ABSENT ? mt_max(one, other) : mt_min(one, other);
+}
+
+mt_room mt_own_room(void)
+{
+    mt_cgroup groups[MT_MOST_CGROUPS];
+    mt_room room = {.limit_bytes = mt_machine_bytes()};
+    room.free_bytes = mt_subtract(room.limit_bytes, mt_machine_used_bytes());
+    for (int i = mt_cgroups_of(0, groups); i--;) {
+        room.limit_bytes = least_known(room.limit_bytes, groups[i].bytes);
+        room.free_bytes = least_known(
+            room.free_bytes, mt_subtract(groups[i].bytes, mt_cgroup_used_bytes(&groups[i])));
+    }
+    return room;
+}

@@ -29,4 +29,11 @@ int mt_cgroups_of(pid_t pid, mt_cgroup groups[MT_MOST_CGROUPS]);
 /* What everything in the group uses, apart from caches. */
 int64_t mt_cgroup_used_bytes(const mt_cgroup *group);
 
+typedef struct {
+    int64_t limit_bytes, free_bytes;
+} mt_room;
+
+/* The least of each that the machine and the groups around this process allow. */
+mt_room mt_own_room(void);
+
 #endif

@@ -19,10 +19,10 @@ bool mt_walk_goes_on(mt_script_walk *walk)
 }
 
 /* The kernel reads the new mask before it looks at the rest, so this call changes nothing. */
-static bool is_readable(uintptr_t page)
+bool mt_is_readable(uintptr_t address)
 {
     enum { NO_SUCH_WAY = -1, MASK_BYTES = _NSIG / CHAR_BIT };
-    return syscall(SYS_rt_sigprocmask, NO_SUCH_WAY, page, NULL, MASK_BYTES) && errno == EINVAL;
+    return syscall(SYS_rt_sigprocmask, NO_SUCH_WAY, address, NULL, MASK_BYTES) && errno == EINVAL;
 }
 
 bool mt_walk_can_read(mt_script_walk *walk, const void *start, size_t size)
@@ -34,7 +34,7 @@ bool mt_walk_can_read(mt_script_walk *walk, const void *start, size_t size)
     uintptr_t last = ((uintptr_t)start + (size ? size - 1 : 0)) / SMALLEST_PAGE_BYTES;
     for (uintptr_t page = first; page && page <= last; page++) {
         uintptr_t *known = &walk->readable_pages[page % MT_COUNT_OF(walk->readable_pages)];
-        if (*known != page && !is_readable(page * SMALLEST_PAGE_BYTES)) {
+        if (*known != page && !mt_is_readable(page * SMALLEST_PAGE_BYTES)) {
             return false;
         }
         *known = page;

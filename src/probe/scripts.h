@@ -51,6 +51,9 @@ bool mt_walk_add(mt_script_walk *walk, const mt_script_frame *frame);
 /* Counts a frame that the reader looks at. False when there have been too many, as in a circle. */
 bool mt_walk_goes_on(mt_script_walk *walk);
 
+/* Whether the word there can be read without a fault. It costs a system call. */
+bool mt_is_readable(uintptr_t address);
+
 /* False for NULL, and after a signal for whatever would fault. */
 bool mt_walk_can_read(mt_script_walk *walk, const void *start, size_t size);
 #define MT_CAN_READ(walk, pointer) ((pointer) && mt_walk_can_read(walk, pointer, sizeof *(pointer)))

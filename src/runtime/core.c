@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "account/follow.h"
+#include "inspect/copy.h"
+#include "inspect/schedule.h"
 #include "probe/allocators.h"
 #include "probe/cpu.h"
 #include "probe/heap.h"
@@ -52,6 +54,7 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
         (void)snprintf(reason, sizeof reason, "%s cannot be wrapped in this program", function);
         return reason;
     }
+    mt_copies_start();
     mt_runtimes_bind();
     const char *obstacle = mt_rebind_apply();
     obstacle = obstacle ? obstacle : mt_heap_test();
@@ -86,6 +89,7 @@ mt_core_state mt_core_restart(const mt_core_options *options)
     }
     mt_follow_restart();
     mt_cpu_restart();
+    mt_inspections_restart();
     mt_accounts_restart(options ? events_for(options) : &mt_events);
     return started;
 }

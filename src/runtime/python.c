@@ -161,6 +161,7 @@ static bool start_frames(void)
 static bool start(void)
 {
     mt_python_heap_start();
+    mt_python_gil_start();
     return start_frames();
 }
 

@@ -1,8 +1,10 @@
 #include "runtime/python_gil.h"
 
 #include "account/account.h"
+#include "inspect/schedule.h"
 #include "probe/rebind.h"
 #include "runtime/python_heap.h"
+#include "runtime/python_objects.h"
 
 static struct {
     void *(*save_thread)(void);
@@ -14,6 +16,19 @@ static struct {
 
 static pthread_key_t saved_state;
 static bool is_bound;
+static const mt_object_model *model; /* NULL for a Python that is not known */
+
+void mt_python_gil_start(void)
+{
+    model = mt_python_objects_start();
+}
+
+MT_WARM void mt_python_pause(void)
+{
+    if (model) {
+        mt_inspect_if_due(model);
+    }
+}
 
 static void *wrap_save_thread(void)
 {
@@ -38,12 +53,14 @@ static void wrap_acquire_thread(void *state)
 static void wrap_release_thread(void *state)
 {
     mt_python_heap_review();
+    mt_python_pause();
     real.release_thread(state);
 }
 
 static void wrap_release_state(int state)
 {
     mt_python_heap_review();
+    mt_python_pause();
     real.release_state(state);
 }
 

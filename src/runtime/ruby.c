@@ -2,9 +2,11 @@
  * Ruby of their own, so no layout is used and no header is needed. */
 #include "account/capture.h"
 #include "account/garbage.h"
+#include "inspect/schedule.h"
 #include "probe/cpu.h"
 #include "probe/mappings.h"
 #include "probe/stack.h"
+#include "runtime/ruby_objects.h"
 #include "runtime/runtime.h"
 
 /* Objects that fit in a slot never reach malloc. They lie in pages that all routes share, and the
@@ -63,6 +65,8 @@ static struct {
     value (*rb_funcallv)(value receiver, uintptr_t id, int count, const value *arguments);
     const value *rb_mGC;
 } ruby;
+
+static const mt_object_model *model; /* or NULL */
 
 /* Under the GVL. */
 static int64_t begun_requests, running_requests;
@@ -188,6 +192,9 @@ static void end(mt_script_figures *figures)
         figures->objects =
             figures->company == begun_requests ? now.objects - figures->objects : MT_ABSENT;
     }
+    if (model) {
+        mt_inspect_if_due(model);
+    }
 }
 
 static bool start(void)
@@ -204,6 +211,7 @@ static bool start(void)
         !MT_FIND(ruby, rb_string_value_ptr) || !find_counters()) {
         return false;
     }
+    model = mt_ruby_objects_start(version);
     reader.loop = dlsym(RTLD_DEFAULT, "rb_vm_exec");
     reader.interpreter = ruby.rb_profile_frames;
     mt_stacks_add_reader(&reader);

@@ -6,13 +6,14 @@ import re
 from support import paths
 
 SOURCES = paths.SOURCE / "src"
-CORE = {"base", "account", "probe", "runtime", "growth"}
+CORE = {"base", "account", "probe", "inspect", "runtime", "growth"}
 MAY_USE = {
     "base": set(),
     "growth": {"base"},
     "account": {"base", "growth"},
     "probe": {"base", "account"},
-    "runtime": {"base", "account", "probe"},
+    "inspect": {"base", "account", "probe"},
+    "runtime": {"base", "account", "probe", "inspect"},
     "agent": CORE,
     "model": {"base", "growth"},
     "store": {"base", "growth", "model"},

@@ -1,0 +1,55 @@
+/* What a copy leaves for its worker, in memory that the two share. */
+#ifndef MEMTRACK_INSPECT_ANSWER_H
+#define MEMTRACK_INSPECT_ANSWER_H
+
+#include "inspect/observation.h"
+#include "inspect/trend.h"
+
+enum {
+    MT_REMEMBERED_HOLDERS = MT_MOST_WATCHES / 2,
+    MT_LINES_PER_HOLDER = 2,
+    MT_CLEARING_INSPECTIONS = 3 /* fewer clear no route */
+};
+
+/* The samples of one route that were found under a holder. Each inspection halves the earlier. */
+typedef struct {
+    uint16_t route; /* a place among the counted routes */
+    float samples, bytes;
+} mt_vote;
+
+typedef struct {
+    uint64_t id;
+    int64_t bytes[MT_REMEMBERED], items[MT_REMEMBERED];
+    mt_vote votes[MT_ROUTES_PER_HOLDER];
+    uintptr_t storage_block;
+    uint8_t trend;
+    bool has_store_line, has_line;
+} mt_holder_history;
+
+/* What the next inspection compares with. Each array of figures has the newest first. */
+typedef struct {
+    int count;
+    int64_t requests[MT_REMEMBERED];
+    int64_t least_bytes[MT_REMEMBERED]; /* a holder that is not listed had no more than this */
+    int holder_count;
+    mt_holder_history holders[MT_REMEMBERED_HOLDERS];
+    struct mt_route_history {
+        uint64_t route;
+        int64_t requests[MT_REMEMBERED];
+    } routes[MT_ROUTE_PLACES];
+} mt_heap_history;
+
+typedef struct {
+    _Atomic bool is_complete; /* all but the heap's free bytes, which may never come */
+    bool has_rising_holder;   /* which is not yet known to grow or to stop */
+    bool lacks_samples;       /* for the route or a line of a holder that gains */
+    mt_heap_note heap;
+    int holder_count, line_count, route_count, watch_count;
+    mt_holder_note holders[MT_INSPECTED_HOLDERS];
+    mt_route_note routes[MT_ROUTE_PLACES];
+    mt_watch watches[MT_MOST_WATCHES];
+    mt_heap_history history;
+    mt_line_note lines[MT_INSPECTED_HOLDERS * MT_LINES_PER_HOLDER];
+} mt_answer;
+
+#endif

@@ -1,0 +1,348 @@
+#include "inspect/schedule.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/process.h"
+#include "inspect/copy.h"
+
+enum {
+    /* In requests. */
+    FIRST_INTERVAL = 32,
+    INTERVAL_AFTER_RISE = 128, /* at most, once a holder has begun to rise */
+    LONGEST_WINDOW = 256,
+    REQUESTS_PER_CHECK = 16,
+    BACK_OFF_FACTOR = 4,
+
+    /* A worker that has gained less than the first is left alone. It does not wait for the interval
+     * to end if it has gained the second and an eighth of its size, or is newly suspected. */
+    LEAST_GROWTH_BYTES = 1 << 20,
+    FAST_GROWTH_BYTES = 8 << 20,
+    FAST_GROWTH_PART = 8,
+
+    /* These are enough for a verdict. Further ones must stay within a share of the worker's CPU
+     * time, which is larger while a holder has no verdict yet. */
+    FREE_INSPECTIONS = 5,
+    USUAL_PERCENT = 1,
+    URGENT_PERCENT = 4,
+    /* One on demand waits until this many times the last one's CPU time have passed. */
+    REST_FACTOR = 4,
+
+    /* Between two requests for the turn. It doubles, since most workers never get one. */
+    FIRST_PATIENCE_MICROS = 10000,
+    LONGEST_PATIENCE_MICROS = 4000000,
+
+    /* The copy's own memory, and the pages that the worker changes meanwhile. */
+    ROOM_PERCENT = 25
+};
+
+/* The thread that waits for a copy has `self` to itself while that is COPYING. Otherwise whoever
+ * holds the interpreter has, or the first of them where there are several locks. */
+typedef enum { RESTING, ASKING, COPYING, ANSWERED, BUSY } phase;
+
+static struct {
+    const mt_object_model *_Atomic model; /* NULL until a request has run in an interpreter */
+    _Atomic phase phase;
+    mt_word requests, next_check;
+    _Atomic bool is_suspected;
+
+    int64_t inspections, cpu_micros; /* of all so far */
+    int64_t interval;
+    int64_t last_requests, last_anon_bytes; /* at the last one, or at the first request */
+    int64_t rested_at;                      /* monotonic, as are the other times */
+    bool is_urgent, is_gaining, wants_window;
+    int64_t window_end; /* in requests; 0 unless one is open */
+
+    int64_t token, ask_at, patience_micros;
+    int watch_count;
+} self;
+
+MT_LARGE struct {
+    mt_heap_history history;
+    mt_watch watches[MT_MOST_WATCHES];
+    mt_inspection_part part;
+} mt_inspected;
+
+static int64_t now_micros(void)
+{
+    return mt_clock_micros(CLOCK_MONOTONIC);
+}
+
+static void send_part(mt_part_kind kind, const void *body, size_t size)
+{
+    mt_inspection_part *part = &mt_inspected.part;
+    part->kind = kind;
+    part->pid = getpid();
+    if (kind == MT_ROUTES_PART) {
+        memset(part->routes, 0, sizeof part->routes);
+    }
+    memcpy(&part->turn, body, size);
+    mt_events.inspected(part);
+}
+
+static void send_answer(const mt_answer *answer)
+{
+    for (int i = 0; i < answer->holder_count; i++) {
+        send_part(MT_HOLDER_PART, &answer->holders[i], sizeof *answer->holders);
+        for (int line = 0; line < answer->line_count; line++) {
+            if (answer->lines[line].holder == answer->holders[i].id) {
+                send_part(MT_LINE_PART, &answer->lines[line], sizeof *answer->lines);
+            }
+        }
+    }
+    for (int i = 0; i < answer->route_count; i += MT_ROUTES_PER_PART) {
+        size_t count = (size_t)mt_min(answer->route_count - i, MT_ROUTES_PER_PART);
+        send_part(MT_ROUTES_PART, &answer->routes[i], count * sizeof *answer->routes);
+    }
+}
+
+static void note_outcome(const mt_heap_note *heap)
+{
+    send_part(MT_HEAP_PART, heap, sizeof *heap);
+    self.cpu_micros += heap->cpu_micros;
+    self.rested_at = now_micros() + REST_FACTOR * heap->cpu_micros;
+    if (heap->outcome != MT_INSPECTED) {
+        self.interval = mt_min(self.interval * BACK_OFF_FACTOR, INT32_MAX);
+        self.last_anon_bytes = MT_ABSENT;
+        self.is_urgent = self.wants_window = false;
+    }
+}
+
+static void remember(const mt_answer *answer)
+{
+    const mt_heap_history *history = &answer->history;
+    mt_wipe(&mt_inspected.history, sizeof mt_inspected.history);
+    memcpy(
+        &mt_inspected.history, history,
+        (size_t)((const char *)&history->holders[history->holder_count] - (const char *)history));
+    for (int i = 0; i < MT_ROUTE_PLACES; i++) {
+        if (history->routes[i].route) {
+            mt_inspected.history.routes[i] = history->routes[i];
+        }
+    }
+    self.watch_count = answer->watch_count;
+    memcpy(mt_inspected.watches, answer->watches, (size_t)self.watch_count * sizeof(mt_watch));
+
+    if (answer->has_rising_holder && !self.is_gaining) {
+        self.interval = mt_min(self.interval, INTERVAL_AFTER_RISE);
+    }
+    self.is_gaining = answer->holder_count && answer->holders->trend >= MT_HOLDER_RISING;
+    self.is_urgent = answer->has_rising_holder || answer->lacks_samples;
+    self.wants_window = answer->lacks_samples;
+}
+
+static void take_answer(const mt_answer *answer)
+{
+    if (mt_enter()) {
+        if (answer->heap.outcome == MT_INSPECTED) {
+            send_answer(answer);
+            remember(answer);
+        }
+        note_outcome(&answer->heap);
+        mt_leave();
+    }
+    atomic_store(&self.phase, ANSWERED);
+}
+
+/* The model's functions may allocate and collect, and the ledger must see that. */
+
+static bool prepare(void)
+{
+    mt_leave();
+    bool is_ready = !self.model->prepare || self.model->prepare();
+    return mt_enter() && is_ready;
+}
+
+static void observe(bool is_on)
+{
+    if (self.model->observe) {
+        mt_leave();
+        self.model->observe(is_on);
+        mt_enter();
+    }
+}
+
+static void set_window(int64_t requests)
+{
+    if (requests) {
+        mt_observation_open(requests, MT_LOAD(self.requests) + requests - self.last_requests);
+    }
+    else {
+        mt_observation_close();
+    }
+    if (!requests != !self.window_end) {
+        observe(requests != 0);
+    }
+    self.window_end = requests ? MT_LOAD(self.requests) + requests : 0;
+}
+
+static phase inspect(int64_t token)
+{
+    if (!prepare()) {
+        return self.token ? ASKING : RESTING;
+    }
+    mt_question question = {.model = self.model,
+                            .earlier = &mt_inspected.history,
+                            .requests = MT_LOAD(self.requests),
+                            .anon_bytes = mt_process_own_size().anon_bytes};
+    mt_room room = mt_own_room();
+    question.machine_bytes = room.limit_bytes == MT_ABSENT ? INT64_MAX : room.limit_bytes;
+    send_part(MT_BEGIN_PART, &(mt_turn_note){token, question.anon_bytes}, sizeof(mt_turn_note));
+
+    /* One that comes early, on demand or for fast growth, leaves the interval as it is. */
+    bool is_on_time = question.requests - self.last_requests >= self.interval;
+    self.interval = mt_min(self.interval * (is_on_time ? 2 : 1), INT32_MAX);
+    self.inspections++;
+    self.token = self.watch_count = 0;
+    self.last_requests = question.requests;
+    self.last_anon_bytes = question.anon_bytes;
+    MT_STORE(self.is_suspected, false);
+
+    mt_heap_note failure = {.outcome = MT_NO_ROOM_FOR_COPY, .anon_bytes = question.anon_bytes};
+    bool fits =
+        room.free_bytes == MT_ABSENT || room.free_bytes > question.anon_bytes / 100 * ROOM_PERCENT;
+    bool has_window = self.window_end != 0;
+    self.window_end = 0;
+    atomic_store(&self.phase, COPYING);
+    bool has_copy = fits && mt_copy_start(&question, take_answer, &failure);
+    mt_observation_end_round();
+    if (has_window) {
+        observe(false);
+    }
+    if (!has_copy) {
+        note_outcome(&failure);
+    }
+    return has_copy ? COPYING : RESTING;
+}
+
+static bool is_affordable(void)
+{
+    int64_t percent = self.is_urgent ? URGENT_PERCENT : USUAL_PERCENT;
+    return self.inspections < FREE_INSPECTIONS ||
+           100 * self.cpu_micros <= percent * mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+/* Whether an inspection should follow after that many more requests. */
+static bool is_due(int64_t more_requests)
+{
+    int64_t anon_bytes = mt_process_own_size().anon_bytes;
+    int64_t since = MT_LOAD(self.requests) + more_requests - self.last_requests;
+    int64_t growth = mt_subtract(anon_bytes, self.last_anon_bytes);
+    bool has_reason = growth >= LEAST_GROWTH_BYTES || growth == MT_ABSENT || self.is_gaining ||
+                      MT_LOAD(self.is_suspected) ||
+                      (self.inspections && mt_inspected.history.count < MT_CLEARING_INSPECTIONS);
+    int64_t fast_bytes = MT_LOAD(self.is_suspected) && !self.is_gaining
+                             ? LEAST_GROWTH_BYTES
+                             : mt_max(FAST_GROWTH_BYTES, anon_bytes / FAST_GROWTH_PART);
+    bool is_fast =
+        growth >= fast_bytes && since >= mt_max(FIRST_INTERVAL, self.interval / FAST_GROWTH_PART);
+    return ((has_reason && since >= self.interval) || is_fast) && is_affordable();
+}
+
+static phase ask(void)
+{
+    int64_t now = now_micros();
+    if (!self.token) {
+        self.token = now;
+        (void)!getrandom(&self.token, sizeof self.token, GRND_NONBLOCK);
+        self.token = (self.token & INT64_MAX) | (MT_WHOEVER_SERVES + 1);
+        self.patience_micros = FIRST_PATIENCE_MICROS;
+        self.ask_at = now;
+    }
+    if (now >= self.ask_at) {
+        self.ask_at = now + self.patience_micros;
+        self.patience_micros = mt_min(2 * self.patience_micros, LONGEST_PATIENCE_MICROS);
+        send_part(MT_REQUEST_PART, &(mt_turn_note){self.token, mt_process_own_size().anon_bytes},
+                  sizeof(mt_turn_note));
+    }
+    /* Another worker has become the one that is inspected, or the turn is slow to come. */
+    if (self.window_end && self.patience_micros == LONGEST_PATIENCE_MICROS) {
+        set_window(0);
+    }
+    return ASKING;
+}
+
+static phase rest(void)
+{
+    int64_t requests = MT_LOAD(self.requests);
+    MT_STORE(self.next_check, requests + REQUESTS_PER_CHECK);
+    if (self.window_end) {
+        return requests >= self.window_end ? ask() : RESTING;
+    }
+    int64_t window = self.wants_window ? mt_min(self.interval, LONGEST_WINDOW) : 0;
+    if (!is_due(window)) {
+        return RESTING;
+    }
+    set_window(window);
+    return window ? RESTING : ask();
+}
+
+static phase advance(phase before, int64_t order)
+{
+    if (before == ANSWERED) {
+        mt_observation_watch(mt_inspected.watches, self.watch_count);
+    }
+    bool is_ordered =
+        order == MT_WHOEVER_SERVES ? now_micros() >= self.rested_at : order && order == self.token;
+    return is_ordered ? inspect(order) : before == ASKING ? ask() : rest();
+}
+
+MT_WARM void mt_inspect_if_due(const mt_object_model *model)
+{
+    mt_account *request = mt_thread.account;
+    if (!request || !request->orders.greedy_bytes || !mt_events.inspected) {
+        return;
+    }
+    const mt_object_model *first = NULL;
+    if (MT_UNLIKELY(!MT_LOAD(self.model)) &&
+        atomic_compare_exchange_strong(&self.model, &first, model)) {
+        self.last_anon_bytes = mt_process_own_size().anon_bytes;
+        self.interval = FIRST_INTERVAL;
+        MT_STORE(self.next_check, FIRST_INTERVAL);
+    }
+    if (MT_LOAD(self.model) != model) {
+        return;
+    }
+    request->meter.is_inspectable = true;
+    int64_t order = request->orders.inspection;
+    phase before = MT_LOAD(self.phase);
+    if ((before == RESTING && !order && MT_LOAD(self.requests) < MT_LOAD(self.next_check)) ||
+        before == COPYING || before == BUSY || !mt_enter()) {
+        return;
+    }
+    if (atomic_compare_exchange_strong(&self.phase, &before, BUSY)) {
+        int saved = errno;
+        request->orders.inspection = 0;
+        phase next = advance(before, order);
+        if (next != COPYING) {
+            atomic_store(&self.phase, next);
+        }
+        errno = saved;
+    }
+    mt_leave();
+}
+
+MT_HOT void mt_inspections_count(uint64_t route, const mt_account *request)
+{
+    if (MT_LOAD(self.model)) {
+        mt_observation_count(route, &request->owner);
+        if (request->meter.is_inspectable) {
+            MT_ADD(self.requests, 1);
+            if (request->orders.leak_interval || request->orders.ledger_interval) {
+                MT_STORE(self.is_suspected, true);
+            }
+        }
+    }
+}
+
+void mt_inspections_restart(void)
+{
+    /* A hook that the parent had on finds no window, and the next window takes it over. */
+    memset(&self, 0, sizeof self);
+    mt_wipe(&mt_inspected, sizeof mt_inspected);
+    mt_observation_restart();
+}

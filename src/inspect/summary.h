@@ -1,0 +1,18 @@
+/* The whole work of a worker's copy: it walks the heap, compares, and sums up what it has found. */
+#ifndef MEMTRACK_INSPECT_SUMMARY_H
+#define MEMTRACK_INSPECT_SUMMARY_H
+
+#include "inspect/answer.h"
+#include "inspect/object_model.h"
+
+typedef struct {
+    const mt_object_model *model;
+    const mt_heap_history *earlier;
+    int64_t requests, anon_bytes; /* of the worker */
+    int64_t machine_bytes;
+} mt_question;
+
+/* `answer` is zeroed. */
+void mt_summarize_heap(const mt_question *question, mt_answer *answer);
+
+#endif

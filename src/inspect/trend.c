@@ -1,0 +1,91 @@
+#include "inspect/trend.h"
+
+#include <math.h>
+
+/* Of the rate before, what the latest interval must keep. Gains that thin out with the root of the
+ * worker's age keep 0.62. A holder that is known to grow is given the benefit of more doubt. */
+static const double STEADY_SHARE = 0.7, LASTING_SHARE = 0.35;
+
+enum {
+    LEAST_RISE_BYTES = 16 << 10,
+    /* A steady gain is a leak over two intervals if it is large, and else over three. */
+    LARGE_GAIN_BYTES = 4 << 20,
+    SMALL_GAIN_BYTES = 128 << 10,
+    SMALL_GAIN_REQUESTS = 256,
+    LONGEST_RUN = 3,
+    NOISE_SAMPLES = 8
+};
+
+/* The latest intervals in which a figure has risen each time. */
+typedef struct {
+    int intervals;
+    int64_t requests, gain;
+    int64_t last_requests, last_gain;
+} run;
+
+/* An interval in which its routes had no request says nothing. */
+static run run_of(const mt_sizes *sizes, const int64_t *figures)
+{
+    run found = {0};
+    for (int i = 0; i + 1 < sizes->count && found.intervals < LONGEST_RUN; i++) {
+        int64_t requests = sizes->requests[i] - sizes->requests[i + 1];
+        int64_t gain = mt_subtract(figures[i], figures[i + 1]);
+        if (requests > 0 && gain <= 0) {
+            break;
+        }
+        if (requests > 0) {
+            found.requests += requests;
+            found.gain += gain;
+            found.last_requests = found.intervals ? found.last_requests : requests;
+            found.last_gain = found.intervals++ ? found.last_gain : gain;
+        }
+    }
+    return found;
+}
+
+static bool keeps_pace(run of, double share)
+{
+    return of.intervals > 0 &&
+           (double)of.last_gain * (double)(of.requests - of.last_requests) >=
+               share * (double)(of.gain - of.last_gain) * (double)of.last_requests;
+}
+
+/* A limit explains a gain only while more items come. */
+static int64_t full_bytes(const mt_sizes *sizes, run bytes, run items)
+{
+    int64_t now = sizes->items[0];
+    if (sizes->limit <= 0 || now < 0 || now > sizes->limit ||
+        (bytes.intervals > items.intervals + 1 && keeps_pace(bytes, STEADY_SHARE))) {
+        return MT_ABSENT;
+    }
+    double full = (double)sizes->bytes[0] * (double)sizes->limit / (double)mt_max(now, 1);
+    return full < (double)sizes->machine_bytes ? llround(full) : MT_ABSENT;
+}
+
+mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
+{
+    run bytes = run_of(sizes, sizes->bytes), items = run_of(sizes, sizes->items);
+    mt_trend_verdict verdict = {.full_bytes = full_bytes(sizes, bytes, items)};
+    double share = sizes->before == MT_HOLDER_GROWING ? LASTING_SHARE : STEADY_SHARE;
+    /* Storage that doubles makes the bytes rise in steps, while the items rise evenly. */
+    bool is_steady = keeps_pace(bytes, share) || (items.intervals >= 2 && keeps_pace(items, share));
+    bool is_proven = bytes.intervals >= 2 && bytes.gain >= LARGE_GAIN_BYTES;
+    is_proven |= bytes.intervals >= LONGEST_RUN && bytes.requests >= SMALL_GAIN_REQUESTS &&
+                 bytes.gain >= mt_max(SMALL_GAIN_BYTES, 2 * sizes->noise_bytes * NOISE_SAMPLES);
+
+    if (verdict.full_bytes != MT_ABSENT) {
+        verdict.trend = MT_HOLDER_CACHE;
+    }
+    else if (sizes->count == 1) {
+        verdict.trend = MT_HOLDER_NEW;
+    }
+    else if (is_steady && bytes.intervals && (is_proven || sizes->before == MT_HOLDER_GROWING)) {
+        verdict.trend = MT_HOLDER_GROWING;
+    }
+    else if (is_steady &&
+             bytes.gain >= mt_max(LEAST_RISE_BYTES, sizes->noise_bytes * NOISE_SAMPLES)) {
+        verdict.trend = MT_HOLDER_RISING;
+    }
+    verdict.bytes_per_request = bytes.intervals ? bytes.last_gain / bytes.last_requests : 0;
+    return verdict;
+}
