@@ -9,6 +9,7 @@ enum {
     /* A peak is sampled in this many parts, and in no fewer than those however much it churns. */
     PEAK_PARTS = 128,
     FEWEST_PEAK_PARTS = 32,
+    EARLIEST_PART = 16, /* of what is greedy, from which a first spike can be followed */
     FINEST_PEAK_INTERVAL = 4 << 10,
     FINEST_LEAK_INTERVAL = 1 << 10, /* whatever the orders say, for a ticket may be made up */
     WIDEST_INTERVAL = 1 << 30,
@@ -22,13 +23,26 @@ enum {
 /* The highest peaks that this worker has followed: of those that were not greedy, and of all. */
 static mt_word highest_modest_bytes, highest_bytes;
 
-/* Half of a spike is seen the first time. Where ordinary requests reach that, it starts later. */
-static int64_t spike_from_bytes(const mt_orders *orders)
+/* What a request held before it was followed has no stacks. So following starts early, but just
+ * above what this worker's ordinary requests reach. */
+static int64_t unusual_bytes(const mt_orders *orders)
 {
     int64_t above_usual = MT_LOAD(highest_modest_bytes) / 8 * 9;
-    return orders->spike_from_bytes
-               ? orders->spike_from_bytes
-               : mt_min(mt_max(above_usual, orders->greedy_bytes / 2), orders->greedy_bytes);
+    return mt_min(mt_max(above_usual, orders->greedy_bytes / EARLIEST_PART), orders->greedy_bytes);
+}
+
+static int64_t spike_from_bytes(const mt_orders *orders)
+{
+    return orders->spike_from_bytes ? orders->spike_from_bytes : unusual_bytes(orders);
+}
+
+/* Each request that was followed in vain moves the start up by 1/8 or more, so there are few. It
+ * does so by about 2 times at most, since that one may only have loaded the application. */
+static void note_modest_peak(const mt_orders *orders, int64_t peak_bytes)
+{
+    int64_t start = unusual_bytes(orders);
+    mt_raise(&highest_modest_bytes,
+             mt_min(mt_max(peak_bytes, orders->spike_from_bytes ? 0 : start), 2 * start));
 }
 
 static void tune(mt_account *account)
@@ -136,8 +150,15 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     int64_t slowdown = (mt_now() - capture->peak_since) / SLOWDOWN_PARTS;
     mt_budget_spend(mt_spike_purse(&account->orders),
                     mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
-    mt_raise(is_greedy ? &highest_bytes : &highest_modest_bytes, outcome->peak_bytes);
-    if (!is_greedy || !outcome->route || capture->peak_bytes < outcome->peak_bytes / TELLING_PART) {
+    if (is_greedy) {
+        mt_raise(&highest_bytes, outcome->peak_bytes);
+    }
+    else {
+        note_modest_peak(&account->orders, outcome->peak_bytes);
+    }
+    /* A death that was not followed still has the line at which it died. */
+    bool tells = capture->is_refused || capture->peak_bytes >= outcome->peak_bytes / TELLING_PART;
+    if (!is_greedy || !outcome->route || !tells) {
         return;
     }
     *top = (mt_top_stacks){

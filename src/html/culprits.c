@@ -76,9 +76,9 @@ void mt_html_culprit(const mt_output *out, const mt_culprit *culprit, bool is_st
     mt_puts(out, culprit->package ? "the " : "");
     write_package(out, culprit);
     mt_html(out,
-            culprit->kind == MT_KEPT ? ". It keeps about %s: %s %% of the samples.</p>\n"
-                                     : ". At the peak it held about %s: %s %% of the "
-                                       "samples.</p>\n",
+            culprit->kind == MT_KEPT
+                ? ". It keeps about %s: %s %% of the samples.</p>\n"
+                : ". The samples found %s here: %s %% of the route's highest peak.</p>\n",
             MT_AS_BYTES(culprit->bytes), MT_AS_COUNT(culprit->percent));
     if (culprit->advice) {
         mt_html(out, "<p class=muted>%s</p>\n", culprit->advice);

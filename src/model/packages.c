@@ -26,7 +26,6 @@ static const shelf SHELVES[] = {{"/site-packages/", 1, "package", MT_LIBRARY_COD
                                 {"/wp-content/themes/", 1, "theme", MT_OWN_CODE},
                                 {"/app/plugins/", 1, "plugin", MT_OWN_CODE},
                                 {"/app/themes/", 1, "theme", MT_OWN_CODE},
-                                {"/lib/plugins/", 1, "plugin", MT_OWN_CODE},
                                 {"/modules/contrib/", 1, "module", MT_OWN_CODE},
                                 {"/modules/custom/", 1, "module", MT_OWN_CODE},
                                 {"/usr/share/php/", 1, "package", MT_LIBRARY_CODE},
@@ -34,6 +33,17 @@ static const shelf SHELVES[] = {{"/site-packages/", 1, "package", MT_LIBRARY_COD
                                 {"/perl5/", 1, "package", MT_LIBRARY_CODE},
                                 {"/site_perl/", 1, "package", MT_LIBRARY_CODE},
                                 {"/share/lua/5.*/", 1, "package", MT_LIBRARY_CODE}};
+
+/* Where any application keeps what is added to it, each in a folder of its own. */
+static const shelf PLUGIN_SHELVES[] = {{"/plugins/", 1, "plugin", MT_OWN_CODE},
+                                       {"/extensions/", 1, "extension", MT_OWN_CODE},
+                                       {"/extensions-core/", 1, "extension", MT_OWN_CODE},
+                                       {"/addons/", 1, "add-on", MT_OWN_CODE},
+                                       {"/themes/", 1, "theme", MT_OWN_CODE},
+                                       {"/skins/", 1, "skin", MT_OWN_CODE}};
+
+/* In these, a folder of such a name is the application's own machinery. */
+static const char *const HOSTS_FOLDERS[] = {"*/includes", "*/src", "*/core", "*/lib"};
 
 /* Scripts that lie on no shelf, and are not the application's either. A pattern is for a path,
  * or for its last part. */
@@ -68,6 +78,24 @@ static const char *const FRAMEWORKS[] = {
     "bundler",     "symfony/*",      "laravel/*",     "illuminate/*", "ModPerl",     "Apache2",
     "APR",         "libphp*",        "mod_php*",      "mod_wsgi*",    "mod_python*", "mod_perl*",
     "mod_lua*"};
+
+/* Where a framework hands a request to a view, an action or the next middleware. Whatever called
+ * that is on the stack of every route, and only passes the request on. */
+static const struct {
+    const char *source, *function;
+} DISPATCHERS[] = {{"*/django/core/handlers/base.py", "*get_response"},
+                   {"*/django/core/handlers/exception.py", "inner"},
+                   {"*/django/core/handlers/wsgi.py", "__call__"},
+                   {"*/flask/app.py", "*dispatch_request"},
+                   {"*/flask/app.py", "wsgi_app"},
+                   {"*/action_controller/metal/basic_implicit_render.rb", "*send_action"},
+                   {"*/action_dispatch/middleware/*", "call"},
+                   {"*/action_dispatch/routing/route_set.rb", "call"},
+                   {"*/rack/*", "call"},
+                   {"*/sinatra/base.rb", "call!"},
+                   {"*/Illuminate/Routing/Route.php", "run"},
+                   {"*/Illuminate/Foundation/Http/Kernel.php", "handle"},
+                   {"*/http-kernel/HttpKernel.php", "handleRaw"}};
 
 static const char *const SYSTEM_BINARIES[] = {
     "/lib*/*",    "/usr/lib*/*", "/usr/local/lib*/*", "*/libapr*", "*/libpython*",
@@ -128,39 +156,56 @@ static bool find_on_shelf(const char *path, mt_package *package, apr_pool_t *poo
         const char *rest = after_last(path, on->folder);
         const char *name = rest ? name_on(on, rest, pool) : NULL;
         if (name) {
-            *package = (mt_package){name, on->kind, on->rank};
+            *package = (mt_package){name, on->kind, .rank = on->rank};
             return true;
         }
     }
     return false;
 }
 
+static mt_package of_own_script(const char *path, apr_pool_t *pool)
+{
+    for (const shelf *on = PLUGIN_SHELVES; on < PLUGIN_SHELVES + MT_COUNT_OF(PLUGIN_SHELVES);
+         on++) {
+        const char *rest = after_last(path, on->folder);
+        if (!rest || !strchr(rest, '/')) {
+            continue;
+        }
+        const char *parent = apr_pstrndup(pool, path, (size_t)(rest - path) - strlen(on->folder));
+        bool is_dokuwikis = fits("*/lib/plugins/*.php", path);
+        if (is_dokuwikis || !fits_any(HOSTS_FOLDERS, MT_COUNT_OF(HOSTS_FOLDERS), parent)) {
+            return (mt_package){name_on(on, rest, pool), on->kind, .rank = on->rank};
+        }
+    }
+    return (mt_package){.rank = MT_OWN_CODE, .is_host = true};
+}
+
 static mt_package of_script(const char *path, apr_pool_t *pool)
 {
-    mt_package package = {.rank = *path ? MT_OWN_CODE : MT_PLATFORM_CODE};
+    mt_package package = {.rank = MT_PLATFORM_CODE};
     if (find_on_shelf(path, &package, pool)) {
         return package;
     }
     for (size_t i = 0; i < MT_COUNT_OF(KNOWN_SCRIPTS); i++) {
         const char *pattern = KNOWN_SCRIPTS[i].pattern;
         if (fits(pattern, path) || fits(pattern, apr_filepath_name_get(path))) {
-            return (mt_package){KNOWN_SCRIPTS[i].name, "package", KNOWN_SCRIPTS[i].rank};
+            return (mt_package){KNOWN_SCRIPTS[i].name, "package", .rank = KNOWN_SCRIPTS[i].rank};
         }
     }
-    return package;
+    return *path ? of_own_script(path, pool) : package;
 }
 
 static mt_package of_binary(const char *path, apr_pool_t *pool)
 {
     const char *name = apr_filepath_name_get(path);
-    mt_package package = {name, "library", MT_OWN_CODE};
+    mt_package package = {name, "library", .rank = MT_OWN_CODE};
     if (fits("mod_*.so*", name) || fits("libphp*.so", name)) {
         package.kind = "module";
         package.rank = fits("mod_mpm_*", name) ? MT_SERVER_CODE : MT_OWN_CODE;
     }
     else if (!strstr(name, ".so")) {
-        package =
-            (mt_package){*name ? name : NULL, "program", *name ? MT_SERVER_CODE : MT_PLATFORM_CODE};
+        package = (mt_package){*name ? name : NULL, "program",
+                               .rank = *name ? MT_SERVER_CODE : MT_PLATFORM_CODE};
     }
     else if (!find_on_shelf(path, &package, pool) &&
              fits_any(SYSTEM_BINARIES, MT_COUNT_OF(SYSTEM_BINARIES), path)) {
@@ -201,6 +246,7 @@ mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *o
     overrule(own_paths, place->source, &longest, &is_own);
     if (longest) {
         package.rank = is_own ? MT_OWN_CODE : mt_min(package.rank, MT_FRAMEWORK_CODE);
+        package.is_host = false;
     }
     /* A template from the system's headers is compiled into whatever uses it. */
     if (place->binary && place->source && fits("/usr/*include/*", place->source)) {
@@ -219,10 +265,58 @@ static bool is_script_named(const mt_code_place *place, const char *name)
     return !place->binary && place->source && !strcmp(apr_filepath_name_get(place->source), name);
 }
 
+/* Without its class, which some interpreters put first. */
+static const char *method_of(const mt_code_place *place)
+{
+    const char *name = place->binary || !place->function ? "" : place->function;
+    for (const char *at = name; *at; at++) {
+        name = strchr("#.:>", *at) ? at + 1 : name;
+    }
+    return name;
+}
+
+static bool is_dispatcher(const mt_code_place *place, const mt_package *package)
+{
+    if (place->binary || !place->source || package->is_host) {
+        return false;
+    }
+    for (size_t i = 0; i < MT_COUNT_OF(DISPATCHERS); i++) {
+        if (fits(DISPATCHERS[i].function, method_of(place)) &&
+            fits(DISPATCHERS[i].source, place->source)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The method of the next script's frame, inwards for a step of -1 and outwards for 1; or "". */
+static const char *next_method(const mt_code_place *places, int depth, int frame, int step)
+{
+    do {
+        frame += step;
+    } while (frame >= 0 && frame < depth && places[frame].binary);
+    return frame >= 0 && frame < depth ? method_of(&places[frame]) : "";
+}
+
+/* Whether it calls a method of its own name: the one that it has replaced, or the next in a chain.
+ */
+static bool delegates(const mt_code_place *places, int depth, int frame)
+{
+    const char *method = method_of(&places[frame]);
+    return *method && !strcmp(method, next_method(places, depth, frame, -1));
+}
+
+/* Rack's middleware is a chain of methods named "call". */
+static bool is_inside_rack_chain(const mt_code_place *places, int depth, int frame)
+{
+    return !strcmp(method_of(&places[frame]), "call") && delegates(places, depth, frame) &&
+           !strcmp(next_method(places, depth, frame, 1), "call");
+}
+
 int mt_blame(const mt_code_place *places, mt_package *packages, int depth)
 {
     int blamed = depth > 0 ? 0 : -1;
-    for (int i = 1; i < depth; i++) {
+    for (int i = 1; i < depth && !is_dispatcher(&places[i - 1], &packages[i - 1]); i++) {
         /* WordPress's own index.php has nothing in its path to tell it by. */
         if (is_script_named(&places[i - 1], "wp-blog-header.php") &&
             is_script_named(&places[i], "index.php")) {
@@ -233,7 +327,13 @@ int mt_blame(const mt_code_place *places, mt_package *packages, int depth)
             packages[blamed].rank >= MT_FRAMEWORK_CODE) {
             break;
         }
-        blamed = packages[i].rank > packages[blamed].rank ? i : blamed;
+        bool is_plugin =
+            !places[i].binary && packages[i].rank == MT_OWN_CODE && !packages[i].is_host;
+        bool employs_host = is_plugin && packages[blamed].is_host && !delegates(places, depth, i);
+        if ((packages[i].rank > packages[blamed].rank || employs_host) &&
+            !is_inside_rack_chain(places, depth, i)) {
+            blamed = i;
+        }
     }
     return blamed;
 }

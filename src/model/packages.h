@@ -19,12 +19,14 @@ typedef struct {
     const char *name; /* "shop-reports", "acme/orm", "mod_ssl.so"; NULL for the application */
     const char *kind; /* what a sentence calls it: "plugin", "theme", "module", "gem", "package" */
     mt_code_rank rank;
+    bool is_host; /* the application's own script, which may work on behalf of a plugin */
 } mt_package;
 
 /* Where a frame's code lies. */
 typedef struct {
-    const char *binary; /* NULL for a script */
-    const char *source; /* NULL for a binary without debug information */
+    const char *binary;   /* NULL for a script */
+    const char *source;   /* NULL for a binary without debug information */
+    const char *function; /* may be NULL */
 } mt_code_place;
 
 /* `own_paths` (const char *, or NULL) overrules the rank: a path says that all below it is the
@@ -33,8 +35,8 @@ mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *o
                          apr_pool_t *pool);
 
 /* The frame to blame in a stack of `depth` frames, innermost first, each with its mt_package_of:
- * the innermost of the highest rank. -1 for an empty stack. It may correct a package by its
- * neighbours. */
+ * the innermost of the highest rank, or the plugin that called it, among those that did more than
+ * pass the request on. -1 for an empty stack. It may correct a package by its neighbours. */
 int mt_blame(const mt_code_place *places, mt_package *packages, int depth);
 
 #endif

@@ -141,7 +141,8 @@ int64_t mt_size_class(int64_t bytes);
 
 static inline mt_code_place mt_frame_paths(const mt_frame *frame)
 {
-    return (mt_code_place){frame->binary ? frame->binary->path : NULL, frame->file};
+    return (mt_code_place){frame->binary ? frame->binary->path : NULL, frame->file,
+                           frame->function};
 }
 
 /* From the parts of an mt_stack_frame. It keeps the texts, of which either may be NULL. */

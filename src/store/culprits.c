@@ -1,5 +1,6 @@
 #include "store/culprits.h"
 
+#include <math.h>
 #include <string.h>
 
 #include <apr_lib.h>
@@ -7,6 +8,7 @@
 
 #include "model/culprits.h"
 #include "model/profile_groups.h"
+#include "model/route.h"
 #include "model/schema.h"
 
 enum {
@@ -118,7 +120,8 @@ static bool copy_case(const mt_cases *cases, int place, mt_case *copy)
     return false;
 }
 
-static void query(const mt_stack_reader *reader, int place, int64_t kept_bytes, mt_list **culprits)
+/* `whole_bytes` is what the route keeps, or its highest peak; 0 if that is not known. */
+static void query(const mt_stack_reader *reader, int place, int64_t whole_bytes, mt_list **culprits)
 {
     const mt_segment *segment = reader->context;
     apr_pool_t *pool = apr_hash_pool_get(reader->known);
@@ -137,7 +140,11 @@ static void query(const mt_stack_reader *reader, int place, int64_t kept_bytes, 
             mt_culprit *culprit = mt_list_add(pool, culprits, &mt_culprit_schema);
             describe(segment, &site, culprit, pool);
             culprit->kind = is_leak ? MT_KEPT : MT_AT_PEAK;
-            culprit->bytes = is_leak ? (int64_t)(fraction * (double)kept_bytes) : each->score;
+            culprit->bytes = is_leak ? (int64_t)(fraction * (double)whole_bytes) : each->score;
+            /* The samples may cover only the last part of a peak. */
+            fraction = is_leak
+                           ? fraction
+                           : fmin(fraction, (double)each->score / (double)mt_max(whole_bytes, 1));
             culprit->percent = (int64_t)(100 * fraction + 0.5);
         }
     }
@@ -167,7 +174,7 @@ void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t old
             peak = -1;
         }
         query(&reader, leak, mt_max(route->kept_bytes, 0), &route->culprits);
-        query(&reader, peak, 0, &route->culprits);
+        query(&reader, peak, mt_route_peak(route), &route->culprits);
         if (leak >= 0 && peak >= 0) {
             mt_list_sort_down(route->culprits, offsetof(mt_culprit, bytes));
         }
