@@ -52,6 +52,7 @@ MT_WARM static MT_APART void put(writer *out, const char *text, size_t length, e
     static const char HEX[] = "0123456789ABCDEF";
     char *at = out->at, *end = out->is_cut ? at : out->end;
     for (size_t i = 0; i < length; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it is within the text */
         unsigned char byte = (unsigned char)text[i];
         if (is_plain(byte, as) && at < end) {
             *at++ = (char)byte;

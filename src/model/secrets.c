@@ -68,14 +68,21 @@ static const char *const KEY_PREFIXES[] = {"eyJ",      "AKIA",        "AIza",   
                                            "gho_",     "github_pat_", "glpat-", "sk_live_",
                                            "sk_test_", "rk_live_",    "xoxb-",  "xoxp-"};
 
-/* Any other byte ends a run. Most runs are short and of PLAIN bytes only, and need no closer look.
- */
-enum { PLAIN = 1, OTHER = 2, ESCAPE = 4 };
-MT_HOT_DATA static unsigned char kinds[UCHAR_MAX + 1] = {
-    ['a' ... 'z'] = PLAIN, ['-' ... '.'] = PLAIN, ['_'] = PLAIN, ['0' ... ':'] = OTHER,
-    ['@' ... 'Z'] = OTHER, ['*' ... '+'] = OTHER, ['!'] = OTHER, ['$'] = OTHER,
-    ['\''] = OTHER,        ['|'] = OTHER,         ['~'] = OTHER, [0x80 ... UCHAR_MAX] = OTHER,
-    ['%'] = ESCAPE};
+/* The kinds of byte in a run. Any other byte ends it. */
+enum { LOWER = 1, DIGIT = 2, JOINER = 4, OTHER = 8 };
+MT_HOT_DATA static unsigned char kinds[UCHAR_MAX + 1] = {['a' ... 'z'] = LOWER,
+                                                         ['0' ... '9'] = DIGIT,
+                                                         ['-' ... '.'] = JOINER,
+                                                         ['_'] = JOINER,
+                                                         ['@' ... 'Z'] = OTHER,
+                                                         ['*' ... '+'] = OTHER,
+                                                         ['$' ... '%'] = OTHER,
+                                                         ['!'] = OTHER,
+                                                         ['\''] = OTHER,
+                                                         [':'] = OTHER,
+                                                         ['|'] = OTHER,
+                                                         ['~'] = OTHER,
+                                                         [0x80 ... UCHAR_MAX] = OTHER};
 
 typedef struct {
     const char *start, *end;
@@ -213,8 +220,8 @@ static int randomness_at(const char *text, int i)
     if (is_lower(last) && is_upper(next)) {
         return FOR_RARE_PAIR;
     }
-    int added =
-        strchr(FOLLOWERS[to_lower(last) - 'a'], to_lower(next)) ? FOR_COMMON_PAIR : FOR_RARE_PAIR;
+    const char *followers = FOLLOWERS[(unsigned)(to_lower(last) - 'a') % MT_COUNT_OF(FOLLOWERS)];
+    int added = strchr(followers, to_lower(next)) ? FOR_COMMON_PAIR : FOR_RARE_PAIR;
     /* A word has capitals at its start or throughout, and seldom two or three of them. */
     if (i > 1 && is_upper(last) && is_upper(text[i - 2]) && is_lower(next)) {
         return added + FOR_RARE_PAIR;
@@ -335,11 +342,11 @@ bool mt_word_announces_secret(const char *word, size_t length)
     return false;
 }
 
-static bool is_announced(const char *text, const run *self)
+static bool is_announced(const char *text, const char *start, const char *end)
 {
-    const char *sign = self->start - (self->start > text), *word = sign;
+    const char *sign = start - (start > text), *word = sign;
     if (*sign == '?' || *sign == '&') {
-        return *self->end != '=';
+        return *end != '=';
     }
     while (word > text && is_letter(word[-1])) {
         word--;
@@ -354,13 +361,29 @@ MT_WARM static MT_APART mt_secret look_closer(const char *text, const char *at, 
     run found;
     while (at < end) {
         at = read_run(&found, at);
-        if (is_secret(&found, is_announced(text, &found) ? MT_ANNOUNCED
-                              : found.is_cut             ? MT_IN_PARAMETER
-                                                         : place)) {
+        if (is_secret(&found, is_announced(text, found.start, found.end) ? MT_ANNOUNCED
+                              : found.is_cut                             ? MT_IN_PARAMETER
+                                                                         : place)) {
             return (mt_secret){found.start, found.end};
         }
     }
     return (mt_secret){0};
+}
+
+/* Most runs are lower-case slugs and file names. Those with short words only need no closer look,
+ * unless they are announced or cut. */
+MT_WARM static bool is_plain_slug(const char *text, const char *start, const char *end)
+{
+    const char *word = start;
+    for (const char *at = start; at < end; at++) {
+        if (kinds[(unsigned char)*at] == JOINER) {
+            word = at + 1;
+        }
+        else if (at + 1 - word >= SHORTEST_TOKEN) {
+            return false;
+        }
+    }
+    return end[-1] != '.' && !is_announced(text, start, end);
 }
 
 MT_HOT mt_secret mt_secret_find(const char *text, const char *from, mt_secret_place place)
@@ -371,7 +394,9 @@ MT_HOT mt_secret mt_secret_find(const char *text, const char *from, mt_secret_pl
         for (; kinds[(unsigned char)*at]; at++) {
             seen |= kinds[(unsigned char)*at];
         }
-        if (MT_UNLIKELY(at - start >= (seen == PLAIN ? SHORTEST_TOKEN : SHORTEST_SECRET))) {
+        if (MT_UNLIKELY(at - start >=
+                        (seen & (DIGIT | OTHER) ? SHORTEST_SECRET : SHORTEST_TOKEN)) &&
+            (seen & OTHER || !is_plain_slug(text, start, at))) {
             mt_secret found = look_closer(text, start, at, place);
             if (found.start) {
                 return found;
