@@ -83,9 +83,15 @@ typedef struct {
     mt_class_note classes[MT_INSPECTED_CLASSES]; /* largest first; one of 0 objects ends them */
 } mt_heap_note;
 
+typedef enum {
+    MT_STORING_LINE, /* it was seen to enlarge the holder itself */
+    MT_NEAREST_LINE, /* it made what lies nearest to the holder, and often stores that too */
+    MT_MAKING_LINE   /* it made most of what the holder holds */
+} mt_line_role;
+
 typedef struct {
     uint64_t holder;
-    int64_t is_store; /* the stack stores into the holder; else it allocated what that holds */
+    int64_t role; /* an mt_line_role */
     mt_stack stack;
 } mt_line_note;
 

@@ -303,6 +303,12 @@ void mt_graph_add_remains(mt_graph *graph, mt_value object, int64_t slot_bytes)
     graph->garbage_bytes += slot_bytes + sampled_bytes(graph, first, object);
 }
 
+void mt_graph_add_overhead(mt_graph *graph, uintptr_t block)
+{
+    graph->is_in_garbage = false;
+    find_samples(block, &(visit){.graph = graph});
+}
+
 static void sum_subtrees(mt_graph *graph)
 {
     for (uint32_t i = (uint32_t)graph->nodes.count - 1; i != MT_TOP_NODE; i--) {

@@ -58,7 +58,7 @@ static void label_node(search *in, const mt_node *node)
         if (node->object) {
             graph->model->name_class(node->object, class);
         }
-        (void)snprintf(label->scope, sizeof label->scope, "%.80s%sobjects %s",
+        (void)snprintf(label->scope, sizeof label->scope, "%.64s%sobjects %s",
                        *class == '(' ? "" : class, *class == '(' ? "" : " ",
                        graph->keepers[node->group - 1]);
     }

@@ -81,16 +81,18 @@ int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
     const mt_stack *source = commonest(candidates, count, UINT8_MAX);
     history->has_store_line |= store != NULL;
     history->has_line |= source != NULL;
+    mt_line_role role = MT_STORING_LINE;
     if (!history->has_store_line && !awaits_store) {
-        store = holder->own_route ? source : commonest(candidates, count, nearest);
+        store = commonest(candidates, count, nearest);
+        role = nearest <= holder->found->distance ? role : MT_NEAREST_LINE;
     }
 
     int written = 0;
     if (store) {
-        lines[written++] = (mt_line_note){history->id, true, *store};
+        lines[written++] = (mt_line_note){history->id, role, *store};
     }
     if (source) {
-        lines[written++] = (mt_line_note){history->id, false, *source};
+        lines[written++] = (mt_line_note){history->id, MT_MAKING_LINE, *source};
     }
     return written;
 }

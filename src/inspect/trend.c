@@ -65,9 +65,15 @@ static int64_t full_bytes(const mt_sizes *sizes, run bytes, run items)
 mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
 {
     run bytes = run_of(sizes, sizes->bytes), items = run_of(sizes, sizes->items);
+    /* Storage that doubles makes the bytes rise in steps, while the items rise evenly. */
+    if (items.intervals > bytes.intervals) {
+        double item_bytes = (double)sizes->bytes[0] / (double)sizes->items[0];
+        bytes = items;
+        bytes.gain = llround(item_bytes * (double)items.gain);
+        bytes.last_gain = llround(item_bytes * (double)items.last_gain);
+    }
     mt_trend_verdict verdict = {.full_bytes = full_bytes(sizes, bytes, items)};
     double share = sizes->before == MT_HOLDER_GROWING ? LASTING_SHARE : STEADY_SHARE;
-    /* Storage that doubles makes the bytes rise in steps, while the items rise evenly. */
     bool is_steady = keeps_pace(bytes, share) || (items.intervals >= 2 && keeps_pace(items, share));
     bool is_proven = bytes.intervals >= 2 && bytes.gain >= LARGE_GAIN_BYTES;
     is_proven |= bytes.intervals >= LONGEST_RUN && bytes.requests >= SMALL_GAIN_REQUESTS &&

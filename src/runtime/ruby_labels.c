@@ -213,6 +213,8 @@ static int64_t items_in(mt_value object)
         return (int64_t)(mt_ruby_storage(object) ? mt_word_at(object, LENGTH_WORD)
                                                  : mt_word_at(object, 0) >> EMBEDDED_ARRAY_SHIFT &
                                                        (mt_rb.version < 302 ? 0x3 : 0x7f));
+    case MT_RB_STRING: /* whose capacity grows in steps */
+        return mt_ruby_storage(object) ? (int64_t)mt_word_at(object, LENGTH_WORD) : MT_ABSENT;
     case MT_RB_HASH:
         return (int64_t)mt_rb.rb_hash_size_num(object);
     case MT_RB_DATA:

@@ -15,11 +15,9 @@ enum {
     /* Flags. The first is set in an array that is in its slot, and in a string that is not. */
     EMBEDDING_FLAG = 1 << 13,
     HASH_TABLE_FLAG = 1 << 15,
-    /* Places of words in objects, and in a hash's table. */
+    /* Places of words in objects. */
     STRING_CONTENTS_WORD = 3,
     ARRAY_CONTENTS_WORD = 4,
-    TABLE_BINS_WORD = 3,
-    TABLE_ENTRIES_WORD = 6,
 
     NEW_OBJECT_EVENT = 0x100000,
     SAFE_HOOK_WITH_RAW_ARGUMENT = 0x5,
@@ -63,13 +61,12 @@ static mt_object_facts facts(mt_value object)
 }
 
 /* Since 3.3 a hash has its table in its own slot. */
-static const uintptr_t *table_of(mt_value hash)
+static const mt_ruby_table *table_of(mt_value hash)
 {
     if (!(mt_word_at(hash, 0) & HASH_TABLE_FLAG)) {
         return NULL;
     }
-    return mt_rb.version < 303 ? (const uintptr_t *)mt_word_at(hash, 2)
-                               : (const uintptr_t *)hash + 3;
+    return (const mt_ruby_table *)(mt_rb.version < 303 ? mt_word_at(hash, 2) : hash + 3 * sizeof hash);
 }
 
 const uintptr_t *mt_ruby_storage(mt_value object)
@@ -81,7 +78,7 @@ const uintptr_t *mt_ruby_storage(mt_value object)
     case MT_RB_ARRAY:
         return *words & EMBEDDING_FLAG ? NULL : words + ARRAY_CONTENTS_WORD;
     case MT_RB_HASH:
-        return table_of(object) ? table_of(object) + TABLE_ENTRIES_WORD : NULL;
+        return table_of(object) ? (const uintptr_t *)&table_of(object)->entries : NULL;
     default:
         return NULL;
     }
@@ -98,10 +95,10 @@ static void blocks(mt_value object, mt_visitor *visit, void *context)
     for (int i = 0; i < DATA_WORDS && mt_has_words(data, (size_t)i + 1); i++) {
         visit(mt_word_at(data, i), context);
     }
-    const uintptr_t *table = type == MT_RB_HASH ? table_of(object) : NULL;
+    const mt_ruby_table *table = type == MT_RB_HASH ? table_of(object) : NULL;
     if (table) {
-        visit(table[TABLE_BINS_WORD], context);
-        visit(table[TABLE_ENTRIES_WORD], context);
+        visit(table->bins, context);
+        visit((uintptr_t)table->entries, context);
     }
 }
 
@@ -180,16 +177,9 @@ static void walk_root(const char *category, mt_value object, void *graph)
 {
     bool is_finalizer = !strcmp(category, "finalizers"), is_exit = !strcmp(category, "end_proc");
     mt_graph_walk_unnamed(graph, object,
-                          is_finalizer ? "that are finalizers"
+                          is_finalizer ? MT_RUBY_FINALIZERS
                           : is_exit    ? "that at_exit holds"
                                        : MT_HELD_UNSEEN);
-}
-
-static void add_if_dead(mt_value object, int64_t slot_bytes, void *graph)
-{
-    if (!mt_graph_has(graph, object)) {
-        mt_graph_add_remains(graph, object, slot_bytes);
-    }
 }
 
 static bool explore(mt_graph *graph)
@@ -200,7 +190,7 @@ static bool explore(mt_graph *graph)
     add_globals(graph);
     mt_graph_walk(graph);
     mt_rb.rb_objspace_reachable_objects_from_root(walk_root, graph);
-    return mt_ruby_each_object(add_if_dead, graph) == mt_ruby_roots.slots;
+    return mt_ruby_add_garbage(graph) == mt_ruby_roots.slots;
 }
 
 /* In the worker. */

@@ -33,6 +33,20 @@ typedef enum {
 
 typedef uintptr_t mt_ruby_id;
 
+/* Its st_table. */
+typedef struct {
+    uintptr_t head[2];
+    size_t count;
+    uintptr_t bins;
+    size_t start, end; /* of the entries in use */
+    const struct {
+        uintptr_t hash;
+        mt_value key, value;
+    } * entries;
+} mt_ruby_table;
+
+#define MT_RUBY_FINALIZERS "that finalizers hold"
+
 extern struct mt_ruby_api {
     int version;
     mt_value nil;
@@ -88,10 +102,9 @@ const uintptr_t *mt_ruby_storage(mt_value object);
 /* Of the global variable that has this value, or NULL. */
 const char *mt_ruby_global_name(mt_value object);
 
-/* Calls `visit` for each slot of the heap that has an object, dead or alive. Returns the number of
- * all slots, with the free ones. */
-int64_t mt_ruby_each_object(void (*visit)(mt_value object, int64_t slot_bytes, void *context),
-                            void *context);
+/* Adds every object that the walk has not reached as garbage. Returns the number of the heap's
+ * slots, with the free ones. */
+int64_t mt_ruby_add_garbage(mt_graph *graph);
 
 bool mt_ruby_is_thread(mt_value object);
 
