@@ -123,17 +123,12 @@ static const char *what_is_left_out(const result *self)
     if (route && mt_route_is_external(route)) {
         return "This is only httpd's share. The route's own work runs in another process.";
     }
-    if (self->profile->kind == MT_CPU_PROFILE) {
-        return NULL;
+    MT_EACH (const mt_backend, backend, route ? NULL : self->page->snapshot->backends) {
+        if (!backend->agent) {
+            return "Of a backend that has no agent, this has only httpd's share.";
+        }
     }
-    if (route) {
-        return route->backend ? "This is only httpd's share. A memory profile does not look inside "
-                                "the backend, where the route's own work runs."
-                              : NULL;
-    }
-    return mt_length(self->page->snapshot->backends)
-               ? "This is only httpd's share. A memory profile does not look inside backends."
-               : NULL;
+    return NULL;
 }
 
 static void write_summary(const mt_output *out, const result *self)

@@ -90,7 +90,7 @@ static const struct {
                    {"*/flask/app.py", "wsgi_app"},
                    {"*/action_controller/metal/basic_implicit_render.rb", "*send_action"},
                    {"*/action_dispatch/middleware/*", "call"},
-                   {"*/action_dispatch/routing/route_set.rb", "call"},
+                   {"*/action_dispatch/journey/router.rb", "serve"},
                    {"*/rack/*", "call"},
                    {"*/sinatra/base.rb", "call!"},
                    {"*/Illuminate/Routing/Route.php", "run"},

@@ -37,13 +37,14 @@ def test_a_backend_has_its_workers_and_its_routes_their_script_line(page, httpd,
     assert "pm.max_children" in find(page, "#workers .meter").text
 
 
-def test_a_memory_profile_does_not_pass_httpds_share_for_a_backends(page, httpd, daemon):
+def test_a_memory_profile_of_a_backend_has_its_scripts_line(page, httpd, daemon):
     server = agents.front(httpd, agents.FASTCGI, {"hog.php": HOG},
                           "MemTrackAdmin On\nMemTrackProfile On interval=1K")
     agents.php_fpm(daemon, server)
     until(page, lambda: server.get("/hog.php") and (page.get(server.url()) or True) and
           "backend shop" in find(page, "#routes").text)
-    assert "does not look inside backends" in find(page, "#memory").text
+    assert "only httpd's share" not in find(page, "#memory").text
     leave(page, link(find(page, "#routes"), "/hog.php").click)
-    assert "only httpd's share" in find(page, "#memory").text
-    assert texts(page, "#start-profile button") == ["Profile CPU time"]
+    assert "hog.php:2" in find(page, "#memory").text
+    assert "only httpd's share" not in find(page, "#memory").text
+    assert texts(page, "#start-profile button") == ["Profile memory", "Profile CPU time"]

@@ -143,6 +143,10 @@ static void middleware_is_blamed_only_for_what_it_does_itself(void **state)
                                     rack[0],
                                     {NULL, "/srv/a/fetch.rb", "call"},
                                     {NULL, "/srv/a/orders_controller.rb", "show"}};
+    const mt_code_place link[] = {
+        {NULL, "/gems/actionpack-7.0/lib/action_dispatch/routing/route_set.rb", "call"},
+        {NULL, "/srv/a/show.html.erb", "_show"}};
+    assert_int_equal(blamed(*state, link, 2, NULL), 1);
     assert_int_equal(blamed(*state, rack, 4, NULL), 0);
     assert_int_equal(blamed(*state, client, 5, NULL), 3);
 }

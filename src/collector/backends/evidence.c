@@ -6,7 +6,8 @@
 #include "collector/backends/workers.h"
 #include "collector/samples.h"
 
-enum { MOST_WAITING = 8 * MT_STACKS_PER_BATCH, MOST_PER_WORKER = 2 * MT_STACKS_PER_BATCH };
+/* A profiled request can have as many samples as its worker's queue holds. */
+enum { MOST_PER_WORKER = 512, MOST_WAITING = 4 * MOST_PER_WORKER };
 
 static const apr_interval_time_t LONGEST_WAIT = 120 * APR_USEC_PER_SEC;
 
