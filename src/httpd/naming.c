@@ -157,23 +157,33 @@ static const char *configured_route(request_rec *last)
 }
 
 /* Only where PHP has taken the request as its own, and only so many for each path. */
-MT_WARM static MT_APART void name_known_route(mt_request *request)
+MT_WARM static MT_APART void name_known_route(mt_request *request, const request_rec *last)
 {
     const mt_names *names = &mt_shared->table.names;
     mt_route_key *key = &request->record.key;
     const char *handler = request->progress.handler;
-    char name[MT_ROUTE_SIZE];
     const mt_destination *destination = request->progress.destination;
     bool is_php = (handler && (strstr(handler, "php") || strstr(handler, "fcgi"))) ||
                   (destination && MT_LOAD(destination->way) == MT_BY_FASTCGI);
-    if (!is_php || request->record.status / 100 == HTTP_BAD_REQUEST / 100 ||
-        !mt_known_route(name, key->route, request->progress.query)) {
+    if (!is_php || request->record.status / 100 == HTTP_BAD_REQUEST / 100) {
         return;
     }
-    uint64_t folder = mt_hash(mt_route_key_stem(key, names->seed), key->route, strlen(key->route));
+    const char *query = request->progress.query;
+    const mt_front_controller *controller =
+        mt_front_controller_of(last->filename ? last->filename : key->route);
+    mt_known_name known;
+    if (!mt_known_route(&known, controller, key->route, query)) {
+        return;
+    }
+    uint64_t folder = mt_hash(mt_route_key_stem(key, names->seed), key->route, known.folder_length);
     if (!request->record.status ||
-        mt_names_admit(names, folder, mt_hash(folder, name, strlen(name)))) {
-        mt_route_rename(key->route, name);
+        mt_names_admit(names, folder, mt_hash(folder, known.name, strlen(known.name)))) {
+        mt_route_rename(key->route, known.name);
+    }
+    if (known.parameter && request->record.status) { /* the application has taken it */
+        const apr_array_header_t shown = {.nelts = 1, .elts = (char *)&known.parameter};
+        mt_store_url(request->record.url, request->progress.path, request->progress.has_usable_path,
+                     query, &shown);
     }
 }
 
@@ -206,8 +216,8 @@ static void name_route(mt_request *request, request_rec *last, const apr_array_h
     if (MT_UNLIKELY(is_suffix)) {
         mt_route_rename(route, progress->own_route);
     }
-    else if (progress->query && !progress->is_static && !names) {
-        name_known_route(request);
+    else if (!progress->is_static && !names) {
+        name_known_route(request, last);
     }
     progress->may_fold = true;
 }

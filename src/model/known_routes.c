@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include <apr_escape.h>
 #include <apr_lib.h>
 #include <apr_strings.h>
 
@@ -63,19 +64,10 @@ static bool name_rest_route(char *name, const char *site, int site_length, const
     return count > 0;
 }
 
-MT_WARM bool mt_known_route(char name[MT_ROUTE_SIZE], const char *route, const char *query)
+static bool name_wordpress_query(char *name, const char *route, const char *query)
 {
     const char *file = strrchr(route, '/'), *value;
-    if (!file) {
-        return false;
-    }
-    if (!strcmp(file, "/admin-ajax.php") || !strcmp(file, "/admin-post.php")) {
-        value = value_of(query, "action");
-        size_t length = value ? word_length(value) : 0;
-        return length && ends_value(value[length]) &&
-               apr_snprintf(name, MT_ROUTE_SIZE, "?action=%.*s", (int)length, value);
-    }
-    if (strcmp(file, "/") != 0 && strcmp(file, "/index.php") != 0) {
+    if (!file || (strcmp(file, "/") != 0 && strcmp(file, "/index.php") != 0)) {
         return false;
     }
     if ((value = value_of(query, "rest_route"))) {
@@ -83,4 +75,80 @@ MT_WARM bool mt_known_route(char name[MT_ROUTE_SIZE], const char *route, const c
     }
     return value_of(query, "s") &&
            apr_snprintf(name, MT_ROUTE_SIZE, "%.*s/?s={search}", (int)(file - route), route);
+}
+
+/* Sets `page` to "Special:Log" for the percent-encoded title "Special:Log/Ann". The name of such a
+ * page is letters alone, and what follows it may be anything. */
+static bool find_special_page(char page[MT_ROUTE_SIZE], const mt_front_controller *controller,
+                              const char *title)
+{
+    char encoded[MT_ROUTE_SIZE];
+    apr_cpystrn(encoded, title, (size_t)mt_min((int64_t)strcspn(title, "/&") + 1, MT_ROUTE_SIZE));
+    apr_status_t status = apr_unescape_url(page, encoded, APR_ESCAPE_STRING, NULL, NULL, 0, NULL);
+    if (!controller->special_prefixes || (status != APR_SUCCESS && status != APR_NOTFOUND)) {
+        return false;
+    }
+    page[strcspn(page, "/")] = '\0';
+    for (const char *const *prefix = controller->special_prefixes; *prefix; prefix++) {
+        if (!strncmp(page, *prefix, strlen(*prefix))) {
+            const char *name = page + strlen(*prefix), *end = name;
+            while (!apr_isascii(*end) || apr_isalpha(*end) || *end == '_') {
+                end++;
+            }
+            return !*end && end > name && end - name <= LONGEST_WORD;
+        }
+    }
+    return false;
+}
+
+/* Where a page's title starts in a wiki's route: after the script's name, or else at the first
+ * segment that starts as no folder does, or at the last. It is the route's end if there is none. */
+static const char *title_in(const char *route, const mt_front_controller *controller)
+{
+    const char *script = strstr(route, controller->script), *segment = route + (*route == '/');
+    if (script) {
+        script += strlen(controller->script);
+        return script + (*script == '/');
+    }
+    while (!apr_isupper(*segment) && *segment != '%' && strchr(segment, '/')) {
+        segment = strchr(segment, '/') + 1;
+    }
+    return segment;
+}
+
+static bool name_by_controller(mt_known_name *known, const mt_front_controller *controller,
+                               const char *route, const char *query)
+{
+    char page[MT_ROUTE_SIZE], *name = known->name;
+    const char *in_path = controller->title ? title_in(route, controller) : strchr(route, '\0');
+    const char *in_query = controller->title ? value_of(query, controller->title) : NULL;
+    known->folder_length = (size_t)(in_path - route);
+    int length = apr_snprintf(name, MT_ROUTE_SIZE, "%.*s", (int)known->folder_length, route);
+    if (find_special_page(page, controller, *in_path || !in_query ? in_path : in_query)) {
+        return *in_path ? apr_snprintf(name + length, MT_ROUTE_SIZE - length, "%s", page)
+                        : apr_snprintf(name + length, MT_ROUTE_SIZE - length, "?%s=%s",
+                                       controller->title, page);
+    }
+    if (*in_path) {
+        length += apr_snprintf(name + length, MT_ROUTE_SIZE - length, "{title}");
+    }
+    const char *action = value_of(query, controller->action);
+    size_t size = action ? word_length(action) : 0;
+    if (!size || !ends_value(action[size])) {
+        return *in_path;
+    }
+    /* If the parameter is repeated, an earlier value has not been looked at. */
+    bool is_only = strstr(query, controller->action) + strlen(controller->action) + 1 == action;
+    known->parameter = is_only ? controller->action : NULL;
+    return apr_snprintf(name + length, MT_ROUTE_SIZE - length, "?%s=%.*s", controller->action,
+                        (int)size, action);
+}
+
+MT_WARM bool mt_known_route(mt_known_name *known, const mt_front_controller *controller,
+                            const char *route, const char *query)
+{
+    known->folder_length = strlen(route);
+    known->parameter = NULL;
+    return controller ? name_by_controller(known, controller, route, query)
+                      : query && name_wordpress_query(known->name, route, query);
 }

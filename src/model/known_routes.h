@@ -1,12 +1,20 @@
-/* Routes that a well-known application keeps apart by the query, and that the URL alone tells.
- * These are WordPress's, under the names that its agent gives them. */
+/* Routes that a well-known application keeps apart or together, and that the URL alone tells.
+ * WordPress's have the names that its agent gives them. */
 #ifndef MEMTRACK_MODEL_KNOWN_ROUTES_H
 #define MEMTRACK_MODEL_KNOWN_ROUTES_H
 
+#include "model/front_controllers.h"
 #include "model/route_key.h"
 
-/* Sets a name for mt_route_rename, if the request is one of those. `route` is that of its path,
- * and `query` is raw. No value that could be a secret gets into the name. */
-bool mt_known_route(char name[MT_ROUTE_SIZE], const char *route, const char *query);
+typedef struct {
+    char name[MT_ROUTE_SIZE]; /* for mt_route_rename */
+    size_t folder_length;     /* of the route's start, which it shares with names of its kind */
+    const char *parameter;    /* one whose only value is in the name, or NULL */
+} mt_known_name;
+
+/* False unless the request is one of those. `controller` is its script's, or NULL. `route` is that
+ * of its path, and `query` is raw or NULL. No value that could be a secret gets into the name. */
+bool mt_known_route(mt_known_name *known, const mt_front_controller *controller, const char *route,
+                    const char *query);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/types.h>
 
+#include "base/patterns.h"
 #include "runtime/runtime.h"
 
 /* These are the same in every Python 3, so no header is needed. */
@@ -88,13 +89,10 @@ bool mt_django_route(void *arguments, void *response, char *out, size_t size)
     }
     const char *text = text_of(pattern);
     if (text) {
-        /* A regular expression goes without its anchors. */
-        text += *text == '^';
-        int length = (int)strlen(text);
-        length -= length && text[length - 1] == '$';
         void *variables = python.PyTuple_GetItem(arguments, 0);
         const char *mount = text_of(python.PyDict_GetItemString(variables, "SCRIPT_NAME"));
-        (void)snprintf(out, size, "%s/%.*s", mount && *mount == '/' ? mount : "", length, text);
+        (void)snprintf(out, size, "%s/", mount && *mount == '/' ? mount : "");
+        mt_pattern_write_plain(out + strlen(out), size - strlen(out), text);
     }
     python.Py_DecRef(pattern);
     return text != NULL;

@@ -6,6 +6,7 @@
 
 #include <php.h>
 
+#include "base/patterns.h"
 #include "runtime/php.h"
 #include "runtime/runtime.h"
 
@@ -85,25 +86,6 @@ static const char *action_run(const HashTable *hooks_run, const char *prefix)
     return NULL;
 }
 
-/* What follows the group that `pattern` starts with. */
-static const char *group_end(const char *pattern)
-{
-    int depth = 0;
-    bool is_in_class = false;
-    do {
-        if (*pattern == '\\' && pattern[1]) {
-            pattern++;
-        }
-        else if (*pattern == '[' || *pattern == ']') {
-            is_in_class = *pattern == '[';
-        }
-        else if (!is_in_class) {
-            depth += (*pattern == '(') - (*pattern == ')');
-        }
-    } while (*++pattern && depth);
-    return pattern + strspn(pattern, "?*+");
-}
-
 /* Writes "/posts/(?P<id>\d+)" as a glob, or as "/posts/{id}". Returns its plain characters. */
 static int rewrite(const char *pattern, bool as_glob, char out[LONGEST_PATH + 1])
 {
@@ -115,7 +97,8 @@ static int rewrite(const char *pattern, bool as_glob, char out[LONGEST_PATH + 1]
             plain++;
             continue;
         }
-        const char *end = group_end(pattern), *name = memchr(pattern, '<', end - pattern);
+        const char *end = mt_pattern_group_end(pattern),
+                   *name = memchr(pattern, '<', end - pattern);
         size_t room = LONGEST_PATH + 1 - length;
         length +=
             as_glob ? snprintf(out + length, room, "*")
@@ -168,10 +151,32 @@ static void name_in_site(char *out, size_t size, const char *start, const char *
                    start, rest);
 }
 
-static bool is_search(void)
+/* One of the flags that WordPress has for what a visitor asked for, such as "is_search". */
+static bool is_query(const char *name)
 {
-    const zval *flag = property(global("wp_the_query"), "is_search");
+    const zval *flag = property(global("wp_the_query"), name);
     return flag && Z_TYPE_P(flag) == IS_TRUE && !is_defined("WP_ADMIN");
+}
+
+/* The queried object's `member`, if that is a key of the global array `registry`. */
+static const char *registered(const char *member, const char *registry)
+{
+    const char *name =
+        as_text(property(property(global("wp_the_query"), "queried_object"), member));
+    return name && entry(as_array(global(registry)), name) ? name : NULL;
+}
+
+/* Such as "post", "product" or "category". Pages have none: they are few, and a cart or a checkout
+ * is a program of its own. */
+static const char *kind_of_content(void)
+{
+    if (is_query("is_single")) {
+        return registered("post_type", "wp_post_types");
+    }
+    if (is_query("is_category") || is_query("is_tag") || is_query("is_tax")) {
+        return registered("taxonomy", "wp_taxonomies");
+    }
+    return is_query("is_author") ? "author" : is_query("is_date") ? "date" : NULL;
 }
 
 /* The layouts are those of the headers. */
@@ -195,7 +200,7 @@ MT_WARM bool mt_wordpress_route(char *out, size_t size)
     const char *action = is_defined("DOING_AJAX") ? action_run(hooks_run, "wp_ajax_")
                          : is_defined("WP_ADMIN") ? action_run(hooks_run, "admin_post_")
                                                   : NULL;
-    const char *endpoint = is_defined("REST_REQUEST") ? rest_endpoint() : NULL;
+    const char *endpoint = is_defined("REST_REQUEST") ? rest_endpoint() : NULL, *kind;
     if (action) {
         (void)snprintf(out, size, "?action=%s", action);
     }
@@ -207,8 +212,13 @@ MT_WARM bool mt_wordpress_route(char *out, size_t size)
     else if (is_defined("DOING_CRON")) {
         (void)snprintf(out, size, "?doing_wp_cron");
     }
-    else if (is_search()) {
+    else if (is_query("is_search")) {
         name_in_site(out, size, "/?s=", "{search}");
+    }
+    else if ((kind = kind_of_content())) {
+        char name[LONGEST_PATH + 1];
+        (void)snprintf(name, sizeof name, "{%s}%s", kind, is_query("is_feed") ? "/feed" : "");
+        name_in_site(out, size, "/", name);
     }
     else {
         return false;

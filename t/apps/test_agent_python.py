@@ -252,5 +252,5 @@ def test_django_names_its_routes_by_pattern(httpd, daemon, kind):
     server.get("/app/nothing", expect=404)
     mount = "" if kind == "gunicorn" else "/app"
     assert {row["route"]: row["requests"] for row in server.snapshot()["routes"]} == {
-        f"{mount}/shop/<slug:item>/": 2, f"{mount}/feed/(?P<token>\\w+)": 1, "configured": 1,
+        f"{mount}/shop/<slug:item>/": 2, f"{mount}/feed/<token>": 1, "configured": 1,
         f"{mount}/files/<name>": 1, "(not found)": 1}

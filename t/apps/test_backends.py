@@ -19,6 +19,7 @@ PHP = {"query.php": QUERY,
        "throw.php": "<?php throw new Exception('no such id: ' . $_GET['q']);",
        "stream.php": "<?php echo str_repeat('x', 100000); flush(); require 'everything.php';",
        "index.php": "<?php echo isset($_SERVER['MEMTRACK_TICKET']) ? 'ticket' : 'ok';",
+       "wiki/index.php": "", "wiki/includes/WebStart.php": "",
        "wp-admin/admin-ajax.php":
            "<?php http_response_code($_GET['action'] == 'unknown' ? 400 : 200);"}
 WSGI = {"app.py": """
@@ -138,8 +139,12 @@ def test_a_script_that_dies_after_its_first_output_is_seen(fpm):
     ("/wp-admin/admin-ajax.php?action=a81f0c93d2e7", "/wp-admin/admin-ajax.php"),
     ("/index.php?rest_route=%2Fwp%2Fv2%2Fposts%2F17", "/wp-json/wp/v2/posts/{id}"),
     ("/index.php?rest_route=/shop/v1/reset/hunter", "/wp-json/shop/v1/reset/{id}"),
-    ("/index.php?s=hunter", "/?s={search}")])
-def test_wordpress_routes_are_named_from_the_url(fpm, url, route):
+    ("/index.php?s=hunter", "/?s={search}"),
+    ("/wiki/index.php/Plans", "/wiki/index.php/{title}"),
+    ("/wiki/index.php/Special:Log/Ann", "/wiki/index.php/Special:Log"),
+    ("/wiki/index.php?action=hunter&action=info", "/wiki/index.php?action=info"),
+    ("/index.php?title=hunter&action=info", "/index.php")])
+def test_routes_of_front_controllers_are_named_from_the_url(fpm, url, route):
     def requests():
         return sum(row["requests"] for row in fpm.snapshot()["routes"] if row["route"] == route)
     before = requests()
@@ -151,7 +156,7 @@ def test_wordpress_routes_are_named_from_the_url(fpm, url, route):
 def test_names_from_the_url_are_bounded(fpm):
     actions = [f"do_{a}{b}" for a in "ghijklmnop" for b in "ghijklmnop"]
     fpm.load([f"/wp-admin/admin-ajax.php?action={action}" for action in actions], each=1)
-    assert 60 <= sum("?action=" in name for name in fpm.snapshot().names()) <= 64
+    assert 60 <= sum("ajax.php?action=" in name for name in fpm.snapshot().names()) <= 64
 
 
 def test_a_worker_that_goes_is_taken_off_and_is_no_death(fpm):

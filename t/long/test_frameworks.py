@@ -84,7 +84,12 @@ def test_wordpress_blames_the_plugin_and_not_its_database_class(blog):
     ("/blog/wp-json/nothing/v1", 404, "(not found)"),
     ("/blog/wp-cron.php?doing_wp_cron=secret", 200, "/blog/wp-cron.php?doing_wp_cron"),
     ("/blog/?s=secret", 200, "/blog/?s={search}"),
-    ("/blog/hello-world/", 200, "/blog/hello-world/")])
+    ("/blog/hello-world/", 200, "/blog/{post}"),
+    ("/blog/hello-world/feed/", 200, "/blog/{post}/feed"),
+    ("/blog/category/uncategorized/", 200, "/blog/{category}"),
+    ("/blog/author/admin/", 200, "/blog/{author}"),
+    ("/blog/no-such-post/", 404, "(not found)"),
+    ("/blog/sample-page/", 200, "/blog/sample-page/")])
 def test_wordpress_names_its_routes(blog, path, status, route):
     blog.get(path, expect=status)
     now = blog.snapshot()
