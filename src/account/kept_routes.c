@@ -154,7 +154,7 @@ static void cut_to_size(const mt_kept_routes *routes, kept_route *route)
 static void notice_new_interpreter(kept_route *route)
 {
     if (route->interpreters_ended != MT_LOAD(interpreters.ending) &&
-        mt_owner_bytes(&route->owner) < route->track.stretch.top_bytes / 2) {
+        mt_owner_bytes(&route->owner) < route->track.interval.high_bytes / 2) {
         restart_track(route);
     }
     route->interpreters_ended = MT_LOAD(interpreters.ended);

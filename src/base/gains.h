@@ -4,21 +4,22 @@
 
 #include "base/numbers.h"
 
-/* A stretch of one worker's life, about an eighth of its age long. Plain data, fit to be sent. */
+/* One interval of a worker's life, about an eighth of its age long. Ages and lengths are in the
+ * route's requests. Plain data, fit to be sent. */
 typedef struct {
-    int64_t requests;       /* in the stretch; 0 if this is no evidence */
-    int64_t age;            /* at its end */
-    int64_t counted;        /* those of the requests that had no excuse for a gain */
-    int64_t gain_bytes;     /* of the counted requests */
-    int64_t top_bytes;      /* the worker's high */
-    int64_t fall_bytes;     /* its deepest recent drop under that */
-    int64_t is_wandering;   /* it drops about as often as it rises, unlike garbage */
-    int64_t pause_requests; /* since its last gain, or its birth */
-    int64_t repeats;        /* gains that were not the first in a long while */
-    /* Not 0 if the worker's own gains show a leak that pooling by age would be slow to see: one
-     * that began late in its life, or an array that keeps doubling. */
-    int64_t climb_bytes, climb_requests;
-    int64_t is_doubling;
+    int64_t requests;   /* in the interval; 0 if this is no evidence */
+    int64_t age;        /* at its end */
+    int64_t counted;    /* those of the requests whose gains are not put down to start-up */
+    int64_t gain_bytes; /* by how much the counted requests raised the high-water mark */
+    /* Their part of the worker's total gain, where that total leaves out the largest single gain.
+     */
+    int64_t repeated_bytes;
+    int64_t high_bytes;   /* the high-water mark */
+    int64_t fall_bytes;   /* the deepest recent drop below it */
+    int64_t is_wandering; /* it drops about as often as it rises, unlike garbage */
+    int64_t is_overdue;   /* the worker has gone without a gain for longer than is usual for it */
+    /* Not 0 if its gains have kept an even pace while their sum doubled several times. */
+    int64_t streak_bytes, streak_requests;
 } mt_growth_evidence;
 
 #endif

@@ -1,5 +1,6 @@
 #include "cli/soak_verdict.h"
 
+#include <math.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -138,6 +139,25 @@ static mt_route as_soaked(const mt_route *route, const mt_route *before, const o
     return soaked;
 }
 
+/* By how much the last third of the points has risen above the rest; or
+ * 0 if that may be noise. Sampling is noisy only where blocks come and go. */
+static int64_t late_rise(const mt_list *points)
+{
+    enum { NOISE_DEVIATIONS = 4 };
+    int64_t total = APR_ARRAY_IDX(points, points->nelts - 1, mt_point).requests;
+    int64_t high[2] = {0, 0}, fall = 0;
+    MT_EACH (const mt_point, point, points) {
+        bool is_late = point->requests > total / 3 * 2;
+        if (point->bytes != MT_ABSENT) {
+            high[is_late] = mt_max(high[is_late], point->bytes);
+            fall = mt_max(fall, high[is_late] - point->bytes);
+        }
+    }
+    int64_t rise = high[1] - high[0];
+    double deviation = fmin(sqrt((double)high[1] * MT_LEDGER_INTERVAL), (double)fall);
+    return (double)rise > fmax(NOISE_DEVIATIONS * deviation, MT_LEAST_GAIN_BYTES) ? rise : 0;
+}
+
 static const char *about_leak(apr_pool_t *pool, const mt_soak_result *result, const char *after)
 {
     const mt_route *route = result->route;
@@ -181,6 +201,13 @@ mt_soak_result mt_soak_judge(apr_pool_t *pool, const mt_list *readings, const ch
         as_soaked(result.route, mt_route_find(first->snapshot.routes, result.route->id), &seen);
     const char *after = mt_human_some(pool, last->requests, "request", "requests");
     const char *doubt = mt_growth_doubt(pool, &soaked);
+    bool is_measured = result.route->kept_bytes != MT_ABSENT;
+    int64_t rise = late_rise(is_measured ? result.kept : result.size);
+    if (!doubt && rise) {
+        doubt = apr_psprintf(
+            pool, "%s rose by %s in the last third of %s, but not steadily; send more",
+            is_measured ? "what it keeps" : "the children", mt_human_bytes(pool, rise), after);
+    }
     /* More requests, as the doubt advises, could take all of the machine's memory. */
     if (doubt && grew_too_much && !mt_route_is_external(&soaked) && result.route->kept_bytes > 0) {
         doubt = apr_psprintf(pool,

@@ -43,7 +43,7 @@ static void forget_gone_workers(const mt_collector *collector)
 
 static void tick(const mt_collector *collector)
 {
-    mt_close_fixed_cases(collector);
+    mt_look_for_fixes(collector);
     mt_log_new_culprits(collector);
 }
 

@@ -4,10 +4,12 @@
 
 #include <apr_strings.h>
 
+#include "collector/code_files.h"
 #include "model/culprits.h"
 #include "model/human.h"
 #include "model/schema.h"
 #include "store/culprits.h"
+#include "store/fixes.h"
 #include "store/suspects.h"
 
 enum {
@@ -182,6 +184,18 @@ static mt_stored_id store_stack(const mt_collector *collector, const mt_stack *s
     return id;
 }
 
+static bool is_since_reload(const mt_row *row, mt_reload_outcome outcome)
+{
+    return mt_growth_answer_of(&row->growth).since_reload == outcome ||
+           mt_growth_answer_of(&row->backend_growth).since_reload == outcome;
+}
+
+/* Until new workers show the leak again, what they keep may be their warm-up. */
+static bool is_retried(const mt_row *row)
+{
+    return is_since_reload(row, MT_RELOAD_TOO_EARLY);
+}
+
 void mt_score(const mt_collector *collector, const mt_sample *sample)
 {
     mt_cases *cases = collector->segment->cases;
@@ -194,6 +208,9 @@ void mt_score(const mt_collector *collector, const mt_sample *sample)
         mt_raise(&row->suspicion.explained_bytes, sample->batch.total_bytes);
     }
     int found = mt_case_find(cases, sample->route, (mt_sample_kind)sample->kind);
+    if (is_leak && found >= 0 && cases->cases[found].is_logged && is_retried(row)) {
+        return;
+    }
     int place = found < 0 ? make_room(collector, sample) : found;
     mt_stored_id stack = place < 0 ? 0 : store_stack(collector, &sample->stack);
     if (!stack) {
@@ -215,22 +232,38 @@ void mt_score(const mt_collector *collector, const mt_sample *sample)
     else {
         score_peak(collector, held, sample, stack);
     }
+    held->is_watched = false;
     mt_write_end(version);
 }
 
-static bool is_fixed(const mt_row *row)
+static void check_file(const mt_collector *collector, int place, mt_row *row, bool is_leak)
 {
-    return !mt_row_is_suspected(row) &&
-           (MT_LOAD(row->growth.since_reload) == MT_RELOAD_FIXED ||
-            MT_LOAD(row->backend_growth.since_reload) == MT_RELOAD_FIXED);
+    mt_case *held = &collector->segment->cases->cases[place];
+    const mt_list *culprits =
+        held->is_watched ? NULL
+                         : mt_culprits_of_case(collector->segment, place, collector->scratch);
+    if (culprits) {
+        mt_code_file_watch(&held->file, APR_ARRAY_IDX(culprits, 0, mt_culprit).path);
+        held->is_watched = true;
+    }
+    apr_time_t known = held->file.changed_at;
+    apr_time_t changed_at = mt_code_file_check(&held->file, collector->now, collector->scratch);
+    if (changed_at != known) {
+        mt_fix_note_change(row, is_leak, changed_at);
+    }
 }
 
-void mt_close_fixed_cases(const mt_collector *collector)
+void mt_look_for_fixes(const mt_collector *collector)
 {
     mt_cases *cases = collector->segment->cases;
     for (int i = 0; i < MT_CASES; i++) {
-        const mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
-        if (row && MT_LOAD(cases->places[i].kind) == MT_KEPT && is_fixed(row)) {
+        mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        bool is_leak = MT_LOAD(cases->places[i].kind) == MT_KEPT;
+        if (!row) {
+            continue;
+        }
+        check_file(collector, i, row, is_leak);
+        if (is_leak && !mt_row_is_suspected(row) && is_since_reload(row, MT_RELOAD_FIXED)) {
             MT_STORE(cases->places[i].route, 0);
         }
     }
@@ -243,7 +276,7 @@ static void log_culprit(const mt_collector *collector, const mt_row *row, const 
     collector->say(
         MT_SAY_NOTICE, APR_SUCCESS,
         apr_psprintf(pool,
-                     is_leak ? "%s %s on %s leaks about %s per request, %s (%s)."
+                     is_leak ? "%s %s on %s grows by about %s per request, %s (%s)."
                              : "%s %s on %s holds %s in one request, %s (%s).",
                      MT_SHARED_TEXT(pool, row->key.method), MT_SHARED_TEXT(pool, row->key.route),
                      MT_SHARED_TEXT(pool, row->key.vhost),

@@ -7,8 +7,9 @@
 /* Does nothing if its row has gone to another route, or it was taken for the sake of another. */
 void mt_score(const mt_collector *collector, const mt_sample *sample);
 
-/* Forgets the lines of leaks that have been fixed, which would else be blamed for a plateau. */
-void mt_close_fixed_cases(const mt_collector *collector);
+/* Tells each route when its culprit's file has changed. Forgets the lines of leaks that have been
+ * fixed, which would else be blamed for a plateau. */
+void mt_look_for_fixes(const mt_collector *collector);
 
 /* Names each route's first culprit in the error log, once. */
 void mt_log_new_culprits(const mt_collector *collector);

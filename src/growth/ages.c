@@ -2,156 +2,153 @@
 
 #include <math.h>
 
-/* Even gains that do not vary at all count as no more than this many steps a request. */
+/* Gains that do not vary at all still count as no more than this many steps a request. */
 static const double MOST_STEPS_PER_REQUEST = 8;
 
-/* Gains have died down if the oldest ages fall short of this share of the rate, by so many
- * deviations: the first figure stops a verdict, and the second is sure. */
-static const double LASTING_SHARE = 0.75, DOUBTFUL_DEVIATIONS = 1.5, SURE_DEVIATIONS = 3;
+/* The oldest ages have slowed if they fall short by this many standard deviations. */
+static const double SLOWING_DEVIATIONS = 1.5;
 
-/* Of a range's gains, the least in its younger and in its older half. One burst is in neither. */
-static const double LEAST_HALF_SHARE = 0.2;
-
-/* Something that each worker loads once, at a random age, looks steady in a crowd of workers. */
-static const double LEAST_REPEATS = 4, LEAST_REPEATS_PER_STEP = 0.1;
-
-/* The ratio of a range's oldest age to its youngest. */
-static const double LEAST_SPAN = 2;
-
-/* A band forgets by halves beyond this many workers' worth, so that the present can show. */
-static const float MOST_WORKERS = 4096;
-
-static void add_band(mt_age_band *sum, const mt_age_band *band, float factor)
+static void add_bin(mt_age_bin *sum, const mt_age_bin *bin, float factor)
 {
-    *sum = (mt_age_band){sum->r + factor * band->r,
-                         sum->g + factor * band->g,
-                         sum->gg + factor * band->gg,
-                         sum->gr + factor * band->gr,
-                         sum->rr + factor * band->rr,
-                         sum->age + factor * band->age,
-                         sum->repeats + factor * band->repeats};
+    *sum = (mt_age_bin){sum->r + factor * bin->r,
+                        sum->g + factor * bin->g,
+                        sum->gg + factor * bin->gg,
+                        sum->gr + factor * bin->gr,
+                        sum->rr + factor * bin->rr,
+                        sum->age + factor * bin->age,
+                        sum->repeated_bytes + factor * bin->repeated_bytes};
+}
+
+static int bin_of(double age)
+{
+    return (int)fmin(2 * log2(fmax(age, 1)), MT_AGE_BINS - 1);
 }
 
 void mt_ages_add(mt_ages *ages, const mt_growth_evidence *evidence)
 {
     float r = (float)evidence->counted, g = (float)evidence->gain_bytes;
     float age = fmaxf((float)evidence->age - (float)evidence->requests / 2, 1);
-    mt_age_band *band = &ages->bands[mt_min((int64_t)(2 * log2f(age)), MT_AGE_BANDS - 1)];
+    mt_age_bin *bin = &ages->bins[bin_of(age)];
     if (r > 0) {
-        add_band(band, &(mt_age_band){r, g, g * g, g * r, r * r, age * r, (float)evidence->repeats},
-                 1);
+        add_bin(bin,
+                &(mt_age_bin){r, g, g * g, g * r, r * r, age * r, (float)evidence->repeated_bytes},
+                1);
     }
-    if (band->r > MOST_WORKERS * age / 3) {
-        add_band(band, band, -0.5f);
+    /* Halving keeps the ratios, and leaves a float the precision to add one more interval. */
+    if (bin->r > age * 1024) {
+        add_bin(bin, bin, -0.5f);
     }
 }
 
-static double age_of(const mt_age_band *band)
+static double age_of(const mt_age_bin *bin)
 {
-    return (double)band->age / band->r;
+    return (double)bin->age / bin->r;
 }
 
-/* The bands from `first` to the oldest, none of them empty. */
+/* The bins from `first` to the oldest, none of them empty. */
 typedef struct {
-    const mt_age_band *const *first, *const *end;
-    mt_age_band sum;
+    const mt_age_bin *first, *end;
+    mt_age_bin sum;
     double rate, step_bytes;
 } range;
 
-/* For gains that come in steps of one size at random, variance over mean is that size. */
 static void measure(range *of)
 {
-    const mt_age_band *sum = &of->sum;
+    const mt_age_bin *sum = &of->sum;
     of->rate = (double)sum->g / sum->r;
     double squares = sum->gg - 2 * of->rate * sum->gr + of->rate * of->rate * sum->rr;
     of->step_bytes = fmax(squares / sum->g, of->rate / MOST_STEPS_PER_REQUEST);
 }
 
-/* The youngest age from which the gains fall short by that many deviations, or 0. */
-static double dies_down_at(const range *of, double deviations)
+/* Whether the gains from some age on fall short of the range's rate. */
+static bool has_slowed(const range *of)
 {
-    double requests = 0, gain = 0, age = 0;
-    for (const mt_age_band *const *band = of->end - 1; band > of->first; band--) {
-        requests += (*band)->r;
-        gain += (*band)->g;
-        double due = LASTING_SHARE * of->rate * requests;
-        age = gain < due - deviations * sqrt(due * of->step_bytes) ? age_of(*band) : age;
+    double requests = 0, gain = 0;
+    for (const mt_age_bin *bin = of->end - 1; bin > of->first; bin--) {
+        requests += bin->r;
+        gain += bin->g;
+        double expected = MT_LASTING_SHARE * of->rate * requests;
+        if (gain < expected - SLOWING_DEVIATIONS * sqrt(expected * of->step_bytes)) {
+            return true;
+        }
     }
-    return age;
+    return false;
 }
 
-static double older_half_gain(const range *of)
+/* The share of the gains that came in the older half of the requests. */
+static double older_share(const range *of)
 {
     double wanted = of->sum.r / 2, gain = 0;
-    for (const mt_age_band *const *band = of->end - 1; band >= of->first && wanted > 0; band--) {
-        gain += (*band)->g * fmin(wanted / (*band)->r, 1);
-        wanted -= (*band)->r;
+    for (const mt_age_bin *bin = of->end; bin > of->first && wanted > 0;) {
+        bin--;
+        gain += bin->g * fmin(wanted / bin->r, 1);
+        wanted -= bin->r;
     }
-    return gain;
+    return gain > 0 ? gain / of->sum.g : 0;
 }
 
-/* A step at some age is that much likelier from a leak than from gains that thin out with age. */
-static double weight_of(const range *of)
+/* With equal totals, a step at some age is age * mean(1 / age) times as likely under a constant
+ * rate as under one of 1 / age. */
+static double log_odds(const range *of)
 {
-    double thinning = 0, weight = 0;
-    for (const mt_age_band *const *band = of->first; band < of->end; band++) {
-        thinning += (*band)->r / age_of(*band) / of->sum.r;
+    double mean_inverse_age = 0, sum = 0;
+    for (const mt_age_bin *bin = of->first; bin < of->end; bin++) {
+        mean_inverse_age += bin->r / age_of(bin) / of->sum.r;
     }
-    for (const mt_age_band *const *band = of->first; band < of->end; band++) {
-        weight += (*band)->g > 0 ? (*band)->g / of->step_bytes * log(age_of(*band) * thinning) : 0;
+    for (const mt_age_bin *bin = of->first; bin < of->end; bin++) {
+        sum += bin->g > 0 ? bin->g / of->step_bytes * log(age_of(bin) * mean_inverse_age) : 0;
     }
-    return weight;
+    return sum;
 }
 
+/* One burst lies in one half of the range. What each worker loads once, at a random age, is spread
+ * over both, but is not repeated. */
 static bool is_spread(const range *of)
 {
-    double older_share = older_half_gain(of) / of->sum.g;
-    return age_of(of->end[-1]) >= LEAST_SPAN * age_of(*of->first) &&
-           older_share >= LEAST_HALF_SHARE && older_share <= 1 - LEAST_HALF_SHARE &&
-           of->sum.repeats >= LEAST_REPEATS;
+    double share = older_share(of);
+    return age_of(of->end - 1) >= 2 * age_of(of->first) && share >= MT_LEAST_SHARE &&
+           share <= 1 - MT_LEAST_SHARE && of->sum.repeated_bytes >= MT_LEAST_SHARE * of->sum.g;
 }
 
-static void consider(const range *of, mt_weighing *best)
+static void keep_if_better(const range *of, mt_age_test *best)
 {
-    if (dies_down_at(of, DOUBTFUL_DEVIATIONS) > 0) {
-        best->level_age = fmax(best->level_age, dies_down_at(of, SURE_DEVIATIONS));
-        return;
-    }
-    if (of->sum.repeats + 1 <
-        LEAST_REPEATS_PER_STEP * fmin(of->sum.g / of->step_bytes, of->sum.r)) {
-        return;
-    }
-    double weight = weight_of(of);
-    bool is_steady = weight >= MT_PROOF_WEIGHT && is_spread(of);
-    if (is_steady == best->is_steady ? weight > best->weight : is_steady) {
-        best->weight = weight;
-        best->is_steady = is_steady;
-        best->rate = of->rate;
-        best->step_bytes = of->step_bytes;
-        best->gain_bytes = of->sum.g;
+    double odds = log_odds(of);
+    bool is_steady = odds >= MT_PROOF_LOG_ODDS && is_spread(of);
+    if (is_steady == best->is_steady ? odds > best->log_odds : is_steady) {
+        *best = (mt_age_test){.log_odds = odds,
+                              .is_steady = is_steady,
+                              .rate = of->rate,
+                              .step_bytes = of->step_bytes,
+                              .gain_bytes = of->sum.g,
+                              .youngest_age = age_of(of->first)};
     }
 }
 
-mt_weighing mt_ages_weigh(const mt_ages *ages)
+mt_age_test mt_ages_test(const mt_ages *ages, double most_age)
 {
-    const mt_ages copy = *ages; /* another process may be scribbling on it */
-    const mt_age_band *bands[MT_AGE_BANDS];
+    mt_age_bin bins[MT_AGE_BINS]; /* a copy, since another process may be writing to `ages` */
     int count = 0;
-    for (int i = 0; i < MT_AGE_BANDS; i++) {
-        if (copy.bands[i].r > 0) {
-            bands[count++] = &copy.bands[i];
-        }
+    bool has_older = false;
+    for (int i = 0, last = bin_of(most_age); i < MT_AGE_BINS; i++) {
+        bins[count] = ages->bins[i];
+        has_older |= i > last && bins[count].r > 0;
+        count += i <= last && bins[count].r > 0;
     }
-    mt_weighing best = {.oldest_age = count ? age_of(bands[count - 1]) : 0};
-    range from = {.first = bands + count, .end = bands + count};
-    while (from.first > bands) {
-        add_band(&from.sum, *--from.first, 1);
+    mt_age_test best = {0};
+    range from = {.first = bins + count, .end = bins + count};
+    while (from.first > bins) {
+        add_bin(&from.sum, --from.first, 1);
         if (from.sum.g > 0) {
             measure(&from);
-            consider(&from, &best);
+            if (!has_slowed(&from)) {
+                keep_if_better(&from, &best);
+            }
         }
     }
+    best.oldest_age = count ? age_of(&bins[count - 1]) : 0;
+    best.has_older = has_older;
     best.counted = from.sum.r;
-    best.is_quiet = !count || older_half_gain(&from) <= 0;
+    best.older_rate = count ? 2 * older_share(&from) * from.sum.g / from.sum.r : 0;
+    best.has_levelled = older_share(&from) < MT_LEAST_SHARE;
     return best;
 }

@@ -94,11 +94,11 @@ mt_rise mt_rise_of(const int64_t *bytes, int count)
                                                      .age = later + 1,
                                                      .counted = later - i,
                                                      .gain_bytes = gain,
-                                                     .repeats = gain > 0});
+                                                     .repeated_bytes = gain});
         }
         later_floor -= gain;
         later = i;
     }
-    mt_weighing found = mt_ages_weigh(&ages);
+    mt_age_test found = mt_ages_test(&ages, count);
     return found.is_steady ? (mt_rise){found.rate, (int64_t)found.gain_bytes} : (mt_rise){0};
 }

@@ -5,50 +5,27 @@
 #include "base/kept.h"
 
 /* Odds of about 5 to 1, which two stray samples can give. */
-static const double SUSPECT_WEIGHT = 1.5;
+static const double SUSPECT_LOG_ODDS = 1.5;
 
-/* Less than this, over all workers, is not worth a verdict. */
-static const double LEAST_GAIN_BYTES = 128 << 10;
+/* A rise that is shorter than this may be warm-up, and a lull that is shorter may be chance. */
+static const double SETTLING_REQUESTS = 256;
 
-/* In young workers, steady gains may be a cache that fills. They count all the same if they are
- * large, per request or per worker, or if workers are replaced before they grow any older. */
-static const double WARM_UP_AGE = 256, WARM_UP_BYTES = 8 << 20;
-static const double HEAVY_RATE = 96 << 10, HEAVY_GAIN_BYTES = 2 << 20;
-static const double LEAST_TURNOVER_REQUESTS = 1024, TURNOVERS = 3, TURNOVER_WORKERS = 64;
+/* Above this many bytes a request, waiting is costly, and the wait shrinks with the rate's cube. */
+static const double HEAVY_RATE = 64 << 10;
 
-/* While the requests double, so does the mean age of workers that last. If more keep joining them,
- * it still rises by more than this. */
-static const double LEAST_AGEING = 1.3;
+/* Few caches take this many of a worker's requests to fill, so a longer rise is called a leak. A
+ * route that still gains, but not steadily, is cleared after as many. */
+static const double LONG_REQUESTS = 4096;
 
-/* What has fallen once can fall again. So each worker must have risen by more than its falls,
- * unless the evidence is overwhelming. A heap that is collected when it has doubled passes. What
- * wanders, as a queue or the samples of a full cache do, can go far without a fall. */
-static const double RISE_PER_FALL = 1.25, RISE_PER_WANDERING_FALL = 6, OVERWHELMING_WEIGHT = 18;
+/* A rise has ended when MT_TELLING_STEPS of its steps have not come. One that does come makes up
+ * for this many, so chance alone ends a leak less than once in 10,000 steps. */
+static const double STEP_CREDIT = 3;
 
-/* A route is cleared after the first figure if it is quiet, and else after the second. */
-static const double QUIET_REQUESTS = 256, PATIENT_REQUESTS = 4096;
-
-/* A crowd of young workers can serve that many with every gain excused. So a route that keeps
- * anything needs this many requests that count, and if it gains, workers of this age. */
-static const double LEAST_COUNTED_REQUESTS = 128, TELLING_AGE = 10;
-
-/* A leak has ended when this many of its steps have not come. One that does come makes up for a
- * few, so chance alone ends a leak less than once in 10,000 steps. */
-static const double MISSING_STEPS = 12, GAIN_CREDIT = 3;
-
-/* A worker that is left with this part of its rise held garbage. The rise must be many samples. */
-static const double EMPTIED_PART = 8, LEAST_EMPTIED_BYTES = 1 << 20;
-
-/* A sampled figure deviates by the root of itself times the interval, anew as a cache turns. */
-static const double NOISE_DEVIATIONS = 4;
-
-/* A trial that has seen gains die down starts again, so that the past cannot outvote a new leak. */
-static const double LONG_TRIAL_REQUESTS = 16384;
-
+/* These do not bear on a verdict. */
 enum {
     PACE_REQUESTS = 16384,
-    BUSY_SPINS = 4096,
-    BUSY_MICROS = 1000000, /* a holder that has not let go by then was killed */
+    LOCK_SPINS = 4096,
+    LOCK_MICROS = 1000000, /* a holder that has not let go by then was killed */
     FINEST_INTERVAL = 1 << 10,
     FINE_SAMPLES = 16 /* per request */
 };
@@ -68,10 +45,10 @@ static int64_t bounded(int64_t value)
 
 static bool is_sound(const mt_growth_evidence *evidence)
 {
-    const int64_t figures[] = {evidence->age, evidence->gain_bytes, evidence->top_bytes,
-                               evidence->fall_bytes, evidence->climb_bytes};
-    const int64_t parts_of_age[] = {evidence->requests, evidence->counted, evidence->pause_requests,
-                                    evidence->repeats, evidence->climb_requests};
+    const int64_t figures[] = {evidence->age,        evidence->gain_bytes, evidence->repeated_bytes,
+                               evidence->high_bytes, evidence->fall_bytes, evidence->streak_bytes};
+    const int64_t parts_of_age[] = {evidence->requests, evidence->counted,
+                                    evidence->streak_requests};
     bool is_within = evidence->requests > 0;
     for (size_t i = 0; is_within && i < MT_COUNT_OF(figures); i++) {
         is_within = figures[i] == bounded(figures[i]);
@@ -82,12 +59,12 @@ static bool is_sound(const mt_growth_evidence *evidence)
     return is_within;
 }
 
-static bool take_turn(mt_growth_state *state, int64_t now)
+static bool try_lock(mt_growth_state *state, int64_t now)
 {
-    for (int spin = 0; spin < BUSY_SPINS; spin++) {
-        int64_t since = MT_LOAD(state->busy_since);
-        if ((!since || fabs((double)now - (double)since) > BUSY_MICROS) &&
-            atomic_compare_exchange_strong(&state->busy_since, &since, now | 1)) {
+    for (int spin = 0; spin < LOCK_SPINS; spin++) {
+        int64_t since = MT_LOAD(state->locked_at);
+        if ((!since || fabs((double)now - (double)since) > LOCK_MICROS) &&
+            atomic_compare_exchange_strong(&state->locked_at, &since, now | 1)) {
             return true;
         }
     }
@@ -108,90 +85,95 @@ static void count_requests(mt_growth_state *state, int64_t more, int64_t now)
     }
 }
 
-/* By the mean, since one worker that happens to outlast the others does not show that they age. */
-static void follow_ageing(struct mt_growth_ageing *ageing, double requests,
-                          const mt_growth_evidence *evidence)
+/* While the requests double, so does the mean age of workers that last. The oldest is no guide:
+ * one worker may happen to outlast the others. */
+static void watch_turnover(struct mt_growth_turnover *turnover, double requests,
+                           const mt_growth_evidence *evidence)
 {
-    ageing->age_sum += (double)evidence->age * (double)evidence->requests;
-    if (requests >= 2 * ageing->checked_requests) {
-        double mean_age = ageing->age_sum / requests;
-        if (mean_age > LEAST_AGEING * ageing->checked_age) {
-            ageing->requests = requests;
-        }
-        ageing->checked_requests = requests;
-        ageing->checked_age = mean_age;
+    turnover->age_sum += (double)evidence->age * (double)evidence->requests;
+    if (requests >= 2 * fmax(turnover->requests, SETTLING_REQUESTS)) {
+        double mean_age = turnover->age_sum / requests;
+        turnover->is_recycling = turnover->mean_age > MT_LASTING_SHARE * mean_age;
+        turnover->requests = requests;
+        turnover->mean_age = mean_age;
     }
+}
+
+/* What has fallen once can fall again, so a rise of less than this proves little. What wanders, as
+ * a queue or the samples of a full cache do, can go far without a fall. */
+static double doubt_bytes(const mt_growth_evidence *evidence)
+{
+    return (double)evidence->fall_bytes /
+           (evidence->is_wandering ? MT_LEAST_SHARE : MT_LASTING_SHARE);
 }
 
 static void add_to_trial(struct mt_growth_trial *trial, const mt_growth_evidence *evidence)
 {
-    trial->requests += (double)evidence->requests;
-    trial->top_bytes = fmax(trial->top_bytes, (double)evidence->top_bytes);
-    double fading = exp(-(double)evidence->requests / LONG_TRIAL_REQUESTS);
-    double factor = evidence->is_wandering ? RISE_PER_WANDERING_FALL : RISE_PER_FALL;
-    trial->doubt_bytes = fmax(trial->doubt_bytes * fading, factor * (double)evidence->fall_bytes);
-    if ((double)evidence->age > trial->oldest_age * M_SQRT2) {
-        trial->oldest_age = (double)evidence->age;
+    /* A new worker may run new code, and a long clean past would outvote its leak. */
+    if (evidence->age == evidence->requests && trial->is_clear) {
+        *trial = (struct mt_growth_trial){0};
     }
-    follow_ageing(&trial->ageing, trial->requests, evidence);
+    trial->requests += (double)evidence->requests;
+    trial->oldest_age = fmax(trial->oldest_age, (double)evidence->age);
+    trial->high_bytes = fmax(trial->high_bytes, (double)evidence->high_bytes);
+    trial->doubt_bytes = fmax(trial->doubt_bytes, doubt_bytes(evidence));
+    watch_turnover(&trial->turnover, trial->requests, evidence);
     mt_ages_add(&trial->ages, evidence);
 }
 
-/* How many times its present length the trial needs before steady gains are not warm-up. */
-static double youth(const mt_growth_state *state, const mt_weighing *found)
-{
-    const struct mt_growth_trial *trial = &state->trial;
-    bool is_heavy = found->rate >= HEAVY_RATE && found->gain_bytes >= HEAVY_GAIN_BYTES;
-    double bytes = fmax(is_heavy ? 0 : WARM_UP_BYTES, 2 * state->warm_up_bytes);
-    double turnover = fmax(fmax(LEAST_TURNOVER_REQUESTS, TURNOVERS * trial->ageing.requests),
-                           TURNOVER_WORKERS * state->warm_up_age);
-    double by_age = fmax(WARM_UP_AGE, 2 * state->warm_up_age) / found->oldest_age;
-    return fmin(fmin(by_age, bytes / (found->rate * found->oldest_age)),
-                turnover / trial->requests);
-}
-
-static void learn_warm_up(mt_growth_state *state, double age, double bytes)
-{
-    state->warm_up_age = fmax(state->warm_up_age, age);
-    state->warm_up_bytes = fmax(state->warm_up_bytes, bytes);
-}
-
-static void publish(mt_growth_state *state, bool is_suspected, double rate, double needed)
+static void publish(mt_growth_state *state, bool is_suspected, double rate, int64_t needed)
 {
     MT_STORE(state->is_suspected, is_suspected);
     MT_STORE(state->bytes_per_request, whole(rate));
-    MT_STORE(state->requests_needed, whole(needed));
+    MT_STORE(state->requests_needed, needed);
 }
 
-static void convict(mt_growth_state *state, double rate, double pause, double proof)
+/* A rise, as one of the tests has found it. */
+typedef struct {
+    double rate, step_bytes;
+    double span_requests; /* of one worker's life */
+} finding;
+
+static void start_rise(mt_growth_state *state, const finding *found)
 {
-    state->leak = (struct mt_growth_leak){
-        .rate = rate, .pause_requests = pause, .proof_requests = fmax(proof, QUIET_REQUESTS)};
+    if (!mt_growth_is_steady(state) || state->rise.is_retried) {
+        MT_STORE(state->shown_at, MT_LOAD(state->locked_at));
+    }
+    /* The ledger's samples are steps too, however finely the evidence was sampled. */
+    double gap_requests = fmax(found->step_bytes, MT_LEDGER_INTERVAL) / found->rate;
+    state->rise = (struct mt_growth_rise){
+        .rate = found->rate,
+        .ending_requests = fmax(MT_TELLING_STEPS * gap_requests, SETTLING_REQUESTS)};
     if (MT_LOAD(state->since_reload) != MT_RELOAD_NO_LEAK) {
         MT_STORE(state->since_reload, MT_RELOAD_STILL_LEAKING);
     }
-    publish(state, false, fmax(rate, 1), 0);
+    if (found->span_requests >= LONG_REQUESTS) {
+        MT_STORE(state->is_leak, true);
+    }
+    publish(state, false, fmax(found->rate, 1), 0);
     MT_STORE(state->verdict, MT_GROWTH_STEADY);
 }
 
-/* The ledger's samples are steps too, however finely the evidence was sampled. */
-static void convict_by_steps(mt_growth_state *state, double rate, double step_bytes)
+/* A leak can pause at any size. A cache fills to the same size in each generation of workers. */
+static void remember_end(mt_growth_state *state, const mt_growth_evidence *last, bool was_freed)
 {
-    double gap_requests = fmax(step_bytes, MT_LEDGER_INTERVAL) / rate;
-    convict(state, rate, GAIN_CREDIT * gap_requests, MISSING_STEPS * gap_requests);
+    double bytes = state->trial.high_bytes, before = state->last_end_bytes;
+    if (was_freed || fmin(bytes, before) > MT_LASTING_SHARE * fmax(bytes, before)) {
+        state->warm_up_age = (double)last->age;
+        state->warm_up_bytes = bytes;
+    }
+    state->last_end_bytes = bytes;
 }
 
-/* A worker that had grown and then stopped shows a warm-up. One that never grew shows a fix. */
-static void acquit(mt_growth_state *state, const mt_growth_evidence *last)
+static void end_rise(mt_growth_state *state, const mt_growth_evidence *last, bool was_freed)
 {
-    bool never_grew = last->pause_requests > last->age / 2 &&
-                      (double)last->top_bytes < state->leak.rate * (double)last->age / 16;
-    bool is_fixed = never_grew || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
-    if (!is_fixed) {
-        learn_warm_up(state, (double)(last->age - last->pause_requests), (double)last->top_bytes);
+    bool was_reloaded = MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
+    if (!was_reloaded) {
+        remember_end(state, last, was_freed);
     }
     state->trial = (struct mt_growth_trial){0};
-    MT_STORE(state->since_reload, is_fixed ? MT_RELOAD_FIXED : MT_RELOAD_NO_LEAK);
+    MT_STORE(state->since_reload, was_reloaded ? MT_RELOAD_PAUSED : MT_RELOAD_NO_LEAK);
+    MT_STORE(state->is_leak, false);
     MT_STORE(state->verdict, MT_GROWTH_NONE);
     publish(state, false, 0, 0);
 }
@@ -202,149 +184,200 @@ static bool is_among_oldest(const mt_growth_state *state, const mt_growth_eviden
     return (double)evidence->age >= state->trial.oldest_age / 2;
 }
 
-/* What was given back has not leaked. A leak is not cleared by a larger fall above it. */
+/* The worker has taken part in the rise. */
+static bool is_witness(const mt_growth_state *state, const mt_growth_evidence *evidence)
+{
+    return MT_LOAD(state->since_reload) != MT_RELOAD_TOO_EARLY && is_among_oldest(state, evidence);
+}
+
+/* Nearly all of the rise has been freed. A leak is not cleared by a larger fall above it. */
 static bool was_garbage(const mt_growth_state *state, const mt_growth_evidence *evidence)
 {
-    double rise_bytes = fmin((double)evidence->top_bytes, state->leak.rate * (double)evidence->age);
-    double left_bytes = (double)(evidence->top_bytes - evidence->fall_bytes);
-    return rise_bytes >= LEAST_EMPTIED_BYTES && left_bytes <= rise_bytes / EMPTIED_PART &&
-           is_among_oldest(state, evidence) && MT_LOAD(state->since_reload) != MT_RELOAD_TOO_EARLY;
+    double rise_bytes =
+        fmin((double)evidence->high_bytes, state->rise.rate * (double)evidence->age);
+    double left_bytes = (double)(evidence->high_bytes - evidence->fall_bytes);
+    return left_bytes + MT_LEAST_GAIN_BYTES <= rise_bytes * MT_LEAST_SHARE;
 }
 
-/* A leak goes on when the garbage or the cache that seemed part of it has stopped rising. */
-static bool has_only_slowed(mt_growth_state *state, const mt_growth_evidence *evidence)
+/* The gains that have come since the rise fell behind are more than noise. So a leak goes on when
+ * the garbage or the cache that seemed part of it has stopped rising. */
+static bool has_only_slowed(const struct mt_growth_rise *rise, const mt_growth_evidence *evidence)
 {
-    struct mt_growth_leak *leak = &state->leak;
-    if (!is_among_oldest(state, evidence) || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
-        return false;
-    }
-    bool is_on_pace = evidence->gain_bytes && !(leak->quiet_requests > 0);
-    leak->slow_requests = is_on_pace ? 0 : leak->slow_requests + (double)evidence->requests;
-    leak->slow_bytes = is_on_pace ? 0 : leak->slow_bytes + (double)evidence->gain_bytes;
-    double noise_bytes =
-        fmin(NOISE_DEVIATIONS * sqrt((double)evidence->top_bytes * MT_LEDGER_INTERVAL),
-             RISE_PER_WANDERING_FALL * (double)evidence->fall_bytes);
-    return evidence->gain_bytes && leak->slow_bytes >= fmax(noise_bytes, LEAST_GAIN_BYTES);
+    double sampling_bytes = sqrt((double)evidence->high_bytes * MT_LEDGER_INTERVAL);
+    double noise_bytes = fmin(sampling_bytes, (double)evidence->fall_bytes) / MT_LEAST_SHARE;
+    return evidence->gain_bytes && rise->slow_bytes >= fmax(noise_bytes, MT_LEAST_GAIN_BYTES);
 }
 
-/* Arrays that double and heaps that are collected gain in bursts, all workers at once. So a
- * worker's pause speaks against a leak only when it is longer than the leak's own pauses. */
-static void hear_defence(mt_growth_state *state, const mt_growth_evidence *evidence)
+/* An application that warms up for long, and in bursts, never leaves a long enough lull. But with
+ * its leak gone, the older half of the new workers' requests gain far less than the leak did. */
+static bool is_gone_since_reload(const mt_growth_state *state, const mt_age_test *test)
 {
-    struct mt_growth_leak *leak = &state->leak;
-    double age = (double)evidence->age;
-    double regrowth = 2 * (double)evidence->fall_bytes / leak->rate;
-    double patience = fmin(fmax(fmax(leak->pause_requests, regrowth), age / 8), age * 2 / 3);
-    if (evidence->gain_bytes || (double)evidence->pause_requests >= patience) {
-        double credit = GAIN_CREDIT * (double)evidence->gain_bytes / leak->rate;
-        leak->quiet_requests = fmax(leak->quiet_requests + (double)evidence->counted - credit, 0);
-    }
-    /* A climb's rate comes from a few steps. A stretch with many of them knows better. */
-    if ((double)evidence->counted >= leak->proof_requests && !(leak->quiet_requests > 0) &&
-        evidence->gain_bytes >= evidence->counted) {
-        MT_STORE(state->bytes_per_request, evidence->gain_bytes / mt_max(evidence->counted, 1));
-    }
-    double needed = leak->proof_requests - leak->quiet_requests;
-    if (has_only_slowed(state, evidence) && !(needed > 0)) {
-        convict_by_steps(state, leak->slow_bytes / leak->slow_requests, 0);
-    }
-    /* Under garbage, a stretch gains little if it happens to end just before the next high. */
-    else if (!(needed + (evidence->gain_bytes ? regrowth : 0) > 0)) {
-        acquit(state, evidence);
-    }
-    else if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
-        MT_STORE(state->requests_needed, whole(fmax(needed, 1)));
-    }
+    return MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY &&
+           test->counted / 2 >= state->rise.ending_requests && test->log_odds < SUSPECT_LOG_ODDS &&
+           STEP_CREDIT * test->older_rate < state->rise.rate;
 }
 
-/* How many more requests it takes before the lack of a steady gain means anything. */
-static double requests_to_clear(const struct mt_growth_trial *trial, const mt_weighing *found)
+/* A one-sided CUSUM test of the gains against the rise's rate. */
+static void check_rise_has_ended(mt_growth_state *state, const mt_growth_evidence *evidence)
 {
-    bool is_calm = found->is_quiet || found->level_age > 0;
-    double needed = (is_calm ? QUIET_REQUESTS : PATIENT_REQUESTS) - trial->requests;
-    if (!(trial->top_bytes > 0)) {
-        return needed;
+    struct mt_growth_rise *rise = &state->rise;
+    bool is_reloaded = MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
+    double counted = (double)evidence->counted, gain = (double)evidence->gain_bytes;
+    if (evidence->gain_bytes || evidence->is_overdue) {
+        rise->missing_requests =
+            fmax(rise->missing_requests + counted - STEP_CREDIT * gain / rise->rate, 0);
     }
-    bool is_telling = is_calm || found->oldest_age >= TELLING_AGE;
-    return fmax(needed, LEAST_COUNTED_REQUESTS - (is_telling ? found->counted : 0));
+    if (is_witness(state, evidence)) {
+        bool is_on_pace = evidence->gain_bytes && !(rise->missing_requests > 0);
+        rise->slow_requests = is_on_pace ? 0 : rise->slow_requests + counted;
+        rise->slow_bytes = is_on_pace ? 0 : rise->slow_bytes + gain;
+    }
+    double needed = rise->ending_requests - rise->missing_requests;
+    if (needed > 0) {
+        bool is_waiting = is_reloaded && !evidence->gain_bytes && evidence->is_overdue;
+        MT_STORE(state->requests_needed,
+                 is_waiting
+                     ? mt_growth_requests_to_report(whole(rise->missing_requests), whole(needed))
+                     : 0);
+    }
+    else if (is_witness(state, evidence) && has_only_slowed(rise, evidence)) {
+        start_rise(state, &(finding){.rate = rise->slow_bytes / rise->slow_requests});
+    }
+    else if (evidence->is_overdue || -needed * rise->rate >= 2 * (double)evidence->fall_bytes) {
+        end_rise(state, evidence, false);
+    }
 }
 
-static void judge_unproven(mt_growth_state *state, const mt_weighing *found)
+static void check_is_clear(mt_growth_state *state, const mt_age_test *test)
 {
     struct mt_growth_trial *trial = &state->trial;
-    if (found->weight >= SUSPECT_WEIGHT) {
-        double times = fmax(MT_PROOF_WEIGHT / found->weight, youth(state, found));
-        publish(state, true, found->rate, fmax(times - 1, 0.25) * trial->requests);
+    if (test->log_odds >= SUSPECT_LOG_ODDS) {
+        trial->is_clear = false;
+        publish(state, true, test->rate, 0);
         return;
     }
-    double needed = requests_to_clear(trial, found);
+    /* Workers that are all in their start-up say nothing about a route that keeps memory. */
+    double requests = trial->high_bytes > 0 ? test->counted : trial->requests;
+    double needed = (test->has_levelled ? SETTLING_REQUESTS : LONG_REQUESTS) - requests;
+    trial->is_clear = requests >= LONG_REQUESTS || (needed <= 0 && !(trial->high_bytes > 0));
     if (needed <= 0) {
         MT_STORE(state->verdict, MT_GROWTH_NONE);
     }
-    publish(state, false, 0, MT_LOAD(state->verdict) == MT_GROWTH_NONE ? 0 : needed);
-    if (found->level_age > 0 && trial->requests >= LONG_TRIAL_REQUESTS) {
-        learn_warm_up(state, found->level_age, trial->top_bytes);
-        *trial = (struct mt_growth_trial){0};
-    }
+    bool is_waiting = MT_LOAD(state->verdict) == MT_GROWTH_TOO_EARLY && test->has_levelled &&
+                      requests >= MT_LASTING_SHARE * trial->requests;
+    publish(state, false, 0,
+            is_waiting ? mt_growth_requests_to_report(whole(requests), whole(needed)) : 0);
 }
 
-static bool is_proven(const mt_growth_state *state, const mt_weighing *found)
+/* Whether the rise has outlasted what may be warm-up. */
+static bool has_lasted(const mt_growth_state *state, double rate, double requests, double age,
+                       bool is_whole_life)
 {
-    return found->is_steady && found->gain_bytes >= LEAST_GAIN_BYTES && youth(state, found) <= 1 &&
-           (found->rate * found->oldest_age >= state->trial.doubt_bytes ||
-            found->weight >= OVERWHELMING_WEIGHT);
+    /* What is faster than the leak before the reload is more likely the new workers' warm-up. */
+    bool is_reloaded = MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
+    double heaviness = (is_reloaded ? fmin(rate, state->rise.rate) : rate) / HEAVY_RATE;
+    double wait = SETTLING_REQUESTS / pow(fmax(heaviness, 1), 3);
+    bool is_beyond_warm_up =
+        age >= 2 * state->warm_up_age || rate * requests >= 2 * state->warm_up_bytes;
+    return is_beyond_warm_up && (requests >= fmax(wait, MT_TELLING_STEPS) || is_whole_life);
+}
+
+static bool is_proven(const mt_growth_state *state, const mt_age_test *test)
+{
+    return test->is_steady && test->gain_bytes >= MT_LEAST_GAIN_BYTES &&
+           has_lasted(state, test->rate, test->oldest_age, test->oldest_age,
+                      state->trial.turnover.is_recycling) &&
+           (test->rate * test->oldest_age >= state->trial.doubt_bytes ||
+            test->log_odds >= 2 * MT_PROOF_LOG_ODDS);
 }
 
 static void judge(mt_growth_state *state, const mt_growth_evidence *evidence)
 {
-    mt_weighing found = mt_ages_weigh(&state->trial.ages);
-    double climb_bytes = (double)evidence->climb_bytes, wait = (double)evidence->climb_requests;
-    bool is_climbing = climb_bytes > 0 && wait > 0;
-    bool is_news =
-        !mt_growth_is_steady(state) || (evidence->gain_bytes && is_among_oldest(state, evidence));
-    if (mt_growth_is_steady(state) && was_garbage(state, evidence)) {
-        acquit(state, evidence);
+    mt_age_test test = mt_ages_test(&state->trial.ages, state->trial.oldest_age);
+    double age = (double)evidence->age, streak = (double)evidence->streak_requests;
+    double streak_rate = streak > 0 ? (double)evidence->streak_bytes / streak : 0;
+    /* A worker that has outlived a reload brings a streak that the old code made. */
+    if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
+        streak = fmin(streak, state->trial.requests);
     }
-    else if (is_climbing && evidence->is_doubling) {
-        convict(state, climb_bytes / wait, wait * 3 / 2, wait / 4);
+    bool is_news = evidence->gain_bytes && is_among_oldest(state, evidence);
+    if (mt_growth_is_steady(state) && is_witness(state, evidence) && was_garbage(state, evidence)) {
+        end_rise(state, evidence, true);
     }
-    else if (is_proven(state, &found) && is_news) {
-        convict_by_steps(state, found.rate, found.step_bytes);
+    else if (is_news && is_proven(state, &test)) {
+        start_rise(state,
+                   &(finding){test.rate, test.step_bytes, test.oldest_age - test.youngest_age});
     }
-    else if (is_climbing) {
-        convict_by_steps(state, climb_bytes / wait, climb_bytes / MT_TRACK_MARKS);
+    else if (is_news && streak_rate > 0 && has_lasted(state, streak_rate, streak, age, false) &&
+             (double)evidence->streak_bytes >= doubt_bytes(evidence)) {
+        start_rise(state, &(finding){streak_rate, 0, streak});
+    }
+    else if (is_gone_since_reload(state, &test)) {
+        end_rise(state, evidence, false);
     }
     else if (mt_growth_is_steady(state)) {
-        hear_defence(state, evidence);
+        check_rise_has_ended(state, evidence);
     }
     else {
-        judge_unproven(state, &found);
+        /* A suspect stays one while the workers of a reload are young. */
+        test = test.has_older ? mt_ages_test(&state->trial.ages, INFINITY) : test;
+        check_is_clear(state, &test);
+    }
+}
+
+/* Evidence that has led to a verdict is spent: the new workers must show the growth by themselves.
+ * Any other is kept, and counts again as they reach the ages at which it was gathered. */
+static void notice_reload(mt_growth_state *state, int64_t now)
+{
+    if (state->reloads_seen == MT_LOAD(state->reloads)) {
+        return;
+    }
+    state->reloads_seen = MT_LOAD(state->reloads);
+    state->trial.oldest_age = 0;
+    if (!mt_growth_is_steady(state)) {
+        return;
+    }
+    MT_STORE(state->reloaded_at, now);
+    if (!state->rise.is_retried) {
+        state->rise.is_retried = true;
+        state->rise.missing_requests = 0;
+        state->trial = (struct mt_growth_trial){0};
     }
 }
 
 void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, int64_t now)
 {
-    if (!is_sound(evidence) || !take_turn(state, now)) {
+    if (!is_sound(evidence) || !try_lock(state, now)) {
         return;
     }
-    if (state->reloads_seen != MT_LOAD(state->reloads)) {
-        state->reloads_seen = MT_LOAD(state->reloads);
-        state->trial = (struct mt_growth_trial){0};
-        state->leak.quiet_requests = 0;
-    }
+    notice_reload(state, now);
     count_requests(state, evidence->requests, now);
     add_to_trial(&state->trial, evidence);
     judge(state, evidence);
-    atomic_store(&state->busy_since, 0);
+    atomic_store(&state->locked_at, 0);
+}
+
+/* A change is the fix only if it came after the growth was seen, and before the workers in which
+ * that stopped. Of a later one, nothing is known. */
+static mt_reload_outcome outcome_of(const mt_growth_state *state)
+{
+    int64_t outcome = mt_min(bounded(MT_LOAD(state->since_reload)), MT_RELOAD_PAUSED);
+    int64_t changed_at = MT_LOAD(state->changed_at);
+    if (outcome != MT_RELOAD_PAUSED || changed_at <= MT_LOAD(state->shown_at)) {
+        return (mt_reload_outcome)outcome;
+    }
+    return changed_at <= MT_LOAD(state->reloaded_at) ? MT_RELOAD_FIXED : MT_RELOAD_NO_LEAK;
 }
 
 void mt_growth_reload(mt_growth_state *state)
 {
-    bool is_growing = mt_growth_is_steady(state);
     MT_ADD(state->reloads, 1);
-    MT_STORE(state->since_reload, is_growing ? MT_RELOAD_TOO_EARLY : MT_RELOAD_NO_LEAK);
-    if (is_growing) {
-        MT_STORE(state->requests_needed, whole(QUIET_REQUESTS));
+    if (mt_growth_is_steady(state)) {
+        MT_STORE(state->since_reload, MT_RELOAD_TOO_EARLY);
+        MT_STORE(state->requests_needed, 0);
+    }
+    else if (outcome_of(state) != MT_RELOAD_PAUSED) {
+        MT_STORE(state->since_reload, MT_RELOAD_NO_LEAK);
     }
 }
 
@@ -352,14 +385,16 @@ mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
 {
     int64_t requests = bounded(MT_LOAD(state->requests));
     return (mt_growth_answer){
-        (mt_growth_verdict)mt_min(bounded(MT_LOAD(state->verdict)), MT_GROWTH_STEADY),
-        MT_LOAD(state->is_suspected) != 0,
-        (mt_reload_outcome)mt_min(bounded(MT_LOAD(state->since_reload)), MT_RELOAD_FIXED),
-        requests ? bounded(MT_LOAD(state->requests_needed)) : whole(QUIET_REQUESTS),
-        bounded(MT_LOAD(state->bytes_per_request)),
-        requests,
-        requests - bounded(MT_LOAD(state->older.requests)),
-        MT_LOAD(state->older.time)};
+        .verdict = (mt_growth_verdict)mt_min(bounded(MT_LOAD(state->verdict)), MT_GROWTH_STEADY),
+        .is_suspected = MT_LOAD(state->is_suspected) != 0,
+        .is_leak = mt_growth_is_steady(state) && MT_LOAD(state->is_leak),
+        .since_reload = outcome_of(state),
+        .requests_needed = requests ? bounded(MT_LOAD(state->requests_needed))
+                                    : mt_growth_requests_to_report(0, whole(SETTLING_REQUESTS)),
+        .bytes_per_request = bounded(MT_LOAD(state->bytes_per_request)),
+        .requests = requests,
+        .pace_requests = requests - bounded(MT_LOAD(state->older.requests)),
+        .pace_start = MT_LOAD(state->older.time)};
 }
 
 int64_t mt_growth_interval(const mt_growth_state *state, int64_t heap_bytes)

@@ -1,169 +1,177 @@
 #include "growth/track.h"
 
-#include <string.h>
-
 enum {
-    SURE_WARM_UP = 4,             /* requests in which any gain is warm-up */
-    STRETCHES_PER_AGE = 8,        /* so a worker speaks about six times while its age doubles */
-    CONNECTION_BYTES = 256 << 10, /* the most that passes for one connection's state */
-    /* Marks are two of the ledger's samples apart, so that a stray sample makes none. The requests
-     * between them keep a short burst from making seven, unless it is very large. */
-    MARK_BYTES = 64 << 10,
-    MARK_REQUESTS = 32,
-    LARGE_MARK_BYTES = 1 << 20,
-    LARGE_MARK_REQUESTS = 4,
-    SURGE_FACTOR = 4,
-    DOUBLINGS = 3
+    START_UP_REQUESTS = 4, /* in which any gain is start-up */
+    INTERVALS_PER_AGE = 8, /* so a worker reports about six times while its age doubles */
+    STREAK_DOUBLINGS = 2   /* after its first MT_LEAST_GAIN_BYTES; one more if it has few steps */
 };
 
-static mt_growth_mark between(mt_growth_mark from, mt_growth_mark to)
+static mt_growth_point between(mt_growth_point from, mt_growth_point to)
 {
-    return (mt_growth_mark){to.age - from.age, to.gained_bytes - from.gained_bytes};
+    return (mt_growth_point){to.age - from.age, to.gained_bytes - from.gained_bytes,
+                             to.gains - from.gains};
 }
 
-static double pace(mt_growth_mark span)
+/* In bytes per request. */
+static double rate_of(mt_growth_point span)
 {
-    return (double)span.gained_bytes / (double)span.age;
+    return (double)span.gained_bytes / (double)mt_max(span.age, 1);
 }
 
-/* The marks are evenly spread, and come much faster than the worker was gaining before them. */
-static bool is_surging(const mt_growth_track *track)
+/* A streak is a run of gains at an even rate. The rate is checked each time that their sum has
+ * doubled, and a change by more than a factor of two starts a new streak. That finds two leaks
+ * which pooling by age cannot: one that begins late in a worker's life, and an array that doubles.
+ * Returns whether the sum has just doubled. */
+static bool extend_streak(mt_growth_track *track, bool was_overdue)
 {
-    const mt_growth_mark *marks = track->marks;
-    mt_growth_mark before = between(track->older, marks[0]);
-    mt_growth_mark climb = between(marks[0], marks[MT_TRACK_MARKS - 1]);
-    for (int i = 1; i < MT_TRACK_MARKS; i++) {
-        if (marks[i].age - marks[i - 1].age > climb.age / 2) {
-            return false;
-        }
+    mt_growth_point earlier = between(track->streak.start, track->streak.last_doubling);
+    mt_growth_point latest = between(track->streak.last_doubling, track->now);
+    bool has_slowed = rate_of(earlier) > 2 * rate_of(latest);
+    bool has_resumed = was_overdue && rate_of(latest) < MT_LASTING_SHARE * rate_of(earlier);
+    bool has_lapsed = has_resumed || (has_slowed && latest.age > 2 * earlier.age);
+    /* A leak that comes back does not make the pause before it a usual one. */
+    track->longest_pause = has_resumed ? 0 : track->longest_pause;
+    if (!has_lapsed && latest.gained_bytes < mt_max(earlier.gained_bytes, MT_LEAST_GAIN_BYTES)) {
+        return false;
     }
-    return before.age >= climb.age && pace(climb) >= SURGE_FACTOR * pace(before);
-}
-
-static bool has_doubled(int64_t now, int64_t before)
-{
-    return now >= before + before / 3 && now / 3 <= before;
-}
-
-/* An array that fills at a steady pace takes twice as much each time, after twice as long. */
-static bool keeps_doubling(const mt_growth_mark *marks)
-{
-    for (int i = MT_TRACK_MARKS - DOUBLINGS; i < MT_TRACK_MARKS; i++) {
-        mt_growth_mark step = between(marks[i - 1], marks[i]);
-        mt_growth_mark last = between(marks[i - 2], marks[i - 1]);
-        if (!marks[i - 2].age || !has_doubled(step.age, last.age) ||
-            !has_doubled(step.gained_bytes, last.gained_bytes)) {
-            return false;
-        }
+    track->streak.doublings++;
+    if (has_lapsed || has_slowed || rate_of(latest) > 2 * rate_of(earlier)) {
+        track->streak.doublings = 0;
+        track->streak.start = has_lapsed ? track->now : track->streak.last_doubling;
+        track->streak.before = track->octave.previous_start;
     }
+    track->streak.last_doubling = track->now;
     return true;
 }
 
-static void look_for_climb(mt_growth_track *track)
+/* Gains that thin out with age can be even for a while, but stay below the lifetime average. After
+ * a large warm-up a leak does too, but it is far faster than what came just before it. */
+static bool outpaces_past(const mt_growth_track *track, double rate)
 {
-    mt_growth_mark *marks = track->marks;
-    mt_growth_mark step = between(marks[MT_TRACK_MARKS - 1], track->now), climb = {0};
-    if (step.gained_bytes < mt_max(MARK_BYTES, track->stretch.fall_bytes) ||
-        step.age < (step.gained_bytes < LARGE_MARK_BYTES ? MARK_REQUESTS : LARGE_MARK_REQUESTS)) {
-        return;
-    }
-    memmove(marks, marks + 1, (MT_TRACK_MARKS - 1) * sizeof *marks);
-    marks[MT_TRACK_MARKS - 1] = track->now;
-    if (keeps_doubling(marks)) {
-        /* A step pays for the wait that follows it. */
-        climb = (mt_growth_mark){mt_min(2 * step.age, track->now.age), step.gained_bytes};
-        track->stretch.is_doubling = true;
-    }
-    else if (is_surging(track)) {
-        climb = between(marks[0], track->now);
-    }
-    track->stretch.climb_bytes = climb.gained_bytes;
-    track->stretch.climb_requests = climb.age;
+    mt_growth_point before = between(track->streak.before, track->streak.start);
+    return rate >= MT_LASTING_SHARE * rate_of(track->now) ||
+           (before.age > 0 && MT_LEAST_SHARE * rate >= rate_of(before));
 }
 
-/* What a request sets up for its thread or its connection lasts as long as they do, so a gathering
- * crowd looks like a leak. The first request on each thread is excused, and one request for each
- * connection beyond the worker's record. */
-static bool is_excused(mt_growth_track *track, const mt_growth_reading *reading, int64_t gain)
+static bool has_streak(const mt_growth_track *track)
+{
+    mt_growth_point streak = between(track->streak.start, track->now);
+    mt_growth_point latest = between(track->streak.last_doubling, track->now);
+    double rate = rate_of(streak);
+    return track->streak.doublings >= STREAK_DOUBLINGS + (streak.gains < MT_TELLING_STEPS) &&
+           outpaces_past(track, rate) &&
+           (double)latest.gained_bytes >= MT_LASTING_SHARE * rate * (double)latest.age;
+}
+
+/* What a request sets up for its thread or its connection lasts as long as they do, so rising
+ * concurrency looks like a leak. The first request on each thread is excused, and one request for
+ * each connection beyond the worker's maximum so far. */
+static bool is_start_up(mt_growth_track *track, const mt_growth_reading *reading)
 {
     size_t thread = (size_t)reading->thread % MT_TRACK_THREADS;
     uint64_t *threads = &track->threads[thread / 64], bit = (uint64_t)1 << thread % 64;
     bool is_new_thread = !(*threads & bit);
     *threads |= bit;
 
-    track->newcomers += mt_max(reading->connections - track->most_connections, 0);
+    track->new_connections += mt_max(reading->connections - track->most_connections, 0);
     track->most_connections = mt_max(track->most_connections, reading->connections);
-    bool is_newcomer = track->newcomers > 0;
-    track->newcomers -= is_newcomer;
-    return track->now.age <= SURE_WARM_UP || is_new_thread ||
-           (is_newcomer && gain <= CONNECTION_BYTES);
+    bool is_new_connection = track->new_connections > 0;
+    track->new_connections -= is_new_connection;
+    return track->now.age <= START_UP_REQUESTS || is_new_thread || is_new_connection;
 }
 
-/* Returns by how much the high rose. */
-static int64_t follow_top(mt_growth_track *track, int64_t bytes)
+/* Returns by how much the high-water mark rose. */
+static int64_t raise_high(mt_growth_track *track, int64_t bytes)
 {
-    int64_t *top = &track->stretch.top_bytes, *fall = &track->stretch.fall_bytes;
-    int64_t gain = mt_max(bytes - *top, 0);
+    mt_growth_evidence *interval = &track->interval;
+    int64_t gain = mt_max(bytes - interval->high_bytes, 0);
+    interval->high_bytes += gain;
     /* One low reading is no fall: another request may be in the middle of replacing a buffer. */
-    *fall = mt_max(*fall, *top - mt_max(bytes, track->last_bytes));
-    *top += gain;
+    int64_t fall = interval->high_bytes - mt_max(bytes, track->last_bytes);
     track->rises += bytes > track->last_bytes;
     track->drops += bytes < track->last_bytes;
     track->last_bytes = bytes;
-    track->recent_top_bytes = mt_max(track->recent_top_bytes, bytes);
-    if (track->now.age >= 2 * track->newer.age) {
-        /* A high that has been far off for half of the worker's life would only hide a leak. */
-        if (track->recent_top_bytes < *top / 2) {
-            *top = track->recent_top_bytes;
-            *fall = 0;
+    interval->fall_bytes = mt_max(interval->fall_bytes, fall);
+    track->octave.high_bytes = mt_max(track->octave.high_bytes, bytes);
+    if (track->now.age >= 2 * track->octave.start.age) {
+        /* A mark that has been far off for half of the worker's life would only hide a leak. */
+        if (track->octave.high_bytes < interval->high_bytes / 2) {
+            interval->high_bytes = track->octave.high_bytes;
+            interval->fall_bytes = 0;
         }
-        *fall -= *fall / 8;
-        track->recent_top_bytes = bytes;
-        track->older = track->newer;
-        track->newer = track->now;
+        track->octave.previous_start = track->octave.start;
+        track->octave.start = track->now;
+        track->octave.high_bytes = bytes;
     }
     return gain;
 }
 
+static void count_gain(mt_growth_track *track, int64_t gain)
+{
+    track->interval.gain_bytes += gain;
+    track->interval.repeated_bytes += mt_min(gain, track->largest_gain_bytes);
+    track->largest_gain_bytes = mt_max(track->largest_gain_bytes, gain);
+    track->now.gained_bytes += gain;
+    track->now.gains++;
+    track->longest_pause = mt_max(track->longest_pause, track->now.age - track->last_gain_age);
+    track->last_gain_age = track->now.age;
+}
+
+/* An array that doubles waits twice as long each time, and a heap that has been collected must
+ * first grow back. Neither waits for more than twice the age of its last gain. */
+static bool is_overdue(const mt_growth_track *track)
+{
+    mt_growth_point to_last_gain = {track->last_gain_age, track->now.gained_bytes, 0};
+    double pause = (double)(track->now.age - track->last_gain_age);
+    return pause >= 2 * (double)track->last_gain_age ||
+           (pause > 3 * (double)track->longest_pause &&
+            pause * rate_of(to_last_gain) > 2 * (double)track->interval.fall_bytes);
+}
+
 MT_WARM int64_t mt_growth_track_due(const mt_growth_track *track)
 {
-    int64_t start = track->now.age - track->stretch.requests;
-    return start + mt_max(start / STRETCHES_PER_AGE, 1);
+    int64_t start = track->now.age - track->interval.requests;
+    return start + mt_max(start / INTERVALS_PER_AGE, 1);
+}
+
+int64_t mt_growth_requests_to_report(int64_t reported, int64_t wanted)
+{
+    return wanted + (reported + wanted) / INTERVALS_PER_AGE;
 }
 
 mt_growth_evidence mt_growth_track_flush(mt_growth_track *track)
 {
-    mt_growth_evidence evidence = track->stretch;
+    mt_growth_evidence evidence = track->interval;
     evidence.age = track->now.age;
-    evidence.is_wandering = track->drops > track->rises * 2 / 3;
-    evidence.pause_requests = track->now.age - track->last_gain_age;
-    track->stretch =
-        (mt_growth_evidence){.top_bytes = evidence.top_bytes, .fall_bytes = evidence.fall_bytes};
+    evidence.is_wandering = 2 * track->drops > track->rises;
+    track->rises -= track->rises / 2;
+    track->drops /= 2;
+    evidence.is_overdue = is_overdue(track);
+    if (evidence.gain_bytes && has_streak(track)) {
+        mt_growth_point streak = between(track->streak.start, track->now);
+        evidence.streak_bytes = streak.gained_bytes;
+        evidence.streak_requests = streak.age;
+    }
+    track->interval =
+        (mt_growth_evidence){.high_bytes = evidence.high_bytes, .fall_bytes = evidence.fall_bytes};
     return evidence;
 }
 
 MT_WARM void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
                                  mt_growth_evidence *evidence)
 {
-    mt_growth_evidence *stretch = &track->stretch;
     int64_t age = track->now.age += reading->requests;
-    int64_t gain = follow_top(track, mt_max(reading->bytes, 0));
-    bool has_excuse = is_excused(track, reading, gain);
-    stretch->requests += reading->requests;
-    stretch->counted += age <= SURE_WARM_UP ? 0 : reading->requests - has_excuse;
-    if (gain && !has_excuse) {
-        stretch->gain_bytes += gain;
-        /* Where one reading after another shows a gain, each request between them counts. */
-        bool is_unbroken = track->last_gain_age == age - reading->requests;
-        if (track->last_gain_age > age / STRETCHES_PER_AGE) {
-            stretch->repeats += is_unbroken ? reading->requests : 1;
-        }
-        track->now.gained_bytes += gain;
-        track->last_gain_age = age;
-        look_for_climb(track);
+    int64_t gain = raise_high(track, mt_max(reading->bytes, 0));
+    bool is_excused = is_start_up(track, reading), has_news = false;
+    track->interval.requests += reading->requests;
+    track->interval.counted += age <= START_UP_REQUESTS ? 0 : reading->requests - is_excused;
+    if (gain && !is_excused) {
+        bool was_overdue = is_overdue(track);
+        count_gain(track, gain);
+        has_news = extend_streak(track, was_overdue) && has_streak(track);
     }
     evidence->requests = 0;
-    if (age >= mt_growth_track_due(track) || stretch->climb_requests) {
+    if (age >= mt_growth_track_due(track) || has_news) {
         *evidence = mt_growth_track_flush(track);
     }
 }

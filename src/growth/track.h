@@ -1,14 +1,26 @@
 /* One route in one worker: turns what it keeps after each request into evidence for growth/rule.h.
  *
- * Only a new high counts as a gain. So a queue, a full cache and garbage that has been collected
- * once gain less and less as the worker ages, while a leak gains at the same pace for ever.
- * A worker's age is the number of the route's requests that it has served. */
+ * A worker's age is the number of the route's requests that it has served. A gain is a rise of the
+ * high-water mark of what it keeps. So a queue, a full cache and garbage that has been collected
+ * once gain less and less as the worker ages, while a leak gains at the same rate for ever. */
 #ifndef MEMTRACK_GROWTH_TRACK_H
 #define MEMTRACK_GROWTH_TRACK_H
 
 #include "base/gains.h"
 
-enum { MT_TRACK_MARKS = 7, MT_TRACK_THREADS = 256 };
+enum { MT_TRACK_THREADS = 256 };
+
+/* Less than four of the ledger's samples is noise. */
+#define MT_LEAST_GAIN_BYTES (128 * MT_KIB)
+
+/* Gains go on while they keep this share of their earlier rate. */
+#define MT_LASTING_SHARE 0.75
+
+/* A part of a sum that is less than this is negligible. */
+#define MT_LEAST_SHARE 0.2
+
+/* Fewer steps than this, whether they come or fail to come, may be chance. */
+#define MT_TELLING_STEPS 12
 
 /* What the worker keeps for the route now. */
 typedef struct {
@@ -18,32 +30,45 @@ typedef struct {
     int64_t connections; /* open in the worker, or 0 */
 } mt_growth_reading;
 
+/* A point in a worker's life. */
 typedef struct {
-    int64_t age, gained_bytes;
-} mt_growth_mark;
+    int64_t age, gained_bytes, gains;
+} mt_growth_point;
 
 /* It starts zeroed. */
 typedef struct {
-    mt_growth_mark now;
-    mt_growth_evidence stretch;
-    int64_t last_bytes, last_gain_age;
-    int64_t rises, drops;
-    int64_t recent_top_bytes; /* since `newer` */
+    mt_growth_point now;
+    mt_growth_evidence interval; /* the one that is running */
+    int64_t last_bytes;
+    int64_t rises, drops; /* from one reading to the next; halved after each interval */
+    int64_t largest_gain_bytes;
+    int64_t last_gain_age, longest_pause;
+    struct {
+        mt_growth_point start, previous_start;
+        int64_t high_bytes;
+    } octave; /* the running doubling of the worker's age */
+    struct {
+        mt_growth_point start, last_doubling;
+        mt_growth_point before; /* at a quarter to a half of the age at its start */
+        int doublings;
+    } streak;
     int64_t most_connections;
-    int64_t newcomers; /* requests that may yet be setting up one of those connections */
+    int64_t new_connections; /* beyond the earlier maximum, that have not excused a request yet */
     uint64_t threads[MT_TRACK_THREADS / 64]; /* a bit for each that has served the route */
-    mt_growth_mark older, newer;             /* at the last two doublings of its age */
-    mt_growth_mark marks[MT_TRACK_MARKS];    /* at its last notable gains, oldest first */
 } mt_growth_track;
 
-/* Takes a reading. Most leave `evidence` with no requests; one that ends a stretch fills it. */
+/* Takes a reading. Most leave `evidence` with no requests; one that ends an interval fills it. */
 void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
                          mt_growth_evidence *evidence);
 
-/* Ends the stretch early, at the end of a worker's story. */
+/* Ends the interval early, after a worker's last reading. */
 mt_growth_evidence mt_growth_track_flush(mt_growth_track *track);
 
-/* The age at which the stretch ends. Until then, readings of 0 bytes can be left out. */
+/* The age at which the interval ends. Until then, readings of 0 bytes can be left out. */
 int64_t mt_growth_track_due(const mt_growth_track *track);
+
+/* How many more requests make sure that workers report `wanted` more, if they have reported
+ * `reported` so far. Each holds back its running interval. */
+int64_t mt_growth_requests_to_report(int64_t reported, int64_t wanted);
 
 #endif

@@ -18,6 +18,9 @@ const char *mt_html_standing(const mt_route *route)
     if (is_since_reload(route, "fixed") && !route->suspected && route->verdict <= MT_PLATEAU) {
         return "fixed";
     }
+    if (is_since_reload(route, "paused") && !route->suspected && route->verdict <= MT_PLATEAU) {
+        return "paused";
+    }
     if (route->verdict != MT_OK) {
         return mt_verdict_names[route->verdict];
     }
@@ -46,7 +49,7 @@ void mt_html_progress(const mt_output *out, const mt_route *route)
             route->suspected ? "It may be leaking, but that is not sure yet."
                              : "It is too early to tell whether it leaks.");
     if (route->requests_needed > 0) {
-        mt_html(out, " That takes about %s.",
+        mt_html(out, " If it gains nothing, about %s will clear it.",
                 MT_AS_SOME(route->requests_needed, "more request", "more requests"));
     }
     mt_puts(out, "</p>\n");
@@ -56,7 +59,8 @@ bool mt_html_progress_mark(const mt_output *out, const mt_route *route)
 {
     if (route->since_reload) {
         mt_html(out, "<small>%s</small>",
-                is_since_reload(route, "fixed")       ? "since the reload"
+                is_since_reload(route, "fixed")       ? "since its code changed"
+                : is_since_reload(route, "paused")    ? "not since the reload, but unchanged"
                 : is_since_reload(route, "too early") ? "too early to tell if fixed"
                                                       : "not fixed by the reload");
         return true;

@@ -91,7 +91,8 @@ void mt_worst_sort(mt_list *worst)
     }
 }
 
-const char *const mt_reload_outcome_names[] = {NULL, "too early", "still leaking", "fixed"};
+const char *const mt_reload_outcome_names[] = {NULL, "too early", "still leaking", "paused",
+                                               "fixed"};
 
 mt_reload_outcome mt_route_since_reload(const mt_route *route)
 {
@@ -108,9 +109,15 @@ void mt_route_set_growth(mt_route *route, const mt_growth_answer *answer)
     route->verdict = answer->verdict == MT_GROWTH_STEADY ? MT_GROWING : MT_OK;
     route->judged = answer->verdict != MT_GROWTH_TOO_EARLY;
     route->suspected = answer->is_suspected;
+    route->leaks = answer->is_leak;
     route->requests_needed = answer->requests_needed;
     route->since_reload = mt_reload_outcome_names[answer->since_reload];
     route->growth_bytes_per_request = answer->bytes_per_request;
+}
+
+static bool has_no_end_in_sight(const mt_route *route)
+{
+    return (!route->judged || route->suspected) && !route->requests_needed;
 }
 
 /* A part that the rule has said nothing of changes nothing. One that grows speaks for the whole. */
@@ -125,13 +132,16 @@ void mt_route_join_growth(mt_route *route, const mt_route *other)
         route->since_reload = other->since_reload;
     }
     else if (other_grows == grows && other->requests_needed != MT_ABSENT) {
+        route->requests_needed = has_no_end_in_sight(route) || has_no_end_in_sight(other)
+                                     ? 0
+                                     : mt_max(route->requests_needed, other->requests_needed);
         route->judged &= other->judged;
         route->suspected |= other->suspected;
-        route->requests_needed = mt_max(route->requests_needed, other->requests_needed);
         if (!route->since_reload || mt_route_since_reload(other) == MT_RELOAD_STILL_LEAKING) {
             route->since_reload = other->since_reload;
         }
     }
+    route->leaks |= other->leaks;
     route->verdict = other_grows ? MT_GROWING : route->verdict;
     route->growth_bytes_per_request = merged_slope(route, other);
     route->growth_bytes_per_hour =
@@ -141,6 +151,7 @@ void mt_route_join_growth(mt_route *route, const mt_route *other)
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
 {
     mt_route_join_growth(route, other);
+    route->is_spike_fixed &= other->is_spike_fixed;
     route->backend = route->backend ? route->backend : other->backend;
 #define ADD(member) route->member = mt_add(route->member, other->member)
     ADD(requests);
@@ -210,16 +221,17 @@ static mt_verdict verdict(const mt_route *route)
     if (route->verdict == MT_GROWING) {
         return MT_GROWING;
     }
+    bool has_spikes = route->spikes > 0 && !route->is_spike_fixed;
     /* Ruby frees nothing when a request ends, so what it keeps says nothing against a spike. */
-    if (route->spikes > 0 && route->max[MT_APP_GC_RUNS] > 0) {
+    if (has_spikes && route->max[MT_APP_GC_RUNS] > 0) {
         return MT_SPIKE;
     }
     int64_t highest = mt_max(route->max[MT_PEAK_BYTES], route->max[MT_SUBPROCESS_PEAK_BYTES]);
     /* A peak is one worker's, so a little that each of many workers keeps must not outweigh it. */
     int64_t kept_bytes =
         route->kept_child_max_bytes == MT_ABSENT ? route->kept_bytes : route->kept_child_max_bytes;
-    if (route->exhausted > 0 ||
-        (route->spikes > 0 && (kept_bytes < highest / 4 || keeps_spiking(route)))) {
+    if ((route->exhausted > 0 && !route->is_spike_fixed) ||
+        (has_spikes && (kept_bytes < highest / 4 || keeps_spiking(route)))) {
         return MT_SPIKE;
     }
     if (route->kept_bytes >= MT_PLATEAU_BYTES) {

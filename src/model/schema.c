@@ -71,7 +71,7 @@ const mt_schema mt_culprit_schema = DESCRIBE(
 const mt_schema mt_route_schema = DESCRIBE(
     TEXT(id), TEXT(vhost), TEXT(method), TEXT(handler), TEXT(route), TEXT(backend),
     CHOICE(verdict, mt_verdict_names),
-    FLAG(judged), FLAG(suspected), NUMBER(requests_needed), TEXT(since_reload),
+    FLAG(judged), FLAG(suspected), FLAG(leaks), NUMBER(requests_needed), TEXT(since_reload),
     NUMBER(requests), NUMBER(overlapped), NUMBER(external_requests), NUMBER(spikes),
     NUMBER(exhausted),
     NUMBER(greedy), NUMBER(app_reports),

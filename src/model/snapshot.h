@@ -95,6 +95,8 @@ typedef struct {
     int64_t bytes;   /* held at the peak; or the route's kept bytes times its share */
     int64_t percent; /* its share of what was sampled */
     mt_list *stack;  /* mt_call, innermost first; one of them has its location */
+
+    const char *path; /* not in JSON: of its script or binary, where that is known */
 } mt_culprit;
 
 typedef struct {
@@ -107,8 +109,9 @@ typedef struct {
     mt_verdict verdict;
     bool judged;              /* false while it cannot be told whether it grows */
     bool suspected;           /* not growing yet, but the evidence leans that way */
-    int64_t requests_needed;  /* roughly, to settle an open question; 0 if there is none */
-    const char *since_reload; /* if it was growing then: "too early", "still leaking" or "fixed" */
+    bool leaks;               /* growing, and no cache that is filling is likely to explain it */
+    int64_t requests_needed;  /* to clear it if it gains nothing; 0 if that cannot be promised */
+    const char *since_reload; /* "too early", "still leaking", "paused", "fixed" or NULL */
 
     /* Over the window. */
     int64_t requests;
@@ -144,8 +147,9 @@ typedef struct {
     mt_list *hours;         /* mt_hour, oldest first; only for the route that is asked about */
 
     /* Not in JSON. */
-    int row;        /* its place in the table, fixed for as long as it stays there */
-    uint32_t epoch; /* tells it from other routes that have had that place */
+    int row;             /* its place in the table, fixed for as long as it stays there */
+    uint32_t epoch;      /* tells it from other routes that have had that place */
+    bool is_spike_fixed; /* the window's spikes are those of code that has been changed */
 } mt_route;
 
 typedef struct {

@@ -18,6 +18,13 @@ typedef struct {
     int64_t score;     /* 0 if unused */
 } mt_scored_stack;
 
+/* See collector/code_files.h. It starts zeroed. */
+typedef struct {
+    char path[MT_LONGEST_FRAME_TEXT + 8];
+    int64_t status_time, changed_at;
+    uint64_t hash;
+} mt_code_file;
+
 typedef struct {
     uint64_t batch;      /* from which the stacks of a peak come */
     int64_t time;        /* of that batch, or when the present round on a leak began */
@@ -26,6 +33,8 @@ typedef struct {
     int64_t fresh_score; /* that of the present round */
     int64_t is_logged;   /* the error log has named its first culprit */
     int64_t is_fatal;    /* the request of that batch died at its memory limit */
+    int64_t is_watched;  /* `file` is that of the first culprit, by the present scores */
+    mt_code_file file;
     mt_scored_stack stacks[MT_STACKS_PER_CASE];
 } mt_case;
 

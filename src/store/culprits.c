@@ -98,6 +98,7 @@ static void describe(const mt_segment *segment, const mt_site *site, mt_culprit 
         culprit->advice = printable(
             pool, apr_psprintf(pool, "%s %s.", apr_filepath_name_get(binary->path), advice));
     }
+    culprit->path = blamed->binary ? blamed->binary->path : blamed->file;
     culprit->location = printable(pool, culprit->location);
     culprit->function = printable(pool, culprit->function);
     culprit->package = printable(pool, culprit->package);
@@ -163,12 +164,15 @@ void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t old
 {
     const mt_stack_reader reader = reader_of(segment, pool);
     MT_EACH (mt_route, route, routes) {
-        if (route->verdict == MT_OK || route->verdict == MT_EXTERNAL) {
+        bool is_paused = mt_route_since_reload(route) == MT_RELOAD_PAUSED;
+        if ((route->verdict == MT_OK && !is_paused) || route->verdict == MT_EXTERNAL) {
             continue;
         }
         uint64_t number = mt_row_number((mt_row_id){(uint32_t)route->row, route->epoch});
         int leak = route->verdict != MT_SPIKE ? mt_case_find(segment->cases, number, MT_KEPT) : -1;
-        int peak = route->spikes > 0 ? mt_case_find(segment->cases, number, MT_AT_PEAK) : -1;
+        int peak = route->spikes > 0 && !route->is_spike_fixed
+                       ? mt_case_find(segment->cases, number, MT_AT_PEAK)
+                       : -1;
         if (peak >= 0 && route->exhausted > 0 &&
             !(segment->cases->cases[peak].is_fatal && segment->cases->cases[peak].time >= oldest)) {
             peak = -1;

@@ -4,6 +4,7 @@
 
 #include "model/schema.h"
 #include "store/culprits.h"
+#include "store/fixes.h"
 #include "store/kept.h"
 
 enum {
@@ -116,6 +117,7 @@ static mt_list *read_routes(const reading *from)
             mt_kept_read(row, &kept[i], from->now, &routes[i]);
             routes[i].kept_pool_bytes = from->probes->pools ? routes[i].kept_pool_bytes : MT_ABSENT;
         }
+        mt_fix_read(row, &routes[i]);
         mt_route *route = apr_hash_get(by_id, routes[i].id, APR_HASH_KEY_STRING);
         if (route) {
             mt_route_merge(route, from->pool, &routes[i]);

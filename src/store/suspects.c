@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "store/fixes.h"
+
 static const apr_interval_time_t ROUND = apr_time_from_sec(600);
 
 enum {
@@ -198,6 +200,7 @@ void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *
     hash_stems(record->key.vhost, record, segment->table.seed, stems);
     if (record->spike) {
         note_spike(segment, suspicion, record);
+        mt_fix_note_spike(row, record->time);
         add(segment, stems[WHOLE_PATH], id, record->time);
     }
     if (seeks_leak) {

@@ -17,6 +17,13 @@ typedef struct {
     mt_word peak_bytes;      /* the highest of this round */
     mt_word explained_bytes; /* the most of a peak that samples have covered in it */
     mt_word spikes;          /* since the highest */
+
+    /* For store/fixes.h. Requests and reloads are the row's totals at that moment. */
+    struct mt_last_spike {
+        mt_word time, requests, reloads;
+        mt_word first_time;                     /* of a spike since the reload before it */
+        mt_word changed_at, requests_at_change; /* of its culprit's file */
+    } last_spike;
 } mt_suspicion;
 
 /* The stems of the routes that are looked into: 4,096 in 32 KiB. */

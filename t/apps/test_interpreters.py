@@ -129,7 +129,8 @@ def test_small_python_objects_belong_to_who_keeps_them_and_not_to_who_fills_the_
     assert now.growing() == ["/app/names"]
     assert 6.5 * MB <= now.route("/app/names")["kept_bytes"] <= 13 * MB
     assert now.route("/app/scratch")["kept_bytes"] < 700 * KB
-    assert now["server"]["summary"].startswith("GET /app/names leaks about ")
+    assert now["server"]["summary"].startswith(
+        ("GET /app/names leaks about ", "GET /app/names is growing by about "))
 
 
 def test_python_without_arenas_is_not_counted_twice(httpd):

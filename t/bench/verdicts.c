@@ -1,131 +1,198 @@
-/* Prints the tables of docs/verdicts.md: what the growth rule says of simulated workers. */
+/* Measures the growth rule on simulated sites that are drawn at random, and prints the tables of
+ * docs/verdicts.md.
+ *
+ *     verdicts tuning       the seeds to use while changing the rule
+ *     verdicts published    other seeds, for the rates in the manual */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "../unit/workers.h"
 
-/* A site leaves out the members that do not matter to it. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+enum { RUNS = 300 };
 
-enum { RUNS = 100, DAYS = 300 };
-
+/* A habit, and the ranges from which its two numbers are drawn. */
 typedef struct {
     const char *title;
-    int64_t requests;
-    site site;
-} trial;
+    void (*serve)(worker *self, const habit *habit);
+    double least_bytes, most_bytes, least_count, most_count;
+} family;
 
-static const trial LEAKS[] = {
-    {"200 kB, 2 workers", 40, {{{leak, 200000}}, 2}},
-    {"200 kB, 2 workers of 16 threads", 100, {{{leak, 200000}}, 2, 0, 16}},
-    {"20 kB, 4 workers", 2000, {{{leak, 20000}}, 4}},
-    {"1 kB, 4 workers that serve 75 each", 2500, {{{leak, 1000}}, 4, 75}},
-    {"The same, after 1 MB of warm-up in each",
-     10000,
-     {{{leak, 1000}, {warm_up, 50000, 20}}, 4, 75}},
-    {"1 kB, 4 workers that serve about 75, and one in ten twice that",
-     2500,
-     {{{leak, 1000}}, 4, 75, .lucky_workers = 10}},
-    {"400 B, 2 workers of 16 threads", 5000, {{{leak, 400}}, 2, 0, 16}},
-    {"400 B, from request 30,000 on", 35000, {{{leak, 400, 30000}}, 1}},
-    {"20 B, 1 worker", 20000, {{{leak, 20}}, 1}},
-    {"20 B, 16 workers", 20000, {{{leak, 20}}, 16}},
-    {"20 B, 4 workers, `MemTrackDiagnose Off`", 20000, {{{leak, 20}}, 4, 0, 0, true}},
-    {"20 B, 4 workers, under 9 kB of garbage", 20000, {{{leak, 20}, {garbage, 300, 30}}, 4}},
-    {"3 kB, 1 worker, under 3.6 MB of garbage", 6000, {{{leak, 3000}, {garbage, 12000, 300}}, 1}},
-    {"1 kB, 4 workers, beside a cache of 12 MB", 20000, {{{leak, 1000}, {cache, 20000, 600}}, 4}},
-    {"1 MB in one request of 500, 4 workers", 20000, {{{rare_leak, 1000000, 500}}, 4}},
-    {"1 kB into an array that doubles", 20000, {{{doubling, 1000}}, 1}},
-    {"1 kB into a heap that is collected when it has doubled",
-     20000,
-     {{{collected_heap, 1000}}, 1}}};
+/* The first few use no slots, so they can run beside any other. */
+enum { BACKGROUNDS = 4 };
+static const family BOUNDED[] = {
+    {"Warm-up", warm_up, 1e3, 1e6, 1, 2000},
+    {"Garbage", garbage, 300, 1e6, 2, 2000},
+    {"Code that is loaded once, at a random age", lazy_load, 5e4, 2e7, 10, 5000},
+    {"Ever rarer code", long_tail, 5e3, 5e5, 1, 8},
+    {"A cache of the latest items", cache, 200, 1e6, 4, SLOTS},
+    {"A cache with random keys", keyed_cache, 200, 1e6, 4, SLOTS},
+    {"A queue that wanders", queue, 1e3, 1e6, 4, 1000},
+    {"State for each thread", thread_state, 1e3, 4e6, 1, 1},
+    {"State for each connection", connection_state, 1e3, 2e5, 10, 1000},
+    {"A burst late in a worker's life", late_burst, 1e3, 1e6, 1, 500},
+    {"An array that stops doubling", doubling, 8, 1e4, 50, 5000},
+    {"A heap that is collected when it has doubled", collected_heap, 100, 5e4, 10, 1000}};
 
-static const trial INNOCENTS[] = {
-    {"4 MB of warm-up over 200 requests, 50 workers", 20000, {{{warm_up, 20000, 200}}, 50}},
-    {"2 MB of warm-up in workers that serve 75", 20000, {{{warm_up, 50000, 40}}, 4, 75}},
-    {"200 kB of warm-up over 100 requests, which one worker in ten outlives",
-     20000,
-     {{{warm_up, 2000, 100}}, 4, 75, .lucky_workers = 10}},
-    {"2 MB loaded once, at a random age, 50 workers", 20000, {{{lazy_load, 2000000, 1000}}, 50}},
-    {"1 MB for each of 64 threads", 20000, {{{thread_state, 1000000}}, 4, 0, 64}},
-    {"50 kB for each of 800 connections", 20000, {{{connection_state, 50000, 800}}, 2}},
-    {"A cache of the last 128 items of 64 kB", 20000, {{{cache, 64000, 128}}, 4}},
-    {"Garbage, collected every 100 requests", 20000, {{{garbage, 20000, 100}}, 4}},
-    {"A heap that is collected when it has doubled", 20000, {{{collected_heap, 10000, 200}}, 4}},
-    {"Ever rarer code, 50 kB at a time, 16 workers", 20000, {{{long_tail, 50000, 3}}, 16}},
-    {"A cache of 100 items of 1 kB", 20000, {{{cache, 1000, 100}}, 4}},
-    {"A queue that wanders between 0 and 100 MB", 20000, {{{queue, 1000000, 100}}, 1}},
-    {"12 MB of garbage, collected every 1,000 requests", 20000, {{{garbage, 12000, 1000}}, 2}},
-    {"A cache that takes 1,000 requests to fill", 20000, {{{cache, 10000, 1000}}, 2}}};
+static const family LEAKS[] = {
+    {"In every request", leak, 20, 1e6, 0, 0},
+    {"In one request of 2 to 1,000", rare_leak, 1e4, 1e7, 2, 1000},
+    {"Beginning late", leak, 200, 1e6, 300, 20000},
+    {"Into an array that doubles", doubling, 50, 1e4, 0, 0},
+    {"Into a heap that is collected when it has doubled", collected_heap, 100, 5e4, 0, 0}};
 
-/* A day's traffic: 100,000 requests to 50 routes, of which the first is the busiest. */
-enum { ROUTES = 50, BUSIEST_REQUESTS = 22226, DAY_WORKERS = 8 };
+/* No bounded habit holds more than this in a worker. */
+static const double MOST_BOUNDED_BYTES = 256e6;
 
-static const habit DAILY_HABITS[][2] = {{{warm_up, 200000, 3}, {garbage, 20000, 50}},
-                                        {{warm_up, 2000000, 1}, {long_tail, 20000, 1}},
-                                        {{cache, 200, 1}},
-                                        {{keyed_cache, 20000, 20}},
-                                        {{lazy_load, 500000, 500}, {garbage, 2000, 20}}};
+/* A leak loses at least this in its run, which is 20 bytes in each of 20,000 requests. */
+static const double LEAST_LEAKED_BYTES = 4e5;
+
+typedef struct {
+    int runs, ever_growing, growing_at_end, ever_leak, retracted;
+} tally;
 
 static server simulated;
 
-static int compare(const void *one, const void *other)
+/* Uniform in the logarithm. */
+static int64_t draw(dice *with, double least, double most)
 {
-    int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
-    return (a > b) - (a < b);
+    return least > 0 ? llround(least * pow(most / least, mt_random(&with->state))) : 0;
 }
 
-static void print_row(const trial *each, bool is_leak)
+static habit draw_habit(dice *with, const family *from)
 {
-    int64_t firsts[RUNS];
-    int ever = 0, at_end = 0;
-    for (uint64_t run = 0; run < RUNS; run++) {
-        start(&simulated, each->site, run);
-        serve(&simulated, each->requests);
-        firsts[run] = simulated.first_growing ? simulated.first_growing : INT64_MAX;
-        ever += simulated.first_growing > 0;
-        at_end += mt_growth_is_steady(&simulated.state);
-    }
-    qsort(firsts, RUNS, sizeof *firsts, compare);
-    if (!is_leak) {
-        printf("| %s | %d %% | %d %% |\n", each->title, ever, at_end);
-    }
-    else if (ever > RUNS / 2) {
-        printf("| %s | %" PRId64 " | %d %% | %" PRId64 " |\n", each->title, each->requests, at_end,
-               firsts[RUNS / 2]);
-    }
-    else {
-        printf("| %s | %" PRId64 " | %d %% | |\n", each->title, each->requests, at_end);
-    }
+    return (habit){from->serve, draw(with, from->least_bytes, from->most_bytes),
+                   draw(with, from->least_count, from->most_count)};
 }
 
-static bool has_false_alarm(uint64_t day)
+static habit draw_bounded(dice *with, const family *from)
 {
-    bool has_one = false;
-    for (int route = 0; route < ROUTES; route++) {
-        const habit *habits = DAILY_HABITS[route % MT_COUNT_OF(DAILY_HABITS)];
-        start(&simulated, (site){{habits[0], habits[1]}, DAY_WORKERS}, day * ROUTES + route);
-        serve(&simulated, BUSIEST_REQUESTS / (route + 1));
-        has_one |= simulated.first_growing > 0;
-    }
-    return has_one;
+    habit drawn;
+    do {
+        drawn = draw_habit(with, from);
+    } while (from->serve != lazy_load && (double)(drawn.bytes * drawn.count) > MOST_BOUNDED_BYTES);
+    return drawn;
 }
 
-int main(void)
+static site draw_site(dice *with)
 {
-    puts("| Leak per request | Requests | `growing` by then | Requests needed (median) |");
-    puts("|---|--:|--:|--:|");
-    for (size_t i = 0; i < MT_COUNT_OF(LEAKS); i++) {
-        print_row(&LEAKS[i], true);
+    site drawn = {.workers = (int)draw(with, 1, 32)};
+    drawn.lifetime = roll(with, 3) ? 0 : draw(with, 50, 5000);
+    drawn.threads = roll(with, 2) ? 0 : (int)draw(with, 2, 64);
+    drawn.lucky_workers = 10;
+    return drawn;
+}
+
+static double leaked_bytes(const site *site, int64_t requests)
+{
+    const habit *first = &site->habits[0];
+    double life = (double)mt_min(requests / site->workers, site->lifetime ?: requests);
+    double share =
+        first->serve == rare_leak ? 1 / (double)first->count : 1 - (double)first->count / life;
+    return (double)(first->bytes * requests) * share;
+}
+
+static void run(tally *sum, site site, int64_t requests, uint64_t seed)
+{
+    start(&simulated, site, seed);
+    serve(&simulated, requests);
+    sum->runs++;
+    sum->ever_growing += simulated.first_growing > 0;
+    sum->growing_at_end += mt_growth_is_steady(&simulated.state);
+    sum->ever_leak += simulated.was_called_leak;
+    sum->retracted += simulated.retractions > 0;
+}
+
+/* Half of the sites have a second, bounded habit beside the family's. */
+static tally sweep(const family *from, bool is_leak, uint64_t seed)
+{
+    tally sum = {0};
+    dice with = dice_for(seed);
+    while (sum.runs < RUNS) {
+        site drawn = draw_site(&with);
+        int64_t requests = draw(&with, 2000, 60000);
+        drawn.habits[0] = is_leak ? draw_habit(&with, from) : draw_bounded(&with, from);
+        if (roll(&with, 2)) {
+            int choices = is_leak && from->serve != doubling ? MT_COUNT_OF(BOUNDED) : BACKGROUNDS;
+            drawn.habits[1] = draw_bounded(&with, &BOUNDED[roll(&with, choices)]);
+        }
+        if (!is_leak || leaked_bytes(&drawn, requests) >= LEAST_LEAKED_BYTES) {
+            run(&sum, drawn, requests, (uint64_t)roll(&with, INT32_MAX));
+        }
     }
-    puts("\n| No leak | Ever `growing` | At the end |\n|---|--:|--:|");
-    for (size_t i = 0; i < MT_COUNT_OF(INNOCENTS); i++) {
-        print_row(&INNOCENTS[i], false);
+    return sum;
+}
+
+static void print_row(const char *title, tally sum)
+{
+    double percent = 100.0 / sum.runs;
+    printf("| %s | %.1f %% | %.1f %% | %.1f %% | %.1f %% |\n", title, sum.ever_growing * percent,
+           sum.retracted * percent, sum.growing_at_end * percent, sum.ever_leak * percent);
+}
+
+static void print_table(const family *families, size_t count, bool is_leak, uint64_t seed)
+{
+    printf("| %s | Ever growing | Ever withdrawn | Growing at the end | Ever \"leaks\" |\n"
+           "|---|--:|--:|--:|--:|\n",
+           is_leak ? "Leak" : "No leak");
+    tally all = {0};
+    for (size_t i = 0; i < count; i++) {
+        tally sum = sweep(&families[i], is_leak, seed + i);
+        print_row(families[i].title, sum);
+        all = (tally){all.runs + sum.runs, all.ever_growing + sum.ever_growing,
+                      all.growing_at_end + sum.growing_at_end, all.ever_leak + sum.ever_leak,
+                      all.retracted + sum.retracted};
     }
-    int days = 0;
-    for (uint64_t day = 0; day < DAYS; day++) {
-        days += has_false_alarm(day);
+    print_row("All", all);
+}
+
+static void print_smallest_leak(uint64_t seed)
+{
+    tally sum = {0};
+    dice with = dice_for(seed);
+    while (sum.runs < RUNS) {
+        site drawn = {.habits = {{leak, 20, 0}}, .workers = (int)draw(&with, 1, 16)};
+        run(&sum, drawn, 20000, (uint64_t)roll(&with, INT32_MAX));
     }
-    printf("\n%d of %d days had a false alarm.\n", days, DAYS);
+    print_row("20 bytes in each of 20,000 requests, alone", sum);
+}
+
+/* A growing route is reloaded, and then gets as many requests again, with or without its leak. */
+static void print_reloads(uint64_t seed)
+{
+    int runs[2] = {0}, cleared[2] = {0};
+    dice with = dice_for(seed);
+    while (runs[0] + runs[1] < RUNS) {
+        site drawn = draw_site(&with);
+        int64_t requests = draw(&with, 2000, 20000), is_fixed = roll(&with, 2);
+        drawn.habits[0] = draw_habit(&with, &LEAKS[0]);
+        drawn.habits[1] = draw_bounded(&with, &BOUNDED[roll(&with, MT_COUNT_OF(BOUNDED))]);
+        start(&simulated, drawn, (uint64_t)roll(&with, INT32_MAX));
+        serve(&simulated, requests);
+        if (mt_growth_is_steady(&simulated.state)) {
+            simulated.site.habits[0].bytes *= !is_fixed;
+            simulated.retractions = 0;
+            reload(&simulated);
+            serve(&simulated, requests);
+            runs[is_fixed]++;
+            cleared[is_fixed] += simulated.retractions > 0;
+        }
+    }
+    printf(
+        "\nCleared after a reload: %.1f %% of the leaks that it removed, %.1f %% of the others.\n",
+        100.0 * cleared[1] / runs[1], 100.0 * cleared[0] / runs[0]);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || (strcmp(argv[1], "tuning") != 0 && strcmp(argv[1], "published") != 0)) {
+        fputs("usage: verdicts tuning|published\n", stderr);
+        return 2;
+    }
+    uint64_t seed = strcmp(argv[1], "tuning") ? 2000 : 1000;
+    print_table(BOUNDED, MT_COUNT_OF(BOUNDED), false, seed);
+    putchar('\n');
+    print_table(LEAKS, MT_COUNT_OF(LEAKS), true, seed + 100);
+    print_smallest_leak(seed + 200);
+    print_reloads(seed + 300);
     return 0;
 }

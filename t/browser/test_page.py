@@ -114,7 +114,7 @@ def test_a_route_is_not_ok_until_it_is_judged(overview):
     assert "too early to tell whether it leaks" in find(overview, "#answer").text
 
 
-def test_a_reload_is_followed_until_the_leak_is_fixed(page, httpd):
+def test_a_reload_is_followed_until_the_leak_has_paused(page, httpd):
     server = httpd()
 
     def see_with_traffic(size, words):
@@ -125,12 +125,12 @@ def test_a_reload_is_followed_until_the_leak_is_fixed(page, httpd):
         wait_for(is_said, words)
     see_with_traffic(20000, "growing\nGET /habit/leak")
     server.graceful()
-    see_with_traffic(20000, "still leaks")
+    see_with_traffic(20000, "is still growing")
     server.graceful()
     page.get(server.url())
     assert "too early to tell whether that is fixed" in find(page, "#answer").text
-    see_with_traffic(0, "fixed\nNo route is growing")
-    assert texts(page, "#routes td .badge") == ["fixed"]
+    see_with_traffic(0, "paused\nNo route is growing")
+    assert texts(page, "#routes td .badge") == ["paused"]
 
 
 def test_the_policy_is_strict_and_nothing_else_is_loaded(overview, server):

@@ -112,7 +112,7 @@ def test_a_leak_is_blamed_and_not_the_cache_or_the_scratch_beside_it(httpd, shop
     assert 0.7 * route["kept_bytes"] < culprit["bytes"] <= route["kept_bytes"]
     assert [frame["function"] for frame in culprit["stack"]][:2] == ["leak", "serve"]
     assert now.route("/habit/heap")["culprits"] == []
-    assert re.fullmatch(r"GET /shop/leak leaks about [\d.]+ KiB per request, "
+    assert re.fullmatch(r"GET /shop/leak (leaks|is growing by) about [\d.]+ KiB per request, "
                         rf"at {line('the leak')} in the module mod_shop\.so\.",
                         now["server"]["summary"])
 

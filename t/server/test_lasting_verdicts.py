@@ -41,13 +41,13 @@ def test_it_says_how_many_more_requests_it_needs(httpd):
     server.load(["/habit/ok"], each=100)
     young = server.snapshot().route("/habit/ok")
     assert (young["verdict"], young["judged"]) == ("ok", False)
-    assert 156 <= young["requests_needed"] <= 170
-    server.load(["/habit/ok"], each=200)
+    assert 156 <= young["requests_needed"] <= 200
+    server.load(["/habit/ok"], each=young["requests_needed"])
     grown = server.snapshot().route("/habit/ok")
     assert (grown["verdict"], grown["judged"], grown["requests_needed"]) == ("ok", True, 0)
 
 
-def test_after_a_reload_it_is_too_early_and_then_still_leaking_or_fixed(httpd):
+def test_after_a_reload_it_is_too_early_and_then_still_leaking_or_paused(httpd):
     server = httpd("prefork", DEPLOYABLE, ["rewrite"])
 
     def after(requests):
@@ -62,7 +62,7 @@ def test_after_a_reload_it_is_too_early_and_then_still_leaking_or_fixed(httpd):
     (server.root / "var/fixed").touch()
     server.graceful()
     assert after(50) == ("growing", "too early")
-    assert after(350) == ("ok", "fixed")
+    assert after(350) == ("ok", "paused")
 
 
 @pytest.mark.parametrize("mpm", ["prefork", "event"])

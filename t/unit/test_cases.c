@@ -144,10 +144,11 @@ static void a_fixed_leaks_line_is_forgotten(void **state)
     mt_placing place = suspect(&at, "/a", "/a");
     send_sample(&at, place, MT_KEPT, "a.c:1", 8000);
     place.row->growth.is_suspected = false;
-    mt_close_fixed_cases(&at);
+    place.row->growth.since_reload = MT_RELOAD_PAUSED;
+    mt_look_for_fixes(&at);
     assert_non_null(strstr(blamed(&at, place, MT_KEPT), "a.c:1"));
-    place.row->growth.since_reload = MT_RELOAD_FIXED;
-    mt_close_fixed_cases(&at);
+    place.row->growth.changed_at = place.row->growth.reloaded_at = at.now;
+    mt_look_for_fixes(&at);
     assert_int_equal(mt_case_find(at.segment->cases, mt_row_number(place.id), MT_KEPT), -1);
 }
 

@@ -40,7 +40,11 @@ static void the_leak_is_the_first_sentence(void **state)
     mt_snapshot *scene = scene_open(*state);
     scene_route(scene, "/pdf", 5, 200 * MT_MIB);
     scene_route(scene, "/cache", 900, MT_KIB)->kept_bytes = 8 * MT_MIB;
-    const mt_route *leak = scene_leak(scene, "/api/export", 80000, 412);
+    mt_route *leak = scene_leak(scene, "/api/export", 80000, 412);
+    assert_string_equal(kinds(scene), "growing spike plateau");
+    assert_string_equal(scene->server.summary,
+                        "GET /api/export is growing by about 412 B per request.");
+    leak->leaks = true;
     assert_string_equal(kinds(scene), "growing spike plateau");
     assert_string_equal(scene->server.summary, "GET /api/export leaks about 412 B per request.");
     assert_string_equal(top(scene)->route_id, leak->id);

@@ -8,15 +8,16 @@
 #include "dice.h"
 #include "growth/rule.h"
 
-enum { MOST_WORKERS = 50, SLOTS = 1024 };
+enum { MOST_WORKERS = 50, MOST_HABITS = 3, SLOTS = 16384 };
 
 typedef struct {
     dice *with;
     int64_t interval;
     int64_t age, lifetime, thread, connections;
     int64_t kept_bytes; /* by its ledger */
-    int64_t own[3];     /* for its habit */
-    int32_t slots[SLOTS];
+    int64_t *own;       /* the counters of the habit that is running */
+    int64_t counters[MOST_HABITS][3];
+    int32_t slots[SLOTS]; /* for one habit only */
     mt_growth_track track;
 } worker;
 
@@ -27,13 +28,12 @@ typedef struct habit {
 } habit;
 
 typedef struct {
-    habit habits[2];
+    habit habits[MOST_HABITS];
     int workers;
     int64_t lifetime; /* in requests; 0 for no end */
     int threads;
     bool is_coarse; /* suspects are not sampled more finely */
-    /* A worker's share of the route's requests varies, and one in this many gets twice the usual.
-     */
+    /* Lifetimes vary, and one worker in this many lives twice as long as usual. */
     int lucky_workers;
 } site;
 
@@ -45,6 +45,7 @@ typedef struct {
     int64_t requests;
     int64_t first_growing; /* the request after which it was first called so, or 0 */
     int64_t retractions;   /* times that it ceased to be */
+    bool was_called_leak;
 } server;
 
 /* The ledger's figure for a new block. */
@@ -103,6 +104,7 @@ static inline void serve(server *self, int64_t requests)
         at->age++;
         at->thread = site->threads ? roll(&self->with, site->threads) : 0;
         for (size_t i = 0; i < MT_COUNT_OF(site->habits) && site->habits[i].serve; i++) {
+            at->own = at->counters[i];
             site->habits[i].serve(at, &site->habits[i]);
         }
         mt_growth_evidence evidence;
@@ -113,6 +115,7 @@ static inline void serve(server *self, int64_t requests)
         if (mt_growth_is_steady(&self->state) && !self->first_growing) {
             self->first_growing = self->requests;
         }
+        self->was_called_leak |= evidence.requests && mt_growth_answer_of(&self->state).is_leak;
         self->retractions += was_growing && !mt_growth_is_steady(&self->state);
     }
 }
@@ -133,6 +136,13 @@ static inline void rare_leak(worker *self, const habit *habit)
 static inline void warm_up(worker *self, const habit *habit)
 {
     self->kept_bytes += self->age <= habit->count ? sampled_pieces(self, habit->bytes) : 0;
+}
+
+/* The same in `count` requests from the middle of a long life, as when a crawler passes. */
+static inline void late_burst(worker *self, const habit *habit)
+{
+    bool is_on = self->age > 8 * habit->count && self->age <= 9 * habit->count;
+    self->kept_bytes += is_on ? sampled_pieces(self, habit->bytes) : 0;
 }
 
 /* Ever rarer code is loaded, `bytes` at a time: about `count` times while the age triples. */

@@ -68,15 +68,14 @@ static const char *open_questions(const mt_inquiry *inquiry)
     const mt_route *suspect = NULL;
     int64_t unjudged = 0;
     MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
-        unjudged += !route->judged && route->requests_needed > 0;
+        unjudged += !route->judged && route->requests_needed != MT_ABSENT;
         if (route->suspected && route->kept_bytes > (suspect ? suspect->kept_bytes : MT_MIB)) {
             suspect = route;
         }
     }
     if (suspect) {
-        return MT_SAY(" %s is suspected, and about %s will tell.",
-                      mt_route_subject(inquiry, suspect),
-                      MT_SOME(suspect->requests_needed, "more request", "more requests"));
+        return MT_SAY(" %s is suspected, and more requests will tell.",
+                      mt_route_subject(inquiry, suspect));
     }
     return unjudged
                ? MT_SAY(" For %s it is too early to tell.", MT_SOME(unjudged, "route", "routes"))

@@ -38,7 +38,8 @@ static const char *hourly(const mt_inquiry *inquiry, int64_t bytes)
 static const char *about(const mt_inquiry *inquiry, const mt_route *route)
 {
     return route->growth_bytes_per_request > 0
-               ? MT_SAY(" about %s per request", MT_SIZE(route->growth_bytes_per_request))
+               ? MT_SAY("%s about %s per request", route->leaks ? "" : " by",
+                        MT_SIZE(route->growth_bytes_per_request))
                : "";
 }
 
@@ -73,7 +74,7 @@ static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
     }
     if (mt_route_since_reload(route) == MT_RELOAD_TOO_EARLY) {
         return route->requests_needed > 0
-                   ? MT_SAY("Look again after about %s.",
+                   ? MT_SAY("If it is fixed, about %s will show that.",
                             MT_SOME(route->requests_needed, "more request", "more requests"))
                    : "Look again after more requests.";
     }
@@ -91,13 +92,18 @@ static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
 static const char *leak_claim(const mt_inquiry *inquiry, const char *subject, const mt_route *route,
                               const char *cause)
 {
-    static const char *const claims[] = {
-        [MT_RELOAD_NO_LEAK] = "%s leaks%s%s.",
-        [MT_RELOAD_TOO_EARLY] = "%s leaked%s before the last reload%s. It is too early to tell "
-                                "whether that is fixed.",
-        [MT_RELOAD_STILL_LEAKING] = "%s still leaks%s since the last reload%s.",
-        [MT_RELOAD_FIXED] = "%s leaks%s%s."};
-    return MT_SAY(claims[mt_route_since_reload(route)], subject, about(inquiry, route), cause);
+    const char *rate = about(inquiry, route);
+    mt_reload_outcome outcome = mt_route_since_reload(route);
+    if (outcome == MT_RELOAD_TOO_EARLY) {
+        return MT_SAY("%s %s%s before the last reload%s. It is too early to tell whether that is "
+                      "fixed.",
+                      subject, route->leaks ? "leaked" : "grew", rate, cause);
+    }
+    if (outcome == MT_RELOAD_STILL_LEAKING) {
+        return MT_SAY("%s %s%s since the last reload%s.", subject,
+                      route->leaks ? "still leaks" : "is still growing", rate, cause);
+    }
+    return MT_SAY("%s %s%s%s.", subject, route->leaks ? "leaks" : "is growing", rate, cause);
 }
 
 static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
@@ -108,8 +114,9 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
     finding->route_id = route->id;
     finding->evidence =
         route->kept_bytes > 0
-            ? MT_SAY("%s%s A cache that is still filling looks the same until it is full.",
-                     hourly(inquiry, route->growth_bytes_per_hour), kept_evidence(inquiry, route))
+            ? MT_SAY("%s%s%s", hourly(inquiry, route->growth_bytes_per_hour),
+                     kept_evidence(inquiry, route),
+                     route->leaks ? "" : " That is a leak, or a cache that is still filling.")
             : "What it had kept has gone with the workers that held it.";
     finding->advice = leak_advice(inquiry, route);
 }
@@ -221,18 +228,44 @@ void mt_find_growth(const mt_inquiry *inquiry)
     }
 }
 
+static void report_fixed(const mt_inquiry *inquiry, const mt_route *route)
+{
+    mt_finding *finding = mt_add_finding(
+        inquiry, "fixed",
+        MT_SAY(route->is_spike_fixed ? "%s has had no spike since its code was changed."
+                                     : "%s has stopped leaking since the last reload.",
+               mt_route_subject(inquiry, route)));
+    finding->route_id = route->id;
+    finding->evidence = "The culprit's file has changed, and the route has since served enough "
+                        "requests for the old fault to show.";
+    finding->advice = "Nothing. If it comes back, the page will say so.";
+}
+
+static void report_paused(const mt_inquiry *inquiry, const mt_route *route)
+{
+    const char *culprit = at_culprit(inquiry, route);
+    mt_finding *finding =
+        mt_add_finding(inquiry, "paused",
+                       MT_SAY("%s grew before a reload%s. That has paused, and may come back.",
+                              mt_route_subject(inquiry, route), culprit));
+    finding->route_id = route->id;
+    finding->evidence = *culprit ? "No change to that file has been seen, so the requests that "
+                                   "made it grow may only have stayed away."
+                                 : "Its line was not found, so a fix cannot be told from a lull.";
+    finding->advice = "If you fixed it elsewhere, nothing. Otherwise, look for what only some "
+                      "requests do.";
+}
+
 void mt_find_fixes(const mt_inquiry *inquiry)
 {
     MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
-        if (route->verdict != MT_GROWING && mt_route_since_reload(route) == MT_RELOAD_FIXED) {
-            mt_finding *finding =
-                mt_add_finding(inquiry, "fixed",
-                               MT_SAY("%s has stopped leaking since the last reload.",
-                                      mt_route_subject(inquiry, route)));
-            finding->route_id = route->id;
-            finding->evidence =
-                "It has served enough requests for the old leak to show, and has not grown.";
-            finding->advice = "Nothing. If it grows again, the page will say so.";
+        mt_reload_outcome outcome = mt_route_since_reload(route);
+        if (route->verdict != MT_GROWING && outcome == MT_RELOAD_FIXED) {
+            report_fixed(inquiry, route);
+        }
+        else if (route->verdict != MT_GROWING && route->verdict != MT_SPIKE &&
+                 outcome == MT_RELOAD_PAUSED) {
+            report_paused(inquiry, route);
         }
     }
 }

@@ -68,7 +68,7 @@ static void report_spike(const mt_inquiry *inquiry, const mt_route *route)
 void mt_find_exhaustion(const mt_inquiry *inquiry)
 {
     MT_EACH (const mt_route, route, inquiry->suspects) {
-        if (route->exhausted > 0) {
+        if (route->exhausted > 0 && !route->is_spike_fixed) {
             report_exhausted(inquiry, route);
         }
     }
