@@ -1,6 +1,5 @@
 #include "probe/stack.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
@@ -9,6 +8,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 #include <unwind.h>
+
+#include "probe/binaries.h"
 
 enum {
     MOST_BINARIES = 24, /* that one stack passes through */
@@ -42,8 +43,8 @@ static const struct link_map *own_map;
 
 static const struct link_map *map_of(const void *address)
 {
-    struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
+    mt_binary found;
+    return mt_binary_at(address, &found) ? found.map : NULL;
 }
 
 void mt_stacks_start(void)
@@ -95,9 +96,9 @@ static int add_build_id(mt_stack *stack, const binary *object)
 }
 
 /* A library's mapping starts with its headers. The program's need not be in one piece. */
-static const binary *binary_of(walk *self, const struct dl_find_object *found)
+static const binary *binary_of(walk *self, const mt_binary *found)
 {
-    const struct link_map *map = found->dlfo_link_map;
+    const struct link_map *map = found->map;
     for (int i = 0; i < self->binary_count; i++) {
         if (self->binaries[i].map == map) {
             return &self->binaries[i];
@@ -107,7 +108,7 @@ static const binary *binary_of(walk *self, const struct dl_find_object *found)
         return NULL;
     }
     binary *added = &self->binaries[self->binary_count++];
-    const ElfW(Ehdr) *header = found->dlfo_map_start;
+    const ElfW(Ehdr) *header = found->start;
     *added = (binary){.map = map};
     if (!*map->l_name) {
         added->parts = (const void *)getauxval(AT_PHDR);
@@ -197,8 +198,8 @@ static void add_calls(walk *self, int first, int end, const struct link_map *lef
 {
     const uintptr_t *calls = self->from->calls;
     for (const uintptr_t *call = calls + first; call < calls + end; call++) {
-        struct dl_find_object found;
-        if (_dl_find_object((void *)*call, &found) || found.dlfo_link_map == left_out) {
+        mt_binary found;
+        if (!mt_binary_at((const void *)*call, &found) || found.map == left_out) {
             continue;
         }
         const binary *object = binary_of(self, &found);

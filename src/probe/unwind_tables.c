@@ -1,11 +1,11 @@
 /* Finds a function's unwinding rules for our own copy of the unwinder, in place of libgcc's search.
  * Before GCC 12 that takes the loader's lock, whose holder may be waiting for the interpreter that
  * called malloc. */
-#include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/atomics.h"
+#include "probe/binaries.h"
 
 /* The section .eh_frame_hdr, as every linker writes it. Its offsets count from its start. */
 typedef struct {
@@ -75,10 +75,10 @@ static const rule *find_rule(const rule_index *index, const void *address, rule_
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the unwinder's name */
 const rule *_Unwind_Find_FDE(void *address, rule_bases *bases)
 {
-    struct dl_find_object object;
-    if (_dl_find_object(address, &object)) {
+    mt_binary binary;
+    if (!mt_binary_at(address, &binary)) {
         address = (void *)_Unwind_Find_FDE;
-        _dl_find_object(address, &object);
+        binary.rule_index = mt_binary_at(address, &binary) ? binary.rule_index : NULL;
     }
-    return find_rule(object.dlfo_eh_frame, address, bases);
+    return find_rule(binary.rule_index, address, bases);
 }
