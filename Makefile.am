@@ -13,7 +13,11 @@ EXTRA_DIST = CHANGELOG.md LICENSE README.md
 
 # Each folder's build.am adds its files to one of these. docs/architecture.md has the layers.
 
-noinst_LTLIBRARIES = libbase.la libcore.la libcommon.la libserver.la
+noinst_LTLIBRARIES = libbase.la libcore.la
+if WITH_MODULE
+noinst_LTLIBRARIES += libcommon.la libserver.la
+module_LTLIBRARIES = mod_memtrack.la
+endif
 
 # For everything else: base and growth.
 libbase_la_SOURCES =
@@ -23,7 +27,7 @@ libbase_la_LIBADD = -lm
 # What runs inside a worker, with neither APR nor httpd: account, probe, inspect and runtime.
 libcore_la_SOURCES =
 libcore_la_CPPFLAGS = $(CORE_CPPFLAGS) $(RUNTIME_CPPFLAGS)
-libcore_la_LIBADD = -ldl -lpthread
+libcore_la_LIBADD = -ldl -lpthread -lrt
 
 # What the module and the command share: model, format and html.
 libcommon_la_SOURCES =
@@ -32,7 +36,6 @@ libcommon_la_LIBADD = $(JANSSON_LIBS)
 # What the module does without httpd, so that unit tests can run it too: store and collector.
 libserver_la_SOURCES =
 
-module_LTLIBRARIES = mod_memtrack.la
 mod_memtrack_la_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
 # Children call into the module from malloc until they exit, so it is never unmapped.
 mod_memtrack_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,now
@@ -46,7 +49,7 @@ bin_PROGRAMS = memtrack
 dist_man_MANS = docs/memtrack.1
 endif
 memtrack_CPPFLAGS = $(AM_CPPFLAGS) $(TOOL_CFLAGS)
-memtrack_LDADD = libcommon.la libbase.la $(TOOL_LIBS) $(APR_LIBS) -lpthread
+memtrack_LDADD = librun.la libcommon.la libbase.la $(TOOL_LIBS) $(APR_LIBS) -lpthread
 memtrack_SOURCES =
 
 include src/base/build.am
@@ -67,10 +70,12 @@ include t/build.am
 
 # What is installed beside them.
 
+if WITH_MODULE
 include_HEADERS = include/mod_memtrack.h
 dist_pkgdata_DATA = reporters/memtrack_reporter.php reporters/memtrack_reporter.rb
 monitoringdir = $(pkgdatadir)/monitoring
 dist_monitoring_DATA = monitoring/alerts.yml monitoring/dashboard.json
+endif
 EXTRA_DIST += monitoring/alerts_test.yml
 
 # For clang-tidy and editors.
@@ -88,4 +93,5 @@ EXTRA_DIST += .gitignore \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.ini debian/memtrack.load \
     $(addprefix debian/libapache2-mod-memtrack.,apache2 docs install postinst postrm prerm) \
+    debian/memtrack-agent.install debian/memtrack-agent.manpages \
     $(addprefix debian/php-memtrack.,install php postinst)

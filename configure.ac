@@ -8,24 +8,40 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
-PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([module], [AS_HELP_STRING([--disable-module],
+    [build only the agents and "memtrack run", which need no library but libc])],
+    [], [enable_module=yes])
+AM_CONDITIONAL([WITH_MODULE], [test "$enable_module" != no])
+# Without pkg-config, no optional library is found. AS_IF would move the check out of its branch.
+if test "$enable_module" = no; then
+    PKG_CONFIG=
+else
+    PKG_PROG_PKG_CONFIG
+fi
 
 # httpd, APR and APR-util, all found through apxs.
 AC_ARG_WITH([apxs], [AS_HELP_STRING([--with-apxs=PATH], [apxs of the httpd to build for])],
     [APXS=$withval], [APXS=yes])
-AS_IF([test "$APXS" = yes],
-    [APXS=; AC_PATH_PROGS([APXS], [apxs apxs2], [no], [$PATH:/usr/sbin:/usr/local/apache2/bin])])
-AS_IF([! "$APXS" -q INCLUDEDIR >/dev/null 2>&1],
-    [AC_MSG_ERROR([no working apxs: install apache2-dev or httpd-devel, or give --with-apxs=PATH])])
-apr_config=$("$APXS" -q APR_CONFIG)
-apu_config=$("$APXS" -q APU_CONFIG)
-httpd=$("$APXS" -q SBINDIR)/$("$APXS" -q TARGET)
+AS_IF([test "$enable_module" = no], [APXS=false], [
+    AS_IF([test "$APXS" = yes], [APXS=
+        AC_PATH_PROGS([APXS], [apxs apxs2], [no], [$PATH:/usr/sbin:/usr/local/apache2/bin])])
+    AS_IF([! "$APXS" -q INCLUDEDIR >/dev/null 2>&1],
+        [AC_MSG_ERROR([no working apxs: install apache2-dev or httpd-devel, or give --with-apxs=PATH.
+For only the agents, give --disable-module.])])
+    apr_config=$("$APXS" -q APR_CONFIG)
+    apu_config=$("$APXS" -q APU_CONFIG)
+    # As system headers, so that our warnings are about our code.
+    APR_CPPFLAGS=$(echo $("$apr_config" --cppflags --includes) $("$apu_config" --includes) |
+        sed 's|-I\(/[[^ ]]*/apr[[^ ]]*\)|-isystem \1|g')
+    APR_LIBS="$("$apu_config" --link-ld) $("$apr_config" --link-ld)"
+    HTTPD_CPPFLAGS="-isystem $("$APXS" -q INCLUDEDIR)"
+    PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
+        [AC_MSG_ERROR([Jansson is missing: install libjansson-dev or jansson-devel])])])
 AC_SUBST([APXS])
-# As system headers, so that our warnings are about our code.
-AC_SUBST([APR_CPPFLAGS], ["$(echo $("$apr_config" --cppflags --includes) $("$apu_config" --includes) |
-    sed 's|-I\(/[[^ ]]*/apr[[^ ]]*\)|-isystem \1|g')"])
-AC_SUBST([APR_LIBS], ["$("$apu_config" --link-ld) $("$apr_config" --link-ld)"])
-AC_SUBST([HTTPD_CPPFLAGS], ["-isystem $("$APXS" -q INCLUDEDIR)"])
+AC_SUBST([APR_CPPFLAGS])
+AC_SUBST([APR_LIBS])
+AC_SUBST([HTTPD_CPPFLAGS])
 
 AC_ARG_WITH([moduledir],
     [AS_HELP_STRING([--with-moduledir=DIR],
@@ -37,9 +53,6 @@ AC_SUBST([moduledir])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
-
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
-    [AC_MSG_ERROR([Jansson is missing: install libjansson-dev or jansson-devel])])
 
 # MT_OPTIONAL(NAME, PKG-CONFIG MODULES, WHAT IS LOST, [A PROGRAM THAT IT NEEDS TOO]): sets
 # NAME_CFLAGS, NAME_LIBS and HAVE_NAME.
@@ -54,13 +67,10 @@ AC_DEFUN([MT_OPTIONAL], [
 
 MT_OPTIONAL([PPROF], [libprotobuf-c zlib], [?pprof], [protoc-c])
 MT_OPTIONAL([LIBDW], [libdw], [the functions and lines of C frames])
-MT_OPTIONAL([TOOL], [hiredis libcurl libprotobuf-c yajl zlib], [the memtrack command], [protoc-c])
+MT_OPTIONAL([TOOL], [hiredis libcurl libprotobuf-c yajl zlib], [the memtrack command, but for "memtrack run"], [protoc-c])
 MT_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
-# Any other way to find a frame's binary takes the loader's lock, and can deadlock a worker.
-AC_CHECK_FUNC([_dl_find_object], [], [left_out="$left_out
-    all stacks, and so culprits and the places in profiles (need glibc 2.35, or RHEL 9's)"])
-AM_CONDITIONAL([HAVE_FIND_OBJECT], [test "$ac_cv_func__dl_find_object" = yes])
+AC_CHECK_FUNCS([_dl_find_object])
 
 # MT_RUNTIME(NAME, LANGUAGE, A COMMAND THAT PRINTS ITS FLAGS, INCLUDES, WHAT THEY MUST SHOW, NEEDS):
 # sets NAME_CPPFLAGS and HAVE_NAME. Nothing is linked. The folders come last in the search, since
@@ -96,7 +106,7 @@ MT_RUNTIME([LUA], [Lua],
     [LUA_VERSION_NUM == 503 || LUA_VERSION_NUM == 504], [lib${lua_package:-lua5.3}-dev, for the Lua that mod_lua uses])
 
 # The agents.
-runtime_folder=$("$APXS" -q RUNTIMEDIR)
+runtime_folder=$("$APXS" -q RUNTIMEDIR || echo /run/memtrack)
 AC_DEFINE_UNQUOTED([MT_DEFAULT_SOCKET], ["$runtime_folder/memtrack.sock"],
     [Where this httpd has the agents' socket, unless it is told otherwise])
 AC_ARG_WITH([phpextensiondir],
@@ -111,7 +121,9 @@ AS_IF([test "$have_PHP" = no], [left_out="$left_out
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
-AC_MSG_NOTICE([
-  httpd:     $httpd
+AS_IF([test "$enable_module" = no], [AC_MSG_NOTICE([
+  Only "memtrack run" and the agents are built. The PHP extension, which needs php-dev: $have_PHP])],
+    [AC_MSG_NOTICE([
+  httpd:     $("$APXS" -q SBINDIR)/$("$APXS" -q TARGET)
   module in: $moduledir
-  left out:  ${left_out:-nothing}])
+  left out:  ${left_out:-nothing}])])

@@ -8,7 +8,6 @@
 
 #include <apr_strings.h>
 
-#include "cli/terminal/grid.h"
 #include "model/human.h"
 
 typedef struct {
@@ -16,33 +15,6 @@ typedef struct {
     const char *path;
     const char *draft; /* renamed to `path` once complete; NULL when writing in place */
 } destination;
-
-static void say(const char *format, va_list arguments)
-{
-    apr_pool_t *pool = NULL;
-    apr_pool_create(&pool, NULL);
-    const char *message = mt_printable(pool, apr_pvsprintf(pool, format, arguments));
-    (void)fflush(stdout);
-    (void)fprintf(stderr, "memtrack: %s\n", message);
-    apr_pool_destroy(pool);
-}
-
-void mt_warn(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-}
-
-void mt_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-    exit(MT_EXIT_BAD_INPUT);
-}
 
 apr_array_header_t *mt_parse_arguments(apr_pool_t *pool, const struct argp *argp, int argc,
                                        char **argv, void *input, int least, int most)

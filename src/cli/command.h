@@ -1,4 +1,4 @@
-/* What the subcommands of the memtrack command share: exit codes, messages and options. */
+/* What the subcommands of the memtrack command share: options and output. */
 #ifndef MEMTRACK_CLI_COMMAND_H
 #define MEMTRACK_CLI_COMMAND_H
 
@@ -6,14 +6,9 @@
 
 #include <apr_tables.h>
 
+#include "cli/program.h"
 #include "format/output.h"
 #include "base/measures.h"
-
-enum { MT_EXIT_OK = 0, MT_EXIT_CHECK_FAILED = 1, MT_EXIT_BAD_INPUT = 2 };
-
-/* The argp key of a subcommand's first option without a short form. Shared option groups may use
- * the same keys, since argp keeps each group's apart. */
-enum { MT_FIRST_LONG_OPTION = 256 };
 
 /* The argp option whose value goes to mt_open_output. */
 #define MT_OUTPUT_FLAG                                                          \
@@ -23,10 +18,6 @@ enum { MT_FIRST_LONG_OPTION = 256 };
 
 /* A subcommand. `argv[0]` is "memtrack NAME". It returns the exit status. */
 typedef int mt_command(apr_pool_t *pool, int argc, char **argv);
-
-/* One printable line on stderr. mt_fail then exits with MT_EXIT_BAD_INPUT. */
-void mt_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-_Noreturn void mt_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Parses the options into `input` and returns the other arguments, as const char *. It exits for
  * --help, for bad usage, and unless there are `least` to `most` arguments. */

@@ -1,6 +1,5 @@
 /* The memtrack command: finds the subcommand and runs it. */
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,15 +45,12 @@ static int out_of_memory(int status)
 
 int main(int argc, char **argv)
 {
-    /* Output is UTF-8 and numbers are plain, whatever the user's locale. */
-    (void)setlocale(LC_CTYPE, "C.UTF-8");
+    mt_program_start();
     apr_initialize();
     (void)atexit(apr_terminate);
     apr_pool_t *pool = NULL;
     apr_pool_create_ex(&pool, NULL, out_of_memory, NULL);
 
-    argp_program_version = "memtrack " PACKAGE_VERSION;
-    argp_err_exit_status = MT_EXIT_BAD_INPUT;
     int at = 0;
     argv[0] = "memtrack";
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &at);

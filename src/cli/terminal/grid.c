@@ -3,12 +3,11 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
-#include <wctype.h>
 
 #include <apr_strings.h>
 #include <apr_tables.h>
 
+#include "cli/terminal/escape.h"
 #include "html/markup.h"
 
 /* Markdown's rule under a heading needs room for "--:". */
@@ -30,37 +29,10 @@ struct mt_grid {
     apr_array_header_t *columns, *cells;
 };
 
-/* Direction overrides count as printable, yet they reorder the rest of the line. */
-static bool is_harmless(wchar_t character)
-{
-    return iswprint((wint_t)character) &&
-           !wcschr(L"\u202a\u202b\u202d\u202e\u2066\u2067\u2068", character);
-}
-
 static cell escape(apr_pool_t *pool, const char *text, const char *punctuation)
 {
-    const char *end = text + strlen(text);
-    char *escaped = apr_palloc(pool, (size_t)(end - text) * strlen("\\\\xNN") + 1), *at = escaped;
-    int width = 0;
-    while (text < end) {
-        wchar_t character = 0;
-        int length = mbtowc(&character, text, (size_t)(end - text));
-        if (length <= 0 || !is_harmless(character)) {
-            int written = apr_snprintf(at, sizeof "\\xNN", "\\x%02x", (unsigned char)*text++);
-            at += written;
-            width += written;
-            continue;
-        }
-        if (strchr(punctuation, *text)) {
-            *at++ = '\\';
-            width++;
-        }
-        at = mempcpy(at, text, (size_t)length);
-        text += length;
-        width += wcwidth(character);
-    }
-    *at = '\0';
-    return (cell){escaped, width};
+    char *escaped = apr_palloc(pool, mt_escaped_size(text));
+    return (cell){escaped, mt_escape(escaped, text, punctuation)};
 }
 
 static cell styled(apr_pool_t *pool, mt_grid_style style, const char *text)

@@ -1,0 +1,170 @@
+#include "cli/run.h"
+
+#include <argp.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "cli/program.h"
+
+enum { OPTION_SOCKET = MT_FIRST_LONG_OPTION };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as a shell's */
+
+typedef struct {
+    const char *socket_path;
+    char **command;
+} settings;
+
+/* Stops at the command: what follows is its own. */
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    settings *self = state->input;
+    switch (key) {
+    case OPTION_SOCKET:
+        self->socket_path = value;
+        return 0;
+    case ARGP_KEY_ARG:
+        self->command = state->argv + state->next - 1;
+        state->next = state->argc;
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        argp_error(state, "no command to run");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp argp = {
+    .options =
+        (const struct argp_option[]){{"socket", OPTION_SOCKET, "PATH", 0,
+                                      "What MemTrackAgents names (" MT_DEFAULT_SOCKET ")", 0},
+                                     {0}},
+    .parser = parse_option,
+    .args_doc = "-- COMMAND [ARGUMENT...]",
+    .doc = "Run gunicorn or puma so that httpd's status page shows what its requests use.\v"
+           "The command takes this one's place, with its pid, signals and exit status. The "
+           "application needs no change."};
+
+/* The three texts as one, which the caller frees. */
+static char *joined(const char *first, const char *second, const char *third)
+{
+    char *text = NULL;
+    if (asprintf(&text, "%s%s%s", first, second, third) < 0) {
+        mt_fail("out of memory");
+    }
+    return text;
+}
+
+static bool has_agent(const char *folder)
+{
+    char *path = joined(folder, "/", "memtrack_agent.so");
+    bool is_there = !access(path, R_OK);
+    free(path);
+    return is_there;
+}
+
+/* A build leaves it beside the command. NULL if it is not there or installed. */
+static const char *agent_folder(void)
+{
+    static const char IN_BUILD[] = "/.libs/agent";
+    static char beside[PATH_MAX + sizeof IN_BUILD];
+    char *slash = readlink("/proc/self/exe", beside, PATH_MAX) > 0 ? strrchr(beside, '/') : NULL;
+    if (slash) {
+        memcpy(slash, IN_BUILD, sizeof IN_BUILD);
+    }
+    return slash && has_agent(beside)   ? beside
+           : has_agent(MT_AGENT_FOLDER) ? MT_AGENT_FOLDER
+                                        : NULL;
+}
+
+static void put_first(const char *name, const char *ours, const char *separator)
+{
+    const char *theirs = getenv(name);
+    char *all = theirs && *theirs ? joined(ours, separator, theirs) : joined(ours, "", "");
+    setenv(name, all, true);
+    free(all);
+}
+
+static bool names_a_server(char **command)
+{
+    static const char *const servers[] = {"gunicorn", "puma", "rails", "rackup"};
+    for (; *command; command++) {
+        for (size_t i = 0; i < MT_COUNT_OF(servers); i++) {
+            if (strstr(basename(*command), servers[i])) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* httpd gives a proxied server tickets only once it has heard that an agent is about. That httpd is
+ * not up yet is nothing to speak of, since the workers go on trying. */
+static void knock(const struct sockaddr_un *address)
+{
+    int knocker = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (knocker >= 0 && connect(knocker, (const struct sockaddr *)address, sizeof *address) &&
+        errno == EACCES) {
+        mt_warn("this user may not write to %s, so nothing is measured; see MemTrackAgents",
+                address->sun_path);
+    }
+    if (knocker >= 0) {
+        close(knocker);
+    }
+}
+
+static void add_agent(const struct sockaddr_un *address)
+{
+    const char *folder = agent_folder();
+    if (!folder || strchr(folder, ':')) {
+        mt_warn(folder ? "nothing is measured: a search path cannot hold %s, which has a colon"
+                       : "nothing is measured: the agent is missing from %s",
+                folder ? folder : MT_AGENT_FOLDER);
+        return;
+    }
+    setenv("MEMTRACK_SOCKET", address->sun_path, true);
+    put_first("PYTHONPATH", folder, ":");
+    put_first("RUBYLIB", folder, ":");
+    put_first("RUBYOPT", "-rmemtrack_puma", " ");
+    knock(address);
+}
+
+/* Servers change their folder, so the path is made absolute. */
+static struct sockaddr_un address_of(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const int room = sizeof address.sun_path;
+    char folder[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(folder, sizeof folder)) {
+        mt_fail("cannot find the current folder for --socket: %s", strerror(errno));
+    }
+    if (!*path ||
+        snprintf(address.sun_path, room, "%s%s%s", folder, *folder ? "/" : "", path) >= room) {
+        mt_fail("--socket takes a path of 1 to %d bytes", room - 1);
+    }
+    return address;
+}
+
+int mt_run(int argc, char **argv)
+{
+    settings self = {.socket_path = MT_DEFAULT_SOCKET};
+    argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &self);
+    const struct sockaddr_un address = address_of(self.socket_path);
+    if (!names_a_server(self.command)) {
+        mt_warn("%s is not gunicorn or puma, so its requests are not measured unless it starts one "
+                "of them",
+                self.command[0]);
+    }
+    add_agent(&address);
+    execvp(self.command[0], self.command);
+    int error = errno;
+    mt_warn("cannot run %s: %s", self.command[0], strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
