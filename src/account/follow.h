@@ -47,7 +47,7 @@ static inline bool mt_is_followed(const mt_account *account)
            MT_LOAD(mt_own_site_count);
 }
 
-/* Before mt_core_close, between mt_enter and mt_leave. May call mt_events.sampled. */
+/* For mt_core_end, between mt_enter and mt_leave. May call mt_events.sampled. */
 void mt_follow_end(mt_account *account, const mt_outcome *outcome);
 
 /* Forgets every sample, as the ledger does at a restart. */

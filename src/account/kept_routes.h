@@ -11,12 +11,6 @@ typedef struct mt_kept_routes mt_kept_routes;
 /* For rows 0 to `rows` - 1, publishing to MT_ROUTE_SHARES zeroed shares. NULL without memory. */
 mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_share *shares);
 
-typedef struct {
-    int64_t kept_bytes;          /* what this worker now keeps for the route */
-    mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
-    bool is_contradicted;        /* the ledger's figure was impossible, and has been cut */
-} mt_taken;
-
 /* A request of the route has ended: takes over what it still holds. `connections` are those open
  * in the worker, or 0. Any thread. It takes the ledger's lock, unless neither the request nor the
  * route keeps anything. */

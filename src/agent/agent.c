@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "account/follow.h"
@@ -21,16 +22,18 @@ enum {
     NOTABLE_BYTES = 8 << 20,
     /* For this long, the size after one request serves as the size before the next. */
     SIZE_STAYS_RECENT_MICROS = 10000,
-    HTTP_NOT_FOUND = 404
+    MOST_OPEN = 2048 /* httpd has no more tickets out */
 };
 
 typedef struct request {
     mt_account account; /* first, so that an account leads to its request */
     mt_ticket ticket;
     int64_t start;
-    mt_process_size size_before;
+    mt_process_size size_before, size_after;
+    int place;         /* in `self.all` */
+    int carriers;      /* threads */
     uint64_t arrivals; /* the worker's count of requests begun, this one included */
-    bool is_overlapped, has_stopped;
+    bool is_overlapped, has_stopped, is_closed, is_retiring;
     int status;
     mt_script_figures script;
     char route[MT_WIRE_ROUTE_SIZE];
@@ -38,10 +41,11 @@ typedef struct request {
 } request;
 
 static struct {
-    bool is_started, has_heap;
+    bool is_started, has_declined, has_heap;
+    const char *shortfall;
     pthread_mutex_t lock; /* for the rest */
-    request *free;
-    int running;
+    request *all[MOST_OPEN], *free;
+    int made, running;
     uint64_t arrivals;
     int64_t connections; /* the link's count at the last request */
     bool may_retire;
@@ -60,7 +64,7 @@ static request *own_request(void)
 static void send_running(const request *running)
 {
     mt_wire_running message = {running->ticket.id, running->start,
-                               mt_meter_running_bytes(&running->account.meter)};
+                               mt_meter_running_bytes(&running->account.meter), running->is_closed};
     mt_link_send(MT_WIRE_RUNNING, &message, sizeof message);
 }
 
@@ -79,11 +83,11 @@ static void sampled(const mt_sample *sample)
 
 static const char *shortfall_of(const mt_core_state *core)
 {
-    static char sentence[256];
+    static char sentence[MT_SHORTFALL_SIZE];
     if (!core->obstacle) {
         return core->notice;
     }
-    (void)snprintf(sentence, sizeof sentence, "Only this worker's size is measured: %s.",
+    (void)snprintf(sentence, sizeof sentence, "Only the size of a worker is measured: %s.",
                    core->obstacle);
     return sentence;
 }
@@ -99,14 +103,14 @@ const char *mt_agent_start(const char *socket_path)
     memset(&self, 0, sizeof self);
     pthread_mutex_init(&self.lock, NULL);
     self.has_heap = !core.obstacle;
-    self.may_retire = true;
+    self.shortfall = shortfall_of(&core);
     self.is_started = mt_rows_start();
     mt_link_start(socket_path);
     if (!has_exit_handler) {
         has_exit_handler = !atexit(mt_agent_say_goodbye);
     }
     errno = saved;
-    return shortfall_of(&core);
+    return self.shortfall;
 }
 
 /* Runs `work` where the core may be entered, and leaves errno as it was. */
@@ -120,19 +124,28 @@ const char *mt_agent_start(const char *socket_path)
         }                                    \
     } while (0)
 
-static void introduce(mt_backend_kind kind, const char *name, int max_workers, int threads,
-                      uint64_t release)
+#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
+
+static void introduce(const mt_agent_server *server)
 {
+    struct stat space;
     mt_wire_hello hello = {.pid = getpid(),
                            .since = mt_now(),
-                           .release = release,
+                           .identity = server->identity,
+                           .host = stat("/proc/self/ns/pid", &space) ? 0 : space.st_ino,
+                           .release = server->release,
                            .birth_bytes = mt_link_read_size().anon_bytes,
-                           .max_workers = max_workers > 0 ? max_workers : MT_ABSENT,
-                           .threads = threads,
-                           .kind = (uint16_t)kind,
-                           .has_ledger = self.has_heap};
+                           .max_workers = server->max_workers > 0 ? server->max_workers : MT_ABSENT,
+                           .threads = server->threads,
+                           .way = (uint16_t)server->way,
+                           .has_ledger = self.has_heap,
+                           .has_declined = self.has_declined};
     self.birth_bytes = hello.birth_bytes;
-    memcpy(hello.name, name, strnlen(name, sizeof hello.name - 1));
+    self.may_retire = !server->is_irreplaceable;
+    COPY_TEXT(hello.kind, server->kind);
+    COPY_TEXT(hello.setting, server->setting);
+    COPY_TEXT(hello.name, server->name);
+    COPY_TEXT(hello.shortfall, self.shortfall ? self.shortfall : "");
     /* The pools of one master have the same addresses, so those alone would make no secret. */
     uint64_t secret = (uintptr_t)&self;
     (void)!getrandom(&secret, sizeof secret, GRND_NONBLOCK);
@@ -140,15 +153,18 @@ static void introduce(mt_backend_kind kind, const char *name, int max_workers, i
     mt_link_introduce(&hello);
 }
 
-void mt_agent_introduce(mt_backend_kind kind, const char *name, int max_workers, int threads,
-                        uint64_t release)
+void mt_agent_introduce(const mt_agent_server *server)
 {
-    INSIDE(introduce(kind, name, max_workers, threads, release));
+    INSIDE(introduce(server));
 }
 
-void mt_agent_never_retire(void)
+void mt_agent_decline(const char *socket_path, const mt_agent_server *server, const char *sentence)
 {
-    self.may_retire = false;
+    memset(&self, 0, sizeof self);
+    self.has_declined = true;
+    self.shortfall = sentence;
+    mt_link_start(socket_path);
+    introduce(server);
 }
 
 /* Whoever can reach the server past httpd can make a ticket up, and only the collector can tell. So
@@ -168,6 +184,20 @@ static bool has_sound_orders(const mt_ticket *ticket)
     return is_sound;
 }
 
+/* With the lock. NULL if there is no room. */
+static request *take_free(void)
+{
+    request *taken = self.free;
+    if (taken) {
+        self.free = taken->next;
+    }
+    else if (self.made < MOST_OPEN && (taken = calloc(1, sizeof *taken))) {
+        taken->place = self.made++;
+        self.all[taken->place] = taken;
+    }
+    return taken;
+}
+
 /* NULL without a ticket, a collector or memory. */
 static request *admit(const char *text)
 {
@@ -178,9 +208,10 @@ static request *admit(const char *text)
         return NULL;
     }
     pthread_mutex_lock(&self.lock);
-    request *new = self.free ? self.free : calloc(1, sizeof *new);
+    request *new = take_free();
     if (new) {
-        self.free = new->next;
+        new->carriers = 1;
+        new->is_closed = false;
         new->is_overlapped = self.running++ > 0;
         new->arrivals = ++self.arrivals;
         new->size_before = self.size;
@@ -212,16 +243,25 @@ static void greet_new_collector(const request *first)
     }
 }
 
-bool mt_agent_is_open(void)
+/* A worker counts its requests, so a handle is never used twice. */
+static mt_handle handle_of(const request *named)
 {
-    return own_request() != NULL;
+    return named ? named->arrivals * MOST_OPEN + (mt_handle)named->place : 0;
 }
 
-MT_WARM bool mt_agent_open(const char *ticket)
+mt_handle mt_agent_current(void)
+{
+    return handle_of(own_request());
+}
+
+MT_WARM mt_handle mt_agent_open(const char *ticket)
 {
     request *new = NULL;
+    if (self.has_declined) {
+        mt_link_check(mt_now());
+    }
     mt_recover_from_jump();
-    mt_agent_close(); /* if its server has not told us that the last one ended */
+    mt_agent_switch(0);
     INSIDE(new = admit(ticket));
     if (new) {
         mt_core_open(&new->account);
@@ -229,7 +269,7 @@ MT_WARM bool mt_agent_open(const char *ticket)
         mt_follow(&new->account, &new->ticket.orders);
         INSIDE(greet_new_collector(new));
     }
-    return new != NULL;
+    return handle_of(new);
 }
 
 void mt_agent_name(const char *route)
@@ -265,45 +305,21 @@ MT_WARM bool mt_agent_has_stopped(void)
     return own_request() && own_request()->has_stopped;
 }
 
-/* Requests that httpd will count in different rows must have different hashes. */
-static uint64_t route_hash(const request *ended)
+static void read_figures(const request *ended, mt_wire_record *record)
 {
-    const mt_ticket *ticket = &ended->ticket;
-    if (!ended->route[0]) {
-        return ticket->route_hash + (ended->status == HTTP_NOT_FOUND);
+    mt_process_size size = ended->size_after;
+    int64_t *values = record->values;
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        values[measure] = MT_ABSENT;
     }
-    uint64_t rest = ended->route[0] == '?' ? ticket->route_hash : ticket->stem_hash;
-    return mt_hash(rest, ended->route, strlen(ended->route));
-}
-
-static int64_t if_heap(int64_t figure)
-{
-    return self.has_heap ? figure : MT_ABSENT;
-}
-
-static void read_figures(const request *ended, mt_process_size size, mt_wire_record *record)
-{
-    const mt_meter *meter = &ended->account.meter;
-    record->peak_bytes = if_heap(mt_meter_peak(meter));
-    record->heap_bytes = if_heap(meter->heap_bytes);
-    record->heap_calls = if_heap(meter->heap_calls);
-    record->grows = if_heap(meter->grows);
-    record->releases = if_heap(meter->releases);
-    record->rss_delta_bytes = mt_subtract(size.anon_bytes, ended->size_before.anon_bytes);
-    record->vsize_delta_bytes = mt_subtract(size.vsize_bytes, ended->size_before.vsize_bytes);
-    record->subprocess_peak_bytes = if_heap(meter->programs.peak_bytes);
-    record->gc_runs = ended->script.gc_runs;
-    record->gc_micros = ended->script.gc_micros;
-    record->objects = ended->script.objects;
-    record->flags |= meter->is_exhausted ? MT_WIRE_EXHAUSTED : 0;
-}
-
-static void send_record(const mt_wire_record *record)
-{
-    size_t size = mt_wire_record_size(record->share_count) - sizeof(mt_wire_head);
-    if (!mt_link_send(MT_WIRE_RECORD, record, size)) {
-        mt_rows_resend();
-    }
+    mt_core_read(&ended->account.meter, self.has_heap, values);
+    values[MT_RSS_DELTA_BYTES] = mt_subtract(size.anon_bytes, ended->size_before.anon_bytes);
+    values[MT_VSIZE_DELTA_BYTES] = mt_subtract(size.vsize_bytes, ended->size_before.vsize_bytes);
+    values[MT_APP_GC_RUNS] = ended->script.gc_runs;
+    values[MT_APP_GC_MICROS] = ended->script.gc_micros;
+    values[MT_APP_OBJECTS] = ended->script.objects;
+    record->status = ended->status;
+    record->flags |= ended->account.meter.is_exhausted ? MT_WIRE_EXHAUSTED : 0;
 }
 
 /* With the lock. The size is judged without the turn too, to see a worker that is born large. */
@@ -316,50 +332,82 @@ static bool must_retire(const request *ended, mt_process_size size)
 }
 
 /* Returns whether the worker should retire. */
-MT_WARM static bool finish(request *ended)
+MT_WARM static bool close_own(request *closing)
 {
     int64_t now = mt_now();
     mt_process_size size = mt_link_read_size();
-
     pthread_mutex_lock(&self.lock);
-    bool is_retiring = must_retire(ended, size);
-    self.may_retire &= !is_retiring;
-    bool is_overlapped = ended->is_overlapped || ended->arrivals != self.arrivals;
-    self.size = size;
-    self.size_time = now;
-    self.running--;
-    pthread_mutex_unlock(&self.lock);
-
-    mt_wire_record record = {.ticket = ended->ticket.id,
-                             .micros = mt_max(now - ended->start, 0),
-                             .flags = (is_overlapped ? MT_WIRE_OVERLAPPED : 0) |
-                                      (is_retiring ? MT_WIRE_RETIRING : 0)};
-    memcpy(record.route, ended->route, strlen(ended->route));
-    read_figures(ended, size, &record);
-    mt_rows_take(&ended->account, route_hash(ended), &record);
-    send_record(&record);
-    if (mt_is_followed(&ended->account)) {
-        int64_t peak_bytes = mt_max(record.peak_bytes, record.subprocess_peak_bytes);
-        mt_follow_end(&ended->account,
-                      &(mt_outcome){.route = mt_row_number(record.row), .peak_bytes = peak_bytes});
+    bool is_retiring = false;
+    if (!closing->is_closed) {
+        closing->is_closed = true;
+        closing->is_retiring = is_retiring = must_retire(closing, size);
+        closing->is_overlapped |= closing->arrivals != self.arrivals;
+        closing->size_after = self.size = size;
+        self.may_retire &= !is_retiring;
+        self.size_time = now;
+        self.running--;
     }
-    mt_core_close(&ended->account);
-    mt_core_bind(NULL);
+    bool goes_on = closing->carriers > 1;
+    pthread_mutex_unlock(&self.lock);
+    if (goes_on) {
+        send_running(closing);
+    }
+    return is_retiring;
+}
+
+MT_WARM static void finish(request *ended)
+{
+    mt_wire_record record = {.ticket = ended->ticket.id,
+                             .micros = mt_max(mt_now() - ended->start, 0),
+                             .flags = (ended->is_overlapped ? MT_WIRE_OVERLAPPED : 0) |
+                                      (ended->is_retiring ? MT_WIRE_RETIRING : 0)};
+    memcpy(record.route, ended->route, strlen(ended->route));
+    read_figures(ended, &record);
+    mt_rows_end(&ended->account, &ended->ticket.route, &record);
 
     pthread_mutex_lock(&self.lock);
     ended->next = self.free;
     self.free = ended;
     pthread_mutex_unlock(&self.lock);
-    return is_retiring;
 }
 
-MT_WARM bool mt_agent_close(void)
+/* The last thread to leave a closed request ends it, so no account is reused under a thread. */
+MT_WARM static void carry(mt_handle handle)
+{
+    request *left = own_request();
+    pthread_mutex_lock(&self.lock);
+    request *next = self.all[handle % MOST_OPEN];
+    next = next && handle_of(next) == handle && !next->is_closed ? next : NULL;
+    if (next) {
+        next->carriers++;
+    }
+    bool is_over = left && !--left->carriers && left->is_closed;
+    pthread_mutex_unlock(&self.lock);
+    if (is_over) {
+        finish(left);
+    }
+    mt_core_bind(next ? &next->account : NULL);
+}
+
+MT_WARM mt_handle mt_agent_switch(mt_handle handle)
+{
+    mt_handle before = mt_agent_current();
+    if (handle != before) {
+        INSIDE(carry(handle));
+    }
+    return before;
+}
+
+MT_WARM bool mt_agent_close(mt_handle handle, int status)
 {
     bool is_retiring = false;
+    mt_recover_from_jump();
+    mt_handle before = mt_agent_switch(handle);
     if (own_request()) {
-        mt_agent_stop(0);
-        INSIDE(is_retiring = finish(own_request()));
+        mt_agent_stop(status);
+        INSIDE(is_retiring = close_own(own_request()));
     }
+    mt_agent_switch(before == handle ? 0 : before);
     return is_retiring;
 }
 

@@ -1,4 +1,4 @@
-/* memtrack_agent.so, which "memtrack run" has gunicorn and puma load. Python calls the plain
+/* memtrack_agent.so, which "memtrack run" has Python and Ruby load. Python calls the plain
  * functions through ctypes, and Ruby requires it as an extension. It is built with the headers of
  * neither, so one file serves every version. All calls are made with the interpreter's lock. */
 #include "agent/agent.h"
@@ -6,24 +6,45 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-static const char *start(mt_backend_kind kind, const char *socket_path, const char *name,
-                         int max_workers, int threads, uint64_t release)
+/* The arguments are mt_agent_server's, and the server's own socket. Returns NULL or a shortfall;
+ * with a `refusal` that is not empty, the worker declines. */
+EXPORTED const char *memtrack_agent_start(const char *socket_path, const char *kind,
+                                          const char *name, const char *address,
+                                          const char *setting, int max_workers, int threads,
+                                          uint64_t release, bool is_irreplaceable,
+                                          const char *refusal)
 {
+    mt_agent_server server = {kind,
+                              name,
+                              setting,
+                              max_workers,
+                              threads,
+                              MT_BY_HTTP,
+                              mt_backend_identity(address, ""),
+                              release,
+                              is_irreplaceable};
+    if (*refusal) {
+        mt_agent_decline(socket_path, &server, refusal);
+        return refusal;
+    }
     const char *shortfall = mt_agent_start(socket_path);
-    mt_agent_introduce(kind, name, max_workers, threads, release);
+    mt_agent_introduce(&server);
     return shortfall;
 }
 
-EXPORTED const char *memtrack_agent_start_gunicorn(const char *socket_path, const char *name,
-                                                   int max_workers, int threads, uint64_t release)
-{
-    mt_django_start();
-    return start(MT_GUNICORN, socket_path, name, max_workers, threads, release);
-}
-
-EXPORTED bool memtrack_agent_open(const char *ticket)
+EXPORTED mt_handle memtrack_agent_open(const char *ticket)
 {
     return mt_agent_open(ticket);
+}
+
+EXPORTED mt_handle memtrack_agent_switch(mt_handle handle)
+{
+    return mt_agent_switch(handle);
+}
+
+EXPORTED void memtrack_agent_start_django(void)
+{
+    mt_django_start();
 }
 
 EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
@@ -34,10 +55,9 @@ EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
     }
 }
 
-EXPORTED bool memtrack_agent_close(int status)
+EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
 {
-    mt_agent_stop(status);
-    return mt_agent_close();
+    return mt_agent_close(handle, status);
 }
 
 EXPORTED void memtrack_agent_say_goodbye(void)
@@ -56,6 +76,8 @@ FROM_RUBY void rb_define_module_function(ruby_value module, const char *name, vo
 FROM_RUBY char *rb_string_value_cstr(volatile ruby_value *string);
 FROM_RUBY ruby_value rb_str_new_cstr(const char *text);
 FROM_RUBY long rb_num2long(ruby_value number);
+FROM_RUBY unsigned long long rb_num2ull(ruby_value number);
+FROM_RUBY ruby_value rb_ull2inum(unsigned long long number);
 
 /* False is 0 in every Ruby, and any object is true. */
 static ruby_value ruby_truth(bool is_true, ruby_value object)
@@ -63,32 +85,39 @@ static ruby_value ruby_truth(bool is_true, ruby_value object)
     return is_true ? object : 0;
 }
 
-static ruby_value ruby_start(ruby_value module, ruby_value socket_path, ruby_value name,
-                             ruby_value max_workers, ruby_value threads, ruby_value release)
+#define TEXT(string) rb_string_value_cstr(&(string))
+
+static ruby_value ruby_start(ruby_value module, ruby_value socket_path, ruby_value kind,
+                             ruby_value name, ruby_value address, ruby_value setting,
+                             ruby_value max_workers, ruby_value threads, ruby_value release,
+                             ruby_value is_irreplaceable, ruby_value refusal)
 {
-    const char *shortfall = start(MT_PUMA, rb_string_value_cstr(&socket_path),
-                                  rb_string_value_cstr(&name), (int)rb_num2long(max_workers),
-                                  (int)rb_num2long(threads), (uint64_t)rb_num2long(release));
-    if (!rb_num2long(max_workers)) {
-        mt_agent_never_retire(); /* puma starts another only in a cluster */
-    }
+    const char *shortfall = memtrack_agent_start(
+        TEXT(socket_path), TEXT(kind), TEXT(name), TEXT(address), TEXT(setting),
+        (int)rb_num2long(max_workers), (int)rb_num2long(threads), rb_num2ull(release),
+        is_irreplaceable != 0, TEXT(refusal));
     return shortfall ? rb_str_new_cstr(shortfall) : ruby_truth(false, module);
 }
 
 static ruby_value ruby_open(ruby_value module, ruby_value ticket)
 {
-    return ruby_truth(mt_agent_open(rb_string_value_cstr(&ticket)), module);
+    return rb_ull2inum(mt_agent_open(TEXT(ticket)));
+}
+
+static ruby_value ruby_switch(ruby_value module, ruby_value handle)
+{
+    return rb_ull2inum(mt_agent_switch(rb_num2ull(handle)));
 }
 
 static ruby_value ruby_name(ruby_value module, ruby_value route)
 {
-    mt_agent_name(rb_string_value_cstr(&route));
+    mt_agent_name(TEXT(route));
     return module;
 }
 
-static ruby_value ruby_close(ruby_value module, ruby_value status)
+static ruby_value ruby_close(ruby_value module, ruby_value handle, ruby_value status)
 {
-    return ruby_truth(memtrack_agent_close((int)rb_num2long(status)), module);
+    return ruby_truth(mt_agent_close(rb_num2ull(handle), (int)rb_num2long(status)), module);
 }
 
 static ruby_value ruby_say_goodbye(ruby_value module)
@@ -100,9 +129,10 @@ static ruby_value ruby_say_goodbye(ruby_value module)
 EXPORTED void Init_memtrack_agent(void)
 {
     ruby_value module = rb_define_module("MemtrackAgent");
-    rb_define_module_function(module, "start_worker", ruby_start, 5);
+    rb_define_module_function(module, "start_worker", ruby_start, 10);
     rb_define_module_function(module, "open_request", ruby_open, 1);
+    rb_define_module_function(module, "switch_request", ruby_switch, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);
-    rb_define_module_function(module, "close_request", ruby_close, 1);
+    rb_define_module_function(module, "close_request", ruby_close, 2);
     rb_define_module_function(module, "say_goodbye", ruby_say_goodbye, 0);
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/kept_routes.h"
+#include "agent/link.h"
+#include "base/hash.h"
+#include "runtime/core.h"
 
 typedef struct {
     uint32_t epoch; /* 0 while it has not been used */
@@ -11,7 +13,9 @@ typedef struct {
 } row;
 
 static struct {
-    pthread_mutex_t lock;
+    pthread_mutex_t lock;   /* for a whole ending, so that samples follow their own record */
+    mt_wire_record *record; /* of the request that is ending */
+    _Atomic bool must_resend;
     mt_kept_routes *routes;
     int64_t uses;
     int next_share; /* where the search for changes goes on */
@@ -37,14 +41,20 @@ static bool matters_less(const row *one, const row *other)
                                                 : one->last_use < other->last_use;
 }
 
-/* A new route displaces the one that keeps least, so a leak outlasts any number of others. */
-static uint32_t place_of(uint64_t hash)
+/* MT_OTHER_ROW if it has none. */
+static uint32_t find(uint64_t hash)
 {
     for (uint32_t i = MT_OTHER_ROW + 1; i < MT_WIRE_ROWS; i++) {
         if (self.hashes[i] == hash && self.rows[i].epoch) {
             return i;
         }
     }
+    return MT_OTHER_ROW;
+}
+
+/* A new route displaces the one that keeps least, so a leak outlasts any number of others. */
+static uint32_t add(uint64_t hash)
+{
     uint32_t least = MT_OTHER_ROW + 1;
     for (uint32_t i = least + 1; i < MT_WIRE_ROWS; i++) {
         least = matters_less(&self.rows[i], &self.rows[least]) ? i : least;
@@ -71,28 +81,8 @@ static void add_changed_shares(mt_wire_record *record)
     pthread_mutex_unlock(&mt_the_ledger.lock);
 }
 
-MT_WARM void mt_rows_take(mt_account *account, uint64_t route_hash, mt_wire_record *record)
+static void forget_sent_shares(void)
 {
-    pthread_mutex_lock(&self.lock);
-    uint32_t place = place_of(route_hash);
-    row *taker = &self.rows[place];
-    record->row = (mt_row_id){place, taker->epoch};
-    mt_taken taken = mt_kept_routes_take(self.routes, account, record->row, 0);
-    record->kept_bytes = taker->kept_bytes = taken.kept_bytes;
-    record->growth = taken.evidence;
-    taker->last_use = ++self.uses;
-    add_changed_shares(record);
-    pthread_mutex_unlock(&self.lock);
-
-    for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-        record->background[kind] = MT_LOAD(self.background[kind]);
-    }
-    record->ledger_interval_bytes = MT_LOAD(mt_the_ledger.interval);
-}
-
-void mt_rows_resend(void)
-{
-    pthread_mutex_lock(&self.lock);
     for (int place = 0; place < MT_ROUTE_SHARES; place++) {
         /* No share has this, and one that has never been used need not be sent. */
         mt_row_id route = MT_LOAD(self.shares[place].route);
@@ -100,5 +90,75 @@ void mt_rows_resend(void)
             MT_STORE(self.sent[place].bytes[MT_KEPT_HEAP], MT_ABSENT);
         }
     }
+}
+
+MT_WARM static void publish(mt_account *account, const mt_request_end *ending,
+                            const mt_taken *taken)
+{
+    mt_wire_record *record = self.record;
+    record->row = ending->row;
+    record->taken = *taken;
+    self.rows[ending->row.row].kept_bytes = taken->kept_bytes;
+    self.rows[ending->row.row].last_use = ++self.uses;
+    if (atomic_exchange(&self.must_resend, false)) {
+        forget_sent_shares();
+    }
+    add_changed_shares(record);
+    for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
+        record->background[kind] = MT_LOAD(self.background[kind]);
+    }
+    record->ledger_interval_bytes = MT_LOAD(mt_the_ledger.interval);
+    if (account->capture.peak_since || account->orders.profile.epoch) {
+        record->flags |= MT_WIRE_SAMPLED;
+    }
+    size_t size = mt_wire_record_size(record->share_count) - sizeof(mt_wire_head);
+    if (!mt_link_send(MT_WIRE_RECORD, record, size)) {
+        mt_rows_resend();
+    }
+}
+
+/* Adds what the application has said to the hash of a path, as collector/backends/routes.c adds it
+ * to the key. */
+static uint64_t add_answer(uint64_t path, const mt_route_hashes *hashes,
+                           const mt_wire_record *record)
+{
+    const char *name = record->route;
+    if (!hashes->stem) {
+        return path;
+    }
+    if (record->status == MT_NOT_FOUND_STATUS && (!*name || *name == '?')) {
+        return hashes->stem;
+    }
+    path = hashes->known && !mt_is_client_error(record->status) ? hashes->known : path;
+    return *name ? mt_hash(*name == '?' ? path : hashes->stem, name, strlen(name)) : path;
+}
+
+/* A path in a full folder earns a row of its own by what it keeps, as it does in the table. */
+static uint32_t place_of(const mt_account *account, const mt_route_hashes *hashes,
+                         mt_wire_record *record)
+{
+    uint64_t hash = add_answer(hashes->usual, hashes, record);
+    uint64_t exact = add_answer(hashes->exact, hashes, record);
+    if (exact != hash &&
+        (find(exact) || mt_keeping_earns_name(exact, mt_owner_bytes(&account->owner)))) {
+        record->flags |= MT_WIRE_EXACT;
+        hash = exact;
+    }
+    uint32_t place = find(hash);
+    return place ? place : add(hash);
+}
+
+MT_WARM void mt_rows_end(mt_account *account, const mt_route_hashes *hashes, mt_wire_record *record)
+{
+    pthread_mutex_lock(&self.lock);
+    uint32_t place = place_of(account, hashes, record);
+    self.record = record;
+    mt_core_end(account,
+                &(mt_request_end){self.routes, {place, self.rows[place].epoch}, 0, publish});
     pthread_mutex_unlock(&self.lock);
+}
+
+void mt_rows_resend(void)
+{
+    self.must_resend = true;
 }

@@ -10,9 +10,9 @@
 /* Once in each worker, after the core has started. False without memory. */
 bool mt_rows_start(void);
 
-/* A request has ended, whose route has this hash. Its route takes over what it still holds, and
- * the record is given all that it says about kept bytes. */
-void mt_rows_take(mt_account *account, uint64_t route_hash, mt_wire_record *record);
+/* Ends a request in the row of its route, and sends its record and then its samples. The record
+ * has all but what it says about rows. */
+void mt_rows_end(mt_account *account, const mt_route_hashes *hashes, mt_wire_record *record);
 
 /* The collector may have missed something, so every share goes to it again. */
 void mt_rows_resend(void);

@@ -3,6 +3,7 @@
 #define MEMTRACK_BASE_KEPT_H
 
 #include "base/atomics.h"
+#include "base/gains.h"
 
 /* The mean distance between sampled bytes of heap. */
 #define MT_LEDGER_INTERVAL (32 * MT_KIB)
@@ -37,5 +38,19 @@ typedef struct {
 
 /* A child lists the routes that keep the most. The first share sums all the others. */
 enum { MT_ROUTE_SHARES = 64 };
+
+/* What a worker says of a route that has taken over an ended request's bytes. */
+typedef struct {
+    int64_t kept_bytes;          /* what this worker now keeps for the route */
+    mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
+    int64_t is_contradicted;     /* the ledger's figure was impossible, and has been cut */
+} mt_taken;
+
+/* A route that keeps this much is worth a row, whatever else wants one. */
+enum { MT_KEPT_BYTES_FOR_OWN_NAME = 256 << 10 };
+
+/* Whether a request that has left these bytes behind, and whose name has this hash, should have a
+ * row of its own although its folder is full. It remembers the names that kept lately. */
+bool mt_keeping_earns_name(uint64_t hash, int64_t kept_bytes);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/orders.h"
 
 /* Of the ticket's layout, and of every one in wire.h. */
-enum { MT_WIRE_VERSION = 1 };
+enum { MT_WIRE_VERSION = 2 };
 
 /* As a FastCGI parameter or a WSGI variable, and as a request header. */
 #define MT_TICKET_VARIABLE "MEMTRACK_TICKET"
@@ -19,11 +19,26 @@ typedef struct {
     uint64_t proof;   /* cannot be guessed */
 } mt_ticket_id;
 
+/* Hashes of what httpd knows of a request's route as it sends it. A worker tells its routes apart
+ * by these, together with the application's status and name. */
+typedef struct {
+    uint64_t exact; /* of the whole key */
+    uint64_t usual; /* the same, unless its folder is full and it has no row: then of "{name}" */
+    uint64_t stem;  /* of the key without its route; 0 if the application may not name that */
+    uint64_t known; /* of the key under a name that a well-known application's URL gives, or 0 */
+} mt_route_hashes;
+
+/* Of these statuses, one has a route of its own, and none takes a well-known name. */
+enum { MT_NOT_FOUND_STATUS = 404 };
+
+static inline bool mt_is_client_error(int64_t status)
+{
+    return status / 100 == MT_NOT_FOUND_STATUS / 100;
+}
+
 typedef struct {
     mt_ticket_id id;
-    /* Hashes by which a worker keeps its routes' bytes apart: of the key as httpd would name it
-     * now, folded; and of the part of that which stays when the application names the route. */
-    uint64_t route_hash, stem_hash;
+    mt_route_hashes route;
     int64_t retire_bytes; /* MemTrackRetire's size, or 0 */
     int64_t has_turn;     /* its worker may retire after it */
     mt_orders orders;

@@ -10,14 +10,20 @@
 #ifndef MEMTRACK_BASE_WIRE_H
 #define MEMTRACK_BASE_WIRE_H
 
-#include "base/gains.h"
+#include <string.h>
+
+#include "base/hash.h"
 #include "base/kept.h"
+#include "base/measures.h"
 #include "base/process.h"
 #include "base/ticket.h"
 
 enum {
     MT_WIRE_MAGIC = 0x4b52544d, /* "MTRK" */
     MT_WIRE_NAME_SIZE = 64,
+    MT_KIND_SIZE = 16,
+    MT_SETTING_SIZE = 32,
+    MT_SHORTFALL_SIZE = 256,
     MT_WIRE_ROUTE_SIZE = 160,
     MT_WIRE_ROWS = 256, /* routes that one worker tells apart */
     MT_WIRE_SHARES = 8  /* in one record; the others that have changed go with the next */
@@ -39,39 +45,50 @@ typedef struct {
     mt_process_size size; /* the worker's, as it last read it */
 } mt_wire_head;
 
-/* X(constant, kind, the setting that gives its number of workers) */
-#define MT_BACKEND_KINDS(X)                     \
-    X(MT_PHP_FPM, "php-fpm", "pm.max_children") \
-    X(MT_WSGI_DAEMON, "mod_wsgi", "processes")  \
-    X(MT_GUNICORN, "gunicorn", "workers")       \
-    X(MT_PUMA, "puma", "workers")
-
+/* How httpd passes requests to a backend. */
 typedef enum {
-#define X(constant, kind, setting) constant,
-    MT_BACKEND_KINDS(X)
-#undef X
-        MT_BACKEND_KIND_COUNT
-} mt_backend_kind;
+    MT_BY_FASTCGI,
+    MT_BY_HTTP,
+    MT_BY_OTHER_PROXY,
+    MT_BY_WSGI,
+    MT_BY_FCGID,
+    MT_BY_PASSENGER,
+    MT_WAYS
+} mt_way;
 
 /* Sent when a worker starts, and again whenever it has had to connect anew. */
 typedef struct {
-    uint64_t worker;  /* random, and the same for as long as the process lives */
-    int64_t pid;      /* in its own namespace; SO_PEERCRED has it in the collector's, or 0 */
-    int64_t since;    /* in microseconds */
-    uint64_t release; /* changes when its master loads the code anew without ending; may stay 0 */
+    uint64_t worker;   /* random, and the same for as long as the process lives */
+    int64_t pid;       /* in its own namespace; SO_PEERCRED has it in the collector's, or 0 */
+    int64_t since;     /* in microseconds */
+    uint64_t identity; /* by mt_backend_identity */
+    uint64_t host;     /* tells one container from another; 0 if it is not known */
+    uint64_t release;  /* changes whenever the code is loaded anew, and at no other time */
     int64_t birth_bytes;
-    int64_t requests;             /* so far */
-    int64_t max_workers;          /* the value of its kind's setting */
-    int32_t threads;              /* that serve requests; 0 if not known */
-    uint16_t kind;                /* an mt_backend_kind */
-    uint16_t has_ledger;          /* its heap is measured */
-    char name[MT_WIRE_NAME_SIZE]; /* the pool's, the process group's or the application's */
+    int64_t requests;     /* so far */
+    int64_t max_workers;  /* the value of `setting` */
+    int32_t threads;      /* that serve requests; 0 if not known */
+    uint16_t way;         /* an mt_way */
+    uint8_t has_ledger;   /* its heap is measured */
+    uint8_t has_declined; /* it measures nothing, and says hello only to tell why */
+    char kind[MT_KIND_SIZE];
+    char setting[MT_SETTING_SIZE];
+    char name[MT_WIRE_NAME_SIZE];
+    char shortfall[MT_SHORTFALL_SIZE]; /* sentences on what it does not measure, or empty */
 } mt_wire_hello;
+
+/* A hash of what a backend keeps through its restarts: its socket, or its master's configuration
+ * and its pool. The collector makes the same for a backend that it finds in /proc. */
+static inline uint64_t mt_backend_identity(const char *socket_or_master, const char *pool)
+{
+    return mt_hash(mt_hash(0, socket_or_master, strlen(socket_or_master)), pool, strlen(pool));
+}
 
 typedef struct {
     mt_ticket_id ticket;
     int64_t start; /* in microseconds */
     int64_t bytes;
+    int64_t is_closed; /* but a helper thread carries it on */
 } mt_wire_running;
 
 /* One of the worker's MT_ROUTE_SHARES as it stands now, so a lost record loses nothing for good.
@@ -84,23 +101,23 @@ typedef struct {
 enum {
     MT_WIRE_OVERLAPPED = 1, /* another request ran in the worker meanwhile */
     MT_WIRE_EXHAUSTED = 2,  /* it died at the interpreter's memory limit */
-    MT_WIRE_RETIRING = 4    /* the worker has passed MemTrackRetire, and is about to end */
+    MT_WIRE_RETIRING = 4,   /* the worker has passed MemTrackRetire, and is about to end */
+    MT_WIRE_EXACT = 8,      /* it is summed under its exact name, although its folder is full */
+    MT_WIRE_SAMPLED = 16    /* samples of this very request may follow */
 };
 
 typedef struct {
     mt_ticket_id ticket;
     int64_t micros;
-    int64_t peak_bytes, heap_bytes, heap_calls, rss_delta_bytes, vsize_delta_bytes;
-    int64_t grows, releases, subprocess_peak_bytes;
-    int64_t gc_runs, gc_micros, objects;
+    int64_t status; /* 0 if it is not known */
+    int64_t values[MT_MEASURE_COUNT];
 
     /* A worker does not know the table. It has MT_WIRE_ROWS rows of its own, which it reuses as
      * the table's are reused, and each record tells which route one of them stands for. */
     mt_row_id row;
-    int64_t kept_bytes; /* what the worker now keeps for that row */
+    mt_taken taken; /* by that row */
     int64_t background[MT_KEPT_KINDS];
     int64_t ledger_interval_bytes;
-    mt_growth_evidence growth; /* of that row */
 
     /* The application's own name for the route, or empty. It replaces httpd's, as "orders#show"
      * does, unless it starts with "?": "?action=heartbeat" is added to httpd's path. */

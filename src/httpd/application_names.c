@@ -13,7 +13,7 @@ static void *(*real_call)(void *function, void *arguments);
 static void take_name(const char *route)
 {
     mt_request *request = mt_bound_request();
-    if (mt_agent_is_open()) {
+    if (mt_agent_current()) {
         mt_agent_name(route);
     }
     else if (request && !request->progress.own_route) {

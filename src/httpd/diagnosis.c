@@ -31,22 +31,3 @@ void mt_diagnosis_sampled(const mt_sample *sample)
         mt_segment_profile(mt_shared, sample, mt_self.pid, apr_time_now());
     }
 }
-
-static MT_APART void end_following(mt_request *request, const mt_placing *place)
-{
-    const mt_meter *meter = &request->account.meter;
-    mt_outcome outcome = {.peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes)};
-    outcome.is_dropped = !place;
-    outcome.route = place && place->id.row != MT_OTHER_ROW ? mt_row_number(place->id) : 0;
-    mt_follow_end(&request->account, &outcome);
-}
-
-MT_HOT void mt_diagnosis_end(mt_request *request, const mt_placing *place)
-{
-    if (place && request->account.orders.greedy_bytes) {
-        mt_suspects_note(mt_shared, place, &request->record);
-    }
-    if (MT_UNLIKELY(mt_is_followed(&request->account))) {
-        end_following(request, place);
-    }
-}

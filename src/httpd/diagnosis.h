@@ -3,16 +3,11 @@
 #define MEMTRACK_HTTPD_DIAGNOSIS_H
 
 #include "httpd/request.h"
-#include "store/segment.h"
 
 /* Once the request has its method and URL, and again where its sections have other settings. */
 void mt_diagnosis_order(mt_request *request, const request_rec *r);
 
 /* For mt_account_events. */
 void mt_diagnosis_sampled(const mt_sample *sample);
-
-/* The request has ended, and was counted in that place; with NULL, in none. Between mt_enter and
- * mt_leave. */
-void mt_diagnosis_end(mt_request *request, const mt_placing *place);
 
 #endif

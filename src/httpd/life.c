@@ -46,7 +46,6 @@ MT_HOT static void close_request(mt_request *request)
     if (mt_enter()) {
         stop_running(request);
         mt_record_request(request);
-        mt_core_close(&request->account);
         mt_stock_give(request);
         mt_leave();
     }

@@ -159,13 +159,12 @@ static const char *configured_route(request_rec *last)
 /* Only where PHP has taken the request as its own, and only so many for each path. */
 MT_WARM static MT_APART void name_known_route(mt_request *request, const request_rec *last)
 {
-    const mt_names *names = &mt_shared->table.names;
     mt_route_key *key = &request->record.key;
     const char *handler = request->progress.handler;
     const mt_destination *destination = request->progress.destination;
     bool is_php = (handler && (strstr(handler, "php") || strstr(handler, "fcgi"))) ||
                   (destination && MT_LOAD(destination->way) == MT_BY_FASTCGI);
-    if (!is_php || request->record.status / 100 == HTTP_BAD_REQUEST / 100) {
+    if (!is_php || mt_is_client_error(request->record.status)) {
         return;
     }
     const char *query = request->progress.query;
@@ -175,12 +174,12 @@ MT_WARM static MT_APART void name_known_route(mt_request *request, const request
     if (!mt_known_route(&known, controller, key->route, query)) {
         return;
     }
-    uint64_t folder = mt_hash(mt_route_key_stem(key, names->seed), key->route, known.folder_length);
-    if (!request->record.status ||
-        mt_names_admit(names, folder, mt_hash(folder, known.name, strlen(known.name)))) {
-        mt_route_rename(key->route, known.name);
+    if (!request->record.status) {
+        request->progress.known = apr_pmemdup(last->pool, &known, sizeof known);
+        return;
     }
-    if (known.parameter && request->record.status) { /* the application has taken it */
+    mt_names_take_known(&mt_shared->table.names, key, known.name, known.folder_length);
+    if (known.parameter) { /* the application has taken it */
         const apr_array_header_t shown = {.nelts = 1, .elts = (char *)&known.parameter};
         mt_store_url(request->record.url, request->progress.path, request->progress.has_usable_path,
                      query, &shown);
@@ -269,6 +268,7 @@ MT_WARM bool mt_name_early(mt_request *request, request_rec *r)
         first = first->prev;
     }
     request->record.status = 0;
+    request->progress.known = NULL;
     return name_key(request, first, r);
 }
 

@@ -6,24 +6,20 @@
 #include "httpd/logs.h"
 #include "httpd/retiring.h"
 #include "httpd/size.h"
-#include "httpd/diagnosis.h"
+#include "store/suspects.h"
 
 MT_HOT static void read_meter(const mt_request *request, int64_t values[MT_MEASURE_COUNT])
 {
     const mt_meter *meter = &request->account.meter;
     bool has_heap = mt_self.probes.states.heap, has_pools = mt_self.probes.states.pools;
     bool has_both = has_heap && has_pools;
-    values[MT_PEAK_BYTES] = has_both ? mt_meter_peak(meter) : MT_ABSENT;
+    mt_core_read(meter, has_heap, values);
+    values[MT_PEAK_BYTES] = has_pools ? values[MT_PEAK_BYTES] : MT_ABSENT;
     values[MT_POOL_BYTES] =
         has_pools ? mt_max(meter->pool_peak_bytes, mt_meter_pool_held(meter)) : MT_ABSENT;
     values[MT_POOL_CALLS] = has_both ? meter->pool_calls : MT_ABSENT;
-    values[MT_HEAP_BYTES] = has_heap ? meter->heap_bytes : MT_ABSENT;
-    values[MT_HEAP_CALLS] = has_heap ? meter->heap_calls : MT_ABSENT;
     values[MT_CONNECTION_BYTES] = has_both ? meter->connection_bytes : MT_ABSENT;
     values[MT_RSS_DELTA_BYTES] = values[MT_VSIZE_DELTA_BYTES] = MT_ABSENT;
-    values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
-    values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
-    values[MT_SUBPROCESS_PEAK_BYTES] = has_heap ? meter->programs.peak_bytes : MT_ABSENT;
     MT_UNROLL
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         if (mt_is_reported(measure)) {
@@ -65,32 +61,12 @@ static void finish_record(mt_request *request)
     record->overlapped = progress->is_overlapped;
     read_meter(request, record->values);
     bool has_enlarged = mt_size_measure(request);
-
-    /* Where the whole peak is not known, the pool's is a part of it. */
-    int64_t own = mt_max(record->values[MT_PEAK_BYTES], record->values[MT_POOL_BYTES]);
     record->exhausted = request->account.meter.is_exhausted;
-    record->spike = record->exhausted ||
-                    mt_max(own, record->values[MT_SUBPROCESS_PEAK_BYTES]) >= progress->greedy_bytes;
+    mt_record_judge(record, progress->greedy_bytes);
     record->greedy = record->spike || has_enlarged;
     if (MT_UNLIKELY(progress->php_error && !progress->ticket)) {
         mt_php_error_count(progress->php_error, record);
     }
-}
-
-/* Returns what this child keeps for the route. A child from before a reload may run other code
- * than the present ones, so it no longer speaks for the route. */
-MT_HOT static int64_t hand_over(mt_request *request, const mt_placing *place)
-{
-    mt_taken taken = mt_kept_routes_take(mt_self.kept_routes, &request->account, place->id,
-                                         MT_LOAD(mt_self.slot->open_connections));
-    if (taken.evidence.requests && mt_self.generation == mt_segment_generation(mt_shared)) {
-        mt_row_weigh(place->row, &place->row->growth, &taken.evidence, request->record.time);
-    }
-    if (taken.is_contradicted) {
-        MT_STORE(mt_shared->header->is_ledger_contradicted, true);
-    }
-    mt_raise(&place->row->kept_bytes, taken.kept_bytes);
-    return taken.kept_bytes;
 }
 
 static MT_APART void store_extras(mt_request *request, const mt_placing *place)
@@ -111,6 +87,28 @@ static MT_APART void store_extras(mt_request *request, const mt_placing *place)
     }
 }
 
+MT_HOT static void publish(mt_account *account, const mt_request_end *ending, const mt_taken *taken)
+{
+    mt_request *request = (mt_request *)account;
+    mt_record *record = &request->record;
+    mt_placing place = {ending->row, &mt_shared->table.rows[ending->row.row]};
+    bool speaks =
+        taken->evidence.requests && mt_self.generation == mt_segment_generation(mt_shared);
+    mt_segment_take(mt_shared, place.row, speaks ? &place.row->growth : NULL, taken, record->time);
+    record->kept_bytes = mt_self.probes.states.heap ? taken->kept_bytes : MT_ABSENT;
+    if (request->progress.destination && !request->progress.ticket) {
+        mt_row_set_destination(&place, request->progress.destination -
+                                           mt_shared->backends->destinations.places);
+    }
+    if (account->orders.greedy_bytes) {
+        mt_suspects_note(mt_shared, &place, record);
+    }
+    if (MT_UNLIKELY(request->progress.php_error || MT_LOAD(request->gauges.present) ||
+                    request->progress.keeps_trace)) {
+        store_extras(request, &place);
+    }
+}
+
 static void store_record(mt_request *request)
 {
     mt_record *record = &request->record;
@@ -120,13 +118,9 @@ static void store_record(mt_request *request)
     mt_placing place = request->progress.ticket ? mt_request_pin_likely_row(request, &claim)
                                                 : mt_segment_record(mt_shared, record, &claim);
     bool has_route = !request->progress.ticket || place.id.row != MT_OTHER_ROW;
-    int64_t kept_bytes = has_route ? hand_over(request, &place) : 0;
-    record->kept_bytes = mt_self.probes.states.heap ? kept_bytes : MT_ABSENT;
-    mt_diagnosis_end(request, &place);
-    if (MT_UNLIKELY(request->progress.php_error || MT_LOAD(request->gauges.present) ||
-                    request->progress.keeps_trace)) {
-        store_extras(request, &place);
-    }
+    mt_core_end(&request->account,
+                &(mt_request_end){has_route ? mt_self.kept_routes : NULL, place.id,
+                                  MT_LOAD(mt_self.slot->open_connections), publish});
     MT_ADD(mt_self.slot->requests, 1);
     if (record->size_read) {
         mt_size_follow(request, place.row);
@@ -160,7 +154,7 @@ MT_HOT void mt_record_request(mt_request *request)
         return;
     }
     mt_request_drop_ticket(request);
-    mt_diagnosis_end(request, NULL);
+    mt_core_end(&request->account, NULL);
     if (request->progress.start && !mt_is_modest(&request->account.meter)) {
         mt_child_read_size(apr_time_now()); /* so that the next request is not blamed */
     }

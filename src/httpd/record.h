@@ -11,7 +11,7 @@ void mt_request_figures(mt_request *request, int64_t values[MT_MEASURE_COUNT]);
 /* One of them by its measure's name. Absent if there is no such measure. */
 int64_t mt_request_figure(mt_request *request, const char *name);
 
-/* Once the request's pool is gone, on an unbound thread, between mt_enter and mt_leave. */
+/* Ends the request. Once its pool is gone, on an unbound thread, between mt_enter and mt_leave. */
 void mt_record_request(mt_request *request);
 
 /* Shortly before that: asks for the pages that it will need, all at once and not one by one. */

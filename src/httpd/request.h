@@ -10,6 +10,7 @@
 #include "account/trace.h"
 #include "httpd/pools/wrappers.h"
 #include "httpd/settings.h"
+#include "model/known_routes.h"
 #include "runtime/core.h"
 #include "store/children.h"
 #include "store/destinations.h"
@@ -29,6 +30,7 @@ typedef struct {
     const char *handler;          /* the last that was asked, an ErrorDocument's aside */
     const request_rec *answering; /* the one that it was asked for */
     const char *own_route;        /* named by the application or another module */
+    const mt_known_name *known;   /* what its URL will call it, if the answer allows */
     const void *included_script;  /* the Lua state of a subrequest, which may not name the page */
     bool has_usable_path, is_static;
     bool is_running, is_overlapped, has_fresh_size;

@@ -28,4 +28,13 @@ typedef struct {
     bool greedy;        /* a spike, or it ran alone and left the child markedly larger */
 } mt_record;
 
+/* Sets `spike`. Where the whole peak is not known, the pool's is a part of it. */
+static inline void mt_record_judge(mt_record *record, int64_t greedy_bytes)
+{
+    const int64_t *values = record->values;
+    int64_t own = mt_max(values[MT_PEAK_BYTES], values[MT_POOL_BYTES]);
+    record->spike =
+        record->exhausted || mt_max(own, values[MT_SUBPROCESS_PEAK_BYTES]) >= greedy_bytes;
+}
+
 #endif

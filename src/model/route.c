@@ -259,7 +259,8 @@ void mt_route_conclude(mt_route *route)
 
 bool mt_route_is_external(const mt_route *route)
 {
-    return route->external_requests > route->requests / 2;
+    return route->external_requests >
+           (route->agent_now == MT_AGENT_ABSENT ? 0 : route->requests / 2);
 }
 
 int64_t mt_route_peak(const mt_route *route)

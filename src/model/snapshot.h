@@ -150,6 +150,8 @@ typedef struct {
     int row;             /* its place in the table, fixed for as long as it stays there */
     uint32_t epoch;      /* tells it from other routes that have had that place */
     bool is_spike_fixed; /* the window's spikes are those of code that has been changed */
+    /* Whether an agent answers now where its requests go. Its counts tell only of the past. */
+    enum { MT_AGENT_UNKNOWN, MT_AGENT_PRESENT, MT_AGENT_ABSENT } agent_now;
 } mt_route;
 
 typedef struct {
@@ -342,6 +344,10 @@ typedef struct {
     mt_history anon_history;
     mt_list *workers; /* mt_child, largest first */
     mt_backend_sizing sizing;
+
+    /* Not in JSON. Each is NULL, or sentences. */
+    const char *shortfall; /* what its agent says that it cannot measure */
+    const char *admission; /* how to let its workers' user write to the agents' socket */
 } mt_backend;
 
 typedef enum { MT_KILLED, MT_STOPPED } mt_ending;

@@ -100,8 +100,27 @@ MT_HOT void mt_core_open(mt_account *account)
     mt_core_bind(account);
 }
 
-MT_HOT void mt_core_close(mt_account *account)
+static MT_APART void end_following(mt_account *account, const mt_request_end *ending)
 {
+    const mt_meter *meter = &account->meter;
+    bool has_route = ending && ending->row.row != MT_OTHER_ROW;
+    mt_outcome outcome = {.route = has_route ? mt_row_number(ending->row) : 0,
+                          .peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes),
+                          .is_dropped = !ending};
+    mt_follow_end(account, &outcome);
+}
+
+MT_HOT void mt_core_end(mt_account *account, const mt_request_end *ending)
+{
+    if (MT_LIKELY(ending)) {
+        mt_taken taken = ending->routes ? mt_kept_routes_take(ending->routes, account, ending->row,
+                                                              ending->connections)
+                                        : (mt_taken){0};
+        ending->publish(account, ending, &taken);
+    }
+    if (MT_UNLIKELY(mt_is_followed(account))) {
+        end_following(account, ending);
+    }
     if (account->owner.first || mt_owner_bytes(&account->owner)) {
         pthread_mutex_lock(&mt_the_ledger.lock);
         mt_ledger_transfer(&mt_the_ledger, &account->owner, &mt_background);

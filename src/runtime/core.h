@@ -3,7 +3,8 @@
 #ifndef MEMTRACK_RUNTIME_CORE_H
 #define MEMTRACK_RUNTIME_CORE_H
 
-#include "account/account.h"
+#include "account/kept_routes.h"
+#include "base/measures.h"
 
 typedef struct {
     mt_account_events events;
@@ -37,8 +38,30 @@ static inline void mt_core_bind(mt_account *account)
     mt_thread.account = account;
 }
 
-/* Ends a request, once its meter is read. What its owner still has goes to the background, so a
- * route takes its part first. Between mt_enter and mt_leave. */
-void mt_core_close(mt_account *account);
+/* Sets the measures that any worker has, from the request's meter. */
+static inline void mt_core_read(const mt_meter *meter, bool has_heap,
+                                int64_t values[MT_MEASURE_COUNT])
+{
+    values[MT_PEAK_BYTES] = has_heap ? mt_meter_peak(meter) : MT_ABSENT;
+    values[MT_HEAP_BYTES] = has_heap ? meter->heap_bytes : MT_ABSENT;
+    values[MT_HEAP_CALLS] = has_heap ? meter->heap_calls : MT_ABSENT;
+    values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;
+    values[MT_RELEASES] = has_heap ? meter->releases : MT_ABSENT;
+    values[MT_SUBPROCESS_PEAK_BYTES] = has_heap ? meter->programs.peak_bytes : MT_ABSENT;
+}
+
+/* Where an ended request belongs. */
+typedef struct mt_request_end {
+    mt_kept_routes *routes; /* NULL if what it still holds is to become background */
+    mt_row_id row;          /* of its route, among those */
+    int64_t connections;    /* open in the worker, or 0 */
+    /* Passes the request on, while it still has its orders and before its samples leave. */
+    void (*publish)(mt_account *account, const struct mt_request_end *ending,
+                    const mt_taken *taken);
+} mt_request_end;
+
+/* Ends a request, in a child or an agent: its route takes what it still holds, it is published, and
+ * its samples are sent. With NULL it is counted nowhere. Between mt_enter and mt_leave. */
+void mt_core_end(mt_account *account, const mt_request_end *ending);
 
 #endif

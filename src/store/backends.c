@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <apr_strings.h>
+
 #include "model/schema.h"
 
 mt_children mt_worker_slots(mt_backends *all)
@@ -42,14 +44,49 @@ static bool has_workers(mt_backends *all, const mt_backend_place *backend)
     return false;
 }
 
-mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, apr_time_t now)
+static bool is_name_taken(const mt_backends *all, const mt_backend_place *own, const char *name)
+{
+    for (const mt_backend_place *place = all->places; place < all->places + MT_BACKENDS; place++) {
+        if (place != own && MT_LOAD(place->used_time) &&
+            !strncmp(place->key.name, name, sizeof place->key.name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void set_key(const mt_backends *all, mt_backend_place *place, mt_backend_key key)
+{
+    char name[MT_BACKEND_SIZE - sizeof " (256)"];
+    apr_cpystrn(name, key.name, sizeof name);
+    for (int number = 2; number <= MT_BACKENDS && is_name_taken(all, place, key.name); number++) {
+        apr_snprintf(key.name, sizeof key.name, "%s (%d)", name, number);
+    }
+    place->key = key;
+}
+
+/* A container that is made anew is another host, and succeeds the one that has no workers left. */
+static mt_backend_place *find_backend(mt_backends *all, const mt_backend_key *key)
+{
+    mt_backend_place *vacant = NULL;
+    for (mt_backend_place *place = all->places; place < all->places + MT_BACKENDS; place++) {
+        const mt_backend_key *its = &place->key;
+        if (MT_LOAD(place->used_time) && its->identity == key->identity && its->user == key->user &&
+            !strncmp(its->kind, key->kind, sizeof its->kind)) {
+            if (its->host == key->host || !its->host || !key->host) {
+                return place;
+            }
+            vacant = has_workers(all, place) ? vacant : place;
+        }
+    }
+    return vacant;
+}
+
+/* The place that has been unused for longest, emptied. */
+static mt_backend_place *make_room(mt_backends *all, apr_time_t now)
 {
     mt_backend_place *oldest = all->places;
     for (mt_backend_place *place = all->places; place < all->places + MT_BACKENDS; place++) {
-        if (MT_LOAD(place->used_time) && !memcmp(&place->key, key, sizeof *key)) {
-            MT_STORE(place->used_time, apr_time_sec(now));
-            return place;
-        }
         oldest = MT_LOAD(place->used_time) < MT_LOAD(oldest->used_time) ? place : oldest;
     }
     if (has_workers(all, oldest)) {
@@ -57,9 +94,30 @@ mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, ap
         return NULL;
     }
     mt_backend_remove(all, oldest);
-    oldest->key = *key;
-    atomic_store(&oldest->used_time, apr_time_sec(now));
     return oldest;
+}
+
+mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, apr_time_t now)
+{
+    mt_backend_place *place = find_backend(all, key);
+    place = place ? place : make_room(all, now);
+    if (place) {
+        set_key(all, place, *key);
+        *place->shortfall = '\0';
+        atomic_store(&place->used_time, apr_time_sec(now));
+    }
+    return place;
+}
+
+void mt_backend_set_address(mt_backends *all, mt_backend_place *backend, const char *address)
+{
+    for (mt_backend_place *place = all->places; place < all->places + MT_BACKENDS; place++) {
+        if (place != backend && !strncmp(place->address, address, sizeof place->address) &&
+            !has_workers(all, place)) {
+            mt_backend_remove(all, place);
+        }
+    }
+    apr_cpystrn(backend->address, address, sizeof backend->address);
 }
 
 void mt_backend_remove(mt_backends *all, mt_backend_place *backend)
@@ -153,12 +211,14 @@ const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *
     return is_known ? MT_SHARED_TEXT(pool, all->places[number - 1].key.name) : NULL;
 }
 
+/* Of a server that has no agent to say it. */
 static const char *setting_of(const char *kind)
 {
-#define X(constant, name, setting) {name, setting},
-    static const char *const settings[][2] = {MT_BACKEND_KINDS(X){"mod_fcgid", "FcgidMaxProcesses"},
+    static const char *const settings[][2] = {{"php-fpm", "pm.max_children"},
+                                              {"gunicorn", "workers"},
+                                              {"puma", "workers"},
+                                              {"mod_fcgid", "FcgidMaxProcesses"},
                                               {"passenger", "PassengerMaxPoolSize"}};
-#undef X
     for (size_t i = 0; i < MT_COUNT_OF(settings); i++) {
         if (!strcmp(kind, settings[i][0])) {
             return settings[i][1];
@@ -182,7 +242,9 @@ static void read_backend(mt_backends *all, const mt_backend_place *from, apr_tim
     backend->address = *from->address ? MT_SHARED_TEXT(pool, from->address) : NULL;
     backend->deaths = backend->agent ? mt_max(if_positive(&from->deaths), 0) : MT_ABSENT;
     backend->anon_history = mt_series_read(&from->anon_series, pool);
-    backend->sizing.setting = setting_of(backend->kind);
+    backend->sizing.setting =
+        *from->setting ? MT_SHARED_TEXT(pool, from->setting) : setting_of(backend->kind);
+    backend->shortfall = *from->shortfall ? MT_SHARED_TEXT(pool, from->shortfall) : NULL;
     backend->sizing.max_workers = if_positive(&from->max_workers);
     backend->sizing.worker_bytes = if_positive(&from->most_anon_bytes);
     MT_EACH_WORKER (worker, all) {
@@ -213,10 +275,16 @@ void mt_backends_read(mt_backends *all, apr_time_t oldest, apr_time_t now, mt_sn
 
     mt_server *server = &snapshot->server;
     server->agent_messages_refused = mt_max(if_positive(&all->refused), 0);
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        if (backend->shortfall) {
+            mt_notice_add(pool, &server->notices, "agents",
+                          apr_psprintf(pool, "In %s: %s", backend->name, backend->shortfall));
+        }
+    }
     if (MT_LOAD(all->other_version_time) >= since) {
         mt_notice_add(pool, &server->notices, "agents",
-                      "An agent of another version was refused. Give the module and its agents "
-                      "the same version, and restart both.");
+                      "An agent of another version was refused, so its backend is not measured. "
+                      "Restart that backend, once its agent has the module's version.");
     }
     if (MT_LOAD(all->left_out_time) >= since) {
         mt_notice_add(pool, &server->notices, "agents",

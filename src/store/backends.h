@@ -7,13 +7,14 @@
 #include "store/children.h"
 #include "store/destinations.h"
 
-enum { MT_BACKENDS = 256, MT_WORKERS = 1024, MT_RUNNING_PER_WORKER = 8, MT_KIND_SIZE = 16 };
+enum { MT_BACKENDS = 256, MT_WORKERS = 1024, MT_RUNNING_PER_WORKER = 8 };
 
-/* What tells one backend from another. Two versions of php-fpm can each have a pool "www". */
+/* A backend is one identity, kind and user, on one host. Its name and its agent can change. */
 typedef struct {
-    char name[MT_BACKEND_SIZE];
+    char name[MT_BACKEND_SIZE]; /* in a place, it is no other's */
     char kind[MT_KIND_SIZE];
     int64_t user;
+    uint64_t identity, host; /* see mt_wire_hello */
     int64_t has_agent;
 } mt_backend_key;
 
@@ -21,11 +22,13 @@ typedef struct {
     mt_word used_time; /* when it last had a worker, in seconds; 0 if the place is free */
     mt_backend_key key;
     char address[MT_ADDRESS_SIZE];
+    char setting[MT_SETTING_SIZE], shortfall[MT_SHORTFALL_SIZE]; /* as its agent has said */
     mt_word max_workers;
     mt_word most_anon_bytes; /* of the workers that have gone */
     mt_word deaths;
-    mt_word turn_time;      /* see mt_backend_take_turn, by which children write it too */
-    _Atomic uint64_t start; /* tells one start of its server from the next */
+    mt_word turn_time;       /* see mt_backend_take_turn, by which children write it too */
+    uint64_t release;        /* the latest of its workers' */
+    apr_time_t release_time; /* when the first worker of that started */
     mt_series anon_series;
 } mt_backend_place;
 
@@ -35,17 +38,17 @@ typedef struct {
     uint64_t id;        /* from its hello; 0 if it was only found in /proc */
     int64_t local_pid;  /* in the collector's namespace; 0 if it cannot be seen from there */
     int64_t birth_tick; /* tells it from a later process with that pid */
-    uint64_t start;     /* its backend's, when it first said hello */
+    uint64_t release;   /* from its hello */
     int64_t threads;
     int64_t heard_time; /* in seconds */
 
     /* The table's row for each of the worker's own, and the worker's row in each share. */
     struct {
-        uint32_t own_epoch;
-        uint16_t is_known, is_uncounted; /* its latest request is still httpd's */
-        mt_row_id row, latest_row;       /* of what it keeps, and of its latest request */
+        uint32_t own_epoch; /* 0 while it is not known */
+        mt_row_id row;
     } rows[MT_WIRE_ROWS];
     mt_row_id share_rows[MT_ROUTE_SHARES];
+    mt_row_id latest_own_row, latest_row; /* of its latest request, and where that is counted */
 } mt_worker;
 
 typedef struct {
@@ -72,8 +75,11 @@ mt_backend_place *mt_worker_backend(mt_backends *all, const mt_worker *worker);
          (worker) = mt_worker_after(all, worker))
 mt_worker *mt_worker_after(mt_backends *all, const mt_worker *worker);
 
-/* Finds or adds it. NULL if all places have workers. */
+/* Finds or adds it, and gives it the key's name and agent. NULL if all places have workers. */
 mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, apr_time_t now);
+
+/* It listens there now, so one that did so before and has no workers is forgotten. */
+void mt_backend_set_address(mt_backends *all, mt_backend_place *backend, const char *address);
 
 /* Frees its place and those of its workers. */
 void mt_backend_remove(mt_backends *all, mt_backend_place *backend);

@@ -5,20 +5,11 @@
 #ifndef MEMTRACK_STORE_DESTINATIONS_H
 #define MEMTRACK_STORE_DESTINATIONS_H
 
+#include "base/wire.h"
 #include "model/snapshot.h"
 #include "store/shared.h"
 
 enum { MT_DESTINATIONS = 512, MT_ADDRESS_SIZE = 112 };
-
-typedef enum {
-    MT_BY_FASTCGI,
-    MT_BY_HTTP,
-    MT_BY_OTHER_PROXY,
-    MT_BY_WSGI,
-    MT_BY_FCGID,
-    MT_BY_PASSENGER,
-    MT_WAYS
-} mt_way;
 
 /* Why the processes behind a destination are not listed. */
 typedef enum {

@@ -26,7 +26,8 @@ MT_WARM static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash,
     return adds ? chosen : NULL;
 }
 
-bool mt_names_admit(const mt_names *names, uint64_t folder, uint64_t path)
+/* Whether a name is known in its folder, or finds room there. Both are hashes. */
+static bool admit(const mt_names *names, uint64_t folder, uint64_t path)
 {
     if (entry_for(names, path, false)) {
         return true;
@@ -80,12 +81,35 @@ MT_WARM static bool fold(const mt_names *names, mt_route_key *key,
 
 bool mt_names_fold(const mt_names *names, mt_route_key *key)
 {
-    return fold(names, key, mt_names_admit);
+    return fold(names, key, admit);
 }
 
-MT_WARM void mt_names_foresee(const mt_names *names, mt_route_key *key)
+MT_WARM bool mt_names_foresee(const mt_names *names, mt_route_key *key)
 {
-    fold(names, key, would_admit);
+    return fold(names, key, would_admit);
+}
+
+static bool take(const mt_names *names, mt_route_key *key, uint64_t folder, const char *name)
+{
+    bool has_room = admit(names, folder, mt_hash(folder, name, strlen(name)));
+    if (has_room) {
+        mt_route_rename(key->route, name);
+    }
+    return has_room;
+}
+
+bool mt_names_take_known(const mt_names *names, mt_route_key *key, const char *name,
+                         size_t folder_length)
+{
+    uint64_t stem = mt_route_key_stem(key, names->seed);
+    return take(names, key, mt_hash(stem, key->route, strnlen(key->route, folder_length)), name);
+}
+
+bool mt_names_take_application(const mt_names *names, mt_route_key *key, const char *name)
+{
+    enum { FOLDERS = 8 }; /* over which they are spread */
+    uint64_t hash = mt_hash(names->seed, name, strlen(name));
+    return take(names, key, mt_route_key_stem(key, names->seed + hash % FOLDERS), name);
 }
 
 void mt_names_empty(const mt_names *names)

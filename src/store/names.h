@@ -18,10 +18,14 @@ typedef struct {
 bool mt_names_fold(const mt_names *names, mt_route_key *key);
 
 /* The same, but it remembers nothing: the request may yet turn out to be for no page at all. */
-void mt_names_foresee(const mt_names *names, mt_route_key *key);
+bool mt_names_foresee(const mt_names *names, mt_route_key *key);
 
-/* Whether a name is known in its folder, or finds room there. Both are hashes. */
-bool mt_names_admit(const mt_names *names, uint64_t folder, uint64_t path);
+/* These give the route a name, as mt_route_rename does, unless there are too many already: of those
+ * from model/known_routes.h in one folder, or of those that an application gives. They return
+ * whether. */
+bool mt_names_take_known(const mt_names *names, mt_route_key *key, const char *name,
+                         size_t folder_length);
+bool mt_names_take_application(const mt_names *names, mt_route_key *key, const char *name);
 
 void mt_names_empty(const mt_names *names);
 

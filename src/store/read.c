@@ -45,6 +45,13 @@ static void read_row(const reading *from, uint32_t index, mt_route *route)
     }
     route->row = (int)index;
     route->backend = mt_backend_name(from->segment->backends, MT_LOAD(row->backend), pool);
+    uint64_t destination = (uint64_t)MT_LOAD(row->destination) - 1;
+    if (destination < MT_DESTINATIONS) {
+        route->agent_now =
+            MT_LOAD(from->segment->backends->destinations.places[destination].backend)
+                ? MT_AGENT_PRESENT
+                : MT_AGENT_ABSENT;
+    }
     route->epoch = from->routes.epochs[index];
     from->routes.ids[index] = route->id;
     mt_tally_read(&row->tally, from->period, from->extent, route, pool);

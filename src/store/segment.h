@@ -99,6 +99,28 @@ typedef struct {
  * calls mt_table_unpin. */
 mt_placing mt_segment_record(const mt_segment *segment, mt_record *record, const mt_claim *claim);
 
+/* Its latest request went to the destination in that place. */
+static inline void mt_row_set_destination(const mt_placing *place, int64_t destination)
+{
+    if (place->id.row != MT_OTHER_ROW && MT_LOAD(place->row->destination) != destination + 1) {
+        MT_STORE(place->row->destination, destination + 1);
+    }
+}
+
+/* Takes a worker's word on a pinned row. `side` is the row's `growth` or `backend_growth`, or NULL
+ * for a worker from before a reload, which may run other code than the present ones. */
+static inline void mt_segment_take(const mt_segment *segment, mt_row *row, mt_growth_state *side,
+                                   const mt_taken *taken, apr_time_t now)
+{
+    if (taken->evidence.requests && side) {
+        mt_row_weigh(row, side, &taken->evidence, now);
+    }
+    if (taken->is_contradicted) {
+        MT_STORE(segment->header->is_ledger_contradicted, true);
+    }
+    mt_raise(&row->kept_bytes, taken->kept_bytes);
+}
+
 /* Adds a sound sample for a profile, if its route is wanted there. That is an mt_row_number, and
  * `worker` is as for mt_profile_table_add. */
 void mt_segment_profile(const mt_segment *segment, const mt_sample *sample, int32_t worker,

@@ -11,13 +11,8 @@ enum {
     ROWS_SEEN_FOR_CLAIM = 128,
     ROWS_SEEN_IN_PASSING = 2,
     ATTEMPTS = 3,
-    /* A small leak shows as a single sample, in one request of many. It must add up under its
-     * "{name}" route, unless the name comes up this often among those that kept lately. */
-    KEEPS_FOR_OWN_NAME = 3,
-    RECENT_ROUTES = 8,
     /* Where this many names in a full folder have been greedy in one window, that is usual. */
-    STANDOUTS_PER_WINDOW = 8,
-    KEPT_BYTES_FOR_OWN_NAME = 256 << 10
+    STANDOUTS_PER_WINDOW = 8
 };
 
 uint32_t mt_table_rows(const mt_table *table)
@@ -105,8 +100,8 @@ static bool add_to_index(const mt_table *table, uint64_t hash, const mt_row *row
 static int64_t significance(int64_t need_bytes, int64_t kept_bytes)
 {
     const int64_t keeping_rank = (int64_t)1 << 48;
-    return kept_bytes >= KEPT_BYTES_FOR_OWN_NAME ? keeping_rank + mt_shared_number(kept_bytes)
-                                                 : mt_max(need_bytes, kept_bytes);
+    return kept_bytes >= MT_KEPT_BYTES_FOR_OWN_NAME ? keeping_rank + mt_shared_number(kept_bytes)
+                                                    : mt_max(need_bytes, kept_bytes);
 }
 
 /* -1 for a row that has nothing to show. */
@@ -114,9 +109,9 @@ static int64_t row_significance(const mt_row *row, mt_period now, bool *is_prote
 {
     /* A verdict outlives the workers that earned it, and so must its row. */
     int64_t kept =
-        mt_max(MT_LOAD(row->kept_bytes), mt_row_is_growing(row) ? KEPT_BYTES_FOR_OWN_NAME : 0);
+        mt_max(MT_LOAD(row->kept_bytes), mt_row_is_growing(row) ? MT_KEPT_BYTES_FOR_OWN_NAME : 0);
     *is_protected =
-        kept >= KEPT_BYTES_FOR_OWN_NAME || mt_tally_count(&row->tally, now, MT_TALLY_GREEDY) > 0;
+        kept >= MT_KEPT_BYTES_FOR_OWN_NAME || mt_tally_count(&row->tally, now, MT_TALLY_GREEDY) > 0;
     if (kept <= 0 && !mt_tally_count(&row->tally, now, MT_TALLY_REQUESTS)) {
         return -1;
     }
@@ -155,6 +150,8 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     memset(&row->backend_growth, 0, sizeof row->backend_growth);
     memset(&row->suspicion, 0, sizeof row->suspicion);
     MT_STORE(row->backend, 0);
+    MT_STORE(row->destination, 0);
+    MT_STORE(row->tried_since, 0);
     MT_STORE(row->standouts, 0);
     MT_STORE(row->was_suspected, false);
     MT_STORE(row->kept_series.count, 0);
@@ -205,16 +202,6 @@ static bool insert(const mt_table *table, const mt_route_key *key, uint64_t hash
     MT_STORE(row->kept_bytes, 0);
     mt_table_unpin(table, *id);
     return false;
-}
-
-static bool keeps_often(uint64_t hash)
-{
-    static _Atomic uint64_t recent[RECENT_ROUTES]; /* a hash's upper bits, and a count */
-    _Atomic uint64_t *place = &recent[hash % RECENT_ROUTES];
-    uint64_t seen = MT_LOAD(*place);
-    uint64_t count = ((seen ^ hash) & ~ROW_MASK ? 0 : seen & ROW_MASK) % KEEPS_FOR_OWN_NAME + 1;
-    MT_STORE(*place, (hash & ~ROW_MASK) | count);
-    return count == KEEPS_FOR_OWN_NAME;
 }
 
 static uint64_t hash_of(uint64_t stem, const mt_route_key *key)
@@ -268,14 +255,22 @@ static bool pin_among_the_heavy(const mt_table *table, mt_route_key *key, uint64
     return true;
 }
 
-MT_WARM uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold)
+MT_WARM mt_route_hashes mt_table_hashes(const mt_table *table, const mt_route_key *key,
+                                        bool may_fold, mt_period now)
 {
-    uint64_t stem = mt_route_key_stem(key, table->seed);
+    uint64_t stem = mt_route_key_stem(key, table->seed), exact = hash_of(stem, key);
+    mt_route_hashes hashes = {.exact = exact, .usual = exact, .stem = stem | 1};
     mt_route_key folded = *key;
-    if (may_fold) {
-        mt_names_foresee(&table->names, &folded);
+    mt_row_id id;
+    if (may_fold && mt_names_foresee(&table->names, &folded)) {
+        if (pin(table, exact, now, &id)) {
+            mt_table_unpin(table, id);
+        }
+        else {
+            hashes.usual = hash_of(stem, &folded);
+        }
     }
-    return hash_of(stem, &folded);
+    return hashes;
 }
 
 static MT_APART mt_row_id pin_newcomer(const mt_table *table, mt_route_key *key, uint64_t stem,
@@ -283,8 +278,7 @@ static MT_APART mt_row_id pin_newcomer(const mt_table *table, mt_route_key *key,
 {
     mt_row_id id;
     uint64_t hash = hash_of(stem, key);
-    bool keeps =
-        claim->kept_bytes >= KEPT_BYTES_FOR_OWN_NAME || (claim->kept_bytes && keeps_often(hash));
+    bool keeps = mt_keeping_earns_name(hash, claim->kept_bytes);
     if (claim->need_bytes && !keeps && claim->may_fold &&
         pin_among_the_heavy(table, key, stem, claim, now, &id)) {
         return id;

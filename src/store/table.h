@@ -5,6 +5,7 @@
 #ifndef MEMTRACK_STORE_TABLE_H
 #define MEMTRACK_STORE_TABLE_H
 
+#include "base/ticket.h"
 #include "model/route.h"
 #include "store/gauges.h"
 #include "store/names.h"
@@ -33,8 +34,10 @@ typedef struct {
     mt_gauge_values gauges;
     mt_suspicion suspicion;
     mt_growth_state growth, backend_growth; /* in httpd's children, and in a backend's workers */
-    mt_word backend; /* 1 + the place of the backend that last served it, or 0 */
-    _Atomic uint64_t backend_start;
+    mt_word backend;     /* 1 + the place of the backend that last served it, or 0 */
+    mt_word destination; /* 1 + the place of the one that its last request went to, or 0 */
+    mt_word tried_since; /* when `backend_growth` began, or began anew after a reload */
+    mt_word script_time; /* of its last ticket */
 } mt_row;
 
 typedef struct {
@@ -70,8 +73,9 @@ void mt_table_unpin(const mt_table *table, mt_row_id id);
 /* False if the row has gone to another route since. */
 bool mt_table_pin_again(const mt_table *table, mt_row_id id);
 
-/* The same for all keys that ordinary requests would count in one row. */
-uint64_t mt_table_hash(const mt_table *table, const mt_route_key *key, bool may_fold);
+/* All but `known`, for a request that has yet to be answered. It changes nothing. */
+mt_route_hashes mt_table_hashes(const mt_table *table, const mt_route_key *key, bool may_fold,
+                                mt_period now);
 
 /* The rows that have ever been used, "(other)" included. */
 uint32_t mt_table_rows(const mt_table *table);

@@ -93,20 +93,32 @@ static void clean_flag(bool *flag)
     *flag = *(const unsigned char *)flag != 0;
 }
 
+#define CLEAN_TEXT(array) clean_text(array, sizeof(array))
+
+static void clean_key(mt_route_key *key)
+{
+    CLEAN_TEXT(key->vhost);
+    CLEAN_TEXT(key->method);
+    CLEAN_TEXT(key->handler);
+    CLEAN_TEXT(key->route);
+}
+
+mt_route_key mt_ticket_key(const mt_ticket_place *place)
+{
+    mt_route_key key = place->key;
+    clean_key(&key);
+    return key;
+}
+
 static void clean(mt_parked *parked)
 {
     mt_record *record = &parked->record;
-#define CLEAN_TEXT(array) clean_text(array, sizeof(array))
-    CLEAN_TEXT(record->key.vhost);
-    CLEAN_TEXT(record->key.method);
-    CLEAN_TEXT(record->key.handler);
-    CLEAN_TEXT(record->key.route);
+    clean_key(&record->key);
     CLEAN_TEXT(record->url);
     CLEAN_TEXT(record->backend);
-#undef CLEAN_TEXT
-    bool *const flags[] = {&parked->may_fold,   &parked->is_name_fixed, &record->size_read,
-                           &record->overlapped, &record->external,      &record->spike,
-                           &record->greedy,     &record->exhausted,     &parked->is_diagnosed};
+    bool *const flags[] = {&parked->may_fold,   &parked->is_renamed, &record->size_read,
+                           &record->overlapped, &record->external,   &record->spike,
+                           &record->greedy,     &record->exhausted};
     for (size_t i = 0; i < MT_COUNT_OF(flags); i++) {
         clean_flag(flags[i]);
     }
@@ -124,23 +136,29 @@ bool mt_ticket_take(mt_tickets *all, const mt_ticket_place *place, mt_ticket_pla
     }
     memcpy(copy, place, sizeof *copy);
     clean(&copy->parked);
-    clean_text(copy->route, sizeof copy->route);
     return atomic_compare_exchange_strong(&all->states[place - all->places], &seen,
                                           seen - PARKED + FREE);
 }
 
-void mt_alias_set(mt_tickets *all, uint64_t route_hash, mt_row_id row)
+static uint64_t alias_hash(const mt_ticket_place *place)
 {
-    size_t place = route_hash % MT_ALIASES;
-    atomic_store(&all->aliases[place].route_hash, 0);
-    atomic_store(&all->aliases[place].row, row);
-    atomic_store(&all->aliases[place].route_hash, route_hash);
+    return place->hashes.known ? place->hashes.known : place->hashes.usual;
 }
 
-MT_WARM bool mt_alias_find(const mt_tickets *all, uint64_t route_hash, mt_row_id *row)
+void mt_alias_set(mt_tickets *all, const mt_ticket_place *place, mt_row_id row)
 {
-    size_t place = route_hash % MT_ALIASES;
-    bool was_own = atomic_load(&all->aliases[place].route_hash) == route_hash;
-    *row = atomic_load(&all->aliases[place].row);
-    return was_own && atomic_load(&all->aliases[place].route_hash) == route_hash;
+    uint64_t hash = alias_hash(place);
+    size_t at = hash % MT_ALIASES;
+    atomic_store(&all->aliases[at].route_hash, 0);
+    atomic_store(&all->aliases[at].row, row);
+    atomic_store(&all->aliases[at].route_hash, hash);
+}
+
+MT_WARM bool mt_alias_find(const mt_tickets *all, const mt_ticket_place *place, mt_row_id *row)
+{
+    uint64_t hash = alias_hash(place);
+    size_t at = hash % MT_ALIASES;
+    bool was_own = atomic_load(&all->aliases[at].route_hash) == hash;
+    *row = atomic_load(&all->aliases[at].row);
+    return was_own && atomic_load(&all->aliases[at].route_hash) == hash;
 }

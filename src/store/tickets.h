@@ -20,10 +20,8 @@ enum {
 /* httpd's side of a finished request. */
 typedef struct {
     mt_record record;
-    int64_t greedy_bytes;
-    bool may_fold;      /* its route came from the path */
-    bool is_name_fixed; /* by MemTrackRoute, or by the application's own report */
-    bool is_diagnosed;  /* MemTrackDiagnose is on for it */
+    bool may_fold;   /* its route came from the path */
+    bool is_renamed; /* by MemTrackRoute or a report, which win over the agent's name */
     mt_php_error php_error;
 } mt_parked;
 
@@ -31,14 +29,17 @@ typedef struct {
     /* The child's, from the start. */
     mt_ticket_id id;
     int64_t child_pid;
-    int64_t destination;  /* its place */
-    int64_t agents_heard; /* on its way, so far */
-    uint64_t route_hash;
-    char route[MT_ROUTE_SIZE]; /* from which that was made; the response can still change it */
-    int64_t is_name_fixed;
+    int64_t destination;            /* its place */
+    int64_t agents_heard;           /* on its way, so far */
+    mt_route_key key;               /* as it left; once it is settled, as it is to be counted */
+    char known_name[MT_ROUTE_SIZE]; /* these two are its mt_known_name, if `hashes` has one */
+    uint64_t known_folder_length;
+    mt_route_hashes hashes;
+    int64_t may_be_renamed; /* by its response */
+    int64_t greedy_bytes;
+    int64_t is_diagnosed;   /* MemTrackDiagnose is on for it */
     apr_time_t turn_time;   /* of its mt_backend_take_turn, or 0 */
     apr_time_t script_time; /* when its WSGI script last changed, which marks a deploy; or 0 */
-    char method[MT_METHOD_SIZE];
     char url[MT_URL_SIZE];
 
     /* The collector's. They are about this ticket only if `claimed` is its proof. */
@@ -46,11 +47,14 @@ typedef struct {
     int64_t backend, worker; /* their places */
     uint64_t worker_id;      /* 0 once no record is expected of it */
     int64_t worker_pid;
-    int64_t running; /* its place among the worker's, or -1 */
+    uint64_t release; /* its worker's */
+    int64_t running;  /* its place among the worker's, or -1 */
     int64_t reached_bytes;
     int64_t has_answer;
     mt_wire_record answer;
     mt_process_size answer_size;
+    int64_t is_settled;
+    mt_row_id route; /* if so, the row for which its worker keeps what it has left */
 
     mt_parked parked;
 } mt_ticket_place;
@@ -90,7 +94,10 @@ apr_interval_time_t mt_ticket_wait(const mt_ticket_place *place, apr_time_t now)
 /* Frees a parked ticket, having made a copy that is safe to use. False if another was quicker. */
 bool mt_ticket_take(mt_tickets *all, const mt_ticket_place *place, mt_ticket_place *copy);
 
-void mt_alias_set(mt_tickets *all, uint64_t route_hash, mt_row_id row);
-bool mt_alias_find(const mt_tickets *all, uint64_t route_hash, mt_row_id *row);
+/* A copy of its key that is safe to use. */
+mt_route_key mt_ticket_key(const mt_ticket_place *place);
+
+void mt_alias_set(mt_tickets *all, const mt_ticket_place *place, mt_row_id row);
+bool mt_alias_find(const mt_tickets *all, const mt_ticket_place *place, mt_row_id *row);
 
 #endif

@@ -114,6 +114,27 @@ def test_a_leak_is_the_path_s_where_responses_give_it_several_names(httpd, daemo
     assert sorted(now.growing()) == ["/shared.php", "alone"] and not now.route("clean")["culprits"]
 
 
+def test_spikes_are_blamed_under_the_names_that_responses_give(httpd, daemon):
+    server, _ = start(httpd, daemon, 'MemTrackRoute "%{resp:X-Route}"')
+    server.write("shared.php", """<?php header('X-Route: ' . $_GET['name']);
+        $rows = $_GET['name'] == 'first' ? str_repeat('x', 30000000) : null;
+        $rows ??= str_repeat('x', 60000000);""")
+    for name, line in ("first", 2), ("second", 3):
+        server.get(f"/shared.php?name={name}")
+        assert len(agents.wait_for_culprit(server, name, f"shared.php:{line}")["culprits"]) == 1
+
+
+def test_names_from_the_query_are_bounded_and_need_a_good_answer(httpd, daemon):
+    server, _ = start(httpd, daemon)
+    server.write("admin-ajax.php",
+                 "<?php http_response_code($_GET['action'][0] == 'x' ? 400 : 200);")
+    server.get("/admin-ajax.php?action=xylophone", expect=400)
+    server.load([f"/admin-ajax.php?action=do_{a}{b}" for a in "ghijklmnop" for b in "ghijklmnop"],
+                each=1)
+    names = server.snapshot().names()
+    assert 60 <= sum("?action=do_" in name for name in names) <= 64 and "xylo" not in str(names)
+
+
 def test_a_leak_is_found_without_the_heap_probe_in_httpd(httpd, daemon):
     server, _ = start(httpd, daemon, "MemTrackIntercept Off")
     server.load(["/shop.php/leak", "/shop.php/pid"], each=200)
@@ -171,6 +192,7 @@ def test_loaded_for_one_pool_it_harms_no_other_that_shares_compiled_code(httpd, 
         f"user = www-data\nlisten = {root}/var/plain.sock\nlisten.mode = 0666\n{one_worker}")
     assert "must be loaded for all pools" in server.get("/both.php").text
     assert "This request is measured" not in server.get("/plain/both.php").text
+    assert "Load it for all pools" in str(server.snapshot()["server"]["notices"])
 
 
 def test_a_worker_that_has_grown_retires_without_a_failed_request(httpd, daemon):

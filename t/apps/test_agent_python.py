@@ -202,6 +202,18 @@ def test_a_worker_class_that_takes_turns_on_a_thread_says_that_it_is_not_measure
     agents.gunicorn(daemon, server, "--worker-class=gevent")
     assert "MEMTRACK" not in str(server.get("/app/environment").json()[0])
     assert "not measured, since it is a GeventWorker" in (tmp_path / "daemons.log").read_text()
+    now = server.snapshot()
+    assert "GeventWorker" in str(now["server"]["notices"])
+    assert [backend["agent"] for backend in now["backends"]] == [False]
+    assert "GeventWorker" in now["findings"][0]["advice"]
+
+
+def test_a_hook_finds_the_application_that_gunicorn_loaded(httpd, daemon, tmp_path):
+    (tmp_path / "hooks.py").write_text(
+        "def post_worker_init(worker):\n    worker.wsgi.load_middleware()\n")
+    server = start("gunicorn", httpd, daemon, DJANGO, options=["--config", tmp_path / "hooks.py"])
+    server.get("/app/shop/hat/")
+    assert server.snapshot().names() == ["/shop/<slug:item>/"]
 
 
 def made_up_tickets(folder):

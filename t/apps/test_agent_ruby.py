@@ -147,6 +147,16 @@ def test_workers_retire_without_a_failed_request(httpd, daemon):
     agents.load_until_retired(server, "/app/leak", 2)
 
 
+def test_a_worker_retires_although_only_its_next_request_closes_each(httpd, daemon):
+    source = """KEPT = []
+        run lambda { |env|
+          KEPT << 'x' * 20_000
+          [200, {}, Enumerator.new { |out| out << env['rack.after_reply'].clear.inspect }]
+        }"""
+    server = start(httpd, daemon, 1, "--threads", "1:1", source=source, conf="MemTrackRetire 4M")
+    agents.load_until_retired(server, "/app/leak", 2)
+
+
 def test_a_single_process_does_not_retire_since_nobody_would_start_another(httpd, daemon):
     server = start(httpd, daemon, 0, conf="MemTrackRetire 1M")
     server.load(["/app/leak"], each=300)

@@ -47,14 +47,17 @@ static inline mt_ticket_place *rig_issue(const mt_collector *rig, const char *vh
 {
     mt_ticket_place *ticket = mt_ticket_reserve(rig->segment->tickets, proof, getpid());
     mt_record *record = &ticket->parked.record;
-    ticket->parked = (mt_parked){.greedy_bytes = RIG_GREEDY_BYTES, .may_fold = true};
+    ticket->parked = (mt_parked){.may_fold = true};
     *record = (mt_record){.key = {"", "GET", "proxy", ""}, .status = 200, .external = true};
     apr_cpystrn(record->key.vhost, vhost, MT_VHOST_SIZE);
     apr_cpystrn(record->key.route, route, MT_ROUTE_SIZE);
     apr_cpystrn(record->url, route, MT_URL_SIZE);
-    apr_cpystrn(ticket->route, route, MT_ROUTE_SIZE);
     apr_cpystrn(ticket->url, route, MT_URL_SIZE);
-    apr_cpystrn(ticket->method, "GET", MT_METHOD_SIZE);
+    ticket->key = record->key;
+    ticket->hashes = mt_table_hashes(&rig->segment->table, &record->key, true,
+                                     mt_segment_period(rig->segment, rig->now));
+    ticket->greedy_bytes = RIG_GREEDY_BYTES;
+    ticket->may_be_renamed = false;
     record->values[MT_PEAK_BYTES] = MT_KIB;
     ticket->agents_heard = 1;
     mt_ticket_issue(rig->segment->tickets, ticket);
@@ -84,14 +87,21 @@ static inline mt_wire_message rig_message(mt_wire_type type)
     return message;
 }
 
-/* A worker in another pid namespace. */
+/* A worker in another pid namespace, which is its `host`. Its identity is its name. */
 static inline mt_agent rig_greet_release(const mt_collector *rig, const char *name, uint64_t id,
-                                         uint64_t release)
+                                         uint64_t host, uint64_t release)
 {
     mt_agent agent = {0};
     mt_wire_message message = rig_message(MT_WIRE_HELLO);
-    message.hello = (mt_wire_hello){
-        .worker = id, .pid = 7, .release = release, .threads = 1, .has_ledger = true};
+    message.hello = (mt_wire_hello){.worker = id,
+                                    .pid = 7,
+                                    .since = rig->now,
+                                    .identity = mt_backend_identity("", name),
+                                    .host = host,
+                                    .release = release,
+                                    .threads = 1,
+                                    .has_ledger = true,
+                                    .kind = "php-fpm"};
     apr_cpystrn(message.hello.name, name, sizeof message.hello.name);
     mt_agent_receive(rig, &agent, &message,
                      offsetof(mt_wire_message, hello) + sizeof message.hello);
@@ -100,7 +110,7 @@ static inline mt_agent rig_greet_release(const mt_collector *rig, const char *na
 
 static inline mt_agent rig_greet(const mt_collector *rig, const char *name, uint64_t id)
 {
-    return rig_greet_release(rig, name, id, 0);
+    return rig_greet_release(rig, name, id, 1, 0);
 }
 
 static inline mt_snapshot rig_snapshot(const mt_collector *rig)

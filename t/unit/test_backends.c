@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "backend_rig.h"
+#include "collector/backends/routes.h"
 #include "collector/state.h"
 #include "model/php_error.h"
 
@@ -17,7 +18,7 @@ static mt_wire_message record_for(mt_ticket_id ticket, const char *name)
     mt_wire_message message = rig_message(MT_WIRE_RECORD);
     mt_wire_record *record = &message.record;
     record->ticket = ticket;
-    record->peak_bytes = PEAK_BYTES;
+    record->values[MT_PEAK_BYTES] = PEAK_BYTES;
     record->row = (mt_row_id){1, 1};
     record->share_count = 1;
     record->shares[0].place = 1;
@@ -35,7 +36,7 @@ static void send_record(const mt_collector *rig, mt_agent *agent, mt_wire_messag
 static void send_running(const mt_collector *rig, mt_agent *agent, mt_ticket_id ticket)
 {
     mt_wire_message message = rig_message(MT_WIRE_RUNNING);
-    message.running = (mt_wire_running){ticket, rig->now, PEAK_BYTES};
+    message.running = (mt_wire_running){ticket, rig->now, PEAK_BYTES, false};
     mt_agent_receive(rig, agent, &message,
                      offsetof(mt_wire_message, running) + sizeof message.running);
 }
@@ -134,6 +135,7 @@ static void a_process_is_one_worker_however_often_it_says_hello(void **state)
 {
     mt_collector *rig = rig_open(*state);
     mt_wire_message message = rig_message(MT_WIRE_HELLO);
+    strcpy(message.hello.kind, "newcomer");
     for (message.hello.worker = 1; message.hello.worker < 4; message.hello.worker++) {
         mt_agent agent = {.pid = getpid()};
         assert_true(mt_agent_receive(rig, &agent, &message,
@@ -142,6 +144,7 @@ static void a_process_is_one_worker_however_often_it_says_hello(void **state)
     }
     const mt_backend *backend = &APR_ARRAY_IDX(rig_snapshot(rig).backends, 0, mt_backend);
     assert_int_equal(mt_length(backend->workers), 1);
+    assert_string_equal(backend->kind, "newcomer");
 }
 
 static void a_configured_name_wins(void **state)
@@ -149,7 +152,8 @@ static void a_configured_name_wins(void **state)
     mt_collector *rig = rig_open(*state);
     mt_agent agent = rig_greet(rig, "shop", 1);
     mt_ticket_place *ticket = rig_issue(rig, "a", "checkout", 11);
-    ticket->parked.is_name_fixed = true;
+    ticket->hashes.stem = 0;
+    ticket->parked.is_renamed = true;
     rig_park(rig, ticket);
     send_record(rig, &agent, record_for(ticket->id, "orders#show"));
     assert_counted_once_in_full(rig, "checkout");
@@ -246,13 +250,14 @@ static void nonsense_is_refused_and_counted(void **state)
     record.record.shares[0].place = MT_ROUTE_SHARES;
     send_record(rig, &agent, record);
     record = record_for(ticket->id, "");
-    record.head.version++;
+    record.head.version = 1;
     send_record(rig, &agent, record);
     assert_false(mt_ticket_is_claimed(ticket));
 
     mt_server server = rig_snapshot(rig).server;
     assert_int_equal(server.agent_messages_refused, 5);
-    assert_non_null(strstr(APR_ARRAY_IDX(server.notices, 0, mt_notice).text, "another version"));
+    assert_non_null(
+        strstr(APR_ARRAY_IDX(server.notices, 0, mt_notice).text, "Restart that backend"));
 }
 
 #define OUT_OF_MEMORY                                                                             \
@@ -283,12 +288,11 @@ static void php_s_error_gives_its_line(void **state)
         shows_death("PHP Fatal error:  Allowed memory size of 9 bytes", false, 500, &error));
 }
 
-/* A greedy request of the worker's row 1, whose ticket has the hash 5. */
+/* A greedy request of the worker's row 1. */
 static void serve(const mt_collector *rig, mt_agent *agent, const char *path, const char *name)
 {
     static uint64_t proof;
     mt_ticket_place *ticket = rig_issue(rig, "a", path, ++proof);
-    ticket->route_hash = 5;
     rig_park(rig, ticket);
     send_record(rig, agent, record_for(ticket->id, name));
 }
@@ -303,14 +307,14 @@ static void what_a_folder_of_greedy_pages_keeps_is_not_one_page_s(void **state)
     }
     for (int i = 0; i < 20; i++) {
         serve(rig, &agent, apr_psprintf(*state, "/blog/new%d", i), "");
-        assert_int_equal(route_of(rig, i ? "/blog/{name}" : "/blog/new0").kept_bytes, KEPT_BYTES);
+        assert_int_equal(route_of(rig, "/blog/{name}").kept_bytes, KEPT_BYTES);
     }
-    serve(rig, &agent, "/blog/new0", "");
-    assert_int_equal(route_of(rig, "/blog/new0").requests, 2);
+    assert_int_equal(route_of(rig, "/blog/new0").requests, 1);
     assert_int_equal(route_of(rig, "/blog/new0").kept_bytes, 0);
 
     mt_row_id alias;
-    assert_true(mt_alias_find(rig->segment->tickets, 5, &alias));
+    assert_true(
+        mt_alias_find(rig->segment->tickets, rig_issue(rig, "a", "/blog/next", 11), &alias));
     assert_int_equal(alias.row, route_of(rig, "/blog/{name}").row);
 }
 
@@ -320,8 +324,61 @@ static void a_route_that_always_spikes_is_known_to_the_children(void **state)
     mt_agent agent = rig_greet(rig, "shop", 1);
     serve(rig, &agent, "/export", "");
     mt_row_id alias;
-    assert_true(mt_alias_find(rig->segment->tickets, 5, &alias));
+    assert_true(mt_alias_find(rig->segment->tickets, rig_issue(rig, "a", "/export", 11), &alias));
     assert_int_equal(alias.row, route_of(rig, "/export").row);
+}
+
+static void a_route_is_settled_while_httpd_still_sends_the_response(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    mt_wire_message message =
+        record_for(rig_issue(rig, "a", "/orders/{id}", 11)->id, "orders#show");
+    message.record.flags = MT_WIRE_SAMPLED;
+    send_record(rig, &agent, message);
+    assert_false(mt_agent_must_wait(rig, &agent));
+    mt_row_id row = mt_worker_route(agent.worker, mt_row_number(message.record.row));
+    assert_string_equal(rig->segment->table.rows[row.row].key.route, "orders#show");
+    assert_int_equal(mt_worker_route(agent.worker, mt_row_number((mt_row_id){1, 2})).row,
+                     MT_OTHER_ROW);
+}
+
+static void samples_wait_only_a_moment_for_a_name_from_the_response(void **state)
+{
+    for (int is_slow = 0; is_slow < 2; is_slow++) {
+        mt_collector *rig = rig_open(*state);
+        mt_agent agent = rig_greet(rig, "shop", 1);
+        mt_ticket_place *ticket = rig_issue(rig, "a", "/graphql", 11);
+        mt_wire_message message = record_for(ticket->id, "");
+        ticket->may_be_renamed = ticket->parked.is_renamed = true;
+        apr_cpystrn(ticket->parked.record.key.route, "search", MT_ROUTE_SIZE);
+        message.record.flags = MT_WIRE_SAMPLED;
+        send_record(rig, &agent, message);
+        assert_true(mt_agent_must_wait(rig, &agent));
+        if (is_slow) {
+            rig_wait(rig, 1);
+        }
+        else {
+            rig_park(rig, ticket);
+        }
+        assert_false(mt_agent_must_wait(rig, &agent));
+        assert_string_equal(rig->segment->table.rows[agent.worker->latest_row.row].key.route,
+                            is_slow ? "/graphql" : "search");
+    }
+}
+
+static void a_contradicted_ledger_is_heard_from_an_agent_too(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_agent agent = rig_greet(rig, "shop", 1);
+    serve(rig, &agent, "/cart", "");
+    assert_false(MT_LOAD(rig->segment->header->is_ledger_contradicted));
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", 1001);
+    mt_wire_message message = record_for(ticket->id, "");
+    message.record.taken.is_contradicted = true;
+    rig_park(rig, ticket);
+    send_record(rig, &agent, message);
+    assert_true(MT_LOAD(rig->segment->header->is_ledger_contradicted));
 }
 
 static void one_ticket_at_a_time_lets_a_worker_retire(void **state)
@@ -357,12 +414,12 @@ static void replicas_in_containers_all_speak_for_their_route(void **state)
     static const char *const second_names[] = {"shop", "shop-2"};
     for (size_t i = 0; i < MT_COUNT_OF(second_names); i++) {
         mt_collector *rig = rig_open(*state);
-        mt_agent agents[] = {rig_greet_release(rig, "shop", 1, 100),
-                             rig_greet_release(rig, second_names[i], 2, 200)};
+        mt_agent agents[] = {rig_greet_release(rig, "shop", 1, 1, 100),
+                             rig_greet_release(rig, second_names[i], 2, 2, 200)};
         for (int turn = 0; turn < 2 * ROUNDS; turn++) {
             mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", (uint64_t)turn + 1);
             mt_wire_message message = record_for(ticket->id, "");
-            message.record.growth = (mt_growth_evidence){
+            message.record.taken.evidence = (mt_growth_evidence){
                 .requests = STRETCH, .age = (int64_t)STRETCH * (turn / 2 + 1), .counted = STRETCH};
             rig_park(rig, ticket);
             send_record(rig, &agents[turn % 2], message);
@@ -370,6 +427,19 @@ static void replicas_in_containers_all_speak_for_their_route(void **state)
         const mt_row *row = &rig->segment->table.rows[route_of(rig, "/cart").row];
         assert_int_equal(mt_growth_answer_of(&row->backend_growth).requests, 2 * ROUNDS * STRETCH);
     }
+}
+
+static void containers_are_apart_and_a_new_one_succeeds_an_ended_one(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_wire_message goodbye = rig_message(MT_WIRE_GOODBYE);
+    rig_greet_release(rig, "app", 1, 1, 100);
+    mt_agent second = rig_greet_release(rig, "app", 2, 2, 200);
+    mt_agent_receive(rig, &second, &goodbye, sizeof goodbye.head);
+    mt_agent third = rig_greet_release(rig, "app", 3, 3, 300);
+    serve(rig, &third, "/cart", "");
+    assert_int_equal(mt_length(rig_snapshot(rig).backends), 2);
+    assert_string_equal(route_of(rig, "/cart").backend, "app (2)");
 }
 
 /* Each reading of the segment takes 10 ms by this, so the usual pause is ten seconds. */
@@ -422,7 +492,11 @@ int main(void)
         MT_POOL_TEST(php_s_error_gives_its_line),
         MT_POOL_TEST(what_a_folder_of_greedy_pages_keeps_is_not_one_page_s),
         MT_POOL_TEST(a_route_that_always_spikes_is_known_to_the_children),
+        MT_POOL_TEST(a_route_is_settled_while_httpd_still_sends_the_response),
+        MT_POOL_TEST(samples_wait_only_a_moment_for_a_name_from_the_response),
+        MT_POOL_TEST(a_contradicted_ledger_is_heard_from_an_agent_too),
         MT_POOL_TEST(one_ticket_at_a_time_lets_a_worker_retire),
+        MT_POOL_TEST(containers_are_apart_and_a_new_one_succeeds_an_ended_one),
         MT_POOL_TEST(replicas_in_containers_all_speak_for_their_route),
         MT_POOL_TEST(a_large_request_in_a_backend_is_saved_at_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);

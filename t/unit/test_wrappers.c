@@ -31,7 +31,7 @@ static void close_account(mt_account *account)
 {
     mt_core_bind(NULL);
     if (mt_enter()) {
-        mt_core_close(account);
+        mt_core_end(account, NULL);
         mt_leave();
     }
 }

@@ -31,7 +31,7 @@ static struct {
 
 static void close_request(void)
 {
-    if (mt_agent_close()) {
+    if (mt_agent_close(mt_agent_current(), 0)) {
         (void)raise(SIGQUIT); /* what php-fpm sends to a worker that is to finish and go */
     }
 }
@@ -64,16 +64,29 @@ static void name_route(void)
     }
 }
 
+static mt_agent_server describe_pool(void)
+{
+    const char *name = mt_fpm_pool_name();
+    return (mt_agent_server){.kind = "php-fpm",
+                             .name = name,
+                             .setting = "pm.max_children",
+                             .max_workers = mt_fpm_max_children(name),
+                             .threads = 1,
+                             .way = MT_BY_FASTCGI,
+                             .identity = mt_backend_identity(mt_fpm_master_title(), name),
+                             .release = (uint64_t)self.master_since};
+}
+
 static void start_worker(void)
 {
     static const mt_binding waits[] = {{"accept", wrap_accept, &self.accept, MT_FROM_ANY},
                                        {"read", wrap_read, &self.read, MT_FROM_ANY}};
-    const char *name = mt_fpm_pool_name();
+    mt_agent_server pool = describe_pool();
     self.shortfall = mt_agent_start(INI_STR("memtrack.socket"));
     self.sees_waiting = mt_rebind_one(zend_memory_usage, waits, MT_COUNT_OF(waits));
     mt_php_watch_scripts(name_route);
     self.is_started = true;
-    mt_agent_introduce(MT_PHP_FPM, name, mt_fpm_max_children(name), 1, (uint64_t)self.master_since);
+    mt_agent_introduce(&pool);
 }
 
 /* opcache.preload runs as a request too, without a connection, and maybe in the master. */
@@ -86,6 +99,7 @@ static PHP_RINIT_FUNCTION(memtrack)
     if (!self.is_started) {
         start_worker();
     }
+    close_request(); /* if the worker was not seen to wait after the last one */
     mt_agent_open(mt_fpm_ticket());
     return SUCCESS;
 }
@@ -132,6 +146,10 @@ static PHP_MINIT_FUNCTION(memtrack)
     }
     else if (php_get_module_initialized()) {
         self.refusal = "no, since it must be loaded for all pools, in php.ini";
+        mt_agent_server pool = describe_pool();
+        mt_agent_decline(INI_STR("memtrack.socket"), &pool,
+                         "The PHP extension measures nothing where one pool loads it. Load it "
+                         "for all pools, in php.ini.");
     }
     else {
         self.master_since = mt_now();
@@ -145,7 +163,8 @@ static PHP_MINIT_FUNCTION(memtrack)
 
 static PHP_MSHUTDOWN_FUNCTION(memtrack)
 {
-    mt_agent_close(); /* a worker's last request has no next to wait for */
+    /* A worker's last request has no next to wait for, and the worker is ending anyway. */
+    (void)!mt_agent_close(mt_agent_current(), 0);
     UNREGISTER_INI_ENTRIES();
     return SUCCESS;
 }
@@ -153,7 +172,7 @@ static PHP_MSHUTDOWN_FUNCTION(memtrack)
 static PHP_MINFO_FUNCTION(memtrack)
 {
     const char *state = self.refusal          ? self.refusal
-                        : !mt_agent_is_open() ? "no, since it is not in touch with httpd's socket"
+                        : !mt_agent_current() ? "no, since it is not in touch with httpd's socket"
                         : self.shortfall      ? self.shortfall
                                               : "yes";
     php_info_print_table_start();

@@ -22,6 +22,7 @@ typedef struct pool {
 } pool;
 
 static pool *pools; /* the latest setting first, since that is the one that counts */
+static char *master_title;
 
 typedef struct {
     char section[MT_WIRE_NAME_SIZE];
@@ -93,6 +94,7 @@ void mt_fpm_read_pools(void)
     char *path = end ? strndup(rest, (size_t)(end - rest)) : NULL;
     if (path) {
         is_read = true;
+        master_title = strdup(program_invocation_name);
         read_file(path, &(reading){0}, 0);
         free(path);
     }
@@ -102,6 +104,11 @@ const char *mt_fpm_pool_name(void)
 {
     const char *name = title_after(WORKER_TITLE);
     return name ? name : "php-fpm";
+}
+
+const char *mt_fpm_master_title(void)
+{
+    return master_title ? master_title : "";
 }
 
 int mt_fpm_max_children(const char *pool_name)

@@ -11,8 +11,9 @@ bool mt_fpm_is_master(void);
  * which a worker may have no right to. */
 void mt_fpm_read_pools(void);
 
-/* In a worker. */
+/* In a worker. The title has the path of the master's configuration. */
 const char *mt_fpm_pool_name(void);
+const char *mt_fpm_master_title(void);
 
 /* 0 if it is not known. */
 int mt_fpm_max_children(const char *pool_name);

@@ -1,40 +1,17 @@
-"""Measures the requests of gunicorn's workers, through gunicorn's own request hooks."""
+"""The adapter for gunicorn, which works through gunicorn's own request hooks."""
 
 from __future__ import annotations
 
-import atexit
-import ctypes
 import os
-import sys
-from typing import Any, Callable
+from typing import Any
 
 from gunicorn.workers.base import Worker  # type: ignore[import]
 
-FOLDER = os.path.dirname(os.path.abspath(__file__))
-SOCKET = os.environ.get("MEMTRACK_SOCKET", "")
+import memtrack_python as agent
+
 TICKET_HEADER = "MEMTRACK-TICKET"
-# The others serve several requests by turns on one thread, so nobody could say whose a block is.
+# The others serve several requests by turns on one thread, and nothing switches between those.
 MEASURED_WORKERS = {"SyncWorker", "ThreadWorker"}
-
-
-def load_agent() -> ctypes.PyDLL:
-    """Its functions keep the GIL. None of them waits."""
-    agent = ctypes.PyDLL(os.path.join(FOLDER, "memtrack_agent.so"))
-    agent.memtrack_agent_start_gunicorn.restype = ctypes.c_char_p
-    agent.memtrack_agent_open.restype = agent.memtrack_agent_close.restype = ctypes.c_bool
-    agent.memtrack_agent_name_django.restype = agent.memtrack_agent_say_goodbye.restype = None
-    agent.memtrack_agent_name_django.argtypes = [ctypes.py_object, ctypes.py_object]
-    return agent
-
-
-def clean_environment() -> None:
-    """Undoes "memtrack run", for the programs that the application starts."""
-    os.environ.pop("MEMTRACK_SOCKET", None)
-    for name, separator, ours in (("PYTHONPATH", ":", FOLDER), ("RUBYLIB", ":", FOLDER),
-                                  ("RUBYOPT", " ", "-rmemtrack_puma")):
-        rest = [part for part in os.environ.pop(name, ours).split(separator) if part != ours]
-        if rest:
-            os.environ[name] = separator.join(rest)
 
 
 def take_ticket(request: Any) -> bytes | None:
@@ -47,71 +24,47 @@ def take_ticket(request: Any) -> bytes | None:
     return ticket
 
 
-def hook_requests(worker: Any, agent: ctypes.PyDLL) -> None:
+def hook_requests(worker: Any) -> None:
     """The second hook runs when the body has been sent and closed, and also after an error."""
     before, after = worker.cfg.pre_request, worker.cfg.post_request
-    open_request, close_request = agent.memtrack_agent_open, agent.memtrack_agent_close
 
     def pre_request(worker: Any, request: Any) -> None:
-        open_request(take_ticket(request))
+        request._memtrack = agent.open_request(take_ticket(request))
         before(worker, request)
 
     def post_request(worker: Any, request: Any, environ: Any, response: Any) -> None:
         try:
             after(worker, request, environ, response)
         finally:
-            if close_request(getattr(response, "status_code", None) or 0):
+            status = getattr(response, "status_code", None) or 0
+            if agent.close_request(getattr(request, "_memtrack", 0), status):
                 worker.alive = False  # as max_requests does
 
     worker.cfg.set("pre_request", pre_request)
     worker.cfg.set("post_request", post_request)
 
 
-def name_routes(application: Callable[..., Any], agent: ctypes.PyDLL) -> Callable[..., Any]:
-    name_route = agent.memtrack_agent_name_django
-
-    def named(*arguments: Any) -> Any:
-        response = application(*arguments)
-        name_route(arguments, response)
-        return response
-
-    return named
-
-
-def drop_tickets(worker: Any) -> None:
-    before = worker.cfg.pre_request
-
-    def pre_request(worker: Any, request: Any) -> None:
-        take_ticket(request)
-        before(worker, request)
-
-    worker.cfg.set("pre_request", pre_request)
-
-
 def start(worker: Any) -> None:
-    kinds = {kind.__name__ for kind in type(worker).__mro__}
-    if not kinds & MEASURED_WORKERS:
-        worker.log.warning("memtrack: this worker is not measured, since it is a %s; only the "
-                           "classes sync and gthread are", type(worker).__name__)
-        drop_tickets(worker)
-        return
-    agent, settings = load_agent(), worker.cfg
-    shortfall = agent.memtrack_agent_start_gunicorn(
-        os.fsencode(SOCKET), os.fsencode(settings.proc_name), settings.workers, settings.threads,
-        ctypes.c_uint64(id(settings)))  # on SIGHUP, the master makes new settings beside the old
+    settings, refusal = worker.cfg, ""
+    if not MEASURED_WORKERS & {kind.__name__ for kind in type(worker).__mro__}:
+        refusal = (f"A worker is not measured, since it is a {type(worker).__name__}; only the "
+                   "classes sync and gthread are.")
+    address = worker.sockets[0].getsockname()
+    shortfall = agent.start(
+        "gunicorn", settings.proc_name,
+        os.path.abspath(address) if isinstance(address, str) else str(address),
+        "workers", settings.workers, settings.threads, refusal=refusal,
+        reload=id(settings))  # on SIGHUP, the master makes new settings beside the old
     if shortfall:
-        worker.log.warning("memtrack: %s", shortfall.decode())
-    atexit.register(agent.memtrack_agent_say_goodbye)  # later, a SIGTERM would end it at once
-    hook_requests(worker, agent)
-    if "django" in sys.modules:
-        worker.wsgi = name_routes(worker.wsgi, agent)
+        worker.log.warning("memtrack: %s", shortfall)
+    hook_requests(worker)
 
 
 def install() -> None:
     load_wsgi = Worker.load_wsgi
 
     def load_and_start(worker: Any) -> None:
-        clean_environment()
+        agent.clean_environment()
         load_wsgi(worker)
         try:
             start(worker)

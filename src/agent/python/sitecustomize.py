@@ -1,28 +1,29 @@
 """Python imports this as it starts, since "memtrack run" puts its folder on PYTHONPATH.
 
-It waits for gunicorn's master to be imported, and changes nothing in any other program.
+It waits for a server that it knows to be imported, and changes nothing in any other program.
 """
 
 import os
 import sys
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
+# The module by which each server is known, and its adapter, which has a function "install".
+ADAPTERS = {"gunicorn.arbiter": "memtrack_gunicorn"}
 
 
-class GunicornWatch:
+class ServerWatch:
     """An import finder that finds nothing."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name != "gunicorn.arbiter":
+        if name not in ADAPTERS:
             return
         # A new list, since the import under way is going through the old one.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
         sys.path.insert(0, FOLDER)
         try:
-            import memtrack_gunicorn
-            memtrack_gunicorn.install()
+            __import__(ADAPTERS[name]).install()
         except Exception as error:
-            print(f"memtrack: gunicorn is not measured: {error!r}", file=sys.stderr)
+            print(f"memtrack: this server is not measured: {error!r}", file=sys.stderr)
         finally:
             sys.path.remove(FOLDER)
 
@@ -40,5 +41,5 @@ def step_aside() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-sys.meta_path.insert(0, GunicornWatch())
+sys.meta_path.insert(0, ServerWatch())
 step_aside()

@@ -90,13 +90,17 @@ static void hang_up(const mt_collector *collector, connection *own)
     mt_agent_leave(collector, &own->agent);
 }
 
-/* Returns how many it took. */
+/* Returns how many it took, or MESSAGES_PER_CONNECTION if it has left some. */
 static int take_messages(const mt_collector *collector, connection *own)
 {
     for (int count = 0; count < MESSAGES_PER_CONNECTION; count++) {
         static mt_wire_message message;
+        if (mt_agent_must_wait(collector, &own->agent)) {
+            break;
+        }
         ssize_t size = recv(own->descriptor, &message, sizeof message, MSG_DONTWAIT | MSG_TRUNC);
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+            own->agent.waiting_since = 0;
             return count;
         }
         if (size <= 0 || !mt_agent_receive(collector, &own->agent, &message, (size_t)size)) {

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "collector/backends/evidence.h"
 #include "collector/backends/joining.h"
 #include "collector/backends/workers.h"
 #include "collector/logs.h"
@@ -91,7 +90,6 @@ void mt_count_finished(const mt_collector *collector, bool has_read_all)
             mt_count(collector, ticket);
         }
     }
-    mt_evidence_place_waiting(collector);
 }
 
 void mt_count_all(const mt_collector *collector)

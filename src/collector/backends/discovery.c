@@ -55,7 +55,7 @@ static mt_backend_place *backend_with_agent(const search *in, const mt_list *gro
 }
 
 static void list_group(const search *in, const mt_list *group, const char *name, const char *kind,
-                       const char *address)
+                       const char *address, uint64_t identity)
 {
     mt_backends *all = in->collector->segment->backends;
     apr_time_t now = in->collector->now;
@@ -65,13 +65,14 @@ static void list_group(const search *in, const mt_list *group, const char *name,
         backend = backend || !known ? backend : mt_worker_backend(all, known);
     }
     if (!backend) {
-        mt_backend_key key = {.user = mt_process_user(APR_ARRAY_IDX(group, 0, mt_process).pid, 0)};
+        mt_backend_key key = {.user = mt_process_user(APR_ARRAY_IDX(group, 0, mt_process).pid, 0),
+                              .identity = identity};
         mt_store_text(key.name, sizeof key.name, name);
         apr_cpystrn(key.kind, kind, sizeof key.kind);
         backend = mt_backend_use(all, &key, now);
     }
     if (backend && address) {
-        apr_cpystrn(backend->address, address, sizeof backend->address);
+        mt_backend_set_address(all, backend, address);
     }
     MT_EACH (const mt_process, process, group) {
         mt_worker *worker =
@@ -103,7 +104,8 @@ static void list_fpm_pools(const search *in, const server *own)
         }
     }
     for (apr_hash_index_t *at = apr_hash_first(pool, groups); at; at = apr_hash_next(at)) {
-        list_group(in, apr_hash_this_val(at), apr_hash_this_key(at), "php-fpm", NULL);
+        list_group(in, apr_hash_this_val(at), apr_hash_this_key(at), "php-fpm", NULL,
+                   mt_backend_identity(own->title, apr_hash_this_key(at)));
     }
 }
 
@@ -164,7 +166,8 @@ static void list_workers(const search *in, const server *own)
         mt_worker_remove(all, itself); /* it was seen before it had forked */
     }
     if (group->nelts) {
-        list_group(in, group, address, kind_of(own), is_proxied ? address : NULL);
+        list_group(in, group, address, kind_of(own), is_proxied ? address : NULL,
+                   mt_backend_identity(address, ""));
     }
 }
 

@@ -1,9 +1,10 @@
 #include "collector/backends/intake.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "collector/backends/counting.h"
-#include "collector/backends/evidence.h"
+#include "collector/backends/routes.h"
 #include "collector/backends/workers.h"
 
 #define SIZE_WITH(body) (offsetof(mt_wire_message, body) + sizeof(((mt_wire_message *)0)->body))
@@ -19,13 +20,13 @@ static void set_size(mt_child_slot *slot, mt_process_size size)
 
 static bool take_hello(const mt_collector *collector, mt_agent *agent, mt_wire_hello *hello)
 {
-    if (agent->worker || !hello->worker || hello->kind >= MT_BACKEND_KIND_COUNT) {
+    if (agent->worker || !hello->worker || !*hello->kind || hello->way >= MT_WAYS) {
         return false;
     }
-    hello->name[sizeof hello->name - 1] = '\0';
+    hello->name[sizeof hello->name - 1] = hello->kind[sizeof hello->kind - 1] = '\0';
     agent->worker = mt_worker_greet(collector, hello, agent->pid, agent->user);
     agent->worker_id = hello->worker;
-    return agent->worker != NULL;
+    return agent->worker || hello->has_declined;
 }
 
 /* NULL unless the ticket is valid, and not another worker's or used up. */
@@ -40,11 +41,12 @@ static mt_ticket_place *claim(const mt_collector *collector, const mt_agent *age
     ticket->worker = agent->worker - all->workers;
     ticket->backend = mt_worker_backend(all, agent->worker) - all->places;
     ticket->worker_id = agent->worker_id;
+    ticket->release = agent->worker->release;
     ticket->worker_pid =
         mt_max(mt_min(MT_LOAD(mt_worker_slot(all, agent->worker)->pid), INT_MAX), 1);
     ticket->reached_bytes = 0;
     ticket->running = -1;
-    ticket->has_answer = false;
+    ticket->has_answer = ticket->is_settled = false;
     atomic_store(&ticket->claimed, id.proof);
     MT_STORE(all->destinations.places[(uint64_t)ticket->destination % MT_DESTINATIONS].backend,
              ticket->backend + 1);
@@ -56,7 +58,7 @@ static void list_as_running(mt_child_slot *slot, mt_ticket_place *ticket, apr_ti
     for (int i = 0; i < MT_RUNNING_PER_WORKER; i++) {
         mt_running_slot *running = &slot->running[i];
         if (!MT_LOAD(running->start)) {
-            memcpy(running->method, ticket->method, sizeof running->method);
+            memcpy(running->method, ticket->key.method, sizeof running->method);
             memcpy(running->url, ticket->url, sizeof running->url);
             MT_STORE(running->bytes, 0);
             atomic_store(&running->start, start);
@@ -87,6 +89,9 @@ static bool take_running(const mt_collector *collector, const mt_agent *agent,
     if (!ticket) {
         return false;
     }
+    if (running->is_closed) {
+        agent->worker->threads = 0; /* more than its server has */
+    }
     if (ticket->running < 0) {
         give_up_on_earlier(collector, agent->worker, ticket);
         list_as_running(slot, ticket, mt_max(mt_min(running->start, collector->now), 1));
@@ -103,15 +108,15 @@ static bool is_sound_record(const mt_wire_record *record, size_t size)
 {
     bool is_sound = size >= mt_wire_record_size(0) && record->share_count <= MT_WIRE_SHARES &&
                     size == mt_wire_record_size(record->share_count) &&
-                    record->row.row < MT_WIRE_ROWS;
+                    record->row.row < MT_WIRE_ROWS && record->row.epoch;
     for (uint32_t i = 0; is_sound && i < record->share_count; i++) {
         is_sound = (uint64_t)record->shares[i].place < MT_ROUTE_SHARES;
     }
     return is_sound;
 }
 
-static bool take_record(const mt_collector *collector, const mt_agent *agent,
-                        mt_wire_message *message, size_t size)
+static bool take_record(const mt_collector *collector, mt_agent *agent, mt_wire_message *message,
+                        size_t size)
 {
     mt_wire_record *record = &message->record;
     mt_ticket_place *ticket =
@@ -123,6 +128,12 @@ static bool take_record(const mt_collector *collector, const mt_agent *agent,
     memcpy(&ticket->answer, record, offsetof(mt_wire_record, shares));
     ticket->answer_size = message->head.size;
     ticket->has_answer = true;
+    if (!ticket->may_be_renamed) {
+        mt_route_settle(collector, agent->worker, ticket, NULL);
+    }
+    else if (record->flags & MT_WIRE_SAMPLED) {
+        agent->unsettled = record->ticket;
+    }
     mt_worker_take_record(collector, agent->worker, record, ticket->turn_time);
     mt_unlist(collector, ticket);
     mt_count(collector, ticket);
@@ -141,8 +152,11 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
     case MT_WIRE_RECORD:
         return take_record(collector, agent, message, size);
     case MT_WIRE_SAMPLE:
-        return mt_sample_is_sound(&message->sample, size - offsetof(mt_wire_message, sample)) &&
-               mt_evidence_take(collector, agent->worker, &message->sample);
+        if (!mt_sample_is_sound(&message->sample, size - offsetof(mt_wire_message, sample))) {
+            return false;
+        }
+        mt_worker_take_sample(collector, agent->worker, &message->sample);
+        return true;
     case MT_WIRE_GOODBYE:
         mt_worker_remove(collector->segment->backends, agent->worker);
         agent->worker = NULL;
@@ -179,6 +193,25 @@ bool mt_agent_receive(const mt_collector *collector, mt_agent *agent, mt_wire_me
         set_size(mt_worker_slot(all, agent->worker), message->head.size);
     }
     return agent->worker != NULL;
+}
+
+bool mt_agent_must_wait(const mt_collector *collector, mt_agent *agent)
+{
+    const apr_interval_time_t longest = APR_USEC_PER_SEC / 2;
+    mt_tickets *all = collector->segment->tickets;
+    mt_ticket_place *ticket = mt_ticket_find(all, agent->unsettled);
+    if (ticket && mt_ticket_is_parked(all, ticket)) {
+        mt_count(collector, ticket);
+    }
+    else if (ticket) {
+        agent->waiting_since = agent->waiting_since ? agent->waiting_since : collector->now;
+        if (!agent->is_dismissed && llabs(collector->now - agent->waiting_since) < longest) {
+            return true;
+        }
+        mt_route_settle(collector, mt_worker_of_ticket(collector, ticket), ticket, NULL);
+    }
+    agent->unsettled = (mt_ticket_id){0};
+    return false;
 }
 
 void mt_agent_leave(const mt_collector *collector, mt_agent *agent)

@@ -13,6 +13,8 @@ typedef struct {
     uid_t user;
     mt_worker *worker; /* from its hello until its goodbye */
     uint64_t worker_id;
+    mt_ticket_id unsettled;   /* whose samples come next, if its response can rename it */
+    apr_time_t waiting_since; /* set this to 0 whenever all that it has sent is read */
     bool has_spoken;
     bool is_dismissed; /* it is the collector that ends the connection */
 } mt_agent;
@@ -21,6 +23,10 @@ typedef struct {
  * counted as refused. Returns false if the connection is to be closed. */
 bool mt_agent_receive(const mt_collector *collector, mt_agent *agent, mt_wire_message *message,
                       size_t size);
+
+/* Asked before each message is read. httpd needs a moment to finish a request whose response can
+ * rename it, and meanwhile that request's samples stay in the socket. */
+bool mt_agent_must_wait(const mt_collector *collector, mt_agent *agent);
 
 /* The connection has ended. */
 void mt_agent_leave(const mt_collector *collector, mt_agent *agent);

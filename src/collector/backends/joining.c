@@ -1,18 +1,12 @@
 #include "collector/backends/joining.h"
 
-#include <string.h>
-
 #include <apr_strings.h>
 
+#include "collector/backends/routes.h"
 #include "collector/backends/workers.h"
 #include "collector/samples.h"
 #include "model/parameters.h"
 #include "store/suspects.h"
-
-/* An application's own names for its routes are spread over this many folders of the table's. */
-enum { NAME_FOLDERS = 8 };
-
-enum { NOT_FOUND_STATUS = 404 };
 
 static const mt_backend_place *backend_of(const mt_collector *collector,
                                           const mt_ticket_place *ticket)
@@ -25,28 +19,21 @@ static int64_t amount(int64_t sent)
     return sent < 0 ? MT_ABSENT : mt_shared_number(sent);
 }
 
-/* Work adds up. A peak does not, since each process has its own. */
+/* Work adds up. A peak does not, since each process has its own, and nor does what a reporter has
+ * counted too. A change of size is the worker's. */
 static void add_figures(mt_record *record, const mt_wire_record *answer)
 {
     int64_t *values = record->values;
-#define ADD(measure, member) values[measure] = mt_add(values[measure], amount(answer->member))
-    ADD(MT_HEAP_BYTES, heap_bytes);
-    ADD(MT_HEAP_CALLS, heap_calls);
-    ADD(MT_GROWS, grows);
-    ADD(MT_RELEASES, releases);
-#undef ADD
-#define RAISE(measure, member) values[measure] = mt_max(values[measure], amount(answer->member))
-    RAISE(MT_PEAK_BYTES, peak_bytes);
-    RAISE(MT_SUBPROCESS_PEAK_BYTES, subprocess_peak_bytes);
-    RAISE(MT_APP_GC_RUNS, gc_runs);
-    RAISE(MT_APP_GC_MICROS, gc_micros);
-    RAISE(MT_APP_OBJECTS, objects);
-#undef RAISE
+    for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
+        int64_t own = values[measure], sent = answer->values[measure];
+        bool is_peak = measure == MT_PEAK_BYTES || measure == MT_SUBPROCESS_PEAK_BYTES;
+        values[measure] = mt_measures[measure].unit == MT_SIGNED_BYTES ? mt_shared_number(sent)
+                          : is_peak || mt_is_reported(measure)         ? mt_max(own, amount(sent))
+                                                                       : mt_add(own, amount(sent));
+    }
     if (values[MT_APP_PARTIAL] != MT_ABSENT) {
         values[MT_APP_PARTIAL] = 0; /* the agent saw what a reporter missed */
     }
-    values[MT_RSS_DELTA_BYTES] = mt_shared_number(answer->rss_delta_bytes);
-    values[MT_VSIZE_DELTA_BYTES] = mt_shared_number(answer->vsize_delta_bytes);
     record->micros = mt_max(record->micros, amount(answer->micros));
 }
 
@@ -61,145 +48,91 @@ static void take_answer(mt_parked *parked, const mt_ticket_place *ticket)
     record->size = (mt_process_size){amount(size->rss_bytes), amount(size->anon_bytes),
                                      amount(size->vsize_bytes)};
     record->size_read = true;
-    record->kept_bytes = amount(answer->kept_bytes);
+    record->kept_bytes = amount(answer->taken.kept_bytes);
     record->overlapped = answer->flags & MT_WIRE_OVERLAPPED;
     record->exhausted |= (answer->flags & MT_WIRE_EXHAUSTED) != 0;
-    record->external = answer->peak_bytes < 0;
+    record->external = answer->values[MT_PEAK_BYTES] < 0;
 }
 
-/* The name is the application's text, so the number of them is bounded like that of paths. */
-static void take_name(const mt_collector *collector, mt_parked *parked, const char *sent)
+static mt_placing add_to_table(const mt_collector *collector, mt_ticket_place *ticket)
 {
-    const mt_names *names = &collector->segment->table.names;
-    mt_route_key *key = &parked->record.key;
-    const char *name = apr_pstrndup(collector->scratch, sent, MT_WIRE_ROUTE_SIZE - 1);
-    bool is_query = *name == '?';
-    if (!*name || parked->is_name_fixed || (is_query && !parked->may_fold)) {
-        return;
-    }
-    uint64_t hash = mt_hash(names->seed, name, strlen(name));
-    uint64_t folder = mt_route_key_stem(key, names->seed + hash % NAME_FOLDERS);
-    if (mt_names_admit(names, folder, mt_hash(folder, &hash, sizeof hash))) {
-        mt_route_rename(key->route, name);
-        parked->may_fold = is_query;
-    }
-}
-
-static mt_placing add_to_table(const mt_collector *collector, mt_parked *parked)
-{
-    mt_record *record = &parked->record;
-    mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, 0, parked->may_fold};
-    /* A worker sums what it keeps under the folded name, so no one name can claim that. */
-    if (!record->greedy && record->kept_bytes > 0) {
-        if (parked->may_fold) {
-            mt_names_fold(&collector->segment->table.names, &record->key);
-        }
-        claim = (mt_claim){0, record->kept_bytes, false};
-    }
+    mt_record *record = &ticket->parked.record;
+    mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
+                      ticket->parked.may_fold};
     mt_placing place = mt_segment_record(collector->segment, record, &claim);
-    if (parked->is_diagnosed) {
+    mt_row_set_destination(&place, (int64_t)((uint64_t)ticket->destination % MT_DESTINATIONS));
+    if (ticket->is_diagnosed) {
         mt_suspects_note(collector->segment, &place, record);
     }
     return place;
 }
 
-/* The row for all requests that a worker sums with this one. It goes by the ticket, so it knows
- * neither a name from the response, nor which names of a full folder have rows of their own. */
-static mt_row_id pin_common_row(const mt_collector *collector, const mt_ticket_place *ticket)
+/* A worker from before its backend's reload says nothing of the code that runs now. */
+static bool is_outdated(const mt_collector *collector, const mt_ticket_place *ticket)
 {
-    const mt_table *table = &collector->segment->table;
-    mt_parked early = ticket->parked;
-    mt_record *record = &early.record;
-    bool is_not_found = record->status == NOT_FOUND_STATUS && !*ticket->answer.route;
-    apr_cpystrn(record->key.route, is_not_found ? MT_ROUTE_NOT_FOUND : ticket->route,
-                sizeof record->key.route);
-    early.is_name_fixed = ticket->is_name_fixed;
-    early.may_fold = !early.is_name_fixed;
-    take_name(collector, &early, ticket->answer.route);
-    if (early.may_fold) {
-        mt_names_fold(&table->names, &record->key);
-    }
-    return mt_table_pin(table, &record->key, &(mt_claim){0, mt_max(record->kept_bytes, 0), false},
-                        mt_segment_period(collector->segment, record->time));
+    return ticket->release != backend_of(collector, ticket)->release;
 }
 
-/* What a worker keeps under one row of its own is a route's while no other route has shared it. */
-static mt_placing pin_keeping_row(const mt_collector *collector, const mt_ticket_place *ticket,
-                                  const mt_worker *worker, mt_row_id counted)
-{
-    const mt_table *table = &collector->segment->table;
-    mt_row_id id;
-    bool is_alone = worker && (!mt_worker_find_row(worker, ticket->answer.row, &id) ||
-                               mt_row_number(id) == mt_row_number(counted));
-    id = is_alone && mt_table_pin_again(table, counted) ? counted
-                                                        : pin_common_row(collector, ticket);
-    return (mt_placing){id, &table->rows[id.row]};
-}
-
+/* A verdict is tried anew when its route is served by code that was loaded since it began. */
 static void note_backend(const mt_collector *collector, const mt_ticket_place *ticket, mt_row *row)
 {
     const mt_backend_place *backend = backend_of(collector, ticket);
-    int64_t number = backend - collector->segment->backends->places + 1;
-    uint64_t start = MT_LOAD(backend->start);
-    uint64_t code = start ^ (uint64_t)ticket->script_time;
-    uint64_t last_code = MT_LOAD(row->backend_start);
-    /* Puma is named after its folder, so a deploy can rename a backend that keeps its master. */
-    bool has_same_master = start >> 32 && last_code >> 32 == start >> 32;
-    if ((MT_LOAD(row->backend) == number || has_same_master) && last_code != code) {
+    apr_time_t tried_since = MT_LOAD(row->tried_since);
+    bool is_reloaded =
+        tried_since && !is_outdated(collector, ticket) &&
+        (backend->release_time > tried_since || ticket->script_time != MT_LOAD(row->script_time));
+    if (is_reloaded) {
         mt_growth_reload(&row->backend_growth);
     }
-    MT_STORE(row->backend, number);
-    MT_STORE(row->backend_start, code);
+    if (is_reloaded || !tried_since) {
+        MT_STORE(row->tried_since, mt_max(collector->now, backend->release_time));
+        MT_STORE(row->script_time, ticket->script_time);
+    }
+    MT_STORE(row->backend, backend - collector->segment->backends->places + 1);
 }
 
-/* Returns the row that has it. A worker from before a restart of its server says nothing of the
- * code that runs now. */
-static mt_row_id add_kept(const mt_collector *collector, const mt_ticket_place *ticket,
-                          mt_row_id counted)
+static void add_kept(const mt_collector *collector, const mt_ticket_place *ticket)
 {
-    mt_worker *worker = mt_worker_of_ticket(collector, ticket);
-    mt_placing place = pin_keeping_row(collector, ticket, worker, counted);
-    mt_raise(&place.row->kept_bytes, ticket->parked.record.kept_bytes);
-    if (worker) {
-        mt_worker_learn_row(collector, worker, ticket->answer.row, place.id, counted);
+    const mt_segment *segment = collector->segment;
+    if (!mt_table_pin_again(&segment->table, ticket->route)) {
+        return;
     }
+    mt_placing place = {ticket->route, &segment->table.rows[ticket->route.row]};
+    mt_record calm = ticket->parked.record;
+    mt_taken taken = ticket->answer.taken;
+    taken.kept_bytes = calm.kept_bytes;
+    calm.spike = false;
     note_backend(collector, ticket, place.row);
-    if (ticket->answer.growth.requests &&
-        !(worker && mt_worker_is_outdated(worker, MT_LOAD(backend_of(collector, ticket)->start)))) {
-        mt_row_weigh(place.row, &place.row->backend_growth, &ticket->answer.growth, collector->now);
+    mt_growth_state *side = is_outdated(collector, ticket) ? NULL : &place.row->backend_growth;
+    mt_segment_take(segment, place.row, side, &taken, collector->now);
+    if (ticket->is_diagnosed) {
+        mt_suspects_note(segment, &place, &calm);
     }
-    if (ticket->parked.is_diagnosed && place.id.row != counted.row) {
-        mt_record calm = ticket->parked.record;
-        calm.spike = false;
-        mt_suspects_note(collector->segment, &place, &calm);
-    }
-    mt_table_unpin(&collector->segment->table, place.id);
-    return place.id;
+    mt_table_unpin(&segment->table, place.id);
 }
 
 static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
 {
-    const mt_table *table = &collector->segment->table;
+    mt_worker *worker = mt_worker_of_ticket(collector, ticket);
     mt_parked *parked = &ticket->parked;
     mt_record *record = &parked->record;
+    mt_route_settle(collector, worker, ticket, parked);
+    if (!parked->is_renamed) {
+        record->key = mt_ticket_key(ticket);
+        parked->may_fold = false;
+    }
     take_answer(parked, ticket);
-    take_name(collector, parked, ticket->answer.route);
     mt_url_hide_parameters(record->url, MT_SHARED_TEXT(collector->scratch, ticket->answer.route));
     apr_cpystrn(record->backend,
                 MT_SHARED_TEXT(collector->scratch, backend_of(collector, ticket)->key.name),
                 sizeof record->backend);
-    record->spike |= record->exhausted || mt_need_bytes(record->values) >= parked->greedy_bytes;
+    mt_record_judge(record, ticket->greedy_bytes);
     record->greedy = record->spike;
 
-    mt_placing place = add_to_table(collector, parked);
+    mt_placing place = add_to_table(collector, ticket);
     note_backend(collector, ticket, place.row);
-    mt_row_id keeping = add_kept(collector, ticket, place.id);
-    bool stood_out = parked->may_fold && mt_table_hash(table, &record->key, true) !=
-                                             mt_table_hash(table, &record->key, false);
-    if (!stood_out && !parked->is_name_fixed && record->status != NOT_FOUND_STATUS) {
-        mt_alias_set(collector->segment->tickets, ticket->route_hash, keeping);
-    }
-    mt_table_unpin(table, place.id);
+    mt_table_unpin(&collector->segment->table, place.id);
+    add_kept(collector, ticket);
 }
 
 /* A worker that died has still told how far the request had come. */
@@ -208,7 +141,7 @@ static void add_unanswered(const mt_collector *collector, mt_ticket_place *ticke
     mt_parked *parked = &ticket->parked;
     mt_record *record = &parked->record;
     int64_t reached_bytes = mt_ticket_is_claimed(ticket) ? amount(ticket->reached_bytes) : 0;
-    if (reached_bytes >= parked->greedy_bytes) {
+    if (reached_bytes >= ticket->greedy_bytes) {
         record->values[MT_PEAK_BYTES] = mt_max(record->values[MT_PEAK_BYTES], reached_bytes);
         record->spike = record->greedy = true;
         record->external = false;
@@ -216,8 +149,8 @@ static void add_unanswered(const mt_collector *collector, mt_ticket_place *ticke
     if (parked->php_error.line) {
         mt_php_error_count(&parked->php_error, record);
     }
-    mt_placing place = add_to_table(collector, parked);
-    if (parked->is_diagnosed && parked->php_error.line && place.id.row != MT_OTHER_ROW) {
+    mt_placing place = add_to_table(collector, ticket);
+    if (ticket->is_diagnosed && parked->php_error.line && place.id.row != MT_OTHER_ROW) {
         mt_sample *sample = apr_palloc(collector->scratch, sizeof *sample);
         mt_php_error_sample(&parked->php_error, mt_row_number(place.id), (uint64_t)record->time,
                             sample);

@@ -62,13 +62,37 @@ int64_t mt_process_since(const mt_process *process, apr_time_t now)
     return apr_time_sec(now) - (uptime.tv_sec - process->birth_tick / sysconf(_SC_CLK_TCK));
 }
 
-uid_t mt_process_user(pid_t pid, uid_t otherwise)
+/* What follows the label in /proc/PID/status, or NULL. */
+static const char *status_line(pid_t pid, const char *label, char text[MT_PROC_TEXT_SIZE])
 {
-    static const char label[] = "\nUid:";
-    char text[MT_PROC_TEXT_SIZE];
     mt_proc_read(pid, "status", text);
     const char *line = strstr(text, label);
-    return line ? (uid_t)strtoul(line + strlen(label), NULL, 10) : otherwise;
+    return line ? line + strlen(label) : NULL;
+}
+
+uid_t mt_process_user(pid_t pid, uid_t otherwise)
+{
+    char text[MT_PROC_TEXT_SIZE];
+    const char *line = status_line(pid, "\nUid:", text);
+    return line ? (uid_t)strtoul(line, NULL, 10) : otherwise;
+}
+
+gid_t mt_process_group(pid_t pid)
+{
+    char text[MT_PROC_TEXT_SIZE];
+    const char *line = status_line(pid, "\nGid:", text);
+    return line ? (gid_t)strtoul(line, NULL, 10) : (gid_t)-1;
+}
+
+bool mt_process_is_in_group(pid_t pid, gid_t group)
+{
+    char text[MT_PROC_TEXT_SIZE], *end;
+    for (const char *at = status_line(pid, "\nGroups:", text); at; at = end == at ? NULL : end) {
+        if (strtoul(at, &end, 10) == group && end != at) {
+            return true;
+        }
+    }
+    return mt_process_group(pid) == group;
 }
 
 const char *mt_process_title(pid_t pid, apr_pool_t *pool)

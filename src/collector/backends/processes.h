@@ -23,6 +23,10 @@ int64_t mt_process_since(const mt_process *process, apr_time_t now);
 
 uid_t mt_process_user(pid_t pid, uid_t otherwise);
 
+/* Its main group, or -1; and whether it has that one, or a supplementary one. */
+gid_t mt_process_group(pid_t pid);
+bool mt_process_is_in_group(pid_t pid, gid_t group);
+
 /* Its command line with spaces between the words, as printable text. Servers put titles there. */
 const char *mt_process_title(pid_t pid, apr_pool_t *pool);
 

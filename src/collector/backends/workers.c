@@ -5,20 +5,9 @@
 #include <apr_strings.h>
 
 #include "collector/backends/processes.h"
+#include "collector/backends/routes.h"
 #include "model/human.h"
 #include "model/schema.h"
-
-static const struct {
-    const char *name;
-    mt_way way;
-} KINDS[MT_BACKEND_KIND_COUNT] = {
-#define X(constant, kind, setting)                        \
-    {kind, (constant) == MT_PHP_FPM       ? MT_BY_FASTCGI \
-           : (constant) == MT_WSGI_DAEMON ? MT_BY_WSGI    \
-                                          : MT_BY_HTTP},
-    MT_BACKEND_KINDS(X)
-#undef X
-};
 
 /* How many each worker has. They end with this process, so they are not in the segment. */
 static int connections[MT_WORKERS];
@@ -36,13 +25,13 @@ static mt_worker *find_again(mt_backends *all, uint64_t id)
 
 /* What was found in /proc gives way to the agent's own account. So does an earlier account without
  * a connection, or one process could fill all places by saying hello under ever new ids. */
-static void forget_earlier(const mt_collector *collector, pid_t pid)
+static void forget_earlier(const mt_collector *collector, pid_t pid, const mt_backend_place *own)
 {
     mt_backends *all = collector->segment->backends;
     MT_EACH_WORKER (worker, all) {
         if (worker->local_pid == pid && !mt_worker_is_connected(collector, worker)) {
             mt_backend_place *backend = mt_worker_backend(all, worker);
-            if (backend->key.has_agent) {
+            if (backend->key.has_agent || backend == own) {
                 mt_worker_remove(all, worker);
             }
             else {
@@ -52,65 +41,80 @@ static void forget_earlier(const mt_collector *collector, pid_t pid)
     }
 }
 
-/* A restart may bring other code, so the routes' verdicts are then tried anew. A worker that is
- * merely replaced has the same master, in the upper half, and the same release. A master that
- * cannot be seen is known by its release alone, or all containers would have the same. */
-static uint64_t start_of(const mt_collector *collector, const mt_wire_hello *hello,
-                         const mt_process *process)
+/* A master that is being replaced can still start a worker of its own, older release. */
+static void note_release(mt_backends *all, const mt_worker *worker, apr_time_t since)
 {
-    mt_process parent;
-    if (hello->kind == MT_WSGI_DAEMON) {
-        return (uint64_t)collector->generation;
+    mt_backend_place *backend = mt_worker_backend(all, worker);
+    bool is_new = (worker->release != backend->release || !backend->release_time) &&
+                  since >= backend->release_time;
+    MT_EACH_WORKER (other, all) {
+        is_new &= other == worker || !other->id || other->backend != worker->backend ||
+                  other->release != worker->release;
     }
-    bool is_forked = hello->max_workers > 0 || hello->kind != MT_PUMA;
-    process = process && is_forked && mt_process_read(process->parent, &parent) ? &parent : process;
-    uint64_t master =
-        process ? (uint64_t)process->birth_tick << 32 ^ (uint64_t)process->pid : hello->release;
-    return mt_hash(0, &master, sizeof master) << 32 |
-           (uint32_t)mt_hash(0, &hello->release, sizeof hello->release);
+    if (is_new) {
+        backend->release = worker->release;
+        backend->release_time = since;
+    }
 }
 
-/* Several masters can share a name, and one's new worker is then no restart of the backend. */
-static bool has_sibling(mt_backends *all, const mt_worker *worker)
+/* `pid` is 0 for a process that cannot be seen. */
+static mt_backend_place *use_backend(const mt_collector *collector, const mt_wire_hello *hello,
+                                     pid_t pid, uid_t user)
 {
-    MT_EACH_WORKER (other, all) {
-        if (other != worker && other->backend == worker->backend && other->start == worker->start) {
+    /* A worker may have connected before it gave up root. */
+    mt_backend_key key = {.user = pid ? mt_process_user(pid, user) : user,
+                          .identity = hello->identity,
+                          .host = hello->host,
+                          .has_agent = !hello->has_declined};
+    mt_store_text(key.name, sizeof key.name, *hello->name ? hello->name : hello->kind);
+    mt_store_text(key.kind, sizeof key.kind, hello->kind);
+    mt_backend_place *backend = mt_backend_use(collector->segment->backends, &key, collector->now);
+    if (backend) {
+        memcpy(backend->setting, hello->setting, sizeof backend->setting);
+        memcpy(backend->shortfall, hello->shortfall, sizeof backend->shortfall);
+        MT_STORE(backend->max_workers, hello->max_workers);
+    }
+    return backend;
+}
+
+static bool is_listed(mt_backends *all, const mt_backend_place *backend, pid_t pid)
+{
+    MT_EACH_WORKER (worker, all) {
+        if (worker->local_pid == pid && mt_worker_backend(all, worker) == backend) {
             return true;
         }
     }
     return false;
 }
 
+/* One that has declined is listed as if it had been found in /proc, and gives NULL. */
 static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
                       uid_t user)
 {
     mt_backends *all = collector->segment->backends;
     mt_process process;
     bool is_visible = pid > 0 && mt_process_read(pid, &process);
-    /* A worker may have connected before it gave up root. */
-    mt_backend_key key = {.user = is_visible ? mt_process_user(pid, user) : user,
-                          .has_agent = true};
-    mt_store_text(key.name, sizeof key.name, *hello->name ? hello->name : KINDS[hello->kind].name);
-    apr_cpystrn(key.kind, KINDS[hello->kind].name, sizeof key.kind);
-    if (is_visible) {
-        forget_earlier(collector, pid);
+    mt_backend_place *backend = use_backend(collector, hello, is_visible ? pid : 0, user);
+    if (!backend || (hello->has_declined && (!is_visible || is_listed(all, backend, pid)))) {
+        return NULL;
     }
-    mt_backend_place *backend = mt_backend_use(all, &key, collector->now);
+    if (is_visible) {
+        forget_earlier(collector, pid, backend);
+    }
     mt_worker *worker =
-        backend
-            ? mt_worker_add(all, backend, pid > 0 ? pid : mt_max(mt_min(hello->pid, INT_MAX), 1),
-                            apr_time_sec(hello->since), collector->now)
-            : NULL;
+        mt_worker_add(all, backend, pid > 0 ? pid : mt_max(mt_min(hello->pid, INT_MAX), 1),
+                      apr_time_sec(hello->since), collector->now);
     if (worker) {
-        worker->id = hello->worker;
         worker->local_pid = is_visible ? pid : 0;
         worker->birth_tick = is_visible ? process.birth_tick : 0;
-        worker->start = start_of(collector, hello, is_visible ? &process : NULL);
-        if (!has_sibling(all, worker)) {
-            MT_STORE(backend->start, worker->start);
-        }
         connections[worker - all->workers] = 0;
     }
+    if (!worker || hello->has_declined) {
+        return NULL;
+    }
+    worker->id = hello->worker;
+    worker->release = hello->release;
+    note_release(all, worker, mt_max(mt_min(hello->since, apr_time_now()), 1));
     return worker;
 }
 
@@ -138,15 +142,9 @@ mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *h
         MT_STORE(slot->birth_bytes, mt_shared_number(hello->birth_bytes));
         MT_STORE(slot->requests, mt_max(mt_shared_number(hello->requests), 0));
         MT_STORE(slot->has_ledger, hello->has_ledger);
-        MT_STORE(mt_worker_backend(all, worker)->max_workers, hello->max_workers);
-        announce(all, mt_worker_backend(all, worker), KINDS[hello->kind].way);
+        announce(all, mt_worker_backend(all, worker), (mt_way)hello->way);
     }
     return worker;
-}
-
-bool mt_worker_is_outdated(const mt_worker *worker, uint64_t start)
-{
-    return worker->start != start && worker->start >> 32 == start >> 32;
 }
 
 mt_worker *mt_worker_of_ticket(const mt_collector *collector, const mt_ticket_place *ticket)
@@ -199,52 +197,12 @@ void mt_worker_report_death(const mt_collector *collector, const mt_worker *work
                                 child.pid, name, mt_human_bytes(pool, child.anon_bytes), doing));
 }
 
-bool mt_worker_find_row(const mt_worker *worker, mt_row_id own, mt_row_id *row)
-{
-    if (own.row >= MT_WIRE_ROWS || !worker->rows[own.row].is_known ||
-        worker->rows[own.row].own_epoch != own.epoch) {
-        return false;
-    }
-    *row = worker->rows[own.row].row;
-    return true;
-}
-
-/* Only through a ticket does a worker's row come to stand for one of the table's. */
-static mt_row_id row_or_other(const mt_worker *worker, mt_row_id own)
-{
-    mt_row_id row = {MT_OTHER_ROW, 0};
-    mt_worker_find_row(worker, own, &row);
-    return row;
-}
-
-void mt_worker_learn_row(const mt_collector *collector, mt_worker *worker, mt_row_id own,
-                         mt_row_id row, mt_row_id latest_row)
-{
-    mt_row_id known;
-    if (own.row >= MT_WIRE_ROWS) {
-        return;
-    }
-    worker->rows[own.row].latest_row = latest_row;
-    worker->rows[own.row].is_uncounted = false;
-    if (mt_worker_find_row(worker, own, &known) && mt_row_number(known) == mt_row_number(row)) {
-        return;
-    }
-    worker->rows[own.row].own_epoch = own.epoch;
-    worker->rows[own.row].row = row;
-    worker->rows[own.row].is_known = true;
-    mt_child_slot *slot = mt_worker_slot(collector->segment->backends, worker);
-    for (int i = 0; i < MT_ROUTE_SHARES; i++) {
-        MT_STORE(slot->shares[i].route, row_or_other(worker, worker->share_rows[i]));
-    }
-}
-
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
                            const mt_wire_record *record, apr_time_t turn_time)
 {
     mt_child_slot *slot = mt_worker_slot(collector->segment->backends, worker);
     mt_backend_place *backend = mt_worker_backend(collector->segment->backends, worker);
     MT_STORE(slot->requests, mt_shared_number(MT_LOAD(slot->requests)) + 1);
-    worker->rows[record->row.row].is_uncounted = true;
     if (record->flags & MT_WIRE_RETIRING && !atomic_exchange(&slot->is_exiting, true)) {
         MT_ADD(collector->segment->header->retirements.retired, 1);
         MT_STORE(backend->turn_time, collector->now);
@@ -256,11 +214,5 @@ void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
         MT_STORE(slot->background[kind], record->background[kind]);
     }
-    for (uint32_t i = 0; i < record->share_count; i++) {
-        mt_wire_share sent;
-        memcpy(&sent, &record->shares[i], sizeof sent);
-        mt_row_id own = worker->share_rows[sent.place] = MT_LOAD(sent.share.route);
-        MT_STORE(sent.share.route, row_or_other(worker, own));
-        memcpy(&slot->shares[sent.place], &sent.share, sizeof sent.share);
-    }
+    mt_worker_take_shares(collector, worker, record);
 }

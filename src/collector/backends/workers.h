@@ -6,7 +6,7 @@
 
 #include "collector/duty.h"
 
-/* Finds the worker again, or adds it. NULL if there is no room. */
+/* Finds the worker again, or adds it. NULL if there is no room, or it has declined to measure. */
 mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
                            uid_t user);
 
@@ -28,14 +28,5 @@ void mt_worker_report_death(const mt_collector *collector, const mt_worker *work
  * its ticket's turn. */
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
                            const mt_wire_record *record, apr_time_t turn_time);
-
-/* What one of the worker's own rows keeps belongs to `row` of the table. Its latest request was
- * counted in `latest_row`. */
-void mt_worker_learn_row(const mt_collector *collector, mt_worker *worker, mt_row_id own,
-                         mt_row_id row, mt_row_id latest_row);
-bool mt_worker_find_row(const mt_worker *worker, mt_row_id own, mt_row_id *row);
-
-/* Whether its own master has since made that later start. Another master may be a replica. */
-bool mt_worker_is_outdated(const mt_worker *worker, uint64_t start);
 
 #endif

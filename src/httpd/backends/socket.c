@@ -7,9 +7,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <apr_user.h>
 #include <unixd.h>
 
 #include "collector/backends/connections.h"
+#include "collector/backends/processes.h"
 #include "httpd/settings.h"
 #include "model/schema.h"
 
@@ -186,6 +188,41 @@ int mt_agents_socket_open(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp
 MT_WARM const char *mt_agents_socket_path(void)
 {
     return *agents.address.sun_path ? agents.address.sun_path : NULL;
+}
+
+/* NULL if that process may write to the socket, or cannot be seen. */
+static const char *admission_for(const char *name, pid_t pid, apr_pool_t *pool)
+{
+    const mt_agents_setting *setting = &mt_global.agents;
+    uid_t user = mt_process_user(pid, 0);
+    if (!user || user == geteuid() || setting->admits_everyone ||
+        (setting->has_group && mt_process_is_in_group(pid, setting->group))) {
+        return NULL;
+    }
+    char *user_name = NULL, *group_name = NULL;
+    apr_uid_name_get(&user_name, user, pool);
+    /* The directive takes one group, and another backend may need the one that it has. */
+    if (!setting->has_group) {
+        apr_gid_name_get(&group_name, mt_process_group(pid), pool);
+    }
+    const char *text = apr_psprintf(
+        pool,
+        "The agents' socket refuses %s, since that runs as %s. Put \"MemTrackAgents %s %s%s\" in "
+        "httpd's configuration, and reload.",
+        name, user_name ? user_name : apr_psprintf(pool, "user %u", (unsigned)user),
+        setting->path ? setting->path : DEFAULT_NAME, group_name ? "group=" : "everyone",
+        group_name ? group_name : "");
+    return mt_shared_text(pool, text, strlen(text) + 1);
+}
+
+void mt_agents_socket_explain(mt_list *backends, apr_pool_t *pool)
+{
+    MT_EACH (mt_backend, backend, backends) {
+        if (!backend->agent && mt_length(backend->workers) && mt_agents_socket_path()) {
+            const mt_child *worker = mt_list_item(backend->workers, 0);
+            backend->admission = admission_for(backend->name, (pid_t)worker->pid, pool);
+        }
+    }
 }
 
 void mt_agents_socket_add_notices(mt_list **notices, apr_pool_t *pool)

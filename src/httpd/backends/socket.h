@@ -20,4 +20,7 @@ void mt_agents_socket_close(void);
 /* Adds why there is none, unless that is on purpose. */
 void mt_agents_socket_add_notices(mt_list **notices, apr_pool_t *pool);
 
+/* Sets the `admission` of each mt_backend whose workers the socket would refuse. */
+void mt_agents_socket_explain(mt_list *backends, apr_pool_t *pool);
+
 #endif

@@ -46,6 +46,24 @@ static uint64_t draw_proof(mt_request *request)
     return request->proofs[--request->proof_count] | 1;
 }
 
+static void name_route(mt_ticket_place *place, const mt_request *request, const request_rec *r)
+{
+    const mt_progress *progress = &request->progress;
+    const mt_table *table = &mt_shared->table;
+    mt_period now = mt_segment_period(mt_shared, progress->start);
+    place->key = request->record.key;
+    place->hashes = mt_table_hashes(table, &place->key, progress->may_fold, now);
+    place->hashes.stem = progress->is_name_fixed ? 0 : place->hashes.stem;
+    if (progress->known) {
+        mt_route_key known = place->key;
+        mt_route_rename(known.route, progress->known->name);
+        place->hashes.known = mt_table_hashes(table, &known, false, now).exact;
+        apr_cpystrn(place->known_name, progress->known->name, sizeof place->known_name);
+        place->known_folder_length = progress->known->folder_length;
+    }
+    place->may_be_renamed = mt_scope_of(r)->route || mt_is_on(r, MT_APP_REPORTS);
+}
+
 MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
 {
     mt_progress *progress = &request->progress;
@@ -58,12 +76,8 @@ MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
         return NULL;
     }
     mt_ticket_place *place = progress->ticket;
-    mt_ticket ticket = {.id = place->id,
-                        .route_hash =
-                            mt_table_hash(&mt_shared->table, &record->key, progress->may_fold)};
-    ticket.stem_hash = progress->is_name_fixed
-                           ? ticket.route_hash
-                           : mt_route_key_stem(&record->key, mt_shared->table.seed);
+    name_route(place, request, r);
+    mt_ticket ticket = {.id = place->id, .route = place->hashes};
     apr_time_t now = mt_global.retire_bytes ? apr_time_now() : 0;
     ticket.retire_bytes = mt_global.retire_bytes;
     ticket.has_turn = now && mt_backend_take_turn(mt_shared->backends, progress->destination, now);
@@ -72,11 +86,9 @@ MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     place->destination = progress->destination - destinations->places;
     place->agents_heard = MT_LOAD(
         destinations->agents_heard[(uint64_t)MT_LOAD(progress->destination->way) % MT_WAYS]);
-    place->route_hash = ticket.route_hash;
-    apr_cpystrn(place->route, record->key.route, sizeof place->route);
-    place->is_name_fixed = progress->is_name_fixed;
+    place->greedy_bytes = progress->greedy_bytes;
+    place->is_diagnosed = ticket.orders.greedy_bytes > 0;
     place->script_time = 0;
-    memcpy(place->method, record->key.method, sizeof place->method);
     apr_cpystrn(place->url, record->url, sizeof place->url);
     mt_ticket_issue(mt_shared->tickets, place);
 
@@ -91,7 +103,7 @@ MT_WARM mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim
     const mt_progress *progress = &request->progress;
     mt_row_id id;
     if (progress->is_name_fixed || request->record.status == HTTP_NOT_FOUND ||
-        !mt_alias_find(mt_shared->tickets, progress->ticket->route_hash, &id) ||
+        !mt_alias_find(mt_shared->tickets, progress->ticket, &id) ||
         !mt_table_pin_again(table, id)) {
         /* A row under its path would stay empty if the agent names the route. */
         bool needs_row = progress->is_name_fixed || progress->keeps_trace ||
@@ -110,10 +122,8 @@ MT_WARM void mt_request_park(mt_request *request)
     mt_progress *progress = &request->progress;
     mt_parked *parked = &progress->ticket->parked;
     parked->record = request->record;
-    parked->greedy_bytes = progress->greedy_bytes;
     parked->may_fold = progress->may_fold;
-    parked->is_name_fixed = progress->is_name_fixed;
-    parked->is_diagnosed = request->account.orders.greedy_bytes > 0;
+    parked->is_renamed = progress->is_name_fixed || progress->own_route;
     parked->php_error.line = 0;
     if (progress->php_error) {
         parked->php_error = *progress->php_error;

@@ -54,11 +54,24 @@ static apr_status_t wrap_threadattr_create(apr_threadattr_t **attributes, apr_po
         is_introduced = true;
         const char *const *name = dlsym(RTLD_DEFAULT, "wsgi_daemon_group");
         const char *group = name && *name ? *name : "mod_wsgi";
-        mt_agent_introduce(MT_WSGI_DAEMON, group,
-                           group_option(pool, ap_conftree, group, "processes=", DEFAULT_PROCESSES),
-                           group_option(pool, ap_conftree, group, "threads=", DEFAULT_THREADS), 0);
+        mt_agent_introduce(&(mt_agent_server){
+            .kind = "mod_wsgi",
+            .name = group,
+            .setting = "processes",
+            .max_workers = group_option(pool, ap_conftree, group, "processes=", DEFAULT_PROCESSES),
+            .threads = group_option(pool, ap_conftree, group, "threads=", DEFAULT_THREADS),
+            .way = MT_BY_WSGI,
+            .identity = mt_backend_identity("", group),
+            .release = (uint64_t)ap_state_query(AP_SQ_CONFIG_GEN)});
     }
     return real.threadattr_create(attributes, pool);
+}
+
+static void close_request(void)
+{
+    if (mt_agent_close(mt_agent_current(), 0)) {
+        kill(getpid(), SIGUSR1); /* mod_wsgi lets the other requests finish, and starts another */
+    }
 }
 
 /* It runs as the request's pool goes, when nothing more can change the status. */
@@ -75,6 +88,7 @@ static ap_filter_t *wrap_add_input_filter(const char *name, void *context, reque
     if (r && !strcmp(name, "HTTP_IN")) {
         const char *ticket = apr_table_get(r->subprocess_env, MT_TICKET_VARIABLE);
         apr_table_unset(r->subprocess_env, MT_TICKET_VARIABLE);
+        close_request(); /* if the last one's pool was not seen to go */
         if (mt_agent_open(ticket)) {
             apr_pool_cleanup_register(r->pool, r, note_status, apr_pool_cleanup_null);
         }
@@ -85,8 +99,8 @@ static ap_filter_t *wrap_add_input_filter(const char *name, void *context, reque
 static void wrap_pool_destroy(apr_pool_t *pool)
 {
     real.pool_destroy(pool);
-    if (mt_agent_has_stopped() && mt_agent_close()) {
-        kill(getpid(), SIGUSR1); /* mod_wsgi lets the other requests finish, and starts another */
+    if (mt_agent_has_stopped()) {
+        close_request();
     }
 }
 

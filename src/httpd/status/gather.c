@@ -48,7 +48,7 @@ static void describe_server(mt_server *server, apr_pool_t *pool)
     if (MT_LOAD(mt_shared->header->is_ledger_contradicted)) {
         mt_notice_add(pool, &server->notices, "heap",
                       "Some memory is freed where the probes cannot see it. A route seemed to keep "
-                      "more than its child had, so its figure was cut to what the child gained.");
+                      "more than its worker had, so its figure was cut to what that gained.");
     }
     mt_retiring_add_notices(&server->notices, pool);
     mt_logs_add_notices(&server->notices, pool);
@@ -62,6 +62,7 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
     mt_tickets_count_overdue();
     mt_segment_read(mt_shared, extent, &mt_self.probes.states, apr_time_now(), snapshot, pool);
     describe_server(&snapshot->server, pool);
+    mt_agents_socket_explain(snapshot->backends, pool);
     mt_state_recall(snapshot, pool);
     snapshot->parent.pid = mt_parent_pid;
     snapshot->parent.anon_bytes = mt_process_size_of(mt_parent_pid).anon_bytes;

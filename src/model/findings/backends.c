@@ -9,28 +9,39 @@
 /* Less than this is what an interpreter's caches and allocator take anyway. */
 static const int64_t NOTABLE_RISE_BYTES = 8 * MT_MIB;
 
-/* The one step that shows more of a backend of this kind. NULL where there is no agent for it. */
-static const char *step_for(const mt_inquiry *inquiry, const char *kind)
+/* The agent for a backend of this kind, as a step to take. NULL where there is none. */
+static const char *agent_step(const mt_inquiry *inquiry, const char *kind)
 {
     if (!strcmp(kind, "php-fpm") || !strcmp(kind, "fastcgi")) {
-        return "To see inside php-fpm, load the PHP extension (extension=memtrack.so) and restart "
-               "php-fpm.";
+        return "start php-fpm with the PHP extension (extension=memtrack.so).";
     }
     if (!strcmp(kind, "gunicorn") || !strcmp(kind, "puma")) {
-        return MT_SAY("To see inside, start %s with: memtrack run -- %s ...", kind, kind);
+        return MT_SAY("start %s with: memtrack run -- %s ...", kind, kind);
     }
     return strcmp(kind, "proxy") != 0
                ? NULL
-               : "If it is gunicorn or puma, put \"memtrack run --\" before its command. Any other "
+               : "put \"memtrack run --\" before the command of gunicorn or puma. Any other "
                  "application can send a Memtrack-Report header, with MemTrackAppReports On.";
 }
 
+/* An agent that the socket refuses cannot say so, and looks like none. */
 static const char *step_or_report(const mt_inquiry *inquiry, const mt_backend *backend)
 {
-    const char *step = backend && backend->kind ? step_for(inquiry, backend->kind) : NULL;
-    return step ? step
-                : "To see inside, set MemTrackAppReports On and have the application send a "
-                  "Memtrack-Report header. Reporters for PHP and Rack come with the module.";
+    const char *step = backend && backend->kind ? agent_step(inquiry, backend->kind) : NULL;
+    if (backend && backend->shortfall) {
+        return backend->shortfall;
+    }
+    if (!step) {
+        return "To see inside, set MemTrackAppReports On and have the application send a "
+               "Memtrack-Report header. Reporters for PHP and Rack come with the module.";
+    }
+    if (backend->admission) {
+        return MT_SAY("%s If it has no agent yet, also %s", backend->admission, step);
+    }
+    return MT_SAY("To see inside, %s%s", step,
+                  backend->notice
+                      ? " If it runs as another user than httpd, admit that with MemTrackAgents."
+                      : "");
 }
 
 static const mt_backend *largest_without_agent(const mt_snapshot *snapshot)
@@ -99,9 +110,11 @@ static const char *subjects(const mt_inquiry *inquiry, const mt_route *first, in
                : MT_SAY("%s and %s", title, MT_SOME(count - 1, "other route", "other routes"));
 }
 
+/* Advice is for the present, so an agent that has come or gone outweighs the counts. */
 static int64_t unseen_requests(const mt_route *route)
 {
-    return route->external_requests;
+    return mt_route_is_external(route) && route->agent_now != MT_AGENT_PRESENT ? route->requests
+                                                                               : 0;
 }
 
 void mt_find_external(const mt_inquiry *inquiry)

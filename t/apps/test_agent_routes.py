@@ -1,0 +1,35 @@
+"""Which row a backend's request, and what it keeps, belong to."""
+
+from support import agents
+
+APP = """SEEN = []
+
+
+def application(environ, start):
+    start('200 OK', [])
+    if environ['PATH_INFO'].startswith(('/search', '/posts/')):
+        SEEN.append(bytearray(100000))  # LEAK
+    return [b'ok']
+"""
+LEAK = f"app.py:{agents.line_of(APP, 'LEAK')}"
+
+
+def start(httpd, daemon):
+    server = agents.front(httpd, agents.PROXY, {"app.py": APP})
+    agents.gunicorn(daemon, server)
+    agents.wait_for_workers(server, 1)
+    return server
+
+
+def test_a_leak_gets_its_own_row_after_a_scanner(httpd, daemon):
+    server = start(httpd, daemon)
+    server.load([f"/app/probe-{number}.cgi" for number in range(80)], each=1)
+    agents.wait_for_culprit(server, "/app/search", LEAK,
+                            lambda: server.load(["/app/search", "/app/cart"], each=200))
+    assert server.snapshot().growing() == ["/app/search"]
+
+
+def test_a_leak_of_a_whole_folder_adds_up_under_one_name(httpd, daemon):
+    server = start(httpd, daemon)
+    server.load([f"/app/posts/title-{number}" for number in range(500)], each=1)
+    assert server.snapshot().growing() == ["/app/posts/{name}"]
