@@ -60,7 +60,7 @@ bool mt_html_progress_mark(const mt_output *out, const mt_route *route)
     if (route->since_reload) {
         mt_html(out, "<small>%s</small>",
                 is_since_reload(route, "fixed")       ? "since its code changed"
-                : is_since_reload(route, "paused")    ? "not since the reload, but unchanged"
+                : is_since_reload(route, "paused")    ? "quiet, but its code is unchanged"
                 : is_since_reload(route, "too early") ? "too early to tell if fixed"
                                                       : "not fixed by the reload");
         return true;

@@ -1,10 +1,14 @@
 /* From suspicion to orders, and from samples to culprits, without any worker. */
 #include "unit.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include <apr_file_io.h>
 #include <apr_strings.h>
 
+#include "collector/code_files.h"
 #include "collector/scoring.h"
 #include "dice.h"
 #include "model/schema.h"
@@ -261,6 +265,37 @@ static void scribbles_lead_nobody_astray(void **state)
     }
 }
 
+static void write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void only_other_text_is_a_change_even_in_a_new_release_folder(void **state)
+{
+    apr_pool_t *pool = *state;
+    char root[] = "/tmp/memtrack-deploy-XXXXXX";
+    assert_non_null(mkdtemp(root));
+    const char *current = apr_pstrcat(pool, root, "/current", NULL);
+    const char *path = apr_pstrcat(pool, current, "/app.rb", NULL);
+    mt_code_file file = {0};
+    mt_code_file_watch(&file, apr_pstrcat(pool, root, "/releases/1/app.rb", NULL));
+    assert_int_equal(mt_code_file_check(&file, START, pool), 0);
+
+    assert_int_equal(apr_dir_make(current, APR_FPROT_OS_DEFAULT, pool), APR_SUCCESS);
+    write_text(path, "leak");
+    apr_time_t first = mt_code_file_check(&file, START, pool);
+    assert_true(first > 0);
+    apr_sleep(20000); /* files are stamped by a coarse clock */
+    write_text(path, "leak");
+    assert_int_equal(mt_code_file_check(&file, START, pool), first);
+    apr_sleep(20000);
+    write_text(path, "fine");
+    assert_true(mt_code_file_check(&file, START, pool) > first);
+    assert_true(unlink(path) == 0 && rmdir(current) == 0 && rmdir(root) == 0);
+    assert_int_equal(mt_code_file_check(&file, START, pool), START);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -272,6 +307,7 @@ int main(void)
         MT_POOL_TEST(a_full_table_keeps_the_leaks_and_the_highest_peaks),
         MT_POOL_TEST(the_stacks_of_one_line_add_up_and_own_code_is_judged_when_asked),
         MT_POOL_TEST(no_number_of_other_stacks_crowds_a_culprit_out),
+        MT_POOL_TEST(only_other_text_is_a_change_even_in_a_new_release_folder),
         MT_POOL_TEST(scribbles_lead_nobody_astray)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
