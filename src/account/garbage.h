@@ -1,4 +1,4 @@
-/* Garbage is not a leak.
+/* Garbage is not a leak. This is for Lua, whose heaps are not inspected.
  *
  * A collector waits longer as its heap grows, so beside a leak every route's garbage reaches ever
  * new highs. A block in such a heap is therefore young until it has outlived two collections after
@@ -17,20 +17,16 @@ enum { MT_COLLECTORS = (1 << MT_COLLECTOR_BITS) - 1 };
 void mt_garbage_may_be(const void *block, unsigned collector);
 void mt_garbage_collected(unsigned collector);
 
-/* A collection by generations may take for old whatever a running request holds, and then only a
- * full collection frees it. So the first of these puts a request's young blocks under a collector
- * that never runs. After a full collection, the second hands them back as having survived one. Both
- * take the lock. */
-void mt_garbage_set_aside(const mt_owner *request, unsigned idle_collector);
-void mt_garbage_take_back(unsigned idle_collector, unsigned collector);
+/* For a heap that is inspected instead, after a sample: a collection frees earlier requests'
+ * garbage, and this keeps that from lowering the peak of this thread's request. */
+void mt_garbage_restore_meter(void);
 
 /* One route's past. It starts zeroed. */
 typedef struct {
     int64_t requests;
-    int64_t young_bytes;            /* all that they have ever left */
-    int64_t warm_up_bytes;          /* what the first few left, which says nothing of the others' */
-    int64_t sweeps, lasted_by_then; /* the last full collection that it has seen swept */
-    bool is_known;                  /* enough of the others' have died or lasted */
+    int64_t young_bytes;   /* all that they have ever left */
+    int64_t warm_up_bytes; /* what the first few left, which says nothing of the others' */
+    bool is_known;         /* enough of the others' have died or lasted */
 } mt_garbage_record;
 
 /* A request's bytes are about to pass to the route. With the ledger's lock. */

@@ -81,6 +81,11 @@ static void sampled(const mt_sample *sample)
     mt_link_send(MT_WIRE_SAMPLE, sample, mt_sample_size(sample));
 }
 
+static void inspected(const mt_inspection_part *part)
+{
+    mt_link_send(MT_WIRE_INSPECTION, part, mt_inspection_part_size(part));
+}
+
 static const char *shortfall_of(const mt_core_state *core)
 {
     static char sentence[MT_SHORTFALL_SIZE];
@@ -97,9 +102,12 @@ const char *mt_agent_start(const char *socket_path)
     static mt_word pool_block_bytes;
     static bool has_exit_handler;
     int saved = errno;
-    mt_core_state core = mt_core_restart(&(mt_core_options){
-        .events = {.grew = grew, .sampled = sampled, .queue_percent = mt_link_queue_percent},
-        .pool_block_bytes = &pool_block_bytes});
+    mt_core_state core =
+        mt_core_restart(&(mt_core_options){.events = {.grew = grew,
+                                                      .sampled = sampled,
+                                                      .inspected = inspected,
+                                                      .queue_percent = mt_link_queue_percent},
+                                           .pool_block_bytes = &pool_block_bytes});
     memset(&self, 0, sizeof self);
     pthread_mutex_init(&self.lock, NULL);
     self.has_heap = !core.obstacle;

@@ -3,6 +3,7 @@
  * neither, so one file serves every version. All calls are made with the interpreter's lock. */
 #include "agent/agent.h"
 #include "runtime/django.h"
+#include "runtime/python_gil.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -57,6 +58,9 @@ EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
 
 EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
 {
+    mt_handle before = mt_agent_switch(handle);
+    mt_python_pause();
+    mt_agent_switch(before);
     return mt_agent_close(handle, status);
 }
 

@@ -44,6 +44,7 @@ typedef struct {
     int64_t kept_bytes;          /* what this worker now keeps for the route */
     mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
     int64_t is_contradicted;     /* the ledger's figure was impossible, and has been cut */
+    int64_t is_inspectable;      /* the request ran in an interpreter that can be inspected */
 } mt_taken;
 
 /* A route that keeps this much is worth a row, whatever else wants one. */

@@ -30,6 +30,7 @@ typedef struct {
     int64_t leak_age;         /* samples are to last this many of its requests to count as kept */
     int64_t suspect;          /* which route that is */
     int64_t ledger_interval;  /* a finer gap for the ledger's own samples; 0 for the usual one */
+    int64_t is_suspected;     /* its route may be growing */
     int64_t inspection;       /* the turn for one after this request, or 0; see inspection.h */
     mt_profile_orders profile;
 } mt_orders;

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/inspection.h"
 #include "base/kept.h"
 #include "base/measures.h"
 #include "base/process.h"
@@ -30,12 +31,13 @@ enum {
 };
 
 typedef enum {
-    MT_WIRE_HELLO = 1, /* first on each connection */
-    MT_WIRE_RUNNING,   /* a request has grown large, or larger */
-    MT_WIRE_RECORD,    /* a request is over; its ticket is used up */
-    MT_WIRE_SAMPLE,    /* after a record that has told what its route stands for */
-    MT_WIRE_GOODBYE,   /* the worker ends in good order; without this, the connection's end is a
-                          death, unless the same worker says hello again */
+    MT_WIRE_HELLO = 1,  /* first on each connection */
+    MT_WIRE_RUNNING,    /* a request has grown large, or larger */
+    MT_WIRE_RECORD,     /* a request is over; its ticket is used up */
+    MT_WIRE_SAMPLE,     /* after a record that has told what its route stands for */
+    MT_WIRE_INSPECTION, /* its routes are as a sample's */
+    MT_WIRE_GOODBYE,    /* the worker ends in good order; without this, the connection's end is a
+                           death, unless the same worker says hello again */
 } mt_wire_type;
 
 typedef struct {
@@ -134,6 +136,7 @@ typedef struct {
         mt_wire_hello hello;
         mt_wire_running running;
         mt_wire_record record;
+        mt_inspection_part inspection;
         mt_sample sample; /* its route is one of the worker's rows, by mt_row_number */
     };
 } mt_wire_message;

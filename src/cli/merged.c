@@ -58,6 +58,13 @@ void mt_merged_keep(mt_merged *merged, const mt_schema *schema, void *object)
         else if (field->type == MT_LIST || field->type == MT_NUMBERS) {
             keep_list(merged, field->schema, &MT_MEMBER(mt_list *, object, field));
         }
+        else if (field->type == MT_TEXTS) {
+            mt_list **texts = &MT_MEMBER(mt_list *, object, field);
+            keep_list(merged, NULL, texts);
+            MT_EACH (const char *, text, *texts) {
+                *text = own_text(merged, *text);
+            }
+        }
     }
 }
 

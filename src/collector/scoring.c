@@ -24,21 +24,11 @@ enum {
 /* Where the stacks in use fill their store, making room again sooner would gain nothing. */
 static const apr_interval_time_t BETWEEN_DROPS = apr_time_from_sec(60);
 
-/* NULL unless it is still that route's. */
-static mt_row *row_of(const mt_segment *segment, uint64_t route)
-{
-    mt_row_id id = mt_row_numbered(route);
-    bool exists = id.row != MT_OTHER_ROW && id.row < mt_table_rows(&segment->table);
-    return exists && mt_row_epoch(&segment->table.rows[id.row]) == id.epoch
-               ? &segment->table.rows[id.row]
-               : NULL;
-}
-
 /* What would be lost with it: nothing, a peak of some size, or a leak. */
 static int64_t worth_of(const mt_collector *collector, int place)
 {
     const mt_segment *segment = collector->segment;
-    const mt_row *row = row_of(segment, MT_LOAD(segment->cases->places[place].route));
+    const mt_row *row = mt_table_row(&segment->table, MT_LOAD(segment->cases->places[place].route));
     if (!row) {
         return 0;
     }
@@ -152,24 +142,30 @@ static void score_leak(const mt_collector *collector, mt_case *held, mt_suspicio
     MT_STORE(suspicion->leak_age_at, collector->now);
 }
 
-/* The store cannot drop a single stack. So it is emptied, and the cases' own are put back. */
+/* The store cannot drop a single stack. So it is emptied, and those in use are put back. */
 static void drop_unused_stacks(const mt_collector *collector)
 {
     mt_cases *cases = collector->segment->cases;
     mt_stack_store *old = apr_pmemdup(collector->scratch, &cases->stacks, sizeof *old);
     MT_ADD(cases->stacks.resets, 1);
     for (int i = 0; i < MT_CASES; i++) {
-        for (int j = 0;
-             j < MT_STACKS_PER_CASE && row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        for (int j = 0; j < MT_STACKS_PER_CASE &&
+                        mt_table_row(&collector->segment->table, MT_LOAD(cases->places[i].route));
              j++) {
             mt_scored_stack *each = &cases->cases[i].stacks[j];
             each->stack = each->score ? mt_stack_store_copy(&cases->stacks, old, each->stack) : 0;
         }
     }
+    mt_inspections *inspections = collector->segment->inspections;
+    for (int i = 0; i < MT_HOLDERS; i++) {
+        mt_stored_id *lines = inspections->holders[i].lines;
+        for (int role = 0; MT_LOAD(inspections->versions[i]) && role <= MT_MAKING_LINE; role++) {
+            lines[role] = mt_stack_store_copy(&cases->stacks, old, lines[role]);
+        }
+    }
 }
 
-/* It also asks for the lines of the stack's C frames. */
-static mt_stored_id store_stack(const mt_collector *collector, const mt_stack *stack)
+mt_stored_id mt_keep_stack(const mt_collector *collector, const mt_stack *stack)
 {
     static apr_time_t dropped_at;
     mt_stack_store *store = &collector->segment->cases->stacks;
@@ -186,8 +182,8 @@ static mt_stored_id store_stack(const mt_collector *collector, const mt_stack *s
 
 static bool is_since_reload(const mt_row *row, mt_reload_outcome outcome)
 {
-    return mt_growth_answer_of(&row->growth).since_reload == outcome ||
-           mt_growth_answer_of(&row->backend_growth).since_reload == outcome;
+    return mt_row_answer(row, MT_IN_HTTPD).since_reload == outcome ||
+           mt_row_answer(row, MT_IN_BACKEND).since_reload == outcome;
 }
 
 /* Until new workers show the leak again, what they keep may be their warm-up. */
@@ -196,10 +192,50 @@ static bool is_retried(const mt_row *row)
     return is_since_reload(row, MT_RELOAD_TOO_EARLY);
 }
 
+static bool has_holder(const mt_row *row)
+{
+    return MT_LOAD(row->inspected[MT_IN_HTTPD].has_holder) ||
+           MT_LOAD(row->inspected[MT_IN_BACKEND].has_holder);
+}
+
+/* Returns the case in that place, emptied unless it is the sample's; or NULL. Close it with
+ * mt_write_end. */
+static mt_case *open_case(const mt_collector *collector, int place, uint64_t route, int64_t kind)
+{
+    mt_cases *cases = collector->segment->cases;
+    mt_version *version = &cases->places[place].version;
+    if (!mt_write_begin(version, MT_LOAD(*version), collector->now)) {
+        return NULL;
+    }
+    if (MT_LOAD(cases->places[place].route) != route ||
+        MT_LOAD(cases->places[place].kind) != kind) {
+        cases->cases[place] = (mt_case){0};
+        MT_STORE(cases->places[place].route, route);
+        MT_STORE(cases->places[place].kind, kind);
+    }
+    cases->cases[place].is_watched = false;
+    return &cases->cases[place];
+}
+
+void mt_score_holder(const mt_collector *collector, uint64_t route, mt_stored_id stack)
+{
+    static const mt_sample leak = {.kind = MT_KEPT};
+    mt_cases *cases = collector->segment->cases;
+    int place = mt_case_find(cases, route, MT_KEPT);
+    place = place < 0 ? make_room(collector, &leak) : place;
+    mt_case *held = place < 0 ? NULL : open_case(collector, place, route, MT_KEPT);
+    if (held) {
+        forget_stacks(held, false);
+        add_score(held, stack, held->total_score = ENOUGH_SCORE);
+        held->is_logged = true;
+        mt_write_end(&cases->places[place].version);
+    }
+}
+
 void mt_score(const mt_collector *collector, const mt_sample *sample)
 {
     mt_cases *cases = collector->segment->cases;
-    mt_row *row = row_of(collector->segment, sample->route);
+    mt_row *row = mt_table_row(&collector->segment->table, sample->route);
     bool is_leak = sample->kind == MT_KEPT;
     if (!row || (is_leak && sample->batch.suspect != mt_row_numbered(sample->route).row)) {
         return;
@@ -208,23 +244,15 @@ void mt_score(const mt_collector *collector, const mt_sample *sample)
         mt_raise(&row->suspicion.explained_bytes, sample->batch.total_bytes);
     }
     int found = mt_case_find(cases, sample->route, (mt_sample_kind)sample->kind);
-    if (is_leak && found >= 0 && cases->cases[found].is_logged && is_retried(row)) {
+    if (is_leak &&
+        (has_holder(row) || (found >= 0 && cases->cases[found].is_logged && is_retried(row)))) {
         return;
     }
     int place = found < 0 ? make_room(collector, sample) : found;
-    mt_stored_id stack = place < 0 ? 0 : store_stack(collector, &sample->stack);
-    if (!stack) {
+    mt_stored_id stack = place < 0 ? 0 : mt_keep_stack(collector, &sample->stack);
+    mt_case *held = stack ? open_case(collector, place, sample->route, sample->kind) : NULL;
+    if (!held) {
         return;
-    }
-    mt_version *version = &cases->places[place].version;
-    mt_case *held = &cases->cases[place];
-    if (!mt_write_begin(version, MT_LOAD(*version), collector->now)) {
-        return;
-    }
-    if (found < 0) {
-        *held = (mt_case){0};
-        MT_STORE(cases->places[place].route, sample->route);
-        MT_STORE(cases->places[place].kind, sample->kind);
     }
     if (is_leak) {
         score_leak(collector, held, &row->suspicion, sample, stack);
@@ -232,8 +260,7 @@ void mt_score(const mt_collector *collector, const mt_sample *sample)
     else {
         score_peak(collector, held, sample, stack);
     }
-    held->is_watched = false;
-    mt_write_end(version);
+    mt_write_end(&cases->places[place].version);
 }
 
 static void check_file(const mt_collector *collector, int place, mt_row *row, bool is_leak)
@@ -257,7 +284,7 @@ void mt_look_for_fixes(const mt_collector *collector)
 {
     mt_cases *cases = collector->segment->cases;
     for (int i = 0; i < MT_CASES; i++) {
-        mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        mt_row *row = mt_table_row(&collector->segment->table, MT_LOAD(cases->places[i].route));
         bool is_leak = MT_LOAD(cases->places[i].kind) == MT_KEPT;
         if (!row) {
             continue;
@@ -288,11 +315,12 @@ void mt_log_new_culprits(const mt_collector *collector)
 {
     mt_cases *cases = collector->segment->cases;
     for (int i = 0; i < MT_CASES; i++) {
-        const mt_row *row = row_of(collector->segment, MT_LOAD(cases->places[i].route));
+        const mt_row *row =
+            mt_table_row(&collector->segment->table, MT_LOAD(cases->places[i].route));
         const mt_list *culprits = NULL;
         if (row && !cases->cases[i].is_logged &&
-            (MT_LOAD(cases->places[i].kind) != MT_KEPT || mt_growth_is_steady(&row->growth) ||
-             mt_growth_is_steady(&row->backend_growth))) {
+            (MT_LOAD(cases->places[i].kind) != MT_KEPT ||
+             (mt_row_is_growing(row) && !has_holder(row)))) {
             culprits = mt_culprits_of_case(collector->segment, i, collector->scratch);
         }
         if (culprits) {

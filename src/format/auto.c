@@ -58,6 +58,12 @@ static void write_value(const mt_output *out, const char *key, const mt_field *f
     else if (field->type == MT_NUMBERS && mt_length(MT_MEMBER(mt_list *, object, field))) {
         write_numbers(out, key, MT_MEMBER(mt_list *, object, field));
     }
+    else if (field->type == MT_TEXTS) {
+        const mt_list *texts = MT_MEMBER(mt_list *, object, field);
+        for (int i = 0; i < mt_length(texts); i++) {
+            mt_printf(out, "%s[%d]: %s\n", key, i, APR_ARRAY_IDX(texts, i, const char *));
+        }
+    }
 }
 
 /* `key` holds the path so far, up to `end`. */

@@ -17,6 +17,7 @@ static const char *const COMPLAINTS[] = {[MT_NUMBER] = " is not a whole number",
                                          [MT_CHOICE] =
                                              " is not one of the values that this memtrack knows",
                                          [MT_NUMBERS] = " is not a list",
+                                         [MT_TEXTS] = " is not a list",
                                          [MT_STRUCT] = " is not an object",
                                          [MT_LIST] = " is not a list"};
 
@@ -47,8 +48,8 @@ const char *mt_route_check(const mt_route *route)
         return " lacks a count of requests";
     }
     if (mt_length(route->peaks) > MT_PEAK_BUCKETS || mt_length(route->gauges) > MOST_ITEMS ||
-        mt_length(route->culprits) > MOST_ITEMS) {
-        return " has too many peaks, gauges or culprits";
+        mt_length(route->culprits) > MOST_ITEMS || mt_length(route->holders) > MOST_ITEMS) {
+        return " has too many peaks, gauges, culprits or holders";
     }
     MT_EACH (const mt_peak, peak, route->peaks) {
         if (peak->requests < 0 || peak->up_to_bytes < 0) {
@@ -110,7 +111,8 @@ static slot next_slot(mt_filler *self)
     if (level->schema) {
         return (slot){&MT_MEMBER(char, level->object, field), field->type, field};
     }
-    return (slot){apr_array_push(list_of(level)), field->schema ? MT_STRUCT : MT_NUMBER, field};
+    mt_field_type type = field->schema ? MT_STRUCT : field->type == MT_TEXTS ? MT_TEXT : MT_NUMBER;
+    return (slot){apr_array_push(list_of(level)), type, field};
 }
 
 static bool takes(mt_filler *self, slot place, mt_field_type type)
@@ -200,12 +202,12 @@ void mt_fill_open_list(mt_filler *filler)
 {
     void *owner = filler->levels[filler->depth].object;
     slot place = next_slot(filler);
-    mt_filler_level *level =
-        descend(filler, takes(filler, place, place.type == MT_NUMBERS ? MT_NUMBERS : MT_LIST));
+    bool is_plain = place.type == MT_NUMBERS || place.type == MT_TEXTS;
+    mt_filler_level *level = descend(filler, takes(filler, place, is_plain ? place.type : MT_LIST));
     if (level) {
         const mt_schema *of = place.field->schema;
-        *(mt_list **)place.member =
-            apr_array_make(filler->pool, 1, (int)(of ? of->size : sizeof(int64_t)));
+        size_t size = of ? of->size : place.type == MT_TEXTS ? sizeof(char *) : sizeof(int64_t);
+        *(mt_list **)place.member = apr_array_make(filler->pool, 1, (int)size);
         *level = (mt_filler_level){.object = owner, .field = place.field};
     }
 }
@@ -254,6 +256,9 @@ void mt_fill_close(mt_filler *filler)
     }
     const mt_filler_level *closed = &filler->levels[filler->depth--];
     const char *lack = closed->schema == &mt_route_schema ? mt_route_check(closed->object) : NULL;
+    if (closed->schema == &mt_holder_schema && !((const mt_holder *)closed->object)->name) {
+        lack = " lacks its name";
+    }
     if (lack) {
         complain(filler, lack);
     }

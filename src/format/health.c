@@ -18,7 +18,8 @@ static json_t *part_of(const mt_schema *schema, const void *object, const char *
 /* That of the most urgent finding that has one. */
 static json_t *first_culprit(apr_pool_t *pool, const mt_snapshot *snapshot)
 {
-    static const char *const shown[] = {"location", "function", "package", "kind", "bytes", NULL};
+    static const char *const shown[] = {"location", "function", "package", "kind",
+                                        "bytes",    "holder",   NULL};
     MT_EACH (const mt_finding, finding, snapshot->findings) {
         const mt_route *route = mt_route_find(snapshot->routes, finding->route_id);
         const mt_culprit *culprit =

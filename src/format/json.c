@@ -16,7 +16,9 @@ static json_t *from_list(const mt_field *field, const mt_list *list)
     for (int i = 0; i < mt_length(list); i++) {
         const void *item = mt_list_item(list, i);
         json_array_append_new(array, field->schema ? mt_json_from_struct(field->schema, item)
-                                                   : mt_json_from_number(*(const int64_t *)item));
+                                     : field->type == MT_TEXTS
+                                         ? json_string(*(char *const *)item)
+                                         : mt_json_from_number(*(const int64_t *)item));
     }
     return array;
 }
@@ -34,6 +36,7 @@ json_t *mt_json_from_field(const mt_field *field, const void *object)
     case MT_STRUCT:
         return mt_json_from_struct(field->schema, &MT_MEMBER(char, object, field));
     case MT_NUMBERS:
+    case MT_TEXTS:
     case MT_LIST:
         return from_list(field, MT_MEMBER(mt_list *, object, field));
     case MT_REAL:

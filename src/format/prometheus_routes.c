@@ -74,7 +74,7 @@ static mt_list *choose_series(apr_pool_t *pool, const mt_list *routes, int64_t l
         }
     }
     mt_route_conclude(other);
-    other->gauges = other->culprits = NULL;
+    other->gauges = other->culprits = other->holders = NULL;
     add_series(chosen, other);
     return chosen;
 }
@@ -165,6 +165,17 @@ static void write_culprits(const mt_output *out, const series *of)
     }
 }
 
+static void write_holder(const mt_output *out, const series *of)
+{
+    if (mt_length(of->route->holders)) {
+        const mt_holder *first = mt_list_item(of->route->holders, 0);
+        const char *labels = apr_pstrcat(
+            out->pool, of->labels, ",", mt_metric_label(out->pool, "holder", first->name), ",",
+            mt_metric_label(out->pool, "trend", mt_holder_trend_names[first->trend]), NULL);
+        mt_metric_number(out, "route_holder_bytes", labels, first->bytes);
+    }
+}
+
 static void write_route_gauges(const mt_output *out, const mt_list *chosen)
 {
     for (size_t i = 0; i < MT_COUNT_OF(route_gauges); i++) {
@@ -192,6 +203,11 @@ static void write_route_gauges(const mt_output *out, const mt_list *chosen)
                        "What the line that is to blame keeps, or held at the peak");
     MT_EACH (const series, each, chosen) {
         write_culprits(out, each);
+    }
+    mt_metric_describe(out, "route_holder_bytes", "gauge",
+                       "What the route's first holder holds, in the worker that was inspected");
+    MT_EACH (const series, each, chosen) {
+        write_holder(out, each);
     }
     mt_metric_describe(out, "route_app_value", "gauge", "A gauge that the application reported");
     MT_EACH (const series, each, chosen) {

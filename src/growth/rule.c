@@ -359,11 +359,11 @@ void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, i
 
 /* A change is the fix only if it came after the growth was seen, and before the workers in which
  * that stopped. Of a later one, nothing is known. */
-static mt_reload_outcome outcome_of(const mt_growth_state *state)
+mt_reload_outcome mt_growth_outcome(const mt_growth_state *state, int64_t outcome, int64_t shown_at)
 {
-    int64_t outcome = mt_min(bounded(MT_LOAD(state->since_reload)), MT_RELOAD_PAUSED);
+    outcome = mt_min(bounded(outcome), MT_RELOAD_PAUSED);
     int64_t changed_at = MT_LOAD(state->changed_at);
-    if (outcome != MT_RELOAD_PAUSED || changed_at <= MT_LOAD(state->shown_at)) {
+    if (outcome != MT_RELOAD_PAUSED || changed_at <= shown_at) {
         return (mt_reload_outcome)outcome;
     }
     return changed_at <= MT_LOAD(state->reloaded_at) ? MT_RELOAD_FIXED : MT_RELOAD_NO_LEAK;
@@ -376,7 +376,8 @@ void mt_growth_reload(mt_growth_state *state)
         MT_STORE(state->since_reload, MT_RELOAD_TOO_EARLY);
         MT_STORE(state->requests_needed, 0);
     }
-    else if (outcome_of(state) != MT_RELOAD_PAUSED) {
+    else if (mt_growth_outcome(state, MT_LOAD(state->since_reload), MT_LOAD(state->shown_at)) !=
+             MT_RELOAD_PAUSED) {
         MT_STORE(state->since_reload, MT_RELOAD_NO_LEAK);
     }
 }
@@ -388,7 +389,8 @@ mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
         .verdict = (mt_growth_verdict)mt_min(bounded(MT_LOAD(state->verdict)), MT_GROWTH_STEADY),
         .is_suspected = MT_LOAD(state->is_suspected) != 0,
         .is_leak = mt_growth_is_steady(state) && MT_LOAD(state->is_leak),
-        .since_reload = outcome_of(state),
+        .since_reload =
+            mt_growth_outcome(state, MT_LOAD(state->since_reload), MT_LOAD(state->shown_at)),
         .requests_needed = requests ? bounded(MT_LOAD(state->requests_needed))
                                     : mt_growth_requests_to_report(0, whole(SETTLING_REQUESTS)),
         .bytes_per_request = bounded(MT_LOAD(state->bytes_per_request)),

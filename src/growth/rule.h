@@ -86,6 +86,10 @@ void mt_growth_reload(mt_growth_state *state);
 
 mt_growth_answer mt_growth_answer_of(const mt_growth_state *state);
 
+/* Tells a fix from a pause, for growth that was seen at `shown_at`. Other outcomes stay. */
+mt_reload_outcome mt_growth_outcome(const mt_growth_state *state, int64_t outcome,
+                                    int64_t shown_at);
+
 static inline bool mt_growth_is_steady(const mt_growth_state *state)
 {
     return MT_LOAD(state->verdict) == MT_GROWTH_STEADY;

@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-/* "shop-reports/export.php:41": the file and its folder say enough in a table. */
-static const char *tail_of(const char *location)
+const char *mt_html_short_location(const char *location)
 {
     const char *tail = location, *name = location;
     for (const char *slash = location; (slash = strchr(slash, '/')); slash++) {
@@ -27,9 +26,15 @@ static void write_package(const mt_output *out, const mt_culprit *culprit)
 
 void mt_html_culprit_line(const mt_output *out, const mt_culprit *culprit)
 {
-    mt_html_code(out, culprit->location ? tail_of(culprit->location) : NULL);
+    mt_html_code(out, culprit->location ? mt_html_short_location(culprit->location) : NULL);
     mt_puts(out, "<small>");
-    write_package(out, culprit);
+    if (culprit->holder) {
+        mt_puts(out, "into ");
+        mt_html_code(out, culprit->holder);
+    }
+    else {
+        write_package(out, culprit);
+    }
     mt_puts(out, "</small>");
 }
 
@@ -64,6 +69,26 @@ static void write_stack(const mt_output *out, const mt_culprit *culprit, bool is
     mt_puts(out, "</ol></details>");
 }
 
+static void write_share(const mt_output *out, const mt_culprit *culprit)
+{
+    if (culprit->holder) {
+        mt_puts(out,
+                culprit->stores ? ". It stores into " : ". It makes objects that are held by ");
+        mt_html_code(out, culprit->holder);
+        mt_puts(out, ".</p>\n");
+    }
+    else if (culprit->percent == MT_ABSENT) {
+        mt_puts(out, ". It allocates memory that no object refers to.</p>\n");
+    }
+    else {
+        mt_html(out,
+                culprit->kind == MT_KEPT
+                    ? ". It keeps about %s: %s %% of the samples.</p>\n"
+                    : ". The samples found %s here: %s %% of the route's highest peak.</p>\n",
+                MT_AS_BYTES(culprit->bytes), MT_AS_COUNT(culprit->percent));
+    }
+}
+
 void mt_html_culprit(const mt_output *out, const mt_culprit *culprit, bool is_stack_open)
 {
     mt_puts(out, "<div class=culprit><p class=location>");
@@ -75,11 +100,7 @@ void mt_html_culprit(const mt_output *out, const mt_culprit *culprit, bool is_st
     }
     mt_puts(out, culprit->package ? "the " : "");
     write_package(out, culprit);
-    mt_html(out,
-            culprit->kind == MT_KEPT
-                ? ". It keeps about %s: %s %% of the samples.</p>\n"
-                : ". The samples found %s here: %s %% of the route's highest peak.</p>\n",
-            MT_AS_BYTES(culprit->bytes), MT_AS_COUNT(culprit->percent));
+    write_share(out, culprit);
     if (culprit->advice) {
         mt_html(out, "<p class=muted>%s</p>\n", culprit->advice);
     }

@@ -23,6 +23,7 @@ static void write_overview_stops(const mt_output *out, const mt_page *page)
     const stop stops[] = {{"routes", "Routes", true},
                           {"worst", "Worst requests", mt_length(snapshot->worst)},
                           {"workers", "Workers", true},
+                          {"inspections", "Inspections", snapshot->server.inspectable},
                           {"deaths", "Deaths", mt_length(snapshot->deaths)},
                           {"runs", "Earlier runs", mt_length(snapshot->previous_runs)},
                           {"traces", "Traces", mt_html_has_traces(page)},
@@ -34,7 +35,8 @@ static void write_overview_stops(const mt_output *out, const mt_page *page)
 
 static void write_route_stops(const mt_output *out, const mt_page *page)
 {
-    const stop stops[] = {{"culprits", "Other lines", mt_length(page->route->culprits) > 1},
+    const stop stops[] = {{"holders", "Holders", mt_length(page->route->holders)},
+                          {"culprits", "Other lines", mt_length(page->route->culprits) > 1},
                           {"kept", "Kept", true},
                           {"peaks", "Peaks", true},
                           {"history", "History", mt_html_has_hours(page->route)},

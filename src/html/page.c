@@ -64,6 +64,7 @@ static void write_overview(const mt_output *out, const mt_page *page)
     mt_html_routes_section(out, page);
     mt_html_worst(out, page, page->snapshot->worst);
     mt_html_workers(out, page);
+    mt_html_inspections(out, page);
     mt_html_deaths(out, page);
     mt_html_runs(out, page->snapshot->previous_runs);
     mt_html_traces(out, page);

@@ -180,6 +180,7 @@ void mt_html_route_page(const mt_output *out, const mt_page *page)
     }
     mt_puts(out, "</small></p></div>\n");
     write_answer(out, page);
+    mt_html_route_holders(out, route);
     write_other_culprits(out, route);
     mt_puts(out, "<div class=halves>\n");
     write_kept(out, route, page->snapshot->server.time);

@@ -34,6 +34,12 @@ bool mt_html_progress_mark(const mt_output *out, const mt_route *route);
 void mt_html_culprit_line(const mt_output *out, const mt_culprit *culprit);
 void mt_html_culprit(const mt_output *out, const mt_culprit *culprit, bool is_stack_open);
 
+/* "shop-reports/export.php:41": the file and its folder say enough in a table. */
+const char *mt_html_short_location(const char *location);
+
+void mt_html_route_holders(const mt_output *out, const mt_route *route);
+void mt_html_inspections(const mt_output *out, const mt_page *page);
+
 void mt_html_routes_section(const mt_output *out, const mt_page *page);
 void mt_html_route_page(const mt_output *out, const mt_page *page);
 void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *worst);

@@ -48,6 +48,7 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
     static const mt_account_events events = {.grew = mt_request_grew,
                                              .pool_gone = mt_requests_close_ended,
                                              .sampled = mt_diagnosis_sampled,
+                                             .inspected = mt_diagnosis_inspected,
                                              .describe = mt_profiling_describe};
     mt_agents_socket_close();
     if (!mt_shared) {

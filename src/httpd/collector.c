@@ -16,6 +16,7 @@
 #include "collector/backends/connections.h"
 #include "collector/backends/watch.h"
 #include "collector/samples.h"
+#include "collector/inspections.h"
 #include "collector/logs.h"
 #include "collector/loop.h"
 #include "collector/state.h"
@@ -28,6 +29,7 @@ static const mt_duty *const DUTIES[] = {
     &mt_watch_duty,
     &mt_logs_duty,
     &mt_samples_duty,
+    &mt_inspections_duty,
     &mt_symbols_duty,
     &mt_state_duty, /* after the logs, so that their memory does not add up */
     NULL};

@@ -11,6 +11,9 @@ MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
     mt_orders orders = {.profile = request->account.orders.profile};
     if (scope->switches[MT_DIAGNOSE] != MT_OFF && scope->switches[MT_TRACK] != MT_OFF) {
         orders.greedy_bytes = mt_greedy_bytes(scope);
+        orders.inspection = mt_inspection_order(&mt_shared->header->inspection_turn,
+                                                &mt_shared->inspections->pools[MT_HTTPD_POOL],
+                                                request->progress.start);
         if (MT_UNLIKELY(mt_has_suspects(mt_shared))) {
             mt_suspects_find_orders(
                 mt_shared, MT_IN_HTTPD,
@@ -30,4 +33,9 @@ void mt_diagnosis_sampled(const mt_sample *sample)
     else {
         mt_segment_profile(mt_shared, sample, mt_self.pid, apr_time_now());
     }
+}
+
+void mt_diagnosis_inspected(const mt_inspection_part *part)
+{
+    mt_send(MT_MESSAGE_INSPECTION, part, mt_inspection_part_size(part));
 }

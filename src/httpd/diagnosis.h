@@ -9,5 +9,6 @@ void mt_diagnosis_order(mt_request *request, const request_rec *r);
 
 /* For mt_account_events. */
 void mt_diagnosis_sampled(const mt_sample *sample);
+void mt_diagnosis_inspected(const mt_inspection_part *part);
 
 #endif

@@ -20,8 +20,9 @@ int mt_doorbell(void)
 MT_HOT bool mt_send(mt_message_type type, const void *message, size_t size)
 {
     mt_put_result result = mt_ring_put(mt_shared->ring, type, message, size);
-    /* Samples for culprits are rare, and the next requests' orders depend on them. */
-    if (MT_UNLIKELY(result == MT_PUT_WAKE_READER || type == MT_MESSAGE_SAMPLE)) {
+    /* Samples for culprits and inspections are rare, and the next requests' orders depend on them.
+     */
+    if (MT_UNLIKELY(result == MT_PUT_WAKE_READER || type >= MT_MESSAGE_SAMPLE)) {
         int program_errno = errno;
         syscall(SYS_write, doorbell, &(eventfd_t){1}, sizeof(eventfd_t)); /* not cancellable */
         errno = program_errno;

@@ -92,9 +92,12 @@ MT_HOT static void publish(mt_account *account, const mt_request_end *ending, co
     mt_request *request = (mt_request *)account;
     mt_record *record = &request->record;
     mt_placing place = {ending->row, &mt_shared->table.rows[ending->row.row]};
-    bool speaks =
-        taken->evidence.requests && mt_self.generation == mt_segment_generation(mt_shared);
-    mt_segment_take(mt_shared, place.row, speaks ? &place.row->growth : NULL, taken, record->time);
+    bool is_current = (taken->evidence.requests || taken->is_inspectable) &&
+                      mt_self.generation == mt_segment_generation(mt_shared);
+    mt_segment_take(mt_shared, place.row, MT_HTTPD_POOL, is_current, taken, record->time);
+    if (MT_UNLIKELY(account->orders.inspection == MT_WHOEVER_SERVES)) {
+        mt_inspection_return_demand(&mt_shared->inspections->pools[MT_HTTPD_POOL]);
+    }
     record->kept_bytes = mt_self.probes.states.heap ? taken->kept_bytes : MT_ABSENT;
     if (request->progress.destination && !request->progress.ticket) {
         mt_row_set_destination(&place, request->progress.destination -

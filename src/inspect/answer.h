@@ -21,6 +21,7 @@ typedef struct {
     uint64_t id;
     int64_t bytes[MT_REMEMBERED], items[MT_REMEMBERED];
     mt_vote votes[MT_ROUTES_PER_HOLDER];
+    float voted_bytes; /* of all routes, also those that found no place */
     uintptr_t storage_block;
     uint8_t trend;
     bool has_store_line, has_line;

@@ -78,6 +78,7 @@ static mt_compared_holder *add_holder(comparing *in, const mt_found_holder *foun
         float kept = is_same ? 0.5f : 0;
         *vote = (mt_vote){vote->route, vote->samples * kept, vote->bytes * kept};
     }
+    history->voted_bytes /= 2;
     uintptr_t block = found->storage[MT_OWN_STORAGE] ? *found->storage[MT_OWN_STORAGE] : 0;
     holder->was_replaced = earlier && earlier->storage_block != block;
     history->storage_block = block;
@@ -142,6 +143,7 @@ static void add_vote(mt_holder_history *history, uint16_t route, int64_t bytes)
     if (place->route != route) {
         *place = (mt_vote){.route = route};
     }
+    history->voted_bytes += (float)bytes;
     place->samples++;
     place->bytes += (float)bytes;
 }
@@ -156,7 +158,7 @@ static void note_store(comparing *in, const mt_ledger_entry *entry)
     }
     MT_EACH_COMPARED(mt_compared_holder, holder, &in->is)
     {
-        if (holder->history.id == watch->holder && has_script && entry->note.route) {
+        if (holder->history.id == watch->holder && has_script) {
             holder->stores[watch->storage] = entry;
         }
     }
@@ -200,11 +202,8 @@ static float recent_requests(const comparing *in, uint16_t route)
     return (float)(requests[0] - before) + (float)(before - first) / 2 + 1;
 }
 
-/* Without samples of what it holds, the route that was seen to store will do. But such a holder may
- * only list what a larger one holds, and be rebuilt by any route. */
-static void accuse(const comparing *in, mt_compared_holder *holder, int64_t largest_gain)
+static void sort_votes(mt_vote *votes)
 {
-    mt_vote *votes = holder->history.votes;
     for (int i = 1; i < MT_ROUTES_PER_HOLDER; i++) {
         for (int at = i; at > 0 && votes[at].bytes > votes[at - 1].bytes; at--) {
             mt_vote higher = votes[at];
@@ -212,24 +211,46 @@ static void accuse(const comparing *in, mt_compared_holder *holder, int64_t larg
             votes[at - 1] = higher;
         }
     }
+}
+
+/* Without samples of what it holds, a route will do that alone was seen to store. But such a holder
+ * may only list what a larger one holds, and be rebuilt by any route. Returns 0 for none. */
+static uint16_t storing_route(mt_compared_holder *holder, int64_t largest_gain)
+{
+    const mt_ledger_entry *store = holder->stores[MT_OWN_STORAGE];
+    if (!store || !store->note.route || mt_holder_gain(holder) < largest_gain / MINOR_PART) {
+        return 0;
+    }
+    add_vote(&holder->history, store->note.route, 0);
+    float lead = 0;
+    for (int i = 0; i < MT_ROUTES_PER_HOLDER; i++) {
+        const mt_vote *vote = &holder->history.votes[i];
+        lead += vote->route == store->note.route ? vote->samples : -2 * vote->samples;
+    }
+    return lead > 0 ? store->note.route : 0;
+}
+
+static void accuse(const comparing *in, mt_compared_holder *holder, int64_t largest_gain)
+{
+    mt_vote *votes = holder->history.votes;
+    sort_votes(votes);
     int count = 0;
     float main_rate = votes->bytes / recent_requests(in, votes->route);
     for (const mt_vote *vote = votes; vote < votes + MT_ROUTES_PER_HOLDER; vote++) {
-        holder->voted_bytes += vote->bytes;
-        if (vote->samples >= FEWEST_SAMPLES &&
+        if (vote->samples >= FEWEST_SAMPLES && vote->bytes > 0 &&
             vote->bytes / recent_requests(in, vote->route) >= main_rate / MINOR_PART) {
-            holder->accused[count++] = *vote;
+            holder->accused[count] = *vote;
+            holder->accused[count].bytes /= holder->history.voted_bytes;
+            holder->accused_share += holder->accused[count++].bytes;
         }
     }
-    const mt_ledger_entry *store = holder->stores[MT_OWN_STORAGE];
-    uint16_t route = holder->own_route;
-    if (!route && store && mt_holder_gain(holder) >= largest_gain / MINOR_PART) {
-        route = store->note.route;
-        add_vote(&holder->history, route, 0);
-    }
-    if (!count && route) {
+    /* Among very many routes that add to it, a few have some samples by chance. */
+    if (holder->accused_share * MINOR_PART < 1) {
+        memset(holder->accused, 0, sizeof holder->accused);
+        uint16_t route =
+            holder->own_route ? holder->own_route : storing_route(holder, largest_gain);
+        holder->accused_share = route != 0;
         holder->accused[0] = (mt_vote){route, 1, 1};
-        holder->voted_bytes = 1;
     }
 }
 

@@ -13,8 +13,9 @@ typedef struct {
     uint16_t own_route;                         /* not 0 for what lies in no object */
     bool was_replaced;                          /* its storage, since the last inspection */
     const mt_ledger_entry *stores[MT_STORAGES]; /* who replaced it, if that was seen */
-    mt_vote accused[MT_ROUTES_PER_HOLDER];      /* the routes that add to it, most bytes first */
-    float voted_bytes;                          /* of all routes */
+    /* The routes that add to it, with their shares of it in place of bytes, largest first. */
+    mt_vote accused[MT_ROUTES_PER_HOLDER];
+    float accused_share; /* theirs together, from 0 to 1 */
 } mt_compared_holder;
 
 typedef struct {
@@ -27,6 +28,12 @@ typedef struct {
 /* Fills `history`, which is zeroed, from `earlier` and this heap. `requests` are the worker's. */
 mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_heap_history *history,
                          int64_t requests, int64_t machine_bytes);
+
+/* Whether the routes that are accused explain its growth, but for what others made and it keeps. */
+static inline bool mt_holder_is_explained(const mt_compared_holder *holder)
+{
+    return holder->accused_share >= 0.75f;
+}
 
 /* Since the last inspection. */
 static inline int64_t mt_holder_gain(const mt_compared_holder *holder)

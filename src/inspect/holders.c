@@ -133,11 +133,11 @@ static uint16_t holder_named(search *in, const char name[MT_NAME_SIZE])
     return *place;
 }
 
-static const mt_node *largest_child(const mt_graph *graph, const mt_node *node)
+static mt_node *largest_child(const mt_graph *graph, const mt_node *node)
 {
-    const mt_node *largest = NULL;
+    mt_node *largest = NULL;
     for (uint32_t i = node->first_child; i; i = mt_graph_node(graph, i)->next_sibling) {
-        const mt_node *child = mt_graph_node(graph, i);
+        mt_node *child = mt_graph_node(graph, i);
         largest = !largest || child->bytes > largest->bytes ? child : largest;
     }
     return largest;
@@ -190,6 +190,20 @@ static void add_holder(search *in, mt_node *node, int64_t bytes, int64_t objects
     }
 }
 
+/* A collection with a name of its own that an item merely leads to, as every block does to the
+ * variables around it; or NULL. */
+static mt_node *named_below(search *in, mt_node *item)
+{
+    for (int edges = 0; item && edges < CHAIN_LINKS; edges++) {
+        label_node(in, item);
+        if (*in->labels[item->depth].scope) {
+            return in->labels[item->depth].items != MT_ABSENT ? item : NULL;
+        }
+        item = largest_child(in->graph, item);
+    }
+    return NULL;
+}
+
 static void divide(search *in, mt_node *node) /* NOLINT(misc-no-recursion): MT_DEEPEST_NODE */
 {
     mt_graph *graph = in->graph;
@@ -199,10 +213,14 @@ static void divide(search *in, mt_node *node) /* NOLINT(misc-no-recursion): MT_D
                     (!node->group && node->kind == MT_ORDINARY_NODE && heads_chain(graph, node));
     int64_t least_bytes = label->items != MT_ABSENT || node->group ? node->bytes / 2 : 0;
     int64_t bytes = node->bytes, objects = node->objects;
+    const mt_node *largest = largest_child(graph, node);
     for (uint32_t i = is_whole ? 0 : node->first_child; i;
          i = mt_graph_node(graph, i)->next_sibling) {
         mt_node *child = mt_graph_node(graph, i);
-        if (child->bytes > least_bytes) {
+        if (child->bytes <= least_bytes) {
+            child = child == largest ? named_below(in, child) : NULL;
+        }
+        if (child) {
             divide(in, child);
             bytes -= child->bytes;
             objects -= child->objects;

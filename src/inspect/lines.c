@@ -12,6 +12,7 @@ typedef struct {
     uint8_t distance;
 } candidate;
 
+/* Where no route stands out, any will do, and so will a thread that serves none. */
 static bool is_accused(const mt_compared_holder *holder, const mt_ledger_entry *entry)
 {
     for (int i = 0; i < MT_ROUTES_PER_HOLDER; i++) {
@@ -19,7 +20,7 @@ static bool is_accused(const mt_compared_holder *holder, const mt_ledger_entry *
             return true;
         }
     }
-    return false;
+    return !holder->accused->route;
 }
 
 static uint64_t place_of(const mt_stack *stack)
@@ -84,7 +85,9 @@ int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
     mt_line_role role = MT_STORING_LINE;
     if (!history->has_store_line && !awaits_store) {
         store = commonest(candidates, count, nearest);
-        role = nearest <= holder->found->distance ? role : MT_NEAREST_LINE;
+        bool is_own = holder->found->objects == 1 ||
+                      (holder->found->items == MT_ABSENT && nearest <= holder->found->distance);
+        role = is_own ? role : MT_NEAREST_LINE;
     }
 
     int written = 0;

@@ -90,7 +90,7 @@ static void add_stack(mt_ledger_entry *entry, int places)
     }
 }
 
-/* Adds an entry without weight to this thread's request. */
+/* Adds an entry without weight to this thread's request, or to the background. */
 static mt_ledger_entry *add_marker(uintptr_t address, mt_sample_role role)
 {
     mt_ledger_add(&mt_the_ledger, mt_current_owner(), MT_KEPT_HEAP, address, 0);
@@ -99,15 +99,15 @@ static mt_ledger_entry *add_marker(uintptr_t address, mt_sample_role role)
     return entry;
 }
 
-/* Runs `work` with the ledger entered if a request is bound, and leaves errno as it was. */
-#define IN_REQUEST(work)                              \
-    do {                                              \
-        if (mt_thread.account && mt_enter_ledger()) { \
-            int saved = errno;                        \
-            work;                                     \
-            errno = saved;                            \
-            mt_leave_ledger();                        \
-        }                                             \
+/* Runs `work` with the ledger entered, and leaves errno as it was. */
+#define IN_LEDGER(work)          \
+    do {                         \
+        if (mt_enter_ledger()) { \
+            int saved = errno;   \
+            work;                \
+            errno = saved;       \
+            mt_leave_ledger();   \
+        }                        \
     } while (0)
 
 static void note_block(uintptr_t block, int64_t size, int64_t weight)
@@ -122,7 +122,7 @@ static void note_block(uintptr_t block, int64_t size, int64_t weight)
 
 static void block_sampled(const void *block, int64_t size, int64_t weight)
 {
-    IN_REQUEST(note_block((uintptr_t)block, size, weight));
+    IN_LEDGER(note_block((uintptr_t)block, size, weight));
 }
 
 static void note_store(uintptr_t block)
@@ -137,7 +137,7 @@ static void note_store(uintptr_t block)
 
 static void block_replaced(const void *block)
 {
-    IN_REQUEST(note_store((uintptr_t)block));
+    IN_LEDGER(note_store((uintptr_t)block));
 }
 
 static void note_object(uintptr_t object)
@@ -156,7 +156,7 @@ void mt_observe_object(uintptr_t object, int64_t bytes)
     }
     if (MT_UNLIKELY((mt_window.object_countdown -= bytes) < 0)) {
         mt_window.object_countdown = mt_sampling_gap(&mt_thread.random, mt_window.interval);
-        IN_REQUEST(note_object(object));
+        IN_LEDGER(note_object(object));
     }
 }
 
@@ -253,11 +253,13 @@ void mt_observation_watch(const mt_watch *watches, int count)
     pthread_mutex_lock(&mt_the_ledger.lock);
     mt_the_observer = &OBSERVER;
     for (const mt_watch *watch = watches; watch < watches + count; watch++) {
-        /* The holder may have grown since the copy was made, or gone. Only a block that it had
-         * then is known to be its own. */
-        if (mt_is_readable((uintptr_t)watch->pointer) && *watch->pointer == watch->block) {
-            mt_observations.watches[mt_observations.watch_count++] = *watch;
-            mt_ledger_add(&mt_the_ledger, &watched_blocks, MT_KEPT_HEAP, watch->block, 1);
+        /* The holder may have grown since the copy was made. If it has gone, this watches some other
+         * address, for a holder whose lines nobody will ask for. */
+        if (mt_is_readable((uintptr_t)watch->pointer) && *watch->pointer) {
+            mt_watch *own = &mt_observations.watches[mt_observations.watch_count++];
+            *own = *watch;
+            own->block = *watch->pointer;
+            mt_ledger_add(&mt_the_ledger, &watched_blocks, MT_KEPT_HEAP, own->block, 1);
         }
     }
     pthread_mutex_unlock(&mt_the_ledger.lock);

@@ -29,7 +29,7 @@ typedef struct {
     uint64_t holder;
     int storage; /* MT_OWN_STORAGE or MT_ITEMS_STORAGE */
     const uintptr_t *pointer;
-    uintptr_t block; /* what that pointed to in the copy */
+    uintptr_t block; /* what that points to */
 } mt_watch;
 
 /* Under the lock of mt_the_ledger. A copy reads it as it was. */

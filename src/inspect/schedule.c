@@ -332,7 +332,7 @@ MT_HOT void mt_inspections_count(uint64_t route, const mt_account *request)
         mt_observation_count(route, &request->owner);
         if (request->meter.is_inspectable) {
             MT_ADD(self.requests, 1);
-            if (request->orders.leak_interval || request->orders.ledger_interval) {
+            if (request->orders.is_suspected) {
                 MT_STORE(self.is_suspected, true);
             }
         }

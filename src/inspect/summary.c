@@ -50,14 +50,14 @@ static bool is_gaining(const mt_compared_holder *holder)
 /* The part of a holder that is due to one of its routes. */
 static double share_of(const mt_compared_holder *holder, const mt_vote *vote)
 {
-    return vote->bytes / holder->voted_bytes;
+    return mt_holder_is_explained(holder) ? vote->bytes / holder->accused_share : vote->bytes;
 }
 
 static int64_t rate_of(const mt_comparison *comparison, const mt_compared_holder *holder,
                        const mt_vote *vote)
 {
     const int64_t *requests = comparison->history->routes[vote->route].requests;
-    bool is_alone = !holder->accused[1].route;
+    bool is_alone = !holder->accused[1].route && mt_holder_is_explained(holder);
     return is_alone || requests[0] == requests[1]
                ? holder->verdict.bytes_per_request
                : (int64_t)(share_of(holder, vote) * (double)mt_holder_gain(holder) /
@@ -88,7 +88,7 @@ static void describe_holder(const mt_comparison *comparison, const mt_compared_h
     }
     EACH_ACCUSED(vote, holder)
     {
-        double share = holder->accused[1].route ? share_of(holder, vote) : 1;
+        double share = share_of(holder, vote);
         note->shares[vote - holder->accused] = (mt_holder_share){
             comparison->history->routes[vote->route].route, (int64_t)(share * (double)found->bytes),
             rate_of(comparison, holder, vote)};
@@ -104,7 +104,7 @@ static int64_t urgency_of(const mt_compared_holder *holder)
         return ((int64_t)trend << TREND_SHIFT) + mt_max(mt_holder_gain(holder), 0);
     }
     return trend != MT_HOLDER_LEVEL && holder->accused->route && *holder->found->name
-               ? (int64_t)holder->voted_bytes
+               ? (int64_t)holder->history.voted_bytes
                : 0;
 }
 
@@ -148,7 +148,7 @@ static void list_holders(const mt_comparison *comparison, mt_answer *answer)
         }
         answer->has_rising_holder |= holder->verdict.trend == MT_HOLDER_RISING;
         answer->lacks_samples |=
-            is_gaining(holder) && !(holder->accused->route && holder->history.has_line);
+            is_gaining(holder) && !(mt_holder_is_explained(holder) && holder->history.has_line);
     }
 }
 
@@ -212,7 +212,7 @@ static void judge_routes(const mt_comparison *comparison, mt_answer *answer)
         if (!is_growing && !(is_gaining(holder) && mt_holder_gain(holder) >= SUSPECT_GAIN_BYTES)) {
             continue;
         }
-        may_clear &= holder->accused->route != 0; /* or any route could be the one */
+        may_clear &= mt_holder_is_explained(holder); /* or any route could be adding to it */
         EACH_ACCUSED(vote, holder)
         {
             mt_route_note *route = &routes[vote->route];

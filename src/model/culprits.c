@@ -63,7 +63,7 @@ const mt_culprit *mt_first_culprit(const mt_route *route, mt_sample_kind kind)
     return NULL;
 }
 
-const char *mt_culprit_words(apr_pool_t *pool, const mt_culprit *culprit)
+static const char *place_words(apr_pool_t *pool, const mt_culprit *culprit)
 {
     const char *package = culprit->package, *kind = culprit->package_kind;
     const char *whose =
@@ -77,4 +77,12 @@ const char *mt_culprit_words(apr_pool_t *pool, const mt_culprit *culprit)
         return apr_pstrcat(pool, "in ", culprit->function, "()", whose, NULL);
     }
     return package ? whose + 1 : apr_pstrcat(pool, "in ", culprit->location, NULL);
+}
+
+const char *mt_culprit_words(apr_pool_t *pool, const mt_culprit *culprit)
+{
+    const char *place = place_words(pool, culprit);
+    return culprit->holder ? apr_psprintf(pool, "into %s, %s%s", culprit->holder,
+                                          culprit->stores ? "" : "with objects made ", place)
+                           : place;
 }

@@ -20,7 +20,8 @@ int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int dept
 /* The largest of that kind, or NULL. */
 const mt_culprit *mt_first_culprit(const mt_route *route, mt_sample_kind kind);
 
-/* "at export.php:41 in the plugin shop-reports", or "in parse_token in the module mod_auth.so". */
+/* "at export.php:41 in the plugin shop-reports", or "in parse_token in the module mod_auth.so".
+ * With a holder, "into shop.RECENT, at views.py:12". */
 const char *mt_culprit_words(apr_pool_t *pool, const mt_culprit *culprit);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include <apr_strings.h>
 
+#include "model/holders.h"
 #include "model/route_culprits.h"
 #include "model/schema.h"
 
@@ -183,6 +184,8 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     MT_EACH (const mt_gauge, gauge, other->gauges) {
         merge_gauge(route, pool, gauge);
     }
+    route->garbage_bytes = mt_max(route->garbage_bytes, other->garbage_bytes);
+    mt_route_merge_holders(route, pool, other->holders);
     mt_route_merge_culprits(route, pool, other->culprits);
     MT_EACH (const mt_worst, worst, other->worst) {
         *(mt_worst *)mt_list_add(pool, &route->worst, &mt_worst_schema) = *worst;

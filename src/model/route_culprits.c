@@ -23,15 +23,19 @@ static void merge_one(mt_route *route, apr_pool_t *pool, const mt_culprit *other
 
 void mt_route_merge_culprits(mt_route *route, apr_pool_t *pool, const mt_list *culprits)
 {
+    bool is_first = !mt_length(route->culprits); /* whose lines keep the order of their holders */
     MT_EACH (const mt_culprit, culprit, culprits) {
         merge_one(route, pool, culprit);
     }
-    mt_list_sort_down(route->culprits, offsetof(mt_culprit, bytes));
+    if (!is_first) {
+        mt_list_sort_down(route->culprits, offsetof(mt_culprit, bytes));
+    }
     if (mt_length(route->culprits) > MOST_CULPRITS) {
         route->culprits->nelts = MOST_CULPRITS;
     }
     MT_EACH (mt_culprit, culprit, route->culprits) {
-        if (culprit->kind == MT_KEPT && culprit->bytes > 0 && route->kept_bytes >= culprit->bytes) {
+        if (culprit->kind == MT_KEPT && culprit->percent != MT_ABSENT && culprit->bytes > 0 &&
+            route->kept_bytes >= culprit->bytes) {
             culprit->percent = llround(100 * (double)culprit->bytes / (double)route->kept_bytes);
         }
     }

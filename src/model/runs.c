@@ -35,6 +35,7 @@ static mt_list *troubled_routes(const mt_list *routes, apr_pool_t *pool)
     MT_EACH (mt_route, route, troubled) {
         route->peaks = route->gauges = NULL;
         cut(route->worst, 1);
+        cut(route->holders, 1);
         cut(route->culprits, MOST_CULPRITS);
         MT_EACH (mt_culprit, culprit, route->culprits) {
             cut(culprit->stack, MOST_FRAMES);

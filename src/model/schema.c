@@ -8,6 +8,7 @@ const char *const mt_verdict_names[] = {"ok", "external", "plateau", "spike", "g
 const char *const mt_probe_state_names[] = {"off", "partial", "on", NULL};
 const char *const mt_span_kind_names[] = {"phase", "redirect", "subrequest", "span", NULL};
 const char *const mt_culprit_kind_names[] = {"kept", "peak", NULL};
+const char *const mt_holder_trend_names[] = {"level", "new", "cache", "rising", "growing", NULL};
 const char *const mt_ending_names[] = {"killed", "stopped", NULL};
 
 /* clang-format off */
@@ -59,8 +60,28 @@ const mt_schema mt_call_schema = DESCRIBE(TEXT(location), TEXT(function), TEXT(p
 #define OWNER mt_culprit
 const mt_schema mt_culprit_schema = DESCRIBE(
     TEXT(location), TEXT(function), TEXT(package), TEXT(package_kind), TEXT(advice),
-    CHOICE(kind, mt_culprit_kind_names), NUMBER(bytes), NUMBER(percent),
+    CHOICE(kind, mt_culprit_kind_names), NUMBER(bytes), NUMBER(percent), TEXT(holder), FLAG(stores),
     LIST(stack, mt_call_schema, "frame"));
+#undef OWNER
+
+#define OWNER mt_holder
+const mt_schema mt_holder_schema = DESCRIBE(
+    TEXT(name), TEXT(class), TEXT(location), CHOICE(trend, mt_holder_trend_names),
+    NUMBER(bytes), NUMBER(objects), NUMBER(items), NUMBER(limit), NUMBER(full_bytes),
+    NUMBER(growth_bytes_per_request), NUMBER(routes),
+    FIELD("path", MT_TEXTS, path, ));
+#undef OWNER
+
+#define OWNER mt_class
+const mt_schema mt_class_schema = DESCRIBE(TEXT(name), NUMBER(objects), NUMBER(bytes));
+#undef OWNER
+
+#define OWNER mt_inspection
+const mt_schema mt_inspection_schema = DESCRIBE(
+    TEXT(backend), NUMBER(pid), NUMBER(time), NUMBER(anon_bytes), NUMBER(reachable_bytes),
+    NUMBER(garbage_bytes), NUMBER(free_bytes), NUMBER(pause_micros), NUMBER(cpu_micros),
+    LIST(classes, mt_class_schema, "class"),
+    LIST(holders, mt_holder_schema, "holder"));
 #undef OWNER
 
 #define OWNER mt_route
@@ -78,11 +99,12 @@ const mt_schema mt_route_schema = DESCRIBE(
     MT_MEASURES(X)
     NUMBER(peak_bytes_p50), NUMBER(peak_bytes_p99), NUMBER(times_average),
     NUMBER(kept_bytes), NUMBER(kept_heap_bytes), NUMBER(kept_pool_bytes),
-    NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes),
+    NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes), NUMBER(garbage_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
     STRUCT(kept_history, history),
     NUMBER(troubled_since),
     LIST(hours, mt_hour_schema, "hour"),
+    LIST(holders, mt_holder_schema, "holder"),
     LIST(culprits, mt_culprit_schema, "culprit"),
     LIST(peaks, mt_peak_schema, "peak"),
     LIST(gauges, mt_gauge_schema, "gauge"),
@@ -169,7 +191,7 @@ static const mt_schema server = DESCRIBE(
     NUMBER(growing_routes), NUMBER(children), NUMBER(child_max_anon_bytes), NUMBER(live_bytes),
     NUMBER(displaced_routes), NUMBER(deaths), NUMBER(retired), NUMBER(app_reports_refused),
     NUMBER(dropped_messages), NUMBER(dropped_log_lines),
-    NUMBER(agent_messages_refused),
+    NUMBER(agent_messages_refused), FLAG(inspectable), NUMBER(inspections_waiting),
     STRUCT(probes, mt_probes_schema),
     LIST(notices, mt_notice_schema, "notice"),
     LIST(gauges, mt_gauge_schema, "gauge"),
@@ -226,6 +248,7 @@ const mt_schema mt_snapshot_schema = DESCRIBE(
     LIST(children, mt_child_schema, "child"),
     LIST(backends, mt_backend_schema, "backend"),
     LIST(deaths, mt_death_schema, "death"),
+    LIST(inspections, mt_inspection_schema, "inspection"),
     STRUCT(parent, parent),
     STRUCT(sizing, sizing),
     LIST(previous_runs, mt_run_schema, "previous_run"),

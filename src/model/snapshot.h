@@ -9,6 +9,7 @@
 
 #include <apr_tables.h>
 
+#include "base/inspection.h"
 #include "base/kept.h"
 #include "base/orders.h"
 #include "base/trace_node.h"
@@ -36,6 +37,7 @@ extern const char *const mt_verdict_names[];
 extern const char *const mt_probe_state_names[];
 extern const char *const mt_span_kind_names[];
 extern const char *const mt_culprit_kind_names[];
+extern const char *const mt_holder_trend_names[];
 
 /* Sizes at even intervals, oldest first. The present value is not among them. */
 typedef struct {
@@ -96,8 +98,42 @@ typedef struct {
     int64_t percent; /* its share of what was sampled */
     mt_list *stack;  /* mt_call, innermost first; one of them has its location */
 
+    /* Of a line that an inspection has found. It has no percent. */
+    const char *holder; /* NULL if the memory lies in no object */
+    bool stores;        /* into that; otherwise it makes what that holds */
+
     const char *path; /* not in JSON: of its script or binary, where that is known */
 } mt_culprit;
+
+/* A place where an interpreter's objects pile up. Its figures are those of one worker. */
+typedef struct {
+    const char *name; /* as a programmer would write it */
+    const char *class;
+    const char *location; /* of the line that fills it */
+    mt_holder_trend trend;
+    int64_t bytes, objects; /* with all that it holds */
+    int64_t items, limit;   /* of a collection; it has a limit only if it is a cache */
+    int64_t full_bytes;     /* at that limit */
+    int64_t growth_bytes_per_request;
+    int64_t routes; /* that were seen to add to it */
+    mt_list *path;  /* const char *: the names from a root on */
+} mt_holder;
+
+typedef struct {
+    const char *name;
+    int64_t objects, bytes;
+} mt_class;
+
+/* One worker's heap, as a copy of it has walked it. */
+typedef struct {
+    const char *backend; /* NULL for a child of httpd */
+    int64_t pid, time;
+    int64_t anon_bytes, reachable_bytes, garbage_bytes;
+    int64_t free_bytes; /* inside malloc */
+    int64_t pause_micros, cpu_micros;
+    mt_list *classes; /* mt_class, largest first */
+    mt_list *holders; /* mt_holder: those that gain, and then the largest */
+} mt_inspection;
 
 typedef struct {
     const char *id;    /* names the route's page; the same key has the same id on every host */
@@ -137,7 +173,9 @@ typedef struct {
     int64_t kept_child_max_bytes; /* the most that one child keeps */
     int64_t growth_bytes_per_request;
     int64_t growth_bytes_per_hour;
+    int64_t garbage_bytes; /* of its own, in the worker that was last inspected */
     mt_history kept_history;
+    mt_list *holders;  /* mt_holder, fastest growing first */
     mt_list *culprits; /* mt_culprit, largest first; only if it grows, spikes or has a plateau */
     mt_list *gauges;   /* mt_gauge */
     mt_list *worst;    /* mt_worst, highest first */
@@ -283,8 +321,10 @@ typedef struct {
     int64_t retired; /* workers that MemTrackRetire has ended */
     int64_t app_reports_refused;
     int64_t agent_messages_refused;
-    int64_t dropped_messages;  /* log lines and samples that never reached the collector */
-    int64_t dropped_log_lines; /* those that did, and that it could not write */
+    int64_t dropped_messages;    /* log lines and samples that never reached the collector */
+    int64_t dropped_log_lines;   /* those that did, and that it could not write */
+    bool inspectable;            /* some worker has an interpreter that can be inspected */
+    int64_t inspections_waiting; /* that have been asked for */
     mt_probes probes;
     mt_list *notices; /* mt_notice */
     mt_list *gauges;  /* mt_gauge, published by modules */
@@ -369,12 +409,13 @@ typedef struct {
 typedef struct {
     int64_t format;
     mt_server server;
-    mt_list *findings; /* mt_finding, most urgent first */
-    mt_list *routes;   /* mt_route */
-    mt_list *worst;    /* mt_worst, highest first */
-    mt_list *children; /* mt_child */
-    mt_list *backends; /* mt_backend, largest first */
-    mt_list *deaths;   /* mt_death, newest first */
+    mt_list *findings;    /* mt_finding, most urgent first */
+    mt_list *routes;      /* mt_route */
+    mt_list *worst;       /* mt_worst, highest first */
+    mt_list *children;    /* mt_child */
+    mt_list *backends;    /* mt_backend, largest first */
+    mt_list *deaths;      /* mt_death, newest first */
+    mt_list *inspections; /* mt_inspection: the latest of each backend, and of httpd */
     mt_parent parent;
     mt_sizing sizing;
     mt_list *traces;        /* mt_trace, newest first */

@@ -116,6 +116,9 @@ static bool contains(const mt_route *route, const char *filter, apr_pool_t *pool
         spellings = apr_psprintf(pool, "%s\n%s backend %s on %s", spellings, title, route->backend,
                                  route->vhost);
     }
+    MT_EACH (const mt_holder, holder, route->holders) {
+        spellings = apr_pstrcat(pool, spellings, "\n", holder->name, NULL);
+    }
     MT_EACH (const mt_culprit, culprit, route->culprits) {
         spellings =
             apr_psprintf(pool, "%s\n%s\n%s", spellings, culprit->location ? culprit->location : "",

@@ -165,16 +165,10 @@ static bool start(void)
     return start_frames();
 }
 
-static void end(mt_script_figures *unused)
-{
-    mt_python_heap_review();
-}
-
 const mt_runtime mt_python = {
     .name = "Python",
     .symbol = "Py_IsInitialized",
     .version = HEADERS_VERSION,
     .bind = mt_python_gil_bind,
     .start = start,
-    .end = end,
 };

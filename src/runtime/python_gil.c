@@ -3,7 +3,6 @@
 #include "account/account.h"
 #include "inspect/schedule.h"
 #include "probe/rebind.h"
-#include "runtime/python_heap.h"
 #include "runtime/python_objects.h"
 
 static struct {
@@ -32,7 +31,6 @@ MT_WARM void mt_python_pause(void)
 
 static void *wrap_save_thread(void)
 {
-    mt_python_heap_review();
     void *state = real.save_thread();
     pthread_setspecific(saved_state, mt_thread.account ? state : NULL);
     return state;
@@ -52,14 +50,12 @@ static void wrap_acquire_thread(void *state)
 
 static void wrap_release_thread(void *state)
 {
-    mt_python_heap_review();
     mt_python_pause();
     real.release_thread(state);
 }
 
 static void wrap_release_state(int state)
 {
-    mt_python_heap_review();
     mt_python_pause();
     real.release_state(state);
 }

@@ -4,7 +4,6 @@
 
 #include "probe/heap.h"
 #include "runtime/runtime.h"
-#include "runtime/spares.h"
 
 /* Python passes larger blocks on to malloc, where the heap probe sees them. */
 enum { LARGEST_OBJECT_BYTES = 512, OBJECT_ALIGNMENT = 16 };
@@ -30,42 +29,10 @@ static struct {
     void (*PyMem_SetAllocator)(int, object_allocator *);
     void (*PyObject_GetArenaAllocator)(arena_allocator *);
     void (*PyObject_SetArenaAllocator)(arena_allocator *);
-    const void *PyDict_Type, *PyList_Type, *PyTuple_Type;
 } python;
 
 static object_allocator objects;
 static arena_allocator arenas;
-
-/* Free lists. They take containers of up to a tuple of 20, floats, and the keys of a small dict.
- * The last two start with their count of references. */
-enum { SMALLEST_CONTAINER_BYTES = 48, LARGEST_SPARE_BYTES = 208 };
-enum { FLOAT_BYTES = 24, SMALL_KEYS_BYTES = 120 };
-
-typedef struct {
-    uintptr_t collector_links[2];
-    intptr_t references;
-    const void *type;
-} container;
-
-static mt_spares spares;
-
-static mt_spare_state look(mt_spare *spare, void *unused)
-{
-    const container *as_container = spare->block;
-    const void *type = spare->kind >= SMALLEST_CONTAINER_BYTES ? as_container->type : NULL;
-    if (type == python.PyDict_Type || type == python.PyList_Type || type == python.PyTuple_Type) {
-        return as_container->references ? MT_SPARE_IN_USE : MT_SPARE_IDLE;
-    }
-    if (spare->kind == FLOAT_BYTES || spare->kind == SMALL_KEYS_BYTES) {
-        return *(const intptr_t *)spare->block ? MT_SPARE_IN_USE : MT_SPARE_IDLE;
-    }
-    return MT_SPARE_NEVER;
-}
-
-void mt_python_heap_review(void)
-{
-    mt_spares_review(&spares, look, NULL);
-}
 
 /* Objects. Nearly every call is passed on with a jump. A sampled object stays where Python would
  * have put it: elsewhere it would live longer, in caches that are keyed by address. */
@@ -85,9 +52,8 @@ static inline bool may_be_sampled(const void *block)
 
 SLOW void *sample(void *block, size_t size)
 {
-    int64_t weight = block ? mt_heap_sample(block, (int64_t)MT_ALIGN(size, OBJECT_ALIGNMENT)) : 0;
-    if (weight && size <= LARGEST_SPARE_BYTES) {
-        mt_spares_watch(&spares, (mt_spare){block, weight, .kind = (int)size});
+    if (block) {
+        mt_heap_sample(block, (int64_t)MT_ALIGN(size, OBJECT_ALIGNMENT));
     }
     return block;
 }
@@ -166,8 +132,7 @@ void mt_python_heap_start(void)
     /* Either variable makes Python replace its allocator as it starts. */
     if (!MT_FIND(python, PyMem_GetAllocator) || !MT_FIND(python, PyMem_SetAllocator) ||
         !MT_FIND(python, PyObject_GetArenaAllocator) ||
-        !MT_FIND(python, PyObject_SetArenaAllocator) || !MT_FIND(python, PyDict_Type) ||
-        !MT_FIND(python, PyList_Type) || !MT_FIND(python, PyTuple_Type) || getenv("PYTHONMALLOC") ||
+        !MT_FIND(python, PyObject_SetArenaAllocator) || getenv("PYTHONMALLOC") ||
         getenv("PYTHONDEVMODE")) {
         return;
     }

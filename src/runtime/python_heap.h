@@ -8,7 +8,4 @@
 /* Does nothing unless Python has its usual allocator. It may or may not have been initialised. */
 void mt_python_heap_start(void);
 
-/* With the GIL, when a request has run: it now owns what it took from Python's free lists. */
-void mt_python_heap_review(void);
-
 #endif

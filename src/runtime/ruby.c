@@ -130,41 +130,9 @@ static mt_script_figures read_counters(void)
                                .objects = (int64_t)ruby.rb_gc_stat(objects)};
 }
 
-/* Ruby counts a collection when it begins, by which time the one before has been swept. It has one
- * heap, and calls nobody when it collects without slowing every allocation. */
-enum { COLLECTOR = 1, OLD_GENERATION = 2 };
-
-static void note_collections(void)
-{
-    static mt_word noted;
-    int64_t count = (int64_t)ruby.rb_gc_count();
-    for (int64_t runs = mt_min(count - atomic_exchange(&noted, count), 2); runs > 0; runs--) {
-        mt_garbage_collected(COLLECTOR);
-    }
-}
-
-/* At the end of a request during which Ruby has collected. What an old object refers to becomes old
- * at once, and puma's own are old. */
-static void note_promotions(void)
-{
-    static size_t noted;
-    size_t count = ruby.rb_gc_stat(ruby.rb_id2sym(ruby.rb_intern("major_gc_count")));
-    if (count != noted) {
-        noted = count;
-        mt_garbage_take_back(OLD_GENERATION, COLLECTOR);
-    }
-    if (mt_thread.account) {
-        mt_garbage_set_aside(&mt_thread.account->owner, OLD_GENERATION);
-    }
-}
-
-/* Ruby's state may not be there yet outside a request. */
 static void note_sample(const void *block, int64_t weight)
 {
-    if (ruby.rb_mGC && mt_thread.account) {
-        note_collections();
-        mt_garbage_may_be(block, COLLECTOR);
-    }
+    mt_garbage_restore_meter();
 }
 
 static void begin(mt_script_figures *figures)
@@ -183,11 +151,7 @@ static void end(mt_script_figures *figures)
     if (ruby.rb_mGC) {
         mt_script_figures now = read_counters();
         running_requests--;
-        note_collections();
         figures->gc_runs = now.gc_runs - figures->gc_runs;
-        if (figures->gc_runs) {
-            note_promotions();
-        }
         figures->gc_micros = mt_subtract(now.gc_micros, figures->gc_micros);
         figures->objects =
             figures->company == begun_requests ? now.objects - figures->objects : MT_ABSENT;

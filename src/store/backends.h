@@ -26,6 +26,7 @@ typedef struct {
     mt_word max_workers;
     mt_word most_anon_bytes; /* of the workers that have gone */
     mt_word deaths;
+    mt_word is_inspectable;  /* then the pool of inspections with its place is its own */
     mt_word turn_time;       /* see mt_backend_take_turn, by which children write it too */
     uint64_t release;        /* the latest of its workers' */
     apr_time_t release_time; /* when the first worker of that started */

@@ -110,15 +110,10 @@ static void describe(const mt_segment *segment, const mt_site *site, mt_culprit 
 
 static bool copy_case(const mt_cases *cases, int place, mt_case *copy)
 {
-    enum { TRIES = 100 }; /* a write takes a few microseconds */
     uint64_t route = MT_LOAD(cases->places[place].route);
-    for (int i = 0; i < TRIES; i++) {
-        if (mt_read_whole(&cases->places[place].version, copy, &cases->cases[place],
-                          sizeof *copy)) {
-            return MT_LOAD(cases->places[place].route) == route;
-        }
-    }
-    return false;
+    return mt_read_patiently(&cases->places[place].version, copy, &cases->cases[place],
+                             sizeof *copy) &&
+           MT_LOAD(cases->places[place].route) == route;
 }
 
 /* `whole_bytes` is what the route keeps, or its highest peak; 0 if that is not known. */
@@ -157,6 +152,21 @@ mt_list *mt_culprits_of_case(const mt_segment *segment, int place, apr_pool_t *p
     mt_list *culprits = NULL;
     query(&reader, place, 0, &culprits);
     return culprits;
+}
+
+bool mt_culprit_of_stack(const mt_segment *segment, mt_stored_id stack, mt_culprit *culprit,
+                         apr_pool_t *pool)
+{
+    static const mt_case named = {.is_logged = true};
+    const mt_stack_reader reader = reader_of(segment, pool);
+    mt_site site;
+    if (!stack || !read_stack(&reader, &named, stack, &site)) {
+        return false;
+    }
+    mt_schema_clear(&mt_culprit_schema, culprit);
+    describe(segment, &site, culprit, pool);
+    culprit->kind = MT_KEPT;
+    return culprit->location != NULL;
 }
 
 void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t oldest,

@@ -8,6 +8,10 @@
 /* The culprits of the case in that place, largest first, with no bytes for a leak; or NULL. */
 mt_list *mt_culprits_of_case(const mt_segment *segment, int place, apr_pool_t *pool);
 
+/* Sets all but the figures. False if the stack is empty, or its lines are still being looked up. */
+bool mt_culprit_of_stack(const mt_segment *segment, mt_stored_id stack, mt_culprit *culprit,
+                         apr_pool_t *pool);
+
 /* Gives each concluded route its culprits. Where requests have died at their memory limit, those of
  * the peak are from one that died since `oldest`, or there are none. */
 void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t oldest,

@@ -55,9 +55,10 @@ void mt_kept_read(const mt_row *row, const mt_kept_sum *kept, apr_time_t now, mt
     route->kept_mapped_bytes = kept->bytes[MT_KEPT_MAPPED];
     route->kept_child_max_bytes = kept->child_max_bytes;
 
-    /* A request to a backend passes through a child too, and either may keep memory. */
-    mt_growth_answer own = mt_growth_answer_of(&row->growth);
-    mt_growth_answer backend = mt_growth_answer_of(&row->backend_growth);
+    route->garbage_bytes = mt_max(mt_inspected_garbage(&row->inspected[MT_IN_HTTPD]),
+                                  mt_inspected_garbage(&row->inspected[MT_IN_BACKEND]));
+    mt_growth_answer own = mt_row_answer(row, MT_IN_HTTPD);
+    mt_growth_answer backend = mt_row_answer(row, MT_IN_BACKEND);
     mt_route_set_growth(route, &own);
     route->growth_bytes_per_hour = per_hour(&own, now);
     if (backend.requests) {

@@ -5,6 +5,7 @@
 #include "model/schema.h"
 #include "store/culprits.h"
 #include "store/fixes.h"
+#include "store/holders.h"
 #include "store/kept.h"
 
 enum {
@@ -118,8 +119,8 @@ static mt_list *read_routes(const reading *from)
             continue;
         }
         /* An agent has a probe of its own. It can convict a route, but not clear httpd's side. */
-        bool keeps_in_backend = MT_LOAD(row->backend) &&
-                                (kept[i].total_bytes || mt_growth_is_steady(&row->backend_growth));
+        bool keeps_in_backend =
+            MT_LOAD(row->backend) && (kept[i].total_bytes || mt_row_is_growing(row));
         if (from->probes->heap || keeps_in_backend) {
             mt_kept_read(row, &kept[i], from->now, &routes[i]);
             routes[i].kept_pool_bytes = from->probes->pools ? routes[i].kept_pool_bytes : MT_ABSENT;
@@ -225,10 +226,11 @@ static void read_segment(const mt_segment *segment, mt_extent_of_time extent,
         mt_worst_read(segment->header->worst, MT_WORST, from.oldest, &from.routes, pool);
     snapshot->traces = mt_traces_read(segment->traces, from.oldest, &from.routes, pool);
     snapshot->deaths = mt_deaths_read(&segment->header->deaths, since, pool);
-    read_server(&from, snapshot->routes, &snapshot->server);
     read_children(&from, snapshot);
     mt_backends_read(segment->backends, from.oldest, now, snapshot, pool);
     mt_largest_read(&segment->header->largest, now, &snapshot->sizing, pool);
+    mt_holders_read(segment, now, snapshot, pool);
+    read_server(&from, snapshot->routes, &snapshot->server);
     read_generations(&from, &snapshot->parent);
 }
 

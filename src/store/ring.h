@@ -11,10 +11,11 @@
 
 typedef enum {
     MT_MESSAGE_NONE,
-    MT_MESSAGE_REQUEST,  /* a finished request, for the logs */
-    MT_MESSAGE_WAKE,     /* empty: something in the segment is worth a look */
-    MT_MESSAGE_LISTENER, /* empty: another process listens at a destination */
-    MT_MESSAGE_SAMPLE,   /* an mt_sample for a culprit, whose route is an mt_row_number */
+    MT_MESSAGE_REQUEST,    /* a finished request, for the logs */
+    MT_MESSAGE_WAKE,       /* empty: something in the segment is worth a look */
+    MT_MESSAGE_LISTENER,   /* empty: another process listens at a destination */
+    MT_MESSAGE_SAMPLE,     /* an mt_sample for a culprit, whose route is an mt_row_number */
+    MT_MESSAGE_INSPECTION, /* an mt_inspection_part, whose routes are the same */
 } mt_message_type;
 
 enum {

@@ -40,6 +40,7 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     segment->tickets = take(&next, sizeof *segment->tickets);
     segment->backends = take(&next, sizeof *segment->backends);
     segment->symbols = take(&next, sizeof *segment->symbols);
+    segment->inspections = take(&next, sizeof *segment->inspections);
     return next;
 }
 

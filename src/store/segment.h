@@ -6,6 +6,7 @@
 #include "store/backends.h"
 #include "store/cases.h"
 #include "store/children.h"
+#include "store/inspections.h"
 #include "store/largest.h"
 #include "store/profile_table.h"
 #include "store/ring.h"
@@ -30,6 +31,7 @@ typedef struct {
     mt_word since; /* the start or the last reset, in microseconds */
     mt_word resets;
     mt_suspects_state suspects;
+    mt_inspection_turn inspection_turn;
     mt_word demand_until; /* the end of a profile on demand */
     mt_word demand_route; /* its route's id; 0 for all */
     mt_word demand_is_cpu;
@@ -75,6 +77,7 @@ typedef struct {
     mt_tickets *tickets;
     mt_backends *backends;
     mt_symbols *symbols;
+    mt_inspections *inspections;
     const apr_array_header_t *own_paths; /* the operator's, as for mt_blame; or NULL */
 } mt_segment;
 
@@ -107,12 +110,18 @@ static inline void mt_row_set_destination(const mt_placing *place, int64_t desti
     }
 }
 
-/* Takes a worker's word on a pinned row. `side` is the row's `growth` or `backend_growth`, or NULL
- * for a worker from before a reload, which may run other code than the present ones. */
-static inline void mt_segment_take(const mt_segment *segment, mt_row *row, mt_growth_state *side,
-                                   const mt_taken *taken, apr_time_t now)
+/* Takes the word of a worker of that pool on a pinned row. One from before a reload may run other
+ * code than the present ones, and has no say in the verdict. */
+static inline void mt_segment_take(const mt_segment *segment, mt_row *row, int pool,
+                                   bool is_current, const mt_taken *taken, apr_time_t now)
 {
-    if (taken->evidence.requests && side) {
+    mt_side side = pool == MT_HTTPD_POOL ? MT_IN_HTTPD : MT_IN_BACKEND;
+    if (is_current && (taken->is_inspectable || taken->evidence.requests)) {
+        bool is_inspected =
+            taken->is_inspectable && mt_pool_note_inspectable(&segment->inspections->pools[pool]);
+        mt_inspected_route_weigh(&row->inspected[side], is_inspected, taken->kept_bytes);
+    }
+    if (is_current && taken->evidence.requests) {
         mt_row_weigh(row, side, &taken->evidence, now);
     }
     if (taken->is_contradicted) {

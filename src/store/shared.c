@@ -55,3 +55,14 @@ bool mt_read_whole(const mt_version *version, void *copy, const void *item, size
     atomic_thread_fence(memory_order_acquire);
     return MT_LOAD(*version) == before;
 }
+
+bool mt_read_patiently(const mt_version *version, void *copy, const void *item, size_t size)
+{
+    enum { TRIES = 100 }; /* a write takes a few microseconds */
+    for (int i = 0; i < TRIES && MT_LOAD(*version); i++) {
+        if (mt_read_whole(version, copy, item, size)) {
+            return true;
+        }
+    }
+    return false;
+}

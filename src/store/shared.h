@@ -30,4 +30,7 @@ void mt_write_end(mt_version *version);
 /* Copies the item. False if it is empty or being written. */
 bool mt_read_whole(const mt_version *version, void *copy, const void *item, size_t size);
 
+/* The same, but it tries again for as long as a write takes. */
+bool mt_read_patiently(const mt_version *version, void *copy, const void *item, size_t size);
+
 #endif

@@ -102,8 +102,11 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
                        mt_orders *orders)
 {
     int64_t heap_bytes = mt_max(mt_shared_number(MT_LOAD(row->suspicion.heap_bytes)), 0);
-    const mt_growth_state *growth = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
-    if (mt_growth_is_suspected(growth)) {
+    const mt_growth_state *growth = mt_row_rule(row, side);
+    orders->is_suspected = mt_side_is_suspected(row, side);
+    /* Where there is a holder, the lines that allocate are bystanders. */
+    if (orders->is_suspected && mt_growth_is_suspected(growth) &&
+        !MT_LOAD(row->inspected[side].has_holder)) {
         orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
         orders->suspect = row - segment->table.rows;
         orders->leak_age = wanted_age(segment, &row->suspicion, now);

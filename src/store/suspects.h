@@ -6,11 +6,8 @@
 
 #include "store/segment.h"
 
-/* A leak is sought only in the process where it is suspected. */
-typedef enum { MT_IN_HTTPD, MT_IN_BACKEND } mt_side;
-
 /* For a request that begins: adds to orders that have their greedy_bytes. `record` has its method
- * and URL. */
+ * and URL. A leak is sought only on the side where it is suspected. */
 void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
                              const mt_record *record, apr_time_t now, mt_orders *orders);
 
@@ -19,9 +16,16 @@ static inline bool mt_has_suspects(const mt_segment *segment)
     return MT_LOAD(segment->header->suspects.count) > 0;
 }
 
+/* Or growing. */
+static inline bool mt_side_is_suspected(const mt_row *row, mt_side side)
+{
+    mt_growth_answer answer = mt_row_answer(row, side);
+    return answer.is_suspected || answer.verdict == MT_GROWTH_STEADY;
+}
+
 static inline bool mt_row_is_suspected(const mt_row *row)
 {
-    return mt_growth_is_suspected(&row->growth) || mt_growth_is_suspected(&row->backend_growth);
+    return mt_side_is_suspected(row, MT_IN_HTTPD) || mt_side_is_suspected(row, MT_IN_BACKEND);
 }
 
 /* For a request that has been counted, and may be looked into. The row is still pinned. */

@@ -148,6 +148,7 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     mt_worst_empty(&row->worst_floor, row->worst, MT_WORST_PER_ROUTE);
     memset(&row->growth, 0, sizeof row->growth);
     memset(&row->backend_growth, 0, sizeof row->backend_growth);
+    memset(row->inspected, 0, sizeof row->inspected);
     memset(&row->suspicion, 0, sizeof row->suspicion);
     MT_STORE(row->backend, 0);
     MT_STORE(row->destination, 0);
@@ -302,11 +303,18 @@ MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt
                : pin_newcomer(table, key, stem, claim, now);
 }
 
-void mt_row_weigh(mt_row *row, mt_growth_state *side, const mt_growth_evidence *evidence,
-                  apr_time_t now)
+mt_row *mt_table_row(const mt_table *table, uint64_t route)
 {
-    mt_growth_add(side, evidence, now);
-    if (mt_growth_is_suspected(side)) {
+    mt_row_id id = mt_row_numbered(route);
+    bool exists = id.row != MT_OTHER_ROW && id.row < mt_table_rows(table);
+    return exists && mt_row_epoch(&table->rows[id.row]) == id.epoch ? &table->rows[id.row] : NULL;
+}
+
+void mt_row_weigh(mt_row *row, mt_side side, const mt_growth_evidence *evidence, apr_time_t now)
+{
+    mt_growth_state *rule = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
+    mt_growth_add(rule, evidence, now);
+    if (mt_growth_is_suspected(rule)) {
         MT_STORE(row->was_suspected, true);
     }
 }

@@ -8,6 +8,7 @@
 #include "base/ticket.h"
 #include "model/route.h"
 #include "store/gauges.h"
+#include "store/inspected_route.h"
 #include "store/names.h"
 #include "store/series.h"
 #include "store/suspicion.h"
@@ -19,6 +20,9 @@ enum {
     MT_INDEX_PER_ROUTE = 4, /* so sparse that a route all but always finds a place */
     MT_INDEX_PROBES = 16
 };
+
+/* A request to a backend passes through a child too, and either may keep memory. */
+typedef enum { MT_IN_HTTPD, MT_IN_BACKEND, MT_SIDES } mt_side;
 
 typedef struct {
     _Alignas(64) _Atomic uint64_t state; /* the epoch, whether it is changing hands, the pins */
@@ -34,6 +38,7 @@ typedef struct {
     mt_gauge_values gauges;
     mt_suspicion suspicion;
     mt_growth_state growth, backend_growth; /* in httpd's children, and in a backend's workers */
+    mt_inspected_route inspected[MT_SIDES];
     mt_word backend;     /* 1 + the place of the backend that last served it, or 0 */
     mt_word destination; /* 1 + the place of the one that its last request went to, or 0 */
     mt_word tried_since; /* when `backend_growth` began, or began anew after a reload */
@@ -80,13 +85,26 @@ mt_route_hashes mt_table_hashes(const mt_table *table, const mt_route_key *key, 
 /* The rows that have ever been used, "(other)" included. */
 uint32_t mt_table_rows(const mt_table *table);
 
-/* Adds to `growth` or `backend_growth`. */
-void mt_row_weigh(mt_row *row, mt_growth_state *side, const mt_growth_evidence *evidence,
-                  apr_time_t now);
+/* NULL unless the row is still that of the route with this mt_row_number, and not "(other)". */
+mt_row *mt_table_row(const mt_table *table, uint64_t route);
+
+static inline const mt_growth_state *mt_row_rule(const mt_row *row, mt_side side)
+{
+    return side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
+}
+
+void mt_row_weigh(mt_row *row, mt_side side, const mt_growth_evidence *evidence, apr_time_t now);
+
+/* What the growth rule and inspections together say. */
+static inline mt_growth_answer mt_row_answer(const mt_row *row, mt_side side)
+{
+    return mt_inspected_answer(&row->inspected[side], mt_row_rule(row, side));
+}
 
 static inline bool mt_row_is_growing(const mt_row *row)
 {
-    return mt_growth_is_steady(&row->growth) || mt_growth_is_steady(&row->backend_growth);
+    return mt_row_answer(row, MT_IN_HTTPD).verdict == MT_GROWTH_STEADY ||
+           mt_row_answer(row, MT_IN_BACKEND).verdict == MT_GROWTH_STEADY;
 }
 
 /* A row's epoch, or -1 while it changes hands. A reader compares it before and after. */

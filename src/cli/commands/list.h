@@ -17,6 +17,7 @@
     X(push, "Send a server's routes to Redis at an interval")         \
     X(logs, "Show routes and each worker's growth, from gcstat logs") \
     X(boot, "Show what each module and library costs a fresh child")  \
+    X(inspect, "Show what holds a Python or Ruby worker's memory")    \
     X(soak, "Send requests to a URL, and say leak or plateau")        \
     X(check, "Compare a server with limits or a saved baseline")
 

@@ -16,7 +16,7 @@
 /* Long enough for a loaded server, short enough that a dead one does not stall a script. */
 enum { DEFAULT_TIMEOUT_SECONDS = 30 };
 enum { CHUNK_BYTES = 64 * 1024 };
-enum { HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
+enum { HTTP_OK = 200, HTTP_SEE_OTHER = 303, HTTP_UNAUTHORIZED = 401 };
 enum { NETRC_FILE = MT_FIRST_LONG_OPTION, CACERT, CERT, KEY, INSECURE, TIMEOUT };
 
 typedef struct {
@@ -249,4 +249,26 @@ const char *mt_source_read(apr_pool_t *pool, const mt_source_options *options, c
                               mt_human_bytes(pool, (int64_t)limit_bytes), NULL);
     }
     return problem ? apr_pstrcat(pool, mt_source_label(pool, source), ": ", problem, NULL) : NULL;
+}
+
+const char *mt_source_post(apr_pool_t *pool, const mt_source_options *options, const char *url,
+                           const char *form)
+{
+    char answer[CURL_ERROR_SIZE] = "";
+    received into = {.limit_bytes = sizeof answer - 1,
+                     .stream = fmemopen(answer, sizeof answer - 1, "w")};
+    CURL *transfer = mt_source_transfer(pool, options, url);
+    curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, form);
+    curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, &into);
+    CURLcode result = curl_easy_perform(transfer);
+    long status = 0;
+    curl_easy_getinfo(transfer, CURLINFO_RESPONSE_CODE, &status);
+    (void)fclose(into.stream);
+    answer[strcspn(answer, "<\n")] = '\0';
+    const char *problem = status == HTTP_SEE_OTHER ? NULL
+                          : !status                ? curl_easy_strerror(result)
+                          : *answer                ? answer
+                                                   : apr_psprintf(pool, "HTTP status %ld", status);
+    return problem ? apr_pstrcat(pool, mt_source_label(pool, url), ": ", problem, NULL) : NULL;
 }

@@ -49,4 +49,8 @@ const char *mt_gzip_problem(gzFile file);
 const char *mt_source_read(apr_pool_t *pool, const mt_source_options *options, const char *source,
                            size_t limit_bytes, mt_source_content *content);
 
+/* Posts a form to a status page. Returns NULL, or a line with what that answered. */
+const char *mt_source_post(apr_pool_t *pool, const mt_source_options *options, const char *url,
+                           const char *form);
+
 #endif

@@ -208,6 +208,26 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
     mt_listing_write(listing, table);
 }
 
+static void write_holders(const mt_listing *listing, const mt_list *rows)
+{
+    apr_pool_t *pool = listing->pool;
+    mt_grid *table = mt_listing_table(
+        listing, (const char *[]){"<Route", "<Trend", "Per worker", "<Holder", "<Class", NULL});
+    int count = 0;
+    MT_EACH (const mt_route, row, rows) {
+        MT_EACH (const mt_holder, holder, row->holders) {
+            mt_listing_row(table, mt_route_title(pool, row), mt_holder_trend_names[holder->trend],
+                           mt_human_bytes(pool, holder->bytes), holder->name,
+                           holder->class ? holder->class : "", NULL);
+            count++;
+        }
+    }
+    if (count) {
+        mt_listing_heading(listing, "Holders");
+        mt_listing_write(listing, table);
+    }
+}
+
 static void write_culprits(const mt_listing *listing, const mt_list *rows)
 {
     apr_pool_t *pool = listing->pool;
@@ -285,6 +305,7 @@ void mt_listing_rows(const mt_listing *listing, mt_rows rows)
     }
     if (listing->format != MT_LISTING_HTML) {
         write_remarks(listing, rows.shown);
+        write_holders(listing, rows.shown);
         write_culprits(listing, rows.shown);
     }
 }

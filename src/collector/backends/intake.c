@@ -6,6 +6,7 @@
 #include "collector/backends/counting.h"
 #include "collector/backends/routes.h"
 #include "collector/backends/workers.h"
+#include "collector/inspections.h"
 
 #define SIZE_WITH(body) (offsetof(mt_wire_message, body) + sizeof(((mt_wire_message *)0)->body))
 
@@ -156,6 +157,13 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
             return false;
         }
         mt_worker_take_sample(collector, agent->worker, &message->sample);
+        return true;
+    case MT_WIRE_INSPECTION:
+        if (!mt_inspection_part_is_sound(&message->inspection,
+                                         size - offsetof(mt_wire_message, inspection))) {
+            return false;
+        }
+        mt_inspection_take(collector, &message->inspection, agent->worker);
         return true;
     case MT_WIRE_GOODBYE:
         mt_worker_remove(collector->segment->backends, agent->worker);

@@ -103,8 +103,13 @@ static void add_kept(const mt_collector *collector, const mt_ticket_place *ticke
     taken.kept_bytes = calm.kept_bytes;
     calm.spike = false;
     note_backend(collector, ticket, place.row);
-    mt_growth_state *side = is_outdated(collector, ticket) ? NULL : &place.row->backend_growth;
-    mt_segment_take(segment, place.row, side, &taken, collector->now);
+    int pool = (int)((uint64_t)ticket->backend % MT_BACKENDS);
+    if (taken.is_inspectable && !MT_LOAD(segment->backends->places[pool].is_inspectable)) {
+        mt_inspections_forget(segment->inspections, pool); /* those of the place's last backend */
+        MT_STORE(segment->backends->places[pool].is_inspectable, true);
+    }
+    mt_segment_take(segment, place.row, pool, !is_outdated(collector, ticket), &taken,
+                    collector->now);
     if (ticket->is_diagnosed) {
         mt_suspects_note(segment, &place, &calm);
     }

@@ -4,6 +4,7 @@
 #include "httpd/server.h"
 #include "httpd/status/answer.h"
 #include "httpd/status/guard.h"
+#include "httpd/status/inspect.h"
 #include "httpd/status/profile.h"
 #include "model/snapshot.h"
 
@@ -19,7 +20,9 @@ static int reset(request_rec *r, const apr_table_t *form, const char **message)
 static const struct {
     const char *name;
     int (*act)(request_rec *r, const apr_table_t *form, const char **message);
-} actions[] = {{"reset", reset}, {"profile", mt_status_demand_profile}};
+} actions[] = {{"reset", reset},
+               {"profile", mt_status_demand_profile},
+               {"inspect", mt_status_demand_inspection}};
 
 /* The body's fields, or the query's if it has none. NULL if it is too long or broken off. */
 static const apr_table_t *read_form(request_rec *r)

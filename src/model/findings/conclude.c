@@ -127,6 +127,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
 
     /* Troubles, most urgent first. The first of them is the summary. */
     mt_find_growth(&inquiry);
+    bool has_growing_worker = mt_find_growing_holders(&inquiry);
     mt_find_parent_growth(&inquiry);
     mt_find_deaths(&inquiry);
     mt_find_exhaustion(&inquiry);
@@ -142,6 +143,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_fixes(&inquiry);
     snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);
     judge_server(&snapshot->server, snapshot);
+    snapshot->server.verdict = has_growing_worker ? MT_GROWING : snapshot->server.verdict;
 
     /* Things worth knowing. */
     mt_find_plateaus(&inquiry);

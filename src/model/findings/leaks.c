@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "model/culprits.h"
+#include "model/holders.h"
 #include "model/route.h"
 
 /* Slopes come from samples, so two within this factor of each other are alike. */
@@ -43,14 +44,22 @@ static const char *about(const mt_inquiry *inquiry, const mt_route *route)
                : "";
 }
 
-/* ", at export.php:41 in the plugin shop-reports", or nothing. */
+/* ", at export.php:41 in the plugin shop-reports", " into shop.RECENT, at views.py:9" or nothing.
+ */
 static const char *at_culprit(const mt_inquiry *inquiry, const mt_route *route)
 {
     enum { MOST_PERCENT = 50 };
     const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
-    return culprit ? MT_SAY(", %s%s", culprit->percent < MOST_PERCENT ? "partly " : "",
-                            mt_culprit_words(inquiry->pool, culprit))
-                   : "";
+    const mt_holder *holder = route->verdict == MT_GROWING ? mt_growing_holder(route) : NULL;
+    if (holder && !holder->location) {
+        return MT_SAY(" into %s", holder->name);
+    }
+    if (!culprit) {
+        return "";
+    }
+    bool is_part = culprit->percent != MT_ABSENT && culprit->percent < MOST_PERCENT;
+    return MT_SAY("%s %s%s", culprit->holder ? "" : ",", is_part ? "partly " : "",
+                  mt_culprit_words(inquiry->pool, culprit));
 }
 
 /* With no script line in its stack, it is what the module makes for a script's request. */
@@ -78,8 +87,10 @@ static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
                             MT_SOME(route->requests_needed, "more request", "more requests"))
                    : "Look again after more requests.";
     }
-    const char *step = !culprit ? "The line shows here after more requests, unless "
-                                  "MemTrackDiagnose is Off. A profile of the route finds it too."
+    const mt_holder *holder = mt_growing_holder(route);
+    const char *step = holder     ? mt_holder_advice(inquiry, holder)
+                       : !culprit ? "The line shows here after more requests, unless "
+                                    "MemTrackDiagnose is Off. A profile of the route finds it too."
                        : is_made_for_script(culprit)
                            ? "The module makes this for each request, so look first for a script "
                              "that holds on to its request or its environment."
@@ -115,7 +126,9 @@ static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
     finding->evidence =
         route->kept_bytes > 0
             ? MT_SAY("%s%s%s", hourly(inquiry, route->growth_bytes_per_hour),
-                     kept_evidence(inquiry, route),
+                     mt_growing_holder(route)
+                         ? mt_holder_evidence(inquiry, mt_growing_holder(route))
+                         : kept_evidence(inquiry, route),
                      route->leaks ? "" : " That is a leak, or a cache that is still filling.")
             : "What it had kept has gone with the workers that held it.";
     finding->advice = leak_advice(inquiry, route);
@@ -288,6 +301,7 @@ static void report_plateau(const mt_inquiry *inquiry, const mt_route *route)
                           ? "Look again after more requests, or send them with memtrack soak."
                           : "Nothing, if every worker can afford that much. Otherwise, find the "
                             "cache and make it smaller.";
+    mt_explain_plateau(inquiry, route, finding);
 }
 
 void mt_find_plateaus(const mt_inquiry *inquiry)

@@ -16,6 +16,17 @@ const char *mt_child_outlook(const mt_inquiry *inquiry, const mt_child *child);
 void mt_find_growth(const mt_inquiry *inquiry);
 void mt_find_fixes(const mt_inquiry *inquiry);
 void mt_find_plateaus(const mt_inquiry *inquiry);
+
+/* Sentences on a holder: its size, and what to do about one that grows. */
+const char *mt_holder_evidence(const mt_inquiry *inquiry, const mt_holder *holder);
+const char *mt_holder_advice(const mt_inquiry *inquiry, const mt_holder *holder);
+
+/* Words the finding anew if an inspection has found a cache or garbage behind the plateau. */
+void mt_explain_plateau(const mt_inquiry *inquiry, const mt_route *route, mt_finding *finding);
+
+/* Those for which no route is to blame. Returns whether there is one. */
+bool mt_find_growing_holders(const mt_inquiry *inquiry);
+
 void mt_find_exhaustion(const mt_inquiry *inquiry);
 void mt_find_spikes(const mt_inquiry *inquiry);
 

@@ -1,0 +1,174 @@
+"""Inspections on demand, and that no inspection harms the application, whatever becomes of it."""
+
+import concurrent.futures
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import agents, compiler, holders, tool
+from support.holders import PYTHON
+from support.process import wait_for
+
+ADMIN = "MemTrackAdmin On"
+# An object whose references an extension lists by calling one of libc's functions.
+TRAP = PYTHON + """
+class Slot(ctypes.Structure):
+    _fields_ = [('slot', ctypes.c_int), ('function', ctypes.c_void_p)]
+class Spec(ctypes.Structure):
+    _fields_ = [('name', ctypes.c_char_p), ('size', ctypes.c_int), ('item_size', ctypes.c_int),
+                ('flags', ctypes.c_uint), ('slots', ctypes.POINTER(Slot))]
+TRAVERSE, HAS_GC = 71, 1 << 14
+gc.disable()
+slots = (Slot * 2)((TRAVERSE, ctypes.cast(ctypes.CDLL('./trap.so').%s, ctypes.c_void_p)))
+spec = Spec(b'trap.Trap', 16, 0, HAS_GC, slots)
+ctypes.pythonapi.PyType_FromSpec.restype = ctypes.py_object
+trap = ctypes.pythonapi.PyType_FromSpec(ctypes.byref(spec))()
+import atexit; atexit.register(os._exit, 0)
+"""
+TRAPS = """#include <fcntl.h>
+int crash(void) { return *(volatile int *)0; }
+int hang(void) { for (;;); }
+int scribble(void) { creat("../var/scribbled", 0600); return 0; }
+"""
+WITHOUT_CLONE = PYTHON + """
+import errno, platform, struct
+CLONE = {'x86_64': 56, 'aarch64': 220}[platform.machine()]
+rules = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *rule) for rule in [
+    (0x20, 0, 0, 0), (0x15, 0, 1, CLONE), (6, 0, 0, 0x50000 | errno.EPERM), (6, 0, 0, 0x7fff0000)]))
+libc, NO_NEW_PRIVILEGES, SECCOMP = ctypes.CDLL(None), 38, 22
+libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+assert not libc.prctl(SECCOMP, 2, struct.pack('HP', 4, ctypes.addressof(rules)))
+"""
+WATCHFUL = PYTHON + """
+import signal
+noticed, worker = [], os.getpid()
+class Connection:
+    def __del__(self):
+        open('../var/finalised', 'w').close()
+gc.disable()
+cycle = Connection(); cycle.owner = cycle; del cycle
+gc.callbacks.append(lambda *_: noticed.append('collection'))
+os.register_at_fork(before=lambda: noticed.append('fork'))
+signal.signal(signal.SIGCHLD, lambda *_: noticed.append('signal'))
+def application(environ, start):
+    keep(environ['PATH_INFO'][1:], make_rows())
+    try:
+        noticed.append(os.waitpid(-1, os.WNOHANG))
+    except ChildProcessError:
+        pass
+    start('200 OK', [])
+    return [repr(noticed).encode()]
+"""
+
+
+def start(httpd, daemon, source=PYTHON, conf=ADMIN):
+    server = agents.front(httpd, agents.PROXY, {"app.py": source}, conf)
+    if "trap.so" in source:
+        compiler.library(server.root / "www", "trap.c", TRAPS)
+    server.master = agents.gunicorn(daemon, server)
+    server.worker = int(agents.workers(agents.wait_for_workers(server, 1))[0]["pid"])
+    server.get("/app/neighbour")
+    return server
+
+
+def ask(server, form="", expect=303):
+    return server.get("/memtrack-status", expect, "POST", body=f"action=inspect{form}").text
+
+
+def demand(server):
+    server.snapshot_when(lambda now: now["server"]["inspectable"], "the first request's record")
+    ask(server)
+    server.get("/app/neighbour")
+
+
+def notice_of(server):
+    now = server.snapshot_when(lambda now: not now["server"]["inspections_waiting"], "the answer")
+    assert now["inspections"] == now["deaths"] == []
+    assert int(server.get("/app/neighbour").text) == server.worker
+    return next(each["text"] for each in now["server"]["notices"] if each["subject"] == "inspections")
+
+
+def copies_of(worker):
+    return [int(pid) for children in Path(f"/proc/{worker}/task").glob("*/children")
+            for pid in children.read_text().split()]
+
+
+def test_a_quiet_worker_is_inspected_only_on_demand(httpd, daemon):
+    server = start(httpd, daemon)
+    server.load(["/app/neighbour"], each=20)
+    assert server.snapshot()["inspections"] == []
+    assert "backend takes one of: app" in ask(server, "&backend=other", 400)
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        shown = threads.submit(tool.memtrack, "inspect", "--backend", "app", server.url())
+        wait_for(lambda: server.get("/app/neighbour") and shown.done(), "the command's end")
+    assert f"app, worker {server.worker}" in shown.result().stdout
+    [inspection] = tool.answer("inspect", "--latest", server.url())["inspections"]
+    assert {holder["trend"] for holder in inspection["holders"]} == {"new"}
+
+
+def test_the_command_says_why_it_cannot_ask(httpd):
+    assert "Actions need MemTrackAdmin On" in tool.refusal("inspect", httpd("event").url())
+    assert "Nothing can be inspected" in tool.refusal("inspect", httpd("event", ADMIN).url())
+
+
+def test_diagnose_off_stops_inspections(httpd, daemon):
+    server = start(httpd, daemon, conf=f"{ADMIN}\nMemTrackDiagnose Off")
+    now = holders.load_until(server, ["global"], lambda now: now.growing(), "the rule's verdict")
+    assert now["inspections"] == [] and not now["server"]["inspectable"]
+    ask(server, expect=409)
+
+
+def test_the_application_notices_nothing(httpd, daemon):
+    server = start(httpd, daemon, WATCHFUL)
+    now = holders.load_until_named(server, ["global"])
+    assert now["inspections"][0]["garbage_bytes"] > 0 and now["deaths"] == []
+    assert server.get("/app/neighbour").text == "[]"
+    assert not (server.root / "var/finalised").exists()
+    wait_for(lambda: not copies_of(server.worker), "the copy's reaping")
+
+
+def test_an_extension_cannot_act_from_the_copy(httpd, daemon):
+    server = start(httpd, daemon, TRAP % "scribble")
+    demand(server)
+    server.snapshot_when(lambda now: now["inspections"], "the inspection")
+    assert not (server.root / "var/scribbled").exists()
+
+
+def test_a_copy_that_crashes_costs_only_its_answer_and_the_rule_decides(httpd, daemon):
+    server = start(httpd, daemon, TRAP % "crash")
+    demand(server)
+    assert f"ended with signal {signal.SIGSEGV.value}" in notice_of(server)
+    now = holders.load_until(server, ["global"], lambda now: now.growing(), "the rule's verdict")
+    assert now.route("/app/global")["holders"] == []
+
+
+def test_where_clone_is_refused_the_page_says_so(httpd, daemon):
+    server = start(httpd, daemon, WITHOUT_CLONE)
+    demand(server)
+    assert "refuses to let a worker clone itself (Operation not permitted)" in notice_of(server)
+
+
+@pytest.mark.parametrize("victim", ["nobody", "worker", "collector"])
+def test_a_copy_that_hangs_holds_nothing_and_ends(httpd, daemon, victim):
+    server = start(httpd, daemon, TRAP % "hang")
+    demand(server)
+    [copy] = wait_for(lambda: copies_of(server.worker), "the copy")
+    folder = Path(f"/proc/{copy}")
+    wait_for(lambda: "Seccomp:\t2" in (folder / "status").read_text(), "its walk")
+    assert (folder / "comm").read_text() == "memtrack-copy\n"
+    assert os.geteuid() or list((folder / "fd").iterdir()) == []
+    assert [each["pid"] for each in agents.workers(server.snapshot())] == [server.worker]
+    assert int(server.get("/app/neighbour").text) == server.worker
+    if victim != "nobody":
+        os.kill(server.worker if victim == "worker" else server.collector(), signal.SIGKILL)
+
+    def has_ended():
+        try:
+            return "State:\tZ" in (folder / "status").read_text()
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+    wait_for(has_ended, "the copy's end")
+    if victim == "nobody":
+        assert "gave no answer within" in notice_of(server)
