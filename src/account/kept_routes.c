@@ -183,7 +183,8 @@ MT_WARM static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_accou
     bool wants_kernel = !routes->first_data_bytes || heap_bytes > MT_MIB || route->is_contradicted;
     pthread_mutex_unlock(&routes->ledger->lock);
     if (taken.evidence.requests && wants_kernel && heap_bytes > ask_kernel(routes)) {
-        taken.is_contradicted = route->is_contradicted = true;
+        route->is_contradicted = true;
+        taken.is_contradicted = true;
     }
     return taken;
 }

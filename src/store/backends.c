@@ -100,6 +100,11 @@ static mt_backend_place *make_room(mt_backends *all, apr_time_t now)
 mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, apr_time_t now)
 {
     mt_backend_place *place = find_backend(all, key);
+    /* A new worker can be found before its hello. Only a ticket's silence ends an agent. */
+    if (place && !key->has_agent &&
+        mt_destinations_lead_to(&all->destinations, place - all->places)) {
+        return place;
+    }
     place = place ? place : make_room(all, now);
     if (place) {
         set_key(all, place, *key);

@@ -74,6 +74,16 @@ MT_WARM bool mt_destination_wants_ticket(const mt_destinations *all,
            (may_have_agent && MT_LOAD(destination->silent_at) != heard + 1);
 }
 
+bool mt_destinations_lead_to(const mt_destinations *all, int64_t backend)
+{
+    for (int i = 0; i < MT_DESTINATIONS; i++) {
+        if (MT_LOAD(all->places[i].backend) == backend + 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void mt_destinations_read(const mt_destinations *all, apr_time_t oldest, mt_list **backends,
                           apr_pool_t *pool)
 {

@@ -49,6 +49,9 @@ mt_destination *mt_destination_use(mt_destinations *all, mt_way way, const char 
 bool mt_destination_wants_ticket(const mt_destinations *all, const mt_destination *destination,
                                  bool is_local);
 
+/* Whether the agent of the backend in that place answers at any of them. */
+bool mt_destinations_lead_to(const mt_destinations *all, int64_t backend);
+
 /* Adds an mt_backend with a notice for each one, used since `oldest`, that shows no workers. */
 void mt_destinations_read(const mt_destinations *all, apr_time_t oldest, mt_list **backends,
                           apr_pool_t *pool);

@@ -68,6 +68,19 @@ def test_a_recycled_worker_is_no_reload_and_a_new_master_is(httpd, daemon):
     assert now.route("/app/leak")["since_reload"] == "too early" and len(now["backends"]) == 1
 
 
+def test_a_pool_keeps_its_agent_while_a_new_worker_waits_for_its_first_request(httpd, daemon):
+    server = agents.front(httpd, agents.FASTCGI, {"a.php": "<?php echo getmypid();"})
+    master = agents.php_fpm(daemon, server, "pm = static\npm.max_children = 1\npm.max_requests = 2")
+    server.get("/a.php")
+    server.settle()
+    old = int(server.get("/a.php").text)
+    [new] = wait_for(lambda: set(agents.children(master)) - {old}, "a new worker")
+    server.graceful()  # a new collector looks at once
+    now = server.snapshot_when(lambda now: [each["pid"] for each in agents.workers(now)] == [new],
+                               "it to be listed")
+    assert [(each["name"], each["agent"]) for each in now["backends"]] == [("shop", True)]
+
+
 def advice(now):
     return " ".join(found["advice"] for found in now["findings"] if found["kind"] == "external")
 
@@ -95,8 +108,11 @@ def test_the_advice_follows_an_agent_that_comes_and_goes(httpd, daemon, start, p
             assert not advice(server.snapshot())
         else:
             assert "MemTrackAgents" not in wait_for_advice(server, path, step)
+        server.get(path)  # while an agent answered, httpd seldom asked who listens
+        now = server.snapshot_when(
+            lambda now: [each["pid"] for each in agents.workers(now)] == agents.children(master),
+            "its worker to be listed")
         master.stop()
-    now = server.snapshot()
     assert len(now["backends"]) == 1 and now.route(path)["verdict"] == "external"
 
 

@@ -39,7 +39,10 @@ static void note_silence(const mt_collector *collector, const mt_ticket_place *t
     mt_destination *destination = destination_of(collector, ticket);
     if (ticket->parked.record.status < FIRST_ERROR_STATUS &&
         !has_agent_now(collector, destination)) {
-        MT_STORE(destination->backend, 0);
+        uint64_t backend = (uint64_t)atomic_exchange(&destination->backend, 0) - 1;
+        if (backend < MT_BACKENDS) {
+            collector->segment->backends->places[backend].key.has_agent = false;
+        }
         MT_STORE(destination->silent_at, mt_shared_number(ticket->agents_heard) + 1);
     }
 }

@@ -121,12 +121,9 @@ static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello,
 /* Until a ticket has come back from a backend, any silent destination may be the way to it. */
 static void announce(mt_backends *all, const mt_backend_place *backend, mt_way way)
 {
-    for (int i = 0; i < MT_DESTINATIONS; i++) {
-        if (MT_LOAD(all->destinations.places[i].backend) == backend - all->places + 1) {
-            return;
-        }
+    if (!mt_destinations_lead_to(&all->destinations, backend - all->places)) {
+        MT_ADD(all->destinations.agents_heard[way], 1);
     }
-    MT_ADD(all->destinations.agents_heard[way], 1);
 }
 
 mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
@@ -138,6 +135,7 @@ mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *h
     if (worker) {
         mt_child_slot *slot = mt_worker_slot(all, worker);
         connections[worker - all->workers]++;
+        mt_worker_backend(all, worker)->key.has_agent = true;
         worker->threads = hello->threads;
         MT_STORE(slot->birth_bytes, mt_shared_number(hello->birth_bytes));
         MT_STORE(slot->requests, mt_max(mt_shared_number(hello->requests), 0));

@@ -21,6 +21,7 @@ static size_t make_plausible(mt_wire_message *message, size_t size, mt_ticket_id
     message->head.version = MT_WIRE_VERSION;
     switch (message->head.type %= MT_WIRE_GOODBYE + 1) {
     case MT_WIRE_HELLO:
+        message->hello.way %= MT_WAYS + 1;
         return offsetof(mt_wire_message, hello) + sizeof message->hello;
     case MT_WIRE_RUNNING:
         message->running.ticket = ticket;
