@@ -111,6 +111,8 @@ typedef struct {
     int64_t garbage_bytes, cache_bytes;
     int64_t suspect_bytes; /* in no object, or in holders that may be growing */
     int64_t other_bytes;
+    int64_t lent_bytes; /* it allocated them, but other routes took them from a free list and keep
+                           them */
 } mt_route_note;
 
 typedef enum {

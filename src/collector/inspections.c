@@ -268,12 +268,11 @@ static bool log_holder(const mt_collector *collector, const mt_stored_holder *st
     }
     const mt_culprit *line = mt_list_item(lines, 0);
     collector->say(MT_SAY_NOTICE, APR_SUCCESS,
-                   apr_psprintf(pool, "%s %s on %s leaks about %s per request into %s, %s (%s).",
+                   apr_psprintf(pool, "%s %s on %s leaks about %s per request %s (%s).",
                                 MT_SHARED_TEXT(pool, row->key.method),
                                 MT_SHARED_TEXT(pool, row->key.route),
                                 MT_SHARED_TEXT(pool, row->key.vhost),
                                 mt_human_bytes(pool, mt_shared_number(share->bytes_per_request)),
-                                MT_SHARED_TEXT(pool, stored->note.name),
                                 mt_culprit_words(pool, line), line->location));
     return true;
 }

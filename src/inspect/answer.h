@@ -24,7 +24,8 @@ typedef struct {
     float voted_bytes; /* of all routes, also those that found no place */
     uintptr_t storage_block;
     uint8_t trend;
-    bool has_store_line, has_line;
+    bool has_store_line;
+    uint8_t searches, nearest; /* windows that gave it stacks, and the least distance of those */
 } mt_holder_history;
 
 /* What the next inspection compares with. Each array of figures has the newest first. */

@@ -81,13 +81,16 @@ int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
     const mt_stack *store = seen_store(holder, gets_items);
     const mt_stack *source = commonest(candidates, count, UINT8_MAX);
     history->has_store_line |= store != NULL;
-    history->has_line |= source != NULL;
+    bool is_nearer = source && (!history->searches || nearest <= history->nearest);
+    history->nearest = is_nearer ? (uint8_t)nearest : history->nearest;
+    history->searches += source && history->searches < UINT8_MAX;
     mt_line_role role = MT_STORING_LINE;
-    if (!history->has_store_line && !awaits_store) {
+    if (!history->has_store_line && !awaits_store && is_nearer) {
         store = commonest(candidates, count, nearest);
         bool is_own = holder->found->objects == 1 ||
                       (holder->found->items == MT_ABSENT && nearest <= holder->found->distance);
         role = is_own ? role : MT_NEAREST_LINE;
+        history->has_store_line = is_own;
     }
 
     int written = 0;

@@ -25,8 +25,10 @@ enum {
     FAST_GROWTH_PART = 8,
 
     /* These are enough for a verdict. Further ones must stay within a share of the worker's CPU
-     * time, which is larger while a holder has no verdict yet. */
+     * time, which is larger while a holder has no verdict yet. That does not hold up one of a
+     * worker that is larger by a part than at any other: there can be only O(log size) of those. */
     FREE_INSPECTIONS = 5,
+    FREE_GROWTH_PART = 3,
     USUAL_PERCENT = 1,
     URGENT_PERCENT = 4,
     /* One on demand waits until this many times the last one's CPU time have passed. */
@@ -51,7 +53,7 @@ static struct {
     _Atomic bool is_suspected;
 
     int64_t inspections, cpu_micros; /* of all so far */
-    int64_t interval;
+    int64_t interval, most_anon_bytes;
     int64_t last_requests, last_anon_bytes; /* at the last one, or at the first request */
     int64_t rested_at;                      /* monotonic, as are the other times */
     bool is_urgent, is_gaining, wants_window;
@@ -200,6 +202,7 @@ static phase inspect(int64_t token)
     self.token = self.watch_count = 0;
     self.last_requests = question.requests;
     self.last_anon_bytes = question.anon_bytes;
+    self.most_anon_bytes = mt_max(self.most_anon_bytes, question.anon_bytes);
     MT_STORE(self.is_suspected, false);
 
     mt_heap_note failure = {.outcome = MT_NO_ROOM_FOR_COPY, .anon_bytes = question.anon_bytes};
@@ -219,10 +222,11 @@ static phase inspect(int64_t token)
     return has_copy ? COPYING : RESTING;
 }
 
-static bool is_affordable(void)
+static bool is_affordable(int64_t anon_bytes)
 {
     int64_t percent = self.is_urgent ? URGENT_PERCENT : USUAL_PERCENT;
     return self.inspections < FREE_INSPECTIONS ||
+           anon_bytes - self.most_anon_bytes >= self.most_anon_bytes / FREE_GROWTH_PART ||
            100 * self.cpu_micros <= percent * mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID);
 }
 
@@ -240,7 +244,7 @@ static bool is_due(int64_t more_requests)
                              : mt_max(FAST_GROWTH_BYTES, anon_bytes / FAST_GROWTH_PART);
     bool is_fast =
         growth >= fast_bytes && since >= mt_max(FIRST_INTERVAL, self.interval / FAST_GROWTH_PART);
-    return ((has_reason && since >= self.interval) || is_fast) && is_affordable();
+    return ((has_reason && since >= self.interval) || is_fast) && is_affordable(anon_bytes);
 }
 
 static phase ask(void)

@@ -17,11 +17,17 @@ enum {
 
 static void list_classes(const mt_graph *graph, mt_class_note classes[MT_INSPECTED_CLASSES])
 {
-    mt_class_sum *sums = graph->classes;
+    /* The table is sparse, and no longer looked up. */
+    mt_class_sum *sums = graph->classes, *end = sums;
+    for (const mt_class_sum *sum = sums; sum < sums + MT_CLASS_SUMS; sum++) {
+        if (sum->objects) {
+            *end++ = *sum;
+        }
+    }
     /* Classes can share a name, so more are looked at than are listed. */
     for (int count = 0, tries = 0; tries < 2 * MT_INSPECTED_CLASSES; tries++) {
         mt_class_sum *largest = sums;
-        for (mt_class_sum *sum = sums; sum < sums + MT_CLASS_SUMS; sum++) {
+        for (mt_class_sum *sum = sums; sum < end; sum++) {
             largest = sum->bytes > largest->bytes ? sum : largest;
         }
         mt_class_note note = {"(other classes)", largest->objects, largest->bytes};
@@ -130,6 +136,14 @@ static mt_compared_holder *take_best(const mt_comparison *comparison, bool *is_t
     return best;
 }
 
+/* Where no storage can be watched, the few samples of the holder's own class must be waited for. */
+static bool has_lines(const mt_holder_history *history)
+{
+    enum { MOST_SEARCHES = 4 };
+    return history->searches >=
+           (history->has_store_line || history->storage_block ? 1 : MOST_SEARCHES);
+}
+
 static void list_holders(const mt_comparison *comparison, mt_answer *answer)
 {
     bool *is_taken = mt_scratch(comparison->holders.count + 1);
@@ -148,7 +162,7 @@ static void list_holders(const mt_comparison *comparison, mt_answer *answer)
         }
         answer->has_rising_holder |= holder->verdict.trend == MT_HOLDER_RISING;
         answer->lacks_samples |=
-            is_gaining(holder) && !(mt_holder_is_explained(holder) && holder->history.has_line);
+            is_gaining(holder) && !(mt_holder_is_explained(holder) && has_lines(&holder->history));
     }
 }
 
@@ -192,7 +206,10 @@ static void sort_samples(const mt_comparison *comparison, mt_route_note *routes)
                 is_accused |= vote->route == entry->note.route;
             }
         }
-        *(sample->place == MT_IN_GARBAGE               ? &route->garbage_bytes
+        bool is_lent = number && sample->is_recycled && !is_accused &&
+                       mt_holder_is_explained(&holders[number - 1]);
+        *(is_lent                                      ? &route->lent_bytes
+          : sample->place == MT_IN_GARBAGE             ? &route->garbage_bytes
           : trend == MT_HOLDER_CACHE                   ? &route->cache_bytes
           : sample->place == MT_IN_NO_OBJECT && number ? &route->suspect_bytes
           : trend != MT_HOLDER_LEVEL && is_accused     ? &route->suspect_bytes

@@ -18,6 +18,7 @@ typedef struct {
     mt_word has_holder;     /* with a name, that gains */
     mt_word cleared_bytes;  /* a worker that keeps more for it is no longer explained */
     mt_word garbage_bytes;  /* in the worker that was inspected */
+    mt_word lent_percent;   /* of what the ledger says that it keeps */
     mt_word reloads;        /* the rule's count, at the last inspection that decided */
     mt_word since_reload;   /* an mt_reload_outcome, as of that */
     mt_word shown_at;       /* when it was first found to grow, since the reload before that */
@@ -29,6 +30,12 @@ typedef struct {
 void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *rule,
                             const mt_route_note *note, int64_t spare_bytes, apr_time_t now);
 
+/* The part of those bytes of heap that other routes keep, though this one allocated them. */
+static inline int64_t mt_inspected_lent_bytes(const mt_inspected_route *route, int64_t bytes)
+{
+    return mt_max(bytes, 0) / 100 * mt_min(mt_max(MT_LOAD(route->lent_percent), 0), 100);
+}
+
 /* A worker now keeps that much for the route. Any process. */
 static inline void mt_inspected_route_weigh(mt_inspected_route *route, bool is_inspectable,
                                             int64_t kept_bytes)
@@ -37,7 +44,8 @@ static inline void mt_inspected_route_weigh(mt_inspected_route *route, bool is_i
         MT_STORE(route->is_inspectable, is_inspectable);
         MT_STORE(route->has_holder, false);
     }
-    if (MT_LOAD(route->trend) == MT_ROUTE_CLEAR && kept_bytes > MT_LOAD(route->cleared_bytes)) {
+    if (MT_LOAD(route->trend) == MT_ROUTE_CLEAR &&
+        kept_bytes - mt_inspected_lent_bytes(route, kept_bytes) > MT_LOAD(route->cleared_bytes)) {
         MT_STORE(route->trend, MT_ROUTE_UNDECIDED);
     }
 }

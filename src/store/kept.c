@@ -54,6 +54,14 @@ void mt_kept_read(const mt_row *row, const mt_kept_sum *kept, apr_time_t now, mt
     route->kept_pool_bytes = kept->bytes[MT_KEPT_POOL];
     route->kept_mapped_bytes = kept->bytes[MT_KEPT_MAPPED];
     route->kept_child_max_bytes = kept->child_max_bytes;
+    for (mt_side side = 0; side < MT_SIDES; side++) {
+        const mt_inspected_route *inspected = &row->inspected[side];
+        int64_t lent_bytes = mt_inspected_lent_bytes(inspected, route->kept_heap_bytes);
+        route->kept_bytes -= lent_bytes;
+        route->kept_heap_bytes -= lent_bytes;
+        route->kept_child_max_bytes -=
+            mt_inspected_lent_bytes(inspected, route->kept_child_max_bytes);
+    }
 
     route->garbage_bytes = mt_max(mt_inspected_garbage(&row->inspected[MT_IN_HTTPD]),
                                   mt_inspected_garbage(&row->inspected[MT_IN_BACKEND]));

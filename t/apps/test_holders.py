@@ -11,8 +11,9 @@ from support import MB, agents, holders, tool
 from support.holders import PYTHON, PYTHON_HOLDERS, RUBY, RUBY_HOLDERS
 from support.process import wait_for
 
-EMBEDDED = "WSGIScriptAlias /app @ROOT@/www/app.py\n"
-DAEMON = EMBEDDED + """WSGISocketPrefix @ROOT@/var/wsgi
+SCRIPT = "WSGIScriptAlias /app @ROOT@/www/app.py\n"
+EMBEDDED = SCRIPT + "WSGIDestroyInterpreter Off"  # which takes a threaded child ten seconds
+DAEMON = SCRIPT + """WSGISocketPrefix @ROOT@/var/wsgi
     WSGIDaemonProcess shop threads=2
     WSGIProcessGroup shop
     """
@@ -58,9 +59,7 @@ def test_the_first_sentence_has_the_route_the_holder_and_the_line(leaking):
 
 
 def test_the_line_that_allocates_follows_the_one_that_stores(leaking):
-    now = holders.load_until(leaking, ["global"],
-                             lambda now: len(now.route("/app/global")["culprits"]) > 1, "two lines")
-    row = now.route("/app/global")
+    row = leaking.named.route("/app/global")
     assert [culprit["stores"] for culprit in row["culprits"]] == [True, False]
     assert row["culprits"][1]["location"].endswith(f"app.py:{agents.line_of(PYTHON, 'range(20)')}")
     assert row["holders"][0]["path"] == ["app", "RECENT"]

@@ -106,6 +106,7 @@ PYTHON_HOLDERS = {
     "closure": "app.recorder.<locals>.seen", "default": "app.keep(memo=)",
     "handlers": "app.log.handlers", "memoised": "app.Cart.total", "chain": "app.LATEST",
     "reference": "list objects that C code or a running function holds", "setattr": "app.bag"}
+UNSEEN_STORES = {"reference", "setattr"}
 
 RUBY = """require 'active_support'
 require 'active_support/cache'
@@ -164,7 +165,9 @@ def load_until(server, kinds, is_done, what):
 def load_until_named(server, kinds):
     def are_named(now):
         rows = [now.route(f"/app/{kind}") for kind in kinds]
-        return all(row["leaks"] and row["holders"] and row["culprits"] for row in rows)
+        return all(row["leaks"] and row["holders"] and row["culprits"]
+                   and (row["culprits"][0]["stores"] or kind in UNSEEN_STORES)
+                   for kind, row in zip(kinds, rows))
     return load_until(server, kinds, are_named, f"holders for {kinds}")
 
 
