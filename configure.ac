@@ -94,9 +94,6 @@ AC_DEFUN([MT_RUNTIME], [
 MT_RUNTIME([PHP], [PHP], [php-config --includes], [php.h],
     [PHP_MAJOR_VERSION == 8 && PHP_MINOR_VERSION >= 1 && !USING_ZTS && !ZEND_DEBUG],
     [php-dev, 8.1 or later])
-MT_RUNTIME([PYTHON], [Python], [$PKG_CONFIG --cflags python3], [Python.h],
-    [PY_MAJOR_VERSION == 3 && PY_MINOR_VERSION >= 11 && PY_MINOR_VERSION <= 13],
-    [python3-dev, 3.11 to 3.13])
 MT_RUNTIME([PERL], [Perl], [perl -MExtUtils::Embed -e perl_inc], [EXTERN.h perl.h],
     [PERL_VERSION >= 26 && sizeof ((COP *)0)->cop_file], [libperl-dev, 5.26 or later, with threads])
 # Debian has several, and mod_lua names its own.

@@ -2,6 +2,7 @@
 
 #include <apr_hash.h>
 
+#include "httpd/child.h"
 #include "httpd/server.h"
 #include "httpd/settings.h"
 #include "httpd/status/guard.h"
@@ -133,7 +134,7 @@ MT_WARM static MT_APART bool is_external(const request_rec *r, const char *handl
     }
     if (!strcmp(handler, "wsgi-script")) {
         const char *daemons = apr_table_get(r->subprocess_env, "mod_wsgi.process_group");
-        return daemons && *daemons;
+        return (daemons && *daemons) || mt_self.probes.has_unknown_interpreter;
     }
     for (size_t i = 0; i < MT_COUNT_OF(handlers); i++) {
         if (*handler == *handlers[i] && !strcmp(handler, handlers[i])) {

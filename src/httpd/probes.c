@@ -29,7 +29,8 @@ static const char *bind_pools(apr_pool_t *pool)
 mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_account_events *events,
                                 mt_word *pool_block_bytes)
 {
-    mt_probe_report report = {{MT_PROBE_ON, MT_PROBE_PARTIAL, MT_PROBE_OFF, MT_PROBE_OFF}, 0, NULL};
+    mt_probe_report report = {
+        .states = {MT_PROBE_ON, MT_PROBE_PARTIAL, MT_PROBE_OFF, MT_PROBE_OFF}};
     apr_status_t status = mt_process_open();
     if (status) {
         report.states.process = MT_PROBE_OFF;
@@ -51,6 +52,7 @@ mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_accou
                            : report.states.pools ? bind_pools(pool)
                                                  : NULL;
     mt_core_state core = mt_core_start(&(mt_core_options){*events, pool_block_bytes, obstacle});
+    report.has_unknown_interpreter = core.has_unknown_interpreter;
     if (core.obstacle) {
         mt_notice_add(pool, &report.notices, "heap",
                       apr_psprintf(pool,

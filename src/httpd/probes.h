@@ -7,8 +7,9 @@
 
 typedef struct {
     mt_probes states;
-    bool rebinds;     /* functions are wrapped */
-    mt_list *notices; /* mt_notice: why a probe is not on */
+    bool has_unknown_interpreter; /* whose requests count as external */
+    bool rebinds;                 /* functions are wrapped */
+    mt_list *notices;             /* mt_notice: why a probe is not on */
 } mt_probe_report;
 
 /* While the child has one thread. Without `intercept` nothing is rebound. */

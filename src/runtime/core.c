@@ -44,6 +44,11 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
     if (!MT_CAN_REBIND) {
         return "functions can be rebound only on x86-64 and aarch64";
     }
+    const char *unmeasurable = mt_runtimes_obstacle();
+    if (unmeasurable) {
+        state->has_unknown_interpreter = true;
+        return unmeasurable;
+    }
     const char *function = mt_heap_bind();
     function = function ? function : mt_allocators_bind();
     function = function ? function : mt_mappings_bind(block_bytes);

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     const char *obstacle; /* why the heap is not measured, or NULL; valid for good */
     const char *notice;   /* NULL, or sentences on an interpreter whose frames cannot be read */
+    bool has_unknown_interpreter; /* which is the obstacle */
     bool has_php;
 } mt_core_state;
 

@@ -1,5 +1,8 @@
 /* Ruby's frames and counters, through the functions that it has for profilers. Most sites bring a
  * Ruby of their own, so no layout is used and no header is needed. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "account/capture.h"
 #include "account/garbage.h"
 #include "inspect/schedule.h"
@@ -42,7 +45,7 @@ static void bind_pages(void)
 enum { MOST_FRAMES = 300 }; /* a view in Rails is about 150 deep */
 
 /* 3.1 brought GC.total_time. */
-enum { OLDEST_VERSION = 301, NEWEST_VERSION = 400 };
+enum { OLDEST_VERSION = 301, FIRST_WITH_M_TO_N = 303, NEWEST_VERSION = 400 };
 #define KNOWN_VERSIONS "3.1 to 4.0"
 
 /* An object's address; or a small integer, doubled and made odd; or nil, which is a few bits. */
@@ -57,6 +60,9 @@ static struct {
     int (*rb_profile_frames)(int first, int most, value *frames, int *lines);
     value (*rb_profile_frame_path)(value frame);
     value (*rb_profile_frame_label)(value frame);
+    value (*rb_profile_frame_first_lineno)(value frame);
+    int (*rb_sourceline)(void);
+    value (*rb_gc_latest_gc_info)(value key);
     char *(*rb_string_value_ptr)(volatile value *string);
     size_t (*rb_gc_stat)(value key);
     size_t (*rb_gc_count)(void);
@@ -77,6 +83,23 @@ static mt_chars chars_of(value text)
     return (mt_chars){text > LARGEST_CONSTANT ? ruby.rb_string_value_ptr(&text) : NULL, SIZE_MAX};
 }
 
+/* The keys that tell whether a collection is in its marking phase, or 0 before the first request.
+ */
+static value state_key, marking_state;
+
+/* Ruby gives no line for an innermost frame that a JIT has compiled, since the frame's program
+ * counter may be left over from another method. Compiled code sets it before each call that can
+ * start a collection. That leaves the write barrier, which calls malloc only during marking. */
+static int line_of_compiled(value frame)
+{
+    if (ruby.rb_profile_frame_path(frame) <= LARGEST_CONSTANT) {
+        return 0;
+    }
+    return state_key && ruby.rb_gc_latest_gc_info(state_key) != marking_state
+               ? ruby.rb_sourceline()
+               : (int)(ruby.rb_profile_frame_first_lineno(frame) >> 1);
+}
+
 /* While it collects, the objects that describe frames may be on the move. */
 static void read_frames(mt_script_walk *walk)
 {
@@ -86,6 +109,9 @@ static void read_frames(mt_script_walk *walk)
         return;
     }
     int count = ruby.rb_profile_frames(0, MOST_FRAMES, frames, lines);
+    if (count && !lines[0]) {
+        lines[0] = line_of_compiled(frames[0]);
+    }
     for (int i = 0; i < count; i++) {
         /* A method that is written in C has no line. */
         if (lines[i] > 0 &&
@@ -135,8 +161,20 @@ static void note_sample(const void *block, int64_t weight)
     mt_garbage_restore_meter();
 }
 
+/* Ruby makes its own symbols for this at the first question, which must not be inside malloc. */
+static void prepare_to_ask_state(void)
+{
+    value key = ruby.rb_id2sym(ruby.rb_intern("state"));
+    marking_state = ruby.rb_id2sym(ruby.rb_intern("marking"));
+    ruby.rb_gc_latest_gc_info(key);
+    state_key = key;
+}
+
 static void begin(mt_script_figures *figures)
 {
+    if (ruby.rb_mGC && !state_key) {
+        prepare_to_ask_state();
+    }
     if (ruby.rb_mGC) {
         *figures = read_counters();
         begun_requests++;
@@ -161,21 +199,41 @@ static void end(mt_script_figures *figures)
     }
 }
 
+/* Such as 301 for 3.1. */
+static int api_version(void)
+{
+    return MT_FIND(ruby, ruby_api_version)
+               ? 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1]
+               : 0;
+}
+
+/* A request is bound to its native thread, and with M:N threads Ruby moves it between them. */
+static const char *obstacle(void)
+{
+    static char reason[128];
+    const char *m_to_n = getenv("RUBY_MN_THREADS");
+    int version = api_version();
+    if (version >= FIRST_WITH_M_TO_N && m_to_n && strtol(m_to_n, NULL, 10) > 0) {
+        return "with RUBY_MN_THREADS, a request does not stay on one thread";
+    }
+    (void)snprintf(reason, sizeof reason, "this is Ruby %d.%d, and memtrack knows " KNOWN_VERSIONS,
+                   version / 100, version % 100);
+    return version < OLDEST_VERSION || version > NEWEST_VERSION ? reason : NULL;
+}
+
 static bool start(void)
 {
     static mt_frame_reader reader = {
-        .read = read_frames, .is_collecting = is_collecting, .defer = defer};
-    int version = MT_FIND(ruby, ruby_api_version)
-                      ? 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1]
-                      : 0;
-    if (version < OLDEST_VERSION || version > NEWEST_VERSION ||
-        !MT_FIND(ruby, ruby_thread_has_gvl_p) || !MT_FIND(ruby, rb_postponed_job_register_one) ||
-        !MT_FIND(ruby, rb_during_gc) || !MT_FIND(ruby, rb_profile_frames) ||
-        !MT_FIND(ruby, rb_profile_frame_path) || !MT_FIND(ruby, rb_profile_frame_label) ||
-        !MT_FIND(ruby, rb_string_value_ptr) || !find_counters()) {
+        .read = read_frames, .compiles = true, .is_collecting = is_collecting, .defer = defer};
+    if (!MT_FIND(ruby, rb_profile_frame_first_lineno) || !MT_FIND(ruby, rb_sourceline) ||
+        !MT_FIND(ruby, rb_gc_latest_gc_info) || !MT_FIND(ruby, ruby_thread_has_gvl_p) ||
+        !MT_FIND(ruby, rb_postponed_job_register_one) || !MT_FIND(ruby, rb_during_gc) ||
+        !MT_FIND(ruby, rb_profile_frames) || !MT_FIND(ruby, rb_profile_frame_path) ||
+        !MT_FIND(ruby, rb_profile_frame_label) || !MT_FIND(ruby, rb_string_value_ptr) ||
+        !find_counters()) {
         return false;
     }
-    model = mt_ruby_objects_start(version);
+    model = mt_ruby_objects_start(api_version());
     reader.loop = dlsym(RTLD_DEFAULT, "rb_vm_exec");
     reader.interpreter = ruby.rb_profile_frames;
     mt_stacks_add_reader(&reader);
@@ -187,7 +245,7 @@ const mt_runtime mt_ruby = {
     .symbol = "ruby_init",
     .bind = bind_pages,
     .version = KNOWN_VERSIONS,
-    .needs_no_headers = true,
+    .obstacle = obstacle,
     .start = start,
     .sampled = note_sample,
     .begin = begin,

@@ -1,8 +1,8 @@
 /* What the core knows of a language. A new one is a file that defines one of these, and a line in
  * runtimes.c.
  *
- * Nothing links against an interpreter: its functions are looked up by name. Its layouts come from
- * its headers, so they hold only for the version that those describe. */
+ * Nothing links against an interpreter: its functions are looked up by name. Layouts that come from
+ * its headers hold only for the version that those describe. */
 #ifndef MEMTRACK_RUNTIME_RUNTIME_H
 #define MEMTRACK_RUNTIME_RUNTIME_H
 
@@ -20,9 +20,12 @@ typedef struct {
 /* Any function may be NULL. All are called only where the interpreter is loaded. */
 typedef struct {
     const char *name;
-    const char *symbol;    /* by which it is known to be loaded */
-    const char *version;   /* of its headers; NULL if it was built without them */
-    bool needs_no_headers; /* `version` is then those that it knows */
+    const char *symbol;  /* by which it is known to be loaded */
+    const char *version; /* of its headers, or those that it knows; NULL if it knows none */
+
+    /* Before all else. Returns NULL, or why what this interpreter allocates would be charged to the
+     * wrong requests, or to none. The heap is then not measured. */
+    const char *(*obstacle)(void);
 
     /* Once in each worker, while it has one thread. `bind` comes before mt_rebind_apply. `start`
      * comes after it, and returns false if the interpreter is not the version of the headers. */

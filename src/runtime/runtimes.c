@@ -16,6 +16,18 @@ bool mt_runtime_is_loaded(const mt_runtime *runtime)
     return dlsym(RTLD_DEFAULT, runtime->symbol) != NULL;
 }
 
+const char *mt_runtimes_obstacle(void)
+{
+    const char *obstacle = NULL;
+    for (size_t i = 0; i < MT_COUNT_OF(KNOWN) && !obstacle; i++) {
+        if (KNOWN[i]->obstacle && mt_runtime_is_loaded(KNOWN[i])) {
+            obstacle = KNOWN[i]->obstacle();
+        }
+    }
+    (void)dlerror(); /* ours are not for the next caller to find */
+    return obstacle;
+}
+
 void mt_runtimes_bind(void)
 {
     for (size_t i = 0; i < MT_COUNT_OF(KNOWN); i++) {
@@ -34,7 +46,7 @@ static void explain(char *notice, const mt_runtime *runtime)
                        "%sStacks lack the frames of %s scripts: memtrack was built for another %s "
                        "(%s).%s",
                        gap, name, name, runtime->version,
-                       runtime->needs_no_headers ? "" : " Build it with this one's headers.");
+                       runtime->obstacle ? "" : " Build it with this one's headers.");
     }
     else {
         (void)snprintf(end, SENTENCE_SIZE,

@@ -4,6 +4,9 @@
 
 #include "runtime/runtime.h"
 
+/* NULL, or why the heap cannot be measured beside one of them. It stays valid. */
+const char *mt_runtimes_obstacle(void);
+
 /* Once in each worker, while it has one thread, before and after mt_rebind_apply. The second
  * returns NULL, or sentences for the operator on what is not seen. They stay valid. */
 void mt_runtimes_bind(void);
