@@ -1,16 +1,15 @@
-"""The server tests again, on Debian's httpd for aarch64 and on a libapr linked as Ubuntu's is."""
+"""The server tests again, on Debian's httpd for aarch64, on a libapr linked as Ubuntu's is, and on
+RHEL 8's compiler and glibc."""
 
 import os
 import shlex
-import subprocess
-import sys
 
 import pytest
 
-from support import paths
+from support import conda, paths
+from support.building import JOBS, apt_get, build, build_httpd, debian_sources, server_tests
 from support.process import output, scratch_folder
 
-JOBS = f"-j{os.cpu_count()}"
 # What httpd and the modules that the tests load need to run, and ours needs to build.
 ARM_PACKAGES = """apache2-bin libapr1 libaprutil1 libc6 libcrypt1 libexpat1 libgcc-s1 libjansson4
     libjansson-dev liblua5.3-0 libnghttp2-14 libpcre2-8-0 libprotobuf-c1 libprotobuf-c-dev libssl3
@@ -30,39 +29,9 @@ def folder():
         yield path
 
 
-def apt_get(folder, command, sources, architecture):
-    """Fetches into `folder` from the system's own Debian mirror, and changes nothing else."""
-    mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI) $(CODENAME) main",
-                     "Identifier: Packages", "Origin: Debian")
-    (folder / "sources.list").write_text(
-        "".join(f"{sources} {mirror}\n" for mirror in set(mirrors.splitlines())))
-    (folder / "lists/partial").mkdir(parents=True)
-    options = [f"-o{option}" for option in (
-        f"Dir::Etc::SourceList={folder}/sources.list", "Dir::Etc::SourceParts=-",
-        f"Dir::State::Lists={folder}/lists", "Dir::State::status=/dev/null", f"Dir::Cache={folder}",
-        f"APT::Architecture={architecture}", f"APT::Architectures={architecture}")]
-    output("apt-get", *options, "update")
-    output("apt-get", *options, *command, cwd=folder)
-
-
-def build(script, folder, **settings):
-    done = subprocess.run(["sh", "-ec", script], cwd=folder, env={**os.environ, **settings},
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert done.returncode == 0, done.stdout[-4000:]
-
-
 def write_script(path, text):
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
-
-
-def server_tests(tests, without, **settings):
-    done = subprocess.run([sys.executable, "-B", "-m", "pytest", "-q", "--tb=short", "-n", "2",
-                           "-k", f"not ({' or '.join(without)})", *tests],
-                          cwd=paths.SOURCE / "t", env={**os.environ, **settings},
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert done.returncode == 0, done.stdout
-    print(done.stdout.splitlines()[-1])
 
 
 def test_aarch64_under_qemu(folder):
@@ -96,7 +65,7 @@ def test_aarch64_under_qemu(folder):
 
 
 def test_a_libapr_that_binds_its_own_functions(folder, httpd):
-    apt_get(folder, ["source", "apr"], "deb-src", output("dpkg", "--print-architecture").strip())
+    debian_sources(folder, "apr")
     build(f"""cd apr-*/
               ./configure --enable-allocator-uses-mmap --disable-static
               make {JOBS} libapr-1.la
@@ -106,3 +75,33 @@ def test_a_libapr_that_binds_its_own_functions(folder, httpd):
     probes = httpd(env=settings).snapshot()["server"]["probes"]
     assert (probes["pools"], probes["heap"]) == ("partial", "on")
     server_tests(APR_TESTS, ["all_are_on_by_default"], **settings)
+
+
+def test_rhel_8s_compiler_and_glibc(folder):
+    """httpd itself runs on that glibc, which has no _dl_find_object."""
+    home = conda.environment("rhel-8", "gcc_impl_linux-64=8.5", "sysroot_linux-64=2.28", "libapr",
+                             "libaprutil", "jansson", "pcre2", "elfutils", "expat")
+    libc = home / "x86_64-conda-linux-gnu/sysroot/lib64"
+    (folder / "bin").mkdir()
+    write_script(folder / "bin/gcc", f"""exec {home}/bin/x86_64-conda-linux-gnu-gcc "$@" \\
+        -isystem {home}/include -L{home}/lib -Wl,--dynamic-linker={libc}/ld-2.28.so \\
+        -Wl,--disable-new-dtags,-rpath,{libc}:{home}/lib""")
+    # APR's libtool calls the tools with which conda-forge built it.
+    (folder / "bin/x86_64-conda-linux-gnu-cc").symlink_to("gcc")
+    for tool in "ar", "ranlib", "nm":
+        name = f"x86_64-conda-linux-gnu-{tool}"
+        (folder / "bin" / name).symlink_to(home / "bin" / name)
+    settings = dict(PATH=f"{folder}/bin:{os.environ['PATH']}", APXS=f"{folder}/httpd/bin/apxs")
+    source = build_httpd(folder, f"--prefix={folder}/httpd", f"--with-apr={home}",
+                         f"--with-apr-util={home}", f"--with-pcre={home}/bin/pcre2-config",
+                         CC="gcc", CPP="gcc -E", **settings)
+    build(f"""make -C {source} install
+              make -C {shlex.quote(str(paths.BUILD))} distdir distdir={folder}/source
+              source/configure --with-apxs=$APXS --enable-werror
+              make {JOBS} all t/site/mod_habits.la""", folder,
+          PKG_CONFIG_LIBDIR=f"{home}/lib/pkgconfig", **settings)
+    assert "libc-2.28.so" in output("sh", "-c", f"readlink -f $({libc}/ld-2.28.so --list "
+                                    f"{folder}/httpd/bin/httpd | grep -o '/.*/libc.so.6')")
+    (folder / "memtrack").symlink_to(paths.TOOL)
+    server_tests(["server/test_culprits.py"], ["php", "name_stays_text", "whose_code"],
+                 MEMTRACK_BUILD=str(folder), **settings)

@@ -104,6 +104,17 @@ def test_the_package_has_this_version_and_no_lintian_error(package, tarball):
     run(package.parent, "lintian", "--fail-on=error", paths.only(package.parent, "*.changes"))
 
 
+def test_the_agents_package_needs_only_libc_and_gives_way_to_the_modules(package):
+    agent = paths.only(package.parent, "memtrack-agent_*.deb")
+    assert re.fullmatch(r"libc6 \(>= [\d.]+\)\n", output("dpkg-deb", "--field", agent, "Depends"))
+    with scratch_folder() as root, debian_system(root, package, agent) as inside:
+        inside.run("dpkg", "--install", agent)
+        folder = inside.run("memtrack", "run", "--", "printenv", "PYTHONPATH").strip()
+        assert "memtrack_agent.so" in inside.run("ls", folder)
+        inside.run("dpkg", "--install", package)
+        assert "routes" in inside.run("memtrack", "--help")
+
+
 def http_status(system, url, *options):
     return system.run("curl", "--silent", "--output", "/dev/null", "--write-out", "%{http_code}",
                       *options, url)
