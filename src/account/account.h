@@ -40,11 +40,12 @@ typedef struct {
     int64_t pool_freed_bytes, pool_peak_bytes;
     int64_t connection_bytes, bucket_held, mapped_held;
     int64_t grows, releases;
-    int64_t resized_bytes; /* of older blocks that it has resized, before that */
+    int64_t hooked_objects; /* that an interpreter made while its allocator was hooked */
+    int64_t resized_bytes;  /* of older blocks that it has resized, before that */
 
     /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
     int64_t interpreter_mapped;
-    bool is_exhausted; /* the interpreter ended it at its memory limit */
+    bool is_exhausted;   /* the interpreter ended it at its memory limit */
     bool is_inspectable; /* it ran in an interpreter whose objects can be inspected */
 
     mt_programs programs;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "account/follow.h"
+#include "agent/extras.h"
 #include "agent/link.h"
 #include "agent/rows.h"
 #include "base/clock.h"
@@ -113,6 +114,7 @@ const char *mt_agent_start(const char *socket_path)
     self.has_heap = !core.obstacle;
     self.shortfall = shortfall_of(&core);
     self.is_started = mt_rows_start();
+    mt_gauges_find();
     mt_link_start(socket_path);
     if (!has_exit_handler) {
         has_exit_handler = !atexit(mt_agent_say_goodbye);
@@ -313,6 +315,13 @@ MT_WARM bool mt_agent_has_stopped(void)
     return own_request() && own_request()->has_stopped;
 }
 
+/* Python has no count of its own. Only a profile is sure to have its hook on from start to end. */
+static int64_t objects_of(const request *ended)
+{
+    int64_t hooked = ended->account.meter.hooked_objects;
+    return hooked && ended->ticket.orders.profile.interval ? hooked : ended->script.objects;
+}
+
 static void read_figures(const request *ended, mt_wire_record *record)
 {
     mt_process_size size = ended->size_after;
@@ -325,7 +334,7 @@ static void read_figures(const request *ended, mt_wire_record *record)
     values[MT_VSIZE_DELTA_BYTES] = mt_subtract(size.vsize_bytes, ended->size_before.vsize_bytes);
     values[MT_APP_GC_RUNS] = ended->script.gc_runs;
     values[MT_APP_GC_MICROS] = ended->script.gc_micros;
-    values[MT_APP_OBJECTS] = ended->script.objects;
+    values[MT_APP_OBJECTS] = objects_of(ended);
     record->status = ended->status;
     record->flags |= ended->account.meter.is_exhausted ? MT_WIRE_EXHAUSTED : 0;
 }
@@ -371,6 +380,7 @@ MT_WARM static void finish(request *ended)
                                       (ended->is_retiring ? MT_WIRE_RETIRING : 0)};
     memcpy(record.route, ended->route, strlen(ended->route));
     read_figures(ended, &record);
+    mt_extras_take(&record);
     mt_rows_end(&ended->account, &ended->ticket.route, &record);
 
     pthread_mutex_lock(&self.lock);

@@ -2,6 +2,7 @@
  * functions through ctypes, and Ruby requires it as an extension. It is built with the headers of
  * neither, so one file serves every version. All calls are made with the interpreter's lock. */
 #include "agent/agent.h"
+#include "agent/extras.h"
 #include "runtime/django.h"
 #include "runtime/python_gil.h"
 
@@ -60,8 +61,16 @@ EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
 {
     mt_handle before = mt_agent_switch(handle);
     mt_python_pause();
+    if (handle) {
+        mt_extras_read_gauges(mt_python_gauges);
+    }
     mt_agent_switch(before);
     return mt_agent_close(handle, status);
+}
+
+EXPORTED void memtrack_agent_keep_load_costs(const char *text)
+{
+    mt_extras_keep_load_costs(text);
 }
 
 EXPORTED void memtrack_agent_say_goodbye(void)
@@ -121,7 +130,16 @@ static ruby_value ruby_name(ruby_value module, ruby_value route)
 
 static ruby_value ruby_close(ruby_value module, ruby_value handle, ruby_value status)
 {
+    if (rb_num2ull(handle)) {
+        mt_extras_read_gauges(mt_ruby_gauges);
+    }
     return ruby_truth(mt_agent_close(rb_num2ull(handle), (int)rb_num2long(status)), module);
+}
+
+static ruby_value ruby_keep_load_costs(ruby_value module, ruby_value text)
+{
+    mt_extras_keep_load_costs(TEXT(text));
+    return module;
 }
 
 static ruby_value ruby_say_goodbye(ruby_value module)
@@ -138,5 +156,6 @@ EXPORTED void Init_memtrack_agent(void)
     rb_define_module_function(module, "switch_request", ruby_switch, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);
     rb_define_module_function(module, "close_request", ruby_close, 2);
+    rb_define_module_function(module, "keep_load_costs", ruby_keep_load_costs, 1);
     rb_define_module_function(module, "say_goodbye", ruby_say_goodbye, 0);
 }

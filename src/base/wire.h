@@ -12,11 +12,13 @@
 
 #include <string.h>
 
+#include "base/autoload.h"
 #include "base/hash.h"
 #include "base/inspection.h"
 #include "base/kept.h"
 #include "base/measures.h"
 #include "base/process.h"
+#include "base/runtime_gauges.h"
 #include "base/ticket.h"
 
 enum {
@@ -113,6 +115,8 @@ typedef struct {
     int64_t micros;
     int64_t status; /* 0 if it is not known */
     int64_t values[MT_MEASURE_COUNT];
+    int64_t gauges[MT_RUNTIME_GAUGE_COUNT]; /* the worker's */
+    mt_autoload autoload;
 
     /* A worker does not know the table. It has MT_WIRE_ROWS rows of its own, which it reuses as
      * the table's are reused, and each record tells which route one of them stands for. */

@@ -5,6 +5,7 @@
 
 #include <apr_strings.h>
 
+#include "base/patterns.h"
 #include "cli/explain.h"
 #include "cli/input/snapshots.h"
 #include "format/json.h"
@@ -25,6 +26,11 @@ static void join(mt_route_budget *route, const mt_route_budget *other)
 {
     route->requests = mt_add(route->requests, other->requests);
     route->exhausted = mt_add(route->exhausted, other->exhausted);
+    route->objects = mt_max(route->objects, other->objects);
+    route->allocated_bytes = mt_max(route->allocated_bytes, other->allocated_bytes);
+    route->most_objects = mt_max(route->most_objects, other->most_objects);
+    route->has_agent |= other->has_agent;
+    route->leaves_garbage |= other->leaves_garbage;
     route->is_external |= other->is_external;
     route->is_peak_unseen |= other->is_peak_unseen;
     route->growth_doubt = route->growth_doubt ? route->growth_doubt : other->growth_doubt;
@@ -56,6 +62,13 @@ static void settle(mt_budget *budget)
     }
 }
 
+/* Ruby's agent and reporter count collections. So does PHP's reporter, which counts no objects. */
+static bool leaves_garbage(const mt_route *route)
+{
+    return route->max[MT_APP_GC_RUNS] != MT_ABSENT &&
+           (route->max[MT_APP_OBJECTS] != MT_ABSENT || route->max[MT_APP_PEAK_BYTES] == MT_ABSENT);
+}
+
 static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bool by_vhost)
 {
     const char *name = mt_route_title(pool, route), *port = strrchr(route->vhost, ':');
@@ -70,6 +83,11 @@ static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bo
         .peak_bytes = mt_route_peak(route),
         .growth_bytes_per_request =
             route->verdict == MT_GROWING ? mt_max(route->growth_bytes_per_request, 1) : growth,
+        .objects = route->warm_objects,
+        .allocated_bytes = route->warm_heap_bytes,
+        .most_objects = route->max[MT_APP_OBJECTS],
+        .has_agent = route->backend != NULL,
+        .leaves_garbage = leaves_garbage(route),
         .is_external = mt_route_is_external(route),
         .is_peak_unseen = mt_route_is_external(route) && route->max[MT_APP_PEAK_BYTES] == MT_ABSENT,
         .exhausted = route->exhausted,
@@ -81,8 +99,18 @@ static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bo
 mt_budget mt_budget_measure(apr_pool_t *pool, const mt_snapshot *snapshot, bool by_vhost)
 {
     mt_budget budget = {.boot_bytes = mt_boot_bytes(snapshot),
+                        .worker_boot_bytes = MT_ABSENT,
                         .by_vhost = by_vhost,
                         .routes = apr_array_make(pool, 1, sizeof(mt_route_budget))};
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        budget.worker_boot_bytes = mt_max(budget.worker_boot_bytes, mt_worker_boot_bytes(backend));
+    }
+    MT_EACH (const mt_finding, finding, snapshot->findings) {
+        if (snapshot->server.verdict == MT_GROWING && !budget.worker_growth && finding->kind &&
+            !strcmp(finding->kind, "worker")) {
+            budget.worker_growth = finding->text;
+        }
+    }
     MT_EACH (const mt_route, route, snapshot->routes) {
         if (route->requests > 0) {
             APR_ARRAY_PUSH(budget.routes, mt_route_budget) = measure_route(pool, route, by_vhost);
@@ -112,21 +140,42 @@ static int64_t figure(const char *where, const char *name, const json_t *value)
     return bytes;
 }
 
+static int64_t count(const char *where, const char *name, const json_t *value)
+{
+    if (whole_number(value) < 0 && value && !json_is_null(value)) {
+        mt_fail("%s: %s takes a whole number, or null", where, name);
+    }
+    return whole_number(value);
+}
+
+/* Version 1.0.0 named Django's routes by their regular expressions. */
+static const char *present_name(apr_pool_t *pool, const char *name)
+{
+    char plain[MT_VHOST_SIZE + MT_METHOD_SIZE + MT_ROUTE_SIZE];
+    mt_pattern_write_plain(plain, sizeof plain, name);
+    return mt_without_secrets(pool, mt_stored_copy(pool, strstr(name, "(?P<") ? plain : name));
+}
+
 static mt_route_budget load_route(apr_pool_t *pool, const char *path, const char *name,
                                   json_t *entry)
 {
     const char *where = apr_pstrcat(pool, path, ": ", name, NULL);
-    json_t *peak = NULL, *growth = NULL;
+    json_t *peak = NULL, *growth = NULL, *objects = NULL, *allocated = NULL;
     json_error_t error;
-    if (json_unpack_ex(entry, &error, JSON_STRICT, "{s?o, s?o}", "peak_bytes", &peak,
-                       "growth_bytes_per_request", &growth)) {
-        mt_fail("%s: takes only peak_bytes and growth_bytes_per_request (%s)", where, error.text);
+    if (json_unpack_ex(entry, &error, JSON_STRICT, "{s?o, s?o, s?o, s?o}", "peak_bytes", &peak,
+                       "growth_bytes_per_request", &growth, "objects", &objects, "allocated_bytes",
+                       &allocated)) {
+        mt_fail(
+            "%s: takes only peak_bytes, growth_bytes_per_request, objects and allocated_bytes (%s)",
+            where, error.text);
     }
     return (mt_route_budget){
-        .name = mt_without_secrets(pool, mt_stored_copy(pool, name)),
+        .name = present_name(pool, name),
         .requests = MT_ABSENT,
         .peak_bytes = figure(where, "peak_bytes", peak),
         .growth_bytes_per_request = figure(where, "growth_bytes_per_request", growth),
+        .objects = count(where, "objects", objects),
+        .allocated_bytes = figure(where, "allocated_bytes", allocated),
         .growth_doubt = json_is_null(growth) ? "the baseline has null for it" : NULL};
 }
 
@@ -156,16 +205,20 @@ mt_budget mt_budget_load(apr_pool_t *pool, const char *path)
 {
     json_t *document = load_document(pool, path), *boot = NULL, *routes = NULL, *entry = NULL;
     json_error_t error;
+    json_t *worker_boot = NULL;
     double format = 0;
     int by_vhost = false;
-    if (json_unpack_ex(document, &error, JSON_STRICT, "{s:F, s?o, s?b, s:o}", "memtrack_baseline",
-                       &format, "boot_bytes", &boot, "by_vhost", &by_vhost, "routes", &routes)) {
-        mt_fail("%s: takes only boot_bytes, by_vhost and routes (%s)", path, error.text);
+    if (json_unpack_ex(document, &error, JSON_STRICT, "{s:F, s?o, s?o, s?b, s:o}",
+                       "memtrack_baseline", &format, "boot_bytes", &boot, "worker_boot_bytes",
+                       &worker_boot, "by_vhost", &by_vhost, "routes", &routes)) {
+        mt_fail("%s: takes only boot_bytes, worker_boot_bytes, by_vhost and routes (%s)", path,
+                error.text);
     }
     if (!json_is_object(routes)) {
         mt_fail("%s: routes must be an object, with names such as \"GET /a\"", path);
     }
     mt_budget budget = {.boot_bytes = figure(path, "boot_bytes", boot),
+                        .worker_boot_bytes = figure(path, "worker_boot_bytes", worker_boot),
                         .by_vhost = by_vhost,
                         .routes = apr_array_make(pool, 1, sizeof(mt_route_budget))};
     const char *name = NULL;
@@ -189,6 +242,15 @@ bool mt_is_catch_all(const mt_route_budget *route)
            strstr(route->name, " " MT_ROUTE_BAD_REQUEST);
 }
 
+static json_t *route_as_json(const mt_route_budget *route)
+{
+    return json_pack("{s:o, s:o, s:o*, s:o*}", "peak_bytes", mt_json_from_number(route->peak_bytes),
+                     "growth_bytes_per_request",
+                     mt_json_from_number(route->growth_bytes_per_request), "objects",
+                     route->objects < 0 ? NULL : json_integer(route->objects), "allocated_bytes",
+                     route->allocated_bytes < 0 ? NULL : json_integer(route->allocated_bytes));
+}
+
 /* A route on each line, so that a change reads well in a diff. */
 void mt_budget_save(apr_pool_t *pool, const mt_budget *budget, const char *path)
 {
@@ -196,6 +258,9 @@ void mt_budget_save(apr_pool_t *pool, const mt_budget *budget, const char *path)
     mt_printf(&out, "{\n  \"memtrack_baseline\": %d,\n  \"by_vhost\": %s,\n  \"boot_bytes\": ",
               BASELINE_FORMAT, budget->by_vhost ? "true" : "false");
     mt_json_put(&out, mt_json_from_number(budget->boot_bytes));
+    if (budget->worker_boot_bytes != MT_ABSENT) {
+        mt_printf(&out, ",\n  \"worker_boot_bytes\": %" APR_INT64_T_FMT, budget->worker_boot_bytes);
+    }
     mt_puts(&out, ",\n  \"routes\": {");
     const char *before = "\n    ";
     MT_EACH (const mt_route_budget, route, budget->routes) {
@@ -203,10 +268,7 @@ void mt_budget_save(apr_pool_t *pool, const mt_budget *budget, const char *path)
             mt_puts(&out, before);
             mt_json_put(&out, json_string(route->name));
             mt_puts(&out, ": ");
-            mt_json_put(&out, json_pack("{s:o, s:o}", "peak_bytes",
-                                        mt_json_from_number(route->peak_bytes),
-                                        "growth_bytes_per_request",
-                                        mt_json_from_number(route->growth_bytes_per_request)));
+            mt_json_put(&out, route_as_json(route));
             before = ",\n    ";
         }
     }

@@ -15,8 +15,12 @@ typedef struct {
     int64_t peak_bytes;               /* the highest, a reported one and a program's included */
     int64_t growth_bytes_per_request; /* 0 unless the route is growing */
     const char *growth_doubt;         /* why its growth cannot be judged, or NULL */
+    int64_t objects, allocated_bytes; /* the medians of its requests, after warm-up */
 
     /* Not in a baseline. */
+    int64_t most_objects; /* of any request, warm-up included */
+    bool has_agent;
+    bool leaves_garbage; /* its peak depends on when its interpreter last collected */
     bool is_external;
     bool is_peak_unseen; /* it is external, and the application reports none */
     int64_t exhausted;
@@ -25,6 +29,8 @@ typedef struct {
 
 typedef struct {
     int64_t boot_bytes;
+    int64_t worker_boot_bytes; /* of the largest worker of a backend */
+    const char *worker_growth; /* a sentence on a worker that grows by no route, or NULL */
     bool by_vhost;
     mt_list *routes;   /* mt_route_budget, by name */
     apr_hash_t *named; /* the same, to look up */

@@ -1,10 +1,15 @@
 #include "cli/comparison.h"
 
+#include <string.h>
+
 #include <apr_strings.h>
 
 #include "cli/explain.h"
 #include "cli/terminal/listing.h"
 #include "model/human.h"
+
+/* What one more header or a longer line in a log adds to a request, with room to spare. */
+enum { OBJECTS_OF_NO_ACCOUNT = 50, BYTES_OF_NO_ACCOUNT = 16 * MT_KIB };
 
 typedef struct {
     apr_pool_t *pool;
@@ -20,6 +25,11 @@ typedef struct {
     const char *doubt; /* why the true figure may be higher, or NULL */
     bool doubt_is_failure;
 } figure;
+
+mt_unit mt_figure_unit(const char *name)
+{
+    return strstr(name, "_bytes") ? MT_BYTES : MT_COUNT;
+}
 
 static void add_failure(comparer *self, mt_objection failure)
 {
@@ -55,7 +65,7 @@ static bool hold_to_baseline(comparer *self, const figure *found, int64_t baseli
     return baseline != MT_ABSENT &&
            hold_to(self, found, allowed < 1e18 ? (int64_t)allowed : INT64_MAX,
                    apr_pstrcat(self->pool, "the baseline has ",
-                               mt_human_bytes(self->pool, baseline), NULL));
+                               mt_human(self->pool, mt_figure_unit(found->name), baseline), NULL));
 }
 
 static void note_doubt(comparer *self, const figure *found)
@@ -91,10 +101,60 @@ static void compare_peak(comparer *self, const mt_route_budget *route, const mt_
         peak.doubt_is_failure = true;
     }
     bool is_in_doubt = hold_to(self, &peak, self->limits->max_peak, "over the limit");
-    is_in_doubt |=
-        saved && hold_to_baseline(self, &peak, saved->peak_bytes, self->limits->slack_bytes);
+    int64_t slack =
+        route->leaves_garbage ? self->limits->garbage_slack_bytes : self->limits->slack_bytes;
+    is_in_doubt |= saved && hold_to_baseline(self, &peak, saved->peak_bytes, slack);
     if (is_in_doubt) {
         note_doubt(self, &peak);
+    }
+}
+
+#define TOO_FEW_AFTER_WARM_UP "it takes 3 requests, besides each worker's first"
+
+static const char *why_no_objects(const mt_route_budget *route)
+{
+    return route->is_external                    ? MT_UNSEEN_WORK
+           : !route->has_agent                   ? "only an agent tells a request from warm-up"
+           : route->allocated_bytes == MT_ABSENT ? TOO_FEW_AFTER_WARM_UP
+           : route->leaves_garbage
+               ? "Ruby counts them only for a request that has its worker to itself"
+               : "they are counted in Ruby, and in Python with MemTrackProfile On";
+}
+
+/* If no request was over a limit, warm-up included, then neither was the usual one. */
+static void compare_objects(comparer *self, const mt_route_budget *route,
+                            const mt_route_budget *saved)
+{
+    figure objects = {.subject = route->name,
+                      .name = "objects",
+                      .value = route->objects,
+                      .doubt_is_failure = is_named_in_vain(self, route)};
+    int64_t limit = self->limits->max_objects, before = saved ? saved->objects : MT_ABSENT;
+    bool could_have_some = route->has_agent || route->is_external || route->most_objects >= 0;
+    if (objects.value != MT_ABSENT) {
+        hold_to(self, &objects, limit, "over the limit");
+        hold_to_baseline(self, &objects, before, OBJECTS_OF_NO_ACCOUNT);
+    }
+    else if (before == MT_ABSENT && route->most_objects >= 0 && route->most_objects <= limit) {
+        self->result.checks++;
+    }
+    else if (before != MT_ABSENT || (limit != MT_ABSENT && could_have_some)) {
+        objects.doubt = why_no_objects(route);
+        note_doubt(self, &objects);
+    }
+}
+
+static void compare_allocation(comparer *self, const mt_route_budget *route, int64_t before)
+{
+    figure allocated = {
+        .subject = route->name, .name = "allocated_bytes", .value = route->allocated_bytes};
+    if (allocated.value != MT_ABSENT) {
+        hold_to_baseline(self, &allocated, before,
+                         mt_min(self->limits->slack_bytes, BYTES_OF_NO_ACCOUNT));
+    }
+    else if (before != MT_ABSENT) {
+        allocated.doubt = route->has_agent ? TOO_FEW_AFTER_WARM_UP : MT_UNSEEN_WORK;
+        note_doubt(self, &allocated);
     }
 }
 
@@ -160,6 +220,22 @@ static void require_requests(comparer *self, const mt_budget *now, const mt_budg
     }
 }
 
+static void compare_boot(comparer *self, const mt_budget *now, const mt_budget *baseline)
+{
+    const mt_limits *limits = self->limits;
+    const figure child = {
+        .subject = "a fresh child", .name = "boot_bytes", .value = now->boot_bytes};
+    const figure worker = {.subject = "a backend's fresh worker",
+                           .name = "worker_boot_bytes",
+                           .value = now->worker_boot_bytes};
+    hold_to(self, &child, limits->max_boot, "over the limit");
+    hold_to_baseline(self, &child, baseline->boot_bytes, limits->slack_bytes);
+    if (worker.value != MT_ABSENT) {
+        hold_to(self, &worker, limits->max_boot, "over the limit");
+    }
+    hold_to_baseline(self, &worker, baseline->worker_boot_bytes, limits->slack_bytes);
+}
+
 mt_comparison mt_compare(apr_pool_t *pool, const mt_limits *limits, const mt_budget *now,
                          const mt_budget *baseline)
 {
@@ -168,14 +244,18 @@ mt_comparison mt_compare(apr_pool_t *pool, const mt_limits *limits, const mt_bud
                      {0, apr_array_make(pool, 1, sizeof(mt_objection)),
                       apr_array_make(pool, 1, sizeof(mt_objection))}};
     require_requests(&self, now, baseline);
-    const figure boot = {
-        .subject = "a fresh child", .name = "boot_bytes", .value = now->boot_bytes};
-    hold_to(&self, &boot, limits->max_boot, "over the limit");
-    hold_to_baseline(&self, &boot, baseline->boot_bytes, limits->slack_bytes);
+    compare_boot(&self, now, baseline);
     MT_EACH (const mt_route_budget, route, now->routes) {
         const mt_route_budget *saved = mt_budget_find(baseline, route->name);
         compare_peak(&self, route, saved);
+        compare_objects(&self, route, saved);
+        compare_allocation(&self, route, saved ? saved->allocated_bytes : MT_ABSENT);
         compare_growth(&self, route, saved, baseline->named);
+    }
+    bool checks_growth = limits->max_growth != MT_ABSENT || baseline->named;
+    if (now->worker_growth && checks_growth && !limits->patterns->nelts) {
+        add_failure(&self, (mt_objection){"a worker", "verdict", MT_ABSENT, MT_ABSENT,
+                                          now->worker_growth, NULL});
     }
     return self.result;
 }

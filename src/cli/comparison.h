@@ -5,11 +5,12 @@
 #include "cli/budget.h"
 
 typedef struct {
-    int64_t max_boot, max_peak, max_growth; /* each may be absent */
-    int64_t tolerance_percent, slack_bytes; /* over a baseline */
-    mt_list *patterns;                      /* const char *; none for every route */
-    bool needs_routes;                      /* a server that served nothing fails */
-    bool is_strict;                         /* what could not be judged fails */
+    int64_t max_boot, max_peak, max_growth, max_objects; /* each may be absent */
+    int64_t tolerance_percent, slack_bytes;              /* over a baseline */
+    int64_t garbage_slack_bytes; /* the slack of a peak that counts garbage */
+    mt_list *patterns;           /* const char *; none for every route */
+    bool needs_routes;           /* a server that served nothing fails */
+    bool is_strict;              /* what could not be judged fails */
 } mt_limits;
 
 /* One figure that failed, or that could not be judged. */
@@ -25,10 +26,12 @@ typedef struct {
     mt_list *failures, *not_judged; /* mt_objection */
 } mt_comparison;
 
+mt_unit mt_figure_unit(const char *name);
+
 /* Drops the routes that no pattern names. */
 void mt_select_routes(apr_pool_t *pool, const mt_limits *limits, mt_budget *budget);
 
-/* Without a baseline, its `named` is NULL and its boot size absent. */
+/* Without a baseline, its `named` is NULL and its boot sizes absent. */
 mt_comparison mt_compare(apr_pool_t *pool, const mt_limits *limits, const mt_budget *now,
                          const mt_budget *baseline);
 

@@ -43,7 +43,7 @@ static void write_value(const mt_output *out, const char *key, const mt_field *f
     else if (field->type == MT_REAL && isfinite(MT_MEMBER(double, object, field))) {
         /* Not APR's %g, which writes a quarter as ".25". */
         mt_printf(out, "%s: ", key);
-        mt_json_put(out, json_real(MT_MEMBER(double, object, field)));
+        mt_json_put(out, mt_json_from_real(MT_MEMBER(double, object, field)));
         mt_puts(out, "\n");
     }
     else if (field->type == MT_TEXT && MT_MEMBER(char *, object, field)) {

@@ -4,6 +4,7 @@
 
 #include "format/json.h"
 #include "format/log_line.h"
+#include "model/human.h"
 
 static bool is_column(const mt_field *field)
 {
@@ -44,6 +45,10 @@ static void write_cell(const mt_output *out, const char *before, const mt_field 
 {
     if (field->type == MT_NUMBER) {
         write_number(out, before, MT_MEMBER(int64_t, route, field));
+        return;
+    }
+    if (field->type == MT_REAL) {
+        write_number(out, before, mt_whole_part(MT_MEMBER(double, route, field)));
         return;
     }
     mt_puts(out, before);

@@ -7,7 +7,8 @@
  *     a line for each route
  *
  * An empty cell is a figure that was not measured. A flag is 0 or 1, `peaks` is pairs of numbers
- * parted by spaces, and any other list is JSON. A reader ignores columns that it does not know. */
+ * parted by spaces, and any other list is JSON. A reader ignores columns that it does not know.
+ * Means are whole numbers, as every release reads them; their fractions come from the sums. */
 #ifndef MEMTRACK_FORMAT_COMPACT_H
 #define MEMTRACK_FORMAT_COMPACT_H
 

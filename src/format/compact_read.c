@@ -8,6 +8,7 @@
 #include "format/json_read.h"
 #include "format/log_line.h"
 #include "format/snapshot_read.h"
+#include "model/route.h"
 
 #define CUT_SHORT "is cut short"
 
@@ -60,6 +61,10 @@ static bool read_cell(apr_pool_t *pool, const mt_field *field, char *cell, mt_ro
     if (field->type == MT_NUMBER) {
         return mt_log_read_number(cell, &MT_MEMBER(int64_t, route, field));
     }
+    if (field->type == MT_REAL) {
+        int64_t ignored; /* a mean is worked out anew */
+        return mt_log_read_number(cell, &ignored);
+    }
     if (field->schema == &mt_peak_schema) {
         return !*cell || read_peaks(pool, cell, route);
     }
@@ -88,6 +93,7 @@ static const char *read_row(apr_pool_t *pool, const mt_list *columns, char *line
             return apr_pstrcat(pool, " has a bad ", field->name, NULL);
         }
     }
+    mt_route_set_means(route);
     return line ? " has too many cells" : mt_route_check(route);
 }
 

@@ -1,5 +1,7 @@
 #include "format/json.h"
 
+#include "model/human.h"
+
 #include <math.h>
 
 /* All that a double holds without showing its binary noise. */
@@ -23,6 +25,11 @@ static json_t *from_list(const mt_field *field, const mt_list *list)
     return array;
 }
 
+json_t *mt_json_from_real(double real)
+{
+    return (double)mt_whole_part(real) == real ? json_integer((json_int_t)real) : json_real(real);
+}
+
 json_t *mt_json_from_field(const mt_field *field, const void *object)
 {
     json_t *value = NULL; /* Jansson's answer to NAN and to a NULL text */
@@ -40,7 +47,7 @@ json_t *mt_json_from_field(const mt_field *field, const void *object)
     case MT_LIST:
         return from_list(field, MT_MEMBER(mt_list *, object, field));
     case MT_REAL:
-        value = json_real(MT_MEMBER(double, object, field));
+        value = mt_json_from_real(MT_MEMBER(double, object, field));
         break;
     case MT_TEXT:
         value = json_string(MT_MEMBER(const char *, object, field));

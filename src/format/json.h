@@ -9,6 +9,8 @@
 
 /* A figure, a member or a struct of the snapshot as a JSON value, which the caller owns. */
 json_t *mt_json_from_number(int64_t number);
+/* A whole one is written without a point. NULL for NAN. */
+json_t *mt_json_from_real(double real);
 json_t *mt_json_from_field(const mt_field *field, const void *object);
 json_t *mt_json_from_struct(const mt_schema *schema, const void *object);
 

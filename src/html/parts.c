@@ -96,6 +96,16 @@ void mt_html_figure(const mt_output *out, mt_unit unit, int64_t value)
     }
 }
 
+void mt_html_mean(const mt_output *out, mt_unit unit, double mean)
+{
+    if (mean == 0 || isnan(mean)) {
+        mt_html_figure(out, unit, mt_whole_part(mean));
+    }
+    else {
+        mt_html(out, "%s", mt_human_mean(out->pool, unit, mean));
+    }
+}
+
 void mt_html_code(const mt_output *out, const char *text)
 {
     if (text && strlen(text) > MT_HTML_LONG_WORD) {

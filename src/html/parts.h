@@ -53,6 +53,7 @@ void mt_html_tile(const mt_output *out, const char *title, const char *figure, c
 
 /* A figure for a table, dimmed if it is nothing. */
 void mt_html_figure(const mt_output *out, mt_unit unit, int64_t value);
+void mt_html_mean(const mt_output *out, mt_unit unit, double mean);
 
 /* A name, a path or a URL. */
 void mt_html_code(const mt_output *out, const char *text);

@@ -154,14 +154,15 @@ static void write_measures(const mt_output *out, const mt_route *route, const ch
             mt_html(out, "<tr><td class=text>%s<td>", info->title);
             mt_html_figure(out, info->unit, route->max[measure]);
             mt_puts(out, "<td>");
-            mt_html_figure(out, info->unit, route->mean[measure]);
+            mt_html_mean(out, info->unit, route->mean[measure]);
             mt_html(out, "<td class=\"text muted\">%s\n", info->meaning);
         }
     }
     MT_EACH (const mt_gauge, gauge, route->gauges) {
         mt_html(out,
                 "<tr><td class=text>%s<td colspan=2>%s"
-                "<td class=\"text muted\">The latest value of the application's gauge\n",
+                "<td class=\"text muted\">The latest value of the application's or the "
+                "interpreter's gauge\n",
                 gauge->name, mt_html_gauge(out->pool, gauge));
     }
     mt_puts(out, "</table></div></section>\n");

@@ -213,7 +213,8 @@ static void write_verdict(const mt_output *out, const mt_route *row)
 static void write_cell(const mt_output *out, const column *shown, const mt_route *row)
 {
     int64_t upper = MT_MEMBER(int64_t, row, shown->upper);
-    int64_t lower = MT_MEMBER(int64_t, row, shown->lower);
+    bool has_mean = shown->lower->type == MT_REAL;
+    int64_t lower = has_mean ? MT_ABSENT : MT_MEMBER(int64_t, row, shown->lower);
     if (shown->upper->offset == offsetof(mt_route, growth_bytes_per_request)) {
         upper = mt_known_growth(row, upper);
         lower = mt_known_growth(row, lower);
@@ -225,7 +226,12 @@ static void write_cell(const mt_output *out, const column *shown, const mt_route
     }
     mt_html_figure(out, shown->unit, upper);
     mt_puts(out, "<small>");
-    mt_html_figure(out, shown->unit, lower);
+    if (has_mean) {
+        mt_html_mean(out, shown->unit, MT_MEMBER(double, row, shown->lower));
+    }
+    else {
+        mt_html_figure(out, shown->unit, lower);
+    }
     mt_puts(out, "</small>");
     if (shown->unit == MT_BYTES) {
         /* On a quiet server the longest bar is still a short one. */

@@ -1,6 +1,7 @@
 #include "httpd/application_names.h"
 
 #include "agent/agent.h"
+#include "agent/extras.h"
 #include "httpd/request.h"
 #include "probe/rebind_one.h"
 #include "runtime/django.h"
@@ -30,6 +31,9 @@ static void *wrap_call(void *function, void *arguments)
         mt_django_route(arguments, response, route, sizeof route)) {
         take_name(route);
     }
+    if (response && mt_agent_current()) {
+        mt_extras_read_gauges(mt_python_gauges);
+    }
     return response;
 }
 
@@ -38,6 +42,12 @@ MT_WARM static void after_php_script(void)
     char route[MT_WIRE_ROUTE_SIZE];
     if (mt_wordpress_route(route, sizeof route)) {
         take_name(route);
+    }
+    mt_autoload autoload;
+    mt_request *request = mt_wordpress_autoload(&autoload) ? mt_bound_request() : NULL;
+    if (request) {
+        request->autoload = autoload;
+        request->progress.has_autoload = true;
     }
 }
 

@@ -80,6 +80,9 @@ static MT_APART void store_extras(mt_request *request, const mt_placing *place)
         request->progress.start >= MT_LOAD(mt_shared->header->since)) {
         mt_gauges_copy(&place->row->gauges, &request->gauges);
     }
+    if (request->progress.has_autoload) {
+        mt_autoload_store(&place->row->autoload, &request->autoload, record->time);
+    }
     if (request->progress.keeps_trace) {
         const mt_tracer *tracer = request->tracer;
         mt_traces_add(mt_shared->traces, record, place->id, tracer->nodes, tracer->count,
@@ -107,7 +110,7 @@ MT_HOT static void publish(mt_account *account, const mt_request_end *ending, co
         mt_suspects_note(mt_shared, &place, record);
     }
     if (MT_UNLIKELY(request->progress.php_error || MT_LOAD(request->gauges.present) ||
-                    request->progress.keeps_trace)) {
+                    request->progress.has_autoload || request->progress.keeps_trace)) {
         store_extras(request, &place);
     }
 }

@@ -40,8 +40,9 @@ typedef struct {
     const mt_scope *scope; /* from which it has its orders */
     bool is_tracing, keeps_trace;
     const request_rec *new_subrequest; /* created, and not yet in the trace */
-    bool has_report;                   /* the record holds the application's measures already */
-    mt_destination *destination;       /* NULL unless it has gone to a backend on this machine */
+    bool has_autoload;
+    bool has_report;             /* the record holds the application's measures already */
+    mt_destination *destination; /* NULL unless it has gone to a backend on this machine */
     mt_ticket_place *ticket;
     const mt_php_error *php_error; /* of which its script has died */
     mt_php_log php_log;
@@ -57,6 +58,7 @@ struct mt_request {
     };
     mt_progress progress;
     mt_record record;
+    mt_autoload autoload;     /* if its progress says so */
     mt_gauge_values gauges;   /* for its route, once that is known */
     mt_tracer *tracer;        /* made for the first traced request that it serves */
     mt_running_slot *running; /* NULL unless it is listed */

@@ -1,6 +1,7 @@
 #include "model/human.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -89,4 +90,14 @@ const char *mt_human(apr_pool_t *pool, mt_unit unit, int64_t value)
     default:
         return mt_human_count(pool, value);
     }
+}
+
+const char *mt_human_mean(apr_pool_t *pool, mt_unit unit, double mean)
+{
+    char text[sizeof "-1.23e-308"];
+    if (unit == MT_COUNT && fabs(mean) < 100 && mean != trunc(mean)) {
+        (void)snprintf(text, sizeof text, "%.3g", mean); /* APR's would write ".304" */
+        return apr_pstrdup(pool, text);
+    }
+    return mt_human(pool, unit, mt_whole_part(mean));
 }

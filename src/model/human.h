@@ -7,6 +7,12 @@
 #include "base/units.h"
 #include "base/measures.h"
 
+/* MT_ABSENT for NAN, and for what does not fit. */
+static inline int64_t mt_whole_part(double real)
+{
+    return real > -0x1p63 && real < 0x1p63 ? (int64_t)real : MT_ABSENT;
+}
+
 /* "412 B", "31.0 MiB", "-4.00 KiB". These all give "–" for MT_ABSENT. */
 const char *mt_human_bytes(apr_pool_t *pool, int64_t bytes);
 /* "1,234,567" */
@@ -21,5 +27,7 @@ const char *mt_human_time(apr_pool_t *pool, int64_t seconds);
 const char *mt_human_some(apr_pool_t *pool, int64_t count, const char *one, const char *many);
 /* Whichever of those suits the unit. Signed bytes carry their "+". */
 const char *mt_human(apr_pool_t *pool, mt_unit unit, int64_t value);
+/* The same for a mean, which is NAN where it was not measured. A small count reads "0.304". */
+const char *mt_human_mean(apr_pool_t *pool, mt_unit unit, double mean);
 
 #endif

@@ -162,6 +162,7 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     ADD(exhausted);
     ADD(greedy);
     ADD(app_reports);
+    ADD(app_object_reports);
     ADD(kept_bytes);
     ADD(kept_heap_bytes);
     ADD(kept_pool_bytes);
@@ -176,6 +177,13 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
         route->troubled_since = other->troubled_since;
     }
     route->kept_child_max_bytes = mt_max(route->kept_child_max_bytes, other->kept_child_max_bytes);
+    /* Medians do not add up, so the heavier part speaks for the whole. */
+    route->warm_heap_bytes = mt_max(route->warm_heap_bytes, other->warm_heap_bytes);
+    route->warm_objects = mt_max(route->warm_objects, other->warm_objects);
+    if (other->autoload_bytes > route->autoload_bytes) {
+        route->autoload_bytes = other->autoload_bytes;
+        route->autoloaded = other->autoloaded;
+    }
     /* Histories have steps of their own, so a sum of rows has none. */
     route->kept_history = (mt_history){MT_ABSENT, MT_ABSENT, NULL};
     MT_EACH (const mt_peak, peak, other->peaks) {
@@ -243,13 +251,33 @@ static mt_verdict verdict(const mt_route *route)
     return mt_route_is_external(route) ? MT_EXTERNAL : MT_OK;
 }
 
-void mt_route_conclude(mt_route *route)
+/* A small count keeps three digits, so that one collection in three requests is not 0. */
+static double mean_of(int64_t sum, int64_t count, mt_unit unit)
+{
+    double mean = (double)sum / (double)count;
+    if (unit != MT_COUNT || mean <= 0 || mean >= 100) {
+        return trunc(mean);
+    }
+    double scale = pow(10, 2 - floor(log10(mean)));
+    return round(mean * scale) / scale;
+}
+
+void mt_route_set_means(mt_route *route)
 {
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         int64_t count = mt_is_reported(measure) ? route->app_reports : route->requests;
+        if (measure == MT_APP_OBJECTS && route->app_object_reports > 0) {
+            count = route->app_object_reports;
+        }
         bool is_known = count > 0 && route->sum[measure] != MT_ABSENT;
-        route->mean[measure] = is_known ? route->sum[measure] / count : MT_ABSENT;
+        route->mean[measure] =
+            is_known ? mean_of(route->sum[measure], count, mt_measures[measure].unit) : NAN;
     }
+}
+
+void mt_route_conclude(mt_route *route)
+{
+    mt_route_set_means(route);
     route->peak_bytes_p50 = percentile(route, 0.5);
     route->peak_bytes_p99 = percentile(route, 0.99);
     route->verdict = verdict(route);

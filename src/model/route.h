@@ -38,6 +38,8 @@ void mt_route_join_growth(mt_route *route, const mt_route *other);
 /* Adds `other` to `route`, whose key stays. Follow the last addition with mt_route_conclude. */
 void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other);
 
+void mt_route_set_means(mt_route *route);
+
 /* Works out means, percentiles and the verdict. A verdict of MT_GROWING stays, since only the
  * growth rule can tell that. */
 void mt_route_conclude(mt_route *route);

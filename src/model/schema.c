@@ -34,6 +34,10 @@ static const mt_schema history = DESCRIBE(
 const mt_schema mt_gauge_schema = DESCRIBE(TEXT(name), REAL(value));
 #undef OWNER
 
+#define OWNER mt_option
+const mt_schema mt_option_schema = DESCRIBE(TEXT(name), NUMBER(bytes));
+#undef OWNER
+
 #define OWNER mt_peak
 const mt_schema mt_peak_schema = DESCRIBE(NUMBER(up_to_bytes), NUMBER(requests));
 #undef OWNER
@@ -88,16 +92,17 @@ const mt_schema mt_inspection_schema = DESCRIBE(
 #define X(constant, name, unit, source, title, meaning) \
     FIELD(#name "_sum", MT_NUMBER, sum[constant], ), \
     FIELD(#name "_max", MT_NUMBER, max[constant], ), \
-    FIELD(#name "_mean", MT_NUMBER, mean[constant], ),
+    FIELD(#name "_mean", MT_REAL, mean[constant], ),
 const mt_schema mt_route_schema = DESCRIBE(
     TEXT(id), TEXT(vhost), TEXT(method), TEXT(handler), TEXT(route), TEXT(backend),
     CHOICE(verdict, mt_verdict_names),
     FLAG(judged), FLAG(suspected), FLAG(leaks), NUMBER(requests_needed), TEXT(since_reload),
     NUMBER(requests), NUMBER(overlapped), NUMBER(external_requests), NUMBER(spikes),
     NUMBER(exhausted),
-    NUMBER(greedy), NUMBER(app_reports),
+    NUMBER(greedy), NUMBER(app_reports), NUMBER(app_object_reports),
     MT_MEASURES(X)
     NUMBER(peak_bytes_p50), NUMBER(peak_bytes_p99), NUMBER(times_average),
+    NUMBER(warm_heap_bytes), NUMBER(warm_objects), NUMBER(autoload_bytes),
     NUMBER(kept_bytes), NUMBER(kept_heap_bytes), NUMBER(kept_pool_bytes),
     NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes), NUMBER(garbage_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
@@ -106,6 +111,7 @@ const mt_schema mt_route_schema = DESCRIBE(
     LIST(hours, mt_hour_schema, "hour"),
     LIST(holders, mt_holder_schema, "holder"),
     LIST(culprits, mt_culprit_schema, "culprit"),
+    LIST(autoloaded, mt_option_schema, "autoloaded"),
     LIST(peaks, mt_peak_schema, "peak"),
     LIST(gauges, mt_gauge_schema, "gauge"),
     LIST(worst, mt_worst_schema, "worst"));

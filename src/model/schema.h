@@ -35,9 +35,9 @@ struct mt_schema {
 
 extern const mt_schema mt_snapshot_schema, mt_route_schema, mt_worst_schema, mt_child_schema,
     mt_backend_schema, mt_death_schema, mt_running_schema, mt_trace_schema, mt_span_schema,
-    mt_gauge_schema, mt_peak_schema, mt_notice_schema, mt_finding_schema, mt_generation_schema,
-    mt_probes_schema, mt_culprit_schema, mt_call_schema, mt_hour_schema, mt_run_schema,
-    mt_holder_schema, mt_class_schema, mt_inspection_schema;
+    mt_gauge_schema, mt_option_schema, mt_peak_schema, mt_notice_schema, mt_finding_schema,
+    mt_generation_schema, mt_probes_schema, mt_culprit_schema, mt_call_schema, mt_hour_schema,
+    mt_run_schema, mt_holder_schema, mt_class_schema, mt_inspection_schema;
 
 /* The member that `field` describes, in `object`, as an lvalue. */
 #define MT_MEMBER(type, object, field) (*(type *)((char *)(object) + (field)->offset))

@@ -51,6 +51,12 @@ typedef struct {
     double value; /* the latest */
 } mt_gauge;
 
+/* One of WordPress's autoloaded options. */
+typedef struct {
+    const char *name;
+    int64_t bytes;
+} mt_option;
+
 /* A bucket of the peak histogram that is not empty. */
 typedef struct {
     int64_t up_to_bytes;
@@ -157,15 +163,22 @@ typedef struct {
     int64_t exhausted; /* those that died at their interpreter's memory limit */
     int64_t greedy;
     int64_t app_reports;
+    int64_t app_object_reports;    /* those of them that counted objects */
     int64_t sum[MT_MEASURE_COUNT]; /* in JSON, "peak_bytes_sum" and so on */
     int64_t max[MT_MEASURE_COUNT];
-    int64_t mean[MT_MEASURE_COUNT];
+    double mean[MT_MEASURE_COUNT]; /* whole, unless it is a count under 100 */
     int64_t peak_bytes_p50; /* the bucket's upper bound or the maximum: up to a quarter high */
     int64_t peak_bytes_p99;
     mt_list *peaks;        /* mt_peak, ascending */
     int64_t times_average; /* its pool and heap bytes per request, over those of all other rows */
 
+    /* Since the last reset: medians of what an agent measured, without each worker's first. */
+    int64_t warm_heap_bytes;
+    int64_t warm_objects;
+
     /* At present. */
+    int64_t autoload_bytes;
+    mt_list *autoloaded; /* mt_option, the largest few */
     int64_t kept_bytes;
     int64_t kept_heap_bytes;
     int64_t kept_pool_bytes;

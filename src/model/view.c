@@ -19,8 +19,8 @@ typedef struct {
 
 static bool is_sortable(const mt_field *field)
 {
-    return field &&
-           (field->type == MT_NUMBER || field->type == MT_TEXT || field->type == MT_CHOICE);
+    return field && (field->type == MT_NUMBER || field->type == MT_REAL || field->type == MT_TEXT ||
+                     field->type == MT_CHOICE);
 }
 
 static const char *gauge_name(const char *sort)
@@ -180,6 +180,10 @@ static int compare_chosen(const mt_route *a, const mt_route *b, const order *by)
         const char *one = MT_MEMBER(const char *, a, by->field);
         const char *other = MT_MEMBER(const char *, b, by->field);
         return one && other ? strcmp(one, other) : !one - !other;
+    }
+    if (by->field->type == MT_REAL) { /* fmax puts what was not measured last */
+        return DOWNWARDS(fmax(MT_MEMBER(double, a, by->field), -INFINITY),
+                         fmax(MT_MEMBER(double, b, by->field), -INFINITY));
     }
     if (by->field->type == MT_CHOICE) {
         return DOWNWARDS(a->verdict, b->verdict); /* the gravest first */

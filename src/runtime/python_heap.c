@@ -69,8 +69,16 @@ SLOW void free_sample(void *context, void *block)
     objects.free(context, block);
 }
 
+static inline void count_object(void)
+{
+    if (mt_thread.account) {
+        mt_thread.account->meter.hooked_objects++;
+    }
+}
+
 MT_HOT static void *wrap_malloc(void *context, size_t size)
 {
+    count_object();
     return is_picked(size) ? malloc_sample(context, size) : objects.malloc(context, size);
 }
 
@@ -81,6 +89,7 @@ MT_HOT static void wrap_free(void *context, void *block)
 
 static void *wrap_calloc(void *context, size_t count, size_t size)
 {
+    count_object();
     void *block = objects.calloc(context, count, size);
     return block && is_picked(count * size) ? sample(block, count * size) : block;
 }

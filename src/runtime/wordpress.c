@@ -226,7 +226,68 @@ MT_WARM bool mt_wordpress_route(char *out, size_t size)
     return true;
 }
 
+/* The object cache has them under "alloptions", or on a network "SITE:alloptions". A plugin's cache
+ * may have no groups, and put the group's name in the key. */
+static HashTable *autoloaded_options(void)
+{
+    const char *ending = "alloptions";
+    HashTable *cache = as_array(property(global("wp_object_cache"), "cache"));
+    HashTable *group = as_array(entry(cache, "options"));
+    zend_string *key;
+    zval *value;
+    if (!cache) {
+        return NULL;
+    }
+    ZEND_HASH_FOREACH_STR_KEY_VAL(group ? group : cache, key, value)
+    {
+        size_t length = key ? ZSTR_LEN(key) : 0;
+        if (length >= strlen(ending) && !strcmp(ZSTR_VAL(key) + length - strlen(ending), ending)) {
+            return as_array(value);
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+    return NULL;
+}
+
+static void rank_option(mt_autoload *found, const char *name, int64_t bytes)
+{
+    int place = MT_LARGEST_OPTIONS - 1;
+    if (bytes <= found->largest[place].bytes) {
+        return;
+    }
+    for (; place > 0 && bytes > found->largest[place - 1].bytes; place--) {
+        found->largest[place] = found->largest[place - 1];
+    }
+    (void)snprintf(found->largest[place].name, MT_OPTION_NAME_SIZE, "%s", name);
+    found->largest[place].bytes = bytes;
+}
+
+MT_WARM bool mt_wordpress_autoload(mt_autoload *found)
+{
+    HashTable *options = finds_php() ? autoloaded_options() : NULL;
+    zend_string *name;
+    zval *value;
+    if (!options) {
+        return false;
+    }
+    *found = (mt_autoload){0};
+    ZEND_HASH_FOREACH_STR_KEY_VAL(options, name, value)
+    {
+        if (name && as_text(value)) {
+            found->bytes += (int64_t)Z_STRLEN_P(value);
+            rank_option(found, ZSTR_VAL(name), (int64_t)Z_STRLEN_P(value));
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+    return true;
+}
+
 #else
+
+bool mt_wordpress_autoload(mt_autoload *found)
+{
+    return false;
+}
 
 bool mt_wordpress_route(char *out, size_t size)
 {

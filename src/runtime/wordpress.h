@@ -3,11 +3,14 @@
 #ifndef MEMTRACK_RUNTIME_WORDPRESS_H
 #define MEMTRACK_RUNTIME_WORDPRESS_H
 
-#include "base/numbers.h"
+#include "base/autoload.h"
 
 /* On PHP's thread, when the script has ended and its variables are still there. It allocates
  * nothing, so it is safe at memory_limit. Returns false if it has no name to give. One that starts
  * with "?" belongs after the path. */
 bool mt_wordpress_route(char *out, size_t size);
+
+/* At the same moment. Returns false unless WordPress has loaded its options. */
+bool mt_wordpress_autoload(mt_autoload *found);
 
 #endif

@@ -61,6 +61,11 @@ static void read_row(const reading *from, uint32_t index, mt_route *route)
     }
     route->kept_history = mt_series_read(&row->kept_series, pool);
     route->gauges = mt_gauges_read(&from->segment->header->route_gauge_names, &row->gauges, pool);
+    mt_autoload_read(&row->autoload, route, pool);
+    if (route->backend) {
+        route->warm_heap_bytes = mt_median_read(&row->warm_heap_bytes);
+        route->warm_objects = mt_median_read(&row->warm_objects);
+    }
     route->worst = mt_worst_read(row->worst, MT_WORST_PER_ROUTE, from->oldest, &from->routes, pool);
 }
 

@@ -123,7 +123,7 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now)
     MT_ADD(header->resets, 1);
     for (uint32_t i = 0; i < mt_table_rows(&segment->table); i++) {
         mt_tally_reset(&segment->table.rows[i].tally);
-        MT_STORE(segment->table.rows[i].gauges.present, 0);
+        mt_row_forget_requests(&segment->table.rows[i]);
     }
     mt_largest_reset(&header->largest);
     mt_gauge_names_empty(&header->route_gauge_names);

@@ -156,7 +156,7 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
     MT_STORE(row->standouts, 0);
     MT_STORE(row->was_suspected, false);
     MT_STORE(row->kept_series.count, 0);
-    MT_STORE(row->gauges.present, 0);
+    mt_row_forget_requests(row);
     MT_ADD(table->state->displaced, 1);
 }
 
@@ -317,4 +317,12 @@ void mt_row_weigh(mt_row *row, mt_side side, const mt_growth_evidence *evidence,
     if (mt_growth_is_suspected(rule)) {
         MT_STORE(row->was_suspected, true);
     }
+}
+
+void mt_row_forget_requests(mt_row *row)
+{
+    MT_STORE(row->gauges.present, 0);
+    MT_STORE(row->autoload.version, 0);
+    mt_median_empty(&row->warm_heap_bytes);
+    mt_median_empty(&row->warm_objects);
 }

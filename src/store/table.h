@@ -7,7 +7,9 @@
 
 #include "base/ticket.h"
 #include "model/route.h"
+#include "store/autoload.h"
 #include "store/gauges.h"
+#include "store/median.h"
 #include "store/inspected_route.h"
 #include "store/names.h"
 #include "store/series.h"
@@ -43,6 +45,8 @@ typedef struct {
     mt_word destination; /* 1 + the place of the one that its last request went to, or 0 */
     mt_word tried_since; /* when `backend_growth` began, or began anew after a reload */
     mt_word script_time; /* of its last ticket */
+    mt_autoload_place autoload;
+    mt_median warm_heap_bytes, warm_objects; /* the collector writes these */
 } mt_row;
 
 typedef struct {
@@ -81,6 +85,9 @@ bool mt_table_pin_again(const mt_table *table, mt_row_id id);
 /* All but `known`, for a request that has yet to be answered. It changes nothing. */
 mt_route_hashes mt_table_hashes(const mt_table *table, const mt_route_key *key, bool may_fold,
                                 mt_period now);
+
+/* Drops what a row has of its latest or usual request. */
+void mt_row_forget_requests(mt_row *row);
 
 /* The rows that have ever been used, "(other)" included. */
 uint32_t mt_table_rows(const mt_table *table);

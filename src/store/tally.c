@@ -113,6 +113,7 @@ static MT_APART void count_unusual(mt_tally *tally, mt_slice *slice, const mt_re
     count(tally, slice, MT_TALLY_EXHAUSTED, record->exhausted);
     count(tally, slice, MT_TALLY_GREEDY, record->greedy);
     count(tally, slice, MT_TALLY_APP_REPORTS, has_report);
+    count(tally, slice, MT_TALLY_APP_OBJECT_REPORTS, record->values[MT_APP_OBJECTS] != MT_ABSENT);
 }
 
 MT_HOT void mt_tally_add(mt_tally *tally, mt_period now, const mt_record *record)
@@ -181,6 +182,7 @@ void mt_tally_read(const mt_tally *tally, mt_period now, mt_extent_of_time exten
     route->exhausted = as_count(counts[MT_TALLY_EXHAUSTED]);
     route->greedy = as_count(counts[MT_TALLY_GREEDY]);
     route->app_reports = as_count(counts[MT_TALLY_APP_REPORTS]);
+    route->app_object_reports = as_count(counts[MT_TALLY_APP_OBJECT_REPORTS]);
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         bool is_measured = extent == MT_SINCE_START ? MT_LOAD(tally->total.maxima[measure]) != 0
                                                     : route->max[measure] != MT_ABSENT;

@@ -53,6 +53,7 @@ typedef struct {
     int64_t has_answer;
     mt_wire_record answer;
     mt_process_size answer_size;
+    int64_t is_warm; /* its worker had served the route before */
     int64_t is_settled;
     mt_row_id route; /* if so, the row for which its worker keeps what it has left */
 

@@ -166,8 +166,11 @@ def test_a_single_process_does_not_retire_since_nobody_would_start_another(httpd
 def test_rails_names_its_routes_by_controller_and_action(httpd, daemon):
     server = start(httpd, daemon, 0, source=RAILS)
     server.get("/app/orders/secret")
-    server.get("/app/orders/another")
+    server.get("/app/orders/another.html")
+    server.get("/app/orders/another.secret")
+    server.get("/app/orders/another.csv")
     assert server.get("/app/fail", expect=500).text == "sorry"
     # Rails 7 leaves the action that failed to be seen, and Rails 6 only the error page's.
     assert set(server.snapshot().names()) in (
-        {"admin/orders#show", failed} for failed in ("/app/fail", "admin/orders#fail"))
+        {"admin/orders#show", "admin/orders#show.csv", failed}
+        for failed in ("/app/fail", "admin/orders#fail"))

@@ -15,6 +15,10 @@ function reports_export() {
 add_action('wp_ajax_nopriv_reports_export', 'reports_export');
 add_action('wp_ajax_nopriv_reports_ping', fn () => wp_send_json('pong'));
 add_action('admin_post_nopriv_reports_save', fn () => print('saved'));
+add_action('wp_ajax_nopriv_reports_hoard', function () {
+    add_option('reports_cache', str_repeat('x', 3000000));
+    add_option('session_9f8e7d6c5b4a39281706f5e4d3c2b1a0', str_repeat('x', 1000000));
+});
 """
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 AJAX = "/blog/wp-admin/admin-ajax.php"
@@ -94,6 +98,17 @@ def test_wordpress_names_its_routes(blog, path, status, route):
     blog.get(path, expect=status)
     now = blog.snapshot()
     assert route in now.names() and "secret" not in str(now)
+
+
+def test_wordpress_names_its_largest_autoloaded_option(blog):
+    def finding():
+        blog.load(["/blog/sample-page/"], each=5)
+        return [found for found in blog.snapshot()["findings"] if found["kind"] == "autoload"]
+    assert not finding()
+    blog.get(f"{AJAX}?action=reports_hoard")
+    found, = finding()
+    assert "the largest is reports_cache, with 2.86 MiB" in found["text"]
+    assert "{token} (977 KiB)" in found["evidence"] and "9f8e7d" not in str(blog.snapshot())
 
 
 def test_django_in_daemon_mode(httpd):

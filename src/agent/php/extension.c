@@ -9,6 +9,7 @@
 #include <ext/standard/info.h>
 
 #include "agent/agent.h"
+#include "agent/extras.h"
 #include "agent/php/goodbye.h"
 #include "agent/php/hiding.h"
 #include "agent/php/pool.h"
@@ -56,11 +57,15 @@ static ssize_t wrap_read(int file, void *buffer, size_t size)
     return self.read(file, buffer, size);
 }
 
-static void name_route(void)
+static void ask_wordpress(void)
 {
     char route[MT_WIRE_ROUTE_SIZE];
     if (mt_wordpress_route(route, sizeof route)) {
         mt_agent_name(route);
+    }
+    mt_autoload autoload;
+    if (mt_wordpress_autoload(&autoload)) {
+        mt_extras_note_autoload(&autoload);
     }
 }
 
@@ -84,7 +89,7 @@ static void start_worker(void)
     mt_agent_server pool = describe_pool();
     self.shortfall = mt_agent_start(INI_STR("memtrack.socket"));
     self.sees_waiting = mt_rebind_one(zend_memory_usage, waits, MT_COUNT_OF(waits));
-    mt_php_watch_scripts(name_route);
+    mt_php_watch_scripts(ask_wordpress);
     self.is_started = true;
     mt_agent_introduce(&pool);
 }

@@ -15,6 +15,8 @@ import time
 from ctypes import c_bool, c_char_p, c_int, c_uint64, py_object
 from typing import Any
 
+import memtrack_loading
+
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 SOCKET = os.environ.get("MEMTRACK_SOCKET", "")
 LOADED_AT = time.time_ns()
@@ -67,6 +69,7 @@ def start(kind: str, name: str, address: str, setting: str, max_workers: int, th
                             c_char_p)
     if not refusal:
         name_django_routes()
+    function("keep_load_costs", None, c_char_p)(memtrack_loading.finish())
     sentence = refusal.encode()
     shortfall: bytes | None = start_worker(
         *map(os.fsencode, (SOCKET, kind, name, address, setting)), max_workers, threads,

@@ -22,6 +22,7 @@ class ServerWatch:
         sys.path.insert(0, FOLDER)
         try:
             __import__(ADAPTERS[name]).install()
+            __import__("memtrack_loading").start()
         except Exception as error:
             print(f"memtrack: this server is not measured: {error!r}", file=sys.stderr)
         finally:

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative 'memtrack_loading'
+
 # The Ruby agent: all of it that is the same under every server. An adapter waits for its server
 # with when_defined, puts Middleware around the application, and calls start in each worker.
 # MemtrackAgent has the functions of agent.h.
@@ -46,7 +48,13 @@ module MemtrackRuby
       # One that has answered after an exception is the error page's, and not the one that failed.
       return if !controller || (env['action_dispatch.exception'] && controller.performed?)
 
-      "#{controller.controller_path}##{controller.action_name}"
+      "#{controller.controller_path}##{controller.action_name}#{format_of(env)}"
+    end
+
+    # Only a format that the application has registered has a symbol.
+    def format_of(env)
+      format = env['action_dispatch.request.formats']&.first&.symbol
+      ".#{format}" if format && format != :html
     end
   end
 
@@ -58,6 +66,7 @@ module MemtrackRuby
     TracePoint.new(:end) do |point|
       next unless name.bind_call(point.self) == class_name
 
+      MemtrackLoading.start
       yield point.self
       point.disable
     end.enable
@@ -66,7 +75,9 @@ module MemtrackRuby
   # Once the application is loaded.
   def prepare
     clean_environment
+    load_costs = MemtrackLoading.finish
     require File.join(FOLDER, 'memtrack_agent.so')
+    MemtrackAgent.keep_load_costs(load_costs)
   end
 
   # `server` has the members of mt_agent_server. Its :reload changes when a running master loads

@@ -16,6 +16,7 @@ enum {
     MAX_BOOT = MT_FIRST_LONG_OPTION,
     MAX_PEAK,
     MAX_GROWTH,
+    MAX_OBJECTS,
     ROUTE,
     BASELINE,
     TOLERANCE,
@@ -26,6 +27,10 @@ enum {
 };
 
 enum { DEFAULT_TOLERANCE_PERCENT = 10, DEFAULT_SLACK_KIB = 256 };
+
+/* Ruby collects when this much has been allocated, at the latest (RUBY_GC_MALLOC_LIMIT_MAX). How
+ * much of it a request finds there already is a matter of chance. */
+enum { DEFAULT_GARBAGE_SLACK_MIB = 32 };
 
 /* Beyond these, a table of what was not judged would bury the failures. */
 enum { USUAL_ROWS = 30 };
@@ -39,14 +44,18 @@ typedef struct {
 } check;
 
 static const struct argp_option flags[] = {
-    {"max-boot", MAX_BOOT, "SIZE", 0, "The most that a child may have at birth", 0},
+    {"max-boot", MAX_BOOT, "SIZE", 0, "The most that a fresh child or backend's worker may have",
+     0},
     {"max-peak", MAX_PEAK, "SIZE", 0, "The most that a request may peak at", 0},
     {"max-growth", MAX_GROWTH, "SIZE", 0, "The most that a growing route may keep per request", 0},
+    {"max-objects", MAX_OBJECTS, "COUNT", 0,
+     "The most objects that a route's usual request may allocate", 0},
     {"route", ROUTE, "PATTERN", 0,
      "Check only such routes, of which there must be one: '/api/*', 'GET /'; may be repeated", 0},
     {"baseline", BASELINE, "FILE", 0, "Compare with the figures in FILE", 0},
     {"tolerance", TOLERANCE, "PERCENT", 0, "How far a figure may exceed them (default: 10)", 0},
-    {"slack", SLACK, "SIZE", 0, "And boot size and peaks by this much more (default: 256K)", 0},
+    {"slack", SLACK, "SIZE", 0,
+     "And boot size and peaks by this much more (default: 256K; 32M for Ruby's peaks)", 0},
     {"save", SAVE, "FILE", 0, "Write the present figures to FILE, unless a check fails", 0},
     {"by-vhost", BY_VHOST, NULL, 0, "Keep virtual hosts apart: 'shop.example GET /'", 0},
     {"strict", STRICT, NULL, 0, "Fail for what could not be judged, too", 0},
@@ -69,6 +78,9 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
     case MAX_GROWTH:
         self->limits.max_growth = mt_size_option("--max-growth", value);
         return 0;
+    case MAX_OBJECTS:
+        self->limits.max_objects = mt_count_option("--max-objects", value);
+        return 0;
     case ROUTE:
         APR_ARRAY_PUSH(self->limits.patterns, const char *) = value;
         return 0;
@@ -83,6 +95,7 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         return 0;
     case SLACK:
         self->limits.slack_bytes = mt_size_option("--slack", value);
+        self->limits.garbage_slack_bytes = self->limits.slack_bytes;
         return 0;
     case SAVE:
         self->save_path = value;
@@ -102,11 +115,12 @@ static const struct argp argp = {
     .options = flags,
     .parser = parse_flag,
     .args_doc = "SOURCE",
-    .doc = "Compare boot size, and routes' peak and growth, with limits or a baseline.\v"
+    .doc = "Compare boot size, and routes' peak, objects and growth, with limits or a baseline.\v"
            "SOURCE is the URL of a status page, or a file that holds its ?json answer. With no "
            "limit, --baseline or --save, it checks that no route is growing. It names what it "
            "could not judge.\n"
-           "Exit status: 0 if all is within bounds, 1 if not, 2 for bad usage or input.",
+           "Exit status: 0 if all is within bounds, 1 if not, 2 for bad usage or input, or if "
+           "nothing could be checked.",
     .children =
         (const struct argp_child[]){{.argp = &mt_listing_argp}, {.argp = &mt_source_argp}, {0}}};
 
@@ -162,7 +176,7 @@ static void write_failures(const mt_listing *listing, const mt_list *failures)
     mt_grid *table = mt_listing_table(
         listing, (const char *[]){"<What", "<Figure", "Found", "Allowed", "<Why", NULL});
     MT_EACH (const mt_objection, broken, failures) {
-        mt_unit unit = broken->allowed == MT_ABSENT ? MT_COUNT : MT_BYTES;
+        mt_unit unit = mt_figure_unit(broken->figure);
         const char *why = broken->culprit
                               ? apr_pstrcat(pool, broken->reason, "; ",
                                             mt_culprit_words(pool, broken->culprit), NULL)
@@ -200,8 +214,8 @@ static const char *title_of(const check *self, const mt_comparison *result, cons
     const char *outcome =
         failed            ? apr_psprintf(pool, "Failed: %d of %s on %s", failed, checks, routes)
         : self->save_path ? apr_psprintf(pool, "Saved the baseline %s", self->save_path)
-        : doubts && !result->checks ? "Nothing was checked"
-                                    : apr_psprintf(pool, "Passed: %s on %s", checks, routes);
+        : !result->checks ? "Nothing was checked"
+                          : apr_psprintf(pool, "Passed: %s on %s", checks, routes);
     return doubts ? apr_psprintf(pool, "%s; %s could not be judged", outcome,
                                  mt_human_some(pool, doubts, "figure", "figures"))
                   : outcome;
@@ -232,25 +246,29 @@ int mt_check_command(apr_pool_t *pool, int argc, char **argv)
                   .limits = {.max_boot = MT_ABSENT,
                              .max_peak = MT_ABSENT,
                              .max_growth = MT_ABSENT,
+                             .max_objects = MT_ABSENT,
+                             .garbage_slack_bytes = DEFAULT_GARBAGE_SLACK_MIB * MT_MIB,
                              .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
                              .slack_bytes = DEFAULT_SLACK_KIB * MT_KIB,
                              .patterns = apr_array_make(pool, 1, sizeof(char *))}};
     const char *source =
         APR_ARRAY_IDX(mt_parse_arguments(pool, &argp, argc, argv, &self, 1, 1), 0, const char *);
     mt_limits *limits = &self.limits;
-    mt_budget baseline = {.boot_bytes = MT_ABSENT, .by_vhost = self.by_vhost};
+    mt_budget baseline = {
+        .boot_bytes = MT_ABSENT, .worker_boot_bytes = MT_ABSENT, .by_vhost = self.by_vhost};
     if (self.baseline_path) {
         baseline = mt_budget_load(pool, self.baseline_path);
         mt_select_routes(pool, limits, &baseline);
     }
-    else if (!self.save_path && limits->max_boot == MT_ABSENT && limits->max_peak == MT_ABSENT) {
+    else if (!self.save_path && limits->max_boot == MT_ABSENT && limits->max_peak == MT_ABSENT &&
+             limits->max_objects == MT_ABSENT) {
         limits->max_growth = mt_max(limits->max_growth, 0);
     }
     if (self.by_vhost && !baseline.by_vhost) {
         mt_fail("%s was saved without --by-vhost", self.baseline_path);
     }
     limits->needs_routes = limits->max_peak != MT_ABSENT || limits->max_growth != MT_ABSENT ||
-                           self.save_path || self.baseline_path;
+                           limits->max_objects != MT_ABSENT || self.save_path || self.baseline_path;
     mt_snapshot snapshot = mt_snapshot_require(pool, &self.source, source, true);
     mt_budget now = mt_budget_measure(pool, &snapshot, baseline.by_vhost);
     mt_select_routes(pool, limits, &now);
@@ -261,5 +279,8 @@ int mt_check_command(apr_pool_t *pool, int argc, char **argv)
         save(pool, &now, self.save_path);
     }
     report(&self, &result, &now);
-    return result.failures->nelts ? MT_EXIT_CHECK_FAILED : MT_EXIT_OK;
+    if (result.failures->nelts) {
+        return MT_EXIT_CHECK_FAILED;
+    }
+    return result.checks || self.save_path ? MT_EXIT_OK : MT_EXIT_BAD_INPUT;
 }

@@ -107,3 +107,12 @@ int64_t mt_boot_bytes(const mt_snapshot *snapshot)
     }
     return most;
 }
+
+int64_t mt_worker_boot_bytes(const mt_backend *backend)
+{
+    int64_t most = MT_ABSENT;
+    MT_EACH (const mt_child, worker, backend->workers) {
+        most = mt_max(most, backend->agent ? worker->birth_bytes : MT_ABSENT);
+    }
+    return most;
+}

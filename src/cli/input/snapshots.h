@@ -26,4 +26,7 @@ const char *mt_host_name(apr_pool_t *pool, const char *source);
 /* The largest size at birth among the children of the present generation, or MT_ABSENT. */
 int64_t mt_boot_bytes(const mt_snapshot *snapshot);
 
+/* The largest of its workers once the application was loaded. MT_ABSENT without an agent. */
+int64_t mt_worker_boot_bytes(const mt_backend *backend);
+
 #endif

@@ -1,6 +1,7 @@
 #include "cli/terminal/listing.h"
 
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -200,7 +201,8 @@ static void write_routes_as_text(const mt_listing *listing, const mt_list *rows)
             table, mt_verdict_word(row), mt_human_count(pool, row->requests),
             mt_human_bytes(pool, row->kept_bytes),
             mt_human(pool, MT_SIGNED_BYTES, mt_known_growth(row, row->growth_bytes_per_request)),
-            mt_human_bytes(pool, mt_max(row->mean[MT_PEAK_BYTES], row->mean[MT_APP_PEAK_BYTES])),
+            mt_human_mean(pool, MT_BYTES,
+                          fmax(row->mean[MT_PEAK_BYTES], row->mean[MT_APP_PEAK_BYTES])),
             mt_human_bytes(pool, mt_route_peak(row)),
             mt_human(pool, unit, MT_MEMBER(int64_t, row, extra)), mt_route_title(pool, row),
             row->vhost, row->handler, NULL);

@@ -116,6 +116,25 @@ static void add_kept(const mt_collector *collector, const mt_ticket_place *ticke
     mt_table_unpin(&segment->table, place.id);
 }
 
+static void add_extras(const mt_collector *collector, const mt_ticket_place *ticket, mt_row *row)
+{
+#define X(constant, name) name,
+    static const char *const gauge_names[] = {MT_RUNTIME_GAUGES(X)};
+#undef X
+    const mt_wire_record *answer = &ticket->answer;
+    for (int i = 0; i < MT_RUNTIME_GAUGE_COUNT; i++) {
+        if (answer->gauges[i] >= 0) {
+            mt_gauge_set(&collector->segment->header->route_gauge_names, &row->gauges,
+                         gauge_names[i], (double)answer->gauges[i]);
+        }
+    }
+    mt_autoload_store(&row->autoload, &answer->autoload, collector->now);
+    if (ticket->is_warm) {
+        mt_median_add(&row->warm_heap_bytes, answer->values[MT_HEAP_BYTES]);
+        mt_median_add(&row->warm_objects, answer->values[MT_APP_OBJECTS]);
+    }
+}
+
 static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
 {
     mt_worker *worker = mt_worker_of_ticket(collector, ticket);
@@ -136,6 +155,7 @@ static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
 
     mt_placing place = add_to_table(collector, ticket);
     note_backend(collector, ticket, place.row);
+    add_extras(collector, ticket, place.row);
     mt_table_unpin(&collector->segment->table, place.id);
     add_kept(collector, ticket);
 }

@@ -124,6 +124,7 @@ void mt_route_settle(const mt_collector *collector, mt_worker *worker, mt_ticket
     ticket->key = key;
     ticket->route = route;
     ticket->is_settled = true;
+    ticket->is_warm = worker && is_same(mt_worker_route(worker, mt_row_number(answer->row)), route);
     if (worker) {
         learn(collector, worker, answer->row, route);
         worker->latest_own_row = answer->row;

@@ -139,6 +139,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
 
     /* Troubles for which no route is to blame. */
     mt_find_other_causes(&inquiry);
+    mt_find_autoloaded_options(&inquiry);
     mt_find_overcommitment(&inquiry);
     mt_find_fixes(&inquiry);
     snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);

@@ -53,6 +53,7 @@ void mt_find_deaths(const mt_inquiry *inquiry);
 void mt_find_killed_run(const mt_inquiry *inquiry);
 void mt_find_blindness(const mt_inquiry *inquiry);
 void mt_find_other_causes(const mt_inquiry *inquiry);
+void mt_find_autoloaded_options(const mt_inquiry *inquiry);
 void mt_find_coarse_ledger(const mt_inquiry *inquiry);
 
 /* These two also fill in the conclusions of their part of the snapshot. */
