@@ -99,7 +99,8 @@ def test_rhel_8s_compiler_and_glibc(folder):
               make -C {shlex.quote(str(paths.BUILD))} distdir distdir={folder}/source
               source/configure --with-apxs=$APXS --enable-werror
               make {JOBS} all t/site/mod_habits.la""", folder,
-          PKG_CONFIG_LIBDIR=f"{home}/lib/pkgconfig", **settings)
+          PKG_CONFIG_LIBDIR=f"{home}/lib/pkgconfig", LIBDW_CFLAGS=f"-I{home}/include",
+          LIBDW_LIBS="-ldw", **settings)
     assert "libc-2.28.so" in output("sh", "-c", f"readlink -f $({libc}/ld-2.28.so --list "
                                     f"{folder}/httpd/bin/httpd | grep -o '/.*/libc.so.6')")
     (folder / "memtrack").symlink_to(paths.TOOL)

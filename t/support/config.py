@@ -7,6 +7,7 @@ from . import paths
 STATUS = "/memtrack-status"
 THREADS_PER_CHILD = 16
 ALWAYS_LOADED = ("authz_core", "authz_host", "mime", "dir", "alias", "env")
+BUILT_INTO_DEBIANS = ("unixd", "log_config")
 MIME_TYPES = "text/html html shtml\ntext/plain txt\ntext/css css\nimage/png png\n"
 # What a module needs besides LoadModule to be of any use.
 COMPANIONS = {
@@ -51,6 +52,8 @@ def fixed_children(mpm, count):
 
 def base(mpm, modules, children, tracked):
     """Everything but the test's own directives. @ROOT@ and @PORT@ are filled in later."""
+    separate = [name for name in BUILT_INTO_DEBIANS
+                if os.path.exists(f"{paths.apxs('LIBEXECDIR')}/mod_{name}.so")]
     return "\n".join([
         "ServerRoot @ROOT@",
         "ServerName localhost",
@@ -59,7 +62,7 @@ def base(mpm, modules, children, tracked):
         "DefaultRuntimeDir @ROOT@",
         "ErrorLog logs/error.log",
         "User www-data\nGroup www-data" if os.geteuid() == 0 else "",
-        *map(load_module, (f"mpm_{mpm}", *ALWAYS_LOADED, *modules)),
+        *map(load_module, (f"mpm_{mpm}", *separate, *ALWAYS_LOADED, *modules)),
         f"LoadModule habits_module {paths.HABITS}",
         MEMTRACK if tracked else "",
         fixed_children(mpm, children),
