@@ -30,7 +30,7 @@ static void join(mt_route_budget *route, const mt_route_budget *other)
     route->allocated_bytes = mt_max(route->allocated_bytes, other->allocated_bytes);
     route->most_objects = mt_max(route->most_objects, other->most_objects);
     route->has_agent |= other->has_agent;
-    route->leaves_garbage |= other->leaves_garbage;
+    route->heap = other->heap > route->heap ? other->heap : route->heap;
     route->is_external |= other->is_external;
     route->is_peak_unseen |= other->is_peak_unseen;
     route->growth_doubt = route->growth_doubt ? route->growth_doubt : other->growth_doubt;
@@ -63,10 +63,17 @@ static void settle(mt_budget *budget)
 }
 
 /* Ruby's agent and reporter count collections. So does PHP's reporter, which counts no objects. */
-static bool leaves_garbage(const mt_route *route)
+static mt_heap_kind heap_of(const mt_route *route)
 {
-    return route->max[MT_APP_GC_RUNS] != MT_ABSENT &&
-           (route->max[MT_APP_OBJECTS] != MT_ABSENT || route->max[MT_APP_PEAK_BYTES] == MT_ABSENT);
+    if (route->max[MT_APP_GC_RUNS] != MT_ABSENT &&
+        (route->max[MT_APP_OBJECTS] != MT_ABSENT || route->max[MT_APP_PEAK_BYTES] == MT_ABSENT)) {
+        return MT_RUBY_HEAP;
+    }
+    bool is_python = !strcmp(route->handler, "wsgi-script");
+    MT_EACH (const mt_gauge, gauge, route->gauges) {
+        is_python |= gauge->name && !strncmp(gauge->name, "python_", strlen("python_"));
+    }
+    return is_python ? MT_PYTHON_HEAP : MT_EXACT_HEAP;
 }
 
 static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bool by_vhost)
@@ -87,7 +94,7 @@ static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bo
         .allocated_bytes = route->warm_heap_bytes,
         .most_objects = route->max[MT_APP_OBJECTS],
         .has_agent = route->backend != NULL,
-        .leaves_garbage = leaves_garbage(route),
+        .heap = heap_of(route),
         .is_external = mt_route_is_external(route),
         .is_peak_unseen = mt_route_is_external(route) && route->max[MT_APP_PEAK_BYTES] == MT_ABSENT,
         .exhausted = route->exhausted,

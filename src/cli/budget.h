@@ -7,6 +7,9 @@
 #include "format/output.h"
 #include "model/snapshot.h"
 
+/* Whose heap a request's peak is in, which tells how far the peak varies by chance. */
+typedef enum { MT_EXACT_HEAP, MT_PYTHON_HEAP, MT_RUBY_HEAP } mt_heap_kind;
+
 typedef struct {
     /* "GET /a", after the virtual host's name if the budget is by virtual host. Handlers and ports
      * are left out, since they differ between the machines that run one test suite. */
@@ -20,7 +23,7 @@ typedef struct {
     /* Not in a baseline. */
     int64_t most_objects; /* of any request, warm-up included */
     bool has_agent;
-    bool leaves_garbage; /* its peak depends on when its interpreter last collected */
+    mt_heap_kind heap;
     bool is_external;
     bool is_peak_unseen; /* it is external, and the application reports none */
     int64_t exhausted;

@@ -11,6 +11,11 @@
 /* What one more header or a longer line in a log adds to a request, with room to spare. */
 enum { OBJECTS_OF_NO_ACCOUNT = 50, BYTES_OF_NO_ACCOUNT = 16 * MT_KIB };
 
+/* How far the same request's peak varies with what earlier ones have left. Python may or may not
+ * need one more arena. Ruby collects at the latest after RUBY_GC_MALLOC_LIMIT_MAX. */
+static const int64_t PEAK_NOISE_BYTES[] = {
+    [MT_EXACT_HEAP] = 0, [MT_PYTHON_HEAP] = MT_MIB, [MT_RUBY_HEAP] = 32 * MT_MIB};
+
 typedef struct {
     apr_pool_t *pool;
     const mt_limits *limits;
@@ -101,8 +106,8 @@ static void compare_peak(comparer *self, const mt_route_budget *route, const mt_
         peak.doubt_is_failure = true;
     }
     bool is_in_doubt = hold_to(self, &peak, self->limits->max_peak, "over the limit");
-    int64_t slack =
-        route->leaves_garbage ? self->limits->garbage_slack_bytes : self->limits->slack_bytes;
+    int64_t slack = self->limits->slack_bytes +
+                    (self->limits->is_slack_given ? 0 : PEAK_NOISE_BYTES[route->heap]);
     is_in_doubt |= saved && hold_to_baseline(self, &peak, saved->peak_bytes, slack);
     if (is_in_doubt) {
         note_doubt(self, &peak);
@@ -116,7 +121,7 @@ static const char *why_no_objects(const mt_route_budget *route)
     return route->is_external                    ? MT_UNSEEN_WORK
            : !route->has_agent                   ? "only an agent tells a request from warm-up"
            : route->allocated_bytes == MT_ABSENT ? TOO_FEW_AFTER_WARM_UP
-           : route->leaves_garbage
+           : route->heap == MT_RUBY_HEAP
                ? "Ruby counts them only for a request that has its worker to itself"
                : "they are counted in Ruby, and in Python with MemTrackProfile On";
 }

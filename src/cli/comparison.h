@@ -7,10 +7,10 @@
 typedef struct {
     int64_t max_boot, max_peak, max_growth, max_objects; /* each may be absent */
     int64_t tolerance_percent, slack_bytes;              /* over a baseline */
-    int64_t garbage_slack_bytes; /* the slack of a peak that counts garbage */
-    mt_list *patterns;           /* const char *; none for every route */
-    bool needs_routes;           /* a server that served nothing fails */
-    bool is_strict;              /* what could not be judged fails */
+    bool is_slack_given; /* then it holds for interpreters' peaks too */
+    mt_list *patterns;   /* const char *; none for every route */
+    bool needs_routes;   /* a server that served nothing fails */
+    bool is_strict;      /* what could not be judged fails */
 } mt_limits;
 
 /* One figure that failed, or that could not be judged. */

@@ -268,3 +268,25 @@ def test_a_baseline_can_be_written_by_hand(shop):
     for old, new, cause in [("peak_bytes", "peak", "takes only peak_bytes"), ("4M", "4,5M", "K, M"),
                             (": 1", ": 2", "has format 2"), ("memtrack_", "", "not a baseline")]:
         assert cause in refusal("check", shop, "--baseline=-", input=text.replace(old, new))
+
+
+@pytest.mark.parametrize("members, noise", [
+    ({}, 0), ({"gauges": [{"name": "python_gen0_collections", "value": 1}]}, MIB),
+    ({"app_gc_runs_max": 0}, 32 * MIB), ({"app_gc_runs_max": 0, "app_peak_bytes_max": 1}, 0)])
+def test_a_peak_may_vary_as_far_as_its_interpreter_makes_it(tmp_path, members, noise):
+    def run(peak):
+        return save_snapshot(tmp_path / "run", route("/a", peak=peak, **members))
+    baseline = tmp_path / "baseline"
+    memtrack("check", run(MIB), "--save", baseline)
+    memtrack("check", run(MIB + noise + 300_000), "--baseline", baseline)
+    assert broken(run(2 * MIB + noise), "--baseline", baseline) == {("GET /a", "peak_bytes")}
+    assert broken(run(2 * MIB), "--baseline", baseline, "--slack=256K")
+
+
+def test_an_old_baseline_finds_its_django_routes(tmp_path):
+    text = json.dumps({"memtrack_baseline": 1,
+                       "routes": {"GET /list/(?P<name>[^/]+)/": {"peak_bytes": "1K"}}})
+    now = save_snapshot(tmp_path / "a", route("/list/<name>/"))
+    found = answer("check", now, "--baseline=-", input=text, expect=1)["failures"]
+    assert [(each["subject"], each["figure"]) for each in found] == [
+        ("GET /list/<name>/", "peak_bytes")]

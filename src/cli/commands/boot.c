@@ -183,8 +183,10 @@ static void write_backend(const mt_listing *listing, const mt_backend *backend)
         write_costs(listing, costs, boot_bytes);
     }
     else {
-        mt_listing_say(listing, "Its packages are listed if 'memtrack run' has started it, and you "
-                                "are its user or root.");
+        mt_listing_say(
+            listing,
+            "Packages are listed for a server under 'memtrack run', if you are its user or root. "
+            "Under php-fpm and mod_wsgi, this size is from before the application was loaded.");
     }
 }
 

@@ -28,10 +28,6 @@ enum {
 
 enum { DEFAULT_TOLERANCE_PERCENT = 10, DEFAULT_SLACK_KIB = 256 };
 
-/* Ruby collects when this much has been allocated, at the latest (RUBY_GC_MALLOC_LIMIT_MAX). How
- * much of it a request finds there already is a matter of chance. */
-enum { DEFAULT_GARBAGE_SLACK_MIB = 32 };
-
 /* Beyond these, a table of what was not judged would bury the failures. */
 enum { USUAL_ROWS = 30 };
 
@@ -55,7 +51,9 @@ static const struct argp_option flags[] = {
     {"baseline", BASELINE, "FILE", 0, "Compare with the figures in FILE", 0},
     {"tolerance", TOLERANCE, "PERCENT", 0, "How far a figure may exceed them (default: 10)", 0},
     {"slack", SLACK, "SIZE", 0,
-     "And boot size and peaks by this much more (default: 256K; 32M for Ruby's peaks)", 0},
+     "And boot size and peaks by this much more (default: 256K, and more for Python's and Ruby's "
+     "peaks)",
+     0},
     {"save", SAVE, "FILE", 0, "Write the present figures to FILE, unless a check fails", 0},
     {"by-vhost", BY_VHOST, NULL, 0, "Keep virtual hosts apart: 'shop.example GET /'", 0},
     {"strict", STRICT, NULL, 0, "Fail for what could not be judged, too", 0},
@@ -95,7 +93,7 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         return 0;
     case SLACK:
         self->limits.slack_bytes = mt_size_option("--slack", value);
-        self->limits.garbage_slack_bytes = self->limits.slack_bytes;
+        self->limits.is_slack_given = true;
         return 0;
     case SAVE:
         self->save_path = value;
@@ -247,7 +245,6 @@ int mt_check_command(apr_pool_t *pool, int argc, char **argv)
                              .max_peak = MT_ABSENT,
                              .max_growth = MT_ABSENT,
                              .max_objects = MT_ABSENT,
-                             .garbage_slack_bytes = DEFAULT_GARBAGE_SLACK_MIB * MT_MIB,
                              .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
                              .slack_bytes = DEFAULT_SLACK_KIB * MT_KIB,
                              .patterns = apr_array_make(pool, 1, sizeof(char *))}};
