@@ -30,7 +30,8 @@ module MemtrackLoading
     @costs = Hash.new(0)
     @charged = 0
     (Kernel.private_instance_methods & %i[require gem_original_require]).each do |name|
-      Kernel.module_eval("#{format(WRAPPER, name: name)}private :#{name}", WRAPPER_FILE)
+      Kernel.module_eval(format(WRAPPER, name: name), WRAPPER_FILE)
+      Kernel.send(:private, name)
     end
     Kernel.singleton_class.class_eval(format(WRAPPER, name: :require), WRAPPER_FILE)
   end
