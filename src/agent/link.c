@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 
 enum {
     /* Between attempts to connect while nobody listens, and between checks. */
@@ -29,6 +30,7 @@ static struct {
     int64_t last_failure, last_check;
     mt_word connections;
     mt_process_size size;
+    mt_wire_marks marks;
     mt_wire_hello hello; /* its worker is 0 until that is known */
 } self = {.socket = -1};
 
@@ -82,7 +84,7 @@ static bool connect_anew(void)
 /* A full queue costs the message. Any other failure costs the connection. */
 MT_WARM static bool transmit(mt_wire_type type, const void *body, size_t size)
 {
-    mt_wire_head head = {MT_WIRE_MAGIC, MT_WIRE_VERSION, (uint16_t)type, self.size};
+    mt_wire_head head = {MT_WIRE_MAGIC, MT_WIRE_VERSION, (uint16_t)type, self.size, self.marks};
     struct iovec parts[] = {{&head, sizeof head}, {(void *)body, size}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = MT_COUNT_OF(parts)};
     if (sendmsg(self.socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) {
@@ -136,8 +138,12 @@ void mt_link_start(const char *socket_path)
 
 void mt_link_introduce(const mt_wire_hello *hello)
 {
+    mt_cgroup groups[MT_MOST_CGROUPS];
+    bool is_limited = mt_cgroups_of(0, groups) > 0;
     pthread_mutex_lock(&self.lock);
     self.hello = *hello;
+    self.hello.cgroup_id = is_limited ? groups[0].id : 0;
+    self.hello.cgroup_bytes = is_limited ? groups[0].bytes : 0;
     get_ready();
     self.last_failure = 0; /* httpd may well be up by the first request */
     pthread_mutex_unlock(&self.lock);
@@ -175,6 +181,19 @@ MT_WARM mt_process_size mt_link_read_size(void)
     self.size = size;
     pthread_mutex_unlock(&self.lock);
     return size;
+}
+
+/* Only a request that is large, or not measured, can have raised the kernel's mark by much. */
+MT_WARM void mt_link_raise_marks(int64_t peak_bytes, int running)
+{
+    pthread_mutex_lock(&self.lock);
+    if (peak_bytes >= MT_MIB || peak_bytes == MT_ABSENT) {
+        self.marks.anon_bytes =
+            mt_max(self.marks.anon_bytes, mt_process_most_anon_bytes(RUSAGE_SELF, self.size));
+    }
+    self.marks.request_bytes = mt_max(self.marks.request_bytes, peak_bytes);
+    self.marks.running = mt_max(self.marks.running, running);
+    pthread_mutex_unlock(&self.lock);
 }
 
 MT_WARM bool mt_link_send(mt_wire_type type, const void *body, size_t size)

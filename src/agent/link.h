@@ -22,6 +22,10 @@ int64_t mt_link_connections(void);
 /* Reads the worker's size, which the following messages carry. */
 mt_process_size mt_link_read_size(void);
 
+/* At a request's end, after that reading. `running` counts the requests that the worker has, this
+ * one included. The following messages carry the highest of each. */
+void mt_link_raise_marks(int64_t peak_bytes, int running);
+
 /* Sends a message with this body. Returns whether it went. */
 bool mt_link_send(mt_wire_type type, const void *body, size_t size);
 

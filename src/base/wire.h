@@ -40,13 +40,22 @@ typedef enum {
     MT_WIRE_INSPECTION, /* its routes are as a sample's */
     MT_WIRE_GOODBYE,    /* the worker ends in good order; without this, the connection's end is a
                            death, unless the same worker says hello again */
+    MT_WIRE_DISMISSAL   /* from a master, without a hello: the end of that worker is no death */
 } mt_wire_type;
+
+/* The most that a worker has had so far, or 0. */
+typedef struct {
+    int64_t anon_bytes;    /* by the kernel's high-water mark */
+    int64_t request_bytes; /* the peak of one finished request */
+    int64_t running;       /* requests at once */
+} mt_wire_marks;
 
 typedef struct {
     uint32_t magic;
     uint16_t version;
     uint16_t type;
     mt_process_size size; /* the worker's, as it last read it */
+    mt_wire_marks marks;
 } mt_wire_head;
 
 /* How httpd passes requests to a backend. */
@@ -69,6 +78,8 @@ typedef struct {
     uint64_t host;     /* tells one container from another; 0 if it is not known */
     uint64_t release;  /* changes whenever the code is loaded anew, and at no other time */
     int64_t birth_bytes;
+    uint64_t cgroup_id;   /* of the control group that limits it most; see base/limits.h */
+    int64_t cgroup_bytes; /* that limit; 0 if there is none */
     int64_t requests;     /* so far */
     int64_t max_workers;  /* the value of `setting` */
     int32_t threads;      /* that serve requests; 0 if not known */
@@ -94,6 +105,12 @@ typedef struct {
     int64_t bytes;
     int64_t is_closed; /* but a helper thread carries it on */
 } mt_wire_running;
+
+/* As in the worker's hello. */
+typedef struct {
+    uint64_t release;
+    int64_t pid;
+} mt_wire_dismissal;
 
 /* One of the worker's MT_ROUTE_SHARES as it stands now, so a lost record loses nothing for good.
  * Its route is one of the worker's own rows. */
@@ -139,6 +156,7 @@ typedef struct {
     union {
         mt_wire_hello hello;
         mt_wire_running running;
+        mt_wire_dismissal dismissal;
         mt_wire_record record;
         mt_inspection_part inspection;
         mt_sample sample; /* its route is one of the worker's rows, by mt_row_number */

@@ -39,7 +39,7 @@ static void sum_up(mt_route *route)
     }
     static const mt_verdict troubles[] = {MT_GROWING, MT_SPIKE};
     for (size_t i = 0; i < MT_COUNT_OF(troubles) && route->troubled_since == MT_ABSENT; i++) {
-        route->troubled_since = mt_troubled_since(route->hours, troubles[i]);
+        route->troubled_since = mt_troubled_since(route->hours, troubles[i], INT64_MAX);
         route->verdict = route->troubled_since == MT_ABSENT ? MT_OK : troubles[i];
     }
 }

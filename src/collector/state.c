@@ -36,7 +36,7 @@ static struct {
 
 static struct {
     bool exists, has_large_request;
-    uint64_t fingerprint;
+    uint64_t fingerprint, verdicts;
     int64_t requests, time;
 } last_saved;
 
@@ -79,6 +79,16 @@ static apr_status_t open_hours(void)
     return hours_file < 0 ? errno : APR_SUCCESS;
 }
 
+/* Once, since the hours are forgotten sooner than the runs may be. */
+static void date_previous_runs(apr_pool_t *pool)
+{
+    const char *problem;
+    const mt_hours *hours = mt_hours_open(pool, hours_file, &problem);
+    MT_EACH (const mt_run, run, hours ? previous_runs : NULL) {
+        mt_state_date_troubles(hours, run->routes, run->until);
+    }
+}
+
 /* Until it has succeeded nothing is written, so that no earlier run is lost. */
 static apr_status_t load(const mt_collector *collector)
 {
@@ -97,6 +107,9 @@ static apr_status_t load(const mt_collector *collector)
     is_loaded = !status;
     if (status) {
         apr_pool_destroy(pool);
+    }
+    else {
+        date_previous_runs(collector->scratch);
     }
     return status;
 }
@@ -156,10 +169,10 @@ static apr_status_t save_run(const mt_collector *collector, mt_ending ending, ap
     read_segment(collector, MT_OVER_WINDOW, &snapshot, pool);
     mt_list *runs = NULL;
     mt_run *run = mt_list_add(pool, &runs, &mt_run_schema);
-    mt_run_from_snapshot(run, &snapshot, pool);
     run->pid = mt_state->pid;
     run->since = mt_state->since;
     run->ended = ending;
+    mt_run_from_snapshot(run, &snapshot, pool);
     last_reading.time = collector->now;
     last_reading.cpu_micros = cpu_micros() - before;
 
@@ -172,6 +185,7 @@ static apr_status_t save_run(const mt_collector *collector, mt_ending ending, ap
     }
     last_saved.has_large_request = has_large_request(run);
     last_saved.fingerprint = fingerprint;
+    last_saved.verdicts = mt_run_verdicts(run);
     last_saved.requests = snapshot.server.requests;
     last_saved.time = run->until;
     if (previous_runs) {
@@ -190,8 +204,10 @@ static void save(const mt_collector *collector, mt_ending ending, bool with_hour
         apr_pool_create(&pool, collector->scratch)) {
         return;
     }
+    uint64_t verdicts = last_saved.verdicts;
     report(collector, save_run(collector, ending, pool));
-    if (with_hours) {
+    /* The hours date each verdict of a run, however soon after it the run is killed. */
+    if (with_hours || verdicts != last_saved.verdicts) {
         apr_pool_clear(pool);
         report(collector, add_hours(collector, pool));
         hours_time = apr_time_sec(collector->now);

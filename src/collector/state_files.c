@@ -9,6 +9,10 @@
 #include <apr_strings.h>
 
 #include "format/state.h"
+#include "model/runs.h"
+
+/* Each takes up to 720 small reads. */
+enum { MOST_DATED_ROUTES = 20 };
 
 static int close_and_fail(int descriptor, int error)
 {
@@ -117,4 +121,19 @@ int mt_state_open_hours(const mt_state_place *place, int folder, bool writes)
                            : !fcntl(file, F_GETLK, &lock) && lock.l_type != F_UNLCK &&
                                  (lock.l_pid <= 0 || getpgid(lock.l_pid) != getpgrp());
     return is_taken ? close_and_fail(file, EBUSY) : file;
+}
+
+void mt_state_date_troubles(const mt_hours *hours, mt_list *routes, int64_t until)
+{
+    static const mt_verdict troubles[] = {MT_GROWING, MT_SPIKE};
+    int dated = 0;
+    for (size_t i = 0; i < MT_COUNT_OF(troubles); i++) {
+        MT_EACH (mt_route, route, routes) {
+            if (route->verdict == troubles[i] && route->id && route->troubled_since == MT_ABSENT &&
+                dated++ < MOST_DATED_ROUTES) {
+                route->troubled_since =
+                    mt_troubled_since(mt_hours_of(hours, route->id), route->verdict, until);
+            }
+        }
+    }
 }

@@ -3,6 +3,7 @@
 #define MEMTRACK_COLLECTOR_STATE_FILES_H
 
 #include "collector/folder.h"
+#include "format/hours.h"
 #include "model/snapshot.h"
 
 typedef struct {
@@ -29,5 +30,8 @@ apr_status_t mt_state_mark_stopped(const mt_state_place *place, int folder, int6
 /* A descriptor, or -1 and errno. The writer's locks both files against any other server, which
  * gets EBUSY, as do that server's readers. */
 int mt_state_open_hours(const mt_state_place *place, int folder, bool writes);
+
+/* Sets `troubled_since` of the first routes that lack it, for their trouble at `until`. */
+void mt_state_date_troubles(const mt_hours *hours, mt_list *routes, int64_t until);
 
 #endif

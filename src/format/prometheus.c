@@ -40,7 +40,10 @@ static const mt_metric server_figures[] = {
      AT(parent.growth_bytes_per_reload)},
     {"limit_bytes", "gauge", "Memory of the machine or cgroup", AT(sizing.limit_bytes)},
     {"max_request_workers", "gauge", "MaxRequestWorkers", AT(sizing.max_request_workers)},
-    {"workers_that_fit", "gauge", "Workers that fit if every child were as large as the largest",
+    {"room_bytes", "gauge", "httpd's share of the memory, in one plan with the backends",
+     AT(sizing.room_bytes)},
+    {"planned_child_bytes", "gauge", "The size to plan for, of one child", AT(sizing.child_bytes)},
+    {"workers_that_fit", "gauge", "Workers that fit in httpd's share",
      AT(sizing.workers_that_fit)}};
 #undef AT
 
@@ -107,7 +110,10 @@ static void write_backends(const mt_output *out, const mt_list *backends)
         {"backend_worker_max_anon_bytes", "gauge", "The same of its largest worker", 0},
         {"backend_deaths_total", "counter", "Its workers that were killed or crashed", 0},
         {"backend_max_workers", "gauge", "The most workers that its own setting allows", 0},
-        {"backend_workers_that_fit", "gauge", "Workers that fit, each as large as the largest", 0}};
+        {"backend_workers_that_fit", "gauge", "Workers that fit in its share", 0},
+        {"backend_room_bytes", "gauge", "Its share of the memory", 0},
+        {"backend_planned_worker_bytes", "gauge", "The size to plan for, of one worker", 0},
+        {"backend_limit_bytes", "gauge", "Memory of the machine or its cgroup", 0}};
     for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
         apr_hash_t *seen = apr_hash_make(out->pool);
         mt_metric_describe(out, figures[i].name, figures[i].type, figures[i].help);
@@ -120,7 +126,10 @@ static void write_backends(const mt_output *out, const mt_list *backends)
                 workers ? APR_ARRAY_IDX(backend->workers, 0, mt_child).anon_bytes : MT_ABSENT,
                 backend->deaths,
                 backend->sizing.max_workers,
-                backend->sizing.workers_that_fit};
+                backend->sizing.workers_that_fit,
+                backend->sizing.room_bytes,
+                backend->sizing.worker_bytes,
+                backend->sizing.limit_bytes};
             mt_metric_number(out, figures[i].name, backend_labels(out->pool, backend, seen),
                              values[i]);
         }

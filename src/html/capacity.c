@@ -22,28 +22,70 @@ static void write_fit(const mt_output *out, const char *setting, int64_t configu
                       configured, most,
                       fitting != MT_ABSENT && configured > fitting ? "sizing" : "");
     }
-    write_workers(out, "Workers that fit, if all grew as large", fitting, most, "");
+    write_workers(out, "Workers that fit", fitting, most, "");
 }
 
-void mt_html_backend_sizing(const mt_output *out, const mt_backend_sizing *sizing)
+static void write_room(const mt_output *out, int64_t room_bytes, int64_t limit_bytes)
 {
-    mt_puts(out, "<div class=card><dl class=tiles>\n");
-    mt_html_tile(out, "Room", MT_AS_BYTES(sizing->room_bytes), "left by everything else");
-    mt_html_tile(out, "Largest worker", MT_AS_BYTES(sizing->worker_bytes), "its own, at most");
+    mt_html_tile(out, "Room", MT_AS_BYTES(room_bytes),
+                 MT_AS_TEXT("its share of %s", MT_AS_BYTES(limit_bytes)));
+}
+
+/* Says where the size to plan for comes from. */
+static void write_basis(const mt_output *out, const char *who, int64_t planned_bytes,
+                        int64_t largest_bytes, int64_t spike_bytes, int64_t at_once)
+{
+    mt_html(out,
+            "<p class=muted>The room holds that many if each is as large as planned. The most "
+            "that one %s has needed of its own is %s.",
+            who, MT_AS_BYTES(largest_bytes));
+    if (planned_bytes > largest_bytes && at_once > 1) {
+        mt_html(out, " One request has taken %s, and a %s has run %s at once.",
+                MT_AS_BYTES(spike_bytes), who, MT_AS_COUNT(at_once));
+    }
+}
+
+static void write_no_number(const mt_output *out, const char *reason)
+{
+    mt_html(out, "<p class=muted>How many fit is not known: %s.</p></div>\n", reason);
+}
+
+void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend)
+{
+    const mt_backend_sizing *sizing = &backend->sizing;
+    mt_puts(out, "<div class=card>");
+    if (sizing->workers_that_fit == MT_ABSENT) {
+        write_no_number(out, sizing->has_ended ? "it has stopped"
+                                               : "no worker has been measured at work yet");
+        return;
+    }
+    mt_puts(out, "<dl class=tiles>\n");
+    write_room(out, sizing->room_bytes, sizing->limit_bytes);
+    mt_html_tile(out, "Size to plan for", MT_AS_BYTES(sizing->worker_bytes), "of one worker");
     mt_puts(out, "</dl>\n");
     write_fit(out, sizing->setting, sizing->max_workers, sizing->workers_that_fit,
               mt_max(sizing->max_workers, sizing->workers_that_fit));
-    mt_puts(out, "</div>\n");
+    write_basis(out, "worker", sizing->worker_bytes, sizing->largest_bytes, sizing->spike_bytes,
+                sizing->concurrency);
+    if (!backend->agent) {
+        mt_puts(out, " That is the kernel's high-water mark.");
+    }
+    if (sizing->max_workers == MT_ABSENT && sizing->setting) {
+        mt_html(out, " Check that <code>%s</code> allows no more than fit.", sizing->setting);
+    }
+    mt_puts(out, "</p></div>\n");
 }
 
 void mt_html_sizing(const mt_output *out, const mt_page *page)
 {
     const mt_sizing *sizing = &page->snapshot->sizing;
-    mt_puts(out, "<div id=sizing class=card><dl class=tiles>\n");
-    mt_html_tile(out, "Room", MT_AS_BYTES(sizing->room_bytes),
-                 MT_AS_TEXT("of the %s's %s",
-                            sizing->limit_source ? sizing->limit_source : "machine",
-                            MT_AS_BYTES(sizing->limit_bytes)));
+    mt_puts(out, "<div id=sizing class=card>");
+    if (sizing->workers_that_fit == MT_ABSENT) {
+        write_no_number(out, "no child has been measured at work yet");
+        return;
+    }
+    mt_puts(out, "<dl class=tiles>\n");
+    write_room(out, sizing->room_bytes, sizing->limit_bytes);
     mt_html_tile(out, "Size to plan for", MT_AS_BYTES(sizing->child_bytes), "of one child");
     mt_html_tile(
         out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
@@ -53,9 +95,6 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
                           mt_max(sizing->workers_that_fit, sizing->workers_that_fit_after_fix));
     write_fit(out, "MaxRequestWorkers", sizing->max_request_workers, sizing->workers_that_fit,
               most);
-    if (page->snapshot->server.requests <= 0 && !sizing->top_route) {
-        mt_puts(out, "<p class=muted>The children are idle. Far fewer may fit once they work.</p>");
-    }
     if (sizing->top_route && sizing->saving_bytes > 0) {
         write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most,
                       "");
@@ -65,7 +104,9 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
         mt_html(out, " would save up to %s in each child.</p>\n",
                 MT_AS_BYTES(sizing->saving_bytes));
     }
-    mt_puts(out, "</div>\n");
+    write_basis(out, "child", sizing->child_bytes, sizing->largest_bytes, sizing->spike_bytes,
+                mt_min(sizing->concurrency, sizing->threads_per_child));
+    mt_puts(out, "</p></div>\n");
 }
 
 void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot)

@@ -8,14 +8,23 @@ static void write_death(const mt_output *out, const void *item, const void *cont
             "<tr><td class=text>%s<small>process %" APR_INT64_T_FMT "</small>"
             "<td class=\"text name\">",
             death->backend ? death->backend : "httpd", death->pid);
-    if (mt_length(death->running)) {
+    int listed = mt_length(death->running);
+    if (listed) {
         mt_html_running(out, death->running);
     }
     else {
-        mt_puts(out, "<span class=muted>no request</span>");
+        mt_html(out, "<span class=muted>%s</span>",
+                !death->running_requests ? "no request"
+                : death->backend         ? "not known: an agent tells only of large requests"
+                                         : "not known");
     }
-    mt_html(out, "<td>%s<td>%s<td>%s<td>%s\n", MT_AS_BYTES(death->anon_bytes),
-            MT_AS_BYTES(death->kept_bytes), MT_AS_COUNT(death->requests), MT_AS_TIME(death->time));
+    if (death->running_requests > listed) {
+        mt_html(out, "<span class=muted>and %s more; %s in all</span>",
+                MT_AS_COUNT(death->running_requests - listed), MT_AS_BYTES(death->running_bytes));
+    }
+    mt_html(out, "<td>%s%s<td>%s<td>%s<td>%s\n", death->estimated ? "about " : "",
+            MT_AS_BYTES(death->anon_bytes), MT_AS_BYTES(death->kept_bytes),
+            MT_AS_COUNT(death->requests), MT_AS_TIME(death->time));
 }
 
 void mt_html_deaths_table(const mt_output *out, const mt_list *deaths)

@@ -7,6 +7,9 @@ static void write_route(const mt_output *out, const mt_route *route)
     mt_html_request(out, NULL, route->method, route->route, NULL);
     mt_puts(out, "<td class=text>");
     mt_html_badge(out, mt_verdict_names[route->verdict]);
+    if (route->troubled_since != MT_ABSENT) {
+        mt_html(out, "<small>since the hour from %s</small>", MT_AS_TIME(route->troubled_since));
+    }
     mt_puts(out, "<td class=\"text name\">");
     if (mt_length(route->culprits)) {
         mt_html_culprit_line(out, mt_list_item(route->culprits, 0));
@@ -33,9 +36,9 @@ static void write_run(const mt_output *out, const void *item, const void *latest
     mt_html(out, "<details id=run-%" APR_INT64_T_FMT "%s><summary>", run->since,
             run == latest && run->ended == MT_KILLED ? " open" : "");
     mt_html_badge(out, mt_ending_names[run->ended]);
-    mt_html(out, " <span>%s to %s. Its workers had %s, the largest %s.</span></summary>\n",
-            MT_AS_TIME(run->since), MT_AS_TIME(run->until), MT_AS_BYTES(run->anon_bytes),
-            MT_AS_BYTES(run->largest_anon_bytes));
+    mt_html(out, " <span>%s to %s. Its workers had %s%s, the largest %s.</span></summary>\n",
+            MT_AS_TIME(run->since), MT_AS_TIME(run->until), run->estimated ? "about " : "",
+            MT_AS_BYTES(run->anon_bytes), MT_AS_BYTES(run->largest_anon_bytes));
     mt_puts(out, "<div class=reasons>");
     if (mt_length(run->running)) {
         mt_puts(out, "<h3>Running at the end</h3>");

@@ -51,8 +51,9 @@ void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot);
 void mt_html_probes(const mt_output *out, const mt_server *server);
 
 /* How many workers fit, for a card of mt_html_workers. */
+void mt_html_plan(const mt_output *out, const mt_sizing *sizing);
 void mt_html_sizing(const mt_output *out, const mt_page *page);
-void mt_html_backend_sizing(const mt_output *out, const mt_backend_sizing *sizing);
+void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend);
 
 bool mt_html_has_hours(const mt_route *route);
 void mt_html_hours(const mt_output *out, const mt_page *page);

@@ -146,9 +146,12 @@ static void write_backend(const mt_output *out, const void *item, const void *co
     if (mt_length(backend->workers)) {
         mt_puts(out, "<div class=halves>");
         write_chart(out, backend->workers, page->snapshot->server.time);
-        mt_html_backend_sizing(out, &backend->sizing);
+        mt_html_backend_sizing(out, backend);
         mt_puts(out, "</div>");
         write_table(out, page, id, backend->workers);
+    }
+    else if (backend->sizing.worker_bytes > 0) {
+        mt_html_backend_sizing(out, backend);
     }
     mt_puts(out, "</div>\n");
 }
@@ -158,6 +161,7 @@ void mt_html_workers(const mt_output *out, const mt_page *page)
     const mt_snapshot *snapshot = page->snapshot;
     const mt_server *server = &snapshot->server;
     mt_html_section(out, "workers", "Workers", "how large they are, and how many would fit");
+    mt_html_plan(out, &snapshot->sizing);
     mt_html_each(out, snapshot->backends, write_backend, page);
     mt_html(out, "<div id=children><h3>httpd <small>%s in %s", MT_AS_BYTES(server->anon_bytes),
             MT_AS_SOME(mt_length(snapshot->children), "child", "children"));

@@ -28,7 +28,6 @@ MT_WARM mt_process_size mt_child_read_size(apr_time_t now)
     MT_STORE(last_size.vsize_bytes, size.vsize_bytes);
     MT_STORE(last_size.time, now);
     mt_child_set_size(mt_self.slot, size);
-    MT_STORE(mt_self.slot->expected_bytes, 0);
     MT_STORE(mt_self.slot->ledger_interval_bytes, MT_LOAD(mt_the_ledger.interval));
     return size;
 }

@@ -14,11 +14,12 @@
 #include "httpd/life.h"
 #include "httpd/retiring.h"
 
-/* On prefork this can run in a signal handler, on top of any of our own code. */
+/* On prefork this can run in a signal handler, on top of any of our own code. A signal that ends a
+ * request is a death, unless the parent knows that it sent it. */
 static apr_status_t exit_in_order(void *unused)
 {
     mt_self.is_exiting = true;
-    if (getpid() == mt_self.pid) {
+    if (getpid() == mt_self.pid && !mt_request_cut_short()) {
         MT_STORE(mt_self.slot->is_exiting, true);
     }
     return APR_SUCCESS;

@@ -14,11 +14,13 @@
 #include <mpm_common.h>
 
 #include "collector/backends/connections.h"
+#include "collector/backends/deaths.h"
 #include "collector/backends/watch.h"
 #include "collector/samples.h"
 #include "collector/inspections.h"
 #include "collector/logs.h"
 #include "collector/loop.h"
+#include "collector/sizes.h"
 #include "collector/state.h"
 #include "collector/symbols.h"
 #include "httpd/messages.h"
@@ -27,6 +29,8 @@
 static const mt_duty *const DUTIES[] = {
     &mt_agents_duty, /* before the logs, which take what it counts */
     &mt_watch_duty,
+    &mt_deaths_duty,
+    &mt_sizes_duty,
     &mt_logs_duty,
     &mt_samples_duty,
     &mt_inspections_duty,

@@ -1,5 +1,7 @@
 #include "httpd/forked.h"
 
+#include <unistd.h>
+
 #include "httpd/child.h"
 #include "runtime/core.h"
 
@@ -15,6 +17,7 @@ void mt_forked_start(void)
     mt_child_slot *slot = mt_self.slot;
     waiting.size = mt_process_own_size();
     waiting.pool_block_bytes = MT_LOAD(slot->pool_block_bytes);
+    MT_STORE(slot->forked_pid, getpid());
     mt_core_restart(NULL);
     mt_process_open();
     mt_child_read_size(apr_time_now());
@@ -26,5 +29,6 @@ void mt_forked_end(void)
     mt_accounts_stop();
     memset(slot->shares, 0, sizeof slot->shares);
     MT_STORE(slot->pool_block_bytes, waiting.pool_block_bytes);
+    MT_STORE(slot->forked_pid, 0);
     mt_child_set_size(slot, waiting.size);
 }

@@ -73,6 +73,16 @@ bool mt_request_close_answered(void)
     return is_answered;
 }
 
+bool mt_request_cut_short(void)
+{
+    mt_request *request = mt_bound_request();
+    bool is_unanswered = request && request->running && !request->progress.is_named;
+    if (is_unanswered) {
+        request->running = NULL;
+    }
+    return is_unanswered;
+}
+
 /* The first cleanup on the request's pool, and so the last to run. */
 MT_HOT static apr_status_t end_request(void *ending)
 {
@@ -262,15 +272,13 @@ int mt_request_switch_protocol(conn_rec *c, request_rec *r, server_rec *s, const
 void mt_request_grew(mt_account *account)
 {
     mt_running_slot *running = ((mt_request *)account)->running;
-    int64_t bytes = mt_meter_running_bytes(&account->meter), untouched_bytes = 0;
+    apr_time_t now = apr_time_now();
+    int64_t anon_bytes = mt_child_read_size(now).anon_bytes;
     if (running) {
-        untouched_bytes = mt_subtract(bytes, MT_LOAD(running->bytes));
-        MT_STORE(running->bytes, bytes);
+        mt_running_grow(running, mt_meter_running_bytes(&account->meter), anon_bytes, now);
         MT_STORE(running->pool_bytes,
                  mt_meter_pool_held(&account->meter) + account->meter.bucket_held);
     }
-    int64_t anon_bytes = mt_child_read_size(apr_time_now()).anon_bytes;
-    MT_STORE(mt_self.slot->expected_bytes, mt_add(anon_bytes, untouched_bytes));
     mt_wake_collector(); /* to save the state, since a kill may follow */
 }
 

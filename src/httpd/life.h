@@ -12,6 +12,10 @@ void mt_requests_close_ended(void);
  * Returns whether it did. */
 bool mt_request_close_answered(void);
 
+/* For a child that is ending: whether this thread is in the middle of a request. That then stays
+ * listed as running, for the parent to find. */
+bool mt_request_cut_short(void);
+
 /* Hooks, in the order in which they run. */
 int mt_connection_process(conn_rec *c);
 int mt_request_create(request_rec *r);

@@ -13,6 +13,7 @@
 #include "httpd/state.h"
 #include "model/schema.h"
 #include "model/human.h"
+#include "model/workers.h"
 #include "base/process.h"
 #include "store/kept.h"
 
@@ -89,13 +90,14 @@ static apr_status_t find_segment(server_rec *s)
     return APR_SUCCESS;
 }
 
-/* A large allocation is announced before its pages are touched, and the child may not live to read
- * its size again. The kernel's mark for all reaped children says how far it can have got. */
-static int64_t last_anon_bytes(const mt_child_slot *slot, const mt_child *child)
+/* The kernel's mark for all reaped children says how far this one can have got with the pages that
+ * it was about to touch. */
+static void bound_expectation(mt_child *child)
 {
     mt_process_size size = {child->rss_bytes, child->anon_bytes, child->vsize_bytes};
-    return mt_max(child->anon_bytes, mt_min(mt_shared_number(MT_LOAD(slot->expected_bytes)),
-                                            mt_process_most_anon_bytes(RUSAGE_CHILDREN, size)));
+    int64_t bytes =
+        mt_min(child->expected_bytes, mt_process_most_anon_bytes(RUSAGE_CHILDREN, size));
+    child->expected_bytes = bytes > child->anon_bytes ? bytes : 0;
 }
 
 static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *pool)
@@ -104,15 +106,13 @@ static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *p
     mt_child child;
     mt_schema_clear(&mt_child_schema, &child);
     mt_child_read(&mt_shared->children, slot, now, &child, pool);
-    child.anon_bytes = child.anon_bytes > 0 ? last_anon_bytes(slot, &child) : child.anon_bytes;
-    mt_largest_offer(
-        &mt_shared->header->largest,
-        &(mt_largest_worker){.time = now,
-                             .own_bytes = mt_subtract(child.anon_bytes, child.birth_bytes)});
+    bound_expectation(&child);
+    mt_largest_add_death(&mt_shared->header->largest, &child, now);
     mt_deaths_add(mt_shared->children.deaths, &child, NULL, now);
     ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s,
-                 "child %" APR_INT64_T_FMT " died at a size of %s, with %d request(s) running",
-                 child.pid, mt_human_bytes(pool, child.anon_bytes), mt_length(child.running));
+                 "child %" APR_INT64_T_FMT " died at a size of %s%s, with %d request(s) running",
+                 child.pid, child.expected_bytes ? "about " : "",
+                 mt_human_bytes(pool, mt_worker_likely_bytes(&child)), mt_length(child.running));
     for (int i = 0; i < mt_length(child.running) && i < MT_RUNNING_PER_DEATH; i++) {
         const mt_running *running = mt_list_item(child.running, i);
         ap_log_error(APLOG_MARK, APLOG_WARNING, 0, s,

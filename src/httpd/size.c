@@ -92,37 +92,45 @@ MT_HOT bool mt_size_measure(mt_request *request)
     return change > GREEDY_GROWTH_BYTES && change > before->anon_bytes / GREEDY_GROWTH_PARTS;
 }
 
-/* A route is named for a quarter of the child or more. */
-static void blame(mt_largest_worker *worker, const mt_row *row, int64_t bytes)
+static void blame(mt_mark_holder *holder, const mt_row *row, int64_t bytes)
 {
-    if (bytes > worker->route_bytes && bytes >= worker->own_bytes / 4 &&
-        row != &mt_shared->table.rows[MT_OTHER_ROW]) {
-        worker->route_bytes = bytes;
-        worker->key = row->key;
+    if (bytes > holder->route_bytes && row != &mt_shared->table.rows[MT_OTHER_ROW]) {
+        holder->route_bytes = bytes;
+        holder->key = row->key;
     }
 }
 
-static void remember(const mt_request *request, const mt_row *row, int64_t own_bytes)
+/* With the route that keeps the most in it. */
+static void remember_child(apr_time_t time, int64_t own_bytes)
 {
-    mt_largest_worker worker = {.time = request->record.time, .own_bytes = own_bytes};
+    mt_mark_holder child = {.time = time, .bytes = own_bytes};
     for (int i = 1; i < MT_ROUTE_SHARES; i++) {
         const mt_route_share *share = &mt_self.slot->shares[i];
         mt_row_id id = MT_LOAD(share->route);
         if (id.row < mt_table_rows(&mt_shared->table) &&
             mt_row_epoch(&mt_shared->table.rows[id.row]) == id.epoch) {
-            blame(&worker, &mt_shared->table.rows[id.row], mt_share_total_bytes(share));
+            blame(&child, &mt_shared->table.rows[id.row], mt_share_total_bytes(share));
         }
     }
-    int64_t kept_bytes = worker.route_bytes;
-    blame(&worker, row, mt_meter_peak(&request->account.meter));
-    worker.is_spike = worker.route_bytes > kept_bytes;
-    mt_largest_offer(&mt_shared->header->largest, &worker);
+    mt_mark_offer(&mt_shared->header->largest.worker, &child);
+}
+
+/* A request can allocate more than it touches, so the child's highest size bounds it. */
+static void remember_spike(const mt_request *request, const mt_row *row, int64_t most_own_bytes)
+{
+    mt_mark *mark = &mt_shared->header->largest.spike;
+    int64_t bytes = mt_min(mt_meter_peak(&request->account.meter), most_own_bytes);
+    if (mt_mark_wants(mark, bytes, request->record.time)) {
+        mt_mark_holder spike = {.time = request->record.time, .bytes = bytes};
+        blame(&spike, row, bytes);
+        mt_mark_offer(mark, &spike);
+    }
 }
 
 MT_WARM void mt_size_follow(const mt_request *request, const mt_row *row)
 {
     const mt_record *record = &request->record;
-    int64_t most_bytes = record->size.anon_bytes;
+    int64_t most_bytes = record->size.anon_bytes, birth_bytes = MT_LOAD(mt_self.slot->birth_bytes);
     /* A spike is over by now, and was announced before its pages were touched. */
     if (mt_meter_running_bytes(&request->account.meter) >= NOTABLE_PEAK_BYTES ||
         !mt_self.probes.states.heap) {
@@ -132,10 +140,11 @@ MT_WARM void mt_size_follow(const mt_request *request, const mt_row *row)
             MT_STORE(known_high_bytes, high_bytes);
             mt_raise(&mt_self.slot->anon_max_bytes, high_bytes);
         }
+        remember_spike(request, row, mt_subtract(high_bytes, birth_bytes));
     }
-    int64_t own_bytes = mt_subtract(most_bytes, MT_LOAD(mt_self.slot->birth_bytes));
-    if (mt_largest_wants(&mt_shared->header->largest, own_bytes, record->time)) {
-        remember(request, row, own_bytes);
+    int64_t own_bytes = mt_subtract(most_bytes, birth_bytes);
+    if (mt_mark_wants(&mt_shared->header->largest.worker, own_bytes, record->time)) {
+        remember_child(record->time, own_bytes);
     }
     MT_STORE(mt_self.slot->php_cache_bytes, mt_runtimes_cached_bytes());
 }

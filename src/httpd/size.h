@@ -17,8 +17,8 @@ static inline bool mt_is_modest(const mt_meter *meter)
  * whether it ran alone and left the child markedly larger. */
 bool mt_size_measure(mt_request *request);
 
-/* Once a record with a fresh size is stored: remembers the child if it is the largest so far.
- * `row` is the record's, and is pinned. */
+/* Once a record with a fresh size is stored: remembers the child and the request if they are the
+ * largest so far. `row` is the record's, and is pinned. */
 void mt_size_follow(const mt_request *request, const mt_row *row);
 
 #endif

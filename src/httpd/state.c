@@ -11,13 +11,9 @@
 #include "httpd/logs.h"
 #include "httpd/server.h"
 #include "httpd/settings.h"
-#include "model/runs.h"
 #include "model/schema.h"
 
 #define DEFAULT_NAME "memtrack/" MT_STATE_NAME
-
-/* Each takes up to 720 small reads. */
-enum { MOST_DATED_ROUTES = 20 };
 
 static const char *off_notice; /* why it is off, unless that is on purpose */
 
@@ -101,20 +97,6 @@ static void close_both(const open_files *files)
     }
 }
 
-static void date_troubles(const mt_hours *hours, mt_list *routes)
-{
-    static const mt_verdict troubles[] = {MT_GROWING, MT_SPIKE};
-    int dated = 0;
-    for (size_t i = 0; i < MT_COUNT_OF(troubles); i++) {
-        MT_EACH (mt_route, route, routes) {
-            if (route->verdict == troubles[i] && dated++ < MOST_DATED_ROUTES) {
-                route->troubled_since =
-                    mt_troubled_since(mt_hours_of(hours, route->id), route->verdict);
-            }
-        }
-    }
-}
-
 void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool)
 {
     const char *notice = off_notice;
@@ -130,7 +112,12 @@ void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool)
         const char *problem; /* for the collector to report */
         mt_state_load(mt_state, files.folder, pool, &snapshot->previous_runs, &problem);
         if (files.hours) {
-            date_troubles(files.hours, snapshot->routes);
+            mt_state_date_troubles(files.hours, snapshot->routes, snapshot->server.time);
+            /* The collector saves earlier runs with their dates, but may not have yet. */
+            if (mt_length(snapshot->previous_runs)) {
+                const mt_run *last = mt_list_item(snapshot->previous_runs, 0);
+                mt_state_date_troubles(files.hours, last->routes, last->until);
+            }
         }
         close_both(&files);
     }

@@ -7,15 +7,19 @@
 /* A running request that holds this much may be the reason for a kill. */
 #define MT_NOTEWORTHY_RUNNING_BYTES (16 * MT_MIB)
 
-/* Fills in a cleared run, apart from its pid, start and end, with a bounded part of the snapshot.
+/* Fills in a cleared run, whose `ended` is set, with a bounded part of the snapshot. A worker that
+ * has just died in a large request counts as part of a killed run's end.
  * It shares the snapshot's texts, and cuts its lists short. */
 void mt_run_from_snapshot(mt_run *run, const mt_snapshot *snapshot, apr_pool_t *pool);
+
+/* Changes when a route's verdict does. */
+uint64_t mt_run_verdicts(const mt_run *run);
 
 /* Changes when the run's story does: a verdict, a culprit, a death or a large running request. */
 uint64_t mt_run_fingerprint(const mt_run *run);
 
-/* The hour in which a route's present trouble began, given its mt_hour list; or MT_ABSENT. A day's
- * worth of hours that had requests and no such trouble ends the search. */
-int64_t mt_troubled_since(const mt_list *hours, mt_verdict verdict);
+/* The hour in which a route's trouble at `until` began, given its mt_hour list; or MT_ABSENT. A
+ * day's worth of hours that had requests and no such trouble ends the search. */
+int64_t mt_troubled_since(const mt_list *hours, mt_verdict verdict, int64_t until);
 
 #endif

@@ -138,7 +138,8 @@ const mt_schema mt_child_schema = DESCRIBE(
 #define OWNER mt_death
 const mt_schema mt_death_schema = DESCRIBE(
     NUMBER(time), NUMBER(pid), NUMBER(generation), NUMBER(requests), NUMBER(anon_bytes),
-    NUMBER(kept_bytes), TEXT(backend),
+    FLAG(estimated), NUMBER(kept_bytes), TEXT(backend), NUMBER(running_requests),
+    NUMBER(running_bytes),
     LIST(running, mt_running_schema, "running"));
 #undef OWNER
 
@@ -210,6 +211,17 @@ const mt_schema mt_finding_schema = DESCRIBE(
     TEXT(kind), TEXT(route_id), TEXT(text), TEXT(evidence), TEXT(advice));
 #undef OWNER
 
+#define OWNER mt_share
+const mt_schema mt_share_schema = DESCRIBE(TEXT(backend), NUMBER(processes), NUMBER(process_bytes));
+#undef OWNER
+
+#define OWNER mt_limit
+const mt_schema mt_limit_schema = DESCRIBE(
+    TEXT(source), TEXT(path), NUMBER(limit_bytes), NUMBER(used_bytes), NUMBER(spare_bytes),
+    NUMBER(other_bytes), NUMBER(room_bytes),
+    LIST(shares, mt_share_schema, "share"));
+#undef OWNER
+
 #define OWNER mt_sizing
 static const mt_schema sizing = DESCRIBE(
     NUMBER(limit_bytes), TEXT(limit_source), NUMBER(max_request_workers),
@@ -217,13 +229,15 @@ static const mt_schema sizing = DESCRIBE(
     NUMBER(workers_that_fit), TEXT(top_route_id), NUMBER(saving_bytes),
     NUMBER(workers_that_fit_after_fix), NUMBER(used_bytes), NUMBER(room_bytes),
     NUMBER(largest_bytes), NUMBER(largest_time), TEXT(top_route), NUMBER(spike_bytes),
-    NUMBER(concurrency));
+    NUMBER(concurrency),
+    LIST(limits, mt_limit_schema, "limit"));
 #undef OWNER
 
 #define OWNER mt_backend_sizing
 static const mt_schema backend_sizing = DESCRIBE(
     TEXT(setting), NUMBER(max_workers), NUMBER(worker_bytes), NUMBER(room_bytes),
-    NUMBER(workers_that_fit));
+    NUMBER(workers_that_fit), NUMBER(limit_bytes), NUMBER(most_workers), NUMBER(largest_bytes),
+    NUMBER(spike_bytes), NUMBER(concurrency));
 #undef OWNER
 
 #define OWNER mt_backend
@@ -238,7 +252,7 @@ const mt_schema mt_backend_schema = DESCRIBE(
 #define OWNER mt_run
 const mt_schema mt_run_schema = DESCRIBE(
     NUMBER(pid), NUMBER(since), NUMBER(until), CHOICE(ended, mt_ending_names),
-    NUMBER(anon_bytes), NUMBER(largest_anon_bytes),
+    NUMBER(anon_bytes), NUMBER(largest_anon_bytes), FLAG(estimated),
     LIST(routes, mt_route_schema, "route"),
     LIST(running, mt_running_schema, "running"),
     LIST(deaths, mt_death_schema, "death"));

@@ -39,6 +39,8 @@ extern const mt_schema mt_snapshot_schema, mt_route_schema, mt_worst_schema, mt_
     mt_generation_schema, mt_probes_schema, mt_culprit_schema, mt_call_schema, mt_hour_schema,
     mt_run_schema, mt_holder_schema, mt_class_schema, mt_inspection_schema;
 
+extern const mt_schema mt_limit_schema, mt_share_schema;
+
 /* The member that `field` describes, in `object`, as an lvalue. */
 #define MT_MEMBER(type, object, field) (*(type *)((char *)(object) + (field)->offset))
 

@@ -243,6 +243,9 @@ typedef struct {
 
     mt_history anon_history;
     mt_list *running; /* mt_running, largest first */
+
+    /* Not in JSON: its size once it has touched what it has just allocated; 0 if that is little. */
+    int64_t expected_bytes;
 } mt_child;
 
 typedef struct {
@@ -251,9 +254,12 @@ typedef struct {
     int64_t generation;
     int64_t requests;
     int64_t anon_bytes;
+    bool estimated; /* that size includes an allocation after which it was not measured */
     int64_t kept_bytes;
-    mt_list *running;    /* mt_running, largest first */
-    const char *backend; /* its name; NULL for a child of httpd */
+    int64_t running_requests; /* absent where only the large ones are known */
+    int64_t running_bytes;    /* of all that are known */
+    mt_list *running;         /* mt_running, the largest few */
+    const char *backend;      /* its name; NULL for a child of httpd */
 } mt_death;
 
 typedef struct {
@@ -354,23 +360,58 @@ typedef struct {
     const char *advice; /* what to do next */
 } mt_finding;
 
+/* What the plan gives to httpd or to one backend. */
+typedef struct {
+    const char *backend; /* its name; NULL for httpd */
+    int64_t processes;
+    int64_t process_bytes;
+} mt_share;
+
+/* The machine or a control group, and how the plan divides its memory. */
+typedef struct {
+    const char *source; /* "machine" or "cgroup" */
+    const char *path;   /* of a control group, where that is known */
+    int64_t limit_bytes;
+    int64_t used_bytes; /* by everything in it now, apart from caches */
+
+    /* These three add up to the limit, unless the first two alone exceed it. */
+    int64_t spare_bytes;
+    int64_t other_bytes; /* in use by what the plan does not cover */
+    int64_t room_bytes;
+    mt_list *shares; /* mt_share, of that room */
+
+    /* Not in JSON. */
+    uint64_t id;
+    bool holds_httpd;
+    mt_list *backends; /* int, the places in the snapshot's list of those that it holds */
+} mt_limit;
+
+/* A route's part in a child's size. It is zeroed if no route has one. */
+typedef struct {
+    const char *route_id; /* NULL if only a request's URL is known */
+    const char *title;
+    int64_t bytes;
+} mt_cause;
+
 typedef struct {
     /* Facts about the machine and the configuration. */
-    int64_t limit_bytes;
-    const char *limit_source; /* "machine" or "cgroup" */
+    mt_list *limits;     /* mt_limit: the machine, and the control groups of httpd and backends */
+    int64_t limit_bytes; /* these three are those of httpd's lowest */
+    const char *limit_source;
+    int64_t used_bytes;
     int64_t max_request_workers;
     int64_t threads_per_child;
-    int64_t used_bytes; /* of the machine, by everything; absent in a cgroup */
-    /* The largest child that there has been, and the route that made it so. */
-    int64_t largest_bytes; /* of its own */
+    /* The most that there has been. */
+    int64_t largest_bytes; /* of one child's own */
     int64_t largest_time;
+    int64_t spike_bytes;     /* of one request */
+    int64_t concurrency;     /* requests at once in one child */
+    mt_cause keeper, spiker; /* of that child and that request; not in JSON */
+    /* Conclusions. */
+    int64_t child_bytes; /* to plan for */
     const char *top_route_id;
     const char *top_route; /* its title, since it may have left the table */
-    int64_t spike_bytes;   /* what one request of that route took; 0 if it kept memory instead */
-    int64_t concurrency;   /* the most requests that one child has run at once */
-    /* Conclusions. */
-    int64_t room_bytes;  /* for children */
-    int64_t child_bytes; /* to plan for */
+    int64_t room_bytes;    /* httpd's share */
     int64_t children_that_fit;
     int64_t workers_that_fit;
     int64_t saving_bytes; /* per child, were that route fixed */
@@ -378,11 +419,22 @@ typedef struct {
 } mt_sizing;
 
 typedef struct {
-    const char *setting;      /* what limits its processes, such as "pm.max_children" */
-    int64_t max_workers;      /* the value of that; absent where it cannot be read */
-    int64_t worker_bytes;     /* the most that one worker has needed of its own */
-    int64_t room_bytes;       /* the limit, less what httpd and the other backends hold */
+    const char *setting;  /* what limits its processes, such as "pm.max_children" */
+    int64_t max_workers;  /* the value of that; absent where it cannot be read */
+    int64_t limit_bytes;  /* the lowest around it */
+    int64_t most_workers; /* this and the next three as for httpd: the most that there has been */
+    int64_t largest_bytes;
+    int64_t spike_bytes;
+    int64_t concurrency;
+    /* Conclusions. */
+    int64_t worker_bytes;     /* to plan for */
+    int64_t room_bytes;       /* its share */
     int64_t workers_that_fit; /* in that room */
+
+    /* Not in JSON. */
+    bool has_worked, has_ended;
+    int64_t local_pid;  /* a worker or its master, where /proc shows one */
+    uint64_t cgroup_id; /* of limit_bytes, by an agent's word */
 } mt_backend_sizing;
 
 /* A group of processes to which httpd hands requests. */
@@ -414,6 +466,7 @@ typedef struct {
     mt_ending ended;
     int64_t anon_bytes;         /* summed over children and backends' workers */
     int64_t largest_anon_bytes; /* of one of those */
+    bool estimated;             /* as for a death */
     mt_list *routes;            /* mt_route: the first few that were in trouble, worst first */
     mt_list *running;           /* mt_running, largest first */
     mt_list *deaths;            /* mt_death, newest first */

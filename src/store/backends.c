@@ -1,10 +1,12 @@
 #include "store/backends.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include <apr_strings.h>
 
 #include "model/schema.h"
+#include "model/workers.h"
 
 mt_children mt_worker_slots(mt_backends *all)
 {
@@ -129,7 +131,7 @@ void mt_backend_remove(mt_backends *all, mt_backend_place *backend)
 {
     MT_EACH_WORKER (worker, all) {
         if (mt_worker_backend(all, worker) == backend) {
-            mt_worker_remove(all, worker);
+            mt_worker_remove(all, worker, 0);
         }
     }
     for (int i = 0; i < MT_DESTINATIONS; i++) {
@@ -158,22 +160,51 @@ mt_worker *mt_worker_add(mt_backends *all, const mt_backend_place *backend, int6
     return NULL;
 }
 
-void mt_worker_remove(mt_backends *all, mt_worker *worker)
+void mt_worker_remove(mt_backends *all, mt_worker *worker, apr_time_t now)
 {
     mt_children slots = mt_worker_slots(all);
     mt_child_slot *slot = mt_worker_slot(all, worker);
-    mt_raise(&mt_worker_backend(all, worker)->most_anon_bytes, MT_LOAD(slot->anon_max_bytes));
+    mt_backend_place *backend = mt_worker_backend(all, worker);
+    mt_child sizes = {0};
+    mt_child_read_sizes(slot, &sizes);
+    mt_mark_raise(&backend->largest.worker, mt_worker_own_bytes(&sizes), now);
+    MT_STORE(backend->master_pid, worker->parent_pid);
     mt_child_release(&slots, slot);
     worker->id = 0;
 }
 
+void mt_worker_raise_marks(mt_backends *all, const mt_worker *worker, const mt_wire_marks *marks,
+                           apr_time_t now)
+{
+    mt_child_slot *slot = mt_worker_slot(all, worker);
+    mt_backend_place *backend = mt_worker_backend(all, worker);
+    mt_raise(&slot->anon_max_bytes, mt_shared_number(marks->anon_bytes));
+    mt_raise(&backend->largest.most_running, mt_shared_number(marks->running));
+    /* A request can allocate more than it ever touches. */
+    int64_t gained = mt_subtract(MT_LOAD(slot->anon_max_bytes), MT_LOAD(slot->birth_bytes));
+    mt_mark_raise(&backend->largest.spike, mt_min(mt_shared_number(marks->request_bytes), gained),
+                  now);
+    if (marks->running > 0) {
+        MT_STORE(backend->has_worked, true);
+    }
+}
+
 void mt_workers_refresh(mt_backends *all)
 {
+    int64_t counts[MT_BACKENDS] = {0};
     MT_EACH_WORKER (worker, all) {
+        mt_child_slot *slot = mt_worker_slot(all, worker);
+        mt_backend_place *backend = mt_worker_backend(all, worker);
         int64_t pid = worker->local_pid;
-        mt_process_size size = pid > 0 ? mt_process_size_of((pid_t)pid) : (mt_process_size){0};
-        if (size.anon_bytes > 0 && worker->local_pid == pid) {
-            mt_child_set_size(mt_worker_slot(all, worker), size);
+        if (!mt_child_refresh(slot, pid)) {
+            continue;
+        }
+        mt_raise(&backend->most_workers, ++counts[backend - all->places]);
+        mt_process_past past = mt_process_past_of((pid_t)pid);
+        if (past.most_anon_bytes > 0 && worker->local_pid == pid) {
+            mt_raise(&slot->anon_max_bytes, past.most_anon_bytes);
+            /* One that has had no request is still in its first wait. */
+            mt_raise(&backend->has_worked, !worker->id && past.waits > 1);
         }
     }
 }
@@ -181,7 +212,10 @@ void mt_workers_refresh(mt_backends *all)
 void mt_backends_reset(mt_backends *all)
 {
     for (int i = 0; i < MT_BACKENDS; i++) {
-        MT_STORE(all->places[i].most_anon_bytes, 0);
+        if (MT_LOAD(all->places[i].used_time)) {
+            mt_largest_reset(&all->places[i].largest);
+            MT_STORE(all->places[i].most_workers, 0);
+        }
     }
 }
 
@@ -238,6 +272,21 @@ static int64_t if_positive(const mt_word *word)
     return number > 0 ? number : MT_ABSENT;
 }
 
+/* For a backend without workers: whether its master has gone. */
+static bool has_ended(const mt_backend_place *idle)
+{
+    int64_t pid = MT_LOAD(idle->master_pid);
+    return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) && errno == ESRCH;
+}
+
+/* A pool with "pm = ondemand" needs its room however long it has had no worker. */
+static bool awaits_demand(const mt_backend_place *idle, apr_time_t now)
+{
+    return !strncmp(idle->key.kind, "php-fpm", sizeof idle->key.kind) &&
+           MT_LOAD(idle->master_pid) > 0 && mt_mark_bytes(&idle->largest.worker, now) > 0 &&
+           !has_ended(idle);
+}
+
 static void read_backend(mt_backends *all, const mt_backend_place *from, apr_time_t now,
                          mt_backend *backend, apr_pool_t *pool)
 {
@@ -251,14 +300,23 @@ static void read_backend(mt_backends *all, const mt_backend_place *from, apr_tim
         *from->setting ? MT_SHARED_TEXT(pool, from->setting) : setting_of(backend->kind);
     backend->shortfall = *from->shortfall ? MT_SHARED_TEXT(pool, from->shortfall) : NULL;
     backend->sizing.max_workers = if_positive(&from->max_workers);
-    backend->sizing.worker_bytes = if_positive(&from->most_anon_bytes);
+    backend->sizing.most_workers = if_positive(&from->most_workers);
+    backend->sizing.largest_bytes = mt_mark_bytes(&from->largest.worker, now);
+    backend->sizing.spike_bytes = mt_mark_bytes(&from->largest.spike, now);
+    backend->sizing.concurrency = if_positive(&from->largest.most_running);
+    backend->sizing.has_worked = MT_LOAD(from->has_worked) || if_positive(&from->deaths) > 0;
+    backend->sizing.cgroup_id = (uint64_t)MT_LOAD(from->cgroup_id);
+    backend->sizing.limit_bytes = if_positive(&from->cgroup_bytes);
+    backend->sizing.local_pid = MT_LOAD(from->master_pid);
     MT_EACH_WORKER (worker, all) {
         if (mt_worker_backend(all, worker) == from) {
             mt_child *child = mt_list_add(pool, &backend->workers, &mt_child_schema);
             mt_worker_read(all, worker, now, child, pool);
             backend->anon_bytes = mt_add(backend->anon_bytes, child->anon_bytes);
+            backend->sizing.local_pid = worker->local_pid;
         }
     }
+    backend->sizing.has_ended = !backend->workers && has_ended(from);
     mt_list_sort_down(backend->workers, offsetof(mt_child, anon_bytes));
 }
 
@@ -270,7 +328,8 @@ void mt_backends_read(mt_backends *all, apr_time_t oldest, apr_time_t now, mt_sn
     for (int i = 0; i < MT_BACKENDS && mt_worker_slots(all).count; i++) {
         const mt_backend_place *from = &all->places[i];
         int64_t used_time = atomic_load(&from->used_time);
-        if (used_time >= since || (used_time && has_workers(all, from))) {
+        if (used_time >= since ||
+            (used_time && (awaits_demand(from, now) || has_workers(all, from)))) {
             read_backend(all, from, now, mt_list_add(pool, &snapshot->backends, &mt_backend_schema),
                          pool);
         }

@@ -6,6 +6,7 @@
 #include "base/wire.h"
 #include "store/children.h"
 #include "store/destinations.h"
+#include "store/largest.h"
 
 enum { MT_BACKENDS = 256, MT_WORKERS = 1024, MT_RUNNING_PER_WORKER = 8 };
 
@@ -24,7 +25,11 @@ typedef struct {
     char address[MT_ADDRESS_SIZE];
     char setting[MT_SETTING_SIZE], shortfall[MT_SHORTFALL_SIZE]; /* as its agent has said */
     mt_word max_workers;
-    mt_word most_anon_bytes; /* of the workers that have gone */
+    mt_word most_workers;            /* that have been listed at once */
+    mt_word has_worked;              /* some worker has; before that, sizes say nothing of needs */
+    mt_word master_pid;              /* the parent of the last worker that went; 0 if not known */
+    mt_word cgroup_id, cgroup_bytes; /* from the latest hello */
+    mt_largest largest;              /* its worker is one of those that have gone */
     mt_word deaths;
     mt_word is_inspectable;  /* then the pool of inspections with its place is its own */
     mt_word turn_time;       /* see mt_backend_take_turn, by which children write it too */
@@ -43,6 +48,12 @@ typedef struct {
     int64_t threads;
     int64_t heard_time; /* in seconds */
 
+    /* See collector/backends/deaths.h. */
+    int64_t parent_pid; /* as local_pid */
+    uint64_t dismissal_token;
+    apr_time_t end_time; /* when it was found to have ended; 0 before */
+    int64_t is_cut_off;  /* its goodbye might not arrive */
+
     /* The table's row for each of the worker's own, and the worker's row in each share. */
     struct {
         uint32_t own_epoch; /* 0 while it is not known */
@@ -52,11 +63,22 @@ typedef struct {
     mt_row_id latest_own_row, latest_row; /* of its latest request, and where that is counted */
 } mt_worker;
 
+/* A master's word that it is about to end a worker. Each may get two signals. */
+enum { MT_DISMISSALS = 4 * MT_WORKERS };
+
+typedef struct {
+    uint64_t token;
+    int64_t sender, time; /* a pid, and seconds */
+} mt_dismissal;
+
 typedef struct {
     mt_word workers_used;       /* no place beyond this many has ever been */
     mt_word refused;            /* messages and connections */
     mt_word other_version_time; /* when an agent last spoke another version of the wire format */
     mt_word left_out_time;      /* when a worker last found no place */
+    uint64_t socket_id;         /* the inode of the last collector's listener */
+    uint64_t dismissal_count;
+    mt_dismissal dismissals[MT_DISMISSALS];
     mt_destinations destinations;
     mt_backend_place places[MT_BACKENDS];
     mt_worker workers[MT_WORKERS];
@@ -89,10 +111,15 @@ void mt_backend_remove(mt_backends *all, mt_backend_place *backend);
 mt_worker *mt_worker_add(mt_backends *all, const mt_backend_place *backend, int64_t pid,
                          int64_t since, apr_time_t now);
 
-/* What the worker kept is thereby taken off its routes. */
-void mt_worker_remove(mt_backends *all, mt_worker *worker);
+/* What the worker kept is thereby taken off its routes, and its largest size is remembered. */
+void mt_worker_remove(mt_backends *all, mt_worker *worker, apr_time_t now);
 
-/* Asks the kernel for the sizes of the workers that it shows. Any process may. */
+/* Takes the marks from the head of one of its agent's messages. */
+void mt_worker_raise_marks(mt_backends *all, const mt_worker *worker, const mt_wire_marks *marks,
+                           apr_time_t now);
+
+/* Asks the kernel for the present and highest sizes of the workers that it shows. Any process
+ * may. */
 void mt_workers_refresh(mt_backends *all);
 
 /* Forgets the sizes of the workers that have gone. */

@@ -5,8 +5,15 @@
 #include <apr_strings.h>
 
 #include "model/schema.h"
+#include "model/workers.h"
 
 #define NUMBER(word) mt_shared_number(MT_LOAD(word))
+
+/* Pages that are still untouched this long after their allocation may stay so. */
+static const apr_interval_time_t TOUCHING_TIME = APR_USEC_PER_SEC / 2;
+
+/* Growth by less than one part in this many is within the error of any reading. */
+enum { EXPECTED_PARTS = 8 };
 
 size_t mt_child_slot_size(int running_count)
 {
@@ -59,6 +66,62 @@ MT_WARM void mt_child_set_size(mt_child_slot *slot, mt_process_size size)
     }
 }
 
+int64_t mt_child_serving_pid(const mt_child_slot *slot)
+{
+    int64_t forked = MT_LOAD(slot->forked_pid);
+    return forked ? forked : MT_LOAD(slot->pid);
+}
+
+bool mt_child_refresh(mt_child_slot *slot, int64_t pid)
+{
+    int64_t owner = MT_LOAD(slot->pid);
+    mt_process_size size =
+        pid > 0 && pid <= INT_MAX ? mt_process_size_of((pid_t)pid) : (mt_process_size){0};
+    bool is_read = size.anon_bytes > 0 && MT_LOAD(slot->pid) == owner;
+    if (is_read) {
+        mt_child_set_size(slot, size);
+    }
+    return is_read;
+}
+
+static int64_t expected_by(const mt_running_slot *running)
+{
+    return MT_LOAD(running->start) > 0 && MT_LOAD(running->bytes) > 0
+               ? mt_max(NUMBER(running->expected_bytes), 0)
+               : 0;
+}
+
+void mt_running_grow(mt_running_slot *running, int64_t bytes, int64_t anon_bytes, apr_time_t now)
+{
+    int64_t untouched_bytes = bytes - mt_max(NUMBER(running->bytes), 0);
+    int64_t expected = anon_bytes > 0 ? mt_shared_number(anon_bytes) + untouched_bytes : 0;
+    MT_STORE(running->grown_time, now);
+    MT_STORE(running->expected_bytes, mt_max(expected, expected_by(running)));
+    MT_STORE(running->bytes, bytes);
+}
+
+void mt_child_follow_growth(const mt_children *children, mt_child_slot *slot, int64_t pid,
+                            apr_time_t now)
+{
+    bool is_read = false;
+    int64_t before = MT_LOAD(slot->anon_bytes);
+    for (int i = 0; i < children->running_count; i++) {
+        mt_running_slot *running = &slot->running[i];
+        int64_t expected = expected_by(running);
+        if (!expected) {
+            continue;
+        }
+        if (!is_read && !(is_read = mt_child_refresh(slot, pid))) {
+            return;
+        }
+        int64_t bytes = MT_LOAD(slot->anon_bytes);
+        if (bytes >= expected ||
+            (bytes <= before && MT_LOAD(running->grown_time) < now - TOUCHING_TIME)) {
+            atomic_compare_exchange_strong(&running->expected_bytes, &expected, 0);
+        }
+    }
+}
+
 int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind)
 {
     return mt_max(NUMBER(share->bytes[kind]), 0);
@@ -94,6 +157,10 @@ static int64_t read_running(const mt_children *children, const mt_child_slot *sl
         if (MT_LOAD(from->start) == start) {
             *(mt_running *)mt_list_add(pool, &child->running, &mt_running_schema) = running;
             pool_bytes += mt_max(NUMBER(from->pool_bytes), 0);
+            int64_t expected = expected_by(from);
+            if (expected - expected / EXPECTED_PARTS > mt_max(child->anon_bytes, 0)) {
+                child->expected_bytes = mt_max(child->expected_bytes, expected);
+            }
         }
     }
     mt_list_sort_down(child->running, offsetof(mt_running, bytes));
@@ -131,6 +198,16 @@ static int64_t present_pss(const mt_child_slot *slot, const mt_child *child)
     return mt_min(mt_max(pss + child->anon_bytes - anon_then, 0), child->rss_bytes);
 }
 
+void mt_child_read_sizes(const mt_child_slot *slot, mt_child *child)
+{
+    child->birth_bytes = size_in(&slot->birth_bytes);
+    child->rss_bytes = size_in(&slot->rss_bytes);
+    child->anon_bytes = size_in(&slot->anon_bytes);
+    child->anon_max_bytes = size_in(&slot->anon_max_bytes);
+    child->vsize_bytes = size_in(&slot->vsize_bytes);
+    child->pss_bytes = present_pss(slot, child);
+}
+
 void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
                    mt_child *child, apr_pool_t *pool)
 {
@@ -141,12 +218,7 @@ void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_t
     child->connections = NUMBER(slot->connections);
     child->open_connections = NUMBER(slot->open_connections);
     child->open_connections_max = NUMBER(slot->open_connections_max);
-    child->birth_bytes = size_in(&slot->birth_bytes);
-    child->rss_bytes = size_in(&slot->rss_bytes);
-    child->anon_bytes = size_in(&slot->anon_bytes);
-    child->anon_max_bytes = size_in(&slot->anon_max_bytes);
-    child->vsize_bytes = size_in(&slot->vsize_bytes);
-    child->pss_bytes = present_pss(slot, child);
+    mt_child_read_sizes(slot, child);
     child->anon_history = mt_series_read(&slot->anon_series, pool);
     int64_t running_pool_bytes = read_running(children, slot, now, child, pool);
     if (MT_LOAD(slot->has_ledger)) {
@@ -165,9 +237,19 @@ void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_t
 void mt_deaths_add(mt_deaths *deaths, const mt_child *child, const char *backend, apr_time_t now)
 {
     mt_death_place *place = &deaths->latest[(uint64_t)MT_ADD(deaths->count, 1) % MT_DEATHS];
-    struct mt_stored_death death = {
-        now, child->pid, child->generation, child->requests, child->anon_bytes, child->kept_bytes,
-        "",  {{0}}};
+    struct mt_stored_death death = {.time = now,
+                                    .pid = child->pid,
+                                    .generation = child->generation,
+                                    .requests = child->requests,
+                                    .anon_bytes = mt_worker_likely_bytes(child),
+                                    .kept_bytes = child->kept_bytes,
+                                    .is_estimated = child->expected_bytes > 0,
+                                    .running_requests =
+                                        backend ? MT_ABSENT : mt_length(child->running),
+                                    .running_bytes = MT_ABSENT};
+    MT_EACH (const mt_running, running, child->running) {
+        death.running_bytes = mt_add(death.running_bytes, running->bytes);
+    }
     apr_cpystrn(death.backend, backend ? backend : "", sizeof death.backend);
     for (int i = 0; i < mt_length(child->running) && i < MT_RUNNING_PER_DEATH; i++) {
         const mt_running *running = mt_list_item(child->running, i);
@@ -194,14 +276,16 @@ mt_list *mt_deaths_read(const mt_deaths *deaths, apr_time_t oldest, apr_pool_t *
             continue;
         }
         mt_death *death = mt_list_add(pool, &list, &mt_death_schema);
-        *death = (mt_death){apr_time_sec(copy.time),
-                            copy.pid,
-                            copy.generation,
-                            copy.requests,
-                            mt_shared_number(copy.anon_bytes),
-                            mt_shared_number(copy.kept_bytes),
-                            NULL,
-                            *copy.backend ? MT_SHARED_TEXT(pool, copy.backend) : NULL};
+        *death = (mt_death){.time = apr_time_sec(copy.time),
+                            .pid = copy.pid,
+                            .generation = copy.generation,
+                            .requests = copy.requests,
+                            .anon_bytes = mt_shared_number(copy.anon_bytes),
+                            .estimated = copy.is_estimated != 0,
+                            .kept_bytes = mt_shared_number(copy.kept_bytes),
+                            .running_requests = mt_shared_number(copy.running_requests),
+                            .running_bytes = mt_shared_number(copy.running_bytes),
+                            .backend = *copy.backend ? MT_SHARED_TEXT(pool, copy.backend) : NULL};
         for (int i = 0; i < MT_RUNNING_PER_DEATH && *copy.running[i].url; i++) {
             *(mt_running *)mt_list_add(pool, &death->running, &mt_running_schema) =
                 (mt_running){MT_SHARED_TEXT(pool, copy.running[i].method),

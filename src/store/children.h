@@ -10,6 +10,8 @@ typedef struct {
     _Alignas(64) mt_word start; /* in microseconds; 0 if there is none */
     mt_word bytes;
     mt_word pool_bytes; /* the part of them that is in APR's blocks */
+    /* These count only while `bytes` is above 0. See mt_running_grow. */
+    mt_word expected_bytes, grown_time;
     char method[MT_METHOD_SIZE];
     char url[MT_URL_SIZE];
 } mt_running_slot;
@@ -22,7 +24,7 @@ typedef struct {
     mt_word has_ledger;
     mt_word requests, connections, open_connections, open_connections_max;
     mt_word birth_bytes, rss_bytes, anon_bytes, anon_max_bytes, vsize_bytes;
-    mt_word expected_bytes; /* its anonymous size, once what it has just allocated is touched */
+    mt_word forked_pid; /* of the process that serves in its stead, as under mpm-itk; or 0 */
     mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
     mt_word ledger_interval_bytes, pool_block_bytes;
     mt_word perl_clones, perl_clone_bytes, php_cache_bytes;
@@ -38,6 +40,7 @@ typedef struct {
     mt_version version;
     struct mt_stored_death {
         int64_t time, pid, generation, requests, anon_bytes, kept_bytes;
+        int64_t is_estimated, running_requests, running_bytes;
         char backend[MT_BACKEND_SIZE];
         struct {
             int64_t micros, bytes;
@@ -79,14 +82,31 @@ void mt_child_release(const mt_children *children, mt_child_slot *slot);
 /* Does nothing with an absent size. */
 void mt_child_set_size(mt_child_slot *slot, mt_process_size size);
 
+/* The process whose size the slot shows. */
+int64_t mt_child_serving_pid(const mt_child_slot *slot);
+
+/* Sets the slot's size from the kernel's figures for that process. False if there are none. */
+bool mt_child_refresh(mt_child_slot *slot, int64_t pid);
+
+/* The request now has `bytes`, and its worker `anon_bytes`. The new pages are not touched yet, so
+ * the worker is expected to grow by as much. */
+void mt_running_grow(mt_running_slot *running, int64_t bytes, int64_t anon_bytes, apr_time_t now);
+
+/* While growth is expected: refreshes the size, and ends the expectation once that has settled. */
+void mt_child_follow_growth(const mt_children *children, mt_child_slot *slot, int64_t pid,
+                            apr_time_t now);
+
 int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind);
 int64_t mt_share_total_bytes(const mt_route_share *share);
+
+/* Sets only the sizes that the kernel has told. */
+void mt_child_read_sizes(const mt_child_slot *slot, mt_child *child);
 
 /* Fills a cleared mt_child. */
 void mt_child_read(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
                    mt_child *child, apr_pool_t *pool);
 
-/* `backend` is NULL for a child of httpd. */
+/* `backend` is NULL for a child of httpd, whose running requests are all known. */
 void mt_deaths_add(mt_deaths *deaths, const mt_child *child, const char *backend, apr_time_t now);
 
 /* A list of mt_death, newest first, without those from before `oldest`. */

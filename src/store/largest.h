@@ -1,36 +1,50 @@
-/* The largest worker that a group has had. It outlives the worker, so that sizing remembers. */
+/* The largest worker and the largest request that httpd or a backend has had. They outlive the
+ * worker, so that sizing remembers. Each is kept by itself: a request beside a spike sees the
+ * worker at its largest, and only the spike's own end tells whose that was. */
 #ifndef MEMTRACK_STORE_LARGEST_H
 #define MEMTRACK_STORE_LARGEST_H
 
 #include "model/snapshot.h"
 #include "store/shared.h"
 
-/* A worker at its largest. */
+/* A worker or a request at its largest. */
 typedef struct {
     apr_time_t time;
-    int64_t own_bytes;   /* its anonymous size, less what it had at birth */
+    int64_t bytes;       /* of a worker: its own, without what it shares */
     int64_t route_bytes; /* the part that one route is to blame for, or 0 */
-    int64_t is_spike;    /* that part was one request's, and not kept */
-    mt_route_key key;    /* of that route */
-} mt_largest_worker;
+    mt_route_key key;    /* of that route; without a virtual host if only a URL is known */
+} mt_mark_holder;
 
-/* It starts zeroed. */
+/* A high-water mark that is forgotten after 8 days. It starts zeroed. */
 typedef struct {
-    mt_word own_bytes, time; /* of `worker`, for a quick look */
-    mt_word most_running;    /* requests at once in one worker */
+    mt_word bytes, time; /* of `holder`, for a quick look */
     mt_version version;
-    mt_largest_worker worker;
+    mt_mark_holder holder;
+} mt_mark;
+
+typedef struct {
+    mt_mark worker, spike;
+    mt_word most_running; /* requests at once in one worker */
 } mt_largest;
 
-/* Whether a worker of that size would be remembered. One is forgotten after 8 days. */
-bool mt_largest_wants(const mt_largest *largest, int64_t own_bytes, apr_time_t now);
+/* Whether that size would be remembered. */
+bool mt_mark_wants(const mt_mark *mark, int64_t bytes, apr_time_t now);
 
 /* Remembers it, if so. */
-void mt_largest_offer(mt_largest *largest, const mt_largest_worker *worker);
+void mt_mark_offer(mt_mark *mark, const mt_mark_holder *holder);
+
+/* The same, where no route is known. */
+void mt_mark_raise(mt_mark *mark, int64_t bytes, apr_time_t now);
+
+/* MT_ABSENT if it is empty or forgotten. */
+int64_t mt_mark_bytes(const mt_mark *mark, apr_time_t now);
+
+/* Offers a worker that has died, and the largest request that it never finished. */
+void mt_largest_add_death(mt_largest *largest, const mt_child *worker, apr_time_t now);
 
 void mt_largest_reset(mt_largest *largest);
 
-/* Sets the facts of `sizing` that tell of the largest worker. */
+/* Sets the facts of `sizing` that tell of httpd's largest child and request. */
 void mt_largest_read(const mt_largest *largest, apr_time_t now, mt_sizing *sizing,
                      apr_pool_t *pool);
 

@@ -230,9 +230,10 @@ static void read_segment(const mt_segment *segment, mt_extent_of_time extent,
     snapshot->worst =
         mt_worst_read(segment->header->worst, MT_WORST, from.oldest, &from.routes, pool);
     snapshot->traces = mt_traces_read(segment->traces, from.oldest, &from.routes, pool);
-    snapshot->deaths = mt_deaths_read(&segment->header->deaths, since, pool);
     read_children(&from, snapshot);
     mt_backends_read(segment->backends, from.oldest, now, snapshot, pool);
+    /* After the living, so that a worker that dies meanwhile is among one or the other. */
+    snapshot->deaths = mt_deaths_read(&segment->header->deaths, since, pool);
     mt_largest_read(&segment->header->largest, now, &snapshot->sizing, pool);
     mt_holders_read(segment, now, snapshot, pool);
     read_server(&from, snapshot->routes, &snapshot->server);

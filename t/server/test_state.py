@@ -48,6 +48,8 @@ def test_the_next_start_tells_what_a_killed_server_was_doing(httpd):
     [route] = run["routes"]
     assert (route["route"], route["verdict"]) == ("/habit/leak", "growing")
     assert "mod_habits.c:" in route["culprits"][0]["location"]
+    assert route["troubled_since"] in {when - when % 3600 for when in (run["since"], run["until"])}
+    assert "since the hour from" in server.status().text
     for words in ("was killed", "/habit/heap/fatal", "/habit/leak", "mod_habits.c:"):
         assert words in now["server"]["summary"]
     assert "PreviousRun[0]Ended: killed\n" in server.status("auto").text

@@ -10,6 +10,7 @@
 #include <apr_strings.h>
 
 #include "collector/backends/counting.h"
+#include "collector/backends/deaths.h"
 #include "collector/backends/intake.h"
 #include "model/findings/conclude.h"
 #include "model/route.h"
@@ -75,6 +76,7 @@ static inline void rig_park(const mt_collector *rig, mt_ticket_place *ticket)
 static inline void rig_wait(mt_collector *rig, int seconds)
 {
     rig->now += apr_time_from_sec(seconds);
+    mt_deaths_settle(rig);
     mt_count_finished(rig, true);
 }
 
@@ -83,7 +85,7 @@ static inline mt_wire_message rig_message(mt_wire_type type)
     mt_wire_message message;
     memset(&message, 0, sizeof message);
     message.head = (mt_wire_head){
-        MT_WIRE_MAGIC, MT_WIRE_VERSION, type, {90 * MT_MIB, 80 * MT_MIB, 200 * MT_MIB}};
+        MT_WIRE_MAGIC, MT_WIRE_VERSION, type, {90 * MT_MIB, 80 * MT_MIB, 200 * MT_MIB}, {0}};
     return message;
 }
 

@@ -170,7 +170,7 @@ static void a_death_has_its_story_and_a_goodbye_has_none(void **state)
     mt_agent_leave(rig, &recycled);
     mt_agent_leave(rig, &killed);
     rig_park(rig, ticket);
-    rig_wait(rig, 0);
+    rig_wait(rig, 1);
 
     mt_snapshot snapshot = rig_snapshot(rig);
     assert_int_equal(mt_length(snapshot.deaths), 1);

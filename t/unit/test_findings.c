@@ -181,8 +181,31 @@ static void a_death_names_only_a_request_that_was_large(void **state)
     assert_string_equal(kinds(scene), "death");
     assert_string_equal(scene->server.summary, "Child 7 died 30 s ago at 80.0 MiB.");
 
+    death->anon_bytes = 300 * MT_MIB;
+    death->running_requests = 6;
+    death->running_bytes = 288 * MT_MIB;
+    request->bytes = 48 * MT_MIB;
+    kinds(scene);
+    assert_string_equal(scene->server.summary, "Child 7 died 30 s ago at 300 MiB, while 6 requests "
+                                               "held 288 MiB together, mostly for GET /big.");
+
     death->time -= SCENE_WINDOW_SECONDS;
     assert_string_equal(kinds(scene), "");
+}
+
+static void a_killed_run_says_since_when_its_route_grew(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *leak = scene_leak(scene, "/leak", 80, MT_MIB);
+    mt_run *run = mt_list_add(*state, &scene->previous_runs, &mt_run_schema);
+    run->ended = MT_KILLED;
+    run->until = SCENE_TIME - 60;
+    leak->troubled_since = run->until - (int64_t)5 * 3600;
+    run->routes = apr_array_copy(*state, scene->routes);
+    apr_array_clear(scene->routes);
+    assert_string_equal(kinds(scene), "killed");
+    assert_non_null(strstr(APR_ARRAY_IDX(scene->findings, 0, mt_finding).evidence,
+                           "GET /leak had been growing for about 5"));
 }
 
 static void size_without_live_memory_is_fragmentation(void **state)
@@ -208,65 +231,6 @@ static void background_memory_and_a_coarse_ledger_are_told(void **state)
     child->background_bytes = 19 * MT_MIB;
     child->ledger_interval_bytes *= 2;
     assert_string_equal(kinds(scene), "background ledger");
-}
-
-static void sizing_counts_a_childs_own_memory(void **state)
-{
-    mt_snapshot *scene = scene_open(*state);
-    scene->sizing.limit_bytes = 1120 * MT_MIB; /* a tenth is left to spare */
-    scene->sizing.limit_source = "cgroup";
-    scene->sizing.threads_per_child = 25;
-    scene->sizing.max_request_workers = 250;
-    add_child(scene, MT_MIB);
-    mt_child *child = add_child(scene, 99 * MT_MIB);
-    child->rss_bytes = 400 * MT_MIB;
-    child->pss_bytes = 100 * MT_MIB;
-    const mt_route *leak = scene_leak(scene, "/leak", 80, MT_MIB);
-    assert_string_equal(kinds(scene), "growing");
-    assert_int_equal(scene->sizing.children_that_fit, 10);
-    assert_string_equal(scene->sizing.top_route_id, leak->id);
-    assert_int_equal(scene->sizing.saving_bytes, 80 * MT_MIB);
-    assert_int_equal(scene->sizing.workers_that_fit_after_fix, 50 * 25);
-
-    scene->sizing.max_request_workers = 251;
-    assert_string_equal(kinds(scene), "growing sizing");
-    assert_string_equal(APR_ARRAY_IDX(scene->findings, 1, mt_finding).text,
-                        "Set MaxRequestWorkers to 250 or less. One child has needed 100 MiB, for "
-                        "GET /leak.");
-}
-
-static void sizing_blames_no_route_for_a_child_that_it_did_not_make_large(void **state)
-{
-    mt_snapshot *scene = scene_open(*state);
-    scene->sizing.limit_bytes = 1120 * MT_MIB;
-    scene->sizing.limit_source = "cgroup";
-    scene->sizing.max_request_workers = 150;
-    scene->sizing.largest_bytes = 500 * MT_MIB;
-    add_child(scene, 2 * MT_MIB);
-    scene_leak(scene, "/small", 1000, MT_KIB);
-    assert_string_equal(kinds(scene), "growing sizing");
-    assert_string_equal(APR_ARRAY_IDX(scene->findings, 1, mt_finding).text,
-                        "Set MaxRequestWorkers to 2 or less. One child has needed 500 MiB.");
-}
-
-static void sizing_allows_for_other_programs_and_for_spikes_that_coincide(void **state)
-{
-    mt_snapshot *scene = scene_open(*state);
-    add_child(scene, 10 * MT_MIB);
-    mt_sizing *sizing = &scene->sizing;
-    sizing->limit_bytes = 10000 * MT_MIB;
-    sizing->used_bytes = 4010 * MT_MIB;
-    sizing->limit_source = "machine";
-    sizing->threads_per_child = sizing->max_request_workers = 25;
-    sizing->largest_bytes = 110 * MT_MIB;
-    sizing->top_route_id = sizing->top_route = "GET /report";
-    sizing->saving_bytes = sizing->spike_bytes = 100 * MT_MIB;
-    sizing->concurrency = 4;
-    kinds(scene);
-    assert_int_equal(sizing->room_bytes, 5000 * MT_MIB);
-    assert_int_equal(sizing->child_bytes, 410 * MT_MIB);
-    assert_int_equal(sizing->workers_that_fit, 12 * 25);
-    assert_int_equal(sizing->workers_that_fit_after_fix, 500 * 25);
 }
 
 static void blame_peak(mt_snapshot *scene, mt_route *route, const char *location)
@@ -333,11 +297,9 @@ int main(void)
         MT_POOL_TEST(a_parent_that_gains_at_every_reload_is_growing),
         MT_POOL_TEST(a_parent_that_settles_is_not),
         MT_POOL_TEST(a_death_names_only_a_request_that_was_large),
+        MT_POOL_TEST(a_killed_run_says_since_when_its_route_grew),
         MT_POOL_TEST(size_without_live_memory_is_fragmentation),
         MT_POOL_TEST(background_memory_and_a_coarse_ledger_are_told),
-        MT_POOL_TEST(sizing_counts_a_childs_own_memory),
-        MT_POOL_TEST(sizing_blames_no_route_for_a_child_that_it_did_not_make_large),
-        MT_POOL_TEST(sizing_allows_for_other_programs_and_for_spikes_that_coincide),
         MT_POOL_TEST(a_spike_whose_memory_stays_is_named),
         MT_POOL_TEST(a_heavy_site_has_one_line_only_if_its_routes_agree),
         MT_POOL_TEST(a_route_is_held_against_the_others)};

@@ -47,8 +47,9 @@ static void test_it_holds_the_last_thirty_days(void **pool)
     MT_EACH (const mt_hour, hour, kept) {
         assert_int_equal(hour->requests, 10);
     }
-    assert_int_equal(mt_troubled_since(kept, MT_GROWING), START + 750 * HOUR);
-    assert_int_equal(mt_troubled_since(kept, MT_SPIKE), MT_ABSENT);
+    assert_int_equal(mt_troubled_since(kept, MT_GROWING, INT64_MAX), START + 750 * HOUR);
+    assert_int_equal(mt_troubled_since(kept, MT_GROWING, START + 749 * HOUR), MT_ABSENT);
+    assert_int_equal(mt_troubled_since(kept, MT_SPIKE, INT64_MAX), MT_ABSENT);
     fclose(file);
 }
 

@@ -82,8 +82,12 @@ static void show(const mt_segment *segment, mt_extent_of_time extent, apr_pool_t
     mt_segment_read(segment, extent, &probes, NOW, &snapshot, pool);
     snapshot.server.host = snapshot.server.version = snapshot.server.httpd = "";
     snapshot.server.mpm = "event";
-    snapshot.sizing.limit_source = "machine";
-    snapshot.sizing.limit_bytes = 1024 * MT_MIB;
+    mt_limit *limit = mt_list_add(pool, &snapshot.sizing.limits, &mt_limit_schema);
+    *limit = (mt_limit){.source = "machine", .limit_bytes = 1024 * MT_MIB, .holds_httpd = true};
+    limit->backends = apr_array_make(pool, 1, sizeof(int));
+    for (int i = 0; i < mt_length(snapshot.backends); i++) {
+        APR_ARRAY_PUSH(limit->backends, int) = i;
+    }
     snapshot.sizing.threads_per_child = snapshot.sizing.max_request_workers = 1;
     mt_snapshot_conclude(&snapshot, pool);
 

@@ -160,7 +160,7 @@ static PHP_MINIT_FUNCTION(memtrack)
         self.master_since = mt_now();
         self.after_startup = zend_post_startup_cb;
         zend_post_startup_cb = after_startup;
-        mt_fpm_allow_goodbyes();
+        mt_fpm_announce_dismissals((uint64_t)self.master_since);
         pthread_atfork(mt_fpm_read_pools, NULL, NULL);
     }
     return SUCCESS;

@@ -1,51 +1,43 @@
 #include "agent/php/goodbye.h"
 
-#include <sys/wait.h>
+#include <pthread.h>
 
 #include <php.h>
 
 #include "agent/agent.h"
+#include "agent/dismissal.h"
 #include "agent/php/pool.h"
-#include "base/clock.h"
 #include "probe/rebind_one.h"
 
-enum {
-    GRACE_MICROS = 200000, /* for all workers together */
-    POLL_MICROS = 1000
-};
-
 static int (*real_kill)(pid_t, int);
-static int64_t termination_time;
+static uint64_t own_release;
 
-static bool is_running(pid_t worker)
-{
-    siginfo_t exit = {0};
-    return !waitid(P_PID, (id_t)worker, &exit, WEXITED | WNOHANG | WNOWAIT) && !exit.si_pid;
-}
-
-/* By default, SIGKILL follows a stop's SIGTERM before any worker has had the CPU. */
 static int wrap_kill(pid_t worker, int number)
 {
-    if (number == SIGTERM && mt_fpm_is_master()) {
-        termination_time = mt_now();
-    }
-    while (number == SIGKILL && mt_fpm_is_master() &&
-           llabs(mt_now() - termination_time) < GRACE_MICROS && is_running(worker)) {
-        usleep(POLL_MICROS);
+    if ((number == SIGTERM || number == SIGKILL) && worker > 0 && mt_fpm_is_master()) {
+        mt_dismissal_send(INI_STR("memtrack.socket"), (mt_wire_dismissal){own_release, worker});
     }
     return real_kill(worker, number);
 }
 
-void mt_fpm_allow_goodbyes(void)
+void mt_fpm_announce_dismissals(uint64_t release)
 {
     static const mt_binding killing = {"kill", wrap_kill, &real_kill, MT_FROM_ANY};
+    own_release = release;
     mt_rebind_one(zend_memory_usage, &killing, 1);
+    pthread_atfork(mt_dismissal_hang_up, NULL, NULL);
 }
 
+/* A request that is cut short is told of, however small, for the story of the death. */
 static void end_by_signal(int number)
 {
     sigset_t only;
-    mt_agent_say_goodbye();
+    if (mt_agent_current() && !mt_agent_has_stopped()) {
+        mt_agent_linger();
+    }
+    else {
+        mt_agent_say_goodbye();
+    }
     sigemptyset(&only);
     sigaddset(&only, number);
     (void)signal(number, SIG_DFL);

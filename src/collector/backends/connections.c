@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "collector/backends/counting.h"
+#include "collector/backends/deaths.h"
 #include "collector/backends/intake.h"
 
 enum {
@@ -112,12 +113,14 @@ static int take_messages(const mt_collector *collector, connection *own)
     return MESSAGES_PER_CONNECTION;
 }
 
-static void accept_all(const mt_collector *collector)
+/* Returns whether none is left waiting, and none has more to say. */
+static bool accept_all(const mt_collector *collector)
 {
+    bool has_read_all = true;
     for (int count = 0; count < ACCEPTS_PER_ROUND; count++) {
         int descriptor = accept4(mt_agents_listener, NULL, NULL, SOCK_CLOEXEC);
         if (descriptor < 0) {
-            return;
+            return has_read_all;
         }
         struct ucred peer;
         connection *own =
@@ -127,13 +130,14 @@ static void accept_all(const mt_collector *collector)
         if (own && watch(descriptor, own)) {
             *own =
                 (connection){true, descriptor, collector->now, {.pid = peer.pid, .user = peer.uid}};
-            take_messages(collector, own);
+            has_read_all &= take_messages(collector, own) < MESSAGES_PER_CONNECTION;
         }
         else {
             MT_ADD(collector->segment->backends->refused, 1);
             close(descriptor);
         }
     }
+    return false;
 }
 
 static void rest(int millis)
@@ -166,13 +170,14 @@ static void drain(const mt_collector *collector)
         most = messages > most ? messages : most;
     }
     first = (first + served) % (CONNECTIONS + 1);
-    if (has_newcomers) {
-        accept_all(collector);
+    bool has_read_all = served >= count && most < MESSAGES_PER_CONNECTION;
+    if ((!has_newcomers || accept_all(collector)) && has_read_all) {
+        mt_deaths_settle(collector);
     }
     if (count > 0 || agents.rest_millis) {
         rest(count <= 0 ? 0 : next_rest(most, taken));
     }
-    mt_count_finished(collector, served >= count && most < MESSAGES_PER_CONNECTION);
+    mt_count_finished(collector, has_read_all);
 }
 
 static int descriptor(void)

@@ -82,6 +82,7 @@ static void list_group(const search *in, const mt_list *group, const char *name,
         if (worker) {
             worker->local_pid = process->pid;
             worker->birth_tick = process->birth_tick;
+            worker->parent_pid = process->parent;
             apr_hash_set(in->listed, &worker->local_pid, sizeof(int64_t), worker);
         }
     }
@@ -163,7 +164,7 @@ static void list_workers(const search *in, const server *own)
     }
     else if (itself) {
         apr_hash_set(in->listed, &itself->local_pid, sizeof(int64_t), NULL);
-        mt_worker_remove(all, itself); /* it was seen before it had forked */
+        mt_worker_remove(all, itself, in->collector->now); /* it was seen before it had forked */
     }
     if (group->nelts) {
         list_group(in, group, address, kind_of(own), is_proxied ? address : NULL,

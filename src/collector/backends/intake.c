@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collector/backends/counting.h"
+#include "collector/backends/deaths.h"
 #include "collector/backends/routes.h"
 #include "collector/backends/workers.h"
 #include "collector/inspections.h"
@@ -83,8 +84,9 @@ static void give_up_on_earlier(const mt_collector *collector, const mt_worker *w
 }
 
 static bool take_running(const mt_collector *collector, const mt_agent *agent,
-                         const mt_wire_running *running)
+                         const mt_wire_message *message)
 {
+    const mt_wire_running *running = &message->running;
     mt_child_slot *slot = mt_worker_slot(collector->segment->backends, agent->worker);
     mt_ticket_place *ticket = claim(collector, agent, running->ticket);
     if (!ticket) {
@@ -100,7 +102,8 @@ static bool take_running(const mt_collector *collector, const mt_agent *agent,
     uint64_t place = (uint64_t)ticket->running;
     ticket->reached_bytes = mt_max(mt_shared_number(running->bytes), 0);
     if (place < MT_RUNNING_PER_WORKER) {
-        MT_STORE(slot->running[place].bytes, ticket->reached_bytes);
+        mt_running_grow(&slot->running[place], ticket->reached_bytes, message->head.size.anon_bytes,
+                        collector->now);
     }
     return true;
 }
@@ -147,9 +150,14 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
     if (message->head.type == MT_WIRE_HELLO) {
         return size == SIZE_WITH(hello) && take_hello(collector, agent, &message->hello);
     }
+    if (message->head.type == MT_WIRE_DISMISSAL && size == SIZE_WITH(dismissal) && !agent->worker) {
+        mt_deaths_take_dismissal(collector, &message->dismissal, agent->pid);
+        agent->is_master = true;
+        return true;
+    }
     switch (agent->worker ? message->head.type : 0) {
     case MT_WIRE_RUNNING:
-        return size == SIZE_WITH(running) && take_running(collector, agent, &message->running);
+        return size == SIZE_WITH(running) && take_running(collector, agent, message);
     case MT_WIRE_RECORD:
         return take_record(collector, agent, message, size);
     case MT_WIRE_SAMPLE:
@@ -166,7 +174,7 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
         mt_inspection_take(collector, &message->inspection, agent->worker);
         return true;
     case MT_WIRE_GOODBYE:
-        mt_worker_remove(collector->segment->backends, agent->worker);
+        mt_worker_remove(collector->segment->backends, agent->worker, collector->now);
         agent->worker = NULL;
         return true;
     default:
@@ -199,8 +207,9 @@ bool mt_agent_receive(const mt_collector *collector, mt_agent *agent, mt_wire_me
     else if (agent->worker) {
         agent->worker->heard_time = apr_time_sec(collector->now);
         set_size(mt_worker_slot(all, agent->worker), message->head.size);
+        mt_worker_raise_marks(all, agent->worker, &message->head.marks, collector->now);
     }
-    return agent->worker != NULL;
+    return agent->worker || agent->is_master;
 }
 
 bool mt_agent_must_wait(const mt_collector *collector, mt_agent *agent)
@@ -231,8 +240,7 @@ void mt_agent_leave(const mt_collector *collector, mt_agent *agent)
         MT_ADD(all->destinations.agents_heard[MT_BY_HTTP], 1);
     }
     if (agent->worker && mt_worker_disconnect(collector, agent->worker) && !agent->is_dismissed) {
-        mt_worker_report_death(collector, agent->worker);
-        mt_worker_remove(all, agent->worker);
+        mt_deaths_note_end(collector, agent->worker);
     }
     agent->worker = NULL;
 }

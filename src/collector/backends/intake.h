@@ -16,6 +16,7 @@ typedef struct {
     mt_ticket_id unsettled;   /* whose samples come next, if its response can rename it */
     apr_time_t waiting_since; /* set this to 0 whenever all that it has sent is read */
     bool has_spoken;
+    bool is_master;    /* it has no worker, and sends dismissals */
     bool is_dismissed; /* it is the collector that ends the connection */
 } mt_agent;
 

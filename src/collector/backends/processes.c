@@ -45,7 +45,8 @@ mt_list *mt_processes_read(apr_pool_t *pool)
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         mt_process process;
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && mt_process_read(pid, &process)) {
+        if (pid > 0 && mt_process_read(pid, &process) &&
+            strcmp(process.command, MT_COPY_NAME) != 0) {
             APR_ARRAY_PUSH(all, mt_process) = process;
         }
     }

@@ -15,7 +15,7 @@ typedef struct {
 /* False if it is hidden, or has ended or begun to. */
 bool mt_process_read(pid_t pid, mt_process *process);
 
-/* All that can be read, as mt_process. */
+/* All that can be read, as mt_process, apart from workers' copies. */
 mt_list *mt_processes_read(apr_pool_t *pool);
 
 /* In Unix seconds. */

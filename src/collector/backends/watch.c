@@ -2,14 +2,17 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
+#include "collector/backends/deaths.h"
 #include "collector/backends/discovery.h"
 #include "collector/backends/workers.h"
 
 enum {
     /* A worker that cannot be seen, and has not connected since a reload, may have gone. */
     UNHEARD_SECONDS = 600,
-    PSS_PER_TICK = 2 /* each takes milliseconds */
+    PSS_PER_TICK = 2, /* each takes milliseconds */
+    CPU_PARTS = 500   /* looks between the ticks take at most one part in this many of a CPU */
 };
 
 static bool has_gone(const mt_collector *collector, const mt_worker *worker)
@@ -26,8 +29,14 @@ static bool has_gone(const mt_collector *collector, const mt_worker *worker)
 static void forget_the_gone(const mt_collector *collector)
 {
     MT_EACH_WORKER (worker, collector->segment->backends) {
-        if (has_gone(collector, worker)) {
-            mt_worker_remove(collector->segment->backends, worker);
+        if (worker->end_time || !has_gone(collector, worker)) {
+            continue;
+        }
+        if (worker->id && worker->local_pid) {
+            mt_deaths_note_end(collector, worker);
+        }
+        else {
+            mt_worker_remove(collector->segment->backends, worker, collector->now);
         }
     }
 }
@@ -65,11 +74,19 @@ static void add_history(const mt_collector *collector)
     }
 }
 
+static struct {
+    apr_time_t time;
+    int64_t cpu_micros;
+} last_look;
+
 static void look(const mt_collector *collector)
 {
+    clock_t before = clock();
     forget_the_gone(collector);
     mt_discover_workers(collector);
     mt_workers_refresh(collector->segment->backends);
+    last_look.time = collector->now;
+    last_look.cpu_micros = (int64_t)(clock() - before) * APR_USEC_PER_SEC / CLOCKS_PER_SEC;
 }
 
 static void tick(const mt_collector *collector)
@@ -81,18 +98,33 @@ static void tick(const mt_collector *collector)
 
 /* A child has met a new listener. */
 static bool is_wanted;
+static apr_time_t wanted_time; /* of the last look for that reason */
 
 static void receive(const mt_collector *collector, const void *message, size_t size)
 {
     is_wanted = true;
 }
 
+static bool has_listener_without_agent(const mt_destinations *all)
+{
+    for (const mt_destination *each = all->places; each < all->places + MT_DESTINATIONS; each++) {
+        if (MT_LOAD(each->listener_pid) && !MT_LOAD(each->backend)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A worker without an agent takes its high-water mark with it when it ends. So while there is
+ * traffic, such workers are looked at as often as is cheap. */
 static void look_if_wanted(const mt_collector *collector)
 {
-    static apr_time_t last_time;
-    if (is_wanted && llabs(collector->now - last_time) >= APR_USEC_PER_SEC) {
+    apr_interval_time_t pause = llabs(collector->now - last_look.time);
+    if ((is_wanted && llabs(collector->now - wanted_time) >= APR_USEC_PER_SEC) ||
+        (pause >= mt_max(APR_USEC_PER_SEC, CPU_PARTS * last_look.cpu_micros) &&
+         has_listener_without_agent(&collector->segment->backends->destinations))) {
+        wanted_time = is_wanted ? collector->now : wanted_time;
         is_wanted = false;
-        last_time = collector->now;
         look(collector);
     }
 }

@@ -4,10 +4,9 @@
 
 #include <apr_strings.h>
 
+#include "collector/backends/deaths.h"
 #include "collector/backends/processes.h"
 #include "collector/backends/routes.h"
-#include "model/human.h"
-#include "model/schema.h"
 
 /* How many each worker has. They end with this process, so they are not in the segment. */
 static int connections[MT_WORKERS];
@@ -32,7 +31,7 @@ static void forget_earlier(const mt_collector *collector, pid_t pid, const mt_ba
         if (worker->local_pid == pid && !mt_worker_is_connected(collector, worker)) {
             mt_backend_place *backend = mt_worker_backend(all, worker);
             if (backend->key.has_agent || backend == own) {
-                mt_worker_remove(all, worker);
+                mt_worker_remove(all, worker, collector->now);
             }
             else {
                 mt_backend_remove(all, backend);
@@ -107,6 +106,8 @@ static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello,
     if (worker) {
         worker->local_pid = is_visible ? pid : 0;
         worker->birth_tick = is_visible ? process.birth_tick : 0;
+        worker->parent_pid = is_visible ? process.parent : 0;
+        worker->dismissal_token = mt_dismissal_token(hello->release, hello->pid);
         connections[worker - all->workers] = 0;
     }
     if (!worker || hello->has_declined) {
@@ -137,6 +138,9 @@ mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *h
         connections[worker - all->workers]++;
         mt_worker_backend(all, worker)->key.has_agent = true;
         worker->threads = hello->threads;
+        worker->end_time = worker->is_cut_off = 0;
+        MT_STORE(mt_worker_backend(all, worker)->cgroup_id, (int64_t)hello->cgroup_id);
+        MT_STORE(mt_worker_backend(all, worker)->cgroup_bytes, hello->cgroup_bytes);
         MT_STORE(slot->birth_bytes, mt_shared_number(hello->birth_bytes));
         MT_STORE(slot->requests, mt_max(mt_shared_number(hello->requests), 0));
         MT_STORE(slot->has_ledger, hello->has_ledger);
@@ -171,28 +175,6 @@ bool mt_worker_disconnect(const mt_collector *collector, mt_worker *worker)
 {
     return --connections[worker - collector->segment->backends->workers] <= 0 &&
            !mt_worker_is_alive(worker);
-}
-
-void mt_worker_report_death(const mt_collector *collector, const mt_worker *worker)
-{
-    mt_backends *all = collector->segment->backends;
-    mt_backend_place *backend = mt_worker_backend(all, worker);
-    apr_pool_t *pool = collector->scratch;
-    const char *name = MT_SHARED_TEXT(pool, backend->key.name);
-    mt_child child;
-    mt_schema_clear(&mt_child_schema, &child);
-    mt_worker_read(all, worker, collector->now, &child, pool);
-    mt_deaths_add(collector->segment->children.deaths, &child, name, collector->now);
-    MT_ADD(backend->deaths, 1);
-
-    const mt_running *largest = mt_length(child.running) ? mt_list_item(child.running, 0) : NULL;
-    const char *doing =
-        largest ? apr_psprintf(pool, "in %s %s, which had reached %s after %.1f s", largest->method,
-                               largest->url, mt_human_bytes(pool, largest->bytes), largest->seconds)
-                : "with no large request running";
-    collector->say(MT_SAY_WARNING, APR_SUCCESS,
-                   apr_psprintf(pool, "worker %" APR_INT64_T_FMT " of %s died at a size of %s, %s",
-                                child.pid, name, mt_human_bytes(pool, child.anon_bytes), doing));
 }
 
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,

@@ -22,8 +22,6 @@ bool mt_worker_is_connected(const mt_collector *collector, const mt_worker *work
 /* Whether its process is still there, as far as /proc shows. */
 bool mt_worker_is_alive(const mt_worker *worker);
 
-void mt_worker_report_death(const mt_collector *collector, const mt_worker *worker);
-
 /* Takes over what a record, whose indexes are in bounds, says of the worker as a whole, and ends
  * its ticket's turn. */
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,

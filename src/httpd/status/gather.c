@@ -8,10 +8,10 @@
 #include "httpd/backends/tickets.h"
 #include "httpd/logs.h"
 #include "httpd/state.h"
+#include "httpd/status/limits.h"
 #include "httpd/retiring.h"
 #include "model/schema.h"
 #include "model/findings/conclude.h"
-#include "base/limits.h"
 #include "base/process.h"
 #include "store/read.h"
 
@@ -20,11 +20,7 @@ static void refresh_children(const mt_children *children)
 {
     for (int i = 0; i < children->count; i++) {
         mt_child_slot *slot = mt_child_at(children, i);
-        int64_t pid = MT_LOAD(slot->pid);
-        mt_process_size size = pid > 0 ? mt_process_size_of((pid_t)pid) : (mt_process_size){0};
-        if (size.anon_bytes > 0 && MT_LOAD(slot->pid) == pid) {
-            mt_child_set_size(slot, size);
-        }
+        mt_child_refresh(slot, mt_child_serving_pid(slot));
     }
 }
 
@@ -72,11 +68,7 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
                       "/proc's hidepid. So its size is known only at each reload.");
     }
     mt_sizing *sizing = &snapshot->sizing;
-    mt_cgroup groups[MT_MOST_CGROUPS];
-    bool is_limited = mt_cgroups_of(0, groups) > 0;
-    sizing->limit_source = is_limited ? "cgroup" : "machine";
-    sizing->limit_bytes = is_limited ? groups[0].bytes : mt_machine_bytes();
-    sizing->used_bytes = is_limited ? MT_ABSENT : mt_machine_used_bytes();
+    mt_gather_limits(snapshot, pool);
     sizing->threads_per_child = mt_max(mt_mpm_number(AP_MPMQ_MAX_THREADS), 1);
     sizing->max_request_workers = sizing->threads_per_child * mt_mpm_number(AP_MPMQ_MAX_DAEMONS);
     mt_snapshot_conclude(snapshot, pool);

@@ -1,4 +1,4 @@
-/* Findings about the parent, dead children, and the limits of what was measured. */
+/* Findings about the parent, and the limits of what was measured. */
 #include "model/findings/steps.h"
 
 #include "model/trend.h"
@@ -38,51 +38,6 @@ void mt_find_parent_growth(const mt_inquiry *inquiry)
                                MT_SOME(count - 1, "reload", "reloads"));
     finding->advice = "A stop and start gives the memory back. To find the module, reload a test "
                       "server with half of them left out, and see whether the growth goes.";
-}
-
-/* Being there when a child dies proves little, so a request is named only for its size. */
-static void report_death(const mt_inquiry *inquiry, const mt_death *death, int64_t count)
-{
-    const mt_running *largest =
-        mt_length(death->running) ? &APR_ARRAY_IDX(death->running, 0, mt_running) : NULL;
-    bool is_suspect = largest && death->anon_bytes > 0 && largest->bytes >= death->anon_bytes / 2;
-    const char *size = death->anon_bytes > 0 ? MT_SAY(" at %s", MT_SIZE(death->anon_bytes)) : "";
-    const char *cause = is_suspect ? MT_SAY(", while %s %s held %s", largest->method, largest->url,
-                                            MT_SIZE(largest->bytes))
-                                   : "";
-    const char *who = death->backend
-                          ? MT_SAY("Worker %" APR_INT64_T_FMT " of %s", death->pid, death->backend)
-                          : MT_SAY("Child %" APR_INT64_T_FMT, death->pid);
-    int64_t age_seconds = mt_subtract(inquiry->snapshot->server.time, death->time);
-    mt_finding *finding =
-        mt_add_finding(inquiry, "death",
-                       MT_SAY("%s died %s ago%s%s.", who,
-                              mt_human_seconds(inquiry->pool, age_seconds), size, cause));
-    const char *running =
-        is_suspect ? "That request held most of its memory."
-        : largest  ? MT_SAY("It was serving %s, and none is known to have held much of its memory.",
-                            MT_SOME(mt_length(death->running), "request", "requests"))
-        : death->backend ? "No large request was running in it."
-                         : "No request was running in it.";
-    finding->evidence = count == 1 ? running
-                                   : MT_SAY("%s At least %s died in this period.", running,
-                                            MT_SOME(count, "process", "processes"));
-    finding->advice = MT_SAY("%s names the signal of a crash. If it names none, look for the OOM "
-                             "killer in the kernel's log (dmesg).",
-                             death->backend ? "The backend's own log" : "The error log");
-}
-
-void mt_find_deaths(const mt_inquiry *inquiry)
-{
-    const mt_snapshot *snapshot = inquiry->snapshot;
-    int64_t window_seconds = snapshot->server.window_seconds, count = 0;
-    MT_EACH (const mt_death, death, snapshot->deaths) {
-        count += window_seconds == MT_ABSENT ||
-                 mt_subtract(snapshot->server.time, death->time) <= window_seconds;
-    }
-    if (count) {
-        report_death(inquiry, mt_list_item(snapshot->deaths, 0), count);
-    }
 }
 
 const mt_child *mt_highest_child(const mt_inquiry *inquiry, int64_t (*figure)(const mt_child *),

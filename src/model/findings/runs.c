@@ -17,12 +17,18 @@ static const char *what_was_growing(const mt_inquiry *inquiry, const mt_run *run
                   culprit ? mt_culprit_words(inquiry->pool, culprit) : "");
 }
 
-static const char *what_was_running(const mt_inquiry *inquiry, const mt_run *run)
+/* A sentence with a space before it, or nothing. */
+static const char *onset(const mt_inquiry *inquiry, const mt_run *run)
 {
-    const mt_running *largest = mt_length(run->running) ? mt_list_item(run->running, 0) : NULL;
-    return largest && largest->bytes >= MT_NOTEWORTHY_RUNNING_BYTES
-               ? MT_SAY("%s %s held %s", largest->method, largest->url, MT_SIZE(largest->bytes))
-               : NULL;
+    enum { TELLING_SECONDS = 2 * 3600 }; /* the hours file knows no more than the hour */
+    const mt_route *route = mt_list_item(run->routes, 0);
+    int64_t seconds = mt_subtract(run->until, route->troubled_since);
+    if (seconds == MT_ABSENT) {
+        return "";
+    }
+    return MT_SAY(" %s had been growing for %s%s.", mt_route_subject(inquiry, route),
+                  seconds < TELLING_SECONDS ? "less than " : "about ",
+                  mt_human_seconds(inquiry->pool, mt_max(seconds, TELLING_SECONDS)));
 }
 
 void mt_find_killed_run(const mt_inquiry *inquiry)
@@ -33,7 +39,9 @@ void mt_find_killed_run(const mt_inquiry *inquiry)
     if (!run || run->ended != MT_KILLED) {
         return;
     }
-    const char *running = what_was_running(inquiry, run), *growing = what_was_growing(inquiry, run);
+    const char *running = mt_what_requests_held(inquiry, run->running, MT_ABSENT, MT_ABSENT,
+                                                MT_NOTEWORTHY_RUNNING_BYTES);
+    const char *growing = what_was_growing(inquiry, run);
     const char *circumstances = running && growing ? MT_SAY("while %s and %s", running, growing)
                                 : running          ? MT_SAY("while %s", running)
                                 : growing          ? MT_SAY("after %s", growing)
@@ -42,11 +50,13 @@ void mt_find_killed_run(const mt_inquiry *inquiry)
         inquiry, "killed", MT_SAY("The server's previous run was killed %s.", circumstances));
     int64_t age_seconds = mt_max(mt_subtract(snapshot->server.time, run->until), 0);
     const char *sizes = run->anon_bytes > 0
-                            ? MT_SAY(" Its processes then had %s, and the largest %s.",
-                                     MT_SIZE(run->anon_bytes), MT_SIZE(run->largest_anon_bytes))
+                            ? MT_SAY(" Its processes then had %s%s, and the largest %s.",
+                                     run->estimated ? "about " : "", MT_SIZE(run->anon_bytes),
+                                     MT_SIZE(run->largest_anon_bytes))
                             : "";
-    finding->evidence = MT_SAY("It did not stop in order. Its last sign of life was %s ago.%s",
-                               mt_human_seconds(inquiry->pool, age_seconds), sizes);
+    finding->evidence = MT_SAY("It did not stop in order. Its last sign of life was %s ago.%s%s",
+                               mt_human_seconds(inquiry->pool, age_seconds), sizes,
+                               growing ? onset(inquiry, run) : "");
     finding->advice = "Look for the OOM killer in the kernel's log (journalctl -k), and for a "
                       "crash of the machine or a stop that timed out.";
 }

@@ -1,149 +1,219 @@
-/* How many workers fit if each grows as large as the largest seen, for httpd and for each backend,
- * and what fixing the route that made the largest would change. */
+/* One plan for httpd and all backends, in which every worker can be at its largest at once; and the
+ * advice for each setting that allows more. */
 #include "model/findings/steps.h"
 
 #include <math.h>
 
-#include "model/route.h"
+#include "model/findings/needs.h"
+#include "model/plan.h"
+#include "model/workers.h"
 
 /* One part in this many of the memory is left to the kernel and the page cache. */
 enum { SPARE_PARTS = 10 };
 
-/* A route is named as the cause of a child's size for one part in this many, or more. */
-enum { CAUSE_PARTS = 4 };
+/* Of those groups that have a size to plan for. httpd is the first, if it has one. */
+typedef struct {
+    int count;
+    mt_plan_group *groups;
+    mt_backend **backends; /* for each group; NULL for httpd */
+} plan;
 
-static int64_t gained_bytes(const mt_child *worker)
+static bool is_planned(const mt_backend *backend)
 {
-    return mt_max(mt_subtract(worker->anon_bytes, mt_max(worker->birth_bytes, 0)), 0);
-}
-
-/* What one more worker like this costs at its largest. PSS leaves out what workers share, but is
- * read seldom: what the worker has gained since birth is its own in any case. */
-static int64_t own_bytes(const mt_child *worker)
-{
-    int64_t most = mt_max(worker->anon_max_bytes, worker->anon_bytes);
-    if (worker->pss_bytes == MT_ABSENT) {
-        return most;
-    }
-    return mt_max(worker->pss_bytes, mt_subtract(most, worker->birth_bytes));
-}
-
-static int64_t most_of(const mt_list *workers, int64_t (*bytes)(const mt_child *))
-{
-    int64_t most = MT_ABSENT;
-    MT_EACH (const mt_child, worker, workers) {
-        most = mt_max(most, bytes(worker));
-    }
-    return most;
+    return backend->sizing.worker_bytes > 0 && !backend->sizing.has_ended;
 }
 
 static int64_t held_by(const mt_list *workers)
 {
     int64_t sum = 0;
     MT_EACH (const mt_child, worker, workers) {
-        sum = mt_add(sum, gained_bytes(worker));
+        sum = mt_add(sum, mt_worker_held_bytes(worker));
     }
     return sum;
 }
 
-/* What these workers may take: the limit, less a spare part and what everything else holds now. */
-static int64_t room_for(const mt_snapshot *snapshot, const mt_list *workers)
+/* The room is the limit, less a spare part and what is in use outside the plan. Where the kernel
+ * does not tell that, it is at least what the processes that are known hold. */
+static void find_room(const mt_snapshot *snapshot, mt_limit *limit)
 {
-    int64_t known = mt_add(held_by(snapshot->children), snapshot->parent.anon_bytes);
-    MT_EACH (const mt_backend, backend, snapshot->backends) {
-        known = mt_add(known, held_by(backend->workers));
+    int64_t planned = 0, unplanned = 0;
+    if (limit->holds_httpd) {
+        unplanned = mt_max(snapshot->parent.anon_bytes, 0);
+        *(snapshot->sizing.child_bytes > 0 ? &planned : &unplanned) += held_by(snapshot->children);
     }
-    int64_t others = mt_subtract(mt_max(snapshot->sizing.used_bytes, known), held_by(workers));
-    int64_t limit = snapshot->sizing.limit_bytes;
-    return mt_max(mt_subtract(limit - limit / SPARE_PARTS, others), 0);
+    MT_EACH (const int, place, limit->backends) {
+        const mt_backend *backend = mt_list_item(snapshot->backends, *place);
+        int64_t *sum = is_planned(backend) ? &planned : &unplanned;
+        *sum = mt_add(*sum, held_by(backend->workers));
+    }
+    limit->spare_bytes = limit->limit_bytes / SPARE_PARTS;
+    limit->other_bytes = mt_max(mt_subtract(limit->used_bytes, planned), mt_max(unplanned, 0));
+    limit->room_bytes = mt_max(limit->limit_bytes - limit->spare_bytes - limit->other_bytes, 0);
+    limit->shares = NULL;
 }
 
-static int64_t product(int64_t a, int64_t b)
+static bool holds(const mt_snapshot *snapshot, const mt_limit *limit, const mt_backend *backend)
 {
-    return llround(fmin((double)a * (double)b, 1e18));
+    MT_EACH (const int, place, backend ? limit->backends : NULL) {
+        if (mt_list_item(snapshot->backends, *place) == backend) {
+            return true;
+        }
+    }
+    return !backend && limit->holds_httpd;
 }
 
-static int64_t workers_that_fit(const mt_sizing *sizing, int64_t child_bytes)
+/* Of httpd, if `backend` is NULL. NULL if nothing is known to limit it. */
+static const mt_limit *lowest_limit(const mt_snapshot *snapshot, const mt_backend *backend)
 {
-    return product(sizing->room_bytes / mt_max(child_bytes, 1),
-                   mt_max(sizing->threads_per_child, 1));
+    const mt_limit *lowest = NULL;
+    MT_EACH (const mt_limit, limit, snapshot->sizing.limits) {
+        if (limit->limit_bytes > 0 && holds(snapshot, limit, backend) &&
+            (!lowest || limit->limit_bytes < lowest->limit_bytes)) {
+            lowest = limit;
+        }
+    }
+    return lowest;
 }
 
-/* How many spikes a threaded child may have to hold at once. */
-static int64_t spikes_at_once(const mt_sizing *sizing)
+static void add_group(const mt_inquiry *inquiry, plan *to, mt_backend *backend, int64_t bytes,
+                      int64_t wanted)
 {
-    return sizing->spike_bytes > 0
-               ? mt_max(mt_min(sizing->concurrency, sizing->threads_per_child), 1)
-               : 1;
-}
-
-/* A living child can be larger than the one remembered, which was measured after a request. */
-static void blame_top_suspect(const mt_inquiry *inquiry, mt_sizing *sizing)
-{
-    const mt_route *top = mt_length(inquiry->suspects) ? mt_list_item(inquiry->suspects, 0) : NULL;
-    int64_t held = !top || top->external_requests || top->backend ? 0
-                   : top->verdict == MT_SPIKE                     ? top->max[MT_PEAK_BYTES]
-                                                                  : top->kept_child_max_bytes;
-    /* No fix makes a child smaller than it was born. */
-    held = mt_min(held, most_of(inquiry->snapshot->children, gained_bytes));
-    if (held > 0) {
-        sizing->top_route_id = top->id;
-        sizing->top_route = mt_route_title(inquiry->pool, top);
-        sizing->saving_bytes = held;
+    const mt_list *limits = inquiry->snapshot->sizing.limits;
+    mt_list *rooms = apr_array_make(inquiry->pool, 1, sizeof(int));
+    for (int i = 0; i < mt_length(limits); i++) {
+        const mt_limit *limit = mt_list_item(limits, i);
+        if (limit->limit_bytes > 0 && holds(inquiry->snapshot, limit, backend)) {
+            APR_ARRAY_PUSH(rooms, int) = i;
+        }
+    }
+    if (rooms->nelts) {
+        to->backends[to->count] = backend;
+        to->groups[to->count++] =
+            (mt_plan_group){.process_bytes = bytes, .wanted = wanted, .rooms = rooms};
     }
 }
 
-/* Fills in the size to plan for. Returns that of the largest child. */
-static int64_t size_a_child(const mt_inquiry *inquiry, mt_sizing *sizing)
+static int64_t threads_per_child(const mt_sizing *sizing)
 {
-    const mt_list *children = inquiry->snapshot->children;
-    int64_t largest = mt_max(sizing->largest_bytes, most_of(children, own_bytes));
-    sizing->child_bytes = largest;
-    if (!sizing->top_route_id) {
-        blame_top_suspect(inquiry, sizing);
-    }
-    else if (spikes_at_once(sizing) > 1) {
-        /* The largest child may have held several already, so the rest is not taken from it alone.
-         */
-        int64_t rest = mt_min(largest - sizing->spike_bytes, most_of(children, gained_bytes));
-        rest = mt_max(rest, 0);
-        int64_t spikes = product(spikes_at_once(sizing), sizing->spike_bytes);
-        sizing->child_bytes = mt_max(largest, mt_add(rest, spikes));
-        sizing->saving_bytes = sizing->child_bytes - rest;
-    }
-    return largest;
+    return mt_max(sizing->threads_per_child, 1);
 }
 
-static const char *room_evidence(const mt_inquiry *inquiry, int64_t room_bytes)
+static plan make_plan(const mt_inquiry *inquiry, int64_t child_bytes)
+{
+    const mt_snapshot *snapshot = inquiry->snapshot;
+    const mt_sizing *sizing = &snapshot->sizing;
+    size_t most = (size_t)mt_length(snapshot->backends) + 1;
+    plan made = {0, apr_palloc(inquiry->pool, most * sizeof(mt_plan_group)),
+                 apr_palloc(inquiry->pool, most * sizeof(mt_backend *))};
+    if (child_bytes > 0) {
+        int64_t threads = threads_per_child(sizing);
+        add_group(inquiry, &made, NULL, child_bytes,
+                  (mt_max(sizing->max_request_workers, 0) + threads - 1) / threads);
+    }
+    MT_EACH (mt_backend, backend, snapshot->backends) {
+        if (is_planned(backend)) {
+            add_group(inquiry, &made, backend, backend->sizing.worker_bytes,
+                      backend->sizing.max_workers);
+        }
+    }
+    int64_t *rooms = apr_palloc(inquiry->pool, (size_t)mt_length(sizing->limits) * sizeof *rooms);
+    for (int i = 0; i < mt_length(sizing->limits); i++) {
+        rooms[i] = APR_ARRAY_IDX(sizing->limits, i, mt_limit).room_bytes;
+    }
+    mt_plan_divide(made.groups, made.count, rooms);
+    return made;
+}
+
+static int64_t threads_in(const mt_sizing *sizing, int64_t children)
+{
+    return llround(fmin((double)children * (double)threads_per_child(sizing), 1e18));
+}
+
+static void write_down(const mt_inquiry *inquiry, const mt_plan_group *group, mt_backend *backend)
+{
+    mt_sizing *sizing = &inquiry->snapshot->sizing;
+    MT_EACH (const int, place, group->rooms) {
+        mt_limit *limit = mt_list_item(sizing->limits, *place);
+        *(mt_share *)mt_list_add(inquiry->pool, &limit->shares, &mt_share_schema) =
+            (mt_share){backend ? backend->name : NULL, group->processes, group->process_bytes};
+    }
+    if (backend) {
+        backend->sizing.room_bytes = group->bytes;
+        backend->sizing.workers_that_fit = group->processes;
+        return;
+    }
+    sizing->room_bytes = group->bytes;
+    sizing->children_that_fit = group->processes;
+    sizing->workers_that_fit = threads_in(sizing, group->processes);
+    if (sizing->top_route) {
+        /* Even an idle child has pages of its own. */
+        plan fixed = make_plan(inquiry, mt_max(sizing->child_bytes - sizing->saving_bytes, MT_MIB));
+        sizing->workers_that_fit_after_fix = threads_in(sizing, fixed.groups[0].processes);
+    }
+}
+
+static int64_t unshared_bytes(const mt_limit *limit)
+{
+    int64_t bytes = limit->room_bytes;
+    MT_EACH (const mt_share, share, limit->shares) {
+        bytes -= share->processes * share->process_bytes;
+    }
+    return bytes;
+}
+
+/* Tells of the limit that has stopped the group. */
+static const char *room_evidence(const mt_inquiry *inquiry, const mt_plan_group *group)
+{
+    const mt_limit *fullest = NULL;
+    MT_EACH (const int, place, group->rooms) {
+        const mt_limit *limit = mt_list_item(inquiry->snapshot->sizing.limits, *place);
+        fullest = fullest && unshared_bytes(fullest) <= unshared_bytes(limit) ? fullest : limit;
+    }
+    int others = fullest ? mt_length(fullest->shares) - 1 : 0;
+    const char *shared =
+        others > 0
+            ? MT_SAY(" The plan gives it %s of that, and the rest to %s.", MT_SIZE(group->bytes),
+                     MT_SOME(others, "other group of workers", "other groups of workers"))
+            : "";
+    return fullest ? MT_SAY("Of the %s's %s, %s is left after a tenth to spare and what else runs "
+                            "now.%s",
+                            fullest->source, MT_SIZE(fullest->limit_bytes),
+                            MT_SIZE(fullest->room_bytes), shared)
+                   : "";
+}
+
+/* A sentence with a space before it, if the size to plan for is more than any has had. */
+static const char *coinciding(const mt_inquiry *inquiry, const char *who, int64_t at_once,
+                              int64_t largest_bytes, int64_t planned_bytes)
+{
+    return planned_bytes > largest_bytes && at_once > 1
+               ? MT_SAY(" A %s has run %s at once, and that many of its largest would take it to "
+                        "%s.",
+                        who, MT_SOME(at_once, "request", "requests"), MT_SIZE(planned_bytes))
+               : "";
+}
+
+static void advise_httpd(const mt_inquiry *inquiry, const mt_plan_group *group)
 {
     const mt_sizing *sizing = &inquiry->snapshot->sizing;
-    return MT_SAY("Of the %s's %s, %s is left after a tenth to spare and what else runs now.",
-                  sizing->limit_source, MT_SIZE(sizing->limit_bytes), MT_SIZE(room_bytes));
-}
-
-static void report(const mt_inquiry *inquiry, const mt_sizing *sizing, int64_t largest_bytes)
-{
-    bool is_cause = sizing->top_route && sizing->saving_bytes >= largest_bytes / CAUSE_PARTS;
-    const char *cause = is_cause ? MT_SAY(", for %s", sizing->top_route) : "";
-    const char *need = MT_SAY("One child has needed %s%s.", MT_SIZE(largest_bytes), cause);
-    const char *fitting = mt_human_count(inquiry->pool, sizing->workers_that_fit);
+    if (sizing->max_request_workers <= sizing->workers_that_fit) {
+        return;
+    }
+    const char *need = MT_SAY("One child has needed %s%s.", MT_SIZE(sizing->largest_bytes),
+                              sizing->top_route ? MT_SAY(", for %s", sizing->top_route) : "");
     mt_finding *finding =
         mt_add_finding(inquiry, "sizing",
                        sizing->workers_that_fit
                            ? MT_SAY("Set MaxRequestWorkers to %" APR_INT64_T_FMT " or less. %s",
                                     sizing->workers_that_fit, need)
                            : MT_SAY("There may not be memory for even one child. %s", need));
-    const char *together =
-        sizing->child_bytes > largest_bytes
-            ? MT_SAY(" A child has run %s at once, and that many such spikes would take it to %s.",
-                     MT_SOME(spikes_at_once(sizing), "request", "requests"),
-                     MT_SIZE(sizing->child_bytes))
-            : "";
-    finding->evidence =
-        MT_SAY("MaxRequestWorkers is %s.%s %s That holds %s, with %s workers in all.",
-               mt_human_count(inquiry->pool, sizing->max_request_workers), together,
-               room_evidence(inquiry, sizing->room_bytes),
-               MT_SOME(sizing->children_that_fit, "such child", "such children"), fitting);
+    finding->evidence = MT_SAY("MaxRequestWorkers is %s.%s %s That holds %s, with %s in all.",
+                               mt_human_count(inquiry->pool, sizing->max_request_workers),
+                               coinciding(inquiry, "child", mt_spikes_per_child(sizing),
+                                          sizing->largest_bytes, sizing->child_bytes),
+                               room_evidence(inquiry, group),
+                               MT_SOME(sizing->children_that_fit, "such child", "such children"),
+                               MT_SOME(sizing->workers_that_fit, "worker", "workers"));
     finding->advice =
         sizing->top_route
             ? MT_SAY("Or fix %s, which would make room for up to %s. Reset the statistics after "
@@ -153,53 +223,67 @@ static void report(const mt_inquiry *inquiry, const mt_sizing *sizing, int64_t l
             : "Or add memory.";
 }
 
-static void size_httpd(const mt_inquiry *inquiry)
+static void advise_backend(const mt_inquiry *inquiry, const mt_plan_group *group,
+                           const mt_backend *backend)
 {
-    mt_sizing *sizing = &inquiry->snapshot->sizing;
-    int64_t largest_bytes = size_a_child(inquiry, sizing);
-    if (largest_bytes <= 0 || sizing->limit_bytes <= 0) {
+    const mt_backend_sizing *sizing = &backend->sizing;
+    bool is_told = sizing->max_workers > 0;
+    int64_t count =
+        is_told ? sizing->max_workers : mt_max(sizing->most_workers, mt_length(backend->workers));
+    if (count <= sizing->workers_that_fit) {
         return;
     }
-    sizing->room_bytes = room_for(inquiry->snapshot, inquiry->snapshot->children);
-    sizing->children_that_fit = sizing->room_bytes / sizing->child_bytes;
-    sizing->workers_that_fit = workers_that_fit(sizing, sizing->child_bytes);
-    if (sizing->top_route_id) {
-        /* Even an idle child has pages of its own. */
-        sizing->workers_that_fit_after_fix = workers_that_fit(
-            sizing, mt_max(mt_subtract(sizing->child_bytes, sizing->saving_bytes), MT_MIB));
-    }
-    if (sizing->max_request_workers > sizing->workers_that_fit) {
-        report(inquiry, sizing, largest_bytes);
-    }
-}
-
-static void size_backend(const mt_inquiry *inquiry, mt_backend *backend)
-{
-    mt_backend_sizing *sizing = &backend->sizing;
-    sizing->worker_bytes = mt_max(sizing->worker_bytes, most_of(backend->workers, own_bytes));
-    if (sizing->worker_bytes <= 0 || inquiry->snapshot->sizing.limit_bytes <= 0) {
-        return;
-    }
-    sizing->room_bytes = room_for(inquiry->snapshot, backend->workers);
-    sizing->workers_that_fit = sizing->room_bytes / sizing->worker_bytes;
-    int64_t configured = mt_max(sizing->max_workers, mt_length(backend->workers));
-    if (!sizing->setting || configured <= sizing->workers_that_fit) {
-        return;
-    }
+    const char *need = MT_SAY("One worker has needed %s.", MT_SIZE(sizing->largest_bytes));
     mt_finding *finding = mt_add_finding(
         inquiry, "sizing",
-        MT_SAY("Set %s of %s to %" APR_INT64_T_FMT " or less. One worker has needed %s.",
-               sizing->setting, backend->name, mt_max(sizing->workers_that_fit, 1),
-               MT_SIZE(sizing->worker_bytes)));
-    finding->evidence = MT_SAY("It can run %s. %s", MT_SOME(configured, "worker", "workers"),
-                               room_evidence(inquiry, sizing->room_bytes));
+        sizing->workers_that_fit
+            ? MT_SAY("Set %s of %s to %" APR_INT64_T_FMT " or less. %s",
+                     sizing->setting ? sizing->setting : "the number of workers", backend->name,
+                     sizing->workers_that_fit, need)
+            : MT_SAY("There may not be memory for even one worker of %s. %s", backend->name, need));
+    finding->evidence = MT_SAY("It %s %s.%s %s", is_told ? "can run" : "has run",
+                               MT_SOME(count, "worker", "workers"),
+                               coinciding(inquiry, "worker", sizing->concurrency,
+                                          sizing->largest_bytes, sizing->worker_bytes),
+                               room_evidence(inquiry, group));
     finding->advice = "Or fix the route that takes the most, or add memory.";
+}
+
+static void gather_facts(const mt_inquiry *inquiry)
+{
+    mt_snapshot *snapshot = inquiry->snapshot;
+    const mt_limit *lowest = lowest_limit(snapshot, NULL);
+    if (lowest) {
+        snapshot->sizing.limit_bytes = lowest->limit_bytes;
+        snapshot->sizing.limit_source = lowest->source;
+        snapshot->sizing.used_bytes = lowest->used_bytes;
+    }
+    mt_size_child(inquiry);
+    MT_EACH (mt_backend, backend, snapshot->backends) {
+        lowest = backend->notice && !backend->workers ? NULL : lowest_limit(snapshot, backend);
+        backend->sizing.limit_bytes = lowest ? lowest->limit_bytes : MT_ABSENT;
+        mt_size_worker(backend);
+    }
+    MT_EACH (mt_limit, limit, snapshot->sizing.limits) {
+        if (limit->limit_bytes > 0) {
+            find_room(snapshot, limit);
+        }
+    }
 }
 
 void mt_find_overcommitment(const mt_inquiry *inquiry)
 {
-    size_httpd(inquiry);
-    MT_EACH (mt_backend, backend, inquiry->snapshot->backends) {
-        size_backend(inquiry, backend);
+    gather_facts(inquiry);
+    plan made = make_plan(inquiry, inquiry->snapshot->sizing.child_bytes);
+    for (int i = 0; i < made.count; i++) {
+        write_down(inquiry, &made.groups[i], made.backends[i]);
+    }
+    for (int i = 0; i < made.count; i++) {
+        if (made.backends[i]) {
+            advise_backend(inquiry, &made.groups[i], made.backends[i]);
+        }
+        else {
+            advise_httpd(inquiry, &made.groups[i]);
+        }
     }
 }

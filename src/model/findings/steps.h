@@ -49,6 +49,12 @@ bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_r
 /* Whether the route's spike is that of a program that it runs. If so, this adds the finding. */
 bool mt_find_program_spike(const mt_inquiry *inquiry, const mt_route *route);
 
+/* "GET /a held 80 MiB" if one request had most of `all_bytes`, or "6 requests held 288 MiB
+ * together". NULL if that is under `least_bytes`. `count` and `all_bytes` may be absent, or cover
+ * more than the list of mt_running does. */
+const char *mt_what_requests_held(const mt_inquiry *inquiry, const mt_list *running, int64_t count,
+                                  int64_t all_bytes, int64_t least_bytes);
+
 void mt_find_deaths(const mt_inquiry *inquiry);
 void mt_find_killed_run(const mt_inquiry *inquiry);
 void mt_find_blindness(const mt_inquiry *inquiry);

@@ -1,0 +1,25 @@
+/* What a worker's figures say of its need for memory. */
+#ifndef MEMTRACK_MODEL_WORKERS_H
+#define MEMTRACK_MODEL_WORKERS_H
+
+#include "model/snapshot.h"
+
+/* Its anonymous size, with what it has just allocated and is about to touch. */
+static inline int64_t mt_worker_likely_bytes(const mt_child *worker)
+{
+    return worker->expected_bytes > 0 ? worker->expected_bytes : worker->anon_bytes;
+}
+
+/* What one more worker like this costs at its largest. */
+int64_t mt_worker_own_bytes(const mt_child *worker);
+
+/* The least that its end would give back now. */
+int64_t mt_worker_held_bytes(const mt_child *worker);
+
+/* What its largest running request has taken, as far as its size bears that out; or 0. */
+int64_t mt_running_spike_bytes(const mt_child *worker);
+
+/* The route that a request's path gives. Only its end would tell of any other name. */
+void mt_running_route(const mt_running *request, char route[MT_ROUTE_SIZE]);
+
+#endif
