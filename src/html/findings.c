@@ -5,8 +5,8 @@
 
 #include "model/route.h"
 
-/* With more than these in sight, the routes would be off the first screen. */
-enum { FINDINGS_IN_SIGHT = 4 };
+/* With more than these in sight, what follows would be off the first screen. */
+enum { FINDINGS_IN_SIGHT = 4, CALLS_IN_SIGHT = 24 };
 
 void mt_html_open_answer(const mt_output *out, const char *kind, const char *sentence)
 {
@@ -36,7 +36,7 @@ void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding
     if (route && mt_length(route->culprits)) {
         mt_culprit first = APR_ARRAY_IDX(route->culprits, 0, mt_culprit);
         first.advice = first.advice && strstr(finding->advice, first.advice) ? NULL : first.advice;
-        mt_html_culprit(out, &first, page->route);
+        mt_html_culprit(out, &first, page->route && mt_length(first.stack) <= CALLS_IN_SIGHT);
     }
     mt_html(out, "<p>%s", finding->evidence);
     if (route) {

@@ -21,7 +21,8 @@ typedef struct {
     uint64_t id;
     int64_t bytes[MT_REMEMBERED], items[MT_REMEMBERED];
     mt_vote votes[MT_ROUTES_PER_HOLDER];
-    float voted_bytes; /* of all routes, also those that found no place */
+    float voted_bytes;     /* of all routes, also those that found no place */
+    int64_t running_bytes; /* the most that running requests have been seen to have in it */
     uintptr_t storage_block;
     uint8_t trend;
     bool has_store_line;

@@ -12,7 +12,9 @@ enum {
     /* A route adds to a holder if it has that many samples there, and per request at least this
      * part of what the holder's main route has. A leak also keeps a little that others made. */
     FEWEST_SAMPLES = 3,
-    MINOR_PART = 4
+    MINOR_PART = 4,
+    /* Samples miss small objects, and running requests may have had more at another inspection. */
+    RUNNING_FACTOR = 4
 };
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
     const mt_heap_history *earlier;
     int dropped; /* of the earlier inspections, the newest that this one replaces */
     int64_t machine_bytes;
+    int64_t running_bytes; /* in any holder */
 } comparing;
 
 static void push(const comparing *in, int64_t *figures, const int64_t *earlier, int64_t now)
@@ -176,6 +179,11 @@ static void count_votes(comparing *in)
         if (sample->place == MT_IN_REACHABLE) {
             in->is.sample_holder[i] = mt_graph_node(graph, sample->node)->holder;
         }
+        if (in->is.sample_holder[i] && !entry->note.route && !entry->owner->mirror &&
+            entry->owner != &mt_background) {
+            holder_at(in, in->is.sample_holder[i])->running_bytes += entry->weight;
+            in->running_bytes += entry->weight;
+        }
         if (!in->is.sample_holder[i] || !entry->note.route || sample->is_recycled ||
             entry->note.round != mt_observations.round) {
             continue;
@@ -264,6 +272,9 @@ static void judge(const comparing *in, mt_compared_holder *holder)
         }
     }
     mt_holder_history *history = &holder->history;
+    history->running_bytes =
+        mt_max(history->running_bytes,
+               holder->found->is_on_stack ? in->running_bytes : holder->running_bytes);
     holder->verdict = mt_trend_judge(
         &(mt_sizes){.count = all->count,
                     .requests = holder->accused->route ? requests : all->requests,
@@ -272,6 +283,7 @@ static void judge(const comparing *in, mt_compared_holder *holder)
                     .limit = holder->found->limit,
                     .machine_bytes = in->machine_bytes,
                     .noise_bytes = holder->own_route ? MT_LOAD(mt_the_ledger.interval) : 0,
+                    .passing_bytes = RUNNING_FACTOR * history->running_bytes,
                     .before = history->trend});
     history->trend = (uint8_t)holder->verdict.trend;
 }

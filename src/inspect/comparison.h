@@ -15,7 +15,8 @@ typedef struct {
     const mt_ledger_entry *stores[MT_STORAGES]; /* who replaced it, if that was seen */
     /* The routes that add to it, with their shares of it in place of bytes, largest first. */
     mt_vote accused[MT_ROUTES_PER_HOLDER];
-    float accused_share; /* theirs together, from 0 to 1 */
+    int64_t running_bytes; /* of the samples under it, those whose requests have not ended */
+    float accused_share;   /* theirs together, from 0 to 1 */
 } mt_compared_holder;
 
 typedef struct {

@@ -22,6 +22,7 @@ typedef struct {
     /* By depth, from the top down to the node at hand. */
     mt_value path[MT_DEEPEST_NODE + 2];
     mt_object_label labels[MT_DEEPEST_NODE + 2];
+    bool is_on_stack;
     int first_object; /* the depth of the path's root, which may lie below a group */
 } search;
 
@@ -172,6 +173,7 @@ static void add_holder(search *in, mt_node *node, int64_t bytes, int64_t objects
         return;
     }
     mt_found_holder *holder = (mt_found_holder *)in->holders.items + node->holder - 1;
+    holder->is_on_stack |= in->is_on_stack;
     holder->bytes += bytes;
     holder->objects += objects;
     holder->items = mt_add(holder->items, label->items);
@@ -236,7 +238,9 @@ mt_vector mt_holders_find(mt_graph *graph)
     in->index = mt_scratch(INDEX_PLACES * sizeof *in->index);
     for (uint32_t i = mt_graph_node(graph, MT_TOP_NODE)->first_child; i;
          i = mt_graph_node(graph, i)->next_sibling) {
-        divide(in, mt_graph_node(graph, i));
+        mt_node *root = mt_graph_node(graph, i);
+        in->is_on_stack = root->group || root->kind == MT_LATE_ROOT;
+        divide(in, root);
     }
     for (uint32_t i = 1; i < graph->nodes.count; i++) {
         mt_node *node = mt_graph_node(graph, i);

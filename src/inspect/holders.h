@@ -20,6 +20,7 @@ typedef struct {
     int64_t largest_bytes;
     mt_value class;
     uint8_t distance;
+    bool is_on_stack;                      /* it lies under a thread, or has no name */
     const uintptr_t *storage[MT_STORAGES]; /* its own, and that of its largest item */
 } mt_found_holder;
 

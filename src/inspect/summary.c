@@ -53,6 +53,12 @@ static bool is_gaining(const mt_compared_holder *holder)
     return holder->verdict.trend >= MT_HOLDER_RISING;
 }
 
+static bool is_suspect(const mt_compared_holder *holder)
+{
+    return holder->verdict.trend == MT_HOLDER_GROWING ||
+           (is_gaining(holder) && mt_holder_gain(holder) >= SUSPECT_GAIN_BYTES);
+}
+
 /* The part of a holder that is due to one of its routes. */
 static double share_of(const mt_compared_holder *holder, const mt_vote *vote)
 {
@@ -160,9 +166,10 @@ static void list_holders(const mt_comparison *comparison, mt_answer *answer)
             answer->line_count +=
                 mt_holder_lines(comparison, holder, answer->lines + answer->line_count);
         }
-        answer->has_rising_holder |= holder->verdict.trend == MT_HOLDER_RISING;
+        answer->has_rising_holder |=
+            holder->verdict.trend == MT_HOLDER_RISING && is_suspect(holder);
         answer->lacks_samples |=
-            is_gaining(holder) && !(mt_holder_is_explained(holder) && has_lines(&holder->history));
+            is_suspect(holder) && !(mt_holder_is_explained(holder) && has_lines(&holder->history));
     }
 }
 
@@ -226,7 +233,7 @@ static void judge_routes(const mt_comparison *comparison, mt_answer *answer)
     MT_EACH_COMPARED(const mt_compared_holder, holder, comparison)
     {
         bool is_growing = holder->verdict.trend == MT_HOLDER_GROWING;
-        if (!is_growing && !(is_gaining(holder) && mt_holder_gain(holder) >= SUSPECT_GAIN_BYTES)) {
+        if (!is_suspect(holder)) {
             continue;
         }
         may_clear &= mt_holder_is_explained(holder); /* or any route could be adding to it */

@@ -7,7 +7,10 @@
 static const double STEADY_SHARE = 0.7, LASTING_SHARE = 0.35;
 
 enum {
+    /* A rise is this much over two intervals, or the second figure in one. Most code that warms up
+     * adds less, and only once. */
     LEAST_RISE_BYTES = 16 << 10,
+    SUDDEN_RISE_BYTES = 256 << 10,
     /* A steady gain is a leak over two intervals if it is large, and else over three. */
     LARGE_GAIN_BYTES = 4 << 20,
     SMALL_GAIN_BYTES = 128 << 10,
@@ -75,6 +78,8 @@ mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
     mt_trend_verdict verdict = {.full_bytes = full_bytes(sizes, bytes, items)};
     double share = sizes->before == MT_HOLDER_GROWING ? LASTING_SHARE : STEADY_SHARE;
     bool is_steady = keeps_pace(bytes, share) || (items.intervals >= 2 && keeps_pace(items, share));
+    is_steady &= bytes.gain > sizes->passing_bytes;
+    int64_t rise_bytes = bytes.intervals > 1 ? LEAST_RISE_BYTES : SUDDEN_RISE_BYTES;
     bool is_proven = bytes.intervals >= 2 && bytes.gain >= LARGE_GAIN_BYTES;
     is_proven |= bytes.intervals >= LONGEST_RUN && bytes.requests >= SMALL_GAIN_REQUESTS &&
                  bytes.gain >= mt_max(SMALL_GAIN_BYTES, 2 * sizes->noise_bytes * NOISE_SAMPLES);
@@ -88,8 +93,7 @@ mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
     else if (is_steady && bytes.intervals && (is_proven || sizes->before == MT_HOLDER_GROWING)) {
         verdict.trend = MT_HOLDER_GROWING;
     }
-    else if (is_steady &&
-             bytes.gain >= mt_max(LEAST_RISE_BYTES, sizes->noise_bytes * NOISE_SAMPLES)) {
+    else if (is_steady && bytes.gain >= mt_max(rise_bytes, sizes->noise_bytes * NOISE_SAMPLES)) {
         verdict.trend = MT_HOLDER_RISING;
     }
     verdict.bytes_per_request = bytes.intervals ? bytes.last_gain / bytes.last_requests : 0;

@@ -17,6 +17,7 @@ typedef struct {
     int64_t limit;         /* in items, or absent */
     int64_t machine_bytes; /* a limit that allows more than this is none */
     int64_t noise_bytes;   /* 0 for exact sizes; else what one sample stands for */
+    int64_t passing_bytes; /* a gain of up to this may be that of requests which were running */
     mt_holder_trend before;
 } mt_sizes;
 

@@ -7,6 +7,7 @@ enum {
     SMALLEST_PAGE_BYTES = 16 << 10, /* a page lies at a multiple of its size */
     LARGEST_PAGE_BYTES = 64 << 10,
     SMALLEST_SLOT_BYTES = 40,
+    LARGEST_SLOT_BYTES = 640,
     DESCRIPTOR_WORDS = 8
 };
 
@@ -20,8 +21,14 @@ static uintptr_t first_slot(uintptr_t page)
 {
     uintptr_t address = mt_word_at(page, 0);
     const descriptor *of = (const descriptor *)address;
-    if (!mt_has_words(address, DESCRIPTOR_WORDS) || of->slot_bytes < SMALLEST_SLOT_BYTES ||
-        of->slot_bytes * of->slots > LARGEST_PAGE_BYTES) {
+    if (!mt_has_words(address, DESCRIPTOR_WORDS) || of->slot_bytes % SMALLEST_SLOT_BYTES ||
+        of->slot_bytes > LARGEST_SLOT_BYTES) {
+        return 0;
+    }
+    int page_bytes =
+        of->slot_bytes * of->slots > SMALLEST_PAGE_BYTES ? LARGEST_PAGE_BYTES : SMALLEST_PAGE_BYTES;
+    int spare_bytes = page_bytes - of->slot_bytes * of->slots;
+    if (spare_bytes < 0 || spare_bytes > 2 * of->slot_bytes) {
         return 0;
     }
     for (int i = 1; i < DESCRIPTOR_WORDS; i++) {

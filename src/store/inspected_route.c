@@ -53,10 +53,13 @@ mt_growth_answer mt_inspected_answer(const mt_inspected_route *route, const mt_g
 {
     mt_growth_answer answer = mt_growth_answer_of(rule);
     int64_t trend = MT_LOAD(route->trend);
-    if (!MT_LOAD(route->is_inspectable)) {
+    bool is_reloaded = MT_LOAD(route->reloads) != MT_LOAD(rule->reloads);
+    /* What has been decided stands when inspections begin to fail, as they do once memory is short.
+     */
+    bool is_decided = (trend == MT_ROUTE_GROWING || trend == MT_ROUTE_CLEAR) && !is_reloaded;
+    if (!MT_LOAD(route->is_inspectable) && !is_decided) {
         return answer;
     }
-    bool is_reloaded = MT_LOAD(route->reloads) != MT_LOAD(rule->reloads);
     mt_reload_outcome by_rule = answer.since_reload;
     answer.since_reload =
         mt_growth_outcome(rule, MT_LOAD(route->since_reload), MT_LOAD(route->shown_at));

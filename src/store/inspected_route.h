@@ -11,7 +11,7 @@
 #include "store/shared.h"
 
 typedef struct {
-    mt_word is_inspectable; /* without this, the rule decides alone */
+    mt_word is_inspectable; /* without this, the rule decides what is still open */
     mt_word trend;          /* an mt_route_trend */
     mt_word bytes_per_request;
     mt_word bears_out_rule; /* most of what it keeps is neither garbage nor in a level holder */
@@ -42,7 +42,8 @@ static inline void mt_inspected_route_weigh(mt_inspected_route *route, bool is_i
 {
     if (MT_LOAD(route->is_inspectable) != is_inspectable) {
         MT_STORE(route->is_inspectable, is_inspectable);
-        MT_STORE(route->has_holder, false);
+        MT_STORE(route->has_holder,
+                 MT_LOAD(route->trend) == MT_ROUTE_GROWING && MT_LOAD(route->has_holder));
     }
     if (MT_LOAD(route->trend) == MT_ROUTE_CLEAR &&
         kept_bytes - mt_inspected_lent_bytes(route, kept_bytes) > MT_LOAD(route->cleared_bytes)) {

@@ -21,7 +21,7 @@ class Spec(ctypes.Structure):
                 ('flags', ctypes.c_uint), ('slots', ctypes.POINTER(Slot))]
 TRAVERSE, HAS_GC = 71, 1 << 14
 gc.disable()
-slots = (Slot * 2)((TRAVERSE, ctypes.cast(ctypes.CDLL('./trap.so').%s, ctypes.c_void_p)))
+slots = (Slot * 2)((TRAVERSE, ctypes.cast(ctypes.CDLL('./trap.so').TRAP, ctypes.c_void_p)))
 spec = Spec(b'trap.Trap', 16, 0, HAS_GC, slots)
 ctypes.pythonapi.PyType_FromSpec.restype = ctypes.py_object
 trap = ctypes.pythonapi.PyType_FromSpec(ctypes.byref(spec))()
@@ -90,6 +90,13 @@ def notice_of(server):
     return next(each["text"] for each in now["server"]["notices"] if each["subject"] == "inspections")
 
 
+def load_until_growing(server):
+    def is_growing():
+        server.load(["/app/global"], each=200)
+        return (now := server.snapshot()).growing() == ["/app/global"] and now
+    return wait_for(is_growing, "the rule's verdict")
+
+
 def copies_of(worker):
     return [int(pid) for children in Path(f"/proc/{worker}/task").glob("*/children")
             for pid in children.read_text().split()]
@@ -115,7 +122,7 @@ def test_the_command_says_why_it_cannot_ask(httpd):
 
 def test_diagnose_off_stops_inspections(httpd, daemon):
     server = start(httpd, daemon, conf=f"{ADMIN}\nMemTrackDiagnose Off")
-    now = holders.load_until(server, ["global"], lambda now: now.growing(), "the rule's verdict")
+    now = load_until_growing(server)
     assert now["inspections"] == [] and not now["server"]["inspectable"]
     ask(server, expect=409)
 
@@ -130,17 +137,17 @@ def test_the_application_notices_nothing(httpd, daemon):
 
 
 def test_an_extension_cannot_act_from_the_copy(httpd, daemon):
-    server = start(httpd, daemon, TRAP % "scribble")
+    server = start(httpd, daemon, TRAP.replace("TRAP", "scribble"))
     demand(server)
     server.snapshot_when(lambda now: now["inspections"], "the inspection")
     assert not (server.root / "var/scribbled").exists()
 
 
 def test_a_copy_that_crashes_costs_only_its_answer_and_the_rule_decides(httpd, daemon):
-    server = start(httpd, daemon, TRAP % "crash")
+    server = start(httpd, daemon, TRAP.replace("TRAP", "crash"))
     demand(server)
     assert f"ended with signal {signal.SIGSEGV.value}" in notice_of(server)
-    now = holders.load_until(server, ["global"], lambda now: now.growing(), "the rule's verdict")
+    now = load_until_growing(server)
     assert now.route("/app/global")["holders"] == []
 
 
@@ -152,7 +159,7 @@ def test_where_clone_is_refused_the_page_says_so(httpd, daemon):
 
 @pytest.mark.parametrize("victim", ["nobody", "worker", "collector"])
 def test_a_copy_that_hangs_holds_nothing_and_ends(httpd, daemon, victim):
-    server = start(httpd, daemon, TRAP % "hang")
+    server = start(httpd, daemon, TRAP.replace("TRAP", "hang"))
     demand(server)
     [copy] = wait_for(lambda: copies_of(server.worker), "the copy")
     folder = Path(f"/proc/{copy}")
