@@ -57,7 +57,6 @@ include src/account/build.am
 include src/probe/build.am
 include src/inspect/build.am
 include src/runtime/build.am
-libcore_la_SOURCES += src/runtime/python_frames.c src/runtime/python_layouts.c
 include src/growth/build.am
 include src/agent/build.am
 include src/model/build.am
