@@ -7,6 +7,6 @@
 
 /* Once in each worker. Returns the reader of a Python with that layout, or NULL if it lacks a
  * function that is needed. */
-const mt_frame_reader *mt_python_frames_start(const mt_python_layout *layout);
+const mt_frame_reader *mt_python_frames_start(const mt_python_layout *known);
 
 #endif

@@ -16,8 +16,11 @@ static const mt_python_layout LAYOUTS[] = {
 
 const mt_python_layout *mt_python_layout_of(const char *version)
 {
+    if (strncmp(version, "3.", 2) != 0) {
+        return NULL;
+    }
     char *rest = NULL;
-    long minor = strncmp(version, "3.", 2) ? -1 : strtol(version + 2, &rest, 10);
+    long minor = strtol(version + 2, &rest, 10);
     for (size_t i = 0; i < sizeof LAYOUTS / sizeof *LAYOUTS; i++) {
         if (LAYOUTS[i].minor_version == minor) {
             char level = rest[strspn(rest, ".0123456789")];

@@ -21,7 +21,7 @@ static void assert_found(const void *address)
 {
     Dl_info info;
     struct link_map *map = NULL;
-    mt_binary found, usual;
+    mt_binary found = {0}, usual = {0};
     assert_true(dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP));
     assert_true(mt_binary_search(address, &found) && mt_binary_at(address, &usual));
     assert_ptr_equal(found.map, map);
