@@ -89,7 +89,7 @@ EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.
 # Packaging.
 
 EXTRA_DIST += .gitignore \
-    $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) \
+    $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.ini debian/memtrack.load \
     $(addprefix debian/libapache2-mod-memtrack.,apache2 docs install postinst postrm prerm) \

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     int count;
     int64_t requests[MT_REMEMBERED];
-    int64_t least_bytes[MT_REMEMBERED]; /* a holder that is not listed had no more than this */
+    int64_t least_bytes; /* a holder that is not listed had no more than this */
     int holder_count;
     mt_holder_history holders[MT_REMEMBERED_HOLDERS];
     struct mt_route_history {

@@ -42,7 +42,6 @@ static void count_requests(comparing *in, int64_t requests)
         earlier->count > 1 && requests - before[0] < (before[0] - before[1]) / SHORT_INTERVAL_PART;
     history->count = (int)mt_min(earlier->count + 1 - in->dropped, MT_REMEMBERED);
     push(in, history->requests, before, requests);
-    push(in, history->least_bytes, earlier->least_bytes, 0);
     for (int i = 1; i < MT_ROUTE_PLACES; i++) {
         const mt_counted_route *now = &mt_observations.routes[i];
         if (now->route) {
@@ -73,8 +72,14 @@ static mt_compared_holder *add_holder(comparing *in, const mt_found_holder *foun
     if (earlier) {
         *history = *earlier;
     }
-    push(in, history->bytes, earlier ? earlier->bytes : in->earlier->least_bytes, found->bytes);
-    push(in, history->items, earlier ? earlier->items : NULL, found->items);
+    /* One that was too small to be listed is not known to have gained before. */
+    for (int i = 0; !earlier && i < MT_REMEMBERED; i++) {
+        history->bytes[i] = in->earlier->least_bytes;
+        history->items[i] = MT_ABSENT;
+    }
+    const mt_holder_history before = *history;
+    push(in, history->bytes, before.bytes, found->bytes);
+    push(in, history->items, before.items, found->items);
     for (mt_vote *vote = history->votes; vote < history->votes + MT_ROUTES_PER_HOLDER; vote++) {
         bool is_same =
             in->earlier->routes[vote->route].route == in->is.history->routes[vote->route].route;
@@ -309,6 +314,26 @@ static void excuse_lost_memory(comparing *in)
     }
 }
 
+/* An object may own far more than it says. Its samples then know better. */
+static void add_unsized_blocks(const mt_graph *graph, const mt_vector *found)
+{
+    enum { TELLING_SAMPLES = 16 };
+    int64_t *sampled = mt_scratch((found->count + 1) * sizeof *sampled);
+    for (int i = 1; i <= mt_the_ledger.used; i++) {
+        if (graph->samples[i].place == MT_IN_REACHABLE) {
+            sampled[mt_graph_node(graph, graph->samples[i].node)->holder] +=
+                mt_the_ledger.entries[i].weight;
+        }
+    }
+    for (size_t i = 0; i < found->count; i++) {
+        mt_found_holder *holder = (mt_found_holder *)found->items + i;
+        if (sampled[i + 1] >
+            2 * holder->bytes + TELLING_SAMPLES * MT_LOAD(mt_the_ledger.interval)) {
+            holder->bytes = sampled[i + 1];
+        }
+    }
+}
+
 mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_heap_history *history,
                          int64_t requests, int64_t machine_bytes)
 {
@@ -318,6 +343,7 @@ mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_hea
                     .machine_bytes = machine_bytes};
     count_requests(&in, requests);
     mt_vector found = mt_holders_find(graph);
+    add_unsized_blocks(graph, &found);
     for (size_t i = 0; i < found.count; i++) {
         add_holder(&in, (const mt_found_holder *)found.items + i);
     }

@@ -12,7 +12,8 @@ enum {
     LONGEST_NAME_EDGES = 3, /* with more, an attribute goes by its object's class */
     /* A chain is a class that comes again within a few objects, this many times. */
     CHAIN_LINKS = 6,
-    LONGEST_LINK = 3
+    LONGEST_LINK = 3,
+    OUTLIER_FACTOR = 4 /* an item this many times the mean may lead to something of another's */
 };
 
 typedef struct {
@@ -83,7 +84,8 @@ static void write_name(const search *in, int depth, char name[MT_NAME_SIZE])
     for (; scope > 1 && !*labels[scope].scope; scope--) {
         attributes += is_attribute(&labels[scope]);
     }
-    bool has_no_variable = scope < in->first_object || !*labels[scope].scope;
+    bool has_no_variable =
+        scope < in->first_object || !*labels[scope].scope || labels[scope].is_local;
     if (*labels[last].member && attributes > (has_no_variable ? 0 : LONGEST_NAME_EDGES)) {
         memcpy(name, labels[last].member, MT_NAME_SIZE);
         return;
@@ -199,7 +201,7 @@ static mt_node *named_below(search *in, mt_node *item)
     for (int edges = 0; item && edges < CHAIN_LINKS; edges++) {
         label_node(in, item);
         if (*in->labels[item->depth].scope) {
-            return in->labels[item->depth].items != MT_ABSENT ? item : NULL;
+            return in->labels[item->depth].items != MT_ABSENT && item->objects > 1 ? item : NULL;
         }
         item = largest_child(in->graph, item);
     }
@@ -220,7 +222,9 @@ static void divide(search *in, mt_node *node) /* NOLINT(misc-no-recursion): MT_D
          i = mt_graph_node(graph, i)->next_sibling) {
         mt_node *child = mt_graph_node(graph, i);
         if (child->bytes <= least_bytes) {
-            child = child == largest ? named_below(in, child) : NULL;
+            bool stands_out = child == largest &&
+                              child->bytes / OUTLIER_FACTOR > node->bytes / mt_max(label->items, 1);
+            child = stands_out ? named_below(in, child) : NULL;
         }
         if (child) {
             divide(in, child);

@@ -34,8 +34,9 @@ typedef struct {
     char scope[MT_NAME_SIZE];  /* its name, if it has one without the path, as a module does */
     char edge[MT_NAME_SIZE];   /* what it adds to its parent's name: ".rows", "::SEEN", or "" */
     char member[MT_NAME_SIZE]; /* the same edge with the parent's class: "Cart#@rows" */
-    int64_t items;             /* absent unless it is a collection */
-    int64_t limit;             /* the most items that it will hold, or absent */
+    bool is_local; /* its scope is a variable of a function, which says little of what lies below */
+    int64_t items; /* absent unless it is a collection */
+    int64_t limit; /* the most items that it will hold, or absent */
     /* Where it points to the block that it replaces as it grows, or NULL. */
     const uintptr_t *storage;
 } mt_object_label;

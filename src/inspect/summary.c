@@ -194,7 +194,7 @@ static void remember_holders(const mt_comparison *comparison, mt_answer *answer)
             }
         }
     }
-    history->least_bytes[0] = holder ? holder->found->bytes : 0;
+    history->least_bytes = holder ? holder->found->bytes : 0;
 }
 
 static void sort_samples(const mt_comparison *comparison, mt_route_note *routes)

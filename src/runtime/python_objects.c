@@ -82,7 +82,7 @@ static MT_APART struct known_type study(const mt_python_type *type)
 {
     struct known_type known = {.type = type};
     for (; type && type != mt_py.PyBaseObject_Type; type = type->base) {
-        known.is_foreign |= !is_built_in(type);
+        known.is_foreign |= strchr(type->name, '.') != NULL;
         known.is_deque |= !strcmp(type->name, "collections.deque");
         for (const mt_python_method *method = type->methods;
              method && method->name && is_built_in(type) && !known.size_of; method++) {
@@ -131,7 +131,7 @@ static mt_object_facts facts(mt_value object)
         .is_recycled = type == mt_py.PyFloat_Type ||
                        (!(type->flags & MT_PY_HEAP_TYPE) &&
                         type->flags & (MT_PY_LIST | MT_PY_TUPLE | MT_PY_DICT | MT_PY_INT)),
-        .has_unknown_blocks = of->is_foreign};
+        .has_unknown_blocks = of->is_foreign && !of->size_of};
 }
 
 /* 3.11 and 3.12 keep an instance's attributes in a block whose prefix ends with its own size. */

@@ -193,6 +193,7 @@ static void label_captured(const environment *scope, mt_value object, mt_object_
     for (int64_t i = 0; names && i < count; i++) {
         if (scope->values[i] == object && *name_of(names[i])) {
             const char *file = text_of(mt_rb.rb_iseq_path(scope->code));
+            label->is_local = true;
             MT_WRITE_NAME(label->scope, "%.50s (a local variable in %.50s)", name_of(names[i]),
                           strrchr(file, '/') ? strrchr(file, '/') + 1 : file);
         }

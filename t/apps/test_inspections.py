@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import agents, compiler, holders, tool
+from support import agents, compiler, holders, mounts, tool
 from support.holders import PYTHON
 from support.process import wait_for
 
@@ -155,6 +155,16 @@ def test_where_clone_is_refused_the_page_says_so(httpd, daemon):
     server = start(httpd, daemon, WITHOUT_CLONE)
     demand(server)
     assert "refuses to let a worker clone itself (Operation not permitted)" in notice_of(server)
+
+
+def test_without_room_there_is_no_copy_and_the_page_says_so(httpd, daemon):
+    server = agents.front(httpd, agents.PROXY, {"app.py": PYTHON}, ADMIN)
+    server.write("meminfo", "MemTotal: 1000000 kB\nMemFree: 1000 kB\nMemAvailable: 1000 kB\n")
+    program = [*mounts.after_mounting("--bind meminfo /proc/meminfo"), "gunicorn"]
+    server.master = agents.gunicorn(daemon, server, program=program)
+    server.worker = int(server.get("/app/neighbour").text)
+    demand(server)
+    assert "too little memory is free for a copy of a worker of" in notice_of(server)
 
 
 @pytest.mark.parametrize("victim", ["nobody", "worker", "collector"])

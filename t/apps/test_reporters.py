@@ -30,7 +30,7 @@ PHP = {f"{name}.php": PHP_PROLOGUE + code for name, code in {
         foreach (['Bad Name' => 1, 'route' => 1, 'nan' => NAN, 'huge' => 1e300] as $name => $n) {
             gauge($name, $n);
         }
-        echo span("\xff" . str_repeat('x', 5000), fn () => 'ok');""",
+        echo span("\xff" . str_repeat('xxx ', 1250), fn () => 'ok');""",
     "many": """
         for ($n = 0; $n < 3000; $n++) {
             span("part $n", fn () => $n == 150 && str_repeat('x', 30000000));

@@ -37,8 +37,6 @@ typedef struct {
     mt_agent agent;
 } connection;
 
-int mt_agents_listener = -1;
-
 static struct {
     int inputs, timer; /* an epoll of the listener and all connections; what ends a rest */
     int rest_millis;   /* 0 unless it is resting */

@@ -7,7 +7,7 @@
 
 #include <apr_strings.h>
 
-#include "collector/backends/connections.h"
+#include "collector/backends/listener.h"
 #include "collector/backends/workers.h"
 #include "model/human.h"
 #include "model/schema.h"

@@ -35,7 +35,7 @@ end
 
 endpoint('/odd') do |env|
   env['memtrack.route'] = "caf\u00e9 \"a\\b\"\r\nX: 1"
-  Memtrack.span("\xff#{'x' * 5000}") { 'ok' }
+  Memtrack.span("\xff#{'xxx ' * 1250}") { 'ok' }
 end
 
 endpoint('/many') do

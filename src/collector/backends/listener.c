@@ -1,0 +1,3 @@
+#include "collector/backends/listener.h"
+
+int mt_agents_listener = -1;
