@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,16 +24,19 @@ enum {
     NOTABLE_BYTES = 8 << 20,
     /* For this long, the size after one request serves as the size before the next. */
     SIZE_STAYS_RECENT_MICROS = 10000,
+    /* A request may start a task that never ends, such as a connection's keeper. */
+    LONGEST_HOLD_MICROS = 5 * MT_MICROS_PER_SECOND,
     MOST_OPEN = 2048 /* httpd has no more tickets out */
 };
 
 typedef struct request {
     mt_account account; /* first, so that an account leads to its request */
     mt_ticket ticket;
-    int64_t start;
+    int64_t start, close_time;
     mt_process_size size_before, size_after;
     int place;         /* in `self.all` */
     int carriers;      /* threads */
+    int holds;         /* see mt_agent_hold */
     uint64_t arrivals; /* the worker's count of requests begun, this one included */
     bool is_overlapped, has_stopped, is_closed, is_retiring;
     int status;
@@ -47,6 +51,7 @@ static struct {
     pthread_mutex_t lock; /* for the rest */
     request *all[MOST_OPEN], *free;
     int made, running;
+    mt_word held; /* closed requests that have holds */
     uint64_t arrivals;
     int64_t connections; /* the link's count at the last request */
     bool may_retire;
@@ -264,6 +269,72 @@ mt_handle mt_agent_current(void)
     return handle_of(own_request());
 }
 
+/* With the lock. NULL unless a thread can still switch to it. */
+static request *find(mt_handle handle)
+{
+    request *found = self.all[handle % MOST_OPEN];
+    return found && handle_of(found) == handle && (!found->is_closed || found->holds) ? found
+                                                                                      : NULL;
+}
+
+/* Returns whether the request is there. Only one that this thread carries may lose holds, so that
+ * leaving it can end it. */
+static bool add_holds(mt_handle handle, int count)
+{
+    pthread_mutex_lock(&self.lock);
+    request *held = find(handle);
+    if (held) {
+        held->holds = (int)mt_max(held->holds + count, 0);
+        MT_ADD(self.held, -(held->is_closed && !held->holds));
+    }
+    pthread_mutex_unlock(&self.lock);
+    return held != NULL;
+}
+
+bool mt_agent_hold(mt_handle handle)
+{
+    bool is_held = false;
+    INSIDE(is_held = add_holds(handle, 1));
+    return is_held;
+}
+
+static void release(mt_handle handle, int count)
+{
+    mt_handle before = mt_agent_switch(handle);
+    INSIDE(add_holds(mt_agent_current(), -count));
+    mt_agent_switch(before);
+}
+
+void mt_agent_release(mt_handle handle)
+{
+    release(handle, 1);
+}
+
+/* 0 if there is none. */
+static mt_handle find_overdue(void)
+{
+    int64_t now = mt_now();
+    mt_handle overdue = 0;
+    pthread_mutex_lock(&self.lock);
+    for (int i = 0; i < self.made && !overdue; i++) {
+        const request *each = self.all[i];
+        if (each->is_closed && each->holds && llabs(now - each->close_time) > LONGEST_HOLD_MICROS) {
+            overdue = handle_of(each);
+        }
+    }
+    pthread_mutex_unlock(&self.lock);
+    return overdue;
+}
+
+static void release_overdue(void)
+{
+    mt_handle overdue = 0;
+    do {
+        INSIDE(overdue = find_overdue());
+        release(overdue, INT_MAX);
+    } while (overdue && self.is_started);
+}
+
 MT_WARM mt_handle mt_agent_open(const char *ticket)
 {
     request *new = NULL;
@@ -272,6 +343,9 @@ MT_WARM mt_handle mt_agent_open(const char *ticket)
     }
     mt_recover_from_jump();
     mt_agent_switch(0);
+    if (MT_LOAD(self.held)) {
+        release_overdue();
+    }
     INSIDE(new = admit(ticket));
     if (new) {
         mt_core_open(&new->account);
@@ -357,6 +431,8 @@ MT_WARM static bool close_own(request *closing)
     bool is_retiring = false;
     if (!closing->is_closed) {
         closing->is_closed = true;
+        closing->close_time = now;
+        MT_ADD(self.held, closing->holds > 0);
         closing->is_retiring = is_retiring = must_retire(closing, size);
         closing->is_overlapped |= closing->arrivals != self.arrivals;
         closing->size_after = self.size = size;
@@ -364,7 +440,7 @@ MT_WARM static bool close_own(request *closing)
         self.size_time = now;
         self.running--;
     }
-    bool goes_on = closing->carriers > 1;
+    bool goes_on = closing->carriers > 1 || closing->holds;
     pthread_mutex_unlock(&self.lock);
     if (goes_on) {
         send_running(closing);
@@ -394,12 +470,11 @@ MT_WARM static void carry(mt_handle handle)
 {
     request *left = own_request();
     pthread_mutex_lock(&self.lock);
-    request *next = self.all[handle % MOST_OPEN];
-    next = next && handle_of(next) == handle && !next->is_closed ? next : NULL;
+    request *next = find(handle);
     if (next) {
         next->carriers++;
     }
-    bool is_over = left && !--left->carriers && left->is_closed;
+    bool is_over = left && !--left->carriers && left->is_closed && !left->holds;
     pthread_mutex_unlock(&self.lock);
     if (is_over) {
         finish(left);

@@ -43,9 +43,14 @@ mt_handle mt_agent_open(const char *ticket);
 mt_handle mt_agent_switch(mt_handle handle);
 mt_handle mt_agent_current(void);
 
-/* The server has done with the request; this stops it too. Its record is sent as soon as no thread
- * carries it. Returns true, once, if the worker has passed MemTrackRetire and must now end as its
- * server lets it. */
+/* Work for that request has been queued, or waits for its turn. Until as many releases have come,
+ * threads can switch to it even if it is closed, for a few seconds. Returns false if it is over. */
+bool mt_agent_hold(mt_handle handle);
+void mt_agent_release(mt_handle handle);
+
+/* The server has done with the request; this stops it too. Its record is sent as soon as nothing
+ * carries or holds it. Returns true, once, if the worker has passed MemTrackRetire and must now end
+ * as its server lets it. */
 __attribute__((warn_unused_result)) bool mt_agent_close(mt_handle handle, int status);
 
 /* Each of the following is about the request that this thread carries, if there is one. */

@@ -1,27 +1,27 @@
 /* memtrack_agent.so, which "memtrack run" has Python and Ruby load. Python calls the plain
  * functions through ctypes, and Ruby requires it as an extension. It is built with the headers of
  * neither, so one file serves every version. All calls are made with the interpreter's lock. */
+#include "agent/exports.h"
+
 #include "agent/agent.h"
 #include "agent/extras.h"
 #include "runtime/django.h"
 #include "runtime/python_gil.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 /* The arguments are mt_agent_server's, and the server's own socket. Returns NULL or a shortfall;
  * with a `refusal` that is not empty, the worker declines. */
-EXPORTED const char *memtrack_agent_start(const char *socket_path, const char *kind,
-                                          const char *name, const char *address,
-                                          const char *setting, int max_workers, int threads,
-                                          uint64_t release, bool is_irreplaceable,
-                                          const char *refusal)
+MT_EXPORTED const char *memtrack_agent_start(const char *socket_path, const char *kind,
+                                             const char *name, const char *address,
+                                             const char *setting, int max_workers, int threads,
+                                             uint64_t release, bool is_irreplaceable,
+                                             const char *refusal)
 {
     mt_agent_server server = {kind,
                               name,
                               setting,
                               max_workers,
                               threads,
-                              MT_BY_HTTP,
+                              strcmp(kind, "passenger") ? MT_BY_HTTP : MT_BY_PASSENGER,
                               mt_backend_identity(address, ""),
                               release,
                               is_irreplaceable};
@@ -34,22 +34,49 @@ EXPORTED const char *memtrack_agent_start(const char *socket_path, const char *k
     return shortfall;
 }
 
-EXPORTED mt_handle memtrack_agent_open(const char *ticket)
+MT_EXPORTED mt_handle memtrack_agent_open(const char *ticket)
 {
     return mt_agent_open(ticket);
 }
 
-EXPORTED mt_handle memtrack_agent_switch(mt_handle handle)
+MT_EXPORTED mt_handle memtrack_agent_switch(mt_handle handle)
 {
     return mt_agent_switch(handle);
 }
 
-EXPORTED void memtrack_agent_start_django(void)
+MT_EXPORTED mt_handle memtrack_agent_current(void)
+{
+    return mt_agent_current();
+}
+
+MT_EXPORTED bool memtrack_agent_hold(mt_handle handle)
+{
+    return mt_agent_hold(handle);
+}
+
+MT_EXPORTED void memtrack_agent_release(mt_handle handle)
+{
+    mt_agent_release(handle);
+}
+
+MT_EXPORTED void memtrack_agent_linger(mt_handle handle)
+{
+    mt_handle before = mt_agent_switch(handle);
+    mt_agent_linger();
+    mt_agent_switch(before);
+}
+
+MT_EXPORTED void memtrack_agent_name(const char *route)
+{
+    mt_agent_name(route);
+}
+
+MT_EXPORTED void memtrack_agent_start_django(void)
 {
     mt_django_start();
 }
 
-EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
+MT_EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
 {
     char route[MT_WIRE_ROUTE_SIZE];
     if (mt_django_route(arguments, response, route, sizeof route)) {
@@ -57,7 +84,7 @@ EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
     }
 }
 
-EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
+MT_EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
 {
     mt_handle before = mt_agent_switch(handle);
     mt_python_pause();
@@ -68,12 +95,12 @@ EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
     return mt_agent_close(handle, status);
 }
 
-EXPORTED void memtrack_agent_keep_load_costs(const char *text)
+MT_EXPORTED void memtrack_agent_keep_load_costs(const char *text)
 {
     mt_extras_keep_load_costs(text);
 }
 
-EXPORTED void memtrack_agent_say_goodbye(void)
+MT_EXPORTED void memtrack_agent_say_goodbye(void)
 {
     mt_agent_say_goodbye();
 }
@@ -122,6 +149,22 @@ static ruby_value ruby_switch(ruby_value module, ruby_value handle)
     return rb_ull2inum(mt_agent_switch(rb_num2ull(handle)));
 }
 
+static ruby_value ruby_current(ruby_value module)
+{
+    return rb_ull2inum(mt_agent_current());
+}
+
+static ruby_value ruby_hold(ruby_value module, ruby_value handle)
+{
+    return ruby_truth(mt_agent_hold(rb_num2ull(handle)), module);
+}
+
+static ruby_value ruby_release(ruby_value module, ruby_value handle)
+{
+    mt_agent_release(rb_num2ull(handle));
+    return module;
+}
+
 static ruby_value ruby_name(ruby_value module, ruby_value route)
 {
     mt_agent_name(TEXT(route));
@@ -148,12 +191,15 @@ static ruby_value ruby_say_goodbye(ruby_value module)
     return module;
 }
 
-EXPORTED void Init_memtrack_agent(void)
+MT_EXPORTED void Init_memtrack_agent(void)
 {
     ruby_value module = rb_define_module("MemtrackAgent");
     rb_define_module_function(module, "start_worker", ruby_start, 10);
     rb_define_module_function(module, "open_request", ruby_open, 1);
     rb_define_module_function(module, "switch_request", ruby_switch, 1);
+    rb_define_module_function(module, "current_request", ruby_current, 0);
+    rb_define_module_function(module, "hold_request", ruby_hold, 1);
+    rb_define_module_function(module, "release_request", ruby_release, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);
     rb_define_module_function(module, "close_request", ruby_close, 2);
     rb_define_module_function(module, "keep_load_costs", ruby_keep_load_costs, 1);

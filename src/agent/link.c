@@ -206,6 +206,9 @@ MT_WARM bool mt_link_send(mt_wire_type type, const void *body, size_t size)
         is_sent = get_ready() && transmit(type, body, size);
     }
     self.hello.requests += type == MT_WIRE_RECORD;
+    if (type == MT_WIRE_GOODBYE) {
+        self.hello.worker = 0; /* or a late inspection would say hello again, and seem to die */
+    }
     pthread_mutex_unlock(&self.lock);
     return is_sent;
 }

@@ -48,7 +48,8 @@ static const struct argp argp = {
                                      {0}},
     .parser = parse_option,
     .args_doc = "-- COMMAND [ARGUMENT...]",
-    .doc = "Run gunicorn or puma so that httpd's status page shows what its requests use.\v"
+    .doc = "Run gunicorn, uvicorn, uWSGI, puma or unicorn so that httpd's status page shows what "
+           "its requests use.\v"
            "The command takes this one's place, with its pid, signals and exit status. The "
            "application needs no change."};
 
@@ -94,7 +95,8 @@ static void put_first(const char *name, const char *ours, const char *separator)
 
 static bool names_a_server(char **command)
 {
-    static const char *const servers[] = {"gunicorn", "puma", "rails", "rackup"};
+    static const char *const servers[] = {"gunicorn", "uvicorn", "uwsgi", "fastapi",
+                                          "puma",     "unicorn", "rails", "rackup"};
     for (; *command; command++) {
         for (size_t i = 0; i < MT_COUNT_OF(servers); i++) {
             if (strstr(basename(*command), servers[i])) {
@@ -132,7 +134,7 @@ static void add_agent(const struct sockaddr_un *address)
     setenv("MEMTRACK_SOCKET", address->sun_path, true);
     put_first("PYTHONPATH", folder, ":");
     put_first("RUBYLIB", folder, ":");
-    put_first("RUBYOPT", "-rmemtrack_puma", " ");
+    put_first("RUBYOPT", "-rmemtrack_servers", " ");
     knock(address);
 }
 
@@ -158,8 +160,8 @@ int mt_run(int argc, char **argv)
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &self);
     const struct sockaddr_un address = address_of(self.socket_path);
     if (!names_a_server(self.command)) {
-        mt_warn("%s is not gunicorn or puma, so its requests are not measured unless it starts one "
-                "of them",
+        mt_warn("%s is not gunicorn, uvicorn, uWSGI, puma or unicorn, so its requests are not "
+                "measured unless it starts one of them",
                 self.command[0]);
     }
     add_agent(&address);

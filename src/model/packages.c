@@ -63,7 +63,10 @@ static const struct {
                      {"memtrack_*", "memtrack", MT_PLATFORM_CODE},
                      {"*/bin/bundle", "ruby", MT_SERVER_CODE},
                      {"*/bin/puma", "puma", MT_SERVER_CODE},
+                     {"*/bin/unicorn*", "unicorn", MT_SERVER_CODE},
                      {"*/bin/gunicorn", "gunicorn", MT_SERVER_CODE},
+                     {"*/bin/uvicorn", "uvicorn", MT_SERVER_CODE},
+                     {"*/helper-scripts/*loader.*", "passenger", MT_SERVER_CODE},
                      {"<*", NULL, MT_PLATFORM_CODE},
                      {"(eval*", NULL, MT_PLATFORM_CODE},
                      {"=*", NULL, MT_PLATFORM_CODE},
@@ -72,12 +75,14 @@ static const struct {
 
 /* An application that is installed as a package is blamed before these. */
 static const char *const FRAMEWORKS[] = {
-    "django",      "rest_framework", "flask",         "werkzeug",     "jinja2",      "sqlalchemy",
-    "gunicorn",    "asgiref",        "rails",         "railties",     "actionpack",  "actionview",
-    "activemodel", "activerecord",   "activesupport", "rack",         "sinatra",     "puma",
-    "bundler",     "symfony/*",      "laravel/*",     "illuminate/*", "ModPerl",     "Apache2",
-    "APR",         "libphp*",        "mod_php*",      "mod_wsgi*",    "mod_python*", "mod_perl*",
-    "mod_lua*"};
+    "django",     "rest_framework", "flask",       "werkzeug",     "jinja2",
+    "sqlalchemy", "gunicorn",       "asgiref",     "rails",        "railties",
+    "actionpack", "actionview",     "activemodel", "activerecord", "activesupport",
+    "rack",       "sinatra",        "puma",        "bundler",      "symfony/*",
+    "laravel/*",  "illuminate/*",   "ModPerl",     "Apache2",      "APR",
+    "libphp*",    "mod_php*",       "mod_wsgi*",   "mod_python*",  "mod_perl*",
+    "mod_lua*",   "starlette",      "fastapi",     "anyio",        "uvicorn",
+    "gevent",     "grape",          "unicorn",     "passenger",    "phusion_passenger"};
 
 /* Where a framework hands a request to a view, an action or the next middleware. Whatever called
  * that is on the stack of every route, and only passes the request on. */
@@ -88,6 +93,10 @@ static const struct {
                    {"*/django/core/handlers/wsgi.py", "__call__"},
                    {"*/flask/app.py", "*dispatch_request"},
                    {"*/flask/app.py", "wsgi_app"},
+                   {"*/starlette/routing.py", "*app"},
+                   {"*/starlette/middleware/*", "*__call__"},
+                   {"*/fastapi/routing.py", "run_endpoint_function"},
+                   {"*/grape/endpoint.rb", "call!"},
                    {"*/action_controller/metal/basic_implicit_render.rb", "*send_action"},
                    {"*/action_dispatch/middleware/*", "call"},
                    {"*/action_dispatch/journey/router.rb", "serve"},

@@ -69,7 +69,8 @@ MT_WARM bool mt_destination_wants_ticket(const mt_destinations *all,
 {
     uint64_t way = (uint64_t)MT_LOAD(destination->way) % MT_WAYS;
     int64_t heard = mt_shared_number(MT_LOAD(all->agents_heard[way]));
-    bool may_have_agent = heard || way == MT_BY_WSGI || (way == MT_BY_FASTCGI && is_local);
+    bool may_have_agent =
+        heard || way == MT_BY_WSGI || way == MT_BY_PASSENGER || (way == MT_BY_FASTCGI && is_local);
     return MT_LOAD(destination->backend) ||
            (may_have_agent && MT_LOAD(destination->silent_at) != heard + 1);
 }

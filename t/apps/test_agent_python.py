@@ -196,16 +196,15 @@ def test_a_virtualenv_keeps_its_own_sitecustomize_and_hooks(httpd, daemon, tmp_p
     assert server.snapshot().route("/app/environment")["verdict"] == "ok"
 
 
-def test_a_worker_class_that_takes_turns_on_a_thread_says_that_it_is_not_measured(
-        httpd, daemon, tmp_path):
+def test_a_worker_class_without_hooks_says_that_it_is_not_measured(httpd, daemon, tmp_path):
     server = agents.front(httpd, agents.PROXY, {"app.py": APP})
-    agents.gunicorn(daemon, server, "--worker-class=gevent")
-    assert "MEMTRACK" not in str(server.get("/app/environment").json()[0])
-    assert "not measured, since it is a GeventWorker" in (tmp_path / "daemons.log").read_text()
+    agents.gunicorn(daemon, server, "--worker-class=gevent_pywsgi")
+    server.get("/app/environment")
+    assert "since it is a GeventPyWSGIWorker" in (tmp_path / "daemons.log").read_text()
     now = server.snapshot()
-    assert "GeventWorker" in str(now["server"]["notices"])
+    assert "GeventPyWSGIWorker" in str(now["server"]["notices"])
     assert [backend["agent"] for backend in now["backends"]] == [False]
-    assert "GeventWorker" in now["findings"][0]["advice"]
+    assert "GeventPyWSGIWorker" in now["findings"][0]["advice"]
 
 
 def test_a_hook_finds_the_application_that_gunicorn_loaded(httpd, daemon, tmp_path):

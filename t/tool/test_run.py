@@ -20,7 +20,8 @@ def run(*words, tool=paths.TOOL, **options):
 def test_an_unknown_program_runs_unharmed_and_is_told_so(command):
     done = run("--", *command, input="hello\n")
     assert (done.returncode, done.stdout) == (3, "hello\n")
-    assert done.stderr == (f"memtrack: {command[0]} is not gunicorn or puma, so its requests are "
+    assert done.stderr == (f"memtrack: {command[0]} is not gunicorn, uvicorn, uWSGI, "
+                           "puma or unicorn, so its requests are "
                            "not measured unless it starts one of them\n")
 
 

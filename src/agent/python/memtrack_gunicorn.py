@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from gunicorn.workers.base import Worker  # type: ignore[import]
 
+import memtrack_gevent
 import memtrack_python as agent
+import memtrack_uvicorn
 
 TICKET_HEADER = "MEMTRACK-TICKET"
-# The others serve several requests by turns on one thread, and nothing switches between those.
-MEASURED_WORKERS = {"SyncWorker", "ThreadWorker"}
 
 
 def take_ticket(request: Any) -> bytes | None:
@@ -45,16 +44,22 @@ def hook_requests(worker: Any) -> None:
 
 
 def start(worker: Any) -> None:
-    settings, refusal = worker.cfg, ""
-    if not MEASURED_WORKERS & {kind.__name__ for kind in type(worker).__mro__}:
+    """gevent_pywsgi has a server class, and calls no hooks."""
+    settings, refusal, threads = worker.cfg, "", 0
+    kinds = {kind.__name__ for kind in type(worker).__mro__}
+    if kinds & {"SyncWorker", "ThreadWorker"}:
+        threads = settings.threads
+    elif "GeventWorker" in kinds and not worker.server_class:
+        memtrack_gevent.follow_greenlets()
+    elif "UvicornWorker" in kinds:
+        memtrack_uvicorn.hook_server()
+    else:
         refusal = (f"A worker is not measured, since it is a {type(worker).__name__}; only the "
-                   "classes sync and gthread are.")
-    address = worker.sockets[0].getsockname()
+                   "classes sync, gthread, gevent and uvicorn's are.")
     shortfall = agent.start(
-        "gunicorn", settings.proc_name,
-        os.path.abspath(address) if isinstance(address, str) else str(address),
-        "workers", settings.workers, settings.threads, refusal=refusal,
-        reload=id(settings))  # on SIGHUP, the master makes new settings beside the old
+        "gunicorn", settings.proc_name, agent.address_of(worker.sockets[0]),
+        "workers", settings.workers, threads, refusal=refusal,
+        release=agent.LOADED_AT + id(settings))  # on SIGHUP, the master makes new settings
     if shortfall:
         worker.log.warning("memtrack: %s", shortfall)
     hook_requests(worker)

@@ -7,13 +7,14 @@ and closes each request, and switches wherever a thread turns to another. See ag
 from __future__ import annotations
 
 import atexit
+import contextlib
 import ctypes
-import functools
 import os
 import sys
 import time
-from ctypes import c_bool, c_char_p, c_int, c_uint64, py_object
-from typing import Any
+import zlib
+from ctypes import c_bool, c_char_p, c_int, c_uint64
+from typing import Any, Iterator
 
 import memtrack_loading
 
@@ -32,47 +33,80 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
 
 open_request = function("open", c_uint64, c_char_p)
 switch_request = function("switch", c_uint64, c_uint64)
+current_request = function("current", c_uint64)
+hold_request = function("hold", c_bool, c_uint64)
+release_request = function("release", None, c_uint64)
+linger = function("linger", None, c_uint64)
 close_request = function("close", c_bool, c_uint64, c_int)
+say_goodbye = function("say_goodbye", None)
+
+
+@contextlib.contextmanager
+def own_modules() -> Iterator[None]:
+    """For importing them. Otherwise this folder is not on the application's path."""
+    sys.path.insert(0, FOLDER)
+    try:
+        yield
+    finally:
+        sys.path.remove(FOLDER)
+
+
+@contextlib.contextmanager
+def reporting_failure() -> Iterator[None]:
+    """The server goes on, whatever becomes of the agent."""
+    try:
+        yield
+    except Exception as error:
+        print(f"memtrack: this worker is not measured: {error!r}", file=sys.stderr)
+
+
+def address_of(listener: Any) -> str:
+    address = listener.getsockname()
+    return os.path.abspath(address) if isinstance(address, str) else str(address)
+
+
+def release_of(master: str, *files: str) -> int:
+    """For workers that each load the code by themselves. It is the same for those of one master,
+    until a module or one of these files has changed."""
+    newest = 0
+    modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
+    for path in [*files, *(vars(module).get("__file__") for module in modules)]:
+        with contextlib.suppress(OSError, TypeError, ValueError):
+            newest = max(newest, os.stat(path).st_mtime_ns)  # type: ignore[arg-type]
+    return newest + zlib.crc32(os.fsencode(master))
 
 
 def clean_environment() -> None:
     """Undoes "memtrack run", for the programs that the application starts."""
-    os.environ.pop("MEMTRACK_SOCKET", None)
+    for name in "MEMTRACK_SOCKET", "MEMTRACK_PASSENGER_POOL", "MEMTRACK_TICKET":
+        os.environ.pop(name, None)
     for name, separator in ("PYTHONPATH", ":"), ("RUBYLIB", ":"), ("RUBYOPT", " "):
         rest = [part for part in os.environ.pop(name, FOLDER).split(separator)
-                if part != FOLDER and not part.startswith("-rmemtrack_")]
+                if part != FOLDER and not part.startswith(("-rmemtrack_", f"-r{FOLDER}/"))]
         if rest:
             os.environ[name] = separator.join(rest)
 
 
-def name_django_routes() -> None:
-    """In Django's class, so that the application stays the object that its server loaded."""
-    handler = getattr(sys.modules.get("django.core.handlers.wsgi"), "WSGIHandler", None)
-    if handler is None:
-        return
-    call, name_route = handler.__call__, function("name_django", None, py_object, py_object)
-
-    @functools.wraps(call)
-    def named(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        response = call(self, *arguments, **keywords)
-        name_route(arguments, response)
-        return response
-
-    function("start_django", None)()
-    handler.__call__ = named
+def hook_libraries() -> None:
+    with own_modules():
+        import memtrack_routes
+        import memtrack_threads
+    memtrack_routes.name_routes()
+    memtrack_threads.follow_pools()
 
 
 def start(kind: str, name: str, address: str, setting: str, max_workers: int, threads: int,
-          reload: int = 0, is_irreplaceable: bool = False, refusal: str = "") -> str | None:
-    """Returns what is not measured. `reload` changes when a running master loads the code anew."""
+          release: int = LOADED_AT, is_irreplaceable: bool = False,
+          refusal: str = "") -> str | None:
+    """Returns what is not measured. `release` changes whenever the code is loaded anew."""
     start_worker = function("start", c_char_p, *[c_char_p] * 5, c_int, c_int, c_uint64, c_bool,
                             c_char_p)
     if not refusal:
-        name_django_routes()
+        hook_libraries()
     function("keep_load_costs", None, c_char_p)(memtrack_loading.finish())
     sentence = refusal.encode()
     shortfall: bytes | None = start_worker(
         *map(os.fsencode, (SOCKET, kind, name, address, setting)), max_workers, threads,
-        LOADED_AT + reload, is_irreplaceable, sentence)
-    atexit.register(function("say_goodbye", None))  # later, a SIGTERM would end it at once
+        release, is_irreplaceable, sentence)
+    atexit.register(say_goodbye)  # later, a SIGTERM would end it at once
     return shortfall.decode() if shortfall else None

@@ -8,7 +8,18 @@ import sys
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 # The module by which each server is known, and its adapter, which has a function "install".
-ADAPTERS = {"gunicorn.arbiter": "memtrack_gunicorn"}
+ADAPTERS = {"gunicorn.arbiter": "memtrack_gunicorn", "uvicorn.supervisors": "memtrack_uvicorn"}
+
+
+def install(adapter: str) -> None:
+    sys.path.insert(0, FOLDER)
+    try:
+        __import__(adapter).install()
+        __import__("memtrack_loading").start()
+    except Exception as error:
+        print(f"memtrack: this server is not measured: {error!r}", file=sys.stderr)
+    finally:
+        sys.path.remove(FOLDER)
 
 
 class ServerWatch:
@@ -19,14 +30,7 @@ class ServerWatch:
             return
         # A new list, since the import under way is going through the old one.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        sys.path.insert(0, FOLDER)
-        try:
-            __import__(ADAPTERS[name]).install()
-            __import__("memtrack_loading").start()
-        except Exception as error:
-            print(f"memtrack: this server is not measured: {error!r}", file=sys.stderr)
-        finally:
-            sys.path.remove(FOLDER)
+        install(ADAPTERS[name])
 
 
 def step_aside() -> None:
@@ -42,5 +46,17 @@ def step_aside() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-sys.meta_path.insert(0, ServerWatch())
-step_aside()
+def watch() -> None:
+    """Two servers import nothing by which to know them."""
+    if os.path.basename(os.path.realpath("/proc/self/exe")).startswith("uwsgi"):
+        install("memtrack_uwsgi")
+    elif getattr(sys, "argv", [""])[0].endswith("/wsgi-loader.py"):
+        install("memtrack_passenger")
+    else:
+        sys.meta_path.insert(0, ServerWatch())
+
+
+try:
+    step_aside()
+finally:
+    watch()

@@ -2,15 +2,16 @@
 
 require_relative 'memtrack_ruby'
 
-# The adapter for puma. Ruby requires this as it starts, since "memtrack run" names it in RUBYOPT.
-# Puma keeps that environment for its own restarts.
+# The adapter for puma, which keeps the environment of "memtrack run" for its own restarts.
 module MemtrackPuma
   # Comes before Puma::Runner, which makes the server once the application is loaded.
   module Runner
     def start_server(...)
       # A hot restart loads this file anew, and a phased one counts up the master's phase.
       phase = @launcher.instance_variable_get(:@runner).instance_variable_get(:@phase)
-      super.tap { |server| MemtrackPuma.join(server, @options, phase) }
+      super.tap do |server|
+        MemtrackRuby.reporting_failure { MemtrackPuma.join(server, @options, phase) }
+      end
     end
   end
 
@@ -36,8 +37,6 @@ module MemtrackPuma
       super(*arguments, **keywords)
     end
     Puma::Launcher.prepend(Launcher)
-  rescue StandardError, LoadError => e
-    warn "memtrack: this worker is not measured: #{e.message}"
   end
 
   # Puma starts another worker only in a cluster.
@@ -50,6 +49,4 @@ module MemtrackPuma
   end
 end
 
-if RUBY_ENGINE == 'ruby'
-  MemtrackRuby.when_defined('Puma::Runner') { |runner| runner.prepend(MemtrackPuma::Runner) }
-end
+MemtrackRuby.when_server_defined('Puma::Runner') { |runner| runner.prepend(MemtrackPuma::Runner) }

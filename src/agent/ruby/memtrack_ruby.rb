@@ -1,9 +1,10 @@
 # frozen_string_literal: true
 
+require_relative 'memtrack_libraries'
 require_relative 'memtrack_loading'
 
 # The Ruby agent: all of it that is the same under every server. An adapter waits for its server
-# with when_defined, puts Middleware around the application, and calls start in each worker.
+# with when_server_defined, puts Middleware around the application, and calls start in each worker.
 # MemtrackAgent has the functions of agent.h.
 module MemtrackRuby
   FOLDER = File.dirname(__FILE__)
@@ -19,7 +20,8 @@ module MemtrackRuby
 
     def call(env)
       close(MemtrackAgent.switch_request(0), 0) # if the server never finished the last one
-      handle = MemtrackAgent.open_request(env.delete('HTTP_MEMTRACK_TICKET')&.delete("\0") || '')
+      handle = MemtrackAgent.open_request(take_ticket(env))
+      @has_finished_list = env.key?('rack.response_finished')
       response = @app.call(env)
     ensure
       close_after_reply(handle, env, response) if handle&.positive?
@@ -27,14 +29,26 @@ module MemtrackRuby
 
     private
 
+    # Passenger passes it on as a variable, and other servers as a header.
+    def take_ticket(env)
+      header = env.delete('HTTP_MEMTRACK_TICKET')
+      (env.delete('MEMTRACK_TICKET') || header)&.delete("\0") || ''
+    end
+
     def close(handle, status)
       @retire.call if MemtrackAgent.close_request(handle, status)
     end
 
-    # The server calls these when the body has been sent and closed, and also after an error.
+    # The server calls these lists when the body has been sent and closed, and also after an error.
+    # One that has rack.response_finished calls that last, from its end to its start.
+    def after_reply(env, closer)
+      finished = env['rack.response_finished'] if @has_finished_list
+      finished ? finished.unshift(closer) : (env['rack.after_reply'] ||= []) << closer
+    end
+
     def close_after_reply(handle, env, response)
       status = response.is_a?(Array) && response[0].is_a?(Integer) ? response[0] : 0
-      (env['rack.after_reply'] ||= []) << -> { close(handle, status) }
+      after_reply(env, ->(*) { close(handle, status) })
       route = route_of(env)
       MemtrackAgent.name_route(route.delete("\0")) if route
     rescue StandardError
@@ -66,22 +80,46 @@ module MemtrackRuby
     TracePoint.new(:end) do |point|
       next unless name.bind_call(point.self) == class_name
 
-      MemtrackLoading.start
       yield point.self
       point.disable
-    end.enable
+    end.tap(&:enable)
+  end
+
+  # An application may load the classes of several servers. The wait ends when one of them serves.
+  def when_server_defined(class_name)
+    wait = when_defined(class_name) do |server|
+      MemtrackLoading.start
+      yield server
+    end
+    (@waits ||= []) << wait
+  end
+
+  # The server goes on, whatever becomes of the agent.
+  def reporting_failure
+    yield
+  rescue StandardError, LoadError => e
+    warn "memtrack: this worker is not measured: #{e.message}"
+  end
+
+  # For workers that each load the code by themselves. It is the same for those of one master, until
+  # a loaded file or one of these has changed.
+  def release_of(master, *files)
+    times = [*files, *$LOADED_FEATURES].map { |path| File.file?(path) ? File.mtime(path).to_i : 0 }
+    (times.max << 16) + master.to_s.sum
   end
 
   # Once the application is loaded.
   def prepare
+    @waits.each(&:disable)
     clean_environment
     load_costs = MemtrackLoading.finish
     require File.join(FOLDER, 'memtrack_agent.so')
     MemtrackAgent.keep_load_costs(load_costs)
+    MemtrackLibraries.install
   end
 
   # `server` has the members of mt_agent_server. Its :reload changes when a running master loads
-  # the code anew.
+  # the code anew; a server whose workers load it has a :release.
   def start(server)
     return if @worker == Process.pid
 
@@ -93,15 +131,16 @@ module MemtrackRuby
 
   def arguments_for(server)
     [*server.values_at(:kind, :name, :address, :setting).map { |text| text.to_s.delete("\0") },
-     *server.values_at(:max_workers, :threads).map(&:to_i), LOADED_AT + server[:reload].to_i,
+     *server.values_at(:max_workers, :threads).map(&:to_i),
+     server[:release] || (LOADED_AT + server[:reload].to_i),
      server.fetch(:is_irreplaceable, false), server[:refusal].to_s]
   end
 
   # Undoes "memtrack run", for the programs that the application starts.
   def clean_environment
-    ENV.delete('MEMTRACK_SOCKET')
+    %w[MEMTRACK_SOCKET MEMTRACK_PASSENGER_POOL MEMTRACK_TICKET].each { |name| ENV.delete(name) }
     { 'RUBYOPT' => ' ', 'RUBYLIB' => ':', 'PYTHONPATH' => ':' }.each do |name, separator|
-      rest = ENV.fetch(name, '').split(/#{separator}/).grep_v(/\A-rmemtrack_/) - [FOLDER]
+      rest = ENV.fetch(name, '').split(/#{separator}/).grep_v(%r{\A-r(.*/)?memtrack_}) - [FOLDER]
       ENV[name] = rest.empty? ? nil : rest.join(separator)
     end
   end

@@ -24,7 +24,7 @@
 #define MT_SUBCOMMANDS(X)     \
     MT_PROFILE_SUBCOMMANDS(X) \
     MT_SERVER_SUBCOMMANDS(X)  \
-    X(run, "Run gunicorn or puma with an agent that measures its requests")
+    X(run, "Run a Python or Ruby server with an agent that measures its requests")
 
 #define MT_DECLARE_SUBCOMMAND(name, summary) mt_command mt_##name##_command;
 MT_SUBCOMMANDS(MT_DECLARE_SUBCOMMAND)

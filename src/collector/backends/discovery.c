@@ -88,54 +88,62 @@ static void list_group(const search *in, const mt_list *group, const char *name,
     }
 }
 
+/* What tells a worker's group from the server's others. NULL if the process is no worker. */
+typedef const char *group_finder(const search *in, const server *own, const mt_process *process);
+
 /* The master listens for all pools, and only a worker's title tells whose it is. */
-static void list_fpm_pools(const search *in, const server *own)
+static const char *fpm_pool_of(const search *in, const server *own, const mt_process *process)
 {
-    apr_pool_t *pool = in->collector->scratch;
-    apr_hash_t *groups = apr_hash_make(pool);
-    MT_EACH (const mt_process, process, in->processes) {
-        const char *title =
-            process->parent == own->listener.pid ? mt_process_title(process->pid, pool) : "";
-        if (starts_with(title, FPM_POOL)) {
-            const char *name = title + strlen(FPM_POOL);
-            mt_list *group = apr_hash_get(groups, name, APR_HASH_KEY_STRING);
-            group = group ? group : apr_array_make(pool, 1, sizeof *process);
-            apr_hash_set(groups, name, APR_HASH_KEY_STRING, group);
-            APR_ARRAY_PUSH(group, mt_process) = *process;
-        }
-    }
-    for (apr_hash_index_t *at = apr_hash_first(pool, groups); at; at = apr_hash_next(at)) {
-        list_group(in, apr_hash_this_val(at), apr_hash_this_key(at), "php-fpm", NULL,
-                   mt_backend_identity(own->title, apr_hash_this_key(at)));
-    }
+    const char *title = process->parent == own->listener.pid
+                            ? mt_process_title(process->pid, in->collector->scratch)
+                            : "";
+    return starts_with(title, FPM_POOL) ? title + strlen(FPM_POOL) : NULL;
 }
 
 /* Passenger's workers outlive the preloader that forked them, but stay in its core's session. */
-static bool is_passenger_worker(const search *in, const server *own, const mt_process *process)
+static const char *passenger_title_of(const search *in, const server *own,
+                                      const mt_process *process)
 {
     const char *title = process->session == own->listener.session
                             ? mt_process_title(process->pid, in->collector->scratch)
                             : "";
-    return (starts_with(title, "Passenger ") && strstr(title, "App: ")) ||
-           strstr(title, "/wsgi-loader.py");
+    bool is_worker = (starts_with(title, "Passenger ") && strstr(title, "App: ")) ||
+                     strstr(title, "/wsgi-loader.py");
+    return is_worker ? title : NULL;
 }
 
-static bool is_worker(const search *in, const server *own, const mt_process *process)
+/* Without a `name`, each backend has its group's. */
+static void list_groups(const search *in, const server *own, group_finder *group_of,
+                        const char *kind, const char *name)
+{
+    apr_pool_t *pool = in->collector->scratch;
+    apr_hash_t *groups = apr_hash_make(pool);
+    MT_EACH (const mt_process, process, in->processes) {
+        const char *key = group_of(in, own, process);
+        if (key) {
+            mt_list *group = apr_hash_get(groups, key, APR_HASH_KEY_STRING);
+            group = group ? group : apr_array_make(pool, 1, sizeof *process);
+            apr_hash_set(groups, key, APR_HASH_KEY_STRING, group);
+            APR_ARRAY_PUSH(group, mt_process) = *process;
+        }
+    }
+    for (apr_hash_index_t *at = apr_hash_first(pool, groups); at; at = apr_hash_next(at)) {
+        const char *key = apr_hash_this_key(at);
+        list_group(in, apr_hash_this_val(at), name ? name : key, kind, NULL,
+                   mt_backend_identity(own->title, key));
+    }
+}
+
+static bool is_worker(const server *own, const mt_process *process)
 {
     pid_t listener = own->listener.pid;
-    switch (MT_LOAD(own->destination->way)) {
-    case MT_BY_PASSENGER:
-        return is_passenger_worker(in, own, process);
-    case MT_BY_FCGID:
-        return process->parent == listener;
-    default:
-        return process->parent == listener && mt_processes_are_alike(listener, process->pid);
-    }
+    return process->parent == listener && (MT_LOAD(own->destination->way) == MT_BY_FCGID ||
+                                           mt_processes_are_alike(listener, process->pid));
 }
 
 static const char *kind_of(const server *own)
 {
-    static const char *const known[] = {"gunicorn", "puma", "unicorn", "uwsgi"};
+    static const char *const known[] = {"gunicorn", "puma", "unicorn", "uvicorn", "uwsgi"};
     for (size_t i = 0; i < MT_COUNT_OF(known); i++) {
         if (starts_with(own->listener.command, known[i]) || starts_with(own->title, known[i])) {
             return known[i];
@@ -151,7 +159,7 @@ static void list_workers(const search *in, const server *own)
     mt_backends *all = in->collector->segment->backends;
     mt_list *group = apr_array_make(pool, 1, sizeof(mt_process));
     MT_EACH (const mt_process, process, in->processes) {
-        if (is_worker(in, own, process)) {
+        if (is_worker(own, process)) {
             APR_ARRAY_PUSH(group, mt_process) = *process;
         }
     }
@@ -183,7 +191,10 @@ static mt_unlisted look_behind(const search *in, const mt_destination *destinati
     }
     server own = {destination, *listener, mt_process_title(listener->pid, in->collector->scratch)};
     if (starts_with(own.title, FPM_MASTER)) {
-        list_fpm_pools(in, &own);
+        list_groups(in, &own, fpm_pool_of, "php-fpm", NULL);
+    }
+    else if (MT_LOAD(destination->way) == MT_BY_PASSENGER) {
+        list_groups(in, &own, passenger_title_of, mt_way_kind(MT_BY_PASSENGER), "Passenger");
     }
     else {
         list_workers(in, &own);

@@ -6,6 +6,7 @@
 
 #include <mod_proxy.h>
 
+#include "httpd/backends/passenger.h"
 #include "httpd/backends/tickets.h"
 #include "httpd/messages.h"
 #include "httpd/naming.h"
@@ -35,7 +36,9 @@ static mt_way way_of(const char *url)
     if (!strncasecmp(url, "fcgi:", strlen("fcgi:"))) {
         return MT_BY_FASTCGI;
     }
+    /* uWSGI's own protocol carries the same headers. */
     bool is_http = !strncasecmp(url, "http:", strlen("http:")) ||
+                   !strncasecmp(url, "uwsgi:", strlen("uwsgi:")) ||
                    !strncasecmp(url, "https:", strlen("https:"));
     return is_http ? MT_BY_HTTP : MT_BY_OTHER_PROXY;
 }
@@ -61,6 +64,7 @@ static void remove_tickets(const request_rec *r)
     apr_table_unset(r->headers_in, MT_TICKET_HEADER);
     apr_table_unset(r->headers_in, MT_TICKET_VARIABLE);
     apr_table_unset(r->subprocess_env, MT_TICKET_VARIABLE);
+    apr_table_unset(r->subprocess_env, "HTTP_" MT_TICKET_VARIABLE);
 }
 
 /* Sets the request's destination, unless that cannot be on this machine. */
@@ -116,7 +120,53 @@ MT_WARM static int return_from_proxy(int *status, request_rec *r)
     return DECLINED;
 }
 
-/* mod_wsgi has no hook for its return, and a daemon's answer can lead to an internal redirect. */
+/* Each folder of documents is taken for another application. */
+static void leave_for_passenger(request_rec *r)
+{
+    remove_tickets(r);
+    bool has_agent = mt_passenger_keep_agent(r);
+    mt_request *request = mt_own_request(r);
+    if (!request || r != request->progress.answering) {
+        return;
+    }
+    const char *address = apr_pstrcat(r->pool, "Passenger ", ap_context_document_root(r), NULL);
+    request->progress.destination = use(request, MT_BY_PASSENGER, address, MT_LISTED);
+    const char *ticket = has_agent ? ticket_for(request, r, true) : NULL;
+    if (ticket) {
+        apr_table_setn(r->subprocess_env, MT_TICKET_VARIABLE, ticket);
+    }
+}
+
+/* Passenger's handler is the last, so any other can take a request that it has marked. With
+ * PassengerHighPerformance it is the first, and has marked the request before the fixups. */
+#define EARLY_NOTE "memtrack-passenger-is-first"
+
+static int note_early_passenger(request_rec *r)
+{
+    if (mt_is_for_passenger(r)) {
+        apr_table_setn(r->notes, EARLY_NOTE, "1");
+    }
+    return DECLINED;
+}
+
+static int precede_early_passenger(request_rec *r)
+{
+    if (apr_table_get(r->notes, EARLY_NOTE)) {
+        leave_for_passenger(r);
+    }
+    return DECLINED;
+}
+
+static int precede_late_passenger(request_rec *r)
+{
+    if (mt_is_for_passenger(r)) {
+        leave_for_passenger(r);
+    }
+    return DECLINED;
+}
+
+/* mod_wsgi and Passenger have no hook for their return, and an answer can lead to an internal
+ * redirect. */
 static int begin_redirect(request_rec *r)
 {
     if (r->prev) {
@@ -132,7 +182,14 @@ int mt_departures_register(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptem
         ap_find_linked_module("mod_proxy.c") ? dlsym(RTLD_DEFAULT, "proxy_hook_scheme_handler")
                                              : NULL;
     apr_hook_debug_current = memtrack_module.name;
-    if (ap_find_linked_module("mod_wsgi.c")) {
+    bool has_passenger = ap_find_linked_module("mod_passenger.c") != NULL;
+    if (has_passenger) {
+        ap_hook_post_config(mt_passenger_watch, NULL, NULL, APR_HOOK_FIRST);
+        ap_hook_fixups(note_early_passenger, NULL, NULL, MT_BEFORE_ALL);
+        ap_hook_handler(precede_early_passenger, NULL, NULL, APR_HOOK_FIRST - 1);
+        ap_hook_handler(precede_late_passenger, NULL, NULL, APR_HOOK_LAST - 1);
+    }
+    if (has_passenger || ap_find_linked_module("mod_wsgi.c")) {
         ap_hook_post_read_request(begin_redirect, NULL, NULL, MT_BEFORE_ALL);
     }
     if (add) {
@@ -200,9 +257,9 @@ static void note_connection(mt_request *request, int connection, const char *pat
         request->progress.destination = use(request, MT_BY_FCGID, "mod_fcgid", MT_LISTED);
         note_listener(request->progress.destination, connection);
     }
-    else if (!destination && mt_is_for_passenger(r)) {
-        request->progress.destination = use(request, MT_BY_PASSENGER, "Passenger", MT_LISTED);
-        note_listener(request->progress.destination, connection);
+    else if (destination && MT_LOAD(destination->way) == MT_BY_PASSENGER &&
+             !knows_listener(destination, request->progress.start)) {
+        note_listener(destination, connection);
     }
 }
 

@@ -12,6 +12,7 @@
 
 #include "collector/backends/connections.h"
 #include "collector/backends/processes.h"
+#include "httpd/backends/passenger.h"
 #include "httpd/settings.h"
 #include "model/schema.h"
 
@@ -227,8 +228,8 @@ void mt_agents_socket_explain(mt_list *backends, apr_pool_t *pool)
 
 void mt_agents_socket_add_notices(mt_list **notices, apr_pool_t *pool)
 {
-    if (agents.notice) {
-        mt_notice_add(pool, notices, "agents",
-                      mt_shared_text(pool, agents.notice, strlen(agents.notice) + 1));
+    const char *notice = agents.notice ? agents.notice : mt_passenger_notice();
+    if (notice) {
+        mt_notice_add(pool, notices, "agents", mt_shared_text(pool, notice, strlen(notice) + 1));
     }
 }

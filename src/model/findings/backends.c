@@ -15,13 +15,21 @@ static const char *agent_step(const mt_inquiry *inquiry, const char *kind)
     if (!strcmp(kind, "php-fpm") || !strcmp(kind, "fastcgi")) {
         return "start php-fpm with the PHP extension (extension=memtrack.so).";
     }
-    if (!strcmp(kind, "gunicorn") || !strcmp(kind, "puma")) {
-        return MT_SAY("start %s with: memtrack run -- %s ...", kind, kind);
+    static const char *const servers[] = {"gunicorn", "uvicorn", "uwsgi", "puma", "unicorn"};
+    for (size_t i = 0; i < MT_COUNT_OF(servers); i++) {
+        if (!strcmp(kind, servers[i])) {
+            return MT_SAY("start %s with: memtrack run -- %s ...", kind, kind);
+        }
+    }
+    if (!strcmp(kind, "passenger")) {
+        return "leave MemTrackAgents on, and let no login shell replace RUBYOPT or PYTHONPATH. "
+               "Only Ruby and Python have agents.";
     }
     return strcmp(kind, "proxy") != 0
                ? NULL
-               : "put \"memtrack run --\" before the command of gunicorn or puma. Any other "
-                 "application can send a Memtrack-Report header, with MemTrackAppReports On.";
+               : "put \"memtrack run --\" before the command of gunicorn, uvicorn, uWSGI, puma or "
+                 "unicorn. Any other server has no agent, but its application can send a "
+                 "Memtrack-Report header, with MemTrackAppReports On.";
 }
 
 /* An agent that the socket refuses cannot say so, and looks like none. */
@@ -154,5 +162,5 @@ void mt_find_partial_reports(const mt_inquiry *inquiry)
     finding->evidence = "The report is a header, and it left while the application was still "
                         "working. The true peak can be far higher.";
     finding->advice = "An agent measures the whole request: the PHP extension for php-fpm, or "
-                      "memtrack run for puma.";
+                      "memtrack run for puma and unicorn.";
 }

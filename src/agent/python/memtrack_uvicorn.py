@@ -1,0 +1,46 @@
+"""The adapter for uvicorn, by itself or as gunicorn's worker."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Callable
+
+import memtrack_python as agent
+
+
+def start(server: Any) -> None:
+    """Each of several workers is a new interpreter. From 0.30 on, their parent replaces them."""
+    from uvicorn.supervisors import Multiprocess  # type: ignore[import]
+    config = server.config
+    has_parent = config.workers > 1
+    agent.clean_environment()
+    agent.start(
+        "uvicorn", config.app if isinstance(config.app, str) else os.path.basename(os.getcwd()),
+        agent.address_of(server.servers[0].sockets[0]), "--workers", config.workers, 0,
+        release=agent.release_of(str(os.getppid())) if has_parent else agent.LOADED_AT,
+        is_irreplaceable=not (has_parent and hasattr(Multiprocess, "keep_subprocess_alive")))
+
+
+def hook_server(when_listening: Callable[[Any], None] | None = None) -> None:
+    from uvicorn.server import Server  # type: ignore[import]
+    with agent.own_modules():
+        import memtrack_asgi
+    startup, shutdown = Server.startup, Server.shutdown
+
+    async def wrap_and_start(server: Any, *arguments: Any, **keywords: Any) -> None:
+        server.config.loaded_app = memtrack_asgi.Middleware(
+            server.config.loaded_app, lambda: setattr(server, "should_exit", True))
+        await startup(server, *arguments, **keywords)
+        if when_listening and server.started:
+            with agent.reporting_failure():
+                when_listening(server)
+
+    async def shut_down(server: Any, *arguments: Any, **keywords: Any) -> None:
+        await shutdown(server, *arguments, **keywords)
+        agent.say_goodbye()  # it may now end by the signal that stopped it
+
+    Server.startup, Server.shutdown = wrap_and_start, shut_down
+
+
+def install() -> None:
+    hook_server(start)
