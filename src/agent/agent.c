@@ -118,7 +118,9 @@ const char *mt_agent_start(const char *socket_path)
     pthread_mutex_init(&self.lock, NULL);
     self.has_heap = !core.obstacle;
     self.shortfall = shortfall_of(&core);
-    self.is_started = mt_rows_start();
+    /* There a request need not even end on the thread that it began on. */
+    self.has_declined = core.has_unknown_interpreter;
+    self.is_started = !self.has_declined && mt_rows_start();
     mt_gauges_find();
     mt_link_start(socket_path);
     if (!has_exit_handler) {
@@ -170,6 +172,9 @@ static void introduce(const mt_agent_server *server)
 
 void mt_agent_introduce(const mt_agent_server *server)
 {
+    if (self.has_declined) {
+        introduce(server);
+    }
     INSIDE(introduce(server));
 }
 
