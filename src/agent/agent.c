@@ -34,10 +34,11 @@ typedef struct request {
     mt_ticket ticket;
     int64_t start, close_time;
     mt_process_size size_before, size_after;
-    int place;         /* in `self.all` */
-    int carriers;      /* threads */
-    int holds;         /* see mt_agent_hold */
-    uint64_t arrivals; /* the worker's count of requests begun, this one included */
+    int place;           /* in `self.all` */
+    int carriers;        /* threads */
+    int holds;           /* see mt_agent_hold */
+    int running_at_once; /* in the worker when it closed, this one included */
+    uint64_t arrivals;   /* the worker's count of requests begun, this one included */
     bool is_overlapped, has_stopped, is_closed, is_retiring;
     int status;
     mt_script_figures script;
@@ -71,13 +72,13 @@ static void send_running(const request *running)
 {
     mt_wire_running message = {running->ticket.id, running->start,
                                mt_meter_running_bytes(&running->account.meter), running->is_closed};
+    mt_link_read_size();
     mt_link_send(MT_WIRE_RUNNING, &message, sizeof message);
 }
 
 static void grew(mt_account *account)
 {
     if (mt_meter_running_bytes(&account->meter) >= NOTABLE_BYTES) {
-        mt_link_read_size();
         send_running((request *)account);
     }
 }
@@ -443,7 +444,7 @@ MT_WARM static bool close_own(request *closing)
         closing->size_after = self.size = size;
         self.may_retire &= !is_retiring;
         self.size_time = now;
-        self.running--;
+        closing->running_at_once = self.running--;
     }
     bool goes_on = closing->carriers > 1 || closing->holds;
     pthread_mutex_unlock(&self.lock);
@@ -462,6 +463,7 @@ MT_WARM static void finish(request *ended)
     memcpy(record.route, ended->route, strlen(ended->route));
     read_figures(ended, &record);
     mt_extras_take(&record);
+    mt_link_raise_marks(record.values[MT_PEAK_BYTES], ended->running_at_once);
     mt_rows_end(&ended->account, &ended->ticket.route, &record);
 
     pthread_mutex_lock(&self.lock);

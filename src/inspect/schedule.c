@@ -345,7 +345,9 @@ MT_HOT void mt_inspections_count(uint64_t route, const mt_account *request)
 
 void mt_inspections_restart(void)
 {
-    /* A hook that the parent had on finds no window, and the next window takes it over. */
+    if (self.window_end && self.model->observe) {
+        self.model->observe(false);
+    }
     memset(&self, 0, sizeof self);
     mt_wipe(&mt_inspected, sizeof mt_inspected);
     mt_observation_restart();

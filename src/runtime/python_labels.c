@@ -24,7 +24,10 @@ static bool is_exactly(mt_value object, const mt_python_type *type)
 /* The dict of its attributes, or 0. An instance that keeps them in another way is given one. */
 static mt_value attributes_of(mt_value object)
 {
-    const mt_python_type *type = object ? mt_python_type_of(object) : mt_py.PyBaseObject_Type;
+    if (!object) {
+        return 0;
+    }
+    const mt_python_type *type = mt_python_type_of(object);
     if (type->flags & MT_PY_TYPE) {
         return ((const mt_python_type *)object)->dict;
     }
@@ -272,10 +275,12 @@ static mt_value label_edge(trail path, mt_object_label *label)
     return owner;
 }
 
-void mt_python_label(const mt_value *objects, int length, mt_object_label *label)
+static void label_last(trail path, mt_object_label *label)
 {
-    trail path = {objects, length};
     mt_value object = above(path, 0), owner = 0;
+    if (!object) {
+        return;
+    }
     if (mt_python_is_a(object, "module")) {
         name_module(mt_python_text(mt_python_item(attributes_of(object), "__name__")),
                     label->scope);
@@ -299,4 +304,9 @@ void mt_python_label(const mt_value *objects, int length, mt_object_label *label
         label->limit =
             mt_max(mt_max(limit_set_by(object), limit_set_by(owner)), limit_in_django(path));
     }
+}
+
+void mt_python_label(const mt_value *path, int length, mt_object_label *label)
+{
+    label_last((trail){path, length}, label);
 }
