@@ -222,6 +222,23 @@ static void remove_markers(mt_sample_role role)
     }
 }
 
+static void set_role(uintptr_t address, mt_sample_role role)
+{
+    for (int i = 0; (i = mt_ledger_next_at(&mt_the_ledger, address, i));) {
+        mt_the_ledger.entries[i].note.role = (uint8_t)role;
+    }
+}
+
+void mt_observation_note_role(uintptr_t address, mt_sample_role role)
+{
+    IN_LEDGER(set_role(address, role));
+}
+
+void mt_observation_forget(mt_sample_role role)
+{
+    IN_LEDGER(remove_markers(role));
+}
+
 void mt_observation_close(void)
 {
     pthread_mutex_lock(&mt_the_ledger.lock);
@@ -253,8 +270,8 @@ void mt_observation_watch(const mt_watch *watches, int count)
     pthread_mutex_lock(&mt_the_ledger.lock);
     mt_the_observer = &OBSERVER;
     for (const mt_watch *watch = watches; watch < watches + count; watch++) {
-        /* The holder may have grown since the copy was made. If it has gone, this watches some other
-         * address, for a holder whose lines nobody will ask for. */
+        /* The holder may have grown since the copy was made. If it has gone, this watches some
+         * other address, for a holder whose lines nobody will ask for. */
         if (mt_is_readable((uintptr_t)watch->pointer) && *watch->pointer) {
             mt_watch *own = &mt_observations.watches[mt_observations.watch_count++];
             *own = *watch;

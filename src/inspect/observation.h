@@ -15,8 +15,9 @@ enum { MT_ROUTE_PLACES = 1024, MT_MOST_WATCHES = 1024 };
 /* The role in a ledger entry's note. */
 typedef enum {
     MT_ORDINARY_SAMPLE,
-    MT_OBJECT_SAMPLE, /* of an object without a block; it has no weight */
-    MT_STORE_SAMPLE   /* at the address of an mt_watch whose block was replaced */
+    MT_OBJECT_SAMPLE,      /* of an object without a block; it has no weight */
+    MT_SMALL_BLOCK_SAMPLE, /* of a block that an interpreter deals out itself */
+    MT_STORE_SAMPLE        /* at the address of an mt_watch whose block was replaced */
 } mt_sample_role;
 
 typedef struct {
@@ -46,7 +47,11 @@ extern mt_observed mt_observations;
 /* NULL if the note has none. */
 const mt_stack *mt_noted_stack(mt_entry_note note);
 
-/* These are called between mt_enter and mt_leave. */
+/* These two enter the ledger themselves. The first is for all entries at that address. */
+void mt_observation_note_role(uintptr_t address, mt_sample_role role);
+void mt_observation_forget(mt_sample_role role);
+
+/* The rest are called between mt_enter and mt_leave. */
 
 /* A request of that route has ended, and still owns its samples. */
 void mt_observation_count(uint64_t route, const mt_owner *request);

@@ -50,7 +50,7 @@ static struct {
     const mt_object_model *_Atomic model; /* NULL until a request has run in an interpreter */
     _Atomic phase phase;
     mt_word requests, next_check;
-    _Atomic bool is_suspected;
+    _Atomic bool is_suspected, needs_samples;
 
     int64_t inspections, cpu_micros; /* of all so far */
     int64_t interval, most_anon_bytes;
@@ -111,6 +111,7 @@ static void note_outcome(const mt_heap_note *heap)
         self.interval = mt_min(self.interval * BACK_OFF_FACTOR, INT32_MAX);
         self.last_anon_bytes = MT_ABSENT;
         self.is_urgent = self.wants_window = false;
+        MT_STORE(self.needs_samples, true);
     }
 }
 
@@ -135,6 +136,8 @@ static void remember(const mt_answer *answer)
     self.is_gaining = answer->holder_count && answer->holders->trend >= MT_HOLDER_RISING;
     self.is_urgent = answer->has_rising_holder || answer->lacks_samples;
     self.wants_window = answer->lacks_samples;
+    MT_STORE(self.needs_samples,
+             self.is_urgent || (self.is_gaining && answer->holders->trend == MT_HOLDER_GROWING));
 }
 
 static void take_answer(const mt_answer *answer)
@@ -341,6 +344,11 @@ MT_HOT void mt_inspections_count(uint64_t route, const mt_account *request)
             }
         }
     }
+}
+
+MT_WARM bool mt_inspections_need_samples(void)
+{
+    return MT_LOAD(self.needs_samples);
 }
 
 void mt_inspections_restart(void)

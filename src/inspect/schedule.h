@@ -16,6 +16,9 @@ void mt_inspect_if_due(const mt_object_model *model);
 /* A request of that route has ended, and still owns its samples. Between mt_enter and mt_leave. */
 void mt_inspections_count(uint64_t route, const mt_account *request);
 
+/* Whether samples of small objects matter now: a holder is suspect, or inspections fail. */
+bool mt_inspections_need_samples(void);
+
 /* In a worker that another has forked, while it has one thread. */
 void mt_inspections_restart(void);
 

@@ -50,4 +50,5 @@ const mt_runtime mt_python = {
     .obstacle = obstacle,
     .bind = mt_python_gil_bind,
     .start = start,
+    .follow = mt_python_heap_follow,
 };

@@ -3,6 +3,7 @@
 #include "account/account.h"
 #include "inspect/schedule.h"
 #include "probe/rebind.h"
+#include "runtime/python_heap.h"
 #include "runtime/python_objects.h"
 
 static struct {
@@ -24,8 +25,9 @@ void mt_python_gil_start(void)
 
 MT_WARM void mt_python_pause(void)
 {
-    if (model) {
+    if (model && mt_thread.account) {
         mt_inspect_if_due(model);
+        mt_python_heap_review(mt_thread.account);
     }
 }
 

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/process.h"
+#include "inspect/observation.h"
+#include "inspect/schedule.h"
 #include "probe/heap.h"
 #include "runtime/runtime.h"
 
@@ -54,6 +58,7 @@ SLOW void *sample(void *block, size_t size)
 {
     if (block) {
         mt_heap_sample(block, (int64_t)MT_ALIGN(size, OBJECT_ALIGNMENT));
+        mt_observation_note_role((uintptr_t)block, MT_SMALL_BLOCK_SAMPLE);
     }
     return block;
 }
@@ -136,6 +141,78 @@ static void give_back_arena(void *context, void *arena, size_t size)
     mt_thread.account = account;
 }
 
+/* The wrappers of objects cost Python 6 % even when they pick nothing. So they come off once the
+ * worker has stayed flat and unsuspected for a while, and on again at the first sign of need. */
+
+enum {
+    GROWTH_BYTES = 64 << 10, /* over the worker's high-water mark */
+    REQUESTS_PER_CHECK = 32,
+    /* The quiet requests that it takes. They double each time, so a slow leak keeps them on. */
+    FIRST_QUIET_REQUESTS = 256,
+    MOST_QUIET_REQUESTS = 4096,
+    PROFILE_SECONDS = 600 /* for which a profile goes on to see what is freed */
+};
+
+static const object_allocator WRAPPED = {NULL, wrap_malloc, wrap_calloc, wrap_realloc, wrap_free};
+
+static struct {
+    _Atomic bool is_usable, is_on, is_switching;
+    _Atomic bool is_wanted; /* since the last check */
+    /* Under the GIL. */
+    int64_t requests, quiet_since, quiet_requests, high_bytes, profiled_until;
+} hook = {.quiet_requests = FIRST_QUIET_REQUESTS};
+
+/* It needs no GIL, since a block of either allocator can be given to the other. One that somebody
+ * else has put on top, as tracemalloc does, is left alone. Returns whether it has switched. */
+static bool switch_hook(bool is_on)
+{
+    if (!MT_LOAD(hook.is_usable) || MT_LOAD(hook.is_on) == is_on ||
+        atomic_exchange(&hook.is_switching, true)) {
+        return false;
+    }
+    object_allocator present, next = is_on ? WRAPPED : objects;
+    python.PyMem_GetAllocator(DOMAIN_OBJECT, &present);
+    bool is_ours = present.malloc == (is_on ? objects : WRAPPED).malloc;
+    if (is_ours) {
+        python.PyMem_SetAllocator(DOMAIN_MEM, &next);
+        python.PyMem_SetAllocator(DOMAIN_OBJECT, &next);
+        MT_STORE(hook.is_on, is_on);
+    }
+    atomic_store(&hook.is_switching, false);
+    return is_ours;
+}
+
+void mt_python_heap_follow(void)
+{
+    MT_STORE(hook.is_wanted, true);
+    switch_hook(true);
+}
+
+MT_WARM void mt_python_heap_review(const mt_account *request)
+{
+    if (request->orders.profile.interval) {
+        hook.profiled_until = mt_now() + PROFILE_SECONDS * (int64_t)MT_MICROS_PER_SECOND;
+    }
+    bool is_wanted = request->orders.is_suspected || !request->meter.is_inspectable ||
+                     mt_inspections_need_samples();
+    if (++hook.requests % REQUESTS_PER_CHECK && !is_wanted) {
+        return;
+    }
+    int64_t bytes = is_wanted ? 0 : mt_process_own_size().anon_bytes;
+    if (bytes == MT_ABSENT || bytes > hook.high_bytes + GROWTH_BYTES) {
+        hook.high_bytes = mt_max(hook.high_bytes, bytes);
+        is_wanted = true;
+    }
+    if (atomic_exchange(&hook.is_wanted, false) || is_wanted || mt_now() < hook.profiled_until) {
+        hook.quiet_since = hook.requests;
+        switch_hook(true);
+    }
+    else if (hook.requests - hook.quiet_since >= hook.quiet_requests && switch_hook(false)) {
+        hook.quiet_requests = mt_min(2 * hook.quiet_requests, MOST_QUIET_REQUESTS);
+        mt_observation_forget(MT_SMALL_BLOCK_SAMPLE); /* whose end would go unseen */
+    }
+}
+
 void mt_python_heap_start(void)
 {
     /* Either variable makes Python replace its allocator as it starts. */
@@ -153,9 +230,8 @@ void mt_python_heap_start(void)
     if (objects.context || objects.malloc == raw.malloc || objects.malloc != buffers.malloc) {
         return;
     }
-    object_allocator wrapped = {NULL, wrap_malloc, wrap_calloc, wrap_realloc, wrap_free};
-    python.PyMem_SetAllocator(DOMAIN_MEM, &wrapped);
-    python.PyMem_SetAllocator(DOMAIN_OBJECT, &wrapped);
+    MT_STORE(hook.is_usable, true);
+    switch_hook(true);
     python.PyObject_SetArenaAllocator(
         &(arena_allocator){arenas.context, take_arena, give_back_arena});
 }

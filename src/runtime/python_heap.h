@@ -5,7 +5,15 @@
 #ifndef MEMTRACK_RUNTIME_PYTHON_HEAP_H
 #define MEMTRACK_RUNTIME_PYTHON_HEAP_H
 
+#include "account/account.h"
+
 /* Does nothing unless Python has its usual allocator. It may or may not have been initialised. */
 void mt_python_heap_start(void);
+
+/* This thread's request needs its objects sampled from now on. It can be inside any wrapper. */
+void mt_python_heap_follow(void);
+
+/* With the GIL, when the request has done with Python: stops or resumes the sampling of objects. */
+void mt_python_heap_review(const mt_account *request);
 
 #endif
