@@ -19,7 +19,8 @@ DAEMON = SCRIPT + """WSGISocketPrefix @ROOT@/var/wsgi
     """
 
 
-@pytest.mark.parametrize("kinds", [list(PYTHON_HOLDERS)[:6], list(PYTHON_HOLDERS)[6:]], ids="+".join)
+@pytest.mark.parametrize("kinds", [list(PYTHON_HOLDERS)[:6], list(PYTHON_HOLDERS)[6:]],
+                         ids="+".join)
 def test_each_kind_of_holder_in_python(httpd, daemon, kinds):
     server = holders.gunicorn(httpd, daemon, "--threads=2")
     now = holders.load_until_named(server, kinds)
@@ -35,7 +36,8 @@ def test_each_kind_of_holder_in_ruby(httpd, daemon):
     assert chain["kept_bytes"] >= chain["holders"][0]["bytes"] > MB  # though none came from malloc
 
 
-@pytest.mark.parametrize("mpm, conf", [("event", DAEMON), ("event", EMBEDDED), ("prefork", EMBEDDED)],
+@pytest.mark.parametrize("mpm, conf",
+                         [("event", DAEMON), ("event", EMBEDDED), ("prefork", EMBEDDED)],
                          ids=["daemon", "embedded on event", "embedded on prefork"])
 def test_a_holder_under_mod_wsgi(httpd, mpm, conf):
     server = httpd(mpm, conf, ["wsgi"], {"app.py": PYTHON})
@@ -54,7 +56,8 @@ def leaking(shared_httpd, shared_daemon):
 def test_the_first_sentence_has_the_route_the_holder_and_the_line(leaking):
     summary = leaking.named["server"]["summary"]
     assert summary.startswith("GET /app/global leaks about ")
-    assert summary.endswith(f" into app.RECENT, at app.py:{holders.storing_line(PYTHON, 'global')}.")
+    line = holders.storing_line(PYTHON, "global")
+    assert summary.endswith(f" into app.RECENT, at app.py:{line}.")
     wait_for(lambda: " per request into app.RECENT, at app.py:" in leaking.log(), "the log's line")
 
 
@@ -69,7 +72,8 @@ def test_an_inspection_has_the_heap_by_class(leaking):
     [inspection] = leaking.named["inspections"]
     held = inspection["holders"][0]["bytes"]
     assert held < inspection["reachable_bytes"] < inspection["anon_bytes"]
-    assert inspection["classes"][0]["name"] == "str" and inspection["classes"][0]["bytes"] > held / 2
+    assert inspection["classes"][0]["name"] == "str"
+    assert inspection["classes"][0]["bytes"] > held / 2
     assert inspection["free_bytes"] >= 0 and inspection["garbage_bytes"] < MB
 
 
@@ -97,7 +101,7 @@ def test_a_holder_outlives_its_worker_and_a_fix_is_seen(httpd, daemon):
     [inspection] = holders.load_until_named(server, ["global"])["inspections"]
     os.kill(inspection["pid"], signal.SIGTERM)
     now = server.snapshot_when(
-        lambda now: inspection["pid"] not in [each["pid"] for each in agents.workers(now)], "its end")
+        lambda now: all(each["pid"] != inspection["pid"] for each in agents.workers(now)), "that")
     holders.check_named(now, PYTHON, "app.py", PYTHON_HOLDERS, ["global"])
 
     server.write("app.py", PYTHON.replace("RECENT.append(rows)", "RECENT[:] = [rows]"))

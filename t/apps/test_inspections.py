@@ -87,7 +87,8 @@ def notice_of(server):
     now = server.snapshot_when(lambda now: not now["server"]["inspections_waiting"], "the answer")
     assert now["inspections"] == now["deaths"] == []
     assert int(server.get("/app/neighbour").text) == server.worker
-    return next(each["text"] for each in now["server"]["notices"] if each["subject"] == "inspections")
+    return next(each["text"] for each in now["server"]["notices"]
+                if each["subject"] == "inspections")
 
 
 def load_until_growing(server):

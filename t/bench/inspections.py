@@ -79,8 +79,8 @@ def measure(start, file, source, *options):
             started = Daemon(command, root / "daemon.log", ready, env)
             running.callback(started.stop)
             return started
-        server = Httpd(root, "event", agents.PROXY["conf"] + "MemTrackAdmin On\nMemTrackGreedy 100G",
-                       agents.PROXY["modules"], {file: source}).start()
+        conf = agents.PROXY["conf"] + "MemTrackAdmin On\nMemTrackGreedy 100G"
+        server = Httpd(root, "event", conf, agents.PROXY["modules"], {file: source}).start()
         running.callback(server.stop)
         start(daemon, server, *options)
         worker = server.get("/app/idle").text.split()[0]

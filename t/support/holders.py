@@ -188,5 +188,6 @@ def gunicorn(httpd, daemon, *options, source=PYTHON, conf="", **more):
 
 def puma(httpd, daemon, *options, source=RUBY, conf="", **more):
     server = agents.front(httpd, agents.PROXY, {"config.ru": source}, conf)
-    server.master = agents.puma(daemon, server, "--threads", "2:2", "--workers", 1, *options, **more)
+    server.master = agents.puma(daemon, server, "--threads", "2:2", "--workers", 1, *options,
+                                **more)
     return server

@@ -19,7 +19,7 @@ Setting.login_required = '0'
 Setting.notified_events = []
 User.current = author = User.find_by!(login: 'admin')
 project = Project.create!(name: 'Garden', identifier: 'garden', trackers: Tracker.all)
-prose = ->(seed) {{ Array.new(80) {{ |n| %w[seed soil water weed root leaf][seed * n % 6] }} * ' ' }}
+prose = ->(k) {{ Array.new(80) {{ |n| %w[seed soil water weed root leaf][k * n % 6] }} * ' ' }}
 WikiPage.new(wiki: project.reload.wiki, title: 'Wiki')
         .save_with_content(WikiContent.new(author: author, text: prose[1]))
 {ISSUES}.times do |n|
