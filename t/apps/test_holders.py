@@ -155,3 +155,28 @@ def keep(kind, rows):
     now = holders.load_until(server, [], lambda now: "app.RECENT" in now["server"]["summary"], "it")
     assert now["server"]["verdict"] == "growing" and now["findings"][0]["kind"] == "worker"
     assert f"app.py:{holders.storing_line(source, 'background')}" in now["server"]["summary"]
+
+
+def test_small_objects_are_seen_again_in_a_worker_that_had_become_flat(httpd, daemon):
+    source = PYTHON.replace("def application(environ, start):\n", """\
+def application(environ, start):
+    if environ['PATH_INFO'] == '/spike':
+        [str(n) for n in range(1_000_000)]  # spike
+    if environ['PATH_INFO'] == '/hooked':
+        allocator = (ctypes.c_void_p * 5)()
+        ctypes.pythonapi.PyMem_GetAllocator(2, allocator)
+        start('200 OK', [])
+        return [str(allocator[1]).encode()]
+""")
+    server = holders.gunicorn(httpd, daemon, source=source)
+    at_first = server.get("/app/hooked").text
+
+    def is_unhooked():
+        server.load(["/app/neighbour"], each=400)
+        return server.get("/app/hooked").text != at_first
+    wait_for(is_unhooked, "Python's own allocator")
+    server.get("/app/spike")
+    agents.wait_for_culprit(server, "/app/spike", f"app.py:{holders.storing_line(source, 'spike')}")
+    wait_for(is_unhooked, "Python's own allocator again")
+    holders.check_named(holders.load_until_named(server, ["global"]), source, "app.py",
+                        PYTHON_HOLDERS, ["global"])
