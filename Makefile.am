@@ -11,7 +11,8 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE README.md
 
-# Each folder's build.am adds its files to one of these. docs/architecture.md has the layers.
+# Each folder's build.am adds its files to one of these.
+# docs/internals/architecture.md has the layers.
 
 noinst_LTLIBRARIES = libbase.la libcore.la
 if WITH_MODULE

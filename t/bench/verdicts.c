@@ -1,5 +1,5 @@
 /* Measures the growth rule on simulated sites that are drawn at random, and prints the tables of
- * docs/verdicts.md.
+ * docs/internals/growth.md.
  *
  *     verdicts tuning       the seeds to use while changing the rule
  *     verdicts published    other seeds, for the rates in the manual */

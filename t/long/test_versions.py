@@ -1,4 +1,4 @@
-"""One build under each version of Python and Ruby. docs/runtimes.md has the table of these."""
+"""One build under each version of Python and Ruby. docs/installing.md lists them."""
 
 import subprocess
 

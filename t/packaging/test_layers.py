@@ -1,4 +1,4 @@
-"""The sources keep to the layers of docs/architecture.md."""
+"""The sources keep to the layers of docs/internals/architecture.md."""
 
 import graphlib
 import re

@@ -9,6 +9,7 @@ from support.process import output
 
 DOCS = paths.SOURCE / "docs"
 PAGES = [paths.SOURCE / "README.md", *sorted(DOCS.glob("*.md"))]
+INTERNALS = sorted(DOCS.glob("internals/*.md"))
 OPTION = r"--[a-z][a-z-]*"
 
 
@@ -27,7 +28,8 @@ def anchors(page):
             for heading in re.findall(r"(?m)^#+ (.*)", prose(page))}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *INTERNALS, paths.SOURCE / "CHANGELOG.md"],
+                         ids=lambda page: str(page.relative_to(paths.SOURCE)))
 def test_a_page_is_finished_and_its_links_resolve(page):
     assert not re.findall(r"@[A-Z]+@", page.read_text())
     assert [(target.name, anchor) for target, anchor in links(page)
@@ -39,8 +41,21 @@ def test_the_readme_leads_to_every_page():
     assert set(others) <= {target for target, _ in links(readme)}
 
 
+def test_the_architecture_leads_to_every_page_of_internals():
+    start = DOCS / "internals/architecture.md"
+    assert set(INTERNALS) - {start} <= {target for target, _ in links(start)}
+
+
+def test_every_page_that_a_source_file_names_exists():
+    files = [paths.SOURCE / "quickstart", paths.SOURCE / "Makefile.am",
+             *(path for pattern in ("src/**/*.[ch]", "t/**/*.py", "t/**/*.c", "t/*.am")
+               for path in paths.SOURCE.glob(pattern))]
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named and [name for name in named if not (paths.SOURCE / name).exists()] == []
+
+
 def test_every_measure_and_log_column_is_explained():
-    tables = (DOCS / "measures.md").read_text() + (DOCS / "logs.md").read_text()
+    tables = (DOCS / "fields.md").read_text() + (DOCS / "logs.md").read_text()
     first_cells = " ".join(re.findall(r"(?m)^\| ([^|]*)", tables))
     assert [name for name in samples.COLUMNS if f"`{name}`" not in first_cells] == []
 

@@ -13,7 +13,7 @@ def environment(name, *packages):
     """The folder in which those packages are installed."""
     folder = FOLDER / name
     if not (folder / "installed").exists():
-        assert shutil.which("micromamba"), "the long tests need micromamba: see docs/safety.md"
+        assert shutil.which("micromamba"), "the long tests need micromamba on the path"
         shutil.rmtree(folder, ignore_errors=True)
         output("micromamba", "create", "--quiet", "--yes", "--prefix", folder,
                "--override-channels", "--channel", "conda-forge", *packages,
