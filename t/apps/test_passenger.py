@@ -1,5 +1,7 @@
 """What is special to Passenger: the agent comes through its environment, to every application."""
 
+import os
+
 import pytest
 
 from support import MB, agents, servers
@@ -68,3 +70,21 @@ def test_another_handler_s_program_gets_no_agent(httpd):
     server.allow.append("AH01506")  # neither is set
     server.graceful()
     assert "agent" not in server.get("/cgi/env").text
+
+
+def test_an_agent_that_a_user_cannot_read_stays_out_of_the_application(httpd):
+    server = servers.passenger(httpd, RUBY, start=False)
+    (server.root / "lib").chmod(0o700)
+    server.start().get("/app/orders")
+    now = server.snapshot()
+    assert now.route("/app/orders")["verdict"] == "external"
+    assert f"must be in {server.root}/lib/agent, readable" in str(now["server"]["notices"])
+
+
+def test_the_page_says_how_to_admit_an_application_s_own_user(httpd):
+    server = servers.passenger(httpd, RUBY, "PassengerUser nobody")
+    server.get("/app/orders")
+    server.settle()
+    now = server.snapshot_when(lambda now: now["backends"], "the backend")
+    is_switched = os.geteuid() == 0  # only root can
+    assert ("MemTrackAgents memtrack.sock group=nogroup" in str(now["findings"])) == is_switched

@@ -8,7 +8,7 @@ import pytest
 
 from support import MB, agents, holders, tool
 from support.process import wait_for
-from support.servers import SERVERS
+from support.servers import SERVERS, UWSGI_COMMAND, under_run
 
 PYTHON = """import os
 RECENT = []
@@ -80,7 +80,7 @@ def test_a_leak_a_spike_and_a_death(name, start):
     source = "\n" + source if name == "unicorn" else source  # as it evaluates config.ru
     server = start(allow=["died at a size", "leaks about", "needed"])
     seen = server.get("/app/environment").text
-    assert not re.search(r"memtrack.(ticket|socket|passenger|servers)|\.libs/agent", seen, re.I)
+    assert not re.search(r"memtrack.(ticket|socket|passenger|servers)|libs?/agent", seen, re.I)
 
     now = holders.load_until_named(server, ["keep"])
     holders.check_named(now, source, file, {"keep": holder}, ["keep"])
@@ -121,6 +121,19 @@ def test_a_worker_retires_and_no_request_fails(start):
     wait_for(lambda: int(first) not in [each["pid"] for each in agents.workers(server.snapshot())],
              "the first worker to end")
     assert server.snapshot()["deaths"] == []
+
+
+@pytest.mark.parametrize("source, command", [
+    (ASGI, "uvicorn --workers 2 --uds SOCKET app:application"),
+    (WSGI, f"{UWSGI_COMMAND} --processes 2 --lazy-apps --thunder-lock --http-socket SOCKET"),
+], ids=["uvicorn", "uwsgi"])
+def test_workers_that_each_load_the_code_are_one_backend(httpd, daemon, source, command):
+    server = under_run("app.py", command)(httpd, daemon, source, allow=["leaks about"])
+    now = holders.load_until_named(server, ["keep"])
+    holders.check_named(now, source, "app.py", {"keep": "app.RECENT"}, ["keep"])
+    now = agents.wait_for_workers(server, 2)
+    assert [backend["sizing"]["max_workers"] for backend in now["backends"]] == [2]
+    assert now.route("/app/keep")["since_reload"] is None
 
 
 def test_an_unknown_server_runs_unharmed_and_is_not_cleared(httpd, daemon):

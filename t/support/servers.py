@@ -4,7 +4,9 @@ SERVERS has a function for each, which takes the fixtures `httpd` and `daemon`, 
 text and more directives. It returns the Httpd, with the server's own process as `master`.
 """
 
-from . import agents
+import shutil
+
+from . import agents, paths
 
 UWSGI = dict(modules=["proxy", "proxy_uwsgi"],
              conf="ProxyPass /app/ unix:@ROOT@/var/app.sock|uwsgi://localhost/\n")
@@ -30,12 +32,18 @@ def mount(path, folder):
         """
 
 
-def passenger(httpd, files, conf="", allow=(), **options):
-    """`files` are those of the application in the folder "shop"."""
+def passenger(httpd, files, conf="", allow=(), start=True, **options):
+    """`files` are those of the application in the folder "shop". The module and its agents are
+    copied to lib/, since the application's user may be unable to reach the build."""
     files = {f"shop/{name}": text for name, text in {"public/logo.txt": "logo", **files}.items()}
     conf = f"{PASSENGER}PassengerMaxPoolSize 1\n{mount('/app', 'shop')}{conf}"
-    return httpd("event", conf, ["passenger"], files, allow=[PASSENGER_LINES, *allow],
-                 **options)
+    server = httpd("event", conf, ["passenger"], files, allow=[PASSENGER_LINES, *allow],
+                   start=False, **options)
+    shutil.copytree(paths.MODULE.parent / "agent", server.root / "lib/agent")
+    module = shutil.copy(paths.MODULE, server.root / "lib")
+    main = server.root / "httpd.conf"
+    main.write_text(main.read_text().replace(str(paths.MODULE), module))
+    return server.start() if start else server
 
 
 def passenger_ruby(httpd, daemon, source, conf="", **options):

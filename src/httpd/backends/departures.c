@@ -184,7 +184,6 @@ int mt_departures_register(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptem
     apr_hook_debug_current = memtrack_module.name;
     bool has_passenger = ap_find_linked_module("mod_passenger.c") != NULL;
     if (has_passenger) {
-        ap_hook_post_config(mt_passenger_watch, NULL, NULL, APR_HOOK_FIRST);
         ap_hook_fixups(note_early_passenger, NULL, NULL, MT_BEFORE_ALL);
         ap_hook_handler(precede_early_passenger, NULL, NULL, APR_HOOK_FIRST - 1);
         ap_hook_handler(precede_late_passenger, NULL, NULL, APR_HOOK_LAST - 1);

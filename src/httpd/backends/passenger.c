@@ -8,7 +8,6 @@
 #include <apr_strings.h>
 #include <util_cfgtree.h>
 
-#include "httpd/backends/socket.h"
 #include "httpd/settings.h"
 #include "probe/rebind_one.h"
 
@@ -22,7 +21,7 @@ typedef struct {
 static struct {
     apr_pool_t *pool; /* NULL unless this generation's applications get an agent */
     search_path paths[2];
-    const char *pool_size, *notice;
+    const char *socket_path, *pool_size, *notice;
 } self;
 
 static pid_t (*real_fork)(void);
@@ -42,7 +41,7 @@ static pid_t wrap_fork(void)
             const search_path *path = &self.paths[i];
             setenv(path->name, with_ours(self.pool, path, getenv(path->name)), true);
         }
-        setenv("MEMTRACK_SOCKET", mt_agents_socket_path(), true);
+        setenv("MEMTRACK_SOCKET", self.socket_path, true);
         setenv("MEMTRACK_PASSENGER_POOL", self.pool_size, true);
     }
     return child;
@@ -93,16 +92,16 @@ static apr_status_t stop_watching(void *unused)
     return APR_SUCCESS;
 }
 
-int mt_passenger_watch(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
+void mt_passenger_watch(const char *socket_path, apr_pool_t *pconf)
 {
     static const mt_binding forking = {"fork", wrap_fork, &real_fork, MT_FROM_ANY};
     const module *passenger = ap_find_linked_module("mod_passenger.c");
-    if (!passenger || !mt_global.intercept || !mt_agents_socket_path()) {
-        return OK;
+    if (!passenger || !mt_global.intercept || !socket_path) {
+        return;
     }
     apr_pool_cleanup_register(pconf, NULL, stop_watching, apr_pool_cleanup_null);
     const char *folder = agent_folder(pconf);
-    if (!serves_everyone(folder, ptemp)) {
+    if (!serves_everyone(folder, pconf)) {
         self.notice = apr_psprintf(pconf,
                                    "Passenger's applications are not measured. The agents must be "
                                    "in %s, readable by every user, with no space or colon in that "
@@ -113,10 +112,10 @@ int mt_passenger_watch(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, s
         const char *option = apr_pstrcat(pconf, "-r", folder, "/" RUBY_ENTRY, NULL);
         self.paths[0] = (search_path){"RUBYOPT", option, " "};
         self.paths[1] = (search_path){"PYTHONPATH", folder, ":"};
+        self.socket_path = socket_path;
         self.pool_size = pool_size(pconf);
         self.pool = pconf;
     }
-    return OK;
 }
 
 bool mt_passenger_keep_agent(request_rec *r)

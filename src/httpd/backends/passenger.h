@@ -7,8 +7,8 @@
 
 #include <httpd.h>
 
-/* A post_config hook, after the agents' socket is open and before Passenger starts. */
-int mt_passenger_watch(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s);
+/* In the parent, before Passenger starts. `socket_path` is the agents', or NULL. */
+void mt_passenger_watch(const char *socket_path, apr_pool_t *pconf);
 
 /* For a request that goes to Passenger. What SetEnv has set would replace those variables, so the
  * agent is added there too. Returns false if applications get no agent. */

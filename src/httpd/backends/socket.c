@@ -183,6 +183,7 @@ int mt_agents_socket_open(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp
         ap_log_error(APLOG_MARK, setting->path ? APLOG_WARNING : APLOG_NOTICE, 0, s, "%s",
                      agents.notice);
     }
+    mt_passenger_watch(mt_agents_socket_path(), pconf);
     return OK;
 }
 
