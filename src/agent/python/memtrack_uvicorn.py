@@ -7,6 +7,8 @@ from typing import Any, Callable
 
 import memtrack_python as agent
 
+DRAIN_SECONDS = 0.5
+
 
 def start(server: Any) -> None:
     """Each of several workers is a new interpreter. From 0.30 on, their parent replaces them."""
@@ -21,6 +23,14 @@ def start(server: Any) -> None:
         is_irreplaceable=not (has_parent and hasattr(Multiprocess, "keep_subprocess_alive")))
 
 
+def retire(server: Any) -> None:
+    """uvicorn ends by closing each connection that has no request yet. So it first stops accepting,
+    and those that it has just accepted get time to send theirs."""
+    for listener in server.servers:
+        listener.close()
+    server.servers[0].get_loop().call_later(DRAIN_SECONDS, setattr, server, "should_exit", True)
+
+
 def hook_server(when_listening: Callable[[Any], None] | None = None) -> None:
     from uvicorn.server import Server  # type: ignore[import]
     with agent.own_modules():
@@ -29,7 +39,7 @@ def hook_server(when_listening: Callable[[Any], None] | None = None) -> None:
 
     async def wrap_and_start(server: Any, *arguments: Any, **keywords: Any) -> None:
         server.config.loaded_app = memtrack_asgi.Middleware(
-            server.config.loaded_app, lambda: setattr(server, "should_exit", True))
+            server.config.loaded_app, lambda: retire(server))
         await startup(server, *arguments, **keywords)
         if when_listening and server.started:
             with agent.reporting_failure():
