@@ -40,8 +40,10 @@ typedef struct {
     int64_t pool_freed_bytes, pool_peak_bytes;
     int64_t connection_bytes, bucket_held, mapped_held;
     int64_t grows, releases;
-    int64_t hooked_objects; /* that an interpreter made while its allocator was hooked */
-    int64_t resized_bytes;  /* of older blocks that it has resized, before that */
+    int64_t hooked_objects;  /* that an interpreter made while its allocator was hooked */
+    int64_t resized_bytes;   /* of older blocks that it has resized, before that */
+    int64_t loaded_bytes;    /* the part of its peak that is start-up; see runtime/loading.h */
+    int64_t last_step_bytes; /* its peak at the last alarm */
 
     /* An interpreter's chunks stay out of the peak, which takes its own exact figure instead. */
     int64_t interpreter_mapped;
@@ -188,6 +190,12 @@ static inline int64_t mt_meter_held(const mt_meter *meter)
 static inline int64_t mt_meter_peak(const mt_meter *meter)
 {
     return mt_max(meter->peak_bytes, meter->earlier_peak_bytes);
+}
+
+/* Without what it has loaded for the whole worker. */
+static inline int64_t mt_meter_own_peak(const mt_meter *meter)
+{
+    return mt_meter_peak(meter) - meter->loaded_bytes;
 }
 
 static inline int64_t mt_meter_pool_held(const mt_meter *meter)

@@ -178,6 +178,8 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
 {
     mt_capture *capture = &account->capture;
     mt_top_stacks peak = {0}, leak = {0};
+    bool is_shared = account->orders.suspect == MT_OTHER_SUSPECT && !outcome->is_dropped;
+    uint64_t keeper = is_shared ? MT_OTHER_ROUTE : outcome->route;
     mt_capture_time(account, false);
     if (!outcome->is_dropped) {
         mt_sites_send(account, outcome->route);
@@ -186,8 +188,8 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
     if (capture->peak_since) {
         explain_peak(account, outcome, &peak);
     }
-    if (account->orders.leak_interval && outcome->route) {
-        mt_cohort_add(outcome->route, account, &leak);
+    if (account->orders.leak_interval && keeper) {
+        mt_cohort_add(keeper, account, &leak);
     }
     while (capture->estimates) {
         mt_sites_inherit(capture->estimates);
@@ -200,7 +202,7 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
     *capture = (mt_capture){0};
     account->orders = (mt_orders){0};
     mt_top_stacks_send(&peak, outcome->route);
-    mt_top_stacks_send(&leak, outcome->route);
+    mt_top_stacks_send(&leak, keeper);
 }
 
 void mt_follow_restart(void)

@@ -25,6 +25,9 @@ struct mt_kept_routes {
     /* The kernel's word, from the last time that it was asked. All are 0 before. */
     int64_t first_data_bytes, data_bytes;
     int64_t least_untouched_bytes; /* threads' stacks, mostly */
+    /* The routes without a share, as one. What it excuses is their start-up or garbage. */
+    mt_growth_track spread;
+    int64_t excused_bytes;
     kept_route *listed[MT_ROUTE_SHARES];
     kept_route rows[];
 };
@@ -160,11 +163,37 @@ static void notice_new_interpreter(kept_route *route)
     route->interpreters_ended = MT_LOAD(interpreters.ended);
 }
 
+/* The first request of a route on each thread sets things up, "(other)" has a track of its own, and
+ * inspections find what many routes add to. */
+static bool is_excused(const mt_kept_routes *routes, const kept_route *route,
+                       const mt_account *request)
+{
+    return !mt_growth_track_knows(&route->track, request->thread) || request->owner.young_bytes ||
+           route == &routes->rows[MT_OTHER_ROW] || request->meter.is_inspectable;
+}
+
+/* A leak can be spread over so many routes that none has enough requests for a verdict. */
+static void follow_spread(mt_kept_routes *routes, mt_growth_reading reading, int64_t excused_bytes,
+                          mt_growth_evidence *evidence)
+{
+    int64_t bytes = 0;
+    for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
+        bytes = mt_add(bytes, mt_max(MT_LOAD(routes->shares[0].bytes[kind]), 0));
+    }
+    routes->excused_bytes = mt_min(mt_add(routes->excused_bytes, excused_bytes), bytes);
+    reading.bytes = bytes - routes->excused_bytes;
+    if (excused_bytes == MT_ABSENT && (reading.bytes || routes->spread.now.age)) {
+        mt_growth_track_add(&routes->spread, &reading, evidence);
+    }
+}
+
 MT_WARM static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request,
                                                 mt_row_id id, int64_t connections)
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);
+    int64_t excused_bytes =
+        is_excused(routes, route, request) ? mt_owner_bytes(&request->owner) : MT_ABSENT;
     receive(routes, route, &request->owner);
     if (route->is_contradicted) {
         cut_to_size(routes, route);
@@ -176,6 +205,9 @@ MT_WARM static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_accou
                                  request->thread, connections};
     if (reading.bytes != MT_ABSENT) {
         mt_growth_track_add(&route->track, &reading, &taken.evidence);
+    }
+    if (!route->listed) {
+        follow_spread(routes, reading, excused_bytes, &taken.spread);
     }
     MT_STORE(route->age, route->track.now.age);
     MT_STORE(route->unwatched_until, taken.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);

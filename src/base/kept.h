@@ -30,6 +30,11 @@ static inline mt_row_id mt_row_numbered(uint64_t number)
 /* The row of "(other)", which is never reused. */
 enum { MT_OTHER_ROW = 0 };
 
+/* Its own number is 0, which elsewhere means none. So in the search for the line that many routes
+ * share, orders name it as this suspect, and samples and cases as this route. */
+enum { MT_OTHER_SUSPECT = 1 << 16 };
+#define MT_OTHER_ROUTE ((uint64_t)1 << 32)
+
 /* What one child keeps for one route. */
 typedef struct {
     _Atomic mt_row_id route;
@@ -43,6 +48,7 @@ enum { MT_ROUTE_SHARES = 64 };
 typedef struct {
     int64_t kept_bytes;          /* what this worker now keeps for the route */
     mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
+    mt_growth_evidence spread;   /* the same for "(other)", on the routes that have no share */
     int64_t is_contradicted;     /* the ledger's figure was impossible, and has been cut */
     int64_t is_inspectable;      /* the request ran in an interpreter that can be inspected */
 } mt_taken;

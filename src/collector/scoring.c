@@ -235,22 +235,24 @@ void mt_score_holder(const mt_collector *collector, uint64_t route, mt_stored_id
 void mt_score(const mt_collector *collector, const mt_sample *sample)
 {
     mt_cases *cases = collector->segment->cases;
-    mt_row *row = mt_table_row(&collector->segment->table, sample->route);
     bool is_leak = sample->kind == MT_KEPT;
-    if (!row || (is_leak && sample->batch.suspect != mt_row_numbered(sample->route).row)) {
+    bool is_shared = is_leak && sample->batch.suspect == MT_OTHER_SUSPECT;
+    uint64_t route = is_shared ? MT_OTHER_ROUTE : sample->route;
+    mt_row *row = mt_table_row(&collector->segment->table, route);
+    if (!row || (is_leak && !is_shared && sample->batch.suspect != mt_row_numbered(route).row)) {
         return;
     }
     if (!is_leak) {
         mt_raise(&row->suspicion.explained_bytes, sample->batch.total_bytes);
     }
-    int found = mt_case_find(cases, sample->route, (mt_sample_kind)sample->kind);
+    int found = mt_case_find(cases, route, (mt_sample_kind)sample->kind);
     if (is_leak &&
         (has_holder(row) || (found >= 0 && cases->cases[found].is_logged && is_retried(row)))) {
         return;
     }
     int place = found < 0 ? make_room(collector, sample) : found;
     mt_stored_id stack = place < 0 ? 0 : mt_keep_stack(collector, &sample->stack);
-    mt_case *held = stack ? open_case(collector, place, sample->route, sample->kind) : NULL;
+    mt_case *held = stack ? open_case(collector, place, route, sample->kind) : NULL;
     if (!held) {
         return;
     }
@@ -300,13 +302,18 @@ static void log_culprit(const mt_collector *collector, const mt_row *row, const 
 {
     apr_pool_t *pool = collector->scratch;
     bool is_leak = culprit->kind == MT_KEPT;
+    const char *subject =
+        row == &collector->segment->table.rows[MT_OTHER_ROW]
+            ? "The row " MT_ROUTE_OTHER
+            : apr_psprintf(pool, "%s %s on %s", MT_SHARED_TEXT(pool, row->key.method),
+                           MT_SHARED_TEXT(pool, row->key.route),
+                           MT_SHARED_TEXT(pool, row->key.vhost));
     collector->say(
         MT_SAY_NOTICE, APR_SUCCESS,
         apr_psprintf(pool,
-                     is_leak ? "%s %s on %s grows by about %s per request, %s (%s)."
-                             : "%s %s on %s holds %s in one request, %s (%s).",
-                     MT_SHARED_TEXT(pool, row->key.method), MT_SHARED_TEXT(pool, row->key.route),
-                     MT_SHARED_TEXT(pool, row->key.vhost),
+                     is_leak ? "%s grows by about %s per request, %s (%s)."
+                             : "%s holds %s in one request, %s (%s).",
+                     subject,
                      mt_human_bytes(pool, is_leak ? mt_row_leak_bytes(row) : culprit->bytes),
                      mt_culprit_words(pool, culprit), culprit->location));
 }

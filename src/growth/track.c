@@ -63,15 +63,20 @@ static bool has_streak(const mt_growth_track *track)
            (double)latest.gained_bytes >= MT_LASTING_SHARE * rate * (double)latest.age;
 }
 
+bool mt_growth_track_knows(const mt_growth_track *track, int64_t thread)
+{
+    size_t place = (size_t)thread % MT_TRACK_THREADS;
+    return track->threads[place / 64] >> place % 64 & 1;
+}
+
 /* What a request sets up for its thread or its connection lasts as long as they do, so rising
  * concurrency looks like a leak. The first request on each thread is excused, and one request for
  * each connection beyond the worker's maximum so far. */
 static bool is_start_up(mt_growth_track *track, const mt_growth_reading *reading)
 {
     size_t thread = (size_t)reading->thread % MT_TRACK_THREADS;
-    uint64_t *threads = &track->threads[thread / 64], bit = (uint64_t)1 << thread % 64;
-    bool is_new_thread = !(*threads & bit);
-    *threads |= bit;
+    bool is_new_thread = !mt_growth_track_knows(track, reading->thread);
+    track->threads[thread / 64] |= (uint64_t)1 << thread % 64;
 
     track->new_connections += mt_max(reading->connections - track->most_connections, 0);
     track->most_connections = mt_max(track->most_connections, reading->connections);

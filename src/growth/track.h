@@ -61,6 +61,9 @@ typedef struct {
 void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
                          mt_growth_evidence *evidence);
 
+/* Whether that thread has given it a reading. */
+bool mt_growth_track_knows(const mt_growth_track *track, int64_t thread);
+
 /* Ends the interval early, after a worker's last reading. */
 mt_growth_evidence mt_growth_track_flush(mt_growth_track *track);
 

@@ -6,6 +6,7 @@
 #include <apr_shm.h>
 #include <unixd.h>
 
+#include "collector/backends/listeners.h"
 #include "httpd/collector.h"
 #include "httpd/settings.h"
 #include "httpd/logs.h"
@@ -217,6 +218,7 @@ int mt_parent_monitor(apr_pool_t *pool, server_rec *s)
         apr_time_t now = apr_time_now();
         sample_children(&mt_shared->children, now, s);
         mt_segment_add_history(mt_shared, now, scratch);
+        mt_find_tcp_listeners(&mt_shared->backends->destinations, now, scratch);
         apr_pool_destroy(scratch);
         mt_collector_revive();
     }

@@ -95,8 +95,9 @@ MT_HOT static void publish(mt_account *account, const mt_request_end *ending, co
     mt_request *request = (mt_request *)account;
     mt_record *record = &request->record;
     mt_placing place = {ending->row, &mt_shared->table.rows[ending->row.row]};
-    bool is_current = (taken->evidence.requests || taken->is_inspectable) &&
-                      mt_self.generation == mt_segment_generation(mt_shared);
+    bool is_current =
+        (taken->evidence.requests || taken->spread.requests || taken->is_inspectable) &&
+        mt_self.generation == mt_segment_generation(mt_shared);
     mt_segment_take(mt_shared, place.row, MT_HTTPD_POOL, is_current, taken, record->time);
     if (MT_UNLIKELY(account->orders.inspection == MT_WHOEVER_SERVES)) {
         mt_inspection_return_demand(&mt_shared->inspections->pools[MT_HTTPD_POOL]);
@@ -108,6 +109,7 @@ MT_HOT static void publish(mt_account *account, const mt_request_end *ending, co
     }
     if (account->orders.greedy_bytes) {
         mt_suspects_note(mt_shared, &place, record);
+        mt_suspects_note_spread(mt_shared, taken, record);
     }
     if (MT_UNLIKELY(request->progress.php_error || MT_LOAD(request->gauges.present) ||
                     request->progress.has_autoload || request->progress.keeps_trace)) {

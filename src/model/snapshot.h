@@ -246,6 +246,7 @@ typedef struct {
 
     /* Not in JSON: its size once it has touched what it has just allocated; 0 if that is little. */
     int64_t expected_bytes;
+    int64_t threads; /* nor is this; 0 unless it is httpd's and much of its size is unseen */
 } mt_child;
 
 typedef struct {
@@ -358,6 +359,7 @@ typedef struct {
     const char *text;     /* the claim, in one sentence */
     const char *evidence;
     const char *advice; /* what to do next */
+    int64_t bytes;      /* not in JSON: the memory at stake, by which it ranks; 0 if not known */
 } mt_finding;
 
 /* What the plan gives to httpd or to one backend. */

@@ -16,6 +16,7 @@
 #include "probe/shell.h"
 #include "probe/stack.h"
 #include "probe/threads.h"
+#include "runtime/loading.h"
 #include "runtime/runtimes.h"
 
 static mt_core_state started;
@@ -23,6 +24,7 @@ static void (*tell_growth)(mt_account *account);
 
 static void grew(mt_account *account)
 {
+    mt_loading_note_growth(account);
     mt_follow_growth(account);
     tell_growth(account);
 }
@@ -69,6 +71,7 @@ static const char *intercept_calls(mt_core_state *state, mt_word *block_bytes)
     }
     state->has_php = mt_runtime_is_loaded(&mt_php);
     state->notice = mt_runtimes_start();
+    mt_loading_start();
     return NULL;
 }
 
@@ -110,7 +113,8 @@ static MT_APART void end_following(mt_account *account, const mt_request_end *en
     const mt_meter *meter = &account->meter;
     bool has_route = ending && ending->row.row != MT_OTHER_ROW;
     mt_outcome outcome = {.route = has_route ? mt_row_number(ending->row) : 0,
-                          .peak_bytes = mt_max(mt_meter_peak(meter), meter->programs.peak_bytes),
+                          .peak_bytes =
+                              mt_max(mt_meter_own_peak(meter), meter->programs.peak_bytes),
                           .is_dropped = !ending};
     mt_follow_end(account, &outcome);
 }

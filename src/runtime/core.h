@@ -43,7 +43,7 @@ static inline void mt_core_bind(mt_account *account)
 static inline void mt_core_read(const mt_meter *meter, bool has_heap,
                                 int64_t values[MT_MEASURE_COUNT])
 {
-    values[MT_PEAK_BYTES] = has_heap ? mt_meter_peak(meter) : MT_ABSENT;
+    values[MT_PEAK_BYTES] = has_heap ? mt_meter_own_peak(meter) : MT_ABSENT;
     values[MT_HEAP_BYTES] = has_heap ? meter->heap_bytes : MT_ABSENT;
     values[MT_HEAP_CALLS] = has_heap ? meter->heap_calls : MT_ABSENT;
     values[MT_GROWS] = has_heap ? meter->grows : MT_ABSENT;

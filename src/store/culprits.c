@@ -178,7 +178,9 @@ void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t old
         if ((route->verdict == MT_OK && !is_paused) || route->verdict == MT_EXTERNAL) {
             continue;
         }
-        uint64_t number = mt_row_number((mt_row_id){(uint32_t)route->row, route->epoch});
+        uint64_t number = route->row == MT_OTHER_ROW
+                              ? MT_OTHER_ROUTE
+                              : mt_row_number((mt_row_id){(uint32_t)route->row, route->epoch});
         int leak = route->verdict != MT_SPIKE ? mt_case_find(segment->cases, number, MT_KEPT) : -1;
         int peak = route->spikes > 0 && !route->is_spike_fixed
                        ? mt_case_find(segment->cases, number, MT_AT_PEAK)

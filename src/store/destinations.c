@@ -9,8 +9,8 @@
 enum { PROBES = 8 };
 
 static const char *const UNLISTED_NOTICES[MT_UNLISTED_REASONS] = {
-    [MT_UNLISTED_TCP] = "Its workers are not listed, because TCP does not tell which process "
-                        "listens. A Unix socket does.",
+    [MT_UNLISTED_TCP] = "Its workers are not listed, because no process has been found behind its "
+                        "TCP port. It may be down, elsewhere, or hidden from httpd's parent.",
     [MT_UNLISTED_UNCONNECTED] = "Its workers are not listed, because no connection to it has been "
                                 "seen. It may be down, or the heap probe may be off.",
     [MT_UNLISTED_NAMESPACE] = "Its workers are not listed, because it runs in another pid "

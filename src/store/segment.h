@@ -124,6 +124,9 @@ static inline void mt_segment_take(const mt_segment *segment, mt_row *row, int p
     if (is_current && taken->evidence.requests) {
         mt_row_weigh(row, side, &taken->evidence, now);
     }
+    if (is_current && taken->spread.requests) {
+        mt_row_weigh(&segment->table.rows[MT_OTHER_ROW], side, &taken->spread, now);
+    }
     if (taken->is_contradicted) {
         MT_STORE(segment->header->is_ledger_contradicted, true);
     }

@@ -108,7 +108,8 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
     if (orders->is_suspected && mt_growth_is_suspected(growth) &&
         !MT_LOAD(row->inspected[side].has_holder)) {
         orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
-        orders->suspect = row - segment->table.rows;
+        ptrdiff_t place = row - segment->table.rows;
+        orders->suspect = place == MT_OTHER_ROW ? MT_OTHER_SUSPECT : place;
         orders->leak_age = wanted_age(segment, &row->suspicion, now);
         orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
         orders->leak_interval =
@@ -196,12 +197,13 @@ void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *
     bool seeks_leak =
         mt_row_is_suspected(row) &&
         (uint64_t)record->time - (uint64_t)MT_LOAD(suspicion->listed_at) >= LISTING_GAP_MICROS;
-    if (id.row == MT_OTHER_ROW || !(record->spike || seeks_leak)) {
+    bool seeks_peak = record->spike && id.row != MT_OTHER_ROW;
+    if (!seeks_peak && !seeks_leak) {
         return;
     }
     uint64_t stems[WIDTHS];
     hash_stems(record->key.vhost, record, segment->table.seed, stems);
-    if (record->spike) {
+    if (seeks_peak) {
         note_spike(segment, suspicion, record);
         mt_fix_note_spike(row, record->time);
         add(segment, stems[WHOLE_PATH], id, record->time);
@@ -211,7 +213,7 @@ void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *
         int64_t latest = mt_max(record->values[MT_HEAP_BYTES], 0);
         int64_t mean = mt_max(mt_shared_number(MT_LOAD(suspicion->heap_bytes)), 0);
         MT_STORE(suspicion->heap_bytes, mean ? mean + (latest - mean) / AVERAGED : latest);
-        width narrowest = width_for(segment, suspicion, stems);
+        width narrowest = id.row == MT_OTHER_ROW ? ANY_PATH : width_for(segment, suspicion, stems);
         add(segment, stems[narrowest], id, record->time);
     }
 }

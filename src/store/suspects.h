@@ -39,6 +39,15 @@ static inline void mt_suspects_note(const mt_segment *segment, const mt_placing 
     }
 }
 
+/* The same for the routes that "(other)" sums. */
+static inline void mt_suspects_note_spread(const mt_segment *segment, const mt_taken *taken,
+                                           const mt_record *record)
+{
+    if (MT_UNLIKELY(taken->spread.requests)) {
+        mt_suspects_list(segment, (mt_row_id){MT_OTHER_ROW, 0}, record);
+    }
+}
+
 /* What the route seems to keep per request, in httpd or in its backend. */
 int64_t mt_row_leak_bytes(const mt_row *row);
 

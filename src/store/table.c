@@ -305,6 +305,9 @@ MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt
 
 mt_row *mt_table_row(const mt_table *table, uint64_t route)
 {
+    if (route == MT_OTHER_ROUTE) {
+        return &table->rows[MT_OTHER_ROW];
+    }
     mt_row_id id = mt_row_numbered(route);
     bool exists = id.row != MT_OTHER_ROW && id.row < mt_table_rows(table);
     return exists && mt_row_epoch(&table->rows[id.row]) == id.epoch ? &table->rows[id.row] : NULL;

@@ -206,13 +206,14 @@ def test_a_server_that_forks_no_workers_is_its_own(httpd, daemon):
     assert (backend["kind"], pids(backend)) == ("puma", [puma.pid])
 
 
-def test_it_says_why_workers_behind_tcp_are_not_listed(httpd, daemon, tmp_path):
+def test_workers_behind_tcp_are_listed_once_they_are_found(httpd, daemon, tmp_path):
     port = backends.php_fpm(daemon, tmp_path)
     server = httpd("event", backends.php_fpm_conf(port), backends.FASTCGI, PHP)
     server.get("/index.php")
     backend, = server.snapshot()["backends"]
-    assert (backend["name"], backend["workers"]) == (f"127.0.0.1:{port}", [])
-    assert "TCP" in backend["notice"]
+    assert backend["workers"] or "TCP" in backend["notice"]
+    backend, = server.snapshot_when(lambda now: agents.workers(now), "its workers")["backends"]
+    assert (backend["kind"], backend["notice"]) == ("php-fpm", None)
 
 
 def test_requests_are_counted_while_the_collector_is_stopped(httpd, daemon):

@@ -2,6 +2,9 @@
 
 import pytest
 
+from support.process import wait_for
+
+LETTERS = "abcdefghijklmnopqrst"
 MIXED = ["/habit/ok", "/habit/pool?bytes=50000", "/hello.txt"]
 
 
@@ -80,3 +83,19 @@ def test_a_leak_with_too_few_requests_is_not_said_to_have_stopped(httpd):
     assert finding["kind"] == "plateau" and "too early to call it a leak" in finding["text"]
     server.load(["/habit/ok"], each=1000)
     assert server.snapshot()["findings"][0]["text"].endswith("but is not growing.")
+
+
+def test_a_leak_that_is_spread_over_many_routes_is_named_by_its_line(httpd):
+    server = httpd("prefork")
+    paths = [f"/habit/leak/{folder}/{page}?bytes=20000" for folder in LETTERS for page in LETTERS]
+
+    def is_named():
+        server.load(paths, each=1)
+        now = server.snapshot()
+        return "mod_habits.c" in now["server"]["summary"] and now
+    server.load(paths, each=1)
+    assert server.snapshot()["server"]["verdict"] == "ok", "each route may set something up"
+    now = wait_for(is_named, "the line")
+    assert now["server"]["summary"].startswith("Code that many routes share ")
+    assert now.growing() == ["(other)"]
+    assert now.route("(other)")["growth_bytes_per_request"] == pytest.approx(20000, rel=0.3)

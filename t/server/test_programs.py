@@ -124,3 +124,27 @@ def test_threads_that_never_end_or_are_never_joined_are_a_leak(httpd):
     for path in sound:
         assert now.route(path)["verdict"] == "ok" and now.route(path)["kept_bytes"] < 400 * KB
     assert now.route(leaking[0])["kept_bytes"] == pytest.approx(400 * 16 * KB, rel=0.1)
+
+
+DEEP_THREADS = """
+static void *work(void *unused)
+{
+    volatile char stack[200000];
+    for (size_t i = 0; i < sizeof stack; i += 1000) stack[i] = 1;
+    while (stack[0]) pause();
+    return NULL;
+}
+static void serve(request_rec *r)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, work, NULL);
+}"""
+
+
+def test_the_stacks_of_leaked_threads_are_not_fragmentation(httpd):
+    with scratch_folder() as folder:
+        server = httpd("prefork", compiler.module(folder, "threads.c", DEEP_THREADS))
+    server.load(["/threads/deep"], each=400)
+    findings = server.snapshot()["findings"]
+    assert [each["kind"] for each in findings] == ["growing", "threads"]
+    assert "has 401 threads" in findings[1]["text"]

@@ -283,6 +283,126 @@ static void a_route_is_held_against_the_others(void **state)
     assert_int_equal(light->times_average, 0);
 }
 
+/* A child whose size in MiB follows `size` for that many steps of ten seconds. */
+static mt_child *add_course(mt_snapshot *scene, int steps, int (*size)(int step))
+{
+    mt_child *child = add_child(scene, 0);
+    child->anon_bytes = size(steps) * MT_MIB;
+    child->anon_history = (mt_history){SCENE_TIME - 10 * steps, 10,
+                                       apr_array_make(scene->routes->pool, 1, sizeof(int64_t))};
+    for (int step = 0; step < steps; step++) {
+        APR_ARRAY_PUSH(child->anon_history.bytes, int64_t) = size(step) * MT_MIB;
+    }
+    return child;
+}
+
+static int leaking(int step)
+{
+    return 20 + 10 * step + (step == 7 ? 900 : 0);
+}
+
+static int leaking_late(int step)
+{
+    return 100 + 10 * (step > 30 ? step - 30 : 0);
+}
+
+static int warming_up(int step)
+{
+    return 300 - 1000 / (step + 5);
+}
+
+static int collecting(int step)
+{
+    return 50 + 20 * (step % 16);
+}
+
+static int stepping(int step)
+{
+    return step < 20 ? 50 : 400;
+}
+
+static void a_worker_that_rises_evenly_is_growing(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_child *child = add_course(scene, 30, leaking);
+    assert_string_equal(kinds(scene), "worker");
+    assert_int_equal(scene->server.verdict, MT_GROWING);
+    assert_string_equal(
+        scene->server.summary,
+        "Child 101 is growing steadily, by 3.52 GiB an hour, and where is not known.");
+    child->background_bytes = 280 * MT_MIB;
+    assert_string_equal(kinds(scene), "worker background");
+    assert_non_null(strstr(scene->server.summary, "outside any request"));
+
+    scene = scene_open(*state);
+    add_course(scene, 60, leaking_late);
+    assert_string_equal(kinds(scene), "worker");
+}
+
+static void warm_up_garbage_and_a_step_are_not(void **state)
+{
+    for (int steps = 0; steps < 64; steps++) {
+        mt_snapshot *scene = scene_open(*state);
+        add_course(scene, steps, warming_up);
+        add_course(scene, steps, stepping);
+        add_course(scene, steps < 16 ? 0 : steps, collecting); /* once it has collected */
+        assert_string_equal(kinds(scene), "");
+    }
+}
+
+static void only_a_leak_of_its_size_explains_a_worker(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    add_course(scene, 30, leaking);
+    scene_leak(scene, "/small", 10000, 100);
+    assert_string_equal(kinds(scene), "worker growing");
+    scene_leak(scene, "/large", 10000, 30000);
+    assert_string_equal(kinds(scene), "growing growing");
+}
+
+static void an_inspection_tells_garbage_and_free_space_from_growth(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    const mt_child *child = add_course(scene, 30, leaking);
+    mt_inspection *heap = mt_list_add(*state, &scene->inspections, &mt_inspection_schema);
+    *heap = (mt_inspection){.pid = child->pid,
+                            .anon_bytes = child->anon_bytes,
+                            .reachable_bytes = 20 * MT_MIB,
+                            .garbage_bytes = 200 * MT_MIB,
+                            .free_bytes = 900 * MT_MIB};
+    scene->sizing.concurrency = 10;
+    assert_string_equal(kinds(scene), "garbage fragmentation");
+    const mt_finding *arenas = mt_list_item(scene->findings, 1);
+    assert_non_null(strstr(arenas->text, "100 MiB is free space"));
+    assert_non_null(strstr(arenas->advice, "MALLOC_ARENA_MAX=2"));
+    assert_non_null(strstr(arenas->advice, "80.0 MiB"));
+}
+
+static void a_plateau_counts_by_its_part_of_the_worker(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    add_child(scene, 200 * MT_MIB)->background_bytes = 60 * MT_MIB;
+    mt_route *route = scene_route(scene, "/login", 2, MT_MIB);
+    route->kept_bytes = route->kept_child_max_bytes = 3 * MT_MIB;
+    assert_string_equal(kinds(scene), "background");
+    route->kept_bytes = route->kept_child_max_bytes = 40 * MT_MIB;
+    assert_string_equal(kinds(scene), "background plateau");
+    route->kept_bytes = route->kept_child_max_bytes = 100 * MT_MIB;
+    assert_string_equal(kinds(scene), "plateau background");
+}
+
+static void a_spike_tells_what_its_threads_keep(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *route = scene_route(scene, "/pdf", 500, 20 * MT_MIB);
+    route->kept_bytes = route->kept_child_max_bytes = 160 * MT_MIB;
+    scene->sizing.threads_per_child = 8;
+    assert_string_equal(kinds(scene), "spike");
+    assert_string_equal(scene->server.summary,
+                        "GET /pdf takes up to 20.0 MiB in one request. It also keeps 160 MiB, as "
+                        "if each thread keeps its last response.");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +422,12 @@ int main(void)
         MT_POOL_TEST(background_memory_and_a_coarse_ledger_are_told),
         MT_POOL_TEST(a_spike_whose_memory_stays_is_named),
         MT_POOL_TEST(a_heavy_site_has_one_line_only_if_its_routes_agree),
+        MT_POOL_TEST(a_worker_that_rises_evenly_is_growing),
+        MT_POOL_TEST(warm_up_garbage_and_a_step_are_not),
+        MT_POOL_TEST(only_a_leak_of_its_size_explains_a_worker),
+        MT_POOL_TEST(an_inspection_tells_garbage_and_free_space_from_growth),
+        MT_POOL_TEST(a_plateau_counts_by_its_part_of_the_worker),
+        MT_POOL_TEST(a_spike_tells_what_its_threads_keep),
         MT_POOL_TEST(a_route_is_held_against_the_others)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -164,7 +164,8 @@ static void list_workers(const search *in, const server *own)
         }
     }
     const char *address = MT_SHARED_TEXT(pool, own->destination->address);
-    bool is_proxied = *address == '/';
+    int64_t way = MT_LOAD(own->destination->way);
+    bool is_proxied = way == MT_BY_FASTCGI || way == MT_BY_HTTP || way == MT_BY_OTHER_PROXY;
     mt_worker *itself = listed_worker(in, &own->listener);
     if (is_proxied && (!group->nelts || (itself && itself->id))) {
         group->nelts = 0;

@@ -112,6 +112,7 @@ static void add_kept(const mt_collector *collector, const mt_ticket_place *ticke
                     collector->now);
     if (ticket->is_diagnosed) {
         mt_suspects_note(segment, &place, &calm);
+        mt_suspects_note_spread(segment, &taken, &calm);
     }
     mt_table_unpin(&segment->table, place.id);
 }

@@ -24,6 +24,19 @@ static void refresh_children(const mt_children *children)
     }
 }
 
+/* Their stacks are among the unseen bytes. */
+static void count_threads(mt_list *children)
+{
+    enum { NOTABLE_BYTES = 8 << 20 };
+    MT_EACH (mt_child, child, children) {
+        char text[MT_PROC_TEXT_SIZE];
+        if (child->unseen_bytes >= NOTABLE_BYTES &&
+            mt_proc_read((pid_t)child->pid, "status", text)) {
+            child->threads = mt_max(mt_number_after(text, "\nThreads:", 1), 0);
+        }
+    }
+}
+
 static void describe_server(mt_server *server, apr_pool_t *pool)
 {
     server->host = ap_get_module_config(ap_server_conf->module_config, &memtrack_module);
@@ -57,6 +70,7 @@ void mt_gather(mt_snapshot *snapshot, mt_extent_of_time extent, apr_pool_t *pool
     mt_workers_refresh(mt_shared->backends);
     mt_tickets_count_overdue();
     mt_segment_read(mt_shared, extent, &mt_self.probes.states, apr_time_now(), snapshot, pool);
+    count_threads(snapshot->children);
     describe_server(&snapshot->server, pool);
     mt_agents_socket_explain(snapshot->backends, pool);
     mt_state_recall(snapshot, pool);

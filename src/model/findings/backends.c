@@ -4,10 +4,6 @@
 #include <string.h>
 
 #include "model/route.h"
-#include "model/trend.h"
-
-/* Less than this is what an interpreter's caches and allocator take anyway. */
-static const int64_t NOTABLE_RISE_BYTES = 8 * MT_MIB;
 
 /* The agent for a backend of this kind, as a step to take. NULL where there is none. */
 static const char *agent_step(const mt_inquiry *inquiry, const char *kind)
@@ -33,7 +29,7 @@ static const char *agent_step(const mt_inquiry *inquiry, const char *kind)
 }
 
 /* An agent that the socket refuses cannot say so, and looks like none. */
-static const char *step_or_report(const mt_inquiry *inquiry, const mt_backend *backend)
+const char *mt_agent_advice(const mt_inquiry *inquiry, const mt_backend *backend)
 {
     const char *step = backend && backend->kind ? agent_step(inquiry, backend->kind) : NULL;
     if (backend && backend->shortfall) {
@@ -60,39 +56,6 @@ static const mt_backend *largest_without_agent(const mt_snapshot *snapshot)
         }
     }
     return NULL;
-}
-
-static void report_rise(const mt_inquiry *inquiry, const mt_backend *backend,
-                        const mt_child *worker, int64_t rise_bytes)
-{
-    mt_finding *finding = mt_add_finding(
-        inquiry, "backend",
-        MT_SAY("Worker %" APR_INT64_T_FMT " of %s is growing steadily, by %s an hour.", worker->pid,
-               backend->name, MT_SIZE(worker->growth_bytes_per_hour)));
-    finding->evidence = MT_SAY(
-        "It has lately gained %s, and is now at %s. Its backend has no agent, so which route "
-        "does that cannot be told.",
-        MT_SIZE(rise_bytes), MT_SIZE(worker->anon_bytes));
-    finding->advice = step_or_report(inquiry, backend);
-}
-
-void mt_find_backend_growth(const mt_inquiry *inquiry)
-{
-    MT_EACH (const mt_backend, backend, inquiry->snapshot->backends) {
-        const mt_child *steepest = NULL;
-        int64_t most_bytes = NOTABLE_RISE_BYTES;
-        MT_EACH (mt_child, worker, backend->workers) {
-            mt_trend trend = mt_trend_of_history(&worker->anon_history);
-            worker->growth_bytes_per_hour = trend.rate;
-            if (trend.rise_bytes >= most_bytes) {
-                most_bytes = trend.rise_bytes;
-                steepest = worker;
-            }
-        }
-        if (steepest && !backend->agent) {
-            report_rise(inquiry, backend, steepest, most_bytes);
-        }
-    }
 }
 
 /* The busiest of the routes for which `count` is most requests, and how many such there are. */
@@ -139,7 +102,7 @@ void mt_find_external(const mt_inquiry *inquiry)
     finding->evidence =
         "No agent measures that work. The figures cover only httpd's share and what "
         "the application reports, so a leak there does not show.";
-    finding->advice = step_or_report(inquiry, largest_without_agent(inquiry->snapshot));
+    finding->advice = mt_agent_advice(inquiry, largest_without_agent(inquiry->snapshot));
 }
 
 static int64_t partial_reports(const mt_route *route)

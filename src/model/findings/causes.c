@@ -14,6 +14,9 @@ static const int64_t CONNECTION_BYTES = 160 * MT_KIB, CROWD = 100;
 static const double HELD_SECONDS = 5;
 static const int64_t FEWEST_HELD = 4;
 
+/* Besides those that serve requests: the MPM's own, HTTP/2's workers and modules' timers. */
+static const int64_t FEW_THREADS = 64;
+
 /* And small enough that a few can be added, whatever a child or a file has claimed. */
 static int64_t positive(int64_t bytes)
 {
@@ -58,6 +61,7 @@ static void find_held_children(const mt_inquiry *inquiry)
                               mt_human_count(inquiry->pool, held),
                               MT_SOME(mt_length(snapshot->children), "child", "children"),
                               longest->method, longest->url));
+    finding->bytes = bytes;
     finding->evidence = MT_SAY(
         "Under prefork, each WebSocket, stream or slow download takes a whole child for as long as "
         "it lasts. These children have %s of their own. The longest has run for %s.",
@@ -83,6 +87,7 @@ static void find_perl_clones(const mt_inquiry *inquiry)
                               ", which takes %s.",
                               MT_SOME(child->perl_clones, "time", "times"), child->pid,
                               MT_SIZE(perl_clone_bytes(child))));
+    finding->bytes = perl_clone_bytes(child);
     finding->evidence = MT_SAY(
         "Under a threaded MPM, each Perl request that runs at the same time needs a copy of all "
         "that was loaded at start-up: about %s. No route leaks it.",
@@ -106,6 +111,7 @@ static void find_php_cache(const mt_inquiry *inquiry)
         mt_add_finding(inquiry, "php-cache",
                        MT_SAY("PHP holds %s in child %" APR_INT64_T_FMT " for its next requests.",
                               MT_SIZE(php_cache_bytes(child)), child->pid));
+    finding->bytes = php_cache_bytes(child);
     finding->evidence = "After each script, PHP's allocator keeps about as much as recent scripts "
                         "needed. Each small script then halves that, but an idle child keeps it.";
     finding->advice = "Lower the peak of the largest script. To have fewer such children idle, "
@@ -143,6 +149,7 @@ static void find_connections(const mt_inquiry *inquiry)
         MT_SAY("Child %" APR_INT64_T_FMT " has had %s open at once, which took about %s.",
                child->pid, MT_SOME(child->open_connections_max, "connection", "connections"),
                MT_SIZE(connection_bytes(child))));
+    finding->bytes = connection_bytes(child);
     finding->evidence =
         MT_SAY("That is %s for each, for its pools and any TLS state. %s open now. What closed "
                "ones had is used again for the next.",
@@ -168,8 +175,9 @@ static void find_background(const mt_inquiry *inquiry)
         mt_add_finding(inquiry, "background",
                        MT_SAY("Child %" APR_INT64_T_FMT " holds %s that no request allocated.",
                               child->pid, MT_SIZE(background_bytes(child))));
-    finding->evidence = MT_SAY("It was allocated between requests or by a background thread, such "
-                               "as a module's timer or an interpreter's own, and is still held.%s",
+    finding->bytes = background_bytes(child);
+    finding->evidence = MT_SAY("It is code that was loaded once, or was allocated between requests "
+                               "or by a background thread, such as a module's timer.%s",
                                mt_child_outlook(inquiry, child));
     finding->advice = "See whether this child's size levels off. If not, look at the modules and "
                       "applications that start threads. MaxConnectionsPerChild bounds the loss.";
@@ -182,6 +190,24 @@ static int64_t idle_bytes(const mt_child *child)
     return bytes > gained_bytes(child) / 2 && !connection_bytes(child) ? bytes : 0;
 }
 
+bool mt_has_many_threads(const mt_inquiry *inquiry, const mt_child *child)
+{
+    return child->threads - FEW_THREADS > mt_max(inquiry->snapshot->sizing.threads_per_child, 0);
+}
+
+static void report_threads(const mt_inquiry *inquiry, const mt_child *child)
+{
+    mt_finding *finding =
+        mt_add_finding(inquiry, "threads",
+                       MT_SAY("Child %" APR_INT64_T_FMT " has %s, whose stacks take up to %s.",
+                              child->pid, MT_SOME(child->threads, "thread", "threads"),
+                              MT_SIZE(positive(child->unseen_bytes))));
+    finding->bytes = positive(child->unseen_bytes);
+    finding->evidence = "A module or an application has started most of them. The route that "
+                        "starts a thread is charged only for the least that its stack can take.";
+    finding->advice = MT_THREADS_ADVICE;
+}
+
 static void find_fragmentation(const mt_inquiry *inquiry)
 {
     int threads = (int)mt_max(inquiry->snapshot->sizing.threads_per_child, 0);
@@ -190,11 +216,21 @@ static void find_fragmentation(const mt_inquiry *inquiry)
     if (!child || inquiry->snapshot->server.probes.heap != MT_PROBE_ON) {
         return;
     }
+    if (mt_has_many_threads(inquiry, child)) {
+        report_threads(inquiry, child);
+        return;
+    }
+    MT_EACH (const mt_inspection, inspection, inquiry->snapshot->inspections) {
+        if (inspection->pid == child->pid && mt_has_much_free_space(inspection)) {
+            return; /* it has been measured, and has a finding */
+        }
+    }
     mt_finding *finding = mt_add_finding(
         inquiry, "fragmentation",
         MT_SAY("Child %" APR_INT64_T_FMT " has grown by %s while its live memory has not "
                "kept pace, which points to fragmentation or allocator caching.",
                child->pid, MT_SIZE(gained_bytes(child))));
+    finding->bytes = idle_bytes(child);
     finding->evidence =
         MT_SAY("Routes keep %s of it. APR's free lists and connections hold %s, and %s is in "
                "malloc's free space or out of the probes' sight.%s",

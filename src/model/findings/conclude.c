@@ -1,10 +1,10 @@
 #include "model/findings/conclude.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "model/findings/steps.h"
 #include "model/route.h"
-#include "model/trend.h"
 
 static double allocated_bytes(const mt_route *route)
 {
@@ -33,7 +33,6 @@ static void sum_up_children(mt_server *server, mt_list *children)
     server->children = mt_length(children);
     server->live_bytes = server->child_max_anon_bytes = MT_ABSENT;
     MT_EACH (mt_child, child, children) {
-        child->growth_bytes_per_hour = mt_trend_of_history(&child->anon_history).rate;
         server->child_max_anon_bytes = mt_max(server->child_max_anon_bytes, child->anon_bytes);
         if (server->probes.heap != MT_PROBE_OFF) {
             server->live_bytes = mt_add(mt_add(server->live_bytes, child->kept_bytes),
@@ -53,6 +52,9 @@ static void judge_server(mt_server *server, const mt_snapshot *snapshot)
         if (route->verdict >= MT_SPIKE && route->verdict > server->verdict) {
             server->verdict = route->verdict;
         }
+    }
+    MT_EACH (const mt_finding, finding, snapshot->findings) {
+        server->verdict = strcmp(finding->kind, "worker") ? server->verdict : MT_GROWING;
     }
 }
 
@@ -119,6 +121,23 @@ static const char *clear_routes(const mt_inquiry *inquiry)
                   open_questions(inquiry));
 }
 
+/* Memory that is no leak. A plateau ranks with these causes if it outweighs one of them. Returns
+ * the size from which plateaus have thus been listed. */
+static int64_t find_what_stays(const mt_inquiry *inquiry)
+{
+    int first = mt_length(inquiry->snapshot->findings);
+    int64_t least_bytes = INT64_MAX;
+    mt_find_other_causes(inquiry);
+    mt_find_idle_heap(inquiry);
+    for (int i = first; i < mt_length(inquiry->snapshot->findings); i++) {
+        const mt_finding *cause = mt_list_item(inquiry->snapshot->findings, i);
+        least_bytes = mt_min(least_bytes, cause->bytes);
+    }
+    mt_find_plateaus(inquiry, least_bytes, INT64_MAX);
+    mt_rank_findings(inquiry, first);
+    return least_bytes;
+}
+
 void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
 {
     compare_with_average(snapshot->routes);
@@ -127,27 +146,26 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
 
     /* Troubles, most urgent first. The first of them is the summary. */
     mt_find_growth(&inquiry);
-    bool has_growing_worker = mt_find_growing_holders(&inquiry);
+    mt_find_growing_workers(&inquiry);
     mt_find_parent_growth(&inquiry);
+    mt_rank_findings(&inquiry, 0);
     mt_find_deaths(&inquiry);
     mt_find_exhaustion(&inquiry);
     mt_find_spikes(&inquiry);
-    mt_find_backend_growth(&inquiry);
     mt_find_blindness(&inquiry);
     mt_find_killed_run(&inquiry);
     const char *trouble = first_claim(snapshot);
 
     /* Troubles for which no route is to blame. */
-    mt_find_other_causes(&inquiry);
+    int64_t listed_bytes = find_what_stays(&inquiry);
     mt_find_autoloaded_options(&inquiry);
     mt_find_overcommitment(&inquiry);
     mt_find_fixes(&inquiry);
     snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);
     judge_server(&snapshot->server, snapshot);
-    snapshot->server.verdict = has_growing_worker ? MT_GROWING : snapshot->server.verdict;
 
     /* Things worth knowing. */
-    mt_find_plateaus(&inquiry);
+    mt_find_plateaus(&inquiry, 0, listed_bytes);
     mt_find_coarse_ledger(&inquiry);
     mt_find_partial_reports(&inquiry);
     mt_find_external(&inquiry);

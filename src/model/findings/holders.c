@@ -1,7 +1,6 @@
 /* The words for what inspections have found: holders, caches and garbage. */
 #include "model/findings/steps.h"
 
-#include "model/culprits.h"
 #include "model/holders.h"
 
 const char *mt_holder_evidence(const mt_inquiry *inquiry, const mt_holder *holder)
@@ -39,6 +38,15 @@ void mt_explain_plateau(const mt_inquiry *inquiry, const mt_route *route, mt_fin
 {
     const mt_holder *cache = mt_route_cache(route);
     int64_t cache_bytes = cache ? cache->bytes : 0;
+    if (route->suspected && route->garbage_bytes > route->kept_child_max_bytes / 2) {
+        finding->text =
+            MT_SAY("%s keeps %s, mostly garbage that waits for the collector. It is too "
+                   "early to clear the rest.",
+                   mt_route_subject(inquiry, route), MT_SIZE(route->kept_bytes));
+        finding->evidence =
+            MT_SAY("In the worker that was inspected, nothing could reach %s of it.",
+                   MT_SIZE(route->garbage_bytes));
+    }
     if (route->suspected ||
         mt_max(cache_bytes, route->garbage_bytes) <= route->kept_child_max_bytes / 4) {
         return;
@@ -50,39 +58,5 @@ void mt_explain_plateau(const mt_inquiry *inquiry, const mt_route *route, mt_fin
     finding->text = MT_SAY("%s leaves garbage, which is no leak: %s of it waits for the collector.",
                            mt_route_subject(inquiry, route), MT_SIZE(route->garbage_bytes));
     finding->evidence = "In the worker that was inspected, nothing could reach that memory.";
-    finding->advice = "Nothing, if every worker can afford that much. Otherwise, make fewer "
-                      "objects that refer to each other, or let the collector run more often.";
-}
-
-static void report_holder(const mt_inquiry *inquiry, const mt_inspection *inspection,
-                          const mt_holder *holder)
-{
-    const char *line =
-        holder->location
-            ? MT_SAY(", %s",
-                     mt_culprit_words(inquiry->pool, &(mt_culprit){.location = holder->location}))
-            : "";
-    mt_finding *finding = mt_add_finding(inquiry, "worker",
-                                         MT_SAY("A worker of %s leaks into %s%s.",
-                                                inspection->backend ? inspection->backend : "httpd",
-                                                holder->name, line));
-    finding->evidence =
-        MT_SAY("%s No route stands out: very many add to it, or a thread does that serves none.",
-               mt_holder_evidence(inquiry, holder));
-    finding->advice = mt_holder_advice(inquiry, holder);
-}
-
-bool mt_find_growing_holders(const mt_inquiry *inquiry)
-{
-    bool is_found = false;
-    MT_EACH (const mt_inspection, inspection, inquiry->snapshot->inspections) {
-        MT_EACH (const mt_holder, holder, inspection->holders) {
-            if (holder->trend == MT_HOLDER_GROWING && !holder->routes &&
-                mt_has_worker(inquiry->snapshot, inspection->pid)) {
-                report_holder(inquiry, inspection, holder);
-                is_found = true;
-            }
-        }
-    }
-    return is_found;
+    finding->advice = MT_GARBAGE_ADVICE;
 }

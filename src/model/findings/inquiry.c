@@ -14,6 +14,35 @@ mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const ch
     return finding;
 }
 
+void mt_rank_findings(const mt_inquiry *inquiry, int first)
+{
+    const mt_list *findings = inquiry->snapshot->findings;
+    for (int i = first + 1; i < mt_length(findings); i++) {
+        mt_finding *all = (mt_finding *)findings->elts, moving = all[i];
+        int place = i;
+        for (; place > first && all[place - 1].bytes < moving.bytes; place--) {
+            all[place] = all[place - 1];
+        }
+        all[place] = moving;
+    }
+}
+
+const mt_backend *mt_backend_named(const mt_inquiry *inquiry, const char *name)
+{
+    MT_EACH (const mt_backend, backend, inquiry->snapshot->backends) {
+        if (name && !strcmp(backend->name, name)) {
+            return backend;
+        }
+    }
+    return NULL;
+}
+
+int64_t mt_concurrency_of(const mt_inquiry *inquiry, const char *backend)
+{
+    const mt_backend *named = mt_backend_named(inquiry, backend);
+    return named ? named->sizing.concurrency : inquiry->snapshot->sizing.concurrency;
+}
+
 const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route)
 {
     if (!strcmp(route->route, MT_ROUTE_OTHER)) {

@@ -24,6 +24,15 @@ mt_inquiry mt_inquiry_open(mt_snapshot *snapshot, apr_pool_t *pool);
 /* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
 mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
 
+/* Sorts the findings from that place on by the memory at stake. Equals keep their order. */
+void mt_rank_findings(const mt_inquiry *inquiry, int first);
+
+/* NULL for no name, which means httpd. */
+const mt_backend *mt_backend_named(const mt_inquiry *inquiry, const char *name);
+
+/* The most requests that one worker of that backend, or of httpd, has had at once. */
+int64_t mt_concurrency_of(const mt_inquiry *inquiry, const char *backend);
+
 /* The route as a sentence's subject: its title, and its virtual host where there are several. */
 const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route);
 

@@ -77,7 +77,7 @@ static bool is_made_for_script(const mt_culprit *culprit)
 static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
 {
     const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
-    if (!strcmp(route->route, MT_ROUTE_OTHER)) {
+    if (!strcmp(route->route, MT_ROUTE_OTHER) && route->requests > 0 && !culprit) {
         return "This row sums the routes that found no room in the table. Raise "
                "MemTrackMaxRoutes to tell them apart.";
     }
@@ -119,9 +119,12 @@ static const char *leak_claim(const mt_inquiry *inquiry, const char *subject, co
 
 static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
 {
+    bool is_spread = !strcmp(route->route, MT_ROUTE_OTHER) && route->requests <= 0;
+    const char *subject =
+        is_spread ? "Code that many routes share" : mt_route_subject(inquiry, route);
     mt_finding *finding = mt_add_finding(
-        inquiry, "growing",
-        leak_claim(inquiry, mt_route_subject(inquiry, route), route, at_culprit(inquiry, route)));
+        inquiry, "growing", leak_claim(inquiry, subject, route, at_culprit(inquiry, route)));
+    finding->bytes = mt_max(route->kept_bytes, 0);
     finding->route_id = route->id;
     finding->evidence =
         route->kept_bytes > 0
@@ -212,6 +215,7 @@ static void report_module(const mt_inquiry *inquiry, const pack *alike)
         mt_add_finding(inquiry, "module",
                        leak_claim(inquiry, "Every busy route", alike->model,
                                   *culprit ? culprit : ", so a module is the likely cause"));
+    finding->bytes = alike->kept_bytes;
     finding->route_id = *culprit ? alike->model->id : NULL;
     const char *handlers =
         alike->has_many_handlers
@@ -229,12 +233,10 @@ void mt_find_growth(const mt_inquiry *inquiry)
 {
     pack alike = gather_pack(inquiry->suspects);
     bool is_shared = alike.model && is_common_cause(&alike, inquiry->snapshot->routes);
-    bool is_reported = false;
+    if (is_shared) {
+        report_module(inquiry, &alike);
+    }
     MT_EACH (const mt_route, route, inquiry->suspects) {
-        if (is_shared && !is_reported && route->kept_bytes <= alike.kept_bytes) {
-            report_module(inquiry, &alike);
-            is_reported = true;
-        }
         if (route->verdict == MT_GROWING && !(is_shared && grows_like(route, alike.model))) {
             report_growing(inquiry, route);
         }
@@ -283,6 +285,18 @@ void mt_find_fixes(const mt_inquiry *inquiry)
     }
 }
 
+bool mt_keeps_one_for_each_thread(const mt_inquiry *inquiry, const mt_route *route)
+{
+    /* Threads take turns, so more of them can have served than have run at once. */
+    enum { USUAL_THREADS = 25 };
+    int64_t threads = route->backend ? mt_concurrency_of(inquiry, route->backend)
+                                     : inquiry->snapshot->sizing.threads_per_child;
+    int64_t peak_bytes = route->max[MT_PEAK_BYTES];
+    int64_t count = peak_bytes >= MT_PLATEAU_BYTES ? route->kept_child_max_bytes / peak_bytes : 0;
+    return threads > 1 && count >= 2 && count <= mt_max(threads, USUAL_THREADS) &&
+           route->requests > 4 * count;
+}
+
 static void report_plateau(const mt_inquiry *inquiry, const mt_route *route)
 {
     bool is_open = route->suspected || !route->judged;
@@ -301,14 +315,41 @@ static void report_plateau(const mt_inquiry *inquiry, const mt_route *route)
                           ? "Look again after more requests, or send them with memtrack soak."
                           : "Nothing, if every worker can afford that much. Otherwise, find the "
                             "cache and make it smaller.";
+    finding->bytes = route->kept_bytes;
+    if (!route->suspected && mt_keeps_one_for_each_thread(inquiry, route)) {
+        finding->evidence =
+            MT_SAY("%s One request takes up to %s, so it looks as if each thread "
+                   "keeps its last response.",
+                   kept_evidence(inquiry, route), MT_SIZE(route->max[MT_PEAK_BYTES]));
+        finding->advice = MT_PER_THREAD_ADVICE;
+    }
     mt_explain_plateau(inquiry, route, finding);
 }
 
-void mt_find_plateaus(const mt_inquiry *inquiry)
+/* In a large application, every route keeps a little that it has set up. */
+static bool weighs_on_worker(const mt_inquiry *inquiry, const mt_route *route)
 {
+    enum { NOTABLE_PART = 8 };
+    const mt_holder *cache = mt_route_cache(route);
+    const mt_backend *backend = mt_backend_named(inquiry, route->backend);
+    const mt_list *workers = backend ? backend->workers : inquiry->snapshot->children;
+    int64_t worker_bytes = 0;
+    MT_EACH (const mt_child, worker, workers) {
+        worker_bytes = mt_max(worker_bytes, worker->anon_bytes);
+    }
+    int64_t bytes =
+        route->kept_child_max_bytes > 0 ? route->kept_child_max_bytes : route->kept_bytes;
+    return mt_max(bytes, cache ? cache->full_bytes : 0) >= worker_bytes / NOTABLE_PART;
+}
+
+void mt_find_plateaus(const mt_inquiry *inquiry, int64_t least_bytes, int64_t limit_bytes)
+{
+    int first = mt_length(inquiry->snapshot->findings);
     MT_EACH (const mt_route, route, inquiry->suspects) {
-        if (route->verdict == MT_PLATEAU) {
+        if (route->verdict == MT_PLATEAU && route->kept_bytes >= least_bytes &&
+            route->kept_bytes < limit_bytes && weighs_on_worker(inquiry, route)) {
             report_plateau(inquiry, route);
         }
     }
+    mt_rank_findings(inquiry, first);
 }

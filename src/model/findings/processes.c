@@ -31,6 +31,7 @@ void mt_find_parent_growth(const mt_inquiry *inquiry)
     }
     mt_finding *finding = mt_add_finding(
         inquiry, "parent", MT_SAY("The parent grows by %s at each reload.", MT_SIZE(trend.rate)));
+    finding->bytes = trend.rise_bytes;
     finding->evidence = MT_SAY("It went from %s to %s in %s, and every new child starts from its "
                                "size. No request is involved: a module or library leaks while the "
                                "configuration is read.",

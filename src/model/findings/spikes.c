@@ -2,6 +2,7 @@
 #include "model/findings/steps.h"
 
 #include "model/culprits.h"
+#include "model/route.h"
 
 const mt_culprit *mt_main_peak_culprit(const mt_route *route)
 {
@@ -46,22 +47,40 @@ static void report_exhausted(const mt_inquiry *inquiry, const mt_route *route)
                              spike_advice(inquiry, route));
 }
 
+/* A sentence with a space before it, on what the route keeps besides; or nothing. */
+static const char *what_stays(const mt_inquiry *inquiry, const mt_route *route)
+{
+    if (route->kept_bytes < MT_PLATEAU_BYTES) {
+        return "";
+    }
+    const char *why = route->garbage_bytes > route->kept_child_max_bytes / 2
+                          ? ", mostly garbage that waits for the collector"
+                      : route->suspected ? ", and it is too early to tell whether that is a leak"
+                      : mt_keeps_one_for_each_thread(inquiry, route)
+                          ? ", as if each thread keeps its last response"
+                          : "";
+    return MT_SAY(" It also keeps %s%s.", MT_SIZE(route->kept_bytes), why);
+}
+
 static void report_spike(const mt_inquiry *inquiry, const mt_route *route)
 {
     bool has_peak = route->max[MT_PEAK_BYTES] != MT_ABSENT; /* or else its pool stands in */
+    bool keeps_more = route->kept_child_max_bytes / 2 >= mt_need_bytes(route->max);
+    const char *kept = what_stays(inquiry, route);
     mt_finding *finding = mt_add_finding(
         inquiry, "spike",
-        MT_SAY("%s takes up to %s%s in one request%s.", mt_route_subject(inquiry, route),
+        MT_SAY("%s takes up to %s%s in one request%s.%s", mt_route_subject(inquiry, route),
                MT_SIZE(route->max[has_peak ? MT_PEAK_BYTES : MT_POOL_BYTES]),
-               has_peak ? "" : " from its pool", mt_at_peak_culprit(inquiry, route)));
+               has_peak ? "" : " from its pool", mt_at_peak_culprit(inquiry, route),
+               keeps_more ? kept : ""));
     finding->route_id = route->id;
     const char *median =
         has_peak ? MT_SAY(", and the median peak is %s", MT_SIZE(route->peak_bytes_p50)) : "";
     finding->evidence =
         MT_SAY("%s of %s reached MemTrackGreedy%s. Each such request that runs at the same time "
-               "needs that much again.",
+               "needs that much again.%s",
                mt_human_count(inquiry->pool, route->spikes),
-               MT_SOME(route->requests, "request", "requests"), median);
+               MT_SOME(route->requests, "request", "requests"), median, keeps_more ? "" : kept);
     finding->advice = spike_advice(inquiry, route);
 }
 

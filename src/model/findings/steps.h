@@ -15,7 +15,12 @@ const char *mt_child_outlook(const mt_inquiry *inquiry, const mt_child *child);
 
 void mt_find_growth(const mt_inquiry *inquiry);
 void mt_find_fixes(const mt_inquiry *inquiry);
-void mt_find_plateaus(const mt_inquiry *inquiry);
+
+/* Those that keep at least `least_bytes`, and less than `limit_bytes`. */
+void mt_find_plateaus(const mt_inquiry *inquiry, int64_t least_bytes, int64_t limit_bytes);
+
+/* Whether a worker keeps several times what one large request takes, and has the threads for it. */
+bool mt_keeps_one_for_each_thread(const mt_inquiry *inquiry, const mt_route *route);
 
 /* Sentences on a holder: its size, and what to do about one that grows. */
 const char *mt_holder_evidence(const mt_inquiry *inquiry, const mt_holder *holder);
@@ -24,8 +29,24 @@ const char *mt_holder_advice(const mt_inquiry *inquiry, const mt_holder *holder)
 /* Words the finding anew if an inspection has found a cache or garbage behind the plateau. */
 void mt_explain_plateau(const mt_inquiry *inquiry, const mt_route *route, mt_finding *finding);
 
-/* Those for which no route is to blame. Returns whether there is one. */
-bool mt_find_growing_holders(const mt_inquiry *inquiry);
+/* Those for which no route is to blame. It also fills in all workers' trends. */
+void mt_find_growing_workers(const mt_inquiry *inquiry);
+
+/* Whether httpd's child has far more threads than serve requests. */
+bool mt_has_many_threads(const mt_inquiry *inquiry, const mt_child *child);
+
+/* What an inspected worker has that is no leak. */
+void mt_find_idle_heap(const mt_inquiry *inquiry);
+bool mt_has_much_free_space(const mt_inspection *inspection);
+int64_t mt_resident_free_bytes(const mt_inspection *inspection);
+
+#define MT_THREADS_ADVICE "Find the code that starts threads, and make them end, or use a pool."
+#define MT_GARBAGE_ADVICE                                                                         \
+    "Nothing, if every worker can afford that much. Otherwise, make fewer objects that refer to " \
+    "each other, or let the collector run more often."
+#define MT_PER_THREAD_ADVICE                                                                     \
+    "Nothing, if every worker can afford that much. Otherwise, use fewer threads, stream large " \
+    "responses, or clear what each thread stores when its request ends."
 
 void mt_find_exhaustion(const mt_inquiry *inquiry);
 void mt_find_spikes(const mt_inquiry *inquiry);
@@ -36,8 +57,9 @@ const mt_culprit *mt_main_peak_culprit(const mt_route *route);
 /* ", at export.php:41 in the plugin shop-reports", to follow a route's peak; or nothing. */
 const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route);
 
-/* The first also fills in the workers' trends. */
-void mt_find_backend_growth(const mt_inquiry *inquiry);
+/* The step that would let it be seen into. `backend` may be NULL. */
+const char *mt_agent_advice(const mt_inquiry *inquiry, const mt_backend *backend);
+
 void mt_find_external(const mt_inquiry *inquiry);
 void mt_find_partial_reports(const mt_inquiry *inquiry);
 
