@@ -70,9 +70,11 @@ static void find_held_children(const mt_inquiry *inquiry)
                       "mod_php keeps you on prefork, move to php-fpm.";
 }
 
+/* What the ledger has not found of them in the background is among the unseen. */
 static int64_t perl_clone_bytes(const mt_child *child)
 {
-    return mt_min(child->perl_clone_bytes, child->background_bytes);
+    return mt_min(positive(child->perl_clone_bytes),
+                  positive(child->background_bytes) + positive(child->unseen_bytes));
 }
 
 static void find_perl_clones(const mt_inquiry *inquiry)
@@ -121,13 +123,14 @@ static void find_php_cache(const mt_inquiry *inquiry)
 /* Resident, and held neither by a request nor by an interpreter. */
 static int64_t unowned_bytes(const mt_child *child)
 {
-    return positive(child->unseen_bytes) - positive(php_cache_bytes(child)) +
+    int64_t clone_bytes = positive(perl_clone_bytes(child) - positive(child->background_bytes));
+    return positive(child->unseen_bytes) - positive(php_cache_bytes(child)) - clone_bytes +
            positive(child->pool_cache_bytes);
 }
 
 static int64_t other_background_bytes(const mt_child *child)
 {
-    return positive(child->background_bytes) - positive(perl_clone_bytes(child));
+    return positive(positive(child->background_bytes) - perl_clone_bytes(child));
 }
 
 /* A connection's state is made outside any request, and stays in the allocators when it closes. */
