@@ -1,6 +1,7 @@
 """The manual's links lead somewhere, and it names all that the product has."""
 
 import re
+import sys
 
 import pytest
 
@@ -52,6 +53,11 @@ def test_every_page_that_a_source_file_names_exists():
                for path in paths.SOURCE.glob(pattern))]
     named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
     assert named and [name for name in named if not (paths.SOURCE / name).exists()] == []
+
+
+def test_the_reference_of_fields_is_current():
+    written = output(sys.executable, paths.SOURCE / "t/fields.py")
+    assert (DOCS / "fields.md").read_text() == written, "run: make fields"
 
 
 def test_every_measure_and_log_column_is_explained():
