@@ -16,6 +16,7 @@ SITE = paths.SOURCE / "t/site"
 # Each path is asked for once in so many rounds; {} is the round's number.
 TRAFFIC = {
     "/search?q={}": 1,
+    "/suggest?q={}": 1,
     "/api/export": 1,
     "/products/{}": 1,
     "/cart": 2,
@@ -75,11 +76,12 @@ The status page:  {server.url()}?refresh=5
 The shop:         {server.url("/")}
 Logs:             {server.root}/logs
 
-Traffic is running. Within a minute, the page names a line in Python, in PHP and in C.
+Traffic is running. Within a minute, the page names what holds a leak in Python, clears a cache
+beside it, and finds a line in PHP and one in C.
 In another terminal, see the same as a table:
     {shlex.quote(str(paths.TOOL))} routes {server.url()}
 Then fix the Python leak and reload httpd. The page will say when it is sure of the fix:
-    sed -i s/maxsize=None/maxsize=20/ {search} && kill -USR1 {server.daemon.pid}
+    sed -i /HISTORY.append/d {search} && kill -USR1 {server.daemon.pid}
 
 Ctrl-C stops everything."""
 

@@ -40,9 +40,10 @@ def with_traffic_until(shop, condition, what):
 def settled(shop):
     def is_settled(now):
         leaks = [now.route(route)["verdict"] for route in ("/search", "/api/export")]
-        cache = now.route("/products/{id}")
+        caches = [now.route(route) for route in ("/products/{id}", "/suggest")]
         return (all(now.route(route)["culprits"] for route in LINES) and
-                leaks == ["growing"] * 2 and cache["judged"] and cache["verdict"] == "plateau")
+                leaks == ["growing"] * 2 and now.route("/search")["holders"] and
+                all(cache["judged"] and cache["verdict"] == "plateau" for cache in caches))
     return with_traffic_until(shop, is_settled, "every line")
 
 
@@ -50,8 +51,15 @@ def test_each_verdict_is_the_one_on_the_front_page(shop, settled):
     promised = re.findall(r">(/[^<]*)</a>.*<td>(\w+)", shop.get("/").text)
     assert {verdict for _, verdict in promised} == {"growing", "spike", "plateau", "external", "ok"}
     assert [(route, settled.route(route)["verdict"]) for route, _ in promised] == promised
-    assert re.match(r"GET /search .* search\.py:\d+", settled["server"]["summary"])
+    assert re.match(r"GET /search leaks .* into search\.HISTORY, at search\.py:\d+",
+                    settled["server"]["summary"])
     assert shop.complaints() == []
+
+
+def test_the_cache_beside_the_leak_is_cleared_while_it_still_fills(settled):
+    [cache] = settled.route("/suggest")["holders"]
+    assert cache["name"] == "search.suggestions" and cache["items"] < cache["limit"] == 5000
+    assert any("fills the cache search.suggestions" in each["text"] for each in settled["findings"])
 
 
 @pytest.mark.parametrize("route", LINES)
