@@ -73,8 +73,29 @@ function arrangeChildren(parent, children) {
   }
 }
 
-async function refresh() {
-  const response = await fetch(location.href, { headers: { Accept: "text/html" } });
+// A request that has no answer is reported early, but given up late, so that a server which is
+// only slow still gets to answer.
+const LATE_SECONDS = 5;
+const LOST_SECONDS = 60;
+
+/** @param {"stale" | "gone"} id */
+function showBanner(id) {
+  document.getElementById(id)?.removeAttribute("hidden");
+}
+
+function stopForGoneRoute() {
+  document.getElementById("stale")?.setAttribute("hidden", "");
+  document.querySelector("main")?.removeAttribute("data-refresh");
+  showBanner("gone");
+}
+
+/** @param {AbortSignal} signal */
+async function refresh(signal) {
+  const response = await fetch(location.href, { headers: { Accept: "text/html" }, signal });
+  if (response.status === 404 && new URLSearchParams(location.search).has("route")) {
+    stopForGoneRoute();
+    return;
+  }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok || !page.querySelector("main")) {
     throw new Error(response.statusText);
@@ -93,7 +114,13 @@ async function keepRefreshing() {
   while (refreshSeconds()) {
     await new Promise((resolve) => setTimeout(resolve, refreshSeconds() * 1000));
     if (!document.hidden) {
-      await refresh().catch(() => document.getElementById("stale")?.removeAttribute("hidden"));
+      const request = new AbortController();
+      const timers = [
+        setTimeout(() => showBanner("stale"), LATE_SECONDS * 1000),
+        setTimeout(() => request.abort(), LOST_SECONDS * 1000),
+      ];
+      await refresh(request.signal).catch(() => showBanner("stale"));
+      timers.forEach((timer) => clearTimeout(timer));
     }
   }
 }

@@ -59,8 +59,8 @@ static bool report(const mt_collector *collector, apr_status_t status)
 
 static apr_status_t set_aside(const mt_collector *collector, const char *name, const char *problem)
 {
-    const char *aside = apr_psprintf(collector->scratch, "%s.unread-%" APR_INT64_T_FMT, name,
-                                     (int64_t)apr_time_sec(collector->now));
+    const char *aside = apr_psprintf(collector->scratch, "%s" MT_UNREAD_INFIX "%" APR_INT64_T_FMT,
+                                     name, (int64_t)apr_time_sec(collector->now));
     if (renameat(folder, name, folder, aside)) {
         return errno;
     }

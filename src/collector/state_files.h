@@ -6,6 +6,9 @@
 #include "format/hours.h"
 #include "model/snapshot.h"
 
+/* A file that cannot be understood is renamed to its name, this, and the time in seconds. */
+#define MT_UNREAD_INFIX ".unread-"
+
 typedef struct {
     mt_folder folder;
     const char *name, *hours_name;

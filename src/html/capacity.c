@@ -4,6 +4,21 @@
 #include "html/chart.h"
 #include "model/route.h"
 
+/* Beyond this many times what is configured, something other than memory would give way first. */
+enum { AMPLE_TIMES = 10 };
+
+/* The figures of httpd's children, or of one backend's workers. */
+typedef struct {
+    const char *process, *setting; /* "child" or "worker", and what limits their number */
+    int64_t configured, fitting;   /* in the setting's unit */
+    int64_t room_bytes, limit_bytes, planned_bytes, largest_bytes, spike_bytes, at_once;
+} fit;
+
+static bool has_ample_room(const fit *it)
+{
+    return it->configured > 0 && it->fitting / AMPLE_TIMES >= it->configured;
+}
+
 static void write_workers(const mt_output *out, const char *title, int64_t workers, int64_t most,
                           const char *tone)
 {
@@ -13,35 +28,46 @@ static void write_workers(const mt_output *out, const char *title, int64_t worke
     mt_puts(out, "</div>\n");
 }
 
+/* Leaves its list open for more. */
+static void write_tiles(const mt_output *out, const fit *it)
+{
+    mt_puts(out, "<dl class=tiles>\n");
+    mt_html_tile(out, "Room", MT_AS_BYTES(it->room_bytes),
+                 MT_AS_TEXT("its share of %s", MT_AS_BYTES(it->limit_bytes)));
+    mt_html_tile(out, "Size to plan for", MT_AS_BYTES(it->planned_bytes),
+                 MT_AS_TEXT("of one %s", it->process));
+}
+
 /* The configured number of workers, against the number that fit. */
-static void write_fit(const mt_output *out, const char *setting, int64_t configured,
-                      int64_t fitting, int64_t most)
+static void write_fit(const mt_output *out, const fit *it, int64_t most)
 {
-    if (configured != MT_ABSENT) {
-        write_workers(out, MT_AS_TEXT("Allowed by %s", setting ? setting : "its setting"),
-                      configured, most,
-                      fitting != MT_ABSENT && configured > fitting ? "sizing" : "");
+    const char *setting = it->setting ? it->setting : "its setting";
+    if (has_ample_room(it)) {
+        mt_html(out,
+                "<p class=fit><b>Memory is not the limit.</b> <code>%s</code> allows %s, and "
+                "%d times as many would fit.</p>\n",
+                setting, MT_AS_SOME(it->configured, "worker", "workers"), AMPLE_TIMES);
+        return;
     }
-    write_workers(out, "Workers that fit", fitting, most, "");
+    if (it->configured != MT_ABSENT) {
+        write_workers(out, MT_AS_TEXT("Allowed by %s", setting), it->configured, most,
+                      it->configured > it->fitting ? "sizing" : "");
+    }
+    write_workers(out, "Workers that fit", it->fitting, most, "");
 }
 
-static void write_room(const mt_output *out, int64_t room_bytes, int64_t limit_bytes)
-{
-    mt_html_tile(out, "Room", MT_AS_BYTES(room_bytes),
-                 MT_AS_TEXT("its share of %s", MT_AS_BYTES(limit_bytes)));
-}
-
-/* Says where the size to plan for comes from. */
-static void write_basis(const mt_output *out, const char *who, int64_t planned_bytes,
-                        int64_t largest_bytes, int64_t spike_bytes, int64_t at_once)
+/* Says where the figures come from. Leaves its paragraph open for more. */
+static void write_basis(const mt_output *out, const fit *it)
 {
     mt_html(out,
-            "<p class=muted>The room holds that many if each is as large as planned. The most "
-            "that one %s has needed of its own is %s.",
-            who, MT_AS_BYTES(largest_bytes));
-    if (planned_bytes > largest_bytes && at_once > 1) {
-        mt_html(out, " One request has taken %s, and a %s has run %s at once.",
-                MT_AS_BYTES(spike_bytes), who, MT_AS_COUNT(at_once));
+            "<p class=muted>How many fit is the room divided by the size to plan for. The room is "
+            "what other processes and a reserve of a tenth leave. The size comes from the most "
+            "that one %s has needed so far, %s.",
+            it->process, MT_AS_BYTES(it->largest_bytes));
+    if (it->planned_bytes > it->largest_bytes && it->spike_bytes > 0) {
+        mt_html(out, " It allows for %s of %s at once.",
+                MT_AS_SOME(mt_max(it->at_once, 1), "request", "requests"),
+                MT_AS_BYTES(it->spike_bytes));
     }
 }
 
@@ -59,14 +85,20 @@ void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend)
                                                : "no worker has been measured at work yet");
         return;
     }
-    mt_puts(out, "<dl class=tiles>\n");
-    write_room(out, sizing->room_bytes, sizing->limit_bytes);
-    mt_html_tile(out, "Size to plan for", MT_AS_BYTES(sizing->worker_bytes), "of one worker");
+    const fit it = {.process = "worker",
+                    .setting = sizing->setting,
+                    .configured = sizing->max_workers,
+                    .fitting = sizing->workers_that_fit,
+                    .room_bytes = sizing->room_bytes,
+                    .limit_bytes = sizing->limit_bytes,
+                    .planned_bytes = sizing->worker_bytes,
+                    .largest_bytes = sizing->largest_bytes,
+                    .spike_bytes = sizing->spike_bytes,
+                    .at_once = sizing->concurrency};
+    write_tiles(out, &it);
     mt_puts(out, "</dl>\n");
-    write_fit(out, sizing->setting, sizing->max_workers, sizing->workers_that_fit,
-              mt_max(sizing->max_workers, sizing->workers_that_fit));
-    write_basis(out, "worker", sizing->worker_bytes, sizing->largest_bytes, sizing->spike_bytes,
-                sizing->concurrency);
+    write_fit(out, &it, mt_max(it.configured, it.fitting));
+    write_basis(out, &it);
     if (!backend->agent) {
         mt_puts(out, " That is the kernel's high-water mark.");
     }
@@ -74,6 +106,16 @@ void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend)
         mt_html(out, " Check that <code>%s</code> allows no more than fit.", sizing->setting);
     }
     mt_puts(out, "</p></div>\n");
+}
+
+static void write_saving(const mt_output *out, const mt_page *page, int64_t most)
+{
+    const mt_sizing *sizing = &page->snapshot->sizing;
+    write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most, "");
+    const mt_route *top = mt_route_find(page->snapshot->routes, sizing->top_route_id);
+    mt_puts(out, "<p>Fixing ");
+    mt_html_request(out, page, NULL, sizing->top_route, top ? top->id : NULL);
+    mt_html(out, " would save up to %s in each child.</p>\n", MT_AS_BYTES(sizing->saving_bytes));
 }
 
 void mt_html_sizing(const mt_output *out, const mt_page *page)
@@ -84,28 +126,29 @@ void mt_html_sizing(const mt_output *out, const mt_page *page)
         write_no_number(out, "no child has been measured at work yet");
         return;
     }
-    mt_puts(out, "<dl class=tiles>\n");
-    write_room(out, sizing->room_bytes, sizing->limit_bytes);
-    mt_html_tile(out, "Size to plan for", MT_AS_BYTES(sizing->child_bytes), "of one child");
-    mt_html_tile(
-        out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
-        MT_AS_TEXT("of %s each", MT_AS_SOME(sizing->threads_per_child, "worker", "workers")));
-    mt_puts(out, "</dl>\n");
-    int64_t most = mt_max(sizing->max_request_workers,
-                          mt_max(sizing->workers_that_fit, sizing->workers_that_fit_after_fix));
-    write_fit(out, "MaxRequestWorkers", sizing->max_request_workers, sizing->workers_that_fit,
-              most);
-    if (sizing->top_route && sizing->saving_bytes > 0) {
-        write_workers(out, "With the top route fixed", sizing->workers_that_fit_after_fix, most,
-                      "");
-        const mt_route *top = mt_route_find(page->snapshot->routes, sizing->top_route_id);
-        mt_puts(out, "<p>Fixing ");
-        mt_html_request(out, page, NULL, sizing->top_route, top ? top->id : NULL);
-        mt_html(out, " would save up to %s in each child.</p>\n",
-                MT_AS_BYTES(sizing->saving_bytes));
+    const fit it = {.process = "child",
+                    .setting = "MaxRequestWorkers",
+                    .configured = sizing->max_request_workers,
+                    .fitting = sizing->workers_that_fit,
+                    .room_bytes = sizing->room_bytes,
+                    .limit_bytes = sizing->limit_bytes,
+                    .planned_bytes = sizing->child_bytes,
+                    .largest_bytes = sizing->largest_bytes,
+                    .spike_bytes = sizing->spike_bytes,
+                    .at_once = mt_min(sizing->concurrency, sizing->threads_per_child)};
+    write_tiles(out, &it);
+    if (!has_ample_room(&it)) {
+        mt_html_tile(
+            out, "Children that fit", MT_AS_COUNT(sizing->children_that_fit),
+            MT_AS_TEXT("of %s each", MT_AS_SOME(sizing->threads_per_child, "worker", "workers")));
     }
-    write_basis(out, "child", sizing->child_bytes, sizing->largest_bytes, sizing->spike_bytes,
-                mt_min(sizing->concurrency, sizing->threads_per_child));
+    mt_puts(out, "</dl>\n");
+    int64_t most = mt_max(it.configured, mt_max(it.fitting, sizing->workers_that_fit_after_fix));
+    write_fit(out, &it, most);
+    if (sizing->top_route && sizing->saving_bytes > 0 && !has_ample_room(&it)) {
+        write_saving(out, page, most);
+    }
+    write_basis(out, &it);
     mt_puts(out, "</p></div>\n");
 }
 

@@ -137,6 +137,15 @@ const char *mt_html_tone(int index)
     return tones[mt_min(index, MT_COUNT_OF(tones) - 1)];
 }
 
+int mt_html_backend_rank(const mt_snapshot *snapshot, const char *name)
+{
+    int rank = name ? 1 : 0;
+    MT_EACH (const mt_backend, backend, name ? snapshot->backends : NULL) {
+        rank += strcmp(backend->name, name) < 0;
+    }
+    return rank;
+}
+
 void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,
                        int64_t base_bytes)
 {
@@ -173,8 +182,9 @@ static void write_axis(const mt_output *out, const mt_column *columns, int count
 void mt_html_columns(const mt_output *out, const mt_column *columns, int count, mt_unit unit,
                      const char *caption)
 {
-    /* Few columns stay narrow, and a small value still shows. */
-    static const double WIDEST = CHART_SIDE / 12.0, LOWEST = CHART_SIDE / 70.0;
+    /* Few columns stay narrow, and a small value or one column among many still shows. */
+    static const double WIDEST = CHART_SIDE / 12.0, NARROWEST = CHART_SIDE / 200.0;
+    static const double LOWEST = CHART_SIDE / 70.0;
     int64_t top = 0;
     for (int i = 0; i < count; i++) {
         top = mt_max(top, columns[i].value);
@@ -185,7 +195,7 @@ void mt_html_columns(const mt_output *out, const mt_column *columns, int count, 
     }
     top = round_up((double)top, unit);
     open_plot(out, caption, unit, top);
-    double slot = (double)CHART_SIDE / count, width = fmin(slot * 0.85, WIDEST);
+    double slot = (double)CHART_SIDE / count, width = fmax(fmin(slot * 0.85, WIDEST), NARROWEST);
     for (int i = 0; i < count; i++) {
         double height = fmax(place((double)columns[i].value, 0, (double)top, CHART_SIDE), LOWEST);
         if (columns[i].value > 0) {

@@ -10,13 +10,14 @@
 typedef struct {
     mt_view view;
     const char *route_id;    /* for that route's page */
-    const char *in_full;     /* the part that is not shortened: "measures", "worst" and so on */
+    const char *in_full;     /* the parts that are not shortened, as in "measures,worst" */
     int64_t refresh_seconds; /* 0 for none */
 } mt_address;
 
-/* A profile that somebody has started. */
+/* The latest profile that somebody has started. */
 typedef struct {
     int64_t seconds_left; /* 0 if none is running */
+    int64_t end_time;     /* of one that has finished since the last reset; else 0 */
     const char *route_id; /* NULL for all routes */
     bool is_cpu;
 } mt_demand;
@@ -25,8 +26,10 @@ typedef struct {
     const mt_snapshot *snapshot; /* concluded, with every route: the page applies the view */
     mt_address address;
     const mt_route *route; /* the one that the address names; NULL for the overview */
+    bool is_route_past;    /* that route is known only from an earlier run */
     bool is_admin;         /* shows the buttons that POST */
     bool was_reset;        /* the server's `since` is a reset's time, and not the start's */
+    bool lists_all_deaths; /* since then; the snapshot has room for only the latest */
 
     /* The route's on its page, else the server's. NULL leaves profiling out. */
     const mt_profile *profile, *cpu_profile;

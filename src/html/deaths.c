@@ -39,7 +39,9 @@ void mt_html_deaths_table(const mt_output *out, const mt_list *deaths)
 void mt_html_deaths(const mt_output *out, const mt_page *page)
 {
     if (mt_length(page->snapshot->deaths)) {
-        mt_html_section(out, "deaths", "Deaths", "workers that were killed or crashed");
+        mt_html_section(out, "deaths", "Deaths",
+                        page->lists_all_deaths ? "workers that were killed or crashed"
+                                               : "the latest workers that were killed or crashed");
         mt_html_deaths_table(out, page->snapshot->deaths);
         mt_puts(out, "</section>\n");
     }

@@ -102,13 +102,17 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
     const mt_finding *top = mt_length(findings) ? mt_list_item(findings, 0) : NULL;
     top = top && strstr(server->summary, top->text) ? top : NULL;
     bool is_idle = !top && server->requests <= 0;
-    const char *calm = mt_html_is_too_early(page->snapshot->routes) ? "too early" : "ok";
+    bool is_too_early = mt_html_is_too_early(page->snapshot->routes);
+    const char *calm = is_too_early ? "too early" : "ok";
     mt_html_open_answer(out, top ? top->kind : is_idle ? "waiting" : calm, server->summary);
     if (top) {
         mt_html_reasons(out, page, top);
     }
     else if (is_idle) {
         write_first_step(out, page);
+    }
+    else if (is_too_early) {
+        mt_html_wait_advice(out, page);
     }
     mt_puts(out, "</div>\n");
     int first = top ? 1 : 0;

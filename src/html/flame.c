@@ -133,9 +133,10 @@ void mt_flame_write(const mt_output *out, const mt_profile *profile, mt_amount a
             "<div class=tools><input type=search placeholder=\"Search functions and files\" "
             "aria-label=Search> <button type=button>Reset zoom</button> <output></output> "
             "<small>Click a box to zoom, or use the arrow keys, Enter and Escape.</small></div>\n"
-            "<div><div class=graph tabindex=0 role=group aria-label=\"Flame graph of %s\">"
+            "<div><p class=readout aria-live=polite></p><div class=graph tabindex=0 role=group "
+            "aria-label=\"Flame graph of %s\">"
             "<svg width=100%% height=%d>\n",
             meaning, count_rows(&whole, &root) * ROW_PIXELS);
     write_box(&whole, &root);
-    mt_puts(out, "</svg></div><p class=readout aria-live=polite></p></div></figure>\n");
+    mt_puts(out, "</svg></div></div></figure>\n");
 }

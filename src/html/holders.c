@@ -1,8 +1,6 @@
 /* What inspections have found: a route's holders, and each backend's heap by class. */
 #include "html/sections.h"
 
-#include <string.h>
-
 enum { CLASSES_IN_SIGHT = 8 };
 
 static void write_path(const mt_output *out, const mt_holder *holder)
@@ -124,11 +122,7 @@ void mt_html_inspections(const mt_output *out, const mt_page *page)
         mt_puts(out, "<form class=actions method=post action=#inspections>"
                      "<button name=action value=inspect>Inspect now</button></form>\n");
     }
-    MT_EACH (const mt_notice, notice, server->notices) {
-        if (!strcmp(notice->subject, "inspections")) {
-            mt_html(out, "<p class=banner>%s</p>\n", notice->text);
-        }
-    }
+    mt_html_notices(out, server, "inspections");
     if (!mt_length(page->snapshot->inspections)) {
         mt_puts(out,
                 "<p class=muted>None yet. A worker is inspected by itself once it grows.</p>\n");

@@ -3,44 +3,50 @@
 
 #include "html/chart.h"
 
-enum { HOUR_SECONDS = 3600, MOST_HOURS = 31 * 24 };
+enum { HOUR_SECONDS = 3600, DAY_HOURS = 24, MOST_HOURS = 31 * DAY_HOURS };
 
 bool mt_html_has_hours(const mt_route *route)
 {
     return mt_length(route->hours) > 1;
 }
 
-/* An hour without requests is a gap. */
-static void write_chart(const mt_output *out, const mt_page *page, const char *name, size_t offset)
+/* One column for each hour up to the present one. The file lags by up to a minute, so that hour's
+ * is at least `present_bytes`. */
+static void write_chart(const mt_output *out, const mt_page *page, const char *caption,
+                        size_t offset, int64_t present_bytes)
 {
-    const mt_route *route = page->route;
+    const mt_list *hours = page->route->hours;
     int64_t now = page->snapshot->server.time;
-    const mt_hour *first = mt_list_item(route->hours, 0);
-    mt_history history = {first->time, HOUR_SECONDS, apr_array_make(out->pool, 1, sizeof(int64_t))};
-    int64_t bytes = MT_ABSENT;
-    MT_EACH (const mt_hour, hour, route->hours) {
-        int64_t index = mt_min(mt_subtract(hour->time, first->time) / HOUR_SECONDS, MOST_HOURS);
-        while (history.bytes->nelts < index) {
-            APR_ARRAY_PUSH(history.bytes, int64_t) = MT_ABSENT;
-        }
-        APR_ARRAY_PUSH(history.bytes, int64_t) = *(const int64_t *)((const char *)hour + offset);
-        bytes = mt_subtract(now, hour->time) < HOUR_SECONDS
-                    ? APR_ARRAY_IDX(history.bytes, history.bytes->nelts - 1, int64_t)
-                    : MT_ABSENT;
+    const mt_hour *first = mt_list_item(hours, 0);
+    int oldest = (int)mt_min(mt_max(mt_subtract(now, first->time) / HOUR_SECONDS, 0), MOST_HOURS);
+    mt_column *columns = apr_palloc(out->pool, (size_t)(oldest + 1) * sizeof *columns);
+    columns[oldest] = (mt_column){"this hour", mt_max(present_bytes, 0)};
+    for (int age = 1; age <= oldest; age++) {
+        bool is_far = age >= 2 * DAY_HOURS;
+        columns[oldest - age] = (mt_column){
+            MT_AS_TEXT(is_far ? "%d d ago" : "%d h ago", is_far ? age / DAY_HOURS : age), 0};
     }
-    mt_puts(out, "<div class=card>");
-    mt_html_chart(out, &(mt_curve){name, mt_verdict_names[route->verdict], &history, bytes}, 1,
-                  now);
+    MT_EACH (const mt_hour, hour, hours) {
+        int64_t age = mt_subtract(now, hour->time) / HOUR_SECONDS;
+        if (age >= 0 && age <= oldest) {
+            mt_column *column = &columns[oldest - age];
+            column->value = mt_max(column->value, *(const int64_t *)((const char *)hour + offset));
+        }
+    }
+    mt_html(out, "<div class=\"card %s\">", mt_verdict_names[page->route->verdict]);
+    mt_html_columns(out, columns, oldest + 1, MT_BYTES, caption);
     mt_puts(out, "</div>");
 }
 
 void mt_html_hours(const mt_output *out, const mt_page *page)
 {
     if (mt_html_has_hours(page->route)) {
-        mt_html_section(out, "history", "History", "for up to 30 days, through restarts");
+        mt_html_section(out, "history", "History",
+                        "for up to 30 days, through restarts; an hour without requests is empty");
         mt_puts(out, "<div class=halves>");
-        write_chart(out, page, "the most kept in each hour", offsetof(mt_hour, kept_bytes));
-        write_chart(out, page, "the mean peak in each hour", offsetof(mt_hour, peak_bytes_mean));
+        write_chart(out, page, "The most kept in each hour", offsetof(mt_hour, kept_bytes),
+                    page->route->kept_bytes);
+        write_chart(out, page, "The mean peak in each hour", offsetof(mt_hour, peak_bytes_mean), 0);
         mt_puts(out, "</div></section>\n");
     }
 }

@@ -51,7 +51,6 @@ const char *mt_html_route_link(apr_pool_t *pool, const mt_page *page, const char
 {
     mt_address address = page->address;
     address.route_id = route_id;
-    address.in_full = NULL;
     return mt_html_link(pool, address);
 }
 
@@ -63,9 +62,34 @@ void mt_html_address_fields(const mt_output *out, mt_address address)
     }
 }
 
+mt_address mt_html_with_part(apr_pool_t *pool, const mt_page *page, const char *part,
+                             bool is_in_full)
+{
+    mt_list *parts = apr_array_make(pool, 1, sizeof(char *));
+    char *rest = apr_pstrdup(pool, page->address.in_full ? page->address.in_full : "");
+    for (const char *other; (other = apr_strtok(NULL, ",", &rest));) {
+        if (strcmp(other, part) != 0) {
+            APR_ARRAY_PUSH(parts, const char *) = other;
+        }
+    }
+    if (is_in_full) {
+        APR_ARRAY_PUSH(parts, const char *) = part;
+    }
+    mt_address address = page->address;
+    address.in_full = parts->nelts ? apr_array_pstrcat(pool, parts, ',') : NULL;
+    return address;
+}
+
 bool mt_html_is_in_full(const mt_page *page, const char *part)
 {
-    return page->address.in_full && !strcmp(page->address.in_full, part);
+    for (const char *at = page->address.in_full; at && *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        if (length == strlen(part) && !strncmp(at, part, length)) {
+            return true;
+        }
+        at += length;
+    }
+    return false;
 }
 
 int mt_html_shown(const mt_page *page, const char *part, int count, int most)
@@ -77,8 +101,7 @@ int mt_html_shown(const mt_page *page, const char *part, int count, int most)
 void mt_html_show_all(const mt_output *out, const mt_page *page, const char *part, int shown,
                       int count)
 {
-    mt_address address = page->address;
-    address.in_full = part;
+    mt_address address = mt_html_with_part(out->pool, page, part, true);
     if (shown < count) {
         mt_html(out, "<p class=more><a href=\"%s#%s\">Show %s more</a></p>\n",
                 mt_html_link(out->pool, address), part, mt_human_count(out->pool, count - shown));

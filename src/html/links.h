@@ -13,6 +13,10 @@ const char *mt_html_route_link(apr_pool_t *pool, const mt_page *page, const char
 /* The address as hidden fields, for a form that changes the rest of it. */
 void mt_html_address_fields(const mt_output *out, mt_address address);
 
+/* The page's address, with one part in full or shortened and the others as they are. */
+mt_address mt_html_with_part(apr_pool_t *pool, const mt_page *page, const char *part,
+                             bool is_in_full);
+
 bool mt_html_is_in_full(const mt_page *page, const char *part);
 
 /* How many of a part's `count` items to show: all if it is asked for in full, else `most`. */

@@ -22,10 +22,10 @@ static void write_overview_stops(const mt_output *out, const mt_page *page)
     const mt_snapshot *snapshot = page->snapshot;
     const stop stops[] = {{"routes", "Routes", true},
                           {"worst", "Worst requests", mt_length(snapshot->worst)},
-                          {"workers", "Workers", true},
                           {"inspections", "Inspections", snapshot->server.inspectable},
+                          {"workers", "Workers", true},
                           {"deaths", "Deaths", mt_length(snapshot->deaths)},
-                          {"runs", "Earlier runs", mt_length(snapshot->previous_runs)},
+                          {"runs", "Earlier runs", mt_html_has_runs(snapshot)},
                           {"traces", "Traces", mt_html_has_traces(page)},
                           {"profile", "Profile", mt_html_has_profile(page)},
                           {"probes", "Probes", true},
@@ -65,13 +65,23 @@ void mt_html_header(const mt_output *out, const mt_page *page)
             "<header><a class=brand href=\"%s\">mod_memtrack</a> <span class=host>%s</span>\n"
             "<nav aria-label=Sections>",
             mt_html_link(out->pool, home), server->host);
-    (page->route ? write_route_stops : write_overview_stops)(out, page);
+    if (!page->is_route_past) {
+        (page->route ? write_route_stops : write_overview_stops)(out, page);
+    }
     mt_puts(out, "</nav>");
     write_refresh(out, page);
     mt_html(out,
             "<p id=stale class=banner role=alert hidden>The page could not be refreshed. "
-            "These figures are from %s.</p></header>\n",
+            "These figures are from %s.</p>",
             MT_AS_TIME(server->time));
+    if (page->route) {
+        mt_html(out,
+                "<p id=gone class=banner role=alert hidden><span>This route has left the table, as "
+                "after a reset or a restart. These figures are from %s. <a href=\"%s#routes\">See "
+                "the other routes</a></span></p>",
+                MT_AS_TIME(server->time), mt_html_route_link(out->pool, page, NULL));
+    }
+    mt_puts(out, "</header>\n");
 }
 
 void mt_html_footer(const mt_output *out, const mt_page *page)

@@ -7,6 +7,8 @@
 enum {
     /* While a profile runs, its result comes in by itself. */
     PROFILING_REFRESH_SECONDS = 2,
+    /* The samples of its last requests come a little after its end. */
+    LATE_SAMPLE_SECONDS = 4,
     /* After this, only the sections' headings mention a reset. */
     RESET_NEWS_SECONDS = 600
 };
@@ -19,15 +21,30 @@ static void write_sizes_over_time(const mt_output *out, const mt_snapshot *snaps
         (mt_curve){"kept by routes", "owned", &server->kept_history, server->kept_bytes};
     APR_ARRAY_PUSH(curves, mt_curve) =
         (mt_curve){"httpd's children", mt_html_tone(0), &server->anon_history, server->anon_bytes};
-    MT_EACH (const mt_backend, backend, snapshot->backends) {
-        mt_curve curve = {MT_AS_TEXT("%s %s", backend->kind, backend->name),
-                          mt_html_tone(curves->nelts - 1), &backend->anon_history,
-                          backend->anon_bytes};
-        if (mt_length(backend->workers)) {
-            APR_ARRAY_PUSH(curves, mt_curve) = curve;
+    for (int rank = 1; rank <= mt_length(snapshot->backends); rank++) {
+        MT_EACH (const mt_backend, backend, snapshot->backends) {
+            if (mt_length(backend->workers) &&
+                mt_html_backend_rank(snapshot, backend->name) == rank) {
+                APR_ARRAY_PUSH(curves, mt_curve) =
+                    (mt_curve){MT_AS_TEXT("%s %s", backend->kind, backend->name),
+                               mt_html_tone(rank), &backend->anon_history, backend->anon_bytes};
+            }
         }
     }
     mt_html_chart(out, mt_list_item(curves, 0), curves->nelts, server->time);
+}
+
+/* The server's own count goes on through a reset, which empties the list. */
+static void write_death_count(const mt_output *out, const mt_page *page)
+{
+    if (!page->was_reset) {
+        mt_html_tile(out, "Deaths", MT_AS_COUNT(page->snapshot->server.deaths), "since the start");
+        return;
+    }
+    mt_html_tile(
+        out, "Deaths",
+        MT_AS_TEXT("%d%s", mt_length(page->snapshot->deaths), page->lists_all_deaths ? "" : "+"),
+        "since the reset");
 }
 
 static void write_server(const mt_output *out, const mt_page *page)
@@ -45,7 +62,7 @@ static void write_server(const mt_output *out, const mt_page *page)
     mt_html_tile(out, "Kept by routes", MT_AS_BYTES(server->kept_bytes),
                  MT_AS_SOME(server->routes, "route", "routes"));
     mt_html_tile(out, "Requests", MT_AS_COUNT(server->requests), mt_html_period(out->pool, page));
-    mt_html_tile(out, "Deaths", MT_AS_COUNT(server->deaths), "since the start");
+    write_death_count(out, page);
     if (server->retired > 0) {
         mt_html_tile(out, "Retired", MT_AS_COUNT(server->retired), "by MemTrackRetire");
     }
@@ -63,14 +80,14 @@ static void write_overview(const mt_output *out, const mt_page *page)
     mt_puts(out, "</div>\n");
     mt_html_routes_section(out, page);
     mt_html_worst(out, page, page->snapshot->worst);
-    mt_html_workers(out, page);
     mt_html_inspections(out, page);
+    mt_html_workers(out, page);
     mt_html_deaths(out, page);
-    mt_html_runs(out, page->snapshot->previous_runs);
+    mt_html_runs(out, page);
     mt_html_traces(out, page);
     mt_html_profile(out, page);
     mt_puts(out, "<div class=halves>\n");
-    mt_html_probes(out, &page->snapshot->server);
+    mt_html_probes(out, page->snapshot);
     mt_html_parent(out, page->snapshot);
     mt_puts(out, "</div>\n");
     mt_html_legend(out);
@@ -95,8 +112,10 @@ void mt_html_page(const mt_output *out, const mt_page *page)
                              page->route ? page->route->route : mt_verdict_names[server->verdict],
                              server->host));
     mt_html_header(out, page);
-    int64_t seconds =
-        page->demand.seconds_left ? PROFILING_REFRESH_SECONDS : page->address.refresh_seconds;
+    bool is_profiling =
+        page->demand.seconds_left ||
+        (page->demand.end_time && server->time < page->demand.end_time + LATE_SAMPLE_SECONDS);
+    int64_t seconds = is_profiling ? PROFILING_REFRESH_SECONDS : page->address.refresh_seconds;
     mt_html(out, seconds ? "<main data-refresh=%" APR_INT64_T_FMT ">\n" : "<main>\n", seconds);
     if (page->was_reset) {
         write_reset(out, server);

@@ -2,6 +2,7 @@
 #include "html/sections.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "html/chart.h"
 
@@ -17,19 +18,7 @@ static void add_part(mt_list *parts, part new)
     }
 }
 
-/* By its place in the first limit, the machine, so that it has one colour in all of them. */
-static const char *tone_of(const mt_sizing *sizing, const mt_share *share)
-{
-    const mt_limit *machine = mt_list_item(sizing->limits, 0);
-    int place = 0;
-    while (place < mt_length(machine->shares) &&
-           APR_ARRAY_IDX(machine->shares, place, mt_share).backend != share->backend) {
-        place++;
-    }
-    return mt_html_tone(place);
-}
-
-static mt_list *parts_of(const mt_output *out, const mt_sizing *sizing, const mt_limit *limit)
+static mt_list *parts_of(const mt_output *out, const mt_snapshot *snapshot, const mt_limit *limit)
 {
     mt_list *parts = apr_array_make(out->pool, 1, sizeof(part));
     int64_t left_bytes = limit->room_bytes;
@@ -38,7 +27,8 @@ static mt_list *parts_of(const mt_output *out, const mt_sizing *sizing, const mt
         const char *count = share->backend ? MT_AS_SOME(share->processes, "worker", "workers")
                                            : MT_AS_SOME(share->processes, "child", "children");
         APR_ARRAY_PUSH(parts, part) =
-            (part){share->backend ? share->backend : "httpd", tone_of(sizing, share),
+            (part){share->backend ? share->backend : "httpd",
+                   mt_html_tone(mt_html_backend_rank(snapshot, share->backend)),
                    MT_AS_TEXT("%s of %s", count, MT_AS_BYTES(share->process_bytes)), bytes};
         left_bytes -= bytes;
     }
@@ -70,7 +60,7 @@ static void write_bar(const mt_output *out, const mt_list *parts)
     mt_puts(out, "</svg>\n");
 }
 
-static void write_limit(const mt_output *out, const void *item, const void *sizing)
+static void write_limit(const mt_output *out, const void *item, const void *snapshot)
 {
     const mt_limit *limit = item;
     if (!mt_length(limit->shares)) {
@@ -82,7 +72,7 @@ static void write_limit(const mt_output *out, const void *item, const void *sizi
         mt_html_code(out, limit->path);
     }
     mt_puts(out, "</p>\n");
-    mt_list *parts = parts_of(out, sizing, limit);
+    mt_list *parts = parts_of(out, snapshot, limit);
     write_bar(out, parts);
     mt_puts(out, "<dl>\n");
     MT_EACH (const part, each, parts) {
@@ -92,16 +82,30 @@ static void write_limit(const mt_output *out, const void *item, const void *sizi
     mt_puts(out, "</dl></div>\n");
 }
 
-void mt_html_plan(const mt_output *out, const mt_sizing *sizing)
+static bool is_short_of_room(const mt_snapshot *snapshot)
 {
+    MT_EACH (const mt_finding, finding, snapshot->findings) {
+        if (!strcmp(finding->kind, "sizing")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void mt_html_plan(const mt_output *out, const mt_snapshot *snapshot)
+{
+    const mt_sizing *sizing = &snapshot->sizing;
     bool has_shares = false;
     MT_EACH (const mt_limit, limit, sizing->limits) {
         has_shares |= mt_length(limit->shares) > 0;
     }
     if (has_shares) {
-        mt_puts(out, "<div id=plan><h3>The plan <small>all of these fit together, with every "
-                     "worker at its largest</small></h3>\n<div class=plans>");
-        mt_html_each(out, sizing->limits, write_limit, sizing);
-        mt_puts(out, "</div></div>\n");
+        mt_html(out,
+                "<details id=plan%s><summary><h3>How the memory is divided <small>all of these fit "
+                "together, with every "
+                "worker at its largest</small></h3></summary>\n<div class=plans>",
+                is_short_of_room(snapshot) ? " open" : "");
+        mt_html_each(out, sizing->limits, write_limit, snapshot);
+        mt_puts(out, "</div></details>\n");
     }
 }

@@ -40,8 +40,36 @@ bool mt_html_is_too_early(const mt_list *routes)
     return awaited > judged;
 }
 
-void mt_html_progress(const mt_output *out, const mt_route *route)
+static void write_next_step(const mt_output *out, const mt_page *page)
 {
+    mt_html(out,
+            "<p><b>What to do.</b> Let the traffic run%s. To know sooner, send it yourself: "
+            "<code>memtrack soak URL</code> repeats one request, and says whether it leaks.</p>\n",
+            page->address.refresh_seconds ? "" : ", and press Keep refreshing to watch");
+}
+
+void mt_html_wait_advice(const mt_output *out, const mt_page *page)
+{
+    const mt_route *nearest = NULL;
+    MT_EACH (const mt_route, route, page->snapshot->routes) {
+        if (is_awaited(route) && route->requests_needed > 0 &&
+            (!nearest || route->requests_needed < nearest->requests_needed)) {
+            nearest = route;
+        }
+    }
+    mt_puts(out, "<p>A leak takes a few hundred requests to tell from warm-up.");
+    if (nearest) {
+        mt_puts(out, " The nearest to a verdict is ");
+        mt_html_request(out, page, nearest->method, nearest->route, nearest->id);
+        mt_html(out, ", which needs about %s more.", MT_AS_COUNT(nearest->requests_needed));
+    }
+    mt_puts(out, "</p>\n");
+    write_next_step(out, page);
+}
+
+void mt_html_progress(const mt_output *out, const mt_page *page)
+{
+    const mt_route *route = page->route;
     if (!route->suspected && !is_awaited(route)) {
         return;
     }
@@ -53,6 +81,7 @@ void mt_html_progress(const mt_output *out, const mt_route *route)
                 MT_AS_SOME(route->requests_needed, "more request", "more requests"));
     }
     mt_puts(out, "</p>\n");
+    write_next_step(out, page);
 }
 
 bool mt_html_progress_mark(const mt_output *out, const mt_route *route)

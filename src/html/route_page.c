@@ -94,8 +94,9 @@ static const char *calm_sentence(const mt_route *route)
 }
 
 /* For a route that the finding of a heavy site covers without naming it. */
-static void write_spike(const mt_output *out, const mt_route *route)
+static void write_spike(const mt_output *out, const mt_page *page)
 {
+    const mt_route *route = page->route;
     mt_html_open_answer(out, mt_html_standing(route),
                         MT_AS_TEXT("This route takes up to %s in one request.",
                                    MT_AS_BYTES(mt_need_bytes(route->max))));
@@ -104,7 +105,7 @@ static void write_spike(const mt_output *out, const mt_route *route)
     }
     mt_html(out, "<p>%s of %s reached MemTrackGreedy.</p>\n", MT_AS_COUNT(route->spikes),
             MT_AS_SOME(route->requests, "request", "requests"));
-    mt_html_progress(out, route);
+    mt_html_progress(out, page);
     mt_puts(out, "</div>\n");
 }
 
@@ -113,7 +114,7 @@ static void write_answer(const mt_output *out, const mt_page *page)
     const mt_route *route = page->route;
     const mt_finding *finding = finding_for(page->snapshot, route);
     if (!finding && route->spikes > 0) {
-        write_spike(out, route);
+        write_spike(out, page);
         return;
     }
     mt_html_open_answer(out, finding ? finding->kind : mt_html_standing(route),
@@ -123,7 +124,7 @@ static void write_answer(const mt_output *out, const mt_page *page)
         mt_html_reasons(out, page, finding);
     }
     else {
-        mt_html_progress(out, route);
+        mt_html_progress(out, page);
     }
     mt_puts(out, "</div>\n");
 }
@@ -180,6 +181,13 @@ void mt_html_route_page(const mt_output *out, const mt_page *page)
         mt_html(out, ", in the backend %s", route->backend);
     }
     mt_puts(out, "</small></p></div>\n");
+    if (page->is_route_past) {
+        mt_html_open_answer(out, "waiting", "This route is known only from an earlier run.");
+        mt_puts(out,
+                "<p>It has had no recent request. Its page fills with the next one.</p></div>\n");
+        mt_html_route_runs(out, page);
+        return;
+    }
     write_answer(out, page);
     mt_html_route_holders(out, route);
     write_other_culprits(out, route);
@@ -188,6 +196,7 @@ void mt_html_route_page(const mt_output *out, const mt_page *page)
     write_peaks(out, route, period);
     mt_puts(out, "</div>\n");
     mt_html_hours(out, page);
+    mt_html_route_runs(out, page);
     mt_html_worst(out, page, route->worst);
     mt_html_traces(out, page);
     mt_html_profile(out, page);

@@ -37,6 +37,32 @@ static void choose_amounts(result *self)
     }
 }
 
+/* The id of the one route that has that title. With several, or none, it is NULL. */
+static const char *route_id_of(const mt_output *out, const mt_page *page, const char *title)
+{
+    const char *id = NULL;
+    int found = 0;
+    MT_EACH (const mt_route, route, page->snapshot->routes) {
+        if (strstr(title, route->route) && !strcmp(mt_route_title(out->pool, route), title)) {
+            id = route->id;
+            found++;
+        }
+    }
+    return found == 1 ? id : NULL;
+}
+
+/* A title that several hosts or handlers share leads to the rows that have it. */
+static void write_route(const mt_output *out, const mt_page *page, const char *title)
+{
+    const char *id = route_id_of(out, page, title);
+    mt_address rows = page->address;
+    rows.view = (mt_view){.filter = title, .all_time = rows.view.all_time};
+    mt_html(out, id ? "<a href=\"%s#profile\">" : "<a class=elsewhere href=\"%s#routes\">",
+            id ? mt_html_route_link(out->pool, page, id) : mt_html_link(out->pool, rows));
+    mt_html_code(out, title);
+    mt_puts(out, "</a>");
+}
+
 static void write_group(const mt_output *out, const result *self, const mt_breakdown *by,
                         const mt_group *group)
 {
@@ -45,7 +71,12 @@ static void write_group(const mt_output *out, const result *self, const mt_break
     mt_puts(out, "<tr>");
     for (int part = is_twice; part < by->count; part++) {
         mt_puts(out, is_twice ? "<td class=text colspan=2>" : "<td class=text>");
-        mt_html_code(out, group->parts[part]);
+        if (by->facets[part] == MT_FACET_ROUTE) {
+            write_route(out, self->page, group->parts[part]);
+        }
+        else {
+            mt_html_code(out, group->parts[part]);
+        }
     }
     if (by->facets[0] == MT_FACET_STRING) {
         mt_html(out, "<td>%s", MT_AS_COUNT(group->amounts[MT_ALLOCATED_COUNT]));
@@ -141,8 +172,11 @@ static void write_summary(const mt_output *out, const result *self)
     if (left_out) {
         mt_html(out, "<p><b>%s</b></p>\n", left_out);
     }
-    mt_html(out, "<p>While sampled, between %s and %s, ", MT_AS_TIME(apr_time_sec(profile->start)),
-            MT_AS_TIME(apr_time_sec(mt_max(profile->start, profile->end))));
+    mt_puts(out, "<p>While sampled, ");
+    if (profile->start) {
+        mt_html(out, "between %s and %s, ", MT_AS_TIME(apr_time_sec(profile->start)),
+                MT_AS_TIME(apr_time_sec(mt_max(profile->start, profile->end))));
+    }
     if (is_cpu) {
         mt_html(out, "requests used about <b>%s</b> of CPU time.",
                 mt_human(out->pool, unit, self->totals[whole]));
@@ -176,7 +210,7 @@ static void write_command(const mt_output *out, const result *self)
                    route ? "&route=" : "", route ? route->id : "");
     mt_html(out,
             "<p class=muted>%sFor more, run <code class=command>memtrack report %s'%s%s'</code> on "
-            "the server, or <a href=\"%s\">download the profile</a>.</p>\n",
+            "the server, or <a href=\"%s\" download>download the profile</a>.</p>\n",
             route ? "" : "Each route's page has its flame graphs. ", flag ? flag : "",
             self->page->url, query, query);
 }

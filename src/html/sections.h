@@ -24,10 +24,14 @@ const char *mt_html_standing(const mt_route *route);
 /* Whether most requests are of routes that still wait to be judged. */
 bool mt_html_is_too_early(const mt_list *routes);
 
-/* A paragraph on what is still open about a route that has no finding. */
-void mt_html_progress(const mt_output *out, const mt_route *route);
+/* What is still open about the page's route, if it has no finding, and the next step. */
+void mt_html_progress(const mt_output *out, const mt_page *page);
 
-/* The same, or what a reload has changed, in a few words for a table. False if there are none. */
+/* The next step while most routes wait to be judged. */
+void mt_html_wait_advice(const mt_output *out, const mt_page *page);
+
+/* What is open about a route, or what a reload has changed, in a few words for a table. False if
+ * there are none. */
 bool mt_html_progress_mark(const mt_output *out, const mt_route *route);
 
 /* A culprit's line and package, in brief or with its share and its stack. */
@@ -46,12 +50,20 @@ void mt_html_worst(const mt_output *out, const mt_page *page, const mt_list *wor
 void mt_html_workers(const mt_output *out, const mt_page *page);
 void mt_html_deaths(const mt_output *out, const mt_page *page);
 void mt_html_deaths_table(const mt_output *out, const mt_list *deaths);
-void mt_html_runs(const mt_output *out, const mt_list *runs);
 void mt_html_parent(const mt_output *out, const mt_snapshot *snapshot);
-void mt_html_probes(const mt_output *out, const mt_server *server);
+void mt_html_probes(const mt_output *out, const mt_snapshot *snapshot);
+
+/* A banner for each of the server's notices on that subject. */
+void mt_html_notices(const mt_output *out, const mt_server *server, const char *subject);
+
+bool mt_html_has_runs(const mt_snapshot *snapshot);
+void mt_html_runs(const mt_output *out, const mt_page *page);
+
+/* What was wrong with the page's route in each earlier run. */
+void mt_html_route_runs(const mt_output *out, const mt_page *page);
 
 /* How many workers fit, for a card of mt_html_workers. */
-void mt_html_plan(const mt_output *out, const mt_sizing *sizing);
+void mt_html_plan(const mt_output *out, const mt_snapshot *snapshot);
 void mt_html_sizing(const mt_output *out, const mt_page *page);
 void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend);
 

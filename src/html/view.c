@@ -40,9 +40,8 @@ static void write_periods(const mt_output *out, const mt_page *page)
 static void write_widths(const mt_output *out, const mt_page *page)
 {
     bool is_wide = mt_html_is_in_full(page, "measures");
-    mt_address brief = page->address, wide = page->address;
-    brief.in_full = NULL;
-    wide.in_full = "measures";
+    mt_address brief = mt_html_with_part(out->pool, page, "measures", false);
+    mt_address wide = mt_html_with_part(out->pool, page, "measures", true);
     mt_puts(out, "<span class=choices role=group aria-label=Columns>");
     write_choice(out, "Brief", brief, !is_wide);
     write_choice(out, "All measures", wide, is_wide);
@@ -56,7 +55,7 @@ static void write_controls(const mt_output *out, const mt_page *page)
     mt_html(out,
             "<div class=actions><form class=filter role=search action=#routes autocomplete=off>"
             "<input type=search name=filter value=\"%s\" aria-label=Filter "
-            "placeholder=\"Route, handler, host or file\">",
+            "placeholder=\"Route, URL, holder or file\">",
             page->address.view.filter ? page->address.view.filter : "");
     mt_html_address_fields(out, rest);
     mt_puts(out, "<button>Filter</button></form>\n");

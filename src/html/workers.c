@@ -2,6 +2,7 @@
 #include "html/sections.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -116,10 +117,23 @@ static void write_table(const mt_output *out, const mt_page *page, const char *i
     mt_html_show_all(out, page, id, shown.nelts, count);
 }
 
+static int compare_pids(const void *one, const void *other)
+{
+    int64_t a = ((const mt_child *)one)->pid, b = ((const mt_child *)other)->pid;
+    return (a > b) - (a < b);
+}
+
+/* The largest have colours, in the order of their pids, so that none changes when it passes
+ * another. */
 static void write_chart(const mt_output *out, const mt_list *workers, int64_t now)
 {
     mt_list *curves = apr_array_make(out->pool, mt_length(workers), sizeof(mt_curve));
-    MT_EACH (const mt_child, worker, workers) {
+    mt_list *ordered = mt_length(workers) ? apr_array_copy(out->pool, workers) : NULL;
+    if (ordered) {
+        qsort(ordered->elts, (size_t)mt_min(ordered->nelts, WORKERS_IN_SIGHT), sizeof(mt_child),
+              compare_pids);
+    }
+    MT_EACH (const mt_child, worker, ordered) {
         mt_curve curve = {MT_AS_TEXT("process %" APR_INT64_T_FMT, worker->pid),
                           mt_html_tone(curves->nelts), &worker->anon_history, worker->anon_bytes};
         APR_ARRAY_PUSH(curves, mt_curve) = curve;
@@ -161,7 +175,6 @@ void mt_html_workers(const mt_output *out, const mt_page *page)
     const mt_snapshot *snapshot = page->snapshot;
     const mt_server *server = &snapshot->server;
     mt_html_section(out, "workers", "Workers", "how large they are, and how many would fit");
-    mt_html_plan(out, &snapshot->sizing);
     mt_html_each(out, snapshot->backends, write_backend, page);
     mt_html(out, "<div id=children><h3>httpd <small>%s in %s", MT_AS_BYTES(server->anon_bytes),
             MT_AS_SOME(mt_length(snapshot->children), "child", "children"));
@@ -173,5 +186,7 @@ void mt_html_workers(const mt_output *out, const mt_page *page)
     mt_html_sizing(out, page);
     mt_puts(out, "</div>");
     write_table(out, page, "children", snapshot->children);
-    mt_puts(out, "</div></section>\n");
+    mt_puts(out, "</div>\n");
+    mt_html_plan(out, snapshot);
+    mt_puts(out, "</section>\n");
 }

@@ -1,5 +1,7 @@
 #include "httpd/state.h"
 
+#include <dirent.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include <apr_lib.h>
@@ -97,6 +99,30 @@ static void close_both(const open_files *files)
     }
 }
 
+/* The collector renames a file that it cannot read to NAME.unread-TIME, and starts a new one. */
+static void add_damage_notices(int folder, mt_list **notices, apr_pool_t *pool)
+{
+    struct dirent **entries;
+    int count = scandirat(folder, ".", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name, *mark = strstr(name, MT_UNREAD_INFIX);
+        if (mark && !strncmp(name, mt_state->name, strlen(mt_state->name)) &&
+            apr_atoi64(mark + strlen(MT_UNREAD_INFIX)) >= mt_state->since) {
+            mt_notice_add(
+                pool, notices, "state",
+                apr_psprintf(
+                    pool,
+                    "A file of MemTrackState could not be read, so what it told of earlier runs is "
+                    "missing. It is set aside as %s. The error log says why.",
+                    mt_shared_text(pool, name, strlen(name) + 1)));
+        }
+        free(entries[i]);
+    }
+    if (count >= 0) {
+        free((void *)entries);
+    }
+}
+
 void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool)
 {
     const char *notice = off_notice;
@@ -111,6 +137,7 @@ void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool)
     if (open_both(&files, pool)) {
         const char *problem; /* for the collector to report */
         mt_state_load(mt_state, files.folder, pool, &snapshot->previous_runs, &problem);
+        add_damage_notices(files.folder, &snapshot->server.notices, pool);
         if (files.hours) {
             mt_state_date_troubles(files.hours, snapshot->routes, snapshot->server.time);
             /* The collector saves earlier runs with their dates, but may not have yet. */

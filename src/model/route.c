@@ -334,7 +334,7 @@ bool mt_routes_span_vhosts(const mt_list *routes)
 const mt_route *mt_route_find(const mt_list *routes, const char *id)
 {
     MT_EACH (const mt_route, route, routes) {
-        if (id && !strcmp(route->id, id)) {
+        if (id && route->id && !strcmp(route->id, id)) {
             return route;
         }
     }

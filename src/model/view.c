@@ -10,6 +10,7 @@
 
 #include "model/schema.h"
 #include "model/route.h"
+#include "model/route_culprits.h"
 #include "model/human.h"
 
 typedef struct {
@@ -104,10 +105,22 @@ static const char *decoded(apr_pool_t *pool, const char *text)
     return plain ? plain : text;
 }
 
+static const char *with_urls(apr_pool_t *pool, const char *spellings, const mt_route *route,
+                             const mt_list *requests)
+{
+    MT_EACH (const mt_worst, request, requests) {
+        if (request->url && request->route_id && !strcmp(request->route_id, route->id)) {
+            spellings = apr_psprintf(pool, "%s\n%s %s", spellings, request->method, request->url);
+        }
+    }
+    return spellings;
+}
+
 /* People paste a route from the table, from its page or from a finding, or type it as it is
  * stored. Each spelling is a line. */
-static bool contains(const mt_route *route, const char *filter, apr_pool_t *pool)
+static bool contains(const mt_route *route, const mt_view *view, apr_pool_t *pool)
 {
+    const char *filter = view->filter;
     const char *title = mt_route_title(pool, route);
     const char *spellings =
         apr_psprintf(pool, "%s %s on %s\n%s on %s\n%s %s %s", title, route->handler, route->vhost,
@@ -124,6 +137,8 @@ static bool contains(const mt_route *route, const char *filter, apr_pool_t *pool
             apr_psprintf(pool, "%s\n%s\n%s", spellings, culprit->location ? culprit->location : "",
                          culprit->package ? culprit->package : "");
     }
+    spellings =
+        with_urls(pool, with_urls(pool, spellings, route, route->worst), route, view->requests);
     return strcasestr(spellings, filter) ||
            strcasestr(decoded(pool, spellings), decoded(pool, filter));
 }
@@ -132,13 +147,18 @@ static bool matches(const mt_route *route, const mt_view *view, apr_pool_t *pool
 {
     return (!view->handler || !strcmp(view->handler, route->handler)) &&
            (!view->vhost || !strcmp(view->vhost, route->vhost)) &&
-           (!view->filter || contains(route, view->filter, pool));
+           (!view->filter || contains(route, view, pool));
+}
+
+static const char *group_name(const mt_route *route, mt_grouping grouping)
+{
+    return grouping == MT_BY_HANDLER ? route->handler : route->vhost;
 }
 
 static void add_to_group(mt_list *groups, apr_hash_t *by_name, mt_grouping grouping,
                          const mt_route *route)
 {
-    const char *name = grouping == MT_BY_HANDLER ? route->handler : route->vhost;
+    const char *name = group_name(route, grouping);
     mt_route *group = apr_hash_get(by_name, name, APR_HASH_KEY_STRING);
     if (!group) {
         group = apr_array_push(groups);
@@ -154,6 +174,38 @@ static void add_to_group(mt_list *groups, apr_hash_t *by_name, mt_grouping group
         group->kept_child_max_bytes = MT_ABSENT;
     }
     mt_route_conclude(group);
+}
+
+/* A group's lines explain its verdict, so they come only from members that have it. Otherwise a
+ * large spike's line would stand beside "growing". */
+static void explain_groups(mt_list *groups, apr_hash_t *by_name, mt_grouping grouping,
+                           const mt_list *members)
+{
+    MT_EACH (const mt_route, member, members) {
+        mt_route *group = apr_hash_get(by_name, group_name(member, grouping), APR_HASH_KEY_STRING);
+        group->culprits = NULL;
+        /* What the other members keep must not make a plateau of one's spike. */
+        group->verdict =
+            member->verdict == MT_SPIKE && group->verdict != MT_GROWING ? MT_SPIKE : group->verdict;
+    }
+    MT_EACH (const mt_route, member, members) {
+        mt_route *group = apr_hash_get(by_name, group_name(member, grouping), APR_HASH_KEY_STRING);
+        if (member->verdict == group->verdict) {
+            mt_route_merge_culprits(group, groups->pool, member->culprits);
+        }
+    }
+}
+
+static mt_list *grouped(const mt_list *members, mt_grouping grouping, apr_pool_t *pool)
+{
+    /* Room for every row from the start, so that groups stay where the hash points. */
+    mt_list *groups = apr_array_make(pool, members->nelts, sizeof(mt_route));
+    apr_hash_t *by_name = apr_hash_make(pool);
+    MT_EACH (const mt_route, member, members) {
+        add_to_group(groups, by_name, grouping, member);
+    }
+    explain_groups(groups, by_name, grouping, members);
+    return groups;
 }
 
 static double gauge_value(const mt_route *route, const char *name)
@@ -211,20 +263,13 @@ void mt_view_sort(const mt_view *view, mt_list *routes)
 
 mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *routes)
 {
-    /* Room for every row from the start, so that groups stay where the hash points. */
     mt_list *shown = apr_array_make(pool, mt_length(routes), sizeof(mt_route));
-    apr_hash_t *groups = apr_hash_make(pool);
     MT_EACH (const mt_route, route, routes) {
-        if (!matches(route, view, pool)) {
-            continue;
-        }
-        if (view->group) {
-            add_to_group(shown, groups, view->group, route);
-        }
-        else {
+        if (matches(route, view, pool)) {
             APR_ARRAY_PUSH(shown, mt_route) = *route;
         }
     }
+    shown = view->group ? grouped(shown, view->group, pool) : shown;
     mt_view_sort(view, shown);
     if (view->limit && view->limit < shown->nelts) {
         shown->nelts = (int)view->limit;

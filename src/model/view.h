@@ -12,12 +12,13 @@ typedef enum { MT_UNGROUPED, MT_BY_HANDLER, MT_BY_VHOST } mt_grouping;
 /* All zeros is the default: every row, what to fix first on top. */
 typedef struct {
     const char *sort;    /* a route's field or gauge */
-    const char *filter;  /* text that the key or a culprit contains, in any case */
+    const char *filter;  /* text that the key, a holder, a culprit or a URL contains, in any case */
     const char *handler; /* exactly this one, as the members of a group have */
     const char *vhost;
     int64_t limit; /* 0 for none */
     mt_grouping group;
-    bool all_time; /* totals since the start or the last reset, instead of the window */
+    bool all_time;           /* totals since the start or the last reset, instead of the window */
+    const mt_list *requests; /* mt_worst: the filter finds a route by these URLs too; may be NULL */
 } mt_view;
 
 /* Sets "sort", "limit", "filter", "handler", "vhost", "group" or "window", and ignores other

@@ -68,6 +68,8 @@ static void read_site(mt_profile_table *table, const mt_stack_reader *reader, ui
         site.labels[MT_LABEL_ROUTE] = TERMINATED(key.route);
     }
     if (route_id && !(has_route && mt_route_key_id(&key) == route_id)) {
+        /* The table's times are those of all its samples, so they may be this other route's. */
+        profile->start = profile->end = 0;
         return;
     }
     mt_stack_read(reader, stored.stack, &site);

@@ -25,6 +25,12 @@ def test_after_a_kill_the_page_leads_to_what_was_running(page, httpd):
     assert is_in_sight(page, find(page, "#runs .requests li"))
     assert texts(page, "#runs .badge") == ["killed", "spike"]
     assert "mod_habits.c:" in find(page, "#runs tbody").text
+    leave(page, link(find(page, "#runs tbody"), "/habit/heap").click)
+    assert "only from an earlier run" in find(page, "h1").text
+    assert "mod_habits.c:" in find(page, "#runs .location").text
+    server.get("/habit/heap?bytes=1000")
+    until(page, lambda: page.refresh() or texts(page, "#measures"))
+    assert "In the run that was killed" in find(page, "#runs").text
 
 
 def test_a_backend_has_its_workers_and_its_routes_their_script_line(page, httpd, daemon):
@@ -34,7 +40,8 @@ def test_a_backend_has_its_workers_and_its_routes_their_script_line(page, httpd,
           "backend shop" in find(page, "#routes").text and "hog.php:2" in find(page, "h1").text)
     assert "out of memory" in find(page, "#routes td.verdict").text
     assert texts(page, "#workers h3")[0].startswith("php-fpm shop")
-    assert "pm.max_children" in find(page, "#workers .meter").text
+    assert "pm.max_children" in find(page, "#workers [id^=backend]").text
+    assert "php-fpm shop\non\nits agent" in find(page, "#probes").text
 
 
 def test_a_memory_profile_of_a_backend_has_its_scripts_line(page, httpd, daemon):

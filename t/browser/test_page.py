@@ -96,6 +96,9 @@ def test_the_line_is_in_the_answer_the_table_and_the_routes_page(overview, serve
     assert line.startswith("mod_habits.c:") and line in find(overview, "h1").text
     assert find(overview, "#answer .location").text.endswith(line)
     assert find(overview, "#routes td.source").text.endswith(f"{line}\nmodule mod_habits.so")
+    for grouping in "Handlers", "Hosts", "Routes":
+        leave(overview, link(find(overview, "#routes"), grouping).click)
+        assert line in find(overview, "#routes .growing td.source").text
     search(overview, line)
     assert routes(overview) == ["/habit/leak"]
     click(overview, "/habit/leak")
@@ -112,6 +115,16 @@ def test_a_route_is_not_ok_until_it_is_judged(overview):
     assert (growth["/habit/pool"], growth["/habit/ok/app"]) == ("0\n0", "–\n–")
     click(overview, "/habit/ok/app")
     assert "too early to tell whether it leaks" in find(overview, "#answer").text
+    assert "memtrack soak" in find(overview, "#answer").text
+
+
+def test_a_young_server_says_what_it_waits_for(page, httpd):
+    server = httpd()
+    server.load(["/habit/ok"], 5)
+    server.settle()
+    page.get(server.url())
+    assert re.search(r"(?s)too early.*/habit/ok, which needs about \d+ more.*What to do",
+                     find(page, "#answer").text)
 
 
 def test_a_reload_is_followed_until_the_leak_has_paused(page, httpd):
@@ -157,6 +170,46 @@ def test_a_name_is_found_as_it_is_shown_or_pasted(overview):
     assert "No route matching nowhere" in find(overview, "#routes").text
     click(overview, "Show every route")
     assert len(routes(overview)) > 5
+
+
+def test_the_filter_finds_the_url_of_a_worst_request(overview):
+    search(overview, texts(overview, "#worst td.name")[0])
+    assert routes(overview) == ["/habit/heap"]
+
+
+def test_links_keep_the_readers_place_and_choices(overview):
+    def place():
+        return overview.execute_script(
+            "return [scrollY, document.querySelector('.wide').scrollLeft]")
+
+    def press(selector):  # without scrolling to it
+        leave(overview, lambda: overview.execute_script("arguments[0].click()",
+                                                        find(overview, selector)))
+    resize(overview, 1000, 600)
+    search(overview, "habit")
+    click(overview, "All measures")
+    overview.execute_script("""document.querySelector('.findings details').open = true;
+                               document.querySelector('.wide').scrollTo(200, 0);
+                               scrollTo(0, 777)""")
+    for selectors in (["#worst .more a"], ["a[href*=pool_bytes_mean]"], ["#refresh"],
+                      ["#routes td.name a", ".back"]):
+        for selector in selectors:
+            press(selector)
+        assert place() == [777, 200], selectors
+        assert find(overview, "[name=filter]").get_attribute("value") == "habit"
+        assert texts(overview, "#worst .more") == [] and texts(overview, ".findings [open]")
+
+
+def test_after_a_reset_the_tile_counts_the_deaths_that_are_listed(page, httpd):
+    server = httpd("event", "MemTrackAdmin On", allow=["died|exit signal"])
+    server.kill(server.snapshot()["children"][0]["pid"])
+    server.snapshot_when(lambda now: now["deaths"], "the death")
+    page.get(server.url())
+    assert "Deaths\n1\nsince the start" in find(page, "#server").text
+    server.status(method="POST", body="action=reset", expect=303)
+    page.refresh()
+    assert "Deaths\n0\nsince the reset" in find(page, "#server").text
+    assert texts(page, "#deaths") == []
 
 
 def test_the_footer_keeps_the_filter(overview):

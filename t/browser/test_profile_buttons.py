@@ -6,8 +6,8 @@ import shlex
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from support.browser import (PHONE, find, is_in_sight, leave, link, resize, set_scripts, texts,
-                             until)
+from support.browser import (LAPTOP, PHONE, find, is_in_sight, leave, link, resize, set_scripts,
+                             texts, until)
 from support.pprof import Frame, encode
 from support.tool import memtrack
 
@@ -69,6 +69,53 @@ def test_a_second_profile_does_not_end_the_first_unasked(page, server):
     assert "ended the profile" in server.status(method="POST", body=first, expect=303).text
 
 
+def test_a_double_click_starts_one_profile(page, server):
+    open_route(page, server, "/habit/leak")
+    server.status(method="POST", expect=303,
+                  body=f"action=profile&replace=no&route={page.current_url.rpartition('=')[2]}")
+    start(page)
+    assert "A profile of this route is running" in find(page, "#demand").text
+
+
+def test_a_profile_that_finds_nothing_says_so_and_promises_other_routes_nothing(page, server):
+    open_route(page, server, "/habit/leak")
+    start(page)
+    open_route(page, server, "/habit/heap")
+    assert "of another route" in find(page, "#profile-state").text
+    page.get(server.url())
+    leave(page, find(page, "#demand button").click)
+    assert "memory profile of GET /habit/leak finished" in find(page, "#profile-state").text
+    leave(page, link(page, "See its result").click)
+    assert "It found nothing. Either no request came" in find(page, "#profile-state").text
+
+
+def test_stop_leaves_the_cpu_result_first(page, server):
+    server.status(method="POST", body="action=profile", expect=303)
+    server.get(SPIKE)
+    server.status(method="POST", body="action=profile&kind=cpu", expect=303)
+    open_route(page, server, "/habit/heap")
+    until(page, lambda: server.get(SPIKE) and texts(page, "#cpu") and texts(page, "#memory"))
+    leave(page, find(page, "#demand button").click)
+    assert texts(page, ".result > h3") == ["CPU time", "Memory"]
+    assert re.fullmatch(r"The CPU profile of all routes finished at [-\d :]+\.",
+                        find(page, "#profile-state").text)
+
+
+def test_a_route_is_a_link_to_a_result_without_other_routes_times(page, server):
+    server.status(method="POST", body="action=profile", expect=303)
+    server.load([LEAK, SPIKE], 1)
+    page.get(server.url())
+    until(page, lambda: len(texts(page, "#memory-by-route a")) == 2)
+    assert "between" in find(page, "#memory").text
+    leave(page, link(page, "GET /habit/leak").click)
+    assert "leak_heap" in find(page, "#memory").text and "between" not in find(page, "#memory").text
+    for size in PHONE, LAPTOP:
+        resize(page, *size)
+        page.execute_script("arguments[0].scrollIntoView({block: 'end'})", find(page, ".graph"))
+        assert is_in_sight(page, find(page, ".readout"))
+        assert is_in_sight(page, find(page, "#demand"))
+
+
 def test_a_spike_is_not_ranked_by_what_it_retains(page, server):
     open_route(page, server, "/habit/heap")
     start(page)
@@ -123,7 +170,9 @@ def test_a_flame_graph_says_what_it_shows_and_works_by_keyboard_on_a_phone(page,
     assert find(flame, ".chosen").get_attribute("width") == "100%"
     graph.send_keys(Keys.ESCAPE)
     assert find(flame, ".chosen").get_attribute("width").startswith("25.")
-    assert find(flame, ".graph > svg").size["width"] > 700
+    assert find(flame, ".graph > svg").size["width"] < PHONE[0]
+    graph.send_keys(Keys.ENTER)
+    assert 0 < find(flame, ".chosen text").location["x"] < 50
     assert page.execute_script("return document.body.scrollWidth <= innerWidth")
 
 

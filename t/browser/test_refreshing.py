@@ -1,5 +1,8 @@
 """The page keeps itself up to date, and does not disturb its reader."""
 
+import os
+import signal
+
 import pytest
 
 from support.browser import find, leave, link, set_scripts, texts, until
@@ -70,3 +73,28 @@ def test_it_says_when_the_server_is_gone_and_recovers(page, httpd):
     until(page, lambda: "could not be refreshed" in find(page, "#stale").text)
     server.start()
     until(page, lambda: not find(page, "#stale").is_displayed())
+
+
+def test_a_server_that_hangs_does_not_look_live(page, httpd):
+    server = httpd()
+    page.get(f"{server.url()}?refresh=1")
+    [child] = server.children()
+    os.kill(child, signal.SIGSTOP)
+    try:
+        until(page, lambda: find(page, "#stale").is_displayed())
+    finally:
+        os.kill(child, signal.SIGCONT)
+    until(page, lambda: not find(page, "#stale").is_displayed())
+
+
+def test_the_page_of_a_route_that_has_gone_says_so_and_stops_asking(page, httpd):
+    server = httpd("event", "MemTrackAdmin On")
+    server.get("/habit/ok")
+    page.get(f"{server.url()}?refresh=1&route={server.snapshot().route('/habit/ok')['id']}")
+    server.stop()
+    server.start()
+    until(page, lambda: "has left the table" in find(page, "#gone").text)
+    assert page.execute_script("return refreshSeconds()") == 0
+    assert not find(page, "#stale").is_displayed()
+    leave(page, link(page, "See the other routes").click)
+    assert texts(page, "#routes")

@@ -105,6 +105,7 @@ def test_a_damaged_or_foreign_file_is_set_aside(httpd, name, content, reason):
     wait_for(lambda: reason in server.log(), "the message")
     [aside] = file.parent.glob(f"{name}.unread-*")
     assert aside.read_text() == content and aside.name in server.log()
+    assert aside.name in server.status().text.partition('id="runs"')[2].partition("</section>")[0]
     server.stop()
     assert saved_run(server)["ended"] == "stopped"
 

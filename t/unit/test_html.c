@@ -174,9 +174,63 @@ static void a_route_says_since_when_and_draws_its_hours_with_their_gaps(void **s
     mt_html_page(&out, &(mt_page){.snapshot = scene, .route = route});
     const char *html = recorded(&out);
     assert_non_null(strstr(html, "It began about <b>24.0 h ago</b>"));
-    /* Level for a day, then half a day without requests, then rising to 24 MiB of 40. */
-    assert_non_null(strstr(html, "d=\"M0,1000 333,1000M500,1000 667,1000 681,975 "));
-    assert_non_null(strstr(html, " 1000,400\"><title>the most kept in each hour: 24.0 MiB"));
+    assert_non_null(strstr(html, "<title>23 h ago: 1.00 MiB"));
+    assert_non_null(strstr(html, "<title>this hour: 24.0 MiB"));
+    assert_non_null(strstr(html, "<title>36 h ago: 1.00 MiB"));
+    assert_null(strstr(html, "<title>37 h ago"));
+}
+
+static const char *page_of(const mt_snapshot *scene, const mt_route *route)
+{
+    mt_output out = recorder(scene->routes->pool);
+    mt_html_page(&out, &(mt_page){.snapshot = scene, .route = route});
+    return recorded(&out);
+}
+
+static void a_lone_hour_is_drawn_and_the_present_one_does_not_lag(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    mt_route *route = scene_leak(scene, "/leak", 1024, 8192);
+    const mt_hour saved[] = {{.time = SCENE_TIME - 5 * 3600, .kept_bytes = 2 * MT_MIB},
+                             {.time = SCENE_TIME - 30, .kept_bytes = MT_MIB}};
+    for (size_t i = 0; i < MT_COUNT_OF(saved); i++) {
+        *(mt_hour *)mt_list_add(*state, &route->hours, &mt_hour_schema) = saved[i];
+    }
+    scene_conclude(scene);
+    assert_non_null(strstr(page_of(scene, route), "<title>5 h ago: 2.00 MiB"));
+    assert_non_null(strstr(page_of(scene, route), "<title>this hour: 8.00 MiB"));
+}
+
+static void a_backend_keeps_its_colour_when_another_outgrows_it(void **state)
+{
+    static const char *const names[] = {"blog", "shop"};
+    for (int largest = 0; largest < 2; largest++) {
+        mt_snapshot *scene = scene_open(*state);
+        scene_conclude(scene);
+        for (int i = 0; i < 2; i++) {
+            mt_backend *backend = mt_list_add(*state, &scene->backends, &mt_backend_schema);
+            backend->kind = "puma";
+            backend->name = names[(largest + i) % 2];
+            backend->anon_history =
+                (mt_history){SCENE_TIME - 60, 10, apr_array_make(*state, 1, sizeof(int64_t))};
+            APR_ARRAY_PUSH(backend->anon_history.bytes, int64_t) = (2 - i) * MT_MIB;
+            mt_list_add(*state, &backend->workers, &mt_child_schema);
+        }
+        assert_non_null(strstr(page_of(scene, NULL), "\"key second\">puma blog<"));
+        assert_non_null(strstr(page_of(scene, NULL), "\"key third\">puma shop<"));
+    }
+}
+
+static void the_number_that_fit_is_given_only_where_memory_is_near_the_limit(void **state)
+{
+    mt_snapshot *scene = scene_open(*state);
+    scene_conclude(scene);
+    scene->sizing.max_request_workers = 150;
+    scene->sizing.workers_that_fit = 285744;
+    assert_non_null(strstr(page_of(scene, NULL), "Memory is not the limit."));
+    assert_null(strstr(page_of(scene, NULL), "285,744"));
+    scene->sizing.workers_that_fit = 1400;
+    assert_non_null(strstr(page_of(scene, NULL), "Workers that fit</span><b>1,400"));
 }
 
 int main(void)
@@ -186,6 +240,9 @@ int main(void)
         MT_POOL_TEST(a_template_takes_numbers),
         MT_POOL_TEST(any_snapshot_renders_with_its_texts_escaped),
         MT_POOL_TEST(a_route_says_since_when_and_draws_its_hours_with_their_gaps),
+        MT_POOL_TEST(a_lone_hour_is_drawn_and_the_present_one_does_not_lag),
+        MT_POOL_TEST(a_backend_keeps_its_colour_when_another_outgrows_it),
+        MT_POOL_TEST(the_number_that_fit_is_given_only_where_memory_is_near_the_limit),
         MT_POOL_TEST(a_table_for_a_file_has_no_links),
         MT_POOL_TEST(application_columns_appear_with_their_data)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -109,6 +109,13 @@ static void set_refresh(request_rec *r, const mt_page *page, bool is_browser)
 static bool complete_page(mt_page *page, request_rec *r, apr_pool_t *pool)
 {
     page->route = mt_route_find(page->snapshot->routes, page->address.route_id);
+    MT_EACH (const mt_run, run, page->snapshot->previous_runs) {
+        if (!page->route) {
+            page->route = mt_route_find(run->routes, page->address.route_id);
+            page->is_route_past = page->route != NULL;
+        }
+    }
+    page->lists_all_deaths = mt_length(page->snapshot->deaths) < MT_DEATHS;
     page->is_admin = mt_is_on(r, MT_ADMIN);
     page->was_reset = MT_LOAD(mt_shared->header->resets) > 0;
     if (page->address.route_id && !page->route) {
@@ -140,6 +147,7 @@ static int render(request_rec *r, const mt_output *out)
               : page.address.view.all_time ? MT_SINCE_RESET
                                            : MT_OVER_WINDOW,
               pool);
+    page.address.view.requests = snapshot.worst;
     mt_state_recall_hours(&snapshot, page.address.route_id, pool);
     if (!chosen->parameter && !complete_page(&page, r, pool)) {
         return mt_status_say(r, HTTP_NOT_FOUND,

@@ -36,7 +36,9 @@ static mt_demand read_demand(apr_pool_t *pool)
 {
     uint64_t route_id = (uint64_t)MT_LOAD(mt_shared->header->demand_route);
     apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->header->demand_until);
+    bool has_finished = until <= now && until > mt_max(MT_LOAD(mt_shared->header->since), 0);
     return (mt_demand){
+        .end_time = has_finished ? apr_time_sec(until) : 0,
         .seconds_left = until > now ? mt_min(apr_time_sec(until - now - 1) + 1, MOST_SECONDS) : 0,
         .route_id = route_id ? apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, route_id) : NULL,
         .is_cpu = MT_LOAD(mt_shared->header->demand_is_cpu) != 0};
@@ -72,16 +74,29 @@ int mt_status_demand_profile(request_rec *r, const apr_table_t *form, const char
         *message = error;
         return HTTP_BAD_REQUEST;
     }
-    int64_t seconds_left = read_demand(r->pool).seconds_left;
+    const mt_demand running = read_demand(r->pool);
+    int64_t seconds_left = running.seconds_left;
+    if (!seconds) {
+        /* Its route and kind stay, since they say whose result there is. */
+        if (seconds_left) {
+            atomic_store(&mt_shared->header->demand_until, apr_time_now());
+        }
+        return HTTP_SEE_OTHER;
+    }
     const char *replace = apr_table_get(form, "replace");
-    if (seconds && seconds_left && replace && !strcmp(replace, "no")) {
+    if (seconds_left && replace && !strcmp(replace, "no")) {
+        if (running.is_cpu == is_cpu &&
+            (uint64_t)MT_LOAD(mt_shared->header->demand_route) == route_id) {
+            *message = "That profile is running already."; /* as after a double click */
+            return HTTP_SEE_OTHER;
+        }
         *message = apr_psprintf(r->pool,
                                 "Another profile is running, for another %s. Only one can run at "
                                 "a time. Wait for it, or stop it on the status page.",
                                 mt_human_seconds(r->pool, seconds_left));
         return HTTP_CONFLICT;
     }
-    if (seconds && seconds_left) {
+    if (seconds_left) {
         *message = "Done. This ended the profile that was running.";
     }
     MT_STORE(mt_shared->header->demand_route, (int64_t)route_id);
