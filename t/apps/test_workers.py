@@ -52,8 +52,9 @@ run lambda { |env|
   [200, {}, ['ok']]
 }
 """}
-SERVERS = pytest.mark.parametrize("start, files", [(agents.gunicorn, LAZY_PYTHON),
-                                                   (agents.puma, LAZY_RUBY)], ids=["python", "ruby"])
+SERVERS = pytest.mark.parametrize(
+    "start, files", [(agents.gunicorn, LAZY_PYTHON), (agents.puma, LAZY_RUBY)],
+    ids=["python", "ruby"])
 
 
 @SERVERS

@@ -44,9 +44,11 @@ static const char *at_line(const mt_inquiry *inquiry, const mt_holder *holder)
 /* Returns the bytes of those that it has reported. */
 static int64_t report_holders(const mt_inquiry *inquiry, const group *own)
 {
-    const mt_list *holders = own->inspection ? own->inspection->holders : NULL;
     int64_t bytes = 0;
-    MT_EACH (const mt_holder, holder, holders) {
+    if (!own->inspection) {
+        return bytes;
+    }
+    MT_EACH (const mt_holder, holder, own->inspection->holders) {
         if (holder->trend != MT_HOLDER_GROWING || holder->routes) {
             continue;
         }
@@ -94,8 +96,10 @@ static int64_t harmless_bytes(const mt_inspection *inspection, const mt_child *w
 
 static const mt_holder *rising_holder(const group *own, int64_t least_bytes)
 {
-    const mt_list *holders = own->inspection ? own->inspection->holders : NULL;
-    MT_EACH (const mt_holder, holder, holders) {
+    if (!own->inspection) {
+        return NULL;
+    }
+    MT_EACH (const mt_holder, holder, own->inspection->holders) {
         if (holder->trend >= MT_HOLDER_RISING && holder->bytes >= least_bytes) {
             return holder;
         }
