@@ -1,5 +1,8 @@
 #include "store/inspected_route.h"
 
+/* A few samples may be any route's blocks in a free list. */
+enum { TELLING_BYTES = 8 * MT_LEDGER_INTERVAL };
+
 static bool is_growing(const mt_inspected_route *route, const mt_growth_state *rule)
 {
     return MT_LOAD(route->trend) == MT_ROUTE_GROWING ||
@@ -41,8 +44,8 @@ void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *ru
         MT_STORE(route->shown_at, now);
     }
     MT_STORE(route->reloads, MT_LOAD(rule->reloads));
-    MT_STORE(route->bears_out_rule,
-             note->trend != MT_ROUTE_CLEAR && suspect_bytes > explained_bytes);
+    MT_STORE(route->bears_out_rule, note->trend != MT_ROUTE_CLEAR &&
+                                        suspect_bytes > mt_max(explained_bytes, TELLING_BYTES));
     if (decides || note->trend == MT_ROUTE_RISING) {
         MT_STORE(route->trend, note->trend);
         MT_STORE(route->bytes_per_request, bytes_of(note->bytes_per_request));

@@ -20,11 +20,6 @@ static const apr_interval_time_t MASTERS_DELAY = APR_USEC_PER_SEC;
 /* Saves a walk over all workers in each round. An earlier collector may have left some. */
 static bool may_have_ended = true;
 
-uint64_t mt_dismissal_token(uint64_t release, int64_t pid)
-{
-    return mt_hash(release, &pid, sizeof pid);
-}
-
 void mt_deaths_take_dismissal(const mt_collector *collector, const mt_wire_dismissal *dismissal,
                               int64_t sender)
 {

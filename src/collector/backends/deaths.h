@@ -6,9 +6,6 @@
 
 #include "collector/duty.h"
 
-/* What a worker and its master both know of it. */
-uint64_t mt_dismissal_token(uint64_t release, int64_t pid);
-
 /* `sender` is the pid at the other end of the connection, or 0. */
 void mt_deaths_take_dismissal(const mt_collector *collector, const mt_wire_dismissal *dismissal,
                               int64_t sender);

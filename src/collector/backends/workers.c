@@ -4,7 +4,6 @@
 
 #include <apr_strings.h>
 
-#include "collector/backends/deaths.h"
 #include "collector/backends/processes.h"
 #include "collector/backends/routes.h"
 

@@ -6,6 +6,12 @@
 
 #include "collector/duty.h"
 
+/* What a worker and its master both know of it. */
+static inline uint64_t mt_dismissal_token(uint64_t release, int64_t pid)
+{
+    return mt_hash(release, &pid, sizeof pid);
+}
+
 /* Finds the worker again, or adds it. NULL if there is no room, or it has declined to measure. */
 mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
                            uid_t user);
