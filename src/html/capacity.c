@@ -44,8 +44,9 @@ static void write_fit(const mt_output *out, const fit *it, int64_t most)
     const char *setting = it->setting ? it->setting : "its setting";
     if (has_ample_room(it)) {
         mt_html(out,
-                "<p class=fit><b>Memory is not the limit.</b> <code>%s</code> allows %s, and "
-                "%d times as many would fit.</p>\n",
+                "<p class=fit><b>At present sizes there is ample room.</b> <code>%s</code> allows "
+                "%s, and "
+                "at least %d times as many would fit.</p>\n",
                 setting, MT_AS_SOME(it->configured, "worker", "workers"), AMPLE_TIMES);
         return;
     }

@@ -5,7 +5,7 @@ static const char *const verdicts[] = {
     [MT_GROWING] = ("It keeps more with each request. That is a leak, or a cache that is still "
                     "filling."),
     [MT_SPIKE] = "A request needed MemTrackGreedy or more at once, and then gave most of it back.",
-    [MT_PLATEAU] = "It keeps 1 MiB or more, but that has stopped rising.",
+    [MT_PLATEAU] = "It keeps 1 MiB or more, but that has stopped rising or has a limit.",
     [MT_EXTERNAL] = "It runs in a process that has no agent. The figures are only httpd's share.",
     [MT_OK] = "None of those, after enough requests to tell."};
 
@@ -38,6 +38,9 @@ static const char marks[] =
 
 static const char own_columns[] =
     "<dt>Line<dd>The line of your own code that holds most of the leak or the peak."
+    "<dt>Holder<dd>In Python and Ruby, what still refers to the memory. It is <i>level</i>, "
+    "<i>rising</i> but not for long enough to be sure, <i>growing</i>, or a <i>cache</i> with a "
+    "limit."
     "<dt>Kept<dd>Allocated by the route and still held after its requests ended. It is estimated "
     "from samples. The curve is its history."
     "<dt>Growth<dd>How fast that has risen lately."

@@ -135,7 +135,7 @@ static void write_other_culprits(const mt_output *out, const mt_route *route)
     if (!others.nelts) {
         return;
     }
-    mt_html_section(out, "culprits", "Other lines", "that hold a part of it, largest first");
+    mt_html_section(out, "culprits", "Other lines", "that make or hold a part of it");
     mt_puts(out, "<div class=card>");
     for (int i = 0; i < others.nelts; i++) {
         mt_html_culprit(out, mt_list_item(&others, i), false);

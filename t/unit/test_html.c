@@ -227,7 +227,7 @@ static void the_number_that_fit_is_given_only_where_memory_is_near_the_limit(voi
     scene_conclude(scene);
     scene->sizing.max_request_workers = 150;
     scene->sizing.workers_that_fit = 285744;
-    assert_non_null(strstr(page_of(scene, NULL), "Memory is not the limit."));
+    assert_non_null(strstr(page_of(scene, NULL), "there is ample room."));
     assert_null(strstr(page_of(scene, NULL), "285,744"));
     scene->sizing.workers_that_fit = 1400;
     assert_non_null(strstr(page_of(scene, NULL), "Workers that fit</span><b>1,400"));
