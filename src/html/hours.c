@@ -22,9 +22,9 @@ static void write_chart(const mt_output *out, const mt_page *page, const char *c
     mt_column *columns = apr_palloc(out->pool, (size_t)(oldest + 1) * sizeof *columns);
     columns[oldest] = (mt_column){"this hour", mt_max(present_bytes, 0)};
     for (int age = 1; age <= oldest; age++) {
-        bool is_far = age >= 2 * DAY_HOURS;
-        columns[oldest - age] = (mt_column){
-            MT_AS_TEXT(is_far ? "%d d ago" : "%d h ago", is_far ? age / DAY_HOURS : age), 0};
+        const char *label = age < 2 * DAY_HOURS ? MT_AS_TEXT("%d h ago", age)
+                                                : MT_AS_TEXT("%.1f d ago", (double)age / DAY_HOURS);
+        columns[oldest - age] = (mt_column){label, 0};
     }
     MT_EACH (const mt_hour, hour, hours) {
         int64_t age = mt_subtract(now, hour->time) / HOUR_SECONDS;

@@ -94,7 +94,7 @@ static void write_past_route(const mt_output *out, const mt_run *run, const mt_r
     mt_html(out, "<details id=run-%" APR_INT64_T_FMT "%s><summary>", run->since,
             is_open ? " open" : "");
     mt_html_badge(out, mt_verdict_names[route->verdict]);
-    mt_html(out, " <span>In the run that was %s at %s.</span></summary>\n<div class=reasons>",
+    mt_html(out, " <span>In the run that was %s, as of %s.</span></summary>\n<div class=reasons>",
             mt_ending_names[run->ended], MT_AS_TIME(run->until));
     mt_html(out, "<p>After %s it kept %s, and the largest had taken %s.</p>\n",
             MT_AS_SOME(route->requests, "request", "requests"), MT_AS_BYTES(route->kept_bytes),
