@@ -111,8 +111,8 @@ typedef struct {
     int64_t garbage_bytes, cache_bytes;
     int64_t suspect_bytes; /* in no object, or in holders that may be growing */
     int64_t other_bytes;
-    int64_t lent_bytes; /* it allocated them, but other routes took them from a free list and keep
-                           them */
+    /* It allocated them, but other routes took them from a free list; less those that it took. */
+    int64_t lent_bytes;
 } mt_route_note;
 
 typedef enum {

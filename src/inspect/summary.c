@@ -215,6 +215,9 @@ static void sort_samples(const mt_comparison *comparison, mt_route_note *routes)
         }
         bool is_lent = number && sample->is_recycled && !is_accused &&
                        mt_holder_is_explained(&holders[number - 1]);
+        if (is_lent) {
+            routes[holders[number - 1].accused->route].lent_bytes -= entry->weight;
+        }
         *(is_lent                                      ? &route->lent_bytes
           : sample->place == MT_IN_GARBAGE             ? &route->garbage_bytes
           : trend == MT_HOLDER_CACHE                   ? &route->cache_bytes

@@ -26,8 +26,9 @@ void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *ru
     bool decides = note->trend == MT_ROUTE_CLEAR || note->trend == MT_ROUTE_GROWING;
     MT_STORE(route->is_inspected, true);
     MT_STORE(route->garbage_bytes, bytes_of(note->garbage_bytes));
-    int64_t all_bytes = suspect_bytes + explained_bytes + bytes_of(note->lent_bytes);
-    MT_STORE(route->lent_percent, 100 * bytes_of(note->lent_bytes) / mt_max(all_bytes, 1));
+    int64_t lent_bytes = bytes_of(note->lent_bytes) - bytes_of(mt_subtract(0, note->lent_bytes));
+    int64_t own_bytes = suspect_bytes + explained_bytes + mt_max(lent_bytes, 0);
+    MT_STORE(route->lent_percent, 100 * lent_bytes / mt_max(own_bytes, 1));
     MT_STORE(route->cleared_bytes,
              2 * (suspect_bytes + explained_bytes + bytes_of(spare_bytes)) + MT_MIB);
     if (was_growing && !decides) {

@@ -30,10 +30,11 @@ typedef struct {
 void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *rule,
                             const mt_route_note *note, int64_t spare_bytes, apr_time_t now);
 
-/* The part of those bytes of heap that other routes keep, though this one allocated them. */
+/* The part of those bytes of heap that other routes keep, though this one allocated them. It is
+ * negative for the route that keeps those of others. */
 static inline int64_t mt_inspected_lent_bytes(const mt_inspected_route *route, int64_t bytes)
 {
-    return mt_max(bytes, 0) / 100 * mt_min(mt_max(MT_LOAD(route->lent_percent), 0), 100);
+    return mt_max(bytes, 0) / 100 * mt_min(mt_max(MT_LOAD(route->lent_percent), -100), 100);
 }
 
 /* A worker now keeps that much for the route. Any process. */
