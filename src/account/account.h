@@ -41,6 +41,7 @@ typedef struct {
     int64_t connection_bytes, bucket_held, mapped_held;
     int64_t grows, releases;
     int64_t hooked_objects;  /* that an interpreter made while its allocator was hooked */
+    int64_t hooked_bytes;    /* of those, where malloc did not see them */
     int64_t resized_bytes;   /* of older blocks that it has resized, before that */
     int64_t loaded_bytes;    /* the part of its peak that is start-up; see runtime/loading.h */
     int64_t last_step_bytes; /* its peak at the last alarm */
@@ -49,11 +50,12 @@ typedef struct {
     int64_t interpreter_mapped;
     bool is_exhausted;   /* the interpreter ended it at its memory limit */
     bool is_inspectable; /* it ran in an interpreter whose objects can be inspected */
+    bool wants_objects;  /* it has turned on the hook on new objects */
 
     mt_programs programs;
 } mt_meter;
 
-typedef struct {
+typedef struct mt_account {
     mt_meter meter;
     mt_owner owner;
     uint16_t thread; /* the number of the one that opened it */
@@ -61,6 +63,7 @@ typedef struct {
     mt_capture capture;
     uintptr_t moving_start; /* the block that realloc is at work on */
     size_t moving_bytes;
+    struct mt_spans *spans; /* an agent's, or NULL; it passes to the account's next request */
 } mt_account;
 
 /* Initial-exec, so that a probe reaches it without a call. Other libraries share the small
@@ -91,7 +94,8 @@ typedef struct {
     int (*queue_percent)(void);
     /* Or NULL. Inside a wrapper: may write the `string` of a sample whose block is a copy of this.
      */
-    void (*describe)(const char *text, size_t length, char label[MT_LABEL_SIZE]);
+    void (*describe)(const char *text, size_t length, bool shows_content,
+                     char label[MT_LABEL_SIZE]);
     /* Or NULL, and then nothing is inspected. It may be called on a thread of its own. */
     void (*inspected)(const mt_inspection_part *part);
 } mt_account_events;

@@ -72,12 +72,14 @@ static void find_origin(void *argument)
     new_sample *sample = argument;
     const mt_capture *capture = sample->capture;
     mt_origin *origin = &sample->origin;
-    bool is_profiled = mt_thread.account->orders.profile.interval;
+    const mt_profile_orders *orders = &mt_thread.account->orders.profile;
+    bool is_profiled = orders->interval;
     char string[MT_LABEL_SIZE] = "";
     mt_stack stack;
     hooks.take_stack(&stack);
     if (is_profiled && capture->text && mt_events.describe) {
-        mt_events.describe(capture->text, strnlen(capture->text, capture->text_limit), string);
+        mt_events.describe(capture->text, strnlen(capture->text, capture->text_limit),
+                           orders->strings == MT_SHOW_STRINGS, string);
     }
     pthread_mutex_lock(&mt_the_ledger.lock);
     if (!capture->samples) {
@@ -118,6 +120,9 @@ static mt_estimate *enter_sample(mt_capture *capture, mt_sample_kind kind, int64
     if (!estimate) {
         mt_leave_ledger();
         return NULL;
+    }
+    if (mt_thread.account->orders.profile.interval && !estimate->origin.class_name) {
+        estimate->profiled = mt_thread.account;
     }
     estimate->weight += weight;
     /* Rounded at random, so that the sum stays unbiased. */

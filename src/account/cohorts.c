@@ -145,7 +145,8 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
         }
     }
     for (mt_estimate *from = capture->estimates; from; from = from->next) {
-        mt_estimate *to = mt_owner_bytes(&from->lasting)
+        /* The growth that is to be explained does not count objects without a block. */
+        mt_estimate *to = mt_owner_bytes(&from->lasting) && from->origin.kind != MT_SCRIPT
                               ? mt_estimate_for(&self->estimates, &from->origin)
                               : NULL;
         if (to) {

@@ -36,12 +36,20 @@ mt_estimate *mt_estimate_for(mt_estimate **list, const mt_origin *origin)
     return *list = estimate;
 }
 
+mt_estimate *mt_estimate_with_lasting(const mt_owner *owner)
+{
+    size_t place = ((uintptr_t)owner - (uintptr_t)mt_estimates.all) / sizeof *mt_estimates.all;
+    return place < ESTIMATES && owner == &mt_estimates.all[place].lasting ? &mt_estimates.all[place]
+                                                                          : NULL;
+}
+
 void mt_estimate_drop(mt_estimate **list)
 {
     mt_estimate *estimate = *list;
     mt_samples_forget(&estimate->lasting);
     mt_samples_forget(&estimate->passing);
     *list = estimate->next;
+    estimate->profiled = NULL;
     estimate->next = mt_estimates.free;
     mt_estimates.free = estimate;
 }

@@ -12,6 +12,9 @@
 /* The estimate of that origin in the list, made if need be; NULL if there is no room. */
 mt_estimate *mt_estimate_for(mt_estimate **list, const mt_origin *origin);
 
+/* The estimate whose `lasting` that owner is, or NULL. */
+mt_estimate *mt_estimate_with_lasting(const mt_owner *owner);
+
 /* Takes the first off a list. Whatever it still owns is forgotten. */
 void mt_estimate_drop(mt_estimate **list);
 

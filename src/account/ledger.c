@@ -300,7 +300,7 @@ int mt_ledger_remove_within(mt_ledger *ledger, uintptr_t start, uintptr_t end)
 
 /* The entry is never out of its chain unless another has its address, because a free that does
  * not take the lock may be looking for it. */
-static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
+void mt_ledger_transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     uintptr_t address = MT_LOAD(entry->address);
@@ -316,7 +316,7 @@ static void transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
 MT_WARM void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)
 {
     while (from->first) {
-        transfer_entry(ledger, from->first, to);
+        mt_ledger_transfer_entry(ledger, from->first, to);
     }
     mt_ledger_transfer_ranges(ledger, from, to);
 }

@@ -135,6 +135,9 @@ int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner);
 /* Takes out the owner's entries of heap until they weigh no more than that. */
 void mt_ledger_shed_heap(mt_ledger *ledger, mt_owner *owner, int64_t most_bytes);
 
+/* Gives the entry at that place to another owner. */
+void mt_ledger_transfer_entry(mt_ledger *ledger, int index, mt_owner *to);
+
 /* Gives all that `from` holds to `to`. */
 void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 

@@ -6,7 +6,7 @@
 #include "account/sampling.h"
 
 enum {
-    OWN_SITES = 4096,
+    PENDING = -1,                  /* in place of 0 bytes, where blocks wait for a check */
     CHECKS_PER_PLAIN_REQUEST = 64, /* so that a profile that has ended costs next to nothing */
     /* As an agent's queue fills, samples are thinned. Its last part is left for records. */
     THIN_FROM_PERCENT = 25,
@@ -22,6 +22,11 @@ struct mt_own_site {
     int64_t sent_bytes;           /* as last told */
     mt_word bytes[MT_KEPT_KINDS]; /* the mirror of its owner, and of those estimates */
     mt_owner owner;
+
+    /* In a heap with a collector. */
+    bool is_checked, is_in_copy;
+    int64_t reachable_bytes; /* at the last check, without its mappings */
+    int64_t settled_bytes;   /* of samples that are followed no longer */
 };
 
 _Atomic int mt_own_site_count;
@@ -30,18 +35,26 @@ MT_LARGE struct {
     pthread_mutex_t lock; /* for a whole round, so that figures leave in the order of reading */
     unsigned next_check;
     mt_sample sample;
-    mt_own_site all[OWN_SITES];
+    mt_own_site all[MT_OWN_SITES];
 } mt_sites;
 
+static int64_t block_bytes(const mt_own_site *site)
+{
+    return MT_LOAD(site->bytes[MT_KEPT_HEAP]) + MT_LOAD(site->bytes[MT_KEPT_POOL]);
+}
+
+/* Or PENDING. */
 static int64_t retained_bytes(const mt_own_site *site)
 {
-    return MT_LOAD(site->bytes[MT_KEPT_HEAP]) + MT_LOAD(site->bytes[MT_KEPT_POOL]) +
-           MT_LOAD(site->bytes[MT_KEPT_MAPPED]);
+    int64_t held = block_bytes(site);
+    int64_t bytes = (site->is_checked ? mt_min(held, site->reachable_bytes) : held) +
+                    MT_LOAD(site->bytes[MT_KEPT_MAPPED]) + site->settled_bytes;
+    return bytes > 0 ? bytes : held > 0 ? PENDING : 0;
 }
 
 static bool is_empty(const mt_own_site *site)
 {
-    return !site->sent_bytes && retained_bytes(site) <= 0;
+    return !site->sent_bytes && !retained_bytes(site);
 }
 
 /* Also if a reset has ended its profile, before that epoch. */
@@ -61,7 +74,7 @@ static mt_own_site *find_or_add(uint64_t route, const mt_origin *origin, uint16_
         }
         spare = !spare && is_spare(at, epoch) ? at : spare;
     }
-    if (!spare && mt_own_site_count < OWN_SITES) {
+    if (!spare && mt_own_site_count < MT_OWN_SITES) {
         spare = &mt_sites.all[mt_own_site_count++];
     }
     if (spare) {
@@ -74,7 +87,9 @@ static mt_own_site *find_or_add(uint64_t route, const mt_origin *origin, uint16_
 static void note_retained(mt_own_site *site, mt_sample *sample)
 {
     sample->retained.site = (uint32_t)(site - mt_sites.all) + 1;
-    sample->retained.bytes = site->sent_bytes = mt_max(retained_bytes(site), 0);
+    site->sent_bytes = retained_bytes(site);
+    sample->retained.is_pending = site->sent_bytes == PENDING;
+    sample->retained.bytes = mt_max(site->sent_bytes, 0);
 }
 
 static int queue_percent(void)
@@ -106,7 +121,7 @@ static double thin(int64_t weight, double mean)
 }
 
 static void send_estimates(mt_estimate *estimates, uint64_t route, const mt_profile_orders *orders,
-                           uint16_t reasons)
+                           uint16_t reasons, bool awaits_check)
 {
     mt_sample *sample = &mt_sites.sample;
     double mean = reasons ? mean_weight(estimates) : 0;
@@ -118,6 +133,10 @@ static void send_estimates(mt_estimate *estimates, uint64_t route, const mt_prof
         pthread_mutex_lock(&mt_the_ledger.lock);
         mt_own_site *site =
             mt_owner_bytes(&at->lasting) ? find_or_add(route, origin, orders->epoch) : NULL;
+        if (site && awaits_check && !site->is_checked) {
+            site->is_checked = true;
+            site->reachable_bytes = block_bytes(site);
+        }
         mt_sites_lend(site, at);
         pthread_mutex_unlock(&mt_the_ledger.lock);
         double scale = thin(mt_max(at->weight, site ? retained_bytes(site) : 0), mean);
@@ -166,11 +185,19 @@ void mt_sites_send(mt_account *account, uint64_t route)
 {
     const mt_profile_orders *orders = &account->orders.profile;
     bool is_modest = mt_meter_peak(&account->meter) < orders->min_peak_bytes;
+    if (account->capture.estimates) {
+        pthread_mutex_lock(&mt_the_ledger.lock);
+        for (mt_estimate *at = account->capture.estimates; at; at = at->next) {
+            at->profiled = NULL; /* no other thread changes them from here on */
+        }
+        pthread_mutex_unlock(&mt_the_ledger.lock);
+    }
     pthread_mutex_lock(&mt_sites.lock);
     send_estimates(account->capture.estimates, route, orders,
-                   orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0));
-    send_estimates(account->capture.cpu_times, route, orders, orders->cpu_reasons);
-    send_changes(orders->interval ? OWN_SITES : CHECKS_PER_PLAIN_REQUEST);
+                   orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0),
+                   account->capture.awaits_check);
+    send_estimates(account->capture.cpu_times, route, orders, orders->cpu_reasons, false);
+    send_changes(orders->interval ? MT_OWN_SITES : CHECKS_PER_PLAIN_REQUEST);
     while (mt_own_site_count && is_empty(&mt_sites.all[mt_own_site_count - 1])) {
         mt_own_site_count--;
     }
@@ -193,6 +220,52 @@ void mt_sites_inherit(mt_estimate *estimate)
         estimate->heir->loans--;
         estimate->heir = NULL;
     }
+}
+
+void mt_sites_begin_check(void)
+{
+    pthread_mutex_lock(&mt_sites.lock);
+    for (int i = 0; i < mt_own_site_count; i++) {
+        mt_sites.all[i].is_in_copy = true;
+    }
+    pthread_mutex_unlock(&mt_sites.lock);
+}
+
+int mt_sites_place_of(const mt_ledger_entry *entry)
+{
+    bool is_in_use = mt_ledger_find(&mt_the_ledger, MT_LOAD(entry->address), entry->owner) == entry;
+    uintptr_t mirror = is_in_use ? (uintptr_t)entry->owner->mirror : 0;
+    size_t place = (mirror - (uintptr_t)mt_sites.all) / sizeof *mt_sites.all;
+    return place < MT_OWN_SITES ? (int)place : -1;
+}
+
+void mt_sites_take_check(const int64_t reachable_bytes[MT_OWN_SITES])
+{
+    pthread_mutex_lock(&mt_sites.lock);
+    for (int i = 0; i < mt_own_site_count; i++) {
+        mt_own_site *site = &mt_sites.all[i];
+        if (site->is_in_copy) {
+            site->reachable_bytes = reachable_bytes ? reachable_bytes[i] : block_bytes(site);
+        }
+        site->is_in_copy = false;
+    }
+    send_changes(MT_OWN_SITES);
+    pthread_mutex_unlock(&mt_sites.lock);
+}
+
+void mt_sites_settle(mt_sample_kind kind)
+{
+    pthread_mutex_lock(&mt_sites.lock);
+    pthread_mutex_lock(&mt_the_ledger.lock);
+    for (int i = 0; i < mt_own_site_count; i++) {
+        mt_own_site *site = &mt_sites.all[i];
+        if (site->origin.kind == kind) {
+            site->settled_bytes = mt_max(retained_bytes(site), 0);
+            mt_samples_forget(&site->owner);
+        }
+    }
+    pthread_mutex_unlock(&mt_the_ledger.lock);
+    pthread_mutex_unlock(&mt_sites.lock);
 }
 
 void mt_sites_restart(void)

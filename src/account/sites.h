@@ -5,6 +5,8 @@
 
 #include "account/estimates.h"
 
+enum { MT_OWN_SITES = 4096 };
+
 typedef struct mt_own_site mt_own_site;
 
 /* Not 0 while there may be a change to tell, for which any request's end will do. */
@@ -18,6 +20,16 @@ void mt_sites_send(mt_account *account, uint64_t route);
  * `heir`, unless it has an heir. The second hands that over for good. */
 void mt_sites_lend(mt_own_site *heir, mt_estimate *estimate);
 void mt_sites_inherit(mt_estimate *estimate);
+
+/* A check of what is reachable; see inspect/retention.h. The first comes just before the copy is
+ * made. There, the second gives the site of a ledger's entry, or -1. The third takes the bytes of
+ * each site and sends the changes; after a failure, NULL counts all that has not been freed. */
+void mt_sites_begin_check(void);
+int mt_sites_place_of(const mt_ledger_entry *entry);
+void mt_sites_take_check(const int64_t reachable_bytes[MT_OWN_SITES]);
+
+/* Nothing will tell any more when samples of that kind die, so their figures stay as they are. */
+void mt_sites_settle(mt_sample_kind kind);
 
 void mt_sites_restart(void);
 

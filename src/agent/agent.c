@@ -13,6 +13,7 @@
 #include "agent/extras.h"
 #include "agent/link.h"
 #include "agent/rows.h"
+#include "agent/strings.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "growth/retire.h"
@@ -112,6 +113,7 @@ const char *mt_agent_start(const char *socket_path)
     mt_core_state core =
         mt_core_restart(&(mt_core_options){.events = {.grew = grew,
                                                       .sampled = sampled,
+                                                      .describe = mt_agent_describe,
                                                       .inspected = inspected,
                                                       .queue_percent = mt_link_queue_percent},
                                            .pool_block_bytes = &pool_block_bytes});
@@ -355,6 +357,7 @@ MT_WARM mt_handle mt_agent_open(const char *ticket)
     INSIDE(new = admit(ticket));
     if (new) {
         mt_core_open(&new->account);
+        new->account.orders = new->ticket.orders; /* for the runtimes to see */
         mt_runtimes_begin(&new->script);
         mt_follow(&new->account, &new->ticket.orders);
         INSIDE(greet_new_collector(new));
@@ -399,7 +402,8 @@ MT_WARM bool mt_agent_has_stopped(void)
 static int64_t objects_of(const request *ended)
 {
     int64_t hooked = ended->account.meter.hooked_objects;
-    return hooked && ended->ticket.orders.profile.interval ? hooked : ended->script.objects;
+    bool is_whole = hooked && ended->ticket.orders.profile.interval;
+    return is_whole && ended->script.objects == MT_ABSENT ? hooked : ended->script.objects;
 }
 
 static void read_figures(const request *ended, mt_wire_record *record)

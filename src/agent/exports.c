@@ -4,7 +4,9 @@
 #include "agent/exports.h"
 
 #include "agent/agent.h"
+#include "agent/django_spans.h"
 #include "agent/extras.h"
+#include "agent/spans.h"
 #include "runtime/django.h"
 #include "runtime/python_gil.h"
 
@@ -31,12 +33,15 @@ MT_EXPORTED const char *memtrack_agent_start(const char *socket_path, const char
     }
     const char *shortfall = mt_agent_start(socket_path);
     mt_agent_introduce(&server);
+    mt_django_spans_start();
     return shortfall;
 }
 
 MT_EXPORTED mt_handle memtrack_agent_open(const char *ticket)
 {
-    return mt_agent_open(ticket);
+    mt_handle handle = mt_agent_open(ticket);
+    mt_django_spans_prepare();
+    return handle;
 }
 
 MT_EXPORTED mt_handle memtrack_agent_switch(mt_handle handle)
@@ -179,6 +184,29 @@ static ruby_value ruby_close(ruby_value module, ruby_value handle, ruby_value st
     return ruby_truth(mt_agent_close(rb_num2ull(handle), (int)rb_num2long(status)), module);
 }
 
+static ruby_value ruby_is_traced(ruby_value module)
+{
+    return ruby_truth(mt_spans_are_wanted(), module);
+}
+
+static ruby_value ruby_open_span(ruby_value module, ruby_value name, ruby_value runs,
+                                 ruby_value micros)
+{
+    mt_spans_open(TEXT(name), (mt_collections){rb_num2long(runs), rb_num2long(micros)});
+    return module;
+}
+
+static ruby_value ruby_close_span(ruby_value module, ruby_value runs, ruby_value micros)
+{
+    mt_spans_close((mt_collections){rb_num2long(runs), rb_num2long(micros)});
+    return module;
+}
+
+static ruby_value ruby_take_spans(ruby_value module)
+{
+    return rb_str_new_cstr(mt_spans_take());
+}
+
 static ruby_value ruby_keep_load_costs(ruby_value module, ruby_value text)
 {
     mt_extras_keep_load_costs(TEXT(text));
@@ -202,6 +230,10 @@ MT_EXPORTED void Init_memtrack_agent(void)
     rb_define_module_function(module, "release_request", ruby_release, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);
     rb_define_module_function(module, "close_request", ruby_close, 2);
+    rb_define_module_function(module, "traced?", ruby_is_traced, 0);
+    rb_define_module_function(module, "open_span", ruby_open_span, 3);
+    rb_define_module_function(module, "close_span", ruby_close_span, 2);
+    rb_define_module_function(module, "take_spans", ruby_take_spans, 0);
     rb_define_module_function(module, "keep_load_costs", ruby_keep_load_costs, 1);
     rb_define_module_function(module, "say_goodbye", ruby_say_goodbye, 0);
 }

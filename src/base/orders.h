@@ -14,11 +14,16 @@ enum {
 /* An agent takes no finer gap between samples, since it cannot tell a made-up ticket. */
 enum { MT_FINEST_AGENT_INTERVAL = 4 << 10 };
 
+/* MemTrackProfileStrings. */
+typedef enum { MT_IGNORE_STRINGS, MT_COUNT_STRINGS, MT_SHOW_STRINGS } mt_string_mode;
+
 typedef struct {
     int64_t interval;       /* the mean gap between samples of memory; 0 for none */
     int64_t min_peak_bytes; /* with a lower peak, MT_PROFILE_ALWAYS is no reason to send those */
     uint16_t memory_reasons, cpu_reasons;
-    uint16_t epoch; /* of the profile, which changes with each reset; 0 unless it is profiled */
+    uint16_t epoch;    /* of the profile, which changes with each reset; 0 unless it is profiled */
+    uint8_t strings;   /* an mt_string_mode */
+    uint8_t is_traced; /* an agent is to tell its spans */
 } mt_profile_orders;
 
 /* All zero for a request that is not to be looked into. */

@@ -27,7 +27,9 @@ enum {
     MT_CULPRIT_KINDS = MT_HEAP,
     MT_STACKS_PER_BATCH = 16,
     MT_CPU_INTERVAL_MICROS = 10000,
-    MT_LABEL_SIZE = 120
+    MT_LABEL_SIZE = 120,
+    MT_SIGHTINGS = 4096,       /* strings that are remembered, to see whether they come again */
+    MT_SHOWN_STRING_BYTES = 16 /* enough to know one by, and too little for most keys and tokens */
 };
 
 /* The samples for a culprit come in batches: the largest stacks of one peak, or of what a few
@@ -54,10 +56,13 @@ typedef struct {
     int64_t interval, count, at_peak_bytes;
     struct {
         uint32_t site; /* the worker's own number for this route, stack and labels; 0 for none */
-        int64_t bytes; /* what it now holds from there, of all requests so far */
+        uint32_t is_pending; /* it has blocks that may yet prove to be reachable */
+        int64_t bytes;       /* what it now holds from there, of all requests so far */
     } retained;
     char class_name[MT_LABEL_SIZE]; /* an object's class, or a pool's tag */
-    char string[MT_LABEL_SIZE];     /* describes a string that was copied more than once */
+    /* Describes a string that was copied more than once. An agent sends its hash and its length in
+     * hexadecimal, and what may be shown of it: "HASH LENGTH:START". */
+    char string[MT_LABEL_SIZE];
     mt_stack stack;
 } mt_sample;
 

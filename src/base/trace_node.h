@@ -15,6 +15,7 @@ typedef struct {
     int64_t heap_calls;
     int64_t grows;
     int64_t releases;
+    int64_t objects, gc_runs, gc_micros; /* only an application can tell these */
 } mt_span_figures;
 
 enum {
@@ -23,9 +24,15 @@ enum {
     MT_NO_NODE = -1
 };
 
+/* An agent sends its spans in up to this many headers, whose names end with a number from 1. */
+#define MT_SPANS_HEADER "Memtrack-Spans-"
+enum { MT_SPAN_HEADERS = 10 };
+
 /* X(member) for the figures that add up, which the peak does not. */
-#define MT_SUMMED_FIGURES(X) \
-    X(micros) X(pool_bytes) X(pool_calls) X(heap_bytes) X(heap_calls) X(grows) X(releases)
+#define MT_SUMMED_FIGURES(X)                                                                \
+    X(micros)                                                                               \
+    X(pool_bytes) X(pool_calls) X(heap_bytes) X(heap_calls) X(grows) X(releases) X(objects) \
+        X(gc_runs) X(gc_micros)
 
 typedef struct {
     mt_span_figures figures; /* without its children if measured, with them if reported */

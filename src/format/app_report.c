@@ -117,7 +117,10 @@ static int64_t *span_member(mt_reported_span *span, const char *key)
                    {"micros", &span->figures.micros},
                    {"peak_bytes", &span->figures.peak_bytes},
                    {"heap_bytes", &span->figures.heap_bytes},
-                   {"heap_calls", &span->figures.heap_calls}};
+                   {"heap_calls", &span->figures.heap_calls},
+                   {"objects", &span->figures.objects},
+                   {"gc_runs", &span->figures.gc_runs},
+                   {"gc_micros", &span->figures.gc_micros}};
     for (size_t i = 0; i < MT_COUNT_OF(members); i++) {
         if (!strcmp(key, members[i].key)) {
             return members[i].member;
@@ -148,7 +151,8 @@ static bool parse_parameters(parser *in, mt_reported_span *span)
 static bool parse_inner_list(parser *in, mt_list *spans)
 {
     static const mt_span_figures none = {MT_ABSENT, MT_ABSENT, MT_ABSENT, MT_ABSENT,
-                                         MT_ABSENT, MT_ABSENT, MT_ABSENT, MT_ABSENT};
+                                         MT_ABSENT, MT_ABSENT, MT_ABSENT, MT_ABSENT,
+                                         MT_ABSENT, MT_ABSENT, MT_ABSENT};
     for (skip(in, " "); !take(in, ')');) {
         item value;
         if (!parse_bare_item(in, &value) || (spans && value.type != STRING)) {

@@ -7,22 +7,50 @@ static const char panel_style[] = {
 #include "panel_style.inc"
     0};
 
+/* A trace that has an interpreter's figures shows those in place of some of httpd's. */
+typedef enum { ALWAYS, FOR_HTTPD, FOR_SCRIPTS } column_use;
+
+#define AT(member) offsetof(mt_span_figures, member)
 static const struct {
     const char *title;
     mt_unit unit;
     size_t offset;
-} figures[] = {{"Peak", MT_BYTES, offsetof(mt_span_figures, peak_bytes)},
-               {"Time", MT_MICROS, offsetof(mt_span_figures, micros)},
-               {"Pool", MT_BYTES, offsetof(mt_span_figures, pool_bytes)},
-               {"Pool calls", MT_COUNT, offsetof(mt_span_figures, pool_calls)},
-               {"Heap", MT_BYTES, offsetof(mt_span_figures, heap_bytes)},
-               {"Heap calls", MT_COUNT, offsetof(mt_span_figures, heap_calls)},
-               {"Grows", MT_COUNT, offsetof(mt_span_figures, grows)},
-               {"Releases", MT_COUNT, offsetof(mt_span_figures, releases)}};
+    column_use use;
+} figures[] = {{"Peak", MT_BYTES, AT(peak_bytes), ALWAYS},
+               {"Time", MT_MICROS, AT(micros), ALWAYS},
+               {"Pool", MT_BYTES, AT(pool_bytes), ALWAYS},
+               {"Pool calls", MT_COUNT, AT(pool_calls), FOR_HTTPD},
+               {"Heap", MT_BYTES, AT(heap_bytes), ALWAYS},
+               {"Heap calls", MT_COUNT, AT(heap_calls), ALWAYS},
+               {"Grows", MT_COUNT, AT(grows), FOR_HTTPD},
+               {"Releases", MT_COUNT, AT(releases), FOR_HTTPD},
+               {"Objects", MT_COUNT, AT(objects), FOR_SCRIPTS},
+               {"GC runs", MT_COUNT, AT(gc_runs), FOR_SCRIPTS},
+               {"GC time", MT_MICROS, AT(gc_micros), FOR_SCRIPTS}};
 
-static void write_figures(const mt_output *out, const mt_span *span, const mt_trace *trace)
+typedef struct {
+    const mt_trace *trace;
+    column_use hidden;
+} tree;
+
+/* NOLINTNEXTLINE(misc-no-recursion): spans nest */
+static bool has_script_figures(const mt_list *spans)
+{
+    MT_EACH (const mt_span, span, spans) {
+        if (span->total.objects != MT_ABSENT || span->total.gc_runs != MT_ABSENT ||
+            has_script_figures(span->spans)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_figures(const mt_output *out, const mt_span *span, const tree *in)
 {
     for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
+        if (figures[i].use == in->hidden) {
+            continue;
+        }
         mt_puts(out, " <span>");
         mt_html_figure(out, figures[i].unit, MT_MEMBER(int64_t, &span->total, &figures[i]));
         if (mt_length(span->spans)) {
@@ -31,7 +59,7 @@ static void write_figures(const mt_output *out, const mt_span *span, const mt_tr
             mt_puts(out, "</small>");
         }
         if (i == 0) {
-            mt_html_bar(out, span->total.peak_bytes, trace->peak_bytes);
+            mt_html_bar(out, span->total.peak_bytes, in->trace->peak_bytes);
         }
         mt_puts(out, "</span>");
     }
@@ -51,37 +79,41 @@ static void write_label(const mt_output *out, const mt_span *span)
 static void write_span(const mt_output *out, const void *item, const void *context)
 {
     const mt_span *span = item;
-    const mt_trace *trace = context;
+    const mt_trace *trace = ((const tree *)context)->trace;
     bool is_branch = mt_length(span->spans) > 0;
     int64_t own_bytes = is_branch ? span->self.peak_bytes : span->total.peak_bytes;
     /* In a request that holds under a MiB, no part deserves to stand out. */
     const char *weight = own_bytes >= mt_max(trace->peak_bytes / 2, MT_MIB) ? "heavy" : "";
     if (is_branch) {
-        mt_html(out, "<details%s><summary class=\"node %s\">",
-                span->total.peak_bytes >= trace->peak_bytes / 4 ? " open" : "", weight);
+        bool is_open =
+            span->total.peak_bytes >= trace->peak_bytes / 4 || has_script_figures(span->spans);
+        mt_html(out, "<details%s><summary class=\"node %s\">", is_open ? " open" : "", weight);
     }
     else {
         mt_html(out, "<div class=\"node %s\">", weight);
     }
     write_label(out, span);
-    write_figures(out, span, trace);
+    write_figures(out, span, context);
     if (is_branch) {
         mt_puts(out, "</summary><div class=branch>\n");
-        mt_html_each(out, span->spans, write_span, trace);
+        mt_html_each(out, span->spans, write_span, context);
     }
     mt_puts(out, is_branch ? "</div></details>\n" : "</div>\n");
 }
 
 void mt_html_tree(const mt_output *out, const mt_trace *trace)
 {
+    const tree shown = {trace, has_script_figures(trace->spans) ? FOR_HTTPD : FOR_SCRIPTS};
     mt_puts(out, "<div class=tree tabindex=0 role=group aria-label=Trace><div><div class=\"node "
                  "head\"><span class=label>Part "
                  "<em>a second line of figures leaves out the parts inside</em></span>");
     for (size_t i = 0; i < MT_COUNT_OF(figures); i++) {
-        mt_html(out, " <span>%s</span>", figures[i].title);
+        if (figures[i].use != shown.hidden) {
+            mt_html(out, " <span>%s</span>", figures[i].title);
+        }
     }
     mt_puts(out, "</div>\n");
-    mt_html_each(out, trace->spans, write_span, trace);
+    mt_html_each(out, trace->spans, write_span, &shown);
     if (trace->dropped_spans > 0) {
         mt_html(out, "<p class=muted>There was no room for %s, counted in the parts above.</p>",
                 MT_AS_SOME(trace->dropped_spans, "more part", "more parts"));

@@ -1,6 +1,7 @@
 #include "httpd/application_names.h"
 
 #include "agent/agent.h"
+#include "agent/django_spans.h"
 #include "agent/extras.h"
 #include "httpd/request.h"
 #include "probe/rebind_one.h"
@@ -26,6 +27,7 @@ static void take_name(const char *route)
 static void *wrap_call(void *function, void *arguments)
 {
     char route[MT_WIRE_ROUTE_SIZE];
+    mt_django_spans_prepare();
     void *response = real_call(function, arguments);
     if (response && mt_thread.account &&
         mt_django_route(arguments, response, route, sizeof route)) {
@@ -58,6 +60,7 @@ void mt_application_names_start(void)
     mt_php_watch_scripts(after_php_script);
     if (wsgi) {
         mt_django_start();
+        mt_django_spans_start();
         mt_rebind_one(wsgi, &call, 1);
     }
 }

@@ -12,7 +12,7 @@
 enum { SHORTEST_WINDOW = 4, LONGEST_WINDOW = 366 * 86400, WIDEST_INTERVAL = 1 << 30 };
 
 /* These have hooks that cost a configuration nothing until it turns them on somewhere. */
-enum { PROFILING = 1, TRACING = 2, PANEL = 4, SERVER_TIMING = 8, APP_REPORTS = 16 };
+enum { PROFILING = 1, TRACING = 2, PANEL = 4, SERVER_TIMING = 8, REPORT_FILTERS = 16 };
 
 /* httpd sorts its hooks once more when it has run the directives. It is too late for one that is
  * given while the server runs, as by mod_perl. */
@@ -25,7 +25,7 @@ static void register_hooks(unsigned features)
                  {TRACING, mt_tracing_register},
                  {PANEL, mt_panel_register},
                  {SERVER_TIMING, mt_server_timing_register},
-                 {APP_REPORTS, mt_app_reports_register}};
+                 {REPORT_FILTERS, mt_app_reports_register}};
     if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_RUN_MPM) {
         return;
     }
@@ -53,9 +53,12 @@ static const char *parse_switch(const cmd_parms *cmd, const char *value, bool *i
 
 static const char *set_switch(cmd_parms *cmd, void *scope, const char *value)
 {
-    static const unsigned features[MT_SWITCHES] = {
-        [MT_ADMIN] = PROFILING,       [MT_PROFILE_CPU] = PROFILING, [MT_TRACE] = TRACING,
-        [MT_PANEL] = TRACING | PANEL, [MT_HEADERS] = SERVER_TIMING, [MT_APP_REPORTS] = APP_REPORTS};
+    static const unsigned features[MT_SWITCHES] = {[MT_ADMIN] = PROFILING,
+                                                   [MT_PROFILE_CPU] = PROFILING,
+                                                   [MT_TRACE] = TRACING | REPORT_FILTERS,
+                                                   [MT_PANEL] = TRACING | REPORT_FILTERS | PANEL,
+                                                   [MT_HEADERS] = SERVER_TIMING,
+                                                   [MT_APP_REPORTS] = REPORT_FILTERS};
     mt_switch_name name = (mt_switch_name)(uintptr_t)cmd->info;
     bool is_on;
     const char *error = parse_switch(cmd, value, &is_on);

@@ -2,6 +2,7 @@
 #ifndef MEMTRACK_INSPECT_ANSWER_H
 #define MEMTRACK_INSPECT_ANSWER_H
 
+#include "account/sites.h"
 #include "inspect/observation.h"
 #include "inspect/trend.h"
 
@@ -53,6 +54,7 @@ typedef struct {
     mt_watch watches[MT_MOST_WATCHES];
     mt_heap_history history;
     mt_line_note lines[MT_INSPECTED_HOLDERS * MT_LINES_PER_HOLDER];
+    int64_t reachable_bytes[MT_OWN_SITES]; /* in place of the others, for a profile */
 } mt_answer;
 
 #endif

@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/process.h"
+#include "inspect/retention.h"
 #include "inspect/scratch.h"
 #include "probe/rebind.h"
 
@@ -122,7 +124,7 @@ static _Noreturn void run_copy(const mt_question *question)
     start_timer();
     forbid_side_effects();
 
-    mt_summarize_heap(question, copy.answer);
+    (question->is_for_profile ? mt_retention_summarize : mt_summarize_heap)(question, copy.answer);
     atomic_store(&copy.answer->is_complete, true);
     if (ask_malloc) {
         copy.deadline = mt_min(copy.deadline, mt_clock_micros(CLOCK_MONOTONIC) + FREE_SPACE_MICROS);
@@ -210,6 +212,14 @@ static int start_waiter(void)
         waitpid(copy.pid, NULL, (int)__WCLONE);
     }
     return error;
+}
+
+bool mt_copy_fits(int64_t anon_bytes)
+{
+    /* The copy's own memory, and the pages that the worker changes meanwhile. */
+    enum { ROOM_PERCENT = 25 };
+    int64_t free_bytes = mt_own_room().free_bytes;
+    return free_bytes == MT_ABSENT || free_bytes > anon_bytes / 100 * ROOM_PERCENT;
 }
 
 bool mt_copy_start(const mt_question *question, mt_answer_taker *take, mt_heap_note *failure)

@@ -15,6 +15,9 @@ void mt_copies_start(void);
  * whatever the outcome, and lasts until this returns. */
 typedef void mt_answer_taker(const mt_answer *answer);
 
+/* Whether there is memory for the copy of a worker of that size. */
+bool mt_copy_fits(int64_t anon_bytes);
+
 /* With the interpreter's lock, between mt_enter and mt_leave. Returns false, with the outcome in
  * `failure`, if `take` will not be called. */
 bool mt_copy_start(const mt_question *question, mt_answer_taker *take, mt_heap_note *failure);

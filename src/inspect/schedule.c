@@ -36,10 +36,7 @@ enum {
 
     /* Between two requests for the turn. It doubles, since most workers never get one. */
     FIRST_PATIENCE_MICROS = 10000,
-    LONGEST_PATIENCE_MICROS = 4000000,
-
-    /* The copy's own memory, and the pages that the worker changes meanwhile. */
-    ROOM_PERCENT = 25
+    LONGEST_PATIENCE_MICROS = 4000000
 };
 
 /* The thread that waits for a copy has `self` to itself while that is COPYING. Otherwise whoever
@@ -49,6 +46,7 @@ typedef enum { RESTING, ASKING, COPYING, ANSWERED, BUSY } phase;
 static struct {
     const mt_object_model *_Atomic model; /* NULL until a request has run in an interpreter */
     _Atomic phase phase;
+    phase before_pause;
     mt_word requests, next_check;
     _Atomic bool is_suspected, needs_samples;
 
@@ -209,12 +207,11 @@ static phase inspect(int64_t token)
     MT_STORE(self.is_suspected, false);
 
     mt_heap_note failure = {.outcome = MT_NO_ROOM_FOR_COPY, .anon_bytes = question.anon_bytes};
-    bool fits =
-        room.free_bytes == MT_ABSENT || room.free_bytes > question.anon_bytes / 100 * ROOM_PERCENT;
     bool has_window = self.window_end != 0;
     self.window_end = 0;
     atomic_store(&self.phase, COPYING);
-    bool has_copy = fits && mt_copy_start(&question, take_answer, &failure);
+    bool has_copy =
+        mt_copy_fits(question.anon_bytes) && mt_copy_start(&question, take_answer, &failure);
     mt_observation_end_round();
     if (has_window) {
         observe(false);
@@ -349,6 +346,22 @@ MT_HOT void mt_inspections_count(uint64_t route, const mt_account *request)
 MT_WARM bool mt_inspections_need_samples(void)
 {
     return MT_LOAD(self.needs_samples);
+}
+
+bool mt_inspections_pause(void)
+{
+    phase before = MT_LOAD(self.phase);
+    if (before == COPYING || before == BUSY ||
+        !atomic_compare_exchange_strong(&self.phase, &before, BUSY)) {
+        return false;
+    }
+    self.before_pause = before;
+    return true;
+}
+
+void mt_inspections_resume(void)
+{
+    atomic_store(&self.phase, self.before_pause);
 }
 
 void mt_inspections_restart(void)

@@ -22,4 +22,9 @@ bool mt_inspections_need_samples(void);
 /* In a worker that another has forked, while it has one thread. */
 void mt_inspections_restart(void);
 
+/* For another use of a copy, of which there is one at a time. The first fails during an inspection.
+ * The second may be called on any thread. */
+bool mt_inspections_pause(void);
+void mt_inspections_resume(void);
+
 #endif

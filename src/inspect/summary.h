@@ -10,6 +10,7 @@ typedef struct {
     const mt_heap_history *earlier;
     int64_t requests, anon_bytes; /* of the worker */
     int64_t machine_bytes;
+    bool is_for_profile; /* see retention.h */
 } mt_question;
 
 /* `answer` is zeroed. */

@@ -157,7 +157,7 @@ static const mt_schema parent = DESCRIBE(
 
 #define SPAN_FIGURES(AS) \
     AS(micros), AS(peak_bytes), AS(pool_bytes), AS(pool_calls), AS(heap_bytes), AS(heap_calls), \
-    AS(grows), AS(releases)
+    AS(grows), AS(releases), AS(objects), AS(gc_runs), AS(gc_micros)
 
 #define OWNER mt_span_figures
 static const mt_schema span_figures = DESCRIBE(SPAN_FIGURES(NUMBER));

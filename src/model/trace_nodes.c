@@ -4,6 +4,7 @@
 
 static void leave_out_unmeasured(mt_span_figures *figures, const int64_t *values)
 {
+    figures->objects = figures->gc_runs = figures->gc_micros = MT_ABSENT;
     if (values[MT_PEAK_BYTES] == MT_ABSENT) {
         figures->peak_bytes = figures->pool_calls = MT_ABSENT;
     }

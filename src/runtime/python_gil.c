@@ -5,6 +5,7 @@
 #include "probe/rebind.h"
 #include "runtime/python_heap.h"
 #include "runtime/python_objects.h"
+#include "runtime/python_profile.h"
 
 static struct {
     void *(*save_thread)(void);
@@ -21,11 +22,13 @@ static const mt_object_model *model; /* NULL for a Python that is not known */
 void mt_python_gil_start(void)
 {
     model = mt_python_objects_start();
+    mt_python_profile_start(model);
 }
 
 MT_WARM void mt_python_pause(void)
 {
     if (model && mt_thread.account) {
+        mt_python_profile_pause();
         mt_inspect_if_due(model);
         mt_python_heap_review(mt_thread.account);
     }

@@ -7,6 +7,7 @@
 #include "inspect/observation.h"
 #include "inspect/schedule.h"
 #include "probe/heap.h"
+#include "runtime/python_profile.h"
 #include "runtime/runtime.h"
 
 /* Python passes larger blocks on to malloc, where the heap probe sees them. */
@@ -70,20 +71,22 @@ SLOW void *malloc_sample(void *context, size_t size)
 
 SLOW void free_sample(void *context, void *block)
 {
+    mt_python_profile_release(block);
     mt_heap_forget(block);
     objects.free(context, block);
 }
 
-static inline void count_object(void)
+static inline void count_object(size_t size)
 {
     if (mt_thread.account) {
         mt_thread.account->meter.hooked_objects++;
+        mt_thread.account->meter.hooked_bytes += size <= LARGEST_OBJECT_BYTES ? (int64_t)size : 0;
     }
 }
 
 MT_HOT static void *wrap_malloc(void *context, size_t size)
 {
-    count_object();
+    count_object(size);
     return is_picked(size) ? malloc_sample(context, size) : objects.malloc(context, size);
 }
 
@@ -94,7 +97,7 @@ MT_HOT static void wrap_free(void *context, void *block)
 
 static void *wrap_calloc(void *context, size_t count, size_t size)
 {
-    count_object();
+    count_object(count * size);
     void *block = objects.calloc(context, count, size);
     return block && is_picked(count * size) ? sample(block, count * size) : block;
 }
@@ -103,6 +106,7 @@ static void *wrap_calloc(void *context, size_t count, size_t size)
 static void *wrap_realloc(void *context, void *block, size_t size)
 {
     if (may_be_sampled(block)) {
+        mt_python_profile_release(block);
         mt_heap_forget(block);
     }
     int64_t countdown = mt_thread.countdown;

@@ -103,7 +103,7 @@ static const struct known_type *known(const mt_python_type *type)
     return place;
 }
 
-static int64_t head_bytes(const mt_python_type *type)
+int64_t mt_python_head_bytes(const mt_python_type *type)
 {
     if (mt_py.minor_version >= 11 && type->flags & (MT_PY_MANAGED_DICT | MT_PY_MANAGED_WEAKREFS)) {
         return MANAGED_HEAD_BYTES;
@@ -126,7 +126,7 @@ static mt_object_facts facts(mt_value object)
     }
     return (mt_object_facts){
         .class = (mt_value)type,
-        .bytes = mt_max(bytes, 0) + head_bytes(type),
+        .bytes = mt_max(bytes, 0) + mt_python_head_bytes(type),
         .is_leaf = !(type->flags & MT_PY_HAS_GC),
         .is_recycled = type == mt_py.PyFloat_Type ||
                        (!(type->flags & MT_PY_HEAP_TYPE) &&
@@ -147,7 +147,7 @@ static uintptr_t values_block(mt_value object)
 static void blocks(mt_value object, mt_visitor *visit, void *context)
 {
     const mt_python_type *type = mt_python_type_of(object);
-    visit(object - (uintptr_t)head_bytes(type), context);
+    visit(object - (uintptr_t)mt_python_head_bytes(type), context);
     if (type->flags & MT_PY_MANAGED_DICT && (unsigned)mt_py.minor_version - 11 <= 1) {
         visit(values_block(object), context);
     }

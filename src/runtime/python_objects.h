@@ -11,7 +11,7 @@
 /* Once in each worker. NULL if this Python is not one that is known. */
 const mt_object_model *mt_python_objects_start(void);
 
-/* The rest is shared with python_labels.c. */
+/* The rest is shared with python_labels.c and python_profile.c. */
 
 typedef struct {
     const char *name;
@@ -106,6 +106,9 @@ static inline bool mt_python_has_flag(mt_value object, unsigned long flag)
 {
     return object && mt_python_type_of(object)->flags & flag;
 }
+
+/* What lies before such an object in its block. */
+int64_t mt_python_head_bytes(const mt_python_type *type);
 
 /* Whether its class, or one of the bases, has this name in C. */
 bool mt_python_is_a(mt_value object, const char *type_name);

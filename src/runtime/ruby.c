@@ -5,10 +5,12 @@
 
 #include "account/capture.h"
 #include "account/garbage.h"
+#include "account/labels.h"
 #include "inspect/schedule.h"
 #include "probe/cpu.h"
 #include "probe/mappings.h"
 #include "probe/stack.h"
+#include "runtime/ruby_births.h"
 #include "runtime/ruby_objects.h"
 #include "runtime/runtime.h"
 
@@ -23,7 +25,9 @@ static void note_mapping(uintptr_t start, int64_t bytes)
     mt_account *account = mt_thread.account;
     if (account && bytes <= 2 * (int64_t)LARGEST_PAGE_BYTES) {
         mt_account_take(account, bytes);
-        if (mt_capture_picks(&account->capture, bytes / 2)) {
+        /* A profile samples the objects themselves. */
+        if (!(mt_is_profiled(account) && account->meter.wants_objects) &&
+            mt_capture_picks(&account->capture, bytes / 2)) {
             mt_capture_pick(&account->capture, MT_SCRIPT, bytes / 2, NULL, 0, false);
         }
     }
@@ -180,6 +184,9 @@ static void begin(mt_script_figures *figures)
         begun_requests++;
         figures->company = running_requests++ ? -1 : begun_requests;
     }
+    if (model) {
+        mt_ruby_births_begin();
+    }
 }
 
 /* Ruby counts for the whole process. A collection holds up every request, but objects are known to
@@ -195,6 +202,7 @@ static void end(mt_script_figures *figures)
             figures->company == begun_requests ? now.objects - figures->objects : MT_ABSENT;
     }
     if (model) {
+        mt_ruby_births_end(model);
         mt_inspect_if_due(model);
     }
 }

@@ -6,11 +6,11 @@
 
 #include "inspect/graph.h"
 #include "inspect/observation.h"
+#include "runtime/ruby_births.h"
 #include "runtime/runtime.h"
 
 enum {
-    SMALLEST_SLOT_BYTES = 40,
-    SLOT_WORDS = SMALLEST_SLOT_BYTES / sizeof(mt_value),
+    SLOT_WORDS = MT_RB_SMALLEST_SLOT_BYTES / sizeof(mt_value),
     DATA_WORDS = 8, /* of an extension's struct, that may point to further blocks */
     /* Flags. The first is set in an array that is in its slot, and in a string that is not. */
     EMBEDDING_FLAG = 1 << 13,
@@ -19,8 +19,6 @@ enum {
     STRING_CONTENTS_WORD = 3,
     ARRAY_CONTENTS_WORD = 4,
 
-    NEW_OBJECT_EVENT = 0x100000,
-    SAFE_HOOK_WITH_RAW_ARGUMENT = 0x5,
     MOST_GLOBALS = 4096
 };
 
@@ -57,7 +55,7 @@ static mt_object_facts facts(mt_value object)
                              .is_leaf = type == MT_RB_STRING,
                              .is_recycled = is_moved,
                              .has_unknown_blocks =
-                                 type == MT_RB_DATA && bytes <= SMALLEST_SLOT_BYTES};
+                                 type == MT_RB_DATA && bytes <= MT_RB_SMALLEST_SLOT_BYTES};
 }
 
 /* Since 3.3 a hash has its table in its own slot. */
@@ -66,7 +64,8 @@ static const mt_ruby_table *table_of(mt_value hash)
     if (!(mt_word_at(hash, 0) & HASH_TABLE_FLAG)) {
         return NULL;
     }
-    return (const mt_ruby_table *)(mt_rb.version < 303 ? mt_word_at(hash, 2) : hash + 3 * sizeof hash);
+    return (const mt_ruby_table *)(mt_rb.version < 303 ? mt_word_at(hash, 2)
+                                                       : hash + 3 * sizeof hash);
 }
 
 const uintptr_t *mt_ruby_storage(mt_value object)
@@ -82,6 +81,14 @@ const uintptr_t *mt_ruby_storage(mt_value object)
     default:
         return NULL;
     }
+}
+
+size_t mt_ruby_string_length(mt_value string)
+{
+    enum { LENGTH_WORD = 2, EMBEDDED_LENGTH_SHIFT = 14, EMBEDDED_LENGTHS = 32 };
+    return mt_rb.version < 302 && !mt_ruby_storage(string)
+               ? (mt_word_at(string, 0) >> EMBEDDED_LENGTH_SHIFT) % EMBEDDED_LENGTHS
+               : mt_word_at(string, LENGTH_WORD);
 }
 
 static void blocks(mt_value object, mt_visitor *visit, void *context)
@@ -232,24 +239,12 @@ static bool prepare(void)
     return true;
 }
 
-static void note_new_object(mt_value unused, void *event)
-{
-    mt_value object = mt_rb.rb_tracearg_object(event);
-    bool is_code = mt_ruby_type_of(object) == MT_RB_IMEMO;
-    mt_observe_object(object, is_code ? 0
-                              : mt_rb.rb_gc_obj_slot_size
-                                  ? (int64_t)mt_rb.rb_gc_obj_slot_size(object)
-                                  : SMALLEST_SLOT_BYTES);
-}
-
 static void observe(bool is_on)
 {
-    mt_rb.rb_remove_event_hook(note_new_object);
     if (is_on) {
         mt_ruby_roots.compactions = gc_stat("compact_count");
-        mt_rb.rb_add_event_hook2(note_new_object, NEW_OBJECT_EVENT, mt_rb.nil,
-                                 SAFE_HOOK_WITH_RAW_ARGUMENT);
     }
+    mt_ruby_births_observe(is_on);
 }
 
 const mt_object_model *mt_ruby_objects_start(int version)
@@ -280,7 +275,6 @@ const mt_object_model *mt_ruby_objects_start(int version)
                    MT_FIND(mt_rb, rb_mod_const_at) && MT_FIND(mt_rb, rb_st_foreach) &&
                    MT_FIND(mt_rb, rb_thread_local_aref) && MT_FIND(mt_rb, rb_struct_members) &&
                    MT_FIND(mt_rb, rb_struct_aref) && MT_FIND(mt_rb, rb_iseq_path) &&
-                   MT_FIND(mt_rb, rb_string_value_ptr) && MT_FIND(mt_rb, rb_add_event_hook2) &&
-                   MT_FIND(mt_rb, rb_remove_event_hook) && MT_FIND(mt_rb, rb_tracearg_object);
+                   MT_FIND(mt_rb, rb_string_value_ptr) && mt_ruby_births_start();
     return has_all ? &MODEL : NULL;
 }

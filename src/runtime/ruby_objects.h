@@ -12,7 +12,9 @@
 /* Once in each worker. `version` is 100 * major + minor. NULL if a function is missing. */
 const mt_object_model *mt_ruby_objects_start(int version);
 
-/* The rest is shared with ruby_labels.c and ruby_pages.c. */
+/* The rest is shared with ruby_births.c, ruby_labels.c and ruby_pages.c. */
+
+enum { MT_RB_SMALLEST_SLOT_BYTES = 40 };
 
 typedef enum {
     MT_RB_NONE = 0x00,
@@ -79,9 +81,6 @@ extern struct mt_ruby_api {
     mt_value (*rb_struct_aref)(mt_value, mt_value);
     mt_value (*rb_iseq_path)(mt_value);
     char *(*rb_string_value_ptr)(volatile mt_value *);
-    void (*rb_add_event_hook2)(void (*)(mt_value, void *), uint32_t, mt_value, int);
-    int (*rb_remove_event_hook)(void (*)(mt_value, void *));
-    mt_value (*rb_tracearg_object)(void *);
 } mt_rb;
 
 /* MT_RB_NONE for nil, small numbers and the like, which are no address. */
@@ -98,6 +97,9 @@ mt_value mt_ruby_class_of(mt_value object);
 
 /* Where a string, array or hash points to its contents; NULL if it has them in its own slot. */
 const uintptr_t *mt_ruby_storage(mt_value object);
+
+/* In bytes. */
+size_t mt_ruby_string_length(mt_value string);
 
 /* Of the global variable that has this value, or NULL. */
 const char *mt_ruby_global_name(mt_value object);

@@ -1,5 +1,6 @@
 #include "store/profile_table.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include <apr_siphash.h>
@@ -8,8 +9,8 @@
 #include "base/hash.h"
 
 enum {
-    SHOWN_BYTES = 16, /* enough to recognise a string by, and too little for most keys and tokens */
-    RETAINER_PROBES = 32
+    RETAINER_PROBES = 32,
+    PENDING = -1 /* bytes that keep a retainer, and read as 0 */
 };
 
 #define INTERN(set, item) \
@@ -83,8 +84,9 @@ void mt_profile_table_add(mt_profile_table *table, const mt_sample *sample, cons
         add_totals(table, sample, (uint16_t)site, now);
     }
     if (sample->retained.site) {
+        int64_t bytes = sample->retained.is_pending ? PENDING : sample->retained.bytes;
         set_retained(table, (uint64_t)(uint32_t)worker << 32 | sample->retained.site, site,
-                     key || is_update ? sample->retained.bytes : 0);
+                     key || is_update ? bytes : 0);
     }
 }
 
@@ -99,23 +101,51 @@ void mt_profile_table_forget(mt_profile_table *table, int32_t worker)
     }
 }
 
+/* Keyed, so that a reader of the profile cannot test guesses against it. */
+static uint64_t fingerprint_of(const mt_profile_table *table, const void *bytes, size_t length)
+{
+    const int64_t secret[] = {MT_LOAD(table->secret[0]), MT_LOAD(table->secret[1])};
+    return apr_siphash24(bytes, length, (const unsigned char *)secret);
+}
+
+/* `text` is NULL if none of it is to be shown. It may end early, at a NUL. */
+static void write_label(uint64_t fingerprint, const char *text, size_t length,
+                        char label[MT_LABEL_SIZE])
+{
+    char start[MT_SHOWN_STRING_BYTES + 1] = "", shown[sizeof "%XX" * MT_SHOWN_STRING_BYTES];
+    if (text) {
+        memcpy(start, text, strnlen(text, length < sizeof start ? length : sizeof start - 1));
+    }
+    mt_store_text(shown, sizeof shown, start);
+    apr_snprintf(
+        label, MT_LABEL_SIZE,
+        text ? "#%08x, %" APR_SIZE_T_FMT " bytes: \"%s\"%s" : "#%08x, %" APR_SIZE_T_FMT " bytes",
+        (unsigned)(fingerprint >> 32), length, shown, length > MT_SHOWN_STRING_BYTES ? "..." : "");
+}
+
 void mt_profile_table_describe(mt_profile_table *table, const char *text, size_t length,
                                bool shows_content, char label[MT_LABEL_SIZE])
 {
-    /* Keyed, so that a reader of the profile cannot test guesses against the fingerprint. */
-    const int64_t secret[] = {MT_LOAD(table->secret[0]), MT_LOAD(table->secret[1])};
-    uint64_t fingerprint = apr_siphash24(text, length, (const unsigned char *)secret);
+    uint64_t fingerprint = fingerprint_of(table, text, length);
     int64_t mark = (int64_t)(fingerprint ^ mt_profile_table_epoch(table));
-    if (atomic_exchange(&table->sightings[fingerprint % MT_SIGHTINGS], mark) != mark) {
-        return;
+    if (atomic_exchange(&table->sightings[fingerprint % MT_SIGHTINGS], mark) == mark) {
+        write_label(fingerprint, shows_content ? text : NULL, length, label);
     }
-    char start[SHOWN_BYTES + 1] = "", shown[sizeof "%XX" * SHOWN_BYTES];
-    memcpy(start, text, shows_content ? (size_t)mt_min((int64_t)length, SHOWN_BYTES) : 0);
-    mt_store_text(shown, sizeof shown, start);
-    apr_snprintf(label, MT_LABEL_SIZE,
-                 shows_content ? "#%08x, %" APR_SIZE_T_FMT " bytes: \"%s\"%s"
-                               : "#%08x, %" APR_SIZE_T_FMT " bytes",
-                 (unsigned)(fingerprint >> 32), length, shown, length > SHOWN_BYTES ? "..." : "");
+}
+
+void mt_profile_table_reword(const mt_profile_table *table, char label[MT_LABEL_SIZE])
+{
+    enum { HEXADECIMAL = 16 };
+    char sent[MT_LABEL_SIZE], *rest;
+    int64_t mode = MT_LOAD(table->string_mode);
+    apr_cpystrn(sent, label, sizeof sent);
+    uint64_t hash = strtoull(sent, &rest, HEXADECIMAL);
+    size_t length = strtoull(rest, &rest, HEXADECIMAL);
+    *label = '\0';
+    if (*rest == ':' && mode != MT_IGNORE_STRINGS) {
+        write_label(fingerprint_of(table, &hash, sizeof hash),
+                    mode == MT_SHOW_STRINGS ? rest + 1 : NULL, length, label);
+    }
 }
 
 void mt_profile_table_reset(mt_profile_table *table)

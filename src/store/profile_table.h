@@ -3,7 +3,7 @@
 #ifndef MEMTRACK_STORE_PROFILE_TABLE_H
 #define MEMTRACK_STORE_PROFILE_TABLE_H
 
-#include "base/sample.h"
+#include "base/orders.h"
 #include "model/route_key.h"
 #include "store/stack_store.h"
 
@@ -16,13 +16,13 @@ typedef struct {
 enum {
     MT_SITES = 16384,
     MT_RETAINERS = 32768, /* 128 sites each for the 256 children that prefork starts by default */
-    MT_SIGHTINGS = 4096,
     MT_PROFILE_KINDS = MT_CPU_PROFILE + 1
 };
 
 typedef struct {
-    mt_word is_used;   /* since the server started */
-    mt_word secret[2]; /* keys the fingerprints of strings */
+    mt_word is_used;     /* since the server started */
+    mt_word secret[2];   /* keys the fingerprints of strings */
+    mt_word string_mode; /* an mt_string_mode */
     struct {
         mt_word first_time, last_time, interval; /* of the samples; 0 while there are none */
     } spans[MT_PROFILE_KINDS];
@@ -63,6 +63,9 @@ void mt_profile_table_forget(mt_profile_table *table, int32_t worker);
  * once. Only with `shows_content` does the label have any of it, and then only its start. */
 void mt_profile_table_describe(mt_profile_table *table, const char *text, size_t length,
                                bool shows_content, char label[MT_LABEL_SIZE]);
+
+/* Turns the `string` of an agent's sample into such a label, or empties it. */
+void mt_profile_table_reword(const mt_profile_table *table, char label[MT_LABEL_SIZE]);
 
 void mt_profile_table_reset(mt_profile_table *table);
 

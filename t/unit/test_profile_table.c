@@ -37,7 +37,7 @@ static mt_sample sample_at(const mt_profile_table *table, uint32_t offset, int64
                         .epoch = mt_profile_table_epoch(table),
                         .size_bits = 9,
                         .count = 2,
-                        .retained = {1, retained_bytes}};
+                        .retained = {.site = 1, .bytes = retained_bytes}};
     mt_stack *stack = &sample.stack;
     mt_stack_empty(stack);
     int module = mt_stack_add_text(stack, "/lib/mod_a.so", PATH_MAX);
@@ -93,7 +93,7 @@ static void retained_bytes_follow_their_worker_and_go_with_it(void **state)
     mt_profile_table *to = new_table(*state);
     add(to, 7, 0x20, 500);
     add(to, -7, 0x20, 1000);
-    mt_sample update = {.kind = MT_RETAINED, .epoch = 1, .retained = {1, 700}};
+    mt_sample update = {.kind = MT_RETAINED, .epoch = 1, .retained = {.site = 1, .bytes = 700}};
     mt_profile_table_add(to, &update, NULL, -7, 1);
     mt_profile_table_add(to, &update, NULL, 9, 1); /* which has sent no such site */
     assert_int_equal(total(read_back(*state, to), MT_RETAINED_BYTES), 1200);

@@ -2,6 +2,7 @@
 
 require_relative 'memtrack_libraries'
 require_relative 'memtrack_loading'
+require_relative 'memtrack_templates'
 
 # The Ruby agent: all of it that is the same under every server. An adapter waits for its server
 # with when_server_defined, puts Middleware around the application, and calls start in each worker.
@@ -22,7 +23,7 @@ module MemtrackRuby
       close(MemtrackAgent.switch_request(0), 0) # if the server never finished the last one
       handle = MemtrackAgent.open_request(take_ticket(env))
       @has_finished_list = env.key?('rack.response_finished')
-      response = @app.call(env)
+      response = MemtrackTemplates.trace { @app.call(env) }
     ensure
       close_after_reply(handle, env, response) if handle&.positive?
     end

@@ -46,6 +46,7 @@ void mt_worker_take_sample(const mt_collector *collector, const mt_worker *worke
         sample->kind != MT_KEPT && sample->route == mt_row_number(worker->latest_own_row);
     sample->route =
         mt_row_number(is_of_request ? worker->latest_row : mt_worker_route(worker, sample->route));
+    mt_profile_table_reword(collector->segment->profile, sample->string);
     mt_sample_take(collector, sample, worker);
 }
 

@@ -23,6 +23,7 @@ static mt_orders orders_for(const mt_request *request)
 {
     mt_orders orders = {.greedy_bytes = request->account.orders.greedy_bytes,
                         .profile = request->account.orders.profile};
+    orders.profile.is_traced = request->progress.is_tracing;
     if (orders.profile.interval) {
         orders.profile.interval = mt_max(orders.profile.interval, MT_FINEST_AGENT_INTERVAL);
     }

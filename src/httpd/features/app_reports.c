@@ -1,4 +1,5 @@
-/* Takes the Memtrack-Report header out of a response, and gives its contents to the request. */
+/* Takes the Memtrack-Report header and an agent's spans out of a response, and gives their contents
+ * to the request. */
 #include "httpd/features/filters.h"
 
 #include "format/app_report.h"
@@ -37,12 +38,13 @@ static void take_spans(mt_tracer *tracer, const mt_app_report *report)
     }
 }
 
-static void take(mt_request *request, const request_rec *r, const char *text)
+/* Returns whether it had spans. */
+static bool take(mt_request *request, const request_rec *r, const char *text)
 {
     mt_app_report report;
     if (!mt_app_report_parse(text, &report, r->pool)) {
         MT_ADD(mt_shared->header->app_reports_refused, 1);
-        return;
+        return false;
     }
     /* What an included page says of itself is not true of the whole, nor does an ErrorDocument
      * overrule the application that failed. */
@@ -52,10 +54,13 @@ static void take(mt_request *request, const request_rec *r, const char *text)
     if (request->progress.is_tracing) {
         take_spans(request->tracer, &report);
     }
+    return report.spans->nelts > 0;
 }
 
-static void remove_report(request_rec *r)
+/* Returns whether it had spans. */
+static bool remove_report(request_rec *r)
 {
+    bool has_spans = false;
     mt_request *request = mt_own_request(r);
     const char *text = apr_table_getm(r->pool, r->headers_out, HEADER);
     const char *always = apr_table_getm(r->pool, r->err_headers_out, HEADER);
@@ -64,18 +69,12 @@ static void remove_report(request_rec *r)
             text && always ? apr_pstrcat(r->pool, always, ",", text, NULL) : (text ? text : always);
         /* What the cache has stored was measured for another request. */
         if (request && !apr_table_get(r->subprocess_env, "cache-hit")) {
-            take(request, r, text);
+            has_spans = take(request, r, text);
         }
         apr_table_unset(r->headers_out, HEADER);
         apr_table_unset(r->err_headers_out, HEADER);
     }
-}
-
-static apr_status_t filter_headers(ap_filter_t *f, apr_bucket_brigade *bb)
-{
-    remove_report(f->r);
-    ap_remove_output_filter(f);
-    return ap_pass_brigade(f->next, bb);
+    return has_spans;
 }
 
 /* A script's headers follow it through an internal redirect, into any scope. */
@@ -87,11 +86,50 @@ static bool takes_reports(const request_rec *r)
     return r != NULL;
 }
 
+static bool is_traced(const request_rec *r)
+{
+    const mt_request *request = mt_own_request(r);
+    return request && request->progress.is_tracing;
+}
+
+static void remove_agents_spans(request_rec *r, bool are_wanted)
+{
+    for (int i = 1; i <= MT_SPAN_HEADERS; i++) {
+        char name[sizeof MT_SPANS_HEADER "00"];
+        apr_snprintf(name, sizeof name, MT_SPANS_HEADER "%d", i);
+        const char *text = apr_table_get(r->headers_out, name);
+        text = text ? text : apr_table_get(r->err_headers_out, name);
+        mt_app_report report;
+        if (text && are_wanted && mt_app_report_parse(text, &report, r->pool)) {
+            take_spans(mt_own_request(r)->tracer, &report);
+        }
+        apr_table_unset(r->headers_out, name);
+        apr_table_unset(r->err_headers_out, name);
+    }
+}
+
+/* A reporter's spans would count the same templates again, so those take the place of an agent's.
+ */
+static void remove_headers(request_rec *r)
+{
+    bool has_spans = takes_reports(r) && remove_report(r);
+    if (is_traced(r)) {
+        remove_agents_spans(r, !has_spans);
+    }
+}
+
+static apr_status_t filter_headers(ap_filter_t *f, apr_bucket_brigade *bb)
+{
+    remove_headers(f->r);
+    ap_remove_output_filter(f);
+    return ap_pass_brigade(f->next, bb);
+}
+
 static void insert_filters(request_rec *r)
 {
-    if (takes_reports(r)) {
+    if (takes_reports(r) || is_traced(r)) {
         if (r->prev) {
-            remove_report(r->prev); /* an ErrorDocument does not inherit a backend's headers */
+            remove_headers(r->prev); /* an ErrorDocument does not inherit a backend's headers */
         }
         ap_add_output_filter_handle(before_cache, NULL, r, r->connection);
         if (!r->main) {
@@ -103,9 +141,7 @@ static void insert_filters(request_rec *r)
 /* httpd's own error page is about to discard the backend's headers. */
 static void insert_error_filters(request_rec *r)
 {
-    if (takes_reports(r)) {
-        remove_report(r);
-    }
+    remove_headers(r);
     insert_filters(r);
 }
 

@@ -6,9 +6,17 @@
 #include "httpd/request.h"
 #include "httpd/settings.h"
 
-void mt_profiling_describe(const char *text, size_t length, char label[MT_LABEL_SIZE])
+void mt_profiling_describe(const char *text, size_t length, bool shows_content,
+                           char label[MT_LABEL_SIZE])
 {
-    mt_profile_table_describe(mt_shared->profile, text, length, mt_global.shows_strings, label);
+    mt_profile_table_describe(mt_shared->profile, text, length, shows_content, label);
+}
+
+static mt_string_mode string_mode(void)
+{
+    return !mt_global.counts_strings ? MT_IGNORE_STRINGS
+           : mt_global.shows_strings ? MT_SHOW_STRINGS
+                                     : MT_COUNT_STRINGS;
 }
 
 void mt_profiling_start(void)
@@ -23,6 +31,7 @@ void mt_profiling_start(void)
         }
         mt_strings_bind();
     }
+    MT_STORE(table->string_mode, string_mode());
 }
 
 static uint16_t reasons_for(const mt_request *request, bool is_on, bool is_cpu)
@@ -54,6 +63,7 @@ static int follow_scope(request_rec *r)
         new->interval = !memory ? 0 : setting ? setting->interval_bytes : MT_PROFILE_INTERVAL;
         new->min_peak_bytes = setting ? setting->min_peak_bytes : 0;
     }
+    new->strings = (uint8_t)string_mode();
     new->cpu_reasons = cpu | (r->prev ? old->cpu_reasons : 0);
     new->epoch = old->epoch ? old->epoch : mt_profile_table_epoch(mt_shared->profile);
     mt_follow(&request->account, &orders);

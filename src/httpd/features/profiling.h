@@ -11,6 +11,7 @@ void mt_profiling_start(void);
 void mt_profiling_register(void);
 
 /* For mt_account_events. */
-void mt_profiling_describe(const char *text, size_t length, char label[MT_LABEL_SIZE]);
+void mt_profiling_describe(const char *text, size_t length, bool shows_content,
+                           char label[MT_LABEL_SIZE]);
 
 #endif

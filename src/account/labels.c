@@ -1,0 +1,112 @@
+#include "account/labels.h"
+
+#include <string.h>
+
+#include "account/calls.h"
+#include "account/estimates.h"
+#include "account/sampling.h"
+
+/* The estimate that owns the sample, with the sample's place in the ledger; or NULL. */
+static mt_estimate *find(uintptr_t address, mt_sample_kind kind, int *place)
+{
+    for (*place = 0; (*place = mt_ledger_next_at(&mt_the_ledger, address, *place));) {
+        mt_estimate *estimate = mt_estimate_with_lasting(mt_the_ledger.entries[*place].owner);
+        if (estimate && estimate->profiled && estimate->origin.kind == kind &&
+            !estimate->origin.class_name) {
+            return estimate;
+        }
+    }
+    return NULL;
+}
+
+/* The words are read under the lock, for which a thread that frees the block would wait. */
+static bool look_up(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block,
+                    mt_string_mode *strings)
+{
+    enum { ALIGNMENT = 16 }; /* reading on to a multiple of this cannot enter another page */
+    if (!mt_ledger_may_hold(&mt_the_ledger, address) || !mt_enter_ledger()) {
+        return false;
+    }
+    int place;
+    const mt_estimate *estimate = find(address, kind, &place);
+    if (estimate) {
+        *strings = estimate->profiled->orders.profile.strings;
+    }
+    if (estimate && block) {
+        int64_t bytes = (int64_t)1 << estimate->origin.size_bits;
+        uintptr_t end = MT_ALIGN(address + (uintptr_t)bytes / 2 + 1, ALIGNMENT);
+        *block = (mt_sampled_block){.size_class_bytes = bytes};
+        memcpy(block->words, (const void *)address,
+               (size_t)mt_min((int64_t)(end - address), sizeof block->words));
+    }
+    mt_leave_ledger();
+    return estimate != NULL;
+}
+
+bool mt_label_is_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block)
+{
+    mt_string_mode strings;
+    return look_up(address, kind, block, &strings);
+}
+
+int mt_label_next_wanted(int after)
+{
+    if (!mt_enter_ledger()) {
+        return 0;
+    }
+    int found = 0;
+    for (int i = after + 1; !found && i <= mt_the_ledger.used; i++) {
+        const mt_estimate *estimate = mt_estimate_with_lasting(mt_the_ledger.entries[i].owner);
+        found = estimate && estimate->profiled == mt_thread.account ? i : 0;
+    }
+    mt_leave_ledger();
+    return found;
+}
+
+/* Rounded at random, so that sums stay unbiased. */
+static int64_t part_of(int64_t whole, double share)
+{
+    return (int64_t)ceil((double)whole * share - mt_random(&mt_thread.random));
+}
+
+/* An estimate has only sums, so the sample takes its share of each. */
+static void move_sample(int place, mt_estimate *from, mt_estimate *to, bool is_uncounted)
+{
+    int64_t weight = mt_min(mt_the_ledger.entries[place].weight, from->weight);
+    double share = weight ? (double)weight / (double)from->weight : 0;
+    int64_t count = mt_max(part_of(from->count, share), 0);
+    int64_t at_peak_bytes = mt_max(part_of(from->at_peak_bytes, share), 0);
+    from->weight -= weight;
+    from->count -= count;
+    from->at_peak_bytes -= at_peak_bytes;
+    to->weight += weight;
+    to->count += is_uncounted ? 0 : count;
+    to->at_peak_bytes += at_peak_bytes;
+    mt_ledger_transfer_entry(&mt_the_ledger, place, &to->lasting);
+}
+
+void mt_label_set(uintptr_t address, mt_sample_kind kind, const mt_block_label *label)
+{
+    char string[MT_LABEL_SIZE] = "";
+    mt_string_mode strings = MT_IGNORE_STRINGS;
+    if ((label->text && !look_up(address, kind, NULL, &strings)) || !mt_enter()) {
+        return;
+    }
+    if (strings != MT_IGNORE_STRINGS && mt_events.describe) {
+        mt_events.describe(label->text, label->length, strings == MT_SHOW_STRINGS, string);
+    }
+    pthread_mutex_lock(&mt_the_ledger.lock);
+    int place;
+    mt_estimate *from = find(address, kind, &place);
+    if (from) {
+        mt_origin origin = from->origin;
+        origin.class_name = mt_calls_store_label(origin.stack, label->class_name);
+        origin.string = mt_calls_store_label(origin.stack, string);
+        mt_estimate *to =
+            origin.class_name ? mt_estimate_for(&from->profiled->capture.estimates, &origin) : NULL;
+        if (to) {
+            move_sample(place, from, to, label->is_uncounted);
+        }
+    }
+    mt_leave_ledger();
+}

@@ -1,0 +1,117 @@
+#include "inspect/retention.h"
+
+#include <unistd.h>
+
+#include "account/sites.h"
+#include "base/process.h"
+#include "inspect/copy.h"
+#include "inspect/graph.h"
+#include "inspect/schedule.h"
+
+enum {
+    SHORTEST_REST_MICROS = 300000,
+    /* A rest lasts some times the last copy's CPU time. The factor rises by the first with each
+     * copy, so a short profile is up to date soon, and one that stays on costs 2 %. */
+    REST_FACTOR_STEP = 4,
+    LARGEST_REST_FACTOR = 50,
+    POLL_MICROS = 50000
+};
+
+/* Under the interpreter's lock, but for what the thread that waits for the copy sets. */
+static struct {
+    const mt_object_model *model;
+    const mt_script_thread *thread;
+    pid_t running_in; /* the process that has the thread, or 0 */
+    bool has_news;
+    int64_t rest_factor;
+    mt_word cpu_micros;
+    _Atomic bool is_copying;
+} self;
+
+void mt_retention_summarize(const mt_question *question, mt_answer *answer)
+{
+    mt_graph *graph = mt_scratch(sizeof *graph);
+    mt_graph_build(graph, question->model, question->anon_bytes);
+    for (int i = 1; i <= mt_the_ledger.used; i++) {
+        const mt_ledger_entry *entry = &mt_the_ledger.entries[i];
+        int site = mt_sites_place_of(entry);
+        /* A block that lies in no object is some C code's, and lives until that frees it. */
+        if (site >= 0 && graph->samples[i].place != MT_IN_GARBAGE) {
+            answer->reachable_bytes[site] += entry->weight;
+        }
+    }
+}
+
+static void take_answer(const mt_answer *answer)
+{
+    if (mt_enter()) {
+        mt_sites_take_check(answer->heap.outcome == MT_INSPECTED ? answer->reachable_bytes : NULL);
+        mt_leave();
+    }
+    MT_STORE(self.cpu_micros, answer->heap.cpu_micros);
+    mt_inspections_resume();
+    atomic_store(&self.is_copying, false);
+}
+
+/* False if this is no moment for it. */
+static bool start_copy(void)
+{
+    if (!mt_inspections_pause()) {
+        return false;
+    }
+    if ((self.model->prepare && !self.model->prepare()) || !mt_enter()) {
+        mt_inspections_resume();
+        return false;
+    }
+    mt_question question = {.model = self.model,
+                            .anon_bytes = mt_process_own_size().anon_bytes,
+                            .is_for_profile = true};
+    mt_heap_note failure;
+    mt_sites_begin_check();
+    atomic_store(&self.is_copying, true);
+    if (!mt_copy_fits(question.anon_bytes) || !mt_copy_start(&question, take_answer, &failure)) {
+        mt_sites_take_check(NULL);
+        mt_inspections_resume();
+        atomic_store(&self.is_copying, false);
+    }
+    mt_leave();
+    return true;
+}
+
+void mt_retention_run(void)
+{
+    while (self.has_news) {
+        self.thread->sleep(
+            mt_max(self.rest_factor * MT_LOAD(self.cpu_micros), SHORTEST_REST_MICROS));
+        if (start_copy()) {
+            self.has_news = false;
+            self.rest_factor = mt_min(self.rest_factor + REST_FACTOR_STEP, LARGEST_REST_FACTOR);
+        }
+        while (atomic_load(&self.is_copying)) {
+            self.thread->sleep(POLL_MICROS);
+        }
+    }
+    self.running_in = 0;
+}
+
+void mt_retention_check_soon(const mt_object_model *model, const mt_script_thread *thread)
+{
+    mt_account *request = mt_thread.account;
+    /* MemTrackDiagnose Off allows no copy. */
+    if (!request->orders.greedy_bytes || (self.model && self.model != model)) {
+        return;
+    }
+    self.has_news = true;
+    if (self.running_in != getpid()) {
+        self.model = model;
+        self.thread = thread;
+        atomic_store(&self.is_copying, false);
+        self.running_in = getpid();
+        mt_thread.account = NULL; /* the thread is no cost of the request's */
+        if (!thread->start()) {
+            self.running_in = 0;
+        }
+        mt_thread.account = request;
+    }
+    request->capture.awaits_check = self.running_in != 0;
+}

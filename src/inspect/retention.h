@@ -1,0 +1,25 @@
+/* What a profile calls retained, in a language with a collector: what is still reachable. Shortly
+ * after profiled requests, a copy of the worker walks the heap and tells that of each sample.
+ *
+ * No later request may come, so a thread of the interpreter's own waits for the moment. */
+#ifndef MEMTRACK_INSPECT_RETENTION_H
+#define MEMTRACK_INSPECT_RETENTION_H
+
+#include "inspect/summary.h"
+
+typedef struct {
+    /* Calls mt_retention_run with the interpreter's lock, on a new thread. False if it cannot. */
+    bool (*start)(void);
+    /* On that thread. Gives up the lock meanwhile. */
+    void (*sleep)(int64_t micros);
+} mt_script_thread;
+
+/* With the interpreter's lock, as it has done with this thread's request, which is profiled. */
+void mt_retention_check_soon(const mt_object_model *model, const mt_script_thread *thread);
+
+void mt_retention_run(void);
+
+/* In the copy, in place of mt_summarize_heap. */
+void mt_retention_summarize(const mt_question *question, mt_answer *answer);
+
+#endif

@@ -1,0 +1,233 @@
+#include "runtime/ruby_births.h"
+
+#include <sys/time.h>
+
+#include "account/capture.h"
+#include "account/labels.h"
+#include "account/sites.h"
+#include "base/clock.h"
+#include "inspect/observation.h"
+#include "inspect/retention.h"
+#include "runtime/ruby_objects.h"
+#include "runtime/runtime.h"
+
+enum {
+    NEW_OBJECT_EVENT = 0x100000,
+    FREE_OBJECT_EVENT = 0x200000,
+    END_OF_MARKING_EVENT = 0x800000,
+    SAFE_HOOK_WITH_RAW_ARGUMENT = 0x5,
+
+    MOST_UNNAMED = 1 << 15,
+    /* A string or array with more contents than this is counted by those, which are sampled far
+     * more often than its slot. */
+    LARGE_CONTENTS_BYTES = 1024,
+    /* Deaths are followed for this long after the last profiled request. */
+    AFTERMATH_MICROS = 600 * MT_MICROS_PER_SECOND
+};
+
+typedef void hook(mt_value unused, void *event);
+
+static struct {
+    void (*rb_add_event_hook2)(hook *, uint32_t events, mt_value, int flags);
+    int (*rb_remove_event_hook)(hook *);
+    mt_value (*rb_tracearg_object)(void *);
+    mt_value (*rb_thread_create)(mt_value (*)(void *), void *);
+    void (*rb_thread_wait_for)(struct timeval);
+    mt_value (*rb_protect)(mt_value (*)(mt_value), mt_value, int *state);
+    void (*rb_set_errinfo)(mt_value);
+} ruby;
+
+static struct {
+    bool is_observed, sees_births, sees_deaths;
+    int requests; /* that want the hook */
+    int64_t last_profiled;
+    int unnamed_count;
+} self;
+
+/* What profiled requests have made since marking last ended. No sweep can have touched those. */
+MT_LARGE mt_value mt_ruby_unnamed[MOST_UNNAMED];
+
+static int64_t slot_bytes(mt_value object)
+{
+    return mt_rb.rb_gc_obj_slot_size ? (int64_t)mt_rb.rb_gc_obj_slot_size(object)
+                                     : MT_RB_SMALLEST_SLOT_BYTES;
+}
+
+/* Labels the object's slot, or a block that it owns. Only one of them stands for the object. */
+static void label(mt_value object, uintptr_t address, mt_sample_kind kind)
+{
+    mt_sampled_block block;
+    if (!mt_label_is_wanted(address, kind, &block)) {
+        return;
+    }
+    mt_ruby_type type = mt_ruby_type_of(object);
+    bool has_contents = type == MT_RB_STRING || type == MT_RB_ARRAY;
+    bool counts = kind == MT_HEAP ? has_contents && block.size_class_bytes > LARGE_CONTENTS_BYTES
+                                  : !has_contents || (int64_t)mt_rb.rb_obj_memsize_of(object) <=
+                                                         slot_bytes(object) + LARGE_CONTENTS_BYTES;
+    char name[MT_NAME_SIZE];
+    mt_ruby_name_class(mt_ruby_class_of(object), name);
+    mt_block_label found = {name, .is_uncounted = !counts};
+    if (counts && type == MT_RB_STRING) {
+        found.length = mt_ruby_string_length(object);
+        found.text = mt_rb.rb_string_value_ptr(&object);
+    }
+    mt_label_set(address, kind, &found);
+}
+
+static void label_new_objects(void)
+{
+    enum { FIRST_OWN_WORD = 2, SLOT_WORDS = MT_RB_SMALLEST_SLOT_BYTES / sizeof(mt_value) };
+    for (int i = 0; i < self.unnamed_count; i++) {
+        mt_value object = mt_ruby_unnamed[i];
+        mt_ruby_type type = mt_ruby_type_of(object);
+        const uintptr_t *storage = mt_ruby_storage(object);
+        label(object, object, MT_SCRIPT);
+        if (storage) {
+            label(object, *storage, MT_HEAP);
+        }
+        for (int word = FIRST_OWN_WORD;
+             word < SLOT_WORDS && type != MT_RB_STRING && type != MT_RB_ARRAY; word++) {
+            label(object, mt_word_at(object, word), MT_HEAP);
+        }
+    }
+    self.unnamed_count = 0;
+}
+
+static void note_birth(mt_value unused, void *event)
+{
+    mt_value object = ruby.rb_tracearg_object(event);
+    mt_account *account = mt_thread.account;
+    int64_t bytes = slot_bytes(object);
+    if (self.is_observed) {
+        mt_observe_object(object, mt_ruby_type_of(object) == MT_RB_IMEMO ? 0 : bytes);
+    }
+    if (!account || !account->meter.wants_objects) {
+        return;
+    }
+    account->meter.hooked_objects++;
+    account->meter.hooked_bytes += bytes;
+    if (mt_is_profiled(account)) {
+        if (self.unnamed_count == MOST_UNNAMED) {
+            label_new_objects();
+        }
+        mt_ruby_unnamed[self.unnamed_count++] = object;
+        if (mt_capture_picks(&account->capture, bytes)) {
+            mt_capture_pick(&account->capture, MT_SCRIPT, bytes, NULL, object, true);
+        }
+    }
+}
+
+static void note_death(mt_value unused, void *event)
+{
+    mt_capture_free(ruby.rb_tracearg_object(event));
+}
+
+static void note_end_of_marking(mt_value unused, void *event)
+{
+    label_new_objects();
+}
+
+static void set_hook(hook *function, uint32_t event, bool is_on)
+{
+    ruby.rb_remove_event_hook(function);
+    if (is_on) {
+        ruby.rb_add_event_hook2(function, event, mt_rb.nil, SAFE_HOOK_WITH_RAW_ARGUMENT);
+    }
+}
+
+static void update_birth_hook(void)
+{
+    if (self.sees_births != (self.is_observed || self.requests)) {
+        self.sees_births = !self.sees_births;
+        set_hook(note_birth, NEW_OBJECT_EVENT, self.sees_births);
+    }
+}
+
+static void see_deaths(bool is_on)
+{
+    if (self.sees_deaths != is_on) {
+        self.sees_deaths = is_on;
+        set_hook(note_death, FREE_OBJECT_EVENT, is_on);
+        set_hook(note_end_of_marking, END_OF_MARKING_EVENT, is_on);
+    }
+}
+
+void mt_ruby_births_observe(bool is_on)
+{
+    self.is_observed = is_on;
+    update_birth_hook();
+}
+
+void mt_ruby_births_begin(void)
+{
+    mt_account *account = mt_thread.account;
+    if (mt_is_profiled(account)) {
+        see_deaths(true);
+    }
+    else if (self.sees_deaths && !self.requests &&
+             mt_now() - self.last_profiled > AFTERMATH_MICROS && mt_enter()) {
+        mt_sites_settle(MT_SCRIPT);
+        mt_leave();
+        see_deaths(false);
+    }
+    if (account && (mt_is_profiled(account) || account->orders.profile.is_traced)) {
+        account->meter.wants_objects = true;
+        self.requests++;
+        update_birth_hook();
+    }
+}
+
+/* The thread that checks what is retained. */
+
+static mt_value run_thread(void *unused)
+{
+    mt_retention_run();
+    return mt_rb.nil;
+}
+
+static mt_value create_thread(mt_value unused)
+{
+    return ruby.rb_thread_create(run_thread, NULL);
+}
+
+static bool start_thread(void)
+{
+    int has_raised = 0;
+    ruby.rb_protect(create_thread, mt_rb.nil, &has_raised);
+    if (has_raised) {
+        ruby.rb_set_errinfo(mt_rb.nil);
+    }
+    return !has_raised;
+}
+
+static void sleep_thread(int64_t micros)
+{
+    ruby.rb_thread_wait_for(
+        (struct timeval){micros / MT_MICROS_PER_SECOND, micros % MT_MICROS_PER_SECOND});
+}
+
+void mt_ruby_births_end(const mt_object_model *model)
+{
+    static const mt_script_thread THREAD = {start_thread, sleep_thread};
+    mt_account *account = mt_thread.account;
+    if (!account || !account->meter.wants_objects) {
+        return;
+    }
+    account->meter.wants_objects = false;
+    self.requests--;
+    update_birth_hook();
+    if (mt_is_profiled(account)) {
+        self.last_profiled = mt_now();
+        label_new_objects();
+        mt_retention_check_soon(model, &THREAD);
+    }
+}
+
+bool mt_ruby_births_start(void)
+{
+    return MT_FIND(ruby, rb_add_event_hook2) && MT_FIND(ruby, rb_remove_event_hook) &&
+           MT_FIND(ruby, rb_tracearg_object) && MT_FIND(ruby, rb_thread_create) &&
+           MT_FIND(ruby, rb_thread_wait_for) && MT_FIND(ruby, rb_protect) &&
+           MT_FIND(ruby, rb_set_errinfo);
+}
