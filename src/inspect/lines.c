@@ -88,7 +88,7 @@ int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
     if (!history->has_store_line && !awaits_store && is_nearer) {
         store = commonest(candidates, count, nearest);
         bool is_own = holder->found->objects == 1 ||
-                      (holder->found->items == MT_ABSENT && nearest <= holder->found->distance);
+                      (!history->storage_block && nearest <= holder->found->distance);
         role = is_own ? role : MT_NEAREST_LINE;
         history->has_store_line = is_own;
     }

@@ -55,7 +55,8 @@ static mt_list *describe(const mt_segment *segment, const mt_stored_holder *stor
 {
     const mt_holder_note *note = &stored->note;
     mt_list *culprits = mt_holder_culprits(segment, stored, pool);
-    holder->location = culprits ? APR_ARRAY_IDX(culprits, 0, mt_culprit).location : NULL;
+    const mt_culprit *line = culprits ? mt_list_item(culprits, 0) : NULL;
+    holder->location = line && line->stores ? line->location : NULL;
     holder->name = text_or_null(pool, note->name, sizeof note->name);
     holder->class = text_or_null(pool, note->class_name, sizeof note->class_name);
     holder->trend = (uint64_t)note->trend < MT_HOLDER_TRENDS ? note->trend : MT_HOLDER_LEVEL;

@@ -51,7 +51,7 @@ static const char *at_culprit(const mt_inquiry *inquiry, const mt_route *route)
     enum { MOST_PERCENT = 50 };
     const mt_culprit *culprit = mt_first_culprit(route, MT_KEPT);
     const mt_holder *holder = route->verdict == MT_GROWING ? mt_growing_holder(route) : NULL;
-    if (holder && !holder->location) {
+    if (holder && !(culprit && culprit->holder && !strcmp(culprit->holder, holder->name))) {
         return MT_SAY(" into %s", holder->name);
     }
     if (!culprit) {
