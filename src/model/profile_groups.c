@@ -90,6 +90,17 @@ static const char *code_facet(apr_pool_t *pool, const mt_frame *frame, mt_facet 
     return facet == MT_FACET_FUNCTION ? frame->function : location_name(pool, frame);
 }
 
+/* Of the innermost line of any script; NULL for a stack without one. */
+static const char *script_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet)
+{
+    for (int i = 0; i < site->depth; i++) {
+        if (!site->frames[i]->binary && site->frames[i]->file) {
+            return code_facet(pool, site->frames[i], facet);
+        }
+    }
+    return NULL;
+}
+
 static const char *joined(apr_pool_t *pool, const char *first, const char *glue, const char *second)
 {
     if (first && second) {
@@ -106,6 +117,10 @@ const char *mt_site_facet(apr_pool_t *pool, const mt_site *site, mt_facet facet)
         return module_name(blamed_frame(site, true));
     case MT_FACET_INNERMOST:
         return code_facet(pool, innermost_answerable(site), MT_FACET_LOCATION);
+    case MT_FACET_LIBRARY:
+        return script_facet(pool, site, MT_FACET_PACKAGE);
+    case MT_FACET_SCRIPT:
+        return script_facet(pool, site, MT_FACET_FILE);
     case MT_FACET_KIND:
         return joined(pool, labels[MT_LABEL_KIND], ":", labels[MT_LABEL_TAG]);
     case MT_FACET_CLASS:

@@ -12,6 +12,8 @@
     X(MT_FACET_LOCATION, "location", "Location")         \
     X(MT_FACET_FUNCTION, "function", "Function")         \
     X(MT_FACET_INNERMOST, "innermost", "Innermost call") \
+    X(MT_FACET_LIBRARY, "library", "Library")            \
+    X(MT_FACET_SCRIPT, "script", "Script")               \
     X(MT_FACET_KIND, "kind", "Kind")                     \
     X(MT_FACET_CLASS, "class", "Class")                  \
     X(MT_FACET_SIZE, "size", "Size")                     \

@@ -5,42 +5,10 @@ import re
 import pytest
 
 from support import MB, agents
+from support.objects import FILES, ON, SECRET, check_classes, of_class
 from support.pprof import column, report
 from support.process import wait_for
 
-ON = "MemTrackProfile On interval=8K\n"
-SECRET = "sesame-0123456789-open"
-# Collectors are off, so that garbage stays, and only reachability can tell it from what is kept.
-PYTHON = f"""import gc
-gc.disable()
-KEPT = []
-class Cart: __slots__ = ['a', 'b']
-class Scrap: __slots__ = ['a', 'b']
-def keep(): KEPT.extend(Cart() for _ in range(20000))
-def waste():
-    for _ in range(20000):
-        scrap = Scrap()
-        scrap.a = scrap
-def repeat():
-    for i in range(20000): ''.join(['{SECRET}', '!'])
-    for i in range(20000): ''.join(['unique-', str(i)])
-def application(environ, start):
-    globals()[environ['PATH_INFO'][1:]]()
-    start('200 OK', [])
-    return [b'ok']
-"""
-RUBY = f"""GC.disable
-KEPT = []
-class Cart; end
-class Scrap; end
-def keep = 20_000.times {{ KEPT << Cart.new }}
-def waste = 20_000.times {{ Scrap.new }}
-def large = Array.new(500) {{ 'x' * 20_000 }}
-def churn = [GC.enable, 40.times {{ waste }}, GC.start]
-def forget = [GC.enable, KEPT.clear, GC.start]
-def repeat = 20_000.times {{ |i| ['{SECRET}!'.dup, "unique-#{{i}}"] }}
-run ->(env) {{ send(env['PATH_INFO'][1..]); [200, {{}}, ['ok']] }}
-"""
 DAEMON = """WSGIRestrictEmbedded On
     WSGIDaemonProcess app threads=2
     WSGIScriptAlias /app @ROOT@/www/app.py process-group=app
@@ -49,26 +17,28 @@ DAEMON = """WSGIRestrictEmbedded On
 
 def start(kind, httpd, daemon, conf):
     if kind == "mod_wsgi":
-        return httpd("event", DAEMON + conf, ["wsgi"], {"app.py": PYTHON})
-    server = agents.front(httpd, agents.PROXY, {"app.py": PYTHON, "config.ru": RUBY}, conf)
+        return httpd("event", DAEMON + conf, ["wsgi"], FILES)
+    server = agents.front(httpd, agents.PROXY, FILES, conf)
     getattr(agents, kind)(daemon, server)
     return server
-
-
-def of_class(server, name, field):
-    rows = column(report("--all", server.url()).get("by_class") or [], field)
-    return sum(figure for each, figure in rows.items() if each.split(".")[-1] == name)
 
 
 @pytest.mark.parametrize("kind", ["mod_wsgi", "gunicorn", "puma"])
 def test_classes_are_counted_and_garbage_is_not_retained(httpd, daemon, kind):
     server = start(kind, httpd, daemon, ON)
-    server.load(["/app/keep", "/app/waste"], each=5)
-    wait_for(lambda: of_class(server, "Cart", "retained_count") > 85000, "the carts")
-    assert of_class(server, "Cart", "retained_count") < 115000
-    wait_for(lambda: of_class(server, "Scrap", "allocated_count") > 85000, "the scraps")
-    assert of_class(server, "Scrap", "allocated_count") < 115000
-    assert of_class(server, "Scrap", "retained_count") < 1000
+    check_classes(server)
+
+
+def test_what_a_library_allocates_goes_by_its_name(httpd, daemon):
+    server = start("puma", httpd, daemon, ON)
+    server.get("/app/parse")
+
+    def by(facet):
+        rows = report("--all", "--by", facet, server.url()).get(f"by_{facet}") or []
+        return column(rows, "allocated_bytes")
+    wait_for(lambda: by("library").get("rack", 0) > 2 * MB, "the gem")
+    assert any(name.endswith("/rack/query_parser.rb") for name in by("script"))
+    assert by("package").get("rack", 0) < MB < by("package")["(application)"]
 
 
 def test_a_ruby_string_counts_once_and_with_its_contents(httpd, daemon):

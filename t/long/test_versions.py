@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support import agents, conda, paths, shops
+from support import agents, conda, objects, paths, shops
 from support.building import build, debian_sources
 from support.pprof import report
 from support.process import output, scratch_folder, wait_for
@@ -137,3 +137,33 @@ def test_ruby(httpd, daemon, puma_source, version, jit):
 def test_ruby_with_m_to_n_threads_gets_no_verdicts(httpd, daemon, puma_source, version):
     server = serve_ruby(httpd, daemon, puma_for(version, puma_source), RUBY_MN_THREADS="1")
     shops.check_refusal(server, "RUBY_MN_THREADS")
+
+
+def check_objects(server):
+    objects.check_classes(server)
+    server.get("/app/repeat")
+    wait_for(lambda: f'"{objects.SECRET[:16]}"' in str(report(server.url())), "the string")
+
+
+OBJECT_PROFILE = objects.ON + "MemTrackProfileStrings Show\n"
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_pythons_objects_are_profiled(httpd, daemon, version):
+    server = agents.front(httpd, agents.PROXY, objects.FILES, OBJECT_PROFILE)
+    agents.gunicorn(daemon, server,
+                    program=[conda.python(version) / "bin/python3", "-m", "gunicorn"],
+                    env={"PYTHONPATH": str(conda.gunicorn())})
+    check_objects(server)
+
+
+@pytest.mark.parametrize("version, jit", RUBIES)
+def test_rubys_objects_are_profiled(httpd, daemon, puma_source, version, jit):
+    ruby, *puma = puma_for(version, puma_source)
+    options = ["--yjit", "--yjit-call-threshold=1"] if jit == "yjit" else []
+    server = agents.front(httpd, agents.PROXY, objects.FILES, OBJECT_PROFILE)
+    agents.puma(daemon, server, program=[ruby, *options, *puma], env={"NIO4R_PURE": "true"})
+    check_objects(server)
+    server.get("/app/churn")
+    server.get("/app/forget")
+    wait_for(lambda: objects.of_class(server, "Cart", "retained_count") < 1000, "the fall")

@@ -6,8 +6,9 @@ enum { BY = MT_FIRST_LONG_OPTION, RETAINED, PEAK, ALL, TOP, MIN_BYTES, MARKDOWN,
 
 static const struct argp_option flags[] = {
     {"by", BY, "FACET[,FACET...]", 0,
-     "A table by module, package, file, location, function, innermost, kind, size, route, handler, "
-     "vhost or string, or by several at once. Repeat it for more tables",
+     "A table by module, package, file, location, function, innermost, library, script, kind, "
+     "class, size, route, handler, vhost or string, or by several at once. Repeat it for more "
+     "tables",
      0},
     {"retained", RETAINED, NULL, 0, "Only what is still held", 0},
     {"peak", PEAK, NULL, 0, "Rank by what was held at the peak, as a spike needs", 0},

@@ -11,9 +11,11 @@
 enum { DEFAULT_TOP = 20, JSON_FORMAT = 1 };
 
 static const mt_breakdown default_breakdowns[] = {
-    {1, {MT_FACET_MODULE}},   {1, {MT_FACET_PACKAGE}}, {1, {MT_FACET_FILE}},
-    {1, {MT_FACET_LOCATION}}, {1, {MT_FACET_KIND}},    {1, {MT_FACET_CLASS}},
-    {1, {MT_FACET_ROUTE}},    {1, {MT_FACET_STRING}},  {2, {MT_FACET_STRING, MT_FACET_LOCATION}}};
+    {1, {MT_FACET_MODULE}},   {1, {MT_FACET_PACKAGE}},
+    {1, {MT_FACET_LIBRARY}},  {1, {MT_FACET_FILE}},
+    {1, {MT_FACET_LOCATION}}, {1, {MT_FACET_KIND}},
+    {1, {MT_FACET_CLASS}},    {1, {MT_FACET_ROUTE}},
+    {1, {MT_FACET_STRING}},   {2, {MT_FACET_STRING, MT_FACET_LOCATION}}};
 
 static const mt_amount columns[] = {MT_RETAINED_BYTES,  MT_RETAINED_COUNT,  MT_AT_PEAK_BYTES,
                                     MT_ALLOCATED_BYTES, MT_ALLOCATED_COUNT, MT_CPU_MICROS,
