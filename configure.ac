@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([mod_memtrack], [1.0.0], [], [mod_memtrack])
+AC_INIT([mod_memtrack], [2.0.0], [], [mod_memtrack])
 AC_CONFIG_SRCDIR([mod_memtrack.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([build-aux])

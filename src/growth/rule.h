@@ -1,7 +1,8 @@
 /* Is a route growing? The one rule, for the module, the agents and the tool.
  *
  * It pools the evidence of all workers, living and dead, and goes by requests and not by the clock.
- * An answer stands until there is evidence against it. docs/verdicts.md has the method. */
+ * An answer stands until there is evidence against it.
+ * docs/internals/growth.md has the method. */
 #ifndef MEMTRACK_GROWTH_RULE_H
 #define MEMTRACK_GROWTH_RULE_H
 

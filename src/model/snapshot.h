@@ -139,7 +139,7 @@ typedef struct {
     int64_t pid, time;                /* the worker, and when it was copied */
     int64_t anon_bytes;               /* its size */
     int64_t reachable_bytes;          /* objects in use */
-    int64_t garbage_bytes;            /* objects that wait for the collector */
+    int64_t garbage_bytes;            /* objects that are not yet collected */
     int64_t free_bytes;               /* free space inside malloc */
     int64_t pause_micros, cpu_micros; /* how long the worker paused, and the CPU time of it all */
     mt_list *classes;                 /* mt_class, largest first */
@@ -156,7 +156,7 @@ typedef struct {
     mt_verdict verdict;       /* "ok" rules out a leak only if it is judged */
     bool judged;              /* false while it cannot be told whether it grows */
     bool suspected;           /* not growing yet, but the evidence leans that way */
-    bool leaks;               /* it has grown for longer than most caches do */
+    bool leaks;               /* growing, and no filling cache is likely to explain it */
     int64_t requests_needed;  /* to clear it if it gains nothing; 0 if that cannot be promised */
     const char *since_reload; /* "too early", "still leaking", "paused", "fixed" or NULL */
 

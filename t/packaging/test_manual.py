@@ -66,6 +66,12 @@ def test_every_measure_and_log_column_is_explained():
     assert [name for name in samples.COLUMNS if f"`{name}`" not in first_cells] == []
 
 
+def test_the_changelogs_and_the_man_page_have_this_version():
+    versions = {re.search(r"\d+\.\d+\.\d+", (paths.SOURCE / name).read_text())[0]
+                for name in ("configure.ac", "CHANGELOG.md", "debian/changelog", "docs/memtrack.1")}
+    assert len(versions) == 1
+
+
 def test_the_man_page_has_the_commands_and_options_of_the_tool():
     manual = (DOCS / "memtrack.1").read_text().replace(r"\-", "-")
     commands = re.findall(r"(?m)^  ([a-z]+)  ", output(paths.TOOL, "--help"))

@@ -1,4 +1,4 @@
-/* Makes one record of httpd's and the agent's. docs/backends.md says which figure is whose. */
+/* Makes one record of httpd's and the agent's. docs/measures.md says which figure is whose. */
 #ifndef MEMTRACK_COLLECTOR_BACKENDS_JOINING_H
 #define MEMTRACK_COLLECTOR_BACKENDS_JOINING_H
 
