@@ -29,10 +29,11 @@ enum {
 enum { MT_SPAN_HEADERS = 10 };
 
 /* X(member) for the figures that add up, which the peak does not. */
-#define MT_SUMMED_FIGURES(X)                                                                \
-    X(micros)                                                                               \
-    X(pool_bytes) X(pool_calls) X(heap_bytes) X(heap_calls) X(grows) X(releases) X(objects) \
-        X(gc_runs) X(gc_micros)
+/* clang-format off */
+#define MT_SUMMED_FIGURES(X) \
+    X(micros) X(pool_bytes) X(pool_calls) X(heap_bytes) X(heap_calls) X(grows) X(releases) \
+    X(objects) X(gc_runs) X(gc_micros)
+/* clang-format on */
 
 typedef struct {
     mt_span_figures figures; /* without its children if measured, with them if reported */

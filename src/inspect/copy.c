@@ -17,7 +17,6 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/process.h"
-#include "inspect/retention.h"
 #include "inspect/scratch.h"
 #include "probe/rebind.h"
 
@@ -124,7 +123,7 @@ static _Noreturn void run_copy(const mt_question *question)
     start_timer();
     forbid_side_effects();
 
-    (question->is_for_profile ? mt_retention_summarize : mt_summarize_heap)(question, copy.answer);
+    (question->summarize ? question->summarize : mt_summarize_heap)(question, copy.answer);
     atomic_store(&copy.answer->is_complete, true);
     if (ask_malloc) {
         copy.deadline = mt_min(copy.deadline, mt_clock_micros(CLOCK_MONOTONIC) + FREE_SPACE_MICROS);

@@ -28,7 +28,8 @@ static struct {
     _Atomic bool is_copying;
 } self;
 
-void mt_retention_summarize(const mt_question *question, mt_answer *answer)
+/* In the copy. */
+static void summarize(const mt_question *question, mt_answer *answer)
 {
     mt_graph *graph = mt_scratch(sizeof *graph);
     mt_graph_build(graph, question->model, question->anon_bytes);
@@ -65,7 +66,7 @@ static bool start_copy(void)
     }
     mt_question question = {.model = self.model,
                             .anon_bytes = mt_process_own_size().anon_bytes,
-                            .is_for_profile = true};
+                            .summarize = summarize};
     mt_heap_note failure;
     mt_sites_begin_check();
     atomic_store(&self.is_copying, true);

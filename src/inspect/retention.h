@@ -5,7 +5,7 @@
 #ifndef MEMTRACK_INSPECT_RETENTION_H
 #define MEMTRACK_INSPECT_RETENTION_H
 
-#include "inspect/summary.h"
+#include "inspect/object_model.h"
 
 typedef struct {
     /* Calls mt_retention_run with the interpreter's lock, on a new thread. False if it cannot. */
@@ -18,8 +18,5 @@ typedef struct {
 void mt_retention_check_soon(const mt_object_model *model, const mt_script_thread *thread);
 
 void mt_retention_run(void);
-
-/* In the copy, in place of mt_summarize_heap. */
-void mt_retention_summarize(const mt_question *question, mt_answer *answer);
 
 #endif

@@ -5,12 +5,13 @@
 #include "inspect/answer.h"
 #include "inspect/object_model.h"
 
-typedef struct {
+typedef struct mt_question {
     const mt_object_model *model;
     const mt_heap_history *earlier;
     int64_t requests, anon_bytes; /* of the worker */
     int64_t machine_bytes;
-    bool is_for_profile; /* see retention.h */
+    /* Or NULL. Runs in the copy in place of mt_summarize_heap. */
+    void (*summarize)(const struct mt_question *question, mt_answer *answer);
 } mt_question;
 
 /* `answer` is zeroed. */

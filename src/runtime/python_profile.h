@@ -6,7 +6,7 @@
 #include "inspect/object_model.h"
 
 /* Once in each worker, with what mt_python_objects_start has returned. */
-void mt_python_profile_start(const mt_object_model *model);
+void mt_python_profile_start(const mt_object_model *known);
 
 /* A block that may be a sample is about to be freed or resized. */
 void mt_python_profile_release(const void *block);

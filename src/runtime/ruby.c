@@ -241,7 +241,8 @@ static bool start(void)
         !find_counters()) {
         return false;
     }
-    model = mt_ruby_objects_start(api_version());
+    model = mt_ruby_births_start() ? mt_ruby_objects_start(api_version(), mt_ruby_births_observe)
+                                   : NULL;
     reader.loop = dlsym(RTLD_DEFAULT, "rb_vm_exec");
     reader.interpreter = ruby.rb_profile_frames;
     mt_stacks_add_reader(&reader);

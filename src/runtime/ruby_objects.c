@@ -6,7 +6,6 @@
 
 #include "inspect/graph.h"
 #include "inspect/observation.h"
-#include "runtime/ruby_births.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -23,6 +22,8 @@ enum {
 };
 
 struct mt_ruby_api mt_rb;
+
+static void (*observe_births)(bool is_on);
 
 /* What takes new objects to find out, and is therefore asked before the copy is made. */
 MT_LARGE struct {
@@ -244,10 +245,10 @@ static void observe(bool is_on)
     if (is_on) {
         mt_ruby_roots.compactions = gc_stat("compact_count");
     }
-    mt_ruby_births_observe(is_on);
+    observe_births(is_on);
 }
 
-const mt_object_model *mt_ruby_objects_start(int version)
+const mt_object_model *mt_ruby_objects_start(int version, void (*set_hook)(bool is_on))
 {
     static const mt_object_model MODEL = {.explore = explore,
                                           .facts = facts,
@@ -257,24 +258,24 @@ const mt_object_model *mt_ruby_objects_start(int version)
                                           .label = mt_ruby_label,
                                           .prepare = prepare,
                                           .observe = observe};
+    observe_births = set_hook;
     mt_rb.version = version;
     mt_rb.nil = version < 302 ? 8 : 4;
     (void)MT_FIND(mt_rb, rb_gc_obj_slot_size);
-    bool has_all = MT_FIND(mt_rb, rb_cObject) && MT_FIND(mt_rb, rb_cThread) &&
-                   MT_FIND(mt_rb, rb_obj_is_kind_of) &&
-                   MT_FIND(mt_rb, rb_objspace_reachable_objects_from) &&
-                   MT_FIND(mt_rb, rb_objspace_reachable_objects_from_root) &&
-                   MT_FIND(mt_rb, rb_obj_memsize_of) && MT_FIND(mt_rb, rb_gc_adjust_memory_usage) &&
-                   MT_FIND(mt_rb, rb_gc_stat) && MT_FIND(mt_rb, rb_during_gc) &&
-                   MT_FIND(mt_rb, rb_class_real) && MT_FIND(mt_rb, rb_class_path_cached) &&
-                   MT_FIND(mt_rb, rb_intern) && MT_FIND(mt_rb, rb_id2sym) &&
-                   MT_FIND(mt_rb, rb_sym2id) && MT_FIND(mt_rb, rb_id2name) &&
-                   MT_FIND(mt_rb, rb_f_global_variables) && MT_FIND(mt_rb, rb_gv_get) &&
-                   MT_FIND(mt_rb, rb_ruby_verbose_ptr) && MT_FIND(mt_rb, rb_ary_entry) &&
-                   MT_FIND(mt_rb, rb_hash_size_num) && MT_FIND(mt_rb, rb_ivar_foreach) &&
-                   MT_FIND(mt_rb, rb_mod_const_at) && MT_FIND(mt_rb, rb_st_foreach) &&
-                   MT_FIND(mt_rb, rb_thread_local_aref) && MT_FIND(mt_rb, rb_struct_members) &&
-                   MT_FIND(mt_rb, rb_struct_aref) && MT_FIND(mt_rb, rb_iseq_path) &&
-                   MT_FIND(mt_rb, rb_string_value_ptr) && mt_ruby_births_start();
+    bool has_all =
+        MT_FIND(mt_rb, rb_cObject) && MT_FIND(mt_rb, rb_cThread) &&
+        MT_FIND(mt_rb, rb_obj_is_kind_of) && MT_FIND(mt_rb, rb_objspace_reachable_objects_from) &&
+        MT_FIND(mt_rb, rb_objspace_reachable_objects_from_root) &&
+        MT_FIND(mt_rb, rb_obj_memsize_of) && MT_FIND(mt_rb, rb_gc_adjust_memory_usage) &&
+        MT_FIND(mt_rb, rb_gc_stat) && MT_FIND(mt_rb, rb_during_gc) &&
+        MT_FIND(mt_rb, rb_class_real) && MT_FIND(mt_rb, rb_class_path_cached) &&
+        MT_FIND(mt_rb, rb_intern) && MT_FIND(mt_rb, rb_id2sym) && MT_FIND(mt_rb, rb_sym2id) &&
+        MT_FIND(mt_rb, rb_id2name) && MT_FIND(mt_rb, rb_f_global_variables) &&
+        MT_FIND(mt_rb, rb_gv_get) && MT_FIND(mt_rb, rb_ruby_verbose_ptr) &&
+        MT_FIND(mt_rb, rb_ary_entry) && MT_FIND(mt_rb, rb_hash_size_num) &&
+        MT_FIND(mt_rb, rb_ivar_foreach) && MT_FIND(mt_rb, rb_mod_const_at) &&
+        MT_FIND(mt_rb, rb_st_foreach) && MT_FIND(mt_rb, rb_thread_local_aref) &&
+        MT_FIND(mt_rb, rb_struct_members) && MT_FIND(mt_rb, rb_struct_aref) &&
+        MT_FIND(mt_rb, rb_iseq_path) && MT_FIND(mt_rb, rb_string_value_ptr);
     return has_all ? &MODEL : NULL;
 }

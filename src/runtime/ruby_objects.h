@@ -9,8 +9,9 @@
 #include "inspect/object_model.h"
 #include "inspect/scratch.h"
 
-/* Once in each worker. `version` is 100 * major + minor. NULL if a function is missing. */
-const mt_object_model *mt_ruby_objects_start(int version);
+/* Once in each worker. `version` is 100 * major + minor. `set_hook` turns the hook on new objects
+ * on or off, for an inspection. NULL if a function is missing. */
+const mt_object_model *mt_ruby_objects_start(int version, void (*set_hook)(bool is_on));
 
 /* The rest is shared with ruby_births.c, ruby_labels.c and ruby_pages.c. */
 

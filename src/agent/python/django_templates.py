@@ -60,7 +60,8 @@ def with_spans(response: Any) -> Any:
 
 def hook_responses() -> None:
     """Outside all middleware, so that no cache of Django's stores the headers."""
-    real, real_async = BaseHandler.get_response, getattr(BaseHandler, "get_response_async", None)
+    real = BaseHandler.get_response
+    real_async: Any = getattr(BaseHandler, "get_response_async", None)
 
     @functools.wraps(real)
     def get_response(self: Any, request: Any) -> Any:
