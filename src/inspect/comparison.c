@@ -301,8 +301,9 @@ static void excuse_lost_memory(comparing *in)
     for (int i = 1; i <= mt_the_ledger.used; i++) {
         const mt_ledger_entry *entry = &mt_the_ledger.entries[i];
         uint32_t number = in->is.sample_holder[i];
-        if (entry->note.round == mt_observations.round && number &&
-            !holder_at(in, number)->own_route) {
+        bool is_dead = in->is.graph->samples[i].place == MT_IN_GARBAGE;
+        if (is_dead || (entry->note.round == mt_observations.round && number &&
+                        !holder_at(in, number)->own_route)) {
             gains[entry->note.route] += entry->weight;
         }
     }

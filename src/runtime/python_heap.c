@@ -11,7 +11,7 @@
 #include "runtime/runtime.h"
 
 /* Python passes larger blocks on to malloc, where the heap probe sees them. */
-enum { LARGEST_OBJECT_BYTES = 512, OBJECT_ALIGNMENT = 16 };
+enum { LARGEST_OBJECT_BYTES = 512, OBJECT_ALIGNMENT = 16, DEQUE_BLOCK_BYTES = 528 };
 enum { DOMAIN_RAW, DOMAIN_MEM, DOMAIN_OBJECT };
 
 /* PyMemAllocatorEx and PyObjectArenaAllocator, as documented since Python 3.5. */
@@ -87,6 +87,10 @@ static inline void count_object(size_t size)
 MT_HOT static void *wrap_malloc(void *context, size_t size)
 {
     count_object(size);
+    /* A deque never replaces its storage, so only its new blocks can show who stores into it. */
+    if (MT_UNLIKELY(size == DEQUE_BLOCK_BYTES) && MT_LOAD(mt_the_ledger.observed_interval)) {
+        mt_thread.countdown = 0;
+    }
     return is_picked(size) ? malloc_sample(context, size) : objects.malloc(context, size);
 }
 

@@ -47,6 +47,9 @@ void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *ru
     MT_STORE(route->reloads, MT_LOAD(rule->reloads));
     MT_STORE(route->bears_out_rule, note->trend != MT_ROUTE_CLEAR &&
                                         suspect_bytes > mt_max(explained_bytes, TELLING_BYTES));
+    if (decides) {
+        MT_STORE(route->was_cleared, note->trend == MT_ROUTE_CLEAR);
+    }
     if (decides || note->trend == MT_ROUTE_RISING) {
         MT_STORE(route->trend, note->trend);
         MT_STORE(route->bytes_per_request, bytes_of(note->bytes_per_request));
@@ -89,6 +92,10 @@ mt_growth_answer mt_inspected_answer(const mt_inspected_route *route, const mt_g
         answer.verdict = MT_GROWTH_TOO_EARLY;
         answer.is_suspected = true;
         answer.requests_needed = 0;
+    }
+    /* As under the rule, a clearing stands beside a new suspicion until that is settled. */
+    if (answer.verdict == MT_GROWTH_TOO_EARLY && MT_LOAD(route->was_cleared)) {
+        answer.verdict = MT_GROWTH_NONE;
     }
     return answer;
 }

@@ -22,6 +22,7 @@ typedef struct {
     mt_word reloads;        /* the rule's count, at the last inspection that decided */
     mt_word since_reload;   /* an mt_reload_outcome, as of that */
     mt_word shown_at;       /* when it was first found to grow, since the reload before that */
+    mt_word was_cleared;    /* since it last grew */
     mt_word is_inspected;   /* ever */
 } mt_inspected_route;
 

@@ -8,7 +8,7 @@ PYTHON = """import collections, ctypes, functools, gc, itertools, logging, os, t
 numbers = itertools.count()
 RECENT, SESSIONS, LATEST = [], {}, None
 per_thread, log = threading.local(), logging.getLogger('shop')
-RING = collections.deque(maxlen=100_000)
+QUEUE, RING = collections.deque(), collections.deque(maxlen=100_000)
 
 
 class Cart:
@@ -66,6 +66,8 @@ def keep(kind, rows, memo=[]):
         RECENT.append(rows)  # global
     elif kind == 'dict':
         SESSIONS['key-Q7w%dZ' % next(numbers)] = rows  # dict
+    elif kind == 'deque':
+        QUEUE.append(rows)  # deque
     elif kind == 'class':
         Cart.history.append(rows)  # class
     elif kind == 'receivers':
@@ -101,7 +103,8 @@ def application(environ, start):
     return [str(os.getpid()).encode()]
 """
 PYTHON_HOLDERS = {
-    "global": "app.RECENT", "dict": "app.SESSIONS", "class": "app.Cart.history",
+    "global": "app.RECENT", "dict": "app.SESSIONS", "deque": "app.QUEUE",
+    "class": "app.Cart.history",
     "receivers": "app.saved.receivers", "thread": "app.per_thread.pages",
     "closure": "app.recorder.<locals>.seen", "default": "app.keep(memo=)",
     "handlers": "app.log.handlers", "memoised": "app.Cart.total", "chain": "app.LATEST",

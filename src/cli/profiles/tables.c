@@ -178,6 +178,11 @@ static void write_text(const report *self)
     for (int i = 0; i < self->breakdown_count; i++) {
         write_table(self, &self->breakdowns[i]);
     }
+    /* In a framework nearly all is the application's own, which says nothing of its gems. */
+    if (self->breakdown_count == 1 && self->breakdowns->count == 1 &&
+        self->breakdowns->facets[0] == MT_FACET_PACKAGE && has_scripts(self->profile)) {
+        write_table(self, &(mt_breakdown){.count = 1, .facets = {MT_FACET_LIBRARY}});
+    }
 }
 
 /* A file's path may be any bytes, and JSON takes only UTF-8. */

@@ -135,7 +135,7 @@ static apr_status_t stop_watching(void *unused)
     return APR_SUCCESS;
 }
 
-/* This is the one slot that is rebound in the parent. mod_wsgi may outlast this module's place in
+/* This slot is rebound in the parent. mod_wsgi may outlast this module's place in
  * the configuration, but not its code, which is never unmapped. */
 int mt_wsgi_daemons_watch(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
 {
