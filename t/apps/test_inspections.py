@@ -98,11 +98,6 @@ def load_until_growing(server):
     return wait_for(is_growing, "the rule's verdict")
 
 
-def copies_of(worker):
-    return [int(pid) for children in Path(f"/proc/{worker}/task").glob("*/children")
-            for pid in children.read_text().split()]
-
-
 def test_a_quiet_worker_is_inspected_only_on_demand(httpd, daemon):
     server = start(httpd, daemon)
     server.load(["/app/neighbour"], each=20)
@@ -134,7 +129,7 @@ def test_the_application_notices_nothing(httpd, daemon):
     assert now["inspections"][0]["garbage_bytes"] > 0 and now["deaths"] == []
     assert server.get("/app/neighbour").text == "[]"
     assert not (server.root / "var/finalised").exists()
-    wait_for(lambda: not copies_of(server.worker), "the copy's reaping")
+    wait_for(lambda: not agents.copies_of(server.worker), "the copy's reaping")
 
 
 def test_an_extension_cannot_act_from_the_copy(httpd, daemon):
@@ -172,7 +167,7 @@ def test_without_room_there_is_no_copy_and_the_page_says_so(httpd, daemon):
 def test_a_copy_that_hangs_holds_nothing_and_ends(httpd, daemon, victim):
     server = start(httpd, daemon, TRAP.replace("TRAP", "hang"))
     demand(server)
-    [copy] = wait_for(lambda: copies_of(server.worker), "the copy")
+    [copy] = wait_for(lambda: agents.copies_of(server.worker), "the copy")
     folder = Path(f"/proc/{copy}")
     wait_for(lambda: "Seccomp:\t2" in (folder / "status").read_text(), "its walk")
     assert (folder / "comm").read_text() == "memtrack-copy\n"

@@ -3,6 +3,7 @@
 Each takes the `daemon` fixture and that httpd, serves what is in its www/, and returns the Daemon.
 """
 
+import contextlib
 import os
 import socket
 from pathlib import Path
@@ -67,6 +68,15 @@ def puma(daemon, server, *options, program=("puma",), **more):
 def children(master):
     text = Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text()
     return sorted(map(int, text.split()))
+
+
+def copies_of(worker):
+    """The children of all its threads. Where the application starts none, those are its copies."""
+    pids = []
+    for file in Path(f"/proc/{worker}/task").glob("*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            pids += map(int, file.read_text().split())
+    return pids
 
 
 def workers(snapshot):
