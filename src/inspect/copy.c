@@ -65,12 +65,10 @@ static void offer_to_oom_killer(void)
     close(file);
 }
 
-enum { EXIT_OUT_OF_TIME = MT_EXIT_NO_MEMORY + 1 };
-
 static void check_time(int number)
 {
     if (getppid() != copy.worker || mt_clock_micros(CLOCK_MONOTONIC) > copy.deadline) {
-        _exit(EXIT_OUT_OF_TIME);
+        _exit(0);
     }
 }
 
@@ -140,7 +138,7 @@ static int wait_for_copy(struct rusage *usage)
         if (mt_clock_micros(CLOCK_MONOTONIC) > copy.deadline + 2 * (int64_t)CHECK_MICROS) {
             kill(copy.pid, SIGKILL);
             wait4(copy.pid, NULL, (int)__WCLONE, usage);
-            return W_EXITCODE(EXIT_OUT_OF_TIME, 0);
+            return 0;
         }
         usleep((useconds_t)mt_min(polls * POLL_MICROS / 4 + POLL_MICROS, CHECK_MICROS));
     }
@@ -160,10 +158,11 @@ static void *await_answer(void *unused)
     int status = wait_for_copy(&usage);
     heap->cpu_micros = heap->pause_micros + micros_of(usage.ru_utime) + micros_of(usage.ru_stime);
     if (!atomic_load(&answer->is_complete)) {
+        bool is_late = mt_clock_micros(CLOCK_MONOTONIC) > copy.deadline;
         heap->error = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-        heap->outcome = WIFSIGNALED(status)                        ? MT_COPY_CRASHED
-                        : WEXITSTATUS(status) == MT_EXIT_NO_MEMORY ? MT_NO_ROOM_FOR_COPY
-                                                                   : MT_COPY_TIMED_OUT;
+        heap->outcome = heap->error ? MT_COPY_CRASHED
+                        : is_late   ? MT_COPY_TIMED_OUT
+                                    : MT_NO_ROOM_FOR_COPY;
     }
     copy.take(answer);
     munmap(answer, sizeof *answer);

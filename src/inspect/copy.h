@@ -2,7 +2,10 @@
  *
  * The application notices nothing: no fork handler runs, no signal comes, and waitpid(-1) does not
  * find the copy. That closes every descriptor, and may then make no system call that has an effect
- * outside it. It ends by a timer of its own, whatever becomes of the worker. */
+ * outside it. It ends by a timer of its own, whatever becomes of the worker.
+ *
+ * Its exit status is always 0. If the worker ends first, a master that is process 1 of a container
+ * inherits the copy, and gunicorn shuts down when any child exits with 3 or 4. */
 #ifndef MEMTRACK_INSPECT_COPY_H
 #define MEMTRACK_INSPECT_COPY_H
 

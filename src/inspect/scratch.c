@@ -17,7 +17,7 @@ static mt_vector regions;
 static void *or_exit(void *mapping)
 {
     if (mapping == MAP_FAILED) {
-        _exit(MT_EXIT_NO_MEMORY);
+        _exit(0);
     }
     return mapping;
 }
@@ -53,7 +53,7 @@ static MT_APART struct mt_sparse_leaf find_leaf(mt_sparse_bytes *map, uintptr_t 
             return *leaf;
         }
     }
-    _exit(MT_EXIT_NO_MEMORY);
+    _exit(0);
 }
 
 uint8_t *mt_sparse_byte(mt_sparse_bytes *map, uintptr_t index)

@@ -5,8 +5,6 @@
 
 #include "base/numbers.h"
 
-enum { MT_EXIT_NO_MEMORY = 2 };
-
 /* Zeroed. Only the pages that are written cost memory. */
 void *mt_scratch(size_t size);
 
