@@ -35,10 +35,19 @@ static struct {
     void (*rb_thread_wait_for)(struct timeval);
     mt_value (*rb_protect)(mt_value (*)(mt_value), mt_value, int *state);
     void (*rb_set_errinfo)(mt_value);
+    const mt_value *rb_cRactor;
+    mt_value (*rb_funcallv)(mt_value, mt_ruby_id, int count, const mt_value *arguments);
+    mt_value (*rb_module_new)(void);
+    mt_value (*rb_singleton_class)(mt_value);
+    void (*rb_define_method)(mt_value, const char *, void *function, int arguments);
+    void (*rb_prepend_module)(mt_value, mt_value);
+    mt_value (*rb_call_super_kw)(int count, const mt_value *arguments, int has_keywords);
+    int (*rb_keyword_given_p)(void);
 } ruby;
 
 static struct {
     bool is_observed, sees_births, sees_deaths;
+    enum { RACTORS_UNKNOWN, NO_RACTORS, HAS_RACTORS } ractors;
     int requests; /* that want the hook */
     int64_t last_profiled;
     int unnamed_count;
@@ -138,7 +147,7 @@ static void set_hook(hook *function, uint32_t event, bool is_on)
 
 static void update_birth_hook(void)
 {
-    if (self.sees_births != (self.is_observed || self.requests)) {
+    if (self.sees_births != (self.ractors == NO_RACTORS && (self.is_observed || self.requests))) {
         self.sees_births = !self.sees_births;
         set_hook(note_birth, NEW_OBJECT_EVENT, self.sees_births);
     }
@@ -153,6 +162,55 @@ static void see_deaths(bool is_on)
     }
 }
 
+/* The samples of slots keep their figures, since nothing will tell when those die. */
+static void stop_seeing_deaths(void)
+{
+    if (self.sees_deaths && mt_enter()) {
+        mt_sites_settle(MT_SCRIPT);
+        mt_leave();
+    }
+    see_deaths(false);
+}
+
+/* False if it has raised an exception. */
+static bool try_in_ruby(mt_value (*function)(mt_value unused))
+{
+    int has_raised = 0;
+    ruby.rb_protect(function, mt_rb.nil, &has_raised);
+    if (has_raised) {
+        ruby.rb_set_errinfo(mt_rb.nil);
+    }
+    return !has_raised;
+}
+
+/* Ruby 3.1 and 3.2 crash if a Ractor starts while any of these hooks is on. In every version, a
+ * collection that another Ractor runs calls none of them. So the first Ractor turns them off for
+ * good. This comes before Ractor.new, and is in C so that the caller's line stays the same. */
+static mt_value new_ractor(int count, const mt_value *arguments, mt_value class)
+{
+    if (self.ractors != HAS_RACTORS) {
+        self.ractors = HAS_RACTORS;
+        label_new_objects();
+        update_birth_hook();
+        stop_seeing_deaths();
+        mt_observation_forget(MT_OBJECT_SAMPLE);
+    }
+    return ruby.rb_call_super_kw(count, arguments, ruby.rb_keyword_given_p());
+}
+
+static mt_value watch_for_ractors(mt_value unused)
+{
+    enum { FIXNUM_ONE = 1 << 1 | 1 };
+    mt_value module = ruby.rb_module_new();
+    ruby.rb_define_method(module, "new", new_ractor, -1);
+    ruby.rb_prepend_module(ruby.rb_singleton_class(*ruby.rb_cRactor), module);
+    mt_value count = ruby.rb_funcallv(*ruby.rb_cRactor, mt_rb.rb_intern("count"), 0, NULL);
+    if (self.ractors == RACTORS_UNKNOWN && count == FIXNUM_ONE) {
+        self.ractors = NO_RACTORS;
+    }
+    return mt_rb.nil;
+}
+
 void mt_ruby_births_observe(bool is_on)
 {
     self.is_observed = is_on;
@@ -162,14 +220,19 @@ void mt_ruby_births_observe(bool is_on)
 void mt_ruby_births_begin(void)
 {
     mt_account *account = mt_thread.account;
+    if (self.ractors == RACTORS_UNKNOWN) {
+        try_in_ruby(watch_for_ractors);
+        self.ractors = self.ractors == NO_RACTORS ? NO_RACTORS : HAS_RACTORS;
+    }
+    if (self.ractors == HAS_RACTORS) {
+        return;
+    }
     if (mt_is_profiled(account)) {
         see_deaths(true);
     }
     else if (self.sees_deaths && !self.requests &&
-             mt_now() - self.last_profiled > AFTERMATH_MICROS && mt_enter()) {
-        mt_sites_settle(MT_SCRIPT);
-        mt_leave();
-        see_deaths(false);
+             mt_now() - self.last_profiled > AFTERMATH_MICROS) {
+        stop_seeing_deaths();
     }
     if (account && (mt_is_profiled(account) || account->orders.profile.is_traced)) {
         account->meter.wants_objects = true;
@@ -193,12 +256,7 @@ static mt_value create_thread(mt_value unused)
 
 static bool start_thread(void)
 {
-    int has_raised = 0;
-    ruby.rb_protect(create_thread, mt_rb.nil, &has_raised);
-    if (has_raised) {
-        ruby.rb_set_errinfo(mt_rb.nil);
-    }
-    return !has_raised;
+    return try_in_ruby(create_thread);
 }
 
 static void sleep_thread(int64_t micros)
@@ -211,12 +269,11 @@ void mt_ruby_births_end(const mt_object_model *model)
 {
     static const mt_script_thread THREAD = {start_thread, sleep_thread};
     mt_account *account = mt_thread.account;
-    if (!account || !account->meter.wants_objects) {
-        return;
+    if (account && account->meter.wants_objects) {
+        account->meter.wants_objects = false;
+        self.requests--;
+        update_birth_hook();
     }
-    account->meter.wants_objects = false;
-    self.requests--;
-    update_birth_hook();
     if (mt_is_profiled(account)) {
         self.last_profiled = mt_now();
         label_new_objects();
@@ -229,5 +286,9 @@ bool mt_ruby_births_start(void)
     return MT_FIND(ruby, rb_add_event_hook2) && MT_FIND(ruby, rb_remove_event_hook) &&
            MT_FIND(ruby, rb_tracearg_object) && MT_FIND(ruby, rb_thread_create) &&
            MT_FIND(ruby, rb_thread_wait_for) && MT_FIND(ruby, rb_protect) &&
-           MT_FIND(ruby, rb_set_errinfo);
+           MT_FIND(ruby, rb_set_errinfo) && MT_FIND(ruby, rb_cRactor) &&
+           MT_FIND(ruby, rb_funcallv) && MT_FIND(ruby, rb_module_new) &&
+           MT_FIND(ruby, rb_singleton_class) && MT_FIND(ruby, rb_define_method) &&
+           MT_FIND(ruby, rb_prepend_module) && MT_FIND(ruby, rb_call_super_kw) &&
+           MT_FIND(ruby, rb_keyword_given_p);
 }
