@@ -45,6 +45,22 @@ bool mt_python_is_a(mt_value object, const char *type_name)
     return type != NULL;
 }
 
+/* Any object's chain of types ends in `type`, so the flag must tell a class from an instance. One
+ * that has been freed has no references. */
+bool mt_python_is_class(uintptr_t address, bool (*can_read)(uintptr_t address, size_t words))
+{
+    enum { MOST_METACLASSES = 4, TYPE_WORDS = sizeof(mt_python_type) / sizeof address };
+    uintptr_t at = address;
+    for (int i = 0; i < MOST_METACLASSES && can_read(at, TYPE_WORDS) && (uint32_t)mt_word_at(at, 0);
+         i++) {
+        at = mt_word_at(at, 1);
+        if (at == (uintptr_t)mt_py.PyType_Type) {
+            return mt_python_has_flag(address, MT_PY_TYPE);
+        }
+    }
+    return false;
+}
+
 const char *mt_python_text(mt_value object)
 {
     const char *text = mt_python_has_flag(object, MT_PY_STR) ? mt_py.PyUnicode_AsUTF8(object) : "";
@@ -234,19 +250,6 @@ static void references(mt_value object, mt_visitor *visit, void *context)
 
 /* The collector's lists. */
 
-/* For any number. */
-static bool is_type(uintptr_t address)
-{
-    enum { MOST_METACLASSES = 4 };
-    for (int i = 0; i < MOST_METACLASSES && mt_has_words(address, 2); i++) {
-        address = mt_word_at(address, 1);
-        if (address == (uintptr_t)mt_py.PyType_Type) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static uintptr_t link_of(uintptr_t head, int word)
 {
     return mt_word_at(head, word) & ~(uintptr_t)LINK_FLAGS;
@@ -254,7 +257,8 @@ static uintptr_t link_of(uintptr_t head, int word)
 
 static bool has_object(uintptr_t head)
 {
-    return mt_has_words(head, 4) && is_type(mt_word_at(head + GC_HEAD_BYTES, 1));
+    return mt_has_words(head, 4) &&
+           mt_python_is_class(mt_word_at(head + GC_HEAD_BYTES, 1), mt_has_words);
 }
 
 /* Their place differs in each version. A head is a link of a ring of objects, but is none itself.
@@ -414,7 +418,7 @@ static mt_value class_of_lost(uintptr_t block)
     enum { MOST_REFERENCES = 1 << 24 };
     for (uintptr_t at = block; at <= block + GC_HEAD_BYTES; at += GC_HEAD_BYTES) {
         if (mt_has_words(at, 2) && (uint32_t)mt_word_at(at, 0) - 1 < MOST_REFERENCES &&
-            is_type(mt_word_at(at, 1)) && mt_python_has_flag(mt_word_at(at, 1), MT_PY_TYPE)) {
+            mt_python_is_class(mt_word_at(at, 1), mt_has_words)) {
             return mt_word_at(at, 1);
         }
     }

@@ -113,6 +113,9 @@ int64_t mt_python_head_bytes(const mt_python_type *type);
 /* Whether its class, or one of the bases, has this name in C. */
 bool mt_python_is_a(mt_value object, const char *type_name);
 
+/* Safe for any number, since it reads only what `can_read` allows. */
+bool mt_python_is_class(uintptr_t address, bool (*can_read)(uintptr_t address, size_t words));
+
 /* Empty unless it is a string. */
 const char *mt_python_text(mt_value object);
 

@@ -20,20 +20,10 @@ static struct {
 
 static const mt_object_model *model; /* or NULL */
 
-/* For any number. A class that has been freed has no references. */
-static bool is_class(uintptr_t address)
+static bool can_read(uintptr_t address, size_t words)
 {
-    enum { MOST_METACLASSES = 4 };
-    for (int i = 0; i < MOST_METACLASSES && address && address % sizeof address == 0 &&
-                    mt_is_readable(address) && mt_is_readable(address + sizeof address) &&
-                    (uint32_t)mt_word_at(address, 0);
-         i++) {
-        address = mt_word_at(address, 1);
-        if (address == (uintptr_t)mt_py.PyType_Type) {
-            return true;
-        }
-    }
-    return false;
+    return address && address % sizeof address == 0 && mt_is_readable(address) &&
+           mt_is_readable(address + (words - 1) * sizeof address);
 }
 
 /* A list's items can be classes too, but then a pointer comes before them. */
@@ -69,7 +59,8 @@ static void label_block(uintptr_t address, bool is_released)
     for (int word = 0; word < MT_FIRST_WORDS; word += 2) {
         const mt_python_type *type = (const mt_python_type *)block.words[word + 1];
         int64_t head_bytes = word * (int64_t)sizeof address;
-        if (is_reference_count(block.words[word], is_released) && is_class((uintptr_t)type) &&
+        if (is_reference_count(block.words[word], is_released) &&
+            mt_python_is_class((uintptr_t)type, can_read) &&
             mt_python_head_bytes(type) == head_bytes &&
             head_bytes + type->basic_size <= 2 * block.size_class_bytes) {
             char name[MT_NAME_SIZE];

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support import agents, compiler, holders, mounts, tool
-from support.holders import PYTHON
+from support import agents, compiler, holders, mounts, objects, tool
+from support.holders import PYTHON, RUBY
 from support.process import wait_for
 
 ADMIN = "MemTrackAdmin On"
@@ -63,8 +63,9 @@ def application(environ, start):
 """
 
 
-def start(httpd, daemon, source=PYTHON, conf=ADMIN):
-    server = agents.front(httpd, agents.PROXY, {"app.py": source}, conf)
+def start(httpd, daemon, source=PYTHON, conf=ADMIN, gunicorn_conf=""):
+    files = {"app.py": source, "gunicorn.conf.py": gunicorn_conf}
+    server = agents.front(httpd, agents.PROXY, files, conf)
     if "trap.so" in source:
         compiler.library(server.root / "www", "trap.c", TRAPS)
     server.master = agents.gunicorn(daemon, server)
@@ -185,3 +186,38 @@ def test_a_copy_that_hangs_holds_nothing_and_ends(httpd, daemon, victim):
     wait_for(has_ended, "the copy's end")
     if victim == "nobody":
         assert "gave no answer within" in notice_of(server)
+
+
+def test_a_master_that_inherits_a_copy_goes_on(httpd, daemon):
+    """As process 1 of a container does."""
+    subreaper = "import ctypes; SUBREAPER = 36; ctypes.CDLL(None).prctl(SUBREAPER, 1, 0, 0, 0)"
+    server = start(httpd, daemon, TRAP.replace("TRAP", "hang"), gunicorn_conf=subreaper)
+    demand(server)
+    [copy] = wait_for(lambda: agents.copies_of(server.worker), "the copy")
+    os.kill(server.worker, signal.SIGTERM)
+    wait_for(lambda: not Path(f"/proc/{copy}").exists(), "the copy's reaping")
+    assert int(server.get("/app/neighbour").text) != server.worker
+
+
+def test_ractors_start_while_new_objects_are_hooked(httpd, daemon):
+    source = RUBY.replace("  when '/store'", """  when '/ractor'
+    outer = Ractor.new(2, name: 'outer') { |n| Ractor.new(n) { _1 * 21 }.take }
+    raise unless outer.name == 'outer' && outer.inspect.include?('config.ru') && outer.take == 42
+  when '/store'""")
+    server = holders.puma(httpd, daemon, source=source, conf=objects.ON)
+    for path in ["/app/constant", "/app/ractor"] * 3:
+        server.get(path)
+    now = holders.load_until(server, ["constant"], lambda now: now.growing(), "the leak")
+    assert now.route("/app/constant")["holders"][0]["name"] == "Shop::SEEN"
+
+
+def test_a_block_that_points_to_an_object_is_not_taken_for_one(httpd, daemon):
+    """An array of pointers can start like a dead object: with 0, and then an address."""
+    source = PYTHON + """
+def keep(kind, rows):
+    for _ in range(3000):
+        (ctypes.py_object * 8)()[1] = ZEROS
+ZEROS = bytes(300)
+"""
+    server = start(httpd, daemon, source, objects.ON)
+    assert {int(server.get("/app/arrays").text) for _ in range(5)} == {server.worker}
