@@ -14,7 +14,7 @@ static apr_pool_t *lines_pool;
 static int64_t waiting_lines;
 static apr_time_t written_time;
 
-static void report_loss(const mt_collector *collector, const mt_log_use *use, mt_log_loss loss)
+static void log_loss(const mt_collector *collector, const mt_log_use *use, mt_log_loss loss)
 {
     MT_ADD(collector->segment->header->dropped_log_lines, loss.lines);
     if (loss.reason && mt_segment_is_first(collector->segment, use->topic, collector->generation)) {
@@ -38,7 +38,7 @@ static void start(const mt_collector *collector)
     MT_ADD(header->dropped_log_lines, atomic_exchange(&header->waiting_log_lines, 0));
     for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {
         if (use->log) {
-            report_loss(collector, use, mt_log_start(use->log));
+            log_loss(collector, use, mt_log_start(use->log));
         }
     }
 }
@@ -68,7 +68,7 @@ static void write_lines(const mt_collector *collector)
 {
     for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {
         if (use->log) {
-            report_loss(collector, use, mt_log_flush(use->log, collector->segment->backends));
+            log_loss(collector, use, mt_log_flush(use->log, collector->segment->backends));
         }
     }
     MT_STORE(collector->segment->header->waiting_log_lines, waiting_lines = 0);

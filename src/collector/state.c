@@ -41,7 +41,7 @@ static struct {
 } last_saved;
 
 /* Returns whether all is well. */
-static bool report(const mt_collector *collector, apr_status_t status)
+static bool check_status(const mt_collector *collector, apr_status_t status)
 {
     if (status && mt_segment_is_first(collector->segment, MT_ONCE_STATE, collector->generation)) {
         const char *advice =
@@ -141,7 +141,8 @@ static apr_status_t add_hours(const mt_collector *collector, apr_pool_t *pool)
         return status ? status : open_hours();
     }
     static bool is_without_secrets;
-    is_without_secrets = is_without_secrets || report(collector, mt_hours_hide_old_secrets(hours));
+    is_without_secrets =
+        is_without_secrets || check_status(collector, mt_hours_hide_old_secrets(hours));
     mt_snapshot snapshot;
     read_segment(collector, MT_SINCE_START, &snapshot, pool);
     /* Troubled routes come first, in case there is no room for all. */
@@ -200,16 +201,16 @@ static apr_status_t save_run(const mt_collector *collector, mt_ending ending, ap
 static void save(const mt_collector *collector, mt_ending ending, bool with_hours)
 {
     apr_pool_t *pool;
-    if (!mt_state || !report(collector, load(collector)) ||
+    if (!mt_state || !check_status(collector, load(collector)) ||
         apr_pool_create(&pool, collector->scratch)) {
         return;
     }
     uint64_t verdicts = last_saved.verdicts;
-    report(collector, save_run(collector, ending, pool));
+    check_status(collector, save_run(collector, ending, pool));
     /* The hours date each verdict of a run, however soon after it the run is killed. */
     if (with_hours || verdicts != last_saved.verdicts) {
         apr_pool_clear(pool);
-        report(collector, add_hours(collector, pool));
+        check_status(collector, add_hours(collector, pool));
         hours_time = apr_time_sec(collector->now);
     }
     apr_pool_destroy(pool);
@@ -263,8 +264,9 @@ static void save_if_due(const mt_collector *collector)
 static void finish(const mt_collector *collector, bool is_last)
 {
     if (is_loaded) {
-        report(collector, mt_state_mark_stopped(mt_state, folder, apr_time_sec(collector->now),
-                                                collector->scratch));
+        check_status(collector,
+                     mt_state_mark_stopped(mt_state, folder, apr_time_sec(collector->now),
+                                           collector->scratch));
     }
     if (is_last) {
         save(collector, MT_STOPPED, true);

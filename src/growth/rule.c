@@ -237,7 +237,7 @@ static void check_rise_has_ended(mt_growth_state *state, const mt_growth_evidenc
         bool is_waiting = is_reloaded && !evidence->gain_bytes && evidence->is_overdue;
         MT_STORE(state->requests_needed,
                  is_waiting
-                     ? mt_growth_requests_to_report(whole(rise->missing_requests), whole(needed))
+                     ? mt_growth_requests_with_lag(whole(rise->missing_requests), whole(needed))
                      : 0);
     }
     else if (is_witness(state, evidence) && has_only_slowed(rise, evidence)) {
@@ -266,7 +266,7 @@ static void check_is_clear(mt_growth_state *state, const mt_age_test *test)
     bool is_waiting = MT_LOAD(state->verdict) == MT_GROWTH_TOO_EARLY && test->has_levelled &&
                       requests >= MT_LASTING_SHARE * trial->requests;
     publish(state, false, 0,
-            is_waiting ? mt_growth_requests_to_report(whole(requests), whole(needed)) : 0);
+            is_waiting ? mt_growth_requests_with_lag(whole(requests), whole(needed)) : 0);
 }
 
 /* Whether the rise has outlasted what may be warm-up. */
@@ -392,7 +392,7 @@ mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
         .since_reload =
             mt_growth_outcome(state, MT_LOAD(state->since_reload), MT_LOAD(state->shown_at)),
         .requests_needed = requests ? bounded(MT_LOAD(state->requests_needed))
-                                    : mt_growth_requests_to_report(0, whole(SETTLING_REQUESTS)),
+                                    : mt_growth_requests_with_lag(0, whole(SETTLING_REQUESTS)),
         .bytes_per_request = bounded(MT_LOAD(state->bytes_per_request)),
         .requests = requests,
         .pace_requests = requests - bounded(MT_LOAD(state->older.requests)),

@@ -139,7 +139,7 @@ MT_WARM int64_t mt_growth_track_due(const mt_growth_track *track)
     return start + mt_max(start / INTERVALS_PER_AGE, 1);
 }
 
-int64_t mt_growth_requests_to_report(int64_t reported, int64_t wanted)
+int64_t mt_growth_requests_with_lag(int64_t reported, int64_t wanted)
 {
     return wanted + (reported + wanted) / INTERVALS_PER_AGE;
 }

@@ -72,6 +72,6 @@ int64_t mt_growth_track_due(const mt_growth_track *track);
 
 /* How many more requests make sure that workers report `wanted` more, if they have reported
  * `reported` so far. Each holds back its running interval. */
-int64_t mt_growth_requests_to_report(int64_t reported, int64_t wanted);
+int64_t mt_growth_requests_with_lag(int64_t reported, int64_t wanted);
 
 #endif

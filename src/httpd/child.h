@@ -9,7 +9,7 @@
 typedef struct {
     mt_child_slot *slot; /* NULL until the child has started; private if the segment had none */
     mt_kept_routes *kept_routes;
-    mt_probe_report probes;
+    mt_probe_status probes;
     int64_t pid;
     int generation;
     volatile bool is_exiting;

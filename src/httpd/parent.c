@@ -101,7 +101,7 @@ static void bound_expectation(mt_child *child)
     child->expected_bytes = bytes > child->anon_bytes ? bytes : 0;
 }
 
-static void report_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *pool)
+static void log_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *pool)
 {
     apr_time_t now = apr_time_now();
     mt_child child;
@@ -136,7 +136,7 @@ static void end_child(mt_child_slot *own, pid_t pid, server_rec *s)
     apr_pool_t *pool;
     if (MT_LOAD(own->since) && !MT_LOAD(own->is_exiting) && !is_parent_killing() &&
         !apr_pool_create(&pool, s->process->pool)) {
-        report_death(own, s, pool);
+        log_death(own, s, pool);
         apr_pool_destroy(pool);
     }
     mt_profile_table_forget(mt_shared->profile, pid);

@@ -26,52 +26,52 @@ static const char *bind_pools(apr_pool_t *pool)
     return NULL;
 }
 
-mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_account_events *events,
+mt_probe_status mt_probes_start(apr_pool_t *pool, bool intercept, const mt_account_events *events,
                                 mt_word *pool_block_bytes)
 {
-    mt_probe_report report = {
+    mt_probe_status result = {
         .states = {MT_PROBE_ON, MT_PROBE_PARTIAL, MT_PROBE_OFF, MT_PROBE_OFF}};
     apr_status_t status = mt_process_open();
     if (status) {
-        report.states.process = MT_PROBE_OFF;
+        result.states.process = MT_PROBE_OFF;
         mt_notice_add(
-            pool, &report.notices, "process",
+            pool, &result.notices, "process",
             apr_psprintf(pool,
                          "Process sizes are not measured: cannot read /proc/self/statm (%pm).",
                          &status));
     }
     if (!mt_pool_layout_holds()) {
-        report.states.pools = MT_PROBE_OFF;
+        result.states.pools = MT_PROBE_OFF;
         mt_notice_add(
-            pool, &report.notices, "pools",
+            pool, &result.notices, "pools",
             "Pools and peaks are not measured: this APR's pools have an unknown layout, as in "
             "a debug build.");
     }
 
     const char *obstacle = !intercept            ? "MemTrackIntercept is Off"
-                           : report.states.pools ? bind_pools(pool)
+                           : result.states.pools ? bind_pools(pool)
                                                  : NULL;
     mt_core_state core = mt_core_start(&(mt_core_options){*events, pool_block_bytes, obstacle});
-    report.has_unknown_interpreter = core.has_unknown_interpreter;
+    result.has_unknown_interpreter = core.has_unknown_interpreter;
     if (core.obstacle) {
-        mt_notice_add(pool, &report.notices, "heap",
+        mt_notice_add(pool, &result.notices, "heap",
                       apr_psprintf(pool,
                                    "Heap, peaks, pool calls and kept memory are not measured: %s.",
                                    core.obstacle));
-        return report;
+        return result;
     }
-    report.rebinds = true;
-    report.states.heap = MT_PROBE_ON;
-    report.states.php = core.has_php ? MT_PROBE_ON : MT_PROBE_OFF;
+    result.rebinds = true;
+    result.states.heap = MT_PROBE_ON;
+    result.states.php = core.has_php ? MT_PROBE_ON : MT_PROBE_OFF;
     if (core.notice) {
-        mt_notice_add(pool, &report.notices, "scripts", core.notice);
+        mt_notice_add(pool, &result.notices, "scripts", core.notice);
     }
-    if (report.states.pools && (report.states.pools = mt_pools_test()) == MT_PROBE_PARTIAL) {
-        mt_notice_add(pool, &report.notices, "pools",
+    if (result.states.pools && (result.states.pools = mt_pools_test()) == MT_PROBE_PARTIAL) {
+        mt_notice_add(pool, &result.notices, "pools",
                       "This libapr's calls to itself cannot be seen (it is linked with "
                       "-Bsymbolic-functions). Request pools are measured in full. Pool calls, "
                       "connection bytes and bytes kept in long-lived pools leave out what APR's "
                       "tables, arrays and hashes take.");
     }
-    return report;
+    return result;
 }

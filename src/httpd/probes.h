@@ -10,10 +10,10 @@ typedef struct {
     bool has_unknown_interpreter; /* whose requests count as external */
     bool rebinds;                 /* functions are wrapped */
     mt_list *notices;             /* mt_notice: why a probe is not on */
-} mt_probe_report;
+} mt_probe_status;
 
 /* While the child has one thread. Without `intercept` nothing is rebound. */
-mt_probe_report mt_probes_start(apr_pool_t *pool, bool intercept, const mt_account_events *events,
+mt_probe_status mt_probes_start(apr_pool_t *pool, bool intercept, const mt_account_events *events,
                                 mt_word *pool_block_bytes);
 
 #endif

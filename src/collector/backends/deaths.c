@@ -50,7 +50,7 @@ void mt_deaths_note_end(const mt_collector *collector, mt_worker *worker)
     may_have_ended = true;
 }
 
-static void report_death(const mt_collector *collector, const mt_worker *worker, apr_time_t time)
+static void log_death(const mt_collector *collector, const mt_worker *worker, apr_time_t time)
 {
     mt_backends *all = collector->segment->backends;
     mt_backend_place *backend = mt_worker_backend(all, worker);
@@ -94,7 +94,7 @@ void mt_deaths_settle(const mt_collector *collector)
             continue;
         }
         if (!is_excused) {
-            report_death(collector, worker, time);
+            log_death(collector, worker, time);
         }
         mt_worker_remove(all, worker, collector->now);
     }

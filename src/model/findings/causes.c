@@ -198,7 +198,7 @@ bool mt_has_many_threads(const mt_inquiry *inquiry, const mt_child *child)
     return child->threads - FEW_THREADS > mt_max(inquiry->snapshot->sizing.threads_per_child, 0);
 }
 
-static void report_threads(const mt_inquiry *inquiry, const mt_child *child)
+static void add_threads_finding(const mt_inquiry *inquiry, const mt_child *child)
 {
     mt_finding *finding =
         mt_add_finding(inquiry, "threads",
@@ -220,7 +220,7 @@ static void find_fragmentation(const mt_inquiry *inquiry)
         return;
     }
     if (mt_has_many_threads(inquiry, child)) {
-        report_threads(inquiry, child);
+        add_threads_finding(inquiry, child);
         return;
     }
     MT_EACH (const mt_inspection, inspection, inquiry->snapshot->inspections) {

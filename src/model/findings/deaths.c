@@ -60,7 +60,7 @@ static const char *small_requests(const mt_inquiry *inquiry, const mt_death *dea
 }
 
 /* Being there when a child dies proves little, so requests are named only for their size. */
-static void report_death(const mt_inquiry *inquiry, const mt_death *death, int64_t count)
+static void add_death_finding(const mt_inquiry *inquiry, const mt_death *death, int64_t count)
 {
     bool has_size = death->anon_bytes > 0;
     const char *held = has_size
@@ -113,6 +113,6 @@ void mt_find_deaths(const mt_inquiry *inquiry)
                  mt_subtract(snapshot->server.time, death->time) <= window_seconds;
     }
     if (count) {
-        report_death(inquiry, largest_of_the_latest(snapshot->deaths), count);
+        add_death_finding(inquiry, largest_of_the_latest(snapshot->deaths), count);
     }
 }

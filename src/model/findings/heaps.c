@@ -37,7 +37,7 @@ static mt_finding *add(const mt_inquiry *inquiry, const mt_inspection *inspectio
     return finding;
 }
 
-static void report_free_space(const mt_inquiry *inquiry, const mt_inspection *inspection)
+static void add_free_space_finding(const mt_inquiry *inquiry, const mt_inspection *inspection)
 {
     int64_t bytes = mt_resident_free_bytes(inspection);
     int64_t arenas = mt_concurrency_of(inquiry, inspection->backend);
@@ -95,7 +95,7 @@ void mt_find_idle_heap(const mt_inquiry *inquiry)
             continue;
         }
         if (mt_has_much_free_space(inspection)) {
-            report_free_space(inquiry, inspection);
+            add_free_space_finding(inquiry, inspection);
         }
         find_garbage(inquiry, inspection);
         MT_EACH (const mt_holder, holder, inspection->holders) {

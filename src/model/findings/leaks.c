@@ -117,7 +117,7 @@ static const char *leak_claim(const mt_inquiry *inquiry, const char *subject, co
     return MT_SAY("%s %s%s%s.", subject, route->leaks ? "leaks" : "is growing", rate, cause);
 }
 
-static void report_growing(const mt_inquiry *inquiry, const mt_route *route)
+static void add_growing_finding(const mt_inquiry *inquiry, const mt_route *route)
 {
     bool is_spread = !strcmp(route->route, MT_ROUTE_OTHER) && route->requests <= 0;
     const char *subject =
@@ -208,7 +208,7 @@ static bool is_common_cause(const pack *alike, const mt_list *routes)
     return true;
 }
 
-static void report_module(const mt_inquiry *inquiry, const pack *alike)
+static void add_module_finding(const mt_inquiry *inquiry, const pack *alike)
 {
     const char *culprit = at_culprit(inquiry, alike->model);
     mt_finding *finding =
@@ -234,16 +234,16 @@ void mt_find_growth(const mt_inquiry *inquiry)
     pack alike = gather_pack(inquiry->suspects);
     bool is_shared = alike.model && is_common_cause(&alike, inquiry->snapshot->routes);
     if (is_shared) {
-        report_module(inquiry, &alike);
+        add_module_finding(inquiry, &alike);
     }
     MT_EACH (const mt_route, route, inquiry->suspects) {
         if (route->verdict == MT_GROWING && !(is_shared && grows_like(route, alike.model))) {
-            report_growing(inquiry, route);
+            add_growing_finding(inquiry, route);
         }
     }
 }
 
-static void report_fixed(const mt_inquiry *inquiry, const mt_route *route)
+static void add_fixed_finding(const mt_inquiry *inquiry, const mt_route *route)
 {
     mt_finding *finding = mt_add_finding(
         inquiry, "fixed",
@@ -256,7 +256,7 @@ static void report_fixed(const mt_inquiry *inquiry, const mt_route *route)
     finding->advice = "Nothing. If it comes back, the page will say so.";
 }
 
-static void report_paused(const mt_inquiry *inquiry, const mt_route *route)
+static void add_paused_finding(const mt_inquiry *inquiry, const mt_route *route)
 {
     const char *culprit = at_culprit(inquiry, route);
     mt_finding *finding =
@@ -276,11 +276,11 @@ void mt_find_fixes(const mt_inquiry *inquiry)
     MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
         mt_reload_outcome outcome = mt_route_since_reload(route);
         if (route->verdict != MT_GROWING && outcome == MT_RELOAD_FIXED) {
-            report_fixed(inquiry, route);
+            add_fixed_finding(inquiry, route);
         }
         else if (route->verdict != MT_GROWING && route->verdict != MT_SPIKE &&
                  outcome == MT_RELOAD_PAUSED) {
-            report_paused(inquiry, route);
+            add_paused_finding(inquiry, route);
         }
     }
 }
@@ -297,7 +297,7 @@ bool mt_keeps_one_for_each_thread(const mt_inquiry *inquiry, const mt_route *rou
            route->requests > 4 * count;
 }
 
-static void report_plateau(const mt_inquiry *inquiry, const mt_route *route)
+static void add_plateau_finding(const mt_inquiry *inquiry, const mt_route *route)
 {
     bool is_open = route->suspected || !route->judged;
     mt_finding *finding =
@@ -348,7 +348,7 @@ void mt_find_plateaus(const mt_inquiry *inquiry, int64_t least_bytes, int64_t li
     MT_EACH (const mt_route, route, inquiry->suspects) {
         if (route->verdict == MT_PLATEAU && route->kept_bytes >= least_bytes &&
             route->kept_bytes < limit_bytes && weighs_on_worker(inquiry, route)) {
-            report_plateau(inquiry, route);
+            add_plateau_finding(inquiry, route);
         }
     }
     mt_rank_findings(inquiry, first);

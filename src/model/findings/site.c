@@ -81,7 +81,7 @@ apr_hash_t *mt_survey_sites(const mt_inquiry *inquiry)
     return sites;
 }
 
-static void report(const mt_inquiry *inquiry, const site *own, const mt_route *heaviest)
+static void add_site_finding(const mt_inquiry *inquiry, const site *own, const mt_route *heaviest)
 {
     const char *routes = MT_SOME(own->alike_routes, "route", "routes");
     bool is_whole = own->alike_spikes > own->requests / 2;
@@ -121,7 +121,7 @@ bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_r
     }
     if (!own->is_reported) {
         own->is_reported = true;
-        report(inquiry, own, route);
+        add_site_finding(inquiry, own, route);
     }
     return true;
 }

@@ -32,7 +32,7 @@ static const char *spike_advice(const mt_inquiry *inquiry, const mt_route *route
                   culprit->advice ? culprit->advice : "Stream or paginate what that line builds.");
 }
 
-static void report_exhausted(const mt_inquiry *inquiry, const mt_route *route)
+static void add_exhausted_finding(const mt_inquiry *inquiry, const mt_route *route)
 {
     const mt_culprit *culprit = mt_first_culprit(route, MT_AT_PEAK);
     mt_finding *finding = mt_add_finding(
@@ -62,7 +62,7 @@ static const char *what_stays(const mt_inquiry *inquiry, const mt_route *route)
     return MT_SAY(" It also keeps %s%s.", MT_SIZE(route->kept_bytes), why);
 }
 
-static void report_spike(const mt_inquiry *inquiry, const mt_route *route)
+static void add_spike_finding(const mt_inquiry *inquiry, const mt_route *route)
 {
     bool has_peak = route->max[MT_PEAK_BYTES] != MT_ABSENT; /* or else its pool stands in */
     bool keeps_more = route->kept_child_max_bytes / 2 >= mt_need_bytes(route->max);
@@ -88,7 +88,7 @@ void mt_find_exhaustion(const mt_inquiry *inquiry)
 {
     MT_EACH (const mt_route, route, inquiry->suspects) {
         if (route->exhausted > 0 && !route->is_spike_fixed) {
-            report_exhausted(inquiry, route);
+            add_exhausted_finding(inquiry, route);
         }
     }
 }
@@ -99,7 +99,7 @@ void mt_find_spikes(const mt_inquiry *inquiry)
     MT_EACH (const mt_route, route, inquiry->suspects) {
         if (route->verdict == MT_SPIKE && route->exhausted <= 0 &&
             !mt_find_heavy_site(inquiry, sites, route) && !mt_find_program_spike(inquiry, route)) {
-            report_spike(inquiry, route);
+            add_spike_finding(inquiry, route);
         }
     }
 }

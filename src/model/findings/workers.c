@@ -42,7 +42,7 @@ static const char *at_line(const mt_inquiry *inquiry, const mt_holder *holder)
 }
 
 /* Returns the bytes of those that it has reported. */
-static int64_t report_holders(const mt_inquiry *inquiry, const group *own)
+static int64_t add_holders_finding(const mt_inquiry *inquiry, const group *own)
 {
     int64_t bytes = 0;
     if (!own->inspection) {
@@ -176,8 +176,8 @@ static explanation explain(const mt_inquiry *inquiry, const group *own, const mt
                 : "Run \"pmap -x\" on it twice, a few minutes apart, to see which mapping grows."};
 }
 
-static void report_rise(const mt_inquiry *inquiry, const group *own, const mt_child *worker,
-                        mt_worker_rise rise)
+static void add_rise_finding(const mt_inquiry *inquiry, const group *own, const mt_child *worker,
+                             mt_worker_rise rise)
 {
     explanation found = explain(inquiry, own, worker, rise.bytes);
     const char *subject = own->backend
@@ -199,7 +199,7 @@ static void find_in(const mt_inquiry *inquiry, const mt_backend *backend, mt_lis
 {
     group own = group_of(inquiry, backend);
     int64_t named_bytes =
-        mt_add(report_holders(inquiry, &own), growing_routes_bytes(inquiry, &own));
+        mt_add(add_holders_finding(inquiry, &own), growing_routes_bytes(inquiry, &own));
     const mt_child *steepest = NULL;
     mt_worker_rise most = {0};
     MT_EACH (mt_child, worker, workers) {
@@ -215,7 +215,7 @@ static void find_in(const mt_inquiry *inquiry, const mt_backend *backend, mt_lis
         }
     }
     if (steepest) {
-        report_rise(inquiry, &own, steepest, most);
+        add_rise_finding(inquiry, &own, steepest, most);
     }
 }
 
