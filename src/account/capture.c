@@ -26,9 +26,9 @@ void mt_captures_start(const mt_capture_hooks *given)
     turn = (uint32_t)(mt_random(&seed) * UINT32_MAX);
 }
 
-int64_t mt_capture_stock_bytes(void)
+int64_t mt_capture_cached_bytes(void)
 {
-    return hooks.stock_bytes ? hooks.stock_bytes() : 0;
+    return hooks.cached_bytes ? hooks.cached_bytes() : 0;
 }
 
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing)

@@ -13,7 +13,7 @@ typedef struct {
     void (*began)(void);
     /* Or NULL. Between scripts: what the next can take without asking any allocator that is
      * watched. */
-    int64_t (*stock_bytes)(void);
+    int64_t (*cached_bytes)(void);
     /* Those of probe/cpu.h. */
     bool (*begin_cpu)(void);
     void (*end_cpu)(mt_account *account);
@@ -22,7 +22,7 @@ typedef struct {
 /* Once in each worker. It touches no memory to speak of until a request is captured. */
 void mt_captures_start(const mt_capture_hooks *given);
 
-int64_t mt_capture_stock_bytes(void);
+int64_t mt_capture_cached_bytes(void);
 
 /* On the request's thread. A capture that runs already goes on in the new way. */
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing);

@@ -86,7 +86,7 @@ void mt_follow_growth(mt_account *account)
 static bool may_spike_unseen(const mt_orders *orders)
 {
     return orders->greedy_bytes && orders->spike_from_bytes &&
-           orders->spike_from_bytes <= mt_capture_stock_bytes() / 2 &&
+           orders->spike_from_bytes <= mt_capture_cached_bytes() / 2 &&
            mt_budget_allows(MT_FOR_KNOWN_SPIKES);
 }
 

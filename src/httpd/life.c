@@ -10,7 +10,7 @@
 #include "httpd/naming.h"
 #include "httpd/record.h"
 #include "httpd/retiring.h"
-#include "httpd/stock.h"
+#include "httpd/free_list.h"
 
 struct mt_connection {
     conn_rec *c;
@@ -46,7 +46,7 @@ MT_HOT static void close_request(mt_request *request)
     if (mt_enter()) {
         stop_running(request);
         mt_record_request(request);
-        mt_stock_give(request);
+        mt_free_list_give(request);
         mt_leave();
     }
     mt_request_bind(resumed);
@@ -187,7 +187,7 @@ static mt_request *open_request(request_rec *r)
     if (!connection || !connection->is_in_hook || !mt_enter()) {
         return NULL;
     }
-    mt_request *request = mt_stock_take();
+    mt_request *request = mt_free_list_take();
     mt_leave();
     if (request) {
         mt_zero(&request->progress, sizeof request->progress);

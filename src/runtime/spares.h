@@ -1,9 +1,9 @@
 /* A reused value belongs to its new holder.
  *
  * Interpreters keep some values after their use, and hand them out again without allocating. A
- * route that leaks such values never allocates them: its neighbour does, to refill the stock. So
- * sampled blocks that could end up in a stock are watched. One that was idle and is now in use
- * passes to the request that has just run. */
+ * route that leaks such values never allocates them: its neighbour does, to refill the free list.
+ * So sampled blocks that could end up in a free list are watched. One that was idle and is now in
+ * use passes to the request that has just run. */
 #ifndef MEMTRACK_RUNTIME_SPARES_H
 #define MEMTRACK_RUNTIME_SPARES_H
 

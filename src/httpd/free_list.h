@@ -1,28 +1,28 @@
 /* The memory of requests. It is used again and never freed. Call these between mt_enter and
  * mt_leave. */
-#ifndef MEMTRACK_HTTPD_STOCK_H
-#define MEMTRACK_HTTPD_STOCK_H
+#ifndef MEMTRACK_HTTPD_FREE_LIST_H
+#define MEMTRACK_HTTPD_FREE_LIST_H
 
 #include "httpd/request.h"
 
 /* NULL without memory. */
-mt_request *mt_stock_take_shared(void);
-void mt_stock_give_shared(mt_request *request);
+mt_request *mt_free_list_take_shared(void);
+void mt_free_list_give_shared(mt_request *request);
 
 /* A thread keeps one for itself. A lock would wait for all that httpd has just stored. */
-static inline mt_request *mt_stock_take(void)
+static inline mt_request *mt_free_list_take(void)
 {
     mt_request *request = mt_thread.spare;
     mt_thread.spare = NULL;
-    return MT_LIKELY(request) ? request : mt_stock_take_shared();
+    return MT_LIKELY(request) ? request : mt_free_list_take_shared();
 }
 
 /* HTTP/2's threads come and go, and would take theirs with them. */
-static inline void mt_stock_give(mt_request *request)
+static inline void mt_free_list_give(mt_request *request)
 {
     request->use++;
     if (MT_UNLIKELY(mt_thread.spare || request->pooled.master_pool)) {
-        mt_stock_give_shared(request);
+        mt_free_list_give_shared(request);
     }
     else {
         mt_thread.spare = request;
