@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "account/budget.h"
+#include "account/quota.h"
 #include "account/calls.h"
 #include "account/sampling.h"
 #include "account/side_stack.h"
@@ -110,9 +110,9 @@ static mt_estimate *enter_sample(mt_capture *capture, mt_sample_kind kind, int64
     errno = saved;
     capture->samples++;
     if (seeks_culprit) {
-        mt_budget_spend(capture->peak_since ? mt_spike_purse(&mt_thread.account->orders)
-                                            : MT_FOR_LEAKS,
-                        mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
+        mt_quota_spend(capture->peak_since ? mt_spike_quota(&mt_thread.account->orders)
+                                           : MT_FOR_LEAKS,
+                       mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
     }
     mt_estimate *estimate = mt_estimate_for(&capture->estimates, &sample.origin);
     estimate =

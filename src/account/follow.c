@@ -1,6 +1,6 @@
 #include "account/follow.h"
 
-#include "account/budget.h"
+#include "account/quota.h"
 #include "account/calls.h"
 #include "account/cohorts.h"
 #include "base/clock.h"
@@ -72,7 +72,7 @@ void mt_follow_growth(mt_account *account)
             account->meter.alarm_bytes = mt_min(account->meter.alarm_bytes, from_bytes);
         }
         /* A new record is worth a debt, and there can be only so many. */
-        else if (mt_budget_allows(mt_spike_purse(&account->orders)) ||
+        else if (mt_quota_allows(mt_spike_quota(&account->orders)) ||
                  bytes > MT_LOAD(highest_bytes) / 4 * 5) {
             capture->peak_since = mt_now();
         }
@@ -87,7 +87,7 @@ static bool may_spike_unseen(const mt_orders *orders)
 {
     return orders->greedy_bytes && orders->spike_from_bytes &&
            orders->spike_from_bytes <= mt_capture_cached_bytes() / 2 &&
-           mt_budget_allows(MT_FOR_KNOWN_SPIKES);
+           mt_quota_allows(MT_FOR_KNOWN_SPIKES);
 }
 
 void mt_follow_now(mt_account *account)
@@ -96,7 +96,7 @@ void mt_follow_now(mt_account *account)
     const mt_orders *orders = &account->orders;
     capture->seeks_leak =
         orders->leak_interval && (capture->seeks_leak || (!mt_cohort_is_waiting(orders->suspect) &&
-                                                          mt_budget_allows(MT_FOR_LEAKS)));
+                                                          mt_quota_allows(MT_FOR_LEAKS)));
     capture->peak_since = orders->greedy_bytes ? capture->peak_since : 0;
     if (!capture->peak_since && may_spike_unseen(orders)) {
         capture->peak_since = mt_now();
@@ -116,7 +116,7 @@ void mt_follow_now(mt_account *account)
 
 void mt_follow_block(mt_account *account, const void *block, int64_t size)
 {
-    if (mt_cohort_wants_block(account->orders.suspect, size) && mt_budget_allows(MT_FOR_LEAKS)) {
+    if (mt_cohort_wants_block(account->orders.suspect, size) && mt_quota_allows(MT_FOR_LEAKS)) {
         mt_capture_large(&account->capture, block, size);
     }
 }
@@ -148,8 +148,8 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     const mt_capture *capture = &account->capture;
     bool is_greedy = capture->is_refused || outcome->peak_bytes >= account->orders.greedy_bytes;
     int64_t slowdown = (mt_now() - capture->peak_since) / SLOWDOWN_PARTS;
-    mt_budget_spend(mt_spike_purse(&account->orders),
-                    mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
+    mt_quota_spend(mt_spike_quota(&account->orders),
+                   mt_max(mt_min(slowdown, MOST_SLOWDOWN_MICROS), 0));
     if (is_greedy) {
         mt_raise(&highest_bytes, outcome->peak_bytes);
     }
@@ -207,7 +207,7 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
 
 void mt_follow_restart(void)
 {
-    mt_budget_restart();
+    mt_quota_restart();
     mt_calls_restart();
     mt_estimates_restart();
     mt_sites_restart();

@@ -1,4 +1,4 @@
-#include "account/budget.h"
+#include "account/quota.h"
 
 #include "base/atomics.h"
 #include "base/clock.h"
@@ -7,16 +7,16 @@ enum { READING_GAP_MICROS = 20000 }; /* the process's CPU time takes a system ca
 
 static const struct {
     int64_t parts, reserve_micros;
-} TERMS[MT_PURSES] = {[MT_FOR_LEAKS] = {50, 100000},       /* some 1,000 stacks of a framework */
+} TERMS[MT_QUOTAS] = {[MT_FOR_LEAKS] = {50, 100000},       /* some 1,000 stacks of a framework */
                       [MT_FOR_NEW_SPIKES] = {100, 200000}, /* ten requests, however large */
                       [MT_FOR_KNOWN_SPIKES] = {100, 200000}};
 
 /* A debt is what has been spent beyond what has been earned. */
-static mt_word spent_micros[MT_PURSES], used_micros, read_at;
+static mt_word spent_micros[MT_QUOTAS], used_micros, read_at;
 
-static int64_t earned_micros(mt_purse purse)
+static int64_t earned_micros(mt_quota quota)
 {
-    return MT_LOAD(used_micros) / TERMS[purse].parts;
+    return MT_LOAD(used_micros) / TERMS[quota].parts;
 }
 
 static void read_earnings(void)
@@ -27,35 +27,35 @@ static void read_earnings(void)
         clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0) {
         MT_STORE(read_at, now);
         MT_STORE(used_micros, (int64_t)used.tv_sec * MT_MICROS_PER_SECOND + used.tv_nsec / 1000);
-        for (mt_purse purse = 0; purse < MT_PURSES; purse++) {
+        for (mt_quota quota = 0; quota < MT_QUOTAS; quota++) {
             /* Quiet hours buy no more than the reserve. */
-            mt_raise(&spent_micros[purse], earned_micros(purse));
+            mt_raise(&spent_micros[quota], earned_micros(quota));
         }
     }
 }
 
-static bool has_reserve(mt_purse purse)
+static bool has_reserve(mt_quota quota)
 {
-    return MT_LOAD(spent_micros[purse]) - earned_micros(purse) < TERMS[purse].reserve_micros;
+    return MT_LOAD(spent_micros[quota]) - earned_micros(quota) < TERMS[quota].reserve_micros;
 }
 
-bool mt_budget_allows(mt_purse purse)
+bool mt_quota_allows(mt_quota quota)
 {
-    if (!has_reserve(purse)) {
+    if (!has_reserve(quota)) {
         read_earnings();
     }
-    return has_reserve(purse);
+    return has_reserve(quota);
 }
 
-void mt_budget_restart(void)
+void mt_quota_restart(void)
 {
-    for (mt_purse purse = 0; purse < MT_PURSES; purse++) {
-        MT_STORE(spent_micros[purse], 0);
+    for (mt_quota quota = 0; quota < MT_QUOTAS; quota++) {
+        MT_STORE(spent_micros[quota], 0);
     }
     MT_STORE(used_micros, 0);
 }
 
-void mt_budget_spend(mt_purse purse, int64_t micros)
+void mt_quota_spend(mt_quota quota, int64_t micros)
 {
-    MT_ADD(spent_micros[purse], micros);
+    MT_ADD(spent_micros[quota], micros);
 }

@@ -1,23 +1,23 @@
 /* How much CPU time a worker may spend on finding culprits. Each purse earns a share of all that
  * the worker uses, and has a reserve that can be spent at once. For any thread, without a lock. */
-#ifndef MEMTRACK_ACCOUNT_BUDGET_H
-#define MEMTRACK_ACCOUNT_BUDGET_H
+#ifndef MEMTRACK_ACCOUNT_QUOTA_H
+#define MEMTRACK_ACCOUNT_QUOTA_H
 
 #include "base/orders.h"
 
 /* They are apart so that a run of spikes holds up neither a leak nor a spike's second chance. */
-typedef enum { MT_FOR_LEAKS, MT_FOR_NEW_SPIKES, MT_FOR_KNOWN_SPIKES, MT_PURSES } mt_purse;
+typedef enum { MT_FOR_LEAKS, MT_FOR_NEW_SPIKES, MT_FOR_KNOWN_SPIKES, MT_QUOTAS } mt_quota;
 
-static inline mt_purse mt_spike_purse(const mt_orders *orders)
+static inline mt_quota mt_spike_quota(const mt_orders *orders)
 {
     return orders->spike_from_bytes ? MT_FOR_KNOWN_SPIKES : MT_FOR_NEW_SPIKES;
 }
 
-bool mt_budget_allows(mt_purse purse);
+bool mt_quota_allows(mt_quota quota);
 
-void mt_budget_spend(mt_purse purse, int64_t micros);
+void mt_quota_spend(mt_quota quota, int64_t micros);
 
 /* In a forked process, whose CPU clock starts anew. */
-void mt_budget_restart(void);
+void mt_quota_restart(void);
 
 #endif
