@@ -1,5 +1,6 @@
 /* Takes a stack for some of a request's allocations. The samples wait in its account until it ends,
- * since only then are its route and its peak known. follow.h decides when to, and what for. */
+ * since only then are its route and its peak known. apply_policy.h decides when to, and what for.
+ */
 #ifndef MEMTRACK_ACCOUNT_CAPTURE_H
 #define MEMTRACK_ACCOUNT_CAPTURE_H
 

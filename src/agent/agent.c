@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "agent/extras.h"
 #include "agent/link.h"
 #include "agent/rows.h"
@@ -359,7 +359,7 @@ MT_WARM mt_handle mt_agent_open(const char *ticket)
         mt_core_open(&new->account);
         new->account.orders = new->ticket.orders; /* for the runtimes to see */
         mt_runtimes_begin(&new->script);
-        mt_follow(&new->account, &new->ticket.orders);
+        mt_policy_apply(&new->account, &new->ticket.orders);
         INSIDE(greet_new_collector(new));
     }
     return handle_of(new);

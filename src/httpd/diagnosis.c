@@ -1,6 +1,6 @@
 #include "httpd/diagnosis.h"
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "httpd/child.h"
 #include "httpd/messages.h"
 #include "store/suspects.h"
@@ -21,7 +21,7 @@ MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
                 request->progress.start, &orders);
         }
     }
-    mt_follow(&request->account, &orders);
+    mt_policy_apply(&request->account, &orders);
 }
 
 /* A profile takes far more samples than the ring could, and needs no collector to store them. */

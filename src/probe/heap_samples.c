@@ -1,7 +1,7 @@
 /* The blocks that a thread's countdown picks, of malloc or of an interpreter's own allocator. */
 #include "probe/heap.h"
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "account/sampling.h"
 
 const mt_heap_observer *mt_the_observer;
@@ -34,7 +34,7 @@ MT_WARM int64_t mt_heap_sample(void *block, int64_t size)
         mt_capture_heap(capture, block, size, weight);
     }
     if (mt_thread.account && mt_thread.account->orders.leak_interval) {
-        mt_follow_block(mt_thread.account, block, size);
+        mt_policy_on_block(mt_thread.account, block, size);
     }
     return kept;
 }

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "base/process.h"
 #include "probe/rebind.h"
 
@@ -61,7 +61,7 @@ void mt_program_ended(const struct rusage *usage)
 {
     int64_t bytes = note_peak(usage);
     if (bytes) {
-        mt_follow_program(mt_thread.account, bytes);
+        mt_policy_on_program(mt_thread.account, bytes);
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "inspect/copy.h"
 #include "inspect/schedule.h"
 #include "probe/allocators.h"
@@ -25,7 +25,7 @@ static void (*tell_growth)(mt_account *account);
 static void grew(mt_account *account)
 {
     mt_loading_note_growth(account);
-    mt_follow_growth(account);
+    mt_policy_on_alarm(account);
     tell_growth(account);
 }
 
@@ -95,7 +95,7 @@ mt_core_state mt_core_restart(const mt_core_options *options)
     if (!mt_is_forked()) {
         return mt_core_start(options);
     }
-    mt_follow_restart();
+    mt_policy_restart();
     mt_cpu_restart();
     mt_inspections_restart();
     mt_accounts_restart(options ? events_for(options) : &mt_events);
@@ -116,7 +116,7 @@ static MT_APART void end_following(mt_account *account, const mt_request_end *en
                           .peak_bytes =
                               mt_max(mt_meter_own_peak(meter), meter->programs.peak_bytes),
                           .is_dropped = !ending};
-    mt_follow_end(account, &outcome);
+    mt_policy_finish(account, &outcome);
 }
 
 MT_HOT void mt_core_end(mt_account *account, const mt_request_end *ending)
@@ -130,7 +130,7 @@ MT_HOT void mt_core_end(mt_account *account, const mt_request_end *ending)
         taken.is_inspectable = account->meter.is_inspectable;
         ending->publish(account, ending, &taken);
     }
-    if (MT_UNLIKELY(mt_is_followed(account))) {
+    if (MT_UNLIKELY(mt_policy_needs_finish(account))) {
         end_following(account, ending);
     }
     if (account->owner.first || mt_owner_bytes(&account->owner)) {

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "probe/mappings.h"
 #include "runtime/runtime.h"
 

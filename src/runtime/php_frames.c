@@ -2,7 +2,7 @@
 
 #include <php.h>
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "probe/stack.h"
 #include "runtime/runtime.h"
 
@@ -101,7 +101,7 @@ void mt_php_frames_blame_refusal(mt_account *account, const void *file, uint32_t
     if (size) {
         refusal.file = line ? file : NULL;
         refusal.line = line;
-        mt_follow_refused(account, strtoll(size + sizeof BEFORE_SIZE - 1, NULL, 10));
+        mt_policy_on_refusal(account, strtoll(size + sizeof BEFORE_SIZE - 1, NULL, 10));
         refusal.file = NULL;
     }
 }

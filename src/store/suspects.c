@@ -9,7 +9,7 @@ static const apr_interval_time_t ROUND = apr_time_from_sec(600);
 enum {
     /* A leak is sampled at half its size, but with no more stacks than this in a request. */
     STACKS_PER_REQUEST = 32,
-    /* Until a peak is explained, requests are followed from this part of it, this many times. */
+    /* Until a peak is explained, requests are captured from this part of it, this many times. */
     EARLY_PART = 16,
     TRIES = 4,
     /* A route that keeps being reached by new paths lists their first folder, and then any path. */
@@ -126,7 +126,7 @@ static int64_t spike_from_bytes(const mt_suspicion *suspicion, int64_t greedy_by
     bool is_open =
         MT_LOAD(suspicion->explained_bytes) < peak / 4 * 3 && MT_LOAD(suspicion->spikes) <= TRIES;
     int64_t bytes = is_open ? peak / EARLY_PART : peak / 4 * 5;
-    return MT_LOAD(suspicion->follows_all) ? mt_min(bytes, greedy_bytes / 2) : bytes;
+    return MT_LOAD(suspicion->captures_all) ? mt_min(bytes, greedy_bytes / 2) : bytes;
 }
 
 void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
@@ -171,7 +171,7 @@ static void note_spike(const mt_segment *segment, mt_suspicion *suspicion, const
     }
     mt_raise(&suspicion->peak_bytes, peak);
     MT_ADD(suspicion->spikes, 1);
-    MT_STORE(suspicion->follows_all, strchr(record->key.route, '?') || record->exhausted);
+    MT_STORE(suspicion->captures_all, strchr(record->key.route, '?') || record->exhausted);
 }
 
 /* The narrowest stem by which the route's next requests are likely to be known. */

@@ -1,4 +1,4 @@
-/* Which requests are followed. A route is known only when its request ends, but the stem of its URL
+/* Which requests are captured. A route is known only when its request ends, but the stem of its URL
  * is known at the start. So a suspected route lists the stems that have led to it, and a request
  * with such a stem gets orders from that route's row. Any process may call these. */
 #ifndef MEMTRACK_STORE_SUSPECTS_H

@@ -13,7 +13,7 @@ typedef struct {
     mt_word strangers;  /* its requests whose paths did not lead here */
 
     mt_word peak_round;      /* when it began */
-    mt_word follows_all;     /* other routes have its path, or its latest spike was a death */
+    mt_word captures_all;    /* other routes have its path, or its latest spike was a death */
     mt_word peak_bytes;      /* the highest of this round */
     mt_word explained_bytes; /* the most of a peak that samples have covered in it */
     mt_word spikes;          /* since the highest */

@@ -1,6 +1,6 @@
 #include "httpd/features/profiling.h"
 
-#include "account/follow.h"
+#include "account/apply_policy.h"
 #include "httpd/child.h"
 #include "httpd/pools/strings.h"
 #include "httpd/request.h"
@@ -66,7 +66,7 @@ static int follow_scope(request_rec *r)
     new->strings = (uint8_t)string_mode();
     new->cpu_reasons = cpu | (r->prev ? old->cpu_reasons : 0);
     new->epoch = old->epoch ? old->epoch : mt_profile_table_epoch(mt_shared->profile);
-    mt_follow(&request->account, &orders);
+    mt_policy_apply(&request->account, &orders);
     return DECLINED;
 }
 

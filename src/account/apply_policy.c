@@ -1,4 +1,4 @@
-#include "account/follow.h"
+#include "account/apply_policy.h"
 
 #include "account/quota.h"
 #include "account/calls.h"
@@ -9,21 +9,21 @@ enum {
     /* A peak is sampled in this many parts, and in no fewer than those however much it churns. */
     PEAK_PARTS = 128,
     FEWEST_PEAK_PARTS = 32,
-    EARLIEST_PART = 16, /* of what is greedy, from which a first spike can be followed */
+    EARLIEST_PART = 16, /* of what is greedy, from which a first spike can be captured */
     FINEST_PEAK_INTERVAL = 4 << 10,
     FINEST_LEAK_INTERVAL = 1 << 10, /* whatever the orders say, for a ticket may be made up */
     WIDEST_INTERVAL = 1 << 30,
     /* Samples of less than this part of a peak could all be beside the point. */
     TELLING_PART = 3,
-    /* Besides its stacks, a followed script pays about this part of its time for each block. */
+    /* Besides its stacks, a captured script pays about this part of its time for each block. */
     SLOWDOWN_PARTS = 16,
     MOST_SLOWDOWN_MICROS = 20000
 };
 
-/* The highest peaks that this worker has followed: of those that were not greedy, and of all. */
+/* The highest peaks that this worker has captured: of those that were not greedy, and of all. */
 static mt_word highest_modest_bytes, highest_bytes;
 
-/* What a request held before it was followed has no stacks. So following starts early, but just
+/* What a request held before it was captured has no stacks. So following starts early, but just
  * above what this worker's ordinary requests reach. */
 static int64_t unusual_bytes(const mt_orders *orders)
 {
@@ -36,7 +36,7 @@ static int64_t spike_from_bytes(const mt_orders *orders)
     return orders->spike_from_bytes ? orders->spike_from_bytes : unusual_bytes(orders);
 }
 
-/* Each request that was followed in vain moves the start up by 1/8 or more, so there are few. It
+/* Each request that was captured in vain moves the start up by 1/8 or more, so there are few. It
  * does so by about 2 times at most, since that one may only have loaded the application. */
 static void note_modest_peak(const mt_orders *orders, int64_t peak_bytes)
 {
@@ -62,7 +62,7 @@ static void tune(mt_account *account)
     mt_capture_tune(capture, interval, widest, capture->peak_since || orders->profile.interval);
 }
 
-void mt_follow_growth(mt_account *account)
+void mt_policy_on_alarm(mt_account *account)
 {
     mt_capture *capture = &account->capture;
     if (account->orders.greedy_bytes && !capture->peak_since) {
@@ -90,7 +90,7 @@ static bool may_spike_unseen(const mt_orders *orders)
            mt_quota_allows(MT_FOR_KNOWN_SPIKES);
 }
 
-void mt_follow_now(mt_account *account)
+void mt_policy_apply_now(mt_account *account)
 {
     mt_capture *capture = &account->capture;
     const mt_orders *orders = &account->orders;
@@ -107,21 +107,21 @@ void mt_follow_now(mt_account *account)
     if (capture->interval || capture->seeks_leak || orders->profile.interval) {
         tune(account);
     }
-    mt_follow_growth(account);
+    mt_policy_on_alarm(account);
     if (orders->profile.cpu_reasons && mt_enter()) {
         mt_capture_time(account, true);
         mt_leave();
     }
 }
 
-void mt_follow_block(mt_account *account, const void *block, int64_t size)
+void mt_policy_on_block(mt_account *account, const void *block, int64_t size)
 {
     if (mt_cohort_wants_block(account->orders.suspect, size) && mt_quota_allows(MT_FOR_LEAKS)) {
         mt_capture_large(&account->capture, block, size);
     }
 }
 
-void mt_follow_refused(mt_account *account, int64_t size)
+void mt_policy_on_refusal(mt_account *account, int64_t size)
 {
     mt_capture *capture = &account->capture;
     if (account->orders.greedy_bytes && !capture->is_refused && size > 0) {
@@ -132,7 +132,7 @@ void mt_follow_refused(mt_account *account, int64_t size)
     }
 }
 
-void mt_follow_program(mt_account *account, int64_t size)
+void mt_policy_on_program(mt_account *account, int64_t size)
 {
     mt_capture *capture = &account->capture;
     if (account->orders.greedy_bytes && size >= account->orders.greedy_bytes &&
@@ -156,7 +156,7 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     else {
         note_modest_peak(&account->orders, outcome->peak_bytes);
     }
-    /* A death that was not followed still has the line at which it died. */
+    /* A death that was not captured still has the line at which it died. */
     bool tells = capture->is_refused || capture->peak_bytes >= outcome->peak_bytes / TELLING_PART;
     if (!is_greedy || !outcome->route || !tells) {
         return;
@@ -174,7 +174,7 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     }
 }
 
-void mt_follow_end(mt_account *account, const mt_outcome *outcome)
+void mt_policy_finish(mt_account *account, const mt_outcome *outcome)
 {
     mt_capture *capture = &account->capture;
     mt_top_stacks peak = {0}, leak = {0};
@@ -205,7 +205,7 @@ void mt_follow_end(mt_account *account, const mt_outcome *outcome)
     mt_top_stacks_send(&leak, keeper);
 }
 
-void mt_follow_restart(void)
+void mt_policy_restart(void)
 {
     mt_quota_restart();
     mt_calls_restart();
