@@ -163,7 +163,7 @@ static void explain_peak(const mt_account *account, const mt_outcome *outcome, m
     }
     *top = (mt_top_stacks){
         MT_AT_PEAK, .batch = {.blocks = capture->samples, .is_fatal = account->meter.is_exhausted}};
-    mt_top_stacks_fill(top, capture->estimates);
+    mt_top_stacks_fill(top, capture->aggregates);
     /* Samples can weigh more than was there. */
     if (!capture->is_refused && top->batch.total_bytes > outcome->peak_bytes) {
         double scale = (double)outcome->peak_bytes / (double)top->batch.total_bytes;
@@ -191,12 +191,12 @@ void mt_policy_finish(mt_account *account, const mt_outcome *outcome)
     if (account->orders.leak_interval && keeper) {
         mt_cohort_add(keeper, account, &leak);
     }
-    while (capture->estimates) {
-        mt_sites_inherit(capture->estimates);
-        mt_estimate_drop(&capture->estimates);
+    while (capture->aggregates) {
+        mt_sites_take_over(capture->aggregates);
+        mt_aggregate_drop(&capture->aggregates);
     }
     while (capture->cpu_times) {
-        mt_estimate_drop(&capture->cpu_times);
+        mt_aggregate_drop(&capture->cpu_times);
     }
     pthread_mutex_unlock(&mt_the_ledger.lock);
     *capture = (mt_capture){0};
@@ -209,7 +209,7 @@ void mt_policy_restart(void)
 {
     mt_quota_restart();
     mt_calls_restart();
-    mt_estimates_restart();
+    mt_aggregates_restart();
     mt_sites_restart();
     mt_cohorts_restart();
 }

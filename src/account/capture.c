@@ -31,16 +31,16 @@ int64_t mt_capture_cached_bytes(void)
     return hooks.cached_bytes ? hooks.cached_bytes() : 0;
 }
 
-void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing)
+void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_transient)
 {
-    bool begins_passing = takes_passing && !capture->takes_passing;
+    bool begins_transient = takes_transient && !capture->takes_transient;
     capture->interval = interval;
     capture->widest = widest;
-    capture->takes_passing = takes_passing;
+    capture->takes_transient = takes_transient;
     /* Geometric gaps have no memory, so a countdown can start afresh at any time. */
     mt_restart_countdown(mt_min(interval, mt_ledger_interval()));
     capture->countdown = mt_sampling_gap(&mt_thread.random, interval);
-    if (begins_passing && hooks.began) {
+    if (begins_transient && hooks.began) {
         hooks.began();
     }
 }
@@ -90,9 +90,9 @@ static void find_origin(void *argument)
     origin->string = mt_calls_store_label(origin->stack, string);
 }
 
-/* Counts a sample, and returns its estimate with the ledger entered; or NULL. */
-static mt_estimate *enter_sample(mt_capture *capture, mt_sample_kind kind, int64_t size,
-                                 int64_t weight, const char *tag)
+/* Counts a sample, and returns its aggregate with the ledger entered; or NULL. */
+static mt_aggregate *enter_sample(mt_capture *capture, mt_sample_kind kind, int64_t size,
+                                  int64_t weight, const char *tag)
 {
     if (!mt_enter()) {
         return NULL;
@@ -114,46 +114,46 @@ static mt_estimate *enter_sample(mt_capture *capture, mt_sample_kind kind, int64
                                            : MT_FOR_LEAKS,
                        mt_max(mt_min(mt_now() - start, LONGEST_SAMPLE_MICROS), 0));
     }
-    mt_estimate *estimate = mt_estimate_for(&capture->estimates, &sample.origin);
-    estimate =
-        estimate ? estimate : mt_estimate_for(&capture->estimates, &(mt_origin){.kind = kind});
-    if (!estimate) {
+    mt_aggregate *aggregate = mt_aggregate_for(&capture->aggregates, &sample.origin);
+    aggregate =
+        aggregate ? aggregate : mt_aggregate_for(&capture->aggregates, &(mt_origin){.kind = kind});
+    if (!aggregate) {
         mt_leave_ledger();
         return NULL;
     }
-    if (mt_thread.account->orders.profile.interval && !estimate->origin.class_name) {
-        estimate->profiled = mt_thread.account;
+    if (mt_thread.account->orders.profile.interval && !aggregate->origin.class_name) {
+        aggregate->profiled = mt_thread.account;
     }
-    estimate->weight += weight;
+    aggregate->weight += weight;
     /* Rounded at random, so that the sum stays unbiased. */
-    estimate->count += (int64_t)ceil((double)weight / (double)size - mt_random(&mt_thread.random));
-    return estimate;
+    aggregate->count += (int64_t)ceil((double)weight / (double)size - mt_random(&mt_thread.random));
+    return aggregate;
 }
 
 /* What is held rises only with a sample, so the peak is at one of them. */
 static void look_for_peak(mt_capture *capture)
 {
     int64_t held_bytes = 0;
-    for (const mt_estimate *at = capture->estimates; at; at = at->next) {
-        held_bytes += mt_estimate_held(at);
+    for (const mt_aggregate *at = capture->aggregates; at; at = at->next) {
+        held_bytes += mt_aggregate_held(at);
     }
     if (held_bytes > capture->peak_bytes) {
         capture->peak_bytes = held_bytes;
-        for (mt_estimate *at = capture->estimates; at; at = at->next) {
-            at->at_peak_bytes = mt_estimate_held(at);
+        for (mt_aggregate *at = capture->aggregates; at; at = at->next) {
+            at->at_peak_bytes = mt_aggregate_held(at);
         }
     }
 }
 
 static void leave_sample(mt_capture *capture)
 {
-    if (capture->takes_passing) {
+    if (capture->takes_transient) {
         look_for_peak(capture);
     }
     mt_leave_ledger();
     if (capture->samples % SAMPLES_PER_INTERVAL == 0 && capture->interval < capture->widest) {
         mt_capture_tune(capture, mt_min(2 * capture->interval, capture->widest), capture->widest,
-                        capture->takes_passing);
+                        capture->takes_transient);
     }
 }
 
@@ -172,9 +172,10 @@ static int64_t thin_by_turns(int64_t size, int64_t weight, int64_t interval)
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight)
 {
     weight = thin_by_turns(size, weight, capture->interval);
-    mt_estimate *estimate = weight ? enter_sample(capture, MT_HEAP, size, weight, NULL) : NULL;
-    if (estimate) {
-        mt_ledger_add(&mt_the_ledger, &estimate->lasting, MT_KEPT_HEAP, (uintptr_t)block, weight);
+    mt_aggregate *aggregate = weight ? enter_sample(capture, MT_HEAP, size, weight, NULL) : NULL;
+    if (aggregate) {
+        mt_ledger_add(&mt_the_ledger, &aggregate->persistent, MT_KEPT_HEAP, (uintptr_t)block,
+                      weight);
         leave_sample(capture);
     }
 }
@@ -185,10 +186,10 @@ void mt_capture_large(mt_capture *capture, const void *block, int64_t size)
     if (noted && noted != address && mt_ledger_holds(&mt_the_ledger, noted)) {
         return;
     }
-    /* It stands for no bytes of an estimate, which has its own sample of the block. */
-    mt_estimate *estimate = enter_sample(capture, MT_HEAP, size, 0, NULL);
-    if (estimate) {
-        capture->large = (mt_large_block){address, size, estimate->origin.stack};
+    /* It stands for no bytes of an aggregate, which has its own sample of the block. */
+    mt_aggregate *aggregate = enter_sample(capture, MT_HEAP, size, 0, NULL);
+    if (aggregate) {
+        capture->large = (mt_large_block){address, size, aggregate->origin.stack};
         mt_leave_ledger();
     }
 }
@@ -198,12 +199,12 @@ bool mt_capture_pick(mt_capture *capture, mt_sample_kind kind, int64_t size, con
 {
     capture->countdown = mt_sampling_gap(&mt_thread.random, capture->interval);
     int64_t weight =
-        is_lasting || capture->takes_passing ? mt_sampling_weight(size, capture->interval) : 0;
-    mt_estimate *estimate = weight ? enter_sample(capture, kind, size, weight, tag) : NULL;
-    if (!estimate) {
+        is_lasting || capture->takes_transient ? mt_sampling_weight(size, capture->interval) : 0;
+    mt_aggregate *aggregate = weight ? enter_sample(capture, kind, size, weight, tag) : NULL;
+    if (!aggregate) {
         return false;
     }
-    mt_owner *owner = is_lasting ? &estimate->lasting : &estimate->passing;
+    mt_owner *owner = is_lasting ? &aggregate->persistent : &aggregate->transient;
     mt_kept_kind kept_kind = kind == MT_POOL ? MT_KEPT_POOL : MT_KEPT_HEAP;
     if (address) {
         mt_ledger_add(&mt_the_ledger, owner, kept_kind, address, weight);
@@ -217,20 +218,20 @@ bool mt_capture_pick(mt_capture *capture, mt_sample_kind kind, int64_t size, con
 
 void mt_capture_whole(mt_capture *capture, mt_sample_kind kind, int64_t size)
 {
-    mt_estimate *estimate = enter_sample(capture, kind, size, size, NULL);
-    if (estimate) {
-        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, size);
+    mt_aggregate *aggregate = enter_sample(capture, kind, size, size, NULL);
+    if (aggregate) {
+        mt_owner_adjust(&aggregate->transient, MT_KEPT_HEAP, size);
         leave_sample(capture);
     }
 }
 
 void mt_capture_program(mt_capture *capture, int64_t size)
 {
-    mt_estimate *estimate = enter_sample(capture, MT_MAPPING, size, size, NULL);
-    if (estimate) {
-        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, size);
+    mt_aggregate *aggregate = enter_sample(capture, MT_MAPPING, size, size, NULL);
+    if (aggregate) {
+        mt_owner_adjust(&aggregate->transient, MT_KEPT_HEAP, size);
         look_for_peak(capture);
-        mt_owner_adjust(&estimate->passing, MT_KEPT_HEAP, -size);
+        mt_owner_adjust(&aggregate->transient, MT_KEPT_HEAP, -size);
         leave_sample(capture);
     }
 }
@@ -246,10 +247,10 @@ static int64_t pick_mapping(const mt_capture *capture, int64_t size)
 void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size)
 {
     int64_t scale = pick_mapping(capture, size);
-    mt_estimate *estimate =
+    mt_aggregate *aggregate =
         scale ? enter_sample(capture, MT_MAPPING, size, size * scale, NULL) : NULL;
-    if (estimate) {
-        mt_samples_map(&estimate->lasting, start, start + (uintptr_t)size, scale);
+    if (aggregate) {
+        mt_samples_map(&aggregate->persistent, start, start + (uintptr_t)size, scale);
         leave_sample(capture);
     }
 }

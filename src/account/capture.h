@@ -4,7 +4,7 @@
 #ifndef MEMTRACK_ACCOUNT_CAPTURE_H
 #define MEMTRACK_ACCOUNT_CAPTURE_H
 
-#include "account/estimates.h"
+#include "account/aggregates.h"
 
 typedef struct {
     /* Called between mt_enter and mt_leave, with no lock held. */
@@ -26,7 +26,7 @@ void mt_captures_start(const mt_capture_hooks *given);
 int64_t mt_capture_cached_bytes(void);
 
 /* On the request's thread. A capture that runs already goes on in the new way. */
-void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_passing);
+void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_transient);
 
 /* Starts or stops sampling a request's CPU time. Between mt_enter and mt_leave. */
 void mt_capture_time(mt_account *account, bool is_on);
@@ -54,7 +54,7 @@ bool mt_capture_pick(mt_capture *capture, mt_sample_kind kind, int64_t size, con
 /* Whether an interpreter should offer the blocks of a heap that it empties after each request. */
 static inline bool mt_capture_sees_scripts(const mt_capture *capture)
 {
-    return capture && capture->takes_passing;
+    return capture && capture->takes_transient;
 }
 
 /* For any block that might have been picked, on any thread. */

@@ -13,16 +13,16 @@ typedef struct {
 } mt_origin;
 
 /* What the samples of one origin stand for. */
-typedef struct mt_estimate {
+typedef struct mt_aggregate {
     mt_origin origin;
     int64_t count, weight;       /* blocks and bytes allocated; or CPU time */
     int64_t at_peak_bytes;       /* held when all of the request's samples weighed the most */
-    mt_owner lasting;            /* has what can outlive the request */
-    mt_owner passing;            /* has what goes with it: its pools, its buckets, PHP's heap */
-    struct mt_own_site *heir;    /* the profile's owner of what it keeps, or NULL */
+    mt_owner persistent;         /* has what can outlive the request */
+    mt_owner transient;          /* has what goes with it: its pools, its buckets, PHP's heap */
+    struct mt_own_site *site;    /* the profile's owner of what it keeps, or NULL */
     struct mt_account *profiled; /* its request, while its samples may get labels; or NULL */
-    struct mt_estimate *next;
-} mt_estimate;
+    struct mt_aggregate *next;
+} mt_aggregate;
 
 /* A block that may be a hoard (hoard.h). */
 typedef struct {
@@ -39,14 +39,14 @@ typedef struct {
     int64_t peak_bytes; /* the sum of each at_peak_bytes */
     int64_t peak_since; /* when it began to look for the peak's culprit, or 0 */
     bool seeks_leak;
-    bool is_timed;      /* its CPU time is being sampled */
-    bool takes_passing; /* false while only a leak is sought */
-    bool is_refused;    /* the interpreter ended the request at its memory limit */
-    bool awaits_check;  /* what it leaves counts as retained once it is found reachable */
-    const char *text;   /* what the allocation under way is a copy of, or NULL */
-    size_t text_limit;  /* it ends here, or at a NUL */
+    bool is_timed;        /* its CPU time is being sampled */
+    bool takes_transient; /* false while only a leak is sought */
+    bool is_refused;      /* the interpreter ended the request at its memory limit */
+    bool awaits_check;    /* what it leaves counts as retained once it is found reachable */
+    const char *text;     /* what the allocation under way is a copy of, or NULL */
+    size_t text_limit;    /* it ends here, or at a NUL */
     int64_t last_script_mapping;
-    mt_estimate *estimates, *cpu_times;
+    mt_aggregate *aggregates, *cpu_times;
     mt_large_block large;
 } mt_capture;
 

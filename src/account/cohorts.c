@@ -43,7 +43,7 @@ typedef struct {
     mt_hoard hoard;
     bool was_divided; /* among several stacks, when it or the one before it was last judged */
     uint64_t threads[THREADS / 64]; /* a bit for each that has served the route */
-    mt_estimate *estimates;
+    mt_aggregate *aggregates;
 } cohort;
 
 MT_LARGE struct {
@@ -79,16 +79,16 @@ bool mt_cohort_wants_block(int64_t suspect, int64_t size)
     return least && size >= least;
 }
 
-static void drop_first(mt_estimate **list)
+static void drop_first(mt_aggregate **list)
 {
-    mt_sites_inherit(*list);
-    mt_estimate_drop(list);
+    mt_sites_take_over(*list);
+    mt_aggregate_drop(list);
 }
 
 static void start_over(cohort *self)
 {
-    while (self->estimates) {
-        drop_first(&self->estimates);
+    while (self->aggregates) {
+        drop_first(&self->aggregates);
     }
     self->requests = self->age = self->ripe_age = 0;
 }
@@ -119,11 +119,11 @@ static bool is_gathering(const cohort *self, const mt_orders *orders)
     return !self->ripe_age && self->history >= orders->leak_age;
 }
 
-static int64_t lasting_bytes(const mt_estimate *estimates)
+static int64_t persistent_bytes(const mt_aggregate *aggregates)
 {
     int64_t bytes = 0;
-    for (const mt_estimate *at = estimates; at; at = at->next) {
-        bytes += mt_owner_bytes(&at->lasting);
+    for (const mt_aggregate *at = aggregates; at; at = at->next) {
+        bytes += mt_owner_bytes(&at->persistent);
     }
     return bytes;
 }
@@ -136,28 +136,28 @@ static int64_t wanted_samples(const cohort *self)
 
 static void gather(cohort *self, const mt_orders *orders, const mt_capture *capture)
 {
-    for (mt_estimate **link = &self->estimates; *link;) {
-        if (mt_owner_bytes(&(*link)->lasting)) {
+    for (mt_aggregate **link = &self->aggregates; *link;) {
+        if (mt_owner_bytes(&(*link)->persistent)) {
             link = &(*link)->next;
         }
         else {
             drop_first(link);
         }
     }
-    for (mt_estimate *from = capture->estimates; from; from = from->next) {
+    for (mt_aggregate *from = capture->aggregates; from; from = from->next) {
         /* The growth that is to be explained does not count objects without a block. */
-        mt_estimate *to = mt_owner_bytes(&from->lasting) && from->origin.kind != MT_SCRIPT
-                              ? mt_estimate_for(&self->estimates, &from->origin)
-                              : NULL;
+        mt_aggregate *to = mt_owner_bytes(&from->persistent) && from->origin.kind != MT_SCRIPT
+                               ? mt_aggregate_for(&self->aggregates, &from->origin)
+                               : NULL;
         if (to) {
-            mt_sites_lend(from->heir, to);
-            mt_samples_transfer(&from->lasting, &to->lasting);
+            mt_sites_attach(from->site, to);
+            mt_samples_transfer(&from->persistent, &to->persistent);
         }
     }
     self->requests++;
     int64_t expected = self->requests * orders->leak_bytes;
     bool has_enough = expected >= wanted_samples(self) * capture->interval &&
-                      lasting_bytes(self->estimates) >= expected / 2 &&
+                      persistent_bytes(self->aggregates) >= expected / 2 &&
                       self->requests >= self->telling;
     int64_t most = mt_min(mt_max(self->history / GATHERING_PART, MOST_REQUESTS), LONGEST_GATHERING);
     if (self->requests >= (has_enough ? FEWEST_REQUESTS : most)) {
@@ -168,11 +168,11 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
 
 static void judge(cohort *self, const mt_orders *orders, mt_top_stacks *top)
 {
-    int64_t bytes = lasting_bytes(self->estimates), samples = 0, most_bytes = 0;
-    for (const mt_estimate *at = self->estimates; at; at = at->next) {
-        samples += mt_ledger_count_blocks(&mt_the_ledger, &at->lasting) +
-                   (at->lasting.bytes[MT_KEPT_MAPPED] ? self->requests : 0);
-        most_bytes = mt_max(most_bytes, mt_owner_bytes(&at->lasting));
+    int64_t bytes = persistent_bytes(self->aggregates), samples = 0, most_bytes = 0;
+    for (const mt_aggregate *at = self->aggregates; at; at = at->next) {
+        samples += mt_ledger_count_blocks(&mt_the_ledger, &at->persistent) +
+                   (at->persistent.bytes[MT_KEPT_MAPPED] ? self->requests : 0);
+        most_bytes = mt_max(most_bytes, mt_owner_bytes(&at->persistent));
     }
     self->was_divided = most_bytes < bytes - bytes / TELLING_PART;
     double at_least = samples ? (double)bytes * (1 - 1 / sqrt((double)samples)) : 0;
@@ -182,7 +182,7 @@ static void judge(cohort *self, const mt_orders *orders, mt_top_stacks *top)
     self->was_empty = (double)bytes < expected / TELLING_PART;
     if (!self->was_too_large && !self->was_empty) {
         *top = (mt_top_stacks){MT_KEPT, .batch = {.blocks = samples, .age = self->age}};
-        mt_top_stacks_fill(top, self->estimates);
+        mt_top_stacks_fill(top, self->aggregates);
     }
     /* Watching it for longer costs no stacks. */
     int64_t patience = self->was_too_large ? PATIENCE * (self->history - self->age) : OLDEST_AGE;
@@ -199,7 +199,7 @@ static bool is_warming_up(cohort *self, const mt_account *request)
 {
     uint64_t *threads = &self->threads[request->thread % THREADS / 64];
     uint64_t bit = (uint64_t)1 << request->thread % 64;
-    int64_t bytes = *threads & bit ? 0 : lasting_bytes(request->capture.estimates);
+    int64_t bytes = *threads & bit ? 0 : persistent_bytes(request->capture.aggregates);
     *threads |= bit;
     return !self->history || bytes > request->orders.leak_bytes / 4 * 7;
 }

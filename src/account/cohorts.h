@@ -18,7 +18,7 @@ bool mt_cohort_is_waiting(int64_t suspect);
 bool mt_cohort_wants_block(int64_t suspect, int64_t size);
 
 /* A request with orders to seek a leak has ended in this route. Its cohort may take what the
- * capture's estimates keep, and may fill `top`. With the lock of mt_the_ledger. */
+ * capture's aggregates keep, and may fill `top`. With the lock of mt_the_ledger. */
 void mt_cohort_add(uint64_t route, const mt_account *request, mt_top_stacks *top);
 
 void mt_cohorts_restart(void);

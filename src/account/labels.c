@@ -3,17 +3,17 @@
 #include <string.h>
 
 #include "account/calls.h"
-#include "account/estimates.h"
+#include "account/aggregates.h"
 #include "account/sampling.h"
 
-/* The estimate that owns the sample, with the sample's place in the ledger; or NULL. */
-static mt_estimate *find(uintptr_t address, mt_sample_kind kind, int *place)
+/* The aggregate that owns the sample, with the sample's place in the ledger; or NULL. */
+static mt_aggregate *find(uintptr_t address, mt_sample_kind kind, int *place)
 {
     for (*place = 0; (*place = mt_ledger_next_at(&mt_the_ledger, address, *place));) {
-        mt_estimate *estimate = mt_estimate_with_lasting(mt_the_ledger.entries[*place].owner);
-        if (estimate && estimate->profiled && estimate->origin.kind == kind &&
-            !estimate->origin.class_name) {
-            return estimate;
+        mt_aggregate *aggregate = mt_aggregate_of_persistent(mt_the_ledger.entries[*place].owner);
+        if (aggregate && aggregate->profiled && aggregate->origin.kind == kind &&
+            !aggregate->origin.class_name) {
+            return aggregate;
         }
     }
     return NULL;
@@ -28,19 +28,19 @@ static bool look_up(uintptr_t address, mt_sample_kind kind, mt_sampled_block *bl
         return false;
     }
     int place;
-    const mt_estimate *estimate = find(address, kind, &place);
-    if (estimate) {
-        *strings = estimate->profiled->orders.profile.strings;
+    const mt_aggregate *aggregate = find(address, kind, &place);
+    if (aggregate) {
+        *strings = aggregate->profiled->orders.profile.strings;
     }
-    if (estimate && block) {
-        int64_t bytes = (int64_t)1 << estimate->origin.size_bits;
+    if (aggregate && block) {
+        int64_t bytes = (int64_t)1 << aggregate->origin.size_bits;
         uintptr_t end = MT_ALIGN(address + (uintptr_t)bytes / 2 + 1, ALIGNMENT);
         *block = (mt_sampled_block){.size_class_bytes = bytes};
         memcpy(block->words, (const void *)address,
                (size_t)mt_min((int64_t)(end - address), sizeof block->words));
     }
     mt_leave_ledger();
-    return estimate != NULL;
+    return aggregate != NULL;
 }
 
 bool mt_label_is_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block)
@@ -56,8 +56,8 @@ int mt_label_next_wanted(int after)
     }
     int found = 0;
     for (int i = after + 1; !found && i <= mt_the_ledger.used; i++) {
-        const mt_estimate *estimate = mt_estimate_with_lasting(mt_the_ledger.entries[i].owner);
-        found = estimate && estimate->profiled == mt_thread.account ? i : 0;
+        const mt_aggregate *aggregate = mt_aggregate_of_persistent(mt_the_ledger.entries[i].owner);
+        found = aggregate && aggregate->profiled == mt_thread.account ? i : 0;
     }
     mt_leave_ledger();
     return found;
@@ -69,8 +69,8 @@ static int64_t part_of(int64_t whole, double share)
     return (int64_t)ceil((double)whole * share - mt_random(&mt_thread.random));
 }
 
-/* An estimate has only sums, so the sample takes its share of each. */
-static void move_sample(int place, mt_estimate *from, mt_estimate *to, bool is_uncounted)
+/* An aggregate has only sums, so the sample takes its share of each. */
+static void move_sample(int place, mt_aggregate *from, mt_aggregate *to, bool is_uncounted)
 {
     int64_t weight = mt_min(mt_the_ledger.entries[place].weight, from->weight);
     double share = weight ? (double)weight / (double)from->weight : 0;
@@ -82,7 +82,7 @@ static void move_sample(int place, mt_estimate *from, mt_estimate *to, bool is_u
     to->weight += weight;
     to->count += is_uncounted ? 0 : count;
     to->at_peak_bytes += at_peak_bytes;
-    mt_ledger_transfer_entry(&mt_the_ledger, place, &to->lasting);
+    mt_ledger_transfer_entry(&mt_the_ledger, place, &to->persistent);
 }
 
 void mt_label_set(uintptr_t address, mt_sample_kind kind, const mt_block_label *label)
@@ -97,13 +97,14 @@ void mt_label_set(uintptr_t address, mt_sample_kind kind, const mt_block_label *
     }
     pthread_mutex_lock(&mt_the_ledger.lock);
     int place;
-    mt_estimate *from = find(address, kind, &place);
+    mt_aggregate *from = find(address, kind, &place);
     if (from) {
         mt_origin origin = from->origin;
         origin.class_name = mt_calls_store_label(origin.stack, label->class_name);
         origin.string = mt_calls_store_label(origin.stack, string);
-        mt_estimate *to =
-            origin.class_name ? mt_estimate_for(&from->profiled->capture.estimates, &origin) : NULL;
+        mt_aggregate *to = origin.class_name
+                               ? mt_aggregate_for(&from->profiled->capture.aggregates, &origin)
+                               : NULL;
         if (to) {
             move_sample(place, from, to, label->is_uncounted);
         }

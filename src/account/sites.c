@@ -18,9 +18,9 @@ struct mt_own_site {
     uint64_t route;
     mt_origin origin;
     uint16_t epoch;
-    int loans;                    /* estimates whose bytes show in `bytes` */
+    int attached;                 /* aggregates whose bytes show in `bytes` */
     int64_t sent_bytes;           /* as last told */
-    mt_word bytes[MT_KEPT_KINDS]; /* the mirror of its owner, and of those estimates */
+    mt_word bytes[MT_KEPT_KINDS]; /* the mirror of its owner, and of those aggregates */
     mt_owner owner;
 
     /* In a heap with a collector. */
@@ -60,7 +60,7 @@ static bool is_empty(const mt_own_site *site)
 /* Also if a reset has ended its profile, before that epoch. */
 static bool is_spare(const mt_own_site *site, uint16_t epoch)
 {
-    return !site->loans && (is_empty(site) || (int16_t)(site->epoch - epoch) < 0);
+    return !site->attached && (is_empty(site) || (int16_t)(site->epoch - epoch) < 0);
 }
 
 /* NULL if there is no room. With the lock of mt_the_ledger. */
@@ -97,10 +97,10 @@ static int queue_percent(void)
     return mt_events.queue_percent ? mt_events.queue_percent() : 0;
 }
 
-static double mean_weight(const mt_estimate *estimates)
+static double mean_weight(const mt_aggregate *aggregates)
 {
     double sum = 0, count = 0;
-    for (const mt_estimate *at = estimates; at; at = at->next) {
+    for (const mt_aggregate *at = aggregates; at; at = at->next) {
         sum += (double)at->weight;
         count++;
     }
@@ -120,24 +120,24 @@ static double thin(int64_t weight, double mean)
     return percent < FULL_PERCENT && mt_random(&mt_thread.random) * scale <= 1 ? scale : 0;
 }
 
-static void send_estimates(mt_estimate *estimates, uint64_t route, const mt_profile_orders *orders,
-                           uint16_t reasons, bool awaits_check)
+static void send_aggregates(mt_aggregate *aggregates, uint64_t route,
+                            const mt_profile_orders *orders, uint16_t reasons, bool awaits_check)
 {
     mt_sample *sample = &mt_sites.sample;
-    double mean = reasons ? mean_weight(estimates) : 0;
-    for (mt_estimate *at = estimates; at && reasons; at = at->next) {
+    double mean = reasons ? mean_weight(aggregates) : 0;
+    for (mt_aggregate *at = aggregates; at && reasons; at = at->next) {
         const mt_origin *origin = &at->origin;
         if (!at->weight) {
             continue;
         }
         pthread_mutex_lock(&mt_the_ledger.lock);
         mt_own_site *site =
-            mt_owner_bytes(&at->lasting) ? find_or_add(route, origin, orders->epoch) : NULL;
+            mt_owner_bytes(&at->persistent) ? find_or_add(route, origin, orders->epoch) : NULL;
         if (site && awaits_check && !site->is_checked) {
             site->is_checked = true;
             site->reachable_bytes = block_bytes(site);
         }
-        mt_sites_lend(site, at);
+        mt_sites_attach(site, at);
         pthread_mutex_unlock(&mt_the_ledger.lock);
         double scale = thin(mt_max(at->weight, site ? retained_bytes(site) : 0), mean);
         if (!scale) {
@@ -185,18 +185,18 @@ void mt_sites_send(mt_account *account, uint64_t route)
 {
     const mt_profile_orders *orders = &account->orders.profile;
     bool is_modest = mt_meter_peak(&account->meter) < orders->min_peak_bytes;
-    if (account->capture.estimates) {
+    if (account->capture.aggregates) {
         pthread_mutex_lock(&mt_the_ledger.lock);
-        for (mt_estimate *at = account->capture.estimates; at; at = at->next) {
+        for (mt_aggregate *at = account->capture.aggregates; at; at = at->next) {
             at->profiled = NULL; /* no other thread changes them from here on */
         }
         pthread_mutex_unlock(&mt_the_ledger.lock);
     }
     pthread_mutex_lock(&mt_sites.lock);
-    send_estimates(account->capture.estimates, route, orders,
-                   orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0),
-                   account->capture.awaits_check);
-    send_estimates(account->capture.cpu_times, route, orders, orders->cpu_reasons, false);
+    send_aggregates(account->capture.aggregates, route, orders,
+                    orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0),
+                    account->capture.awaits_check);
+    send_aggregates(account->capture.cpu_times, route, orders, orders->cpu_reasons, false);
     send_changes(orders->interval ? MT_OWN_SITES : CHECKS_PER_PLAIN_REQUEST);
     while (mt_own_site_count && is_empty(&mt_sites.all[mt_own_site_count - 1])) {
         mt_own_site_count--;
@@ -204,21 +204,21 @@ void mt_sites_send(mt_account *account, uint64_t route)
     pthread_mutex_unlock(&mt_sites.lock);
 }
 
-void mt_sites_lend(mt_own_site *heir, mt_estimate *estimate)
+void mt_sites_attach(mt_own_site *site, mt_aggregate *aggregate)
 {
-    if (heir && !estimate->heir) {
-        heir->loans++;
-        estimate->heir = heir;
-        mt_owner_set_mirror(&estimate->lasting, heir->bytes);
+    if (site && !aggregate->site) {
+        site->attached++;
+        aggregate->site = site;
+        mt_owner_set_mirror(&aggregate->persistent, site->bytes);
     }
 }
 
-void mt_sites_inherit(mt_estimate *estimate)
+void mt_sites_take_over(mt_aggregate *aggregate)
 {
-    if (estimate->heir) {
-        mt_samples_transfer(&estimate->lasting, &estimate->heir->owner);
-        estimate->heir->loans--;
-        estimate->heir = NULL;
+    if (aggregate->site) {
+        mt_samples_transfer(&aggregate->persistent, &aggregate->site->owner);
+        aggregate->site->attached--;
+        aggregate->site = NULL;
     }
 }
 

@@ -1,9 +1,9 @@
-/* A worker's side of the profiles. It sends a request's estimates as samples, and remembers what it
- * still holds from each site, so that it can tell when that changes. */
+/* A worker's side of the profiles. It sends a request's aggregates as samples, and remembers what
+ * it still holds from each site, so that it can tell when that changes. */
 #ifndef MEMTRACK_ACCOUNT_SITES_H
 #define MEMTRACK_ACCOUNT_SITES_H
 
-#include "account/estimates.h"
+#include "account/aggregates.h"
 
 enum { MT_OWN_SITES = 4096 };
 
@@ -16,10 +16,10 @@ extern __attribute__((visibility("hidden"))) _Atomic int mt_own_site_count;
  * Between mt_enter and mt_leave, without the lock of mt_the_ledger. */
 void mt_sites_send(mt_account *account, uint64_t route);
 
-/* These two want that lock. From the first on, what the estimate keeps counts as retained by
- * `heir`, unless it has an heir. The second hands that over for good. */
-void mt_sites_lend(mt_own_site *heir, mt_estimate *estimate);
-void mt_sites_inherit(mt_estimate *estimate);
+/* These two want that lock. From the first on, what the aggregate keeps counts as retained by
+ * `site`, unless it has an heir. The second hands that over for good. */
+void mt_sites_attach(mt_own_site *site, mt_aggregate *aggregate);
+void mt_sites_take_over(mt_aggregate *aggregate);
 
 /* A check of what is reachable; see inspect/retention.h. The first comes just before the copy is
  * made. There, the second gives the site of a ledger's entry, or -1. The third takes the bytes of

@@ -7,9 +7,9 @@
 
 enum { SMALLEST_PART = 200 }; /* of the total, that is worth a message */
 
-static int64_t bytes_of(const mt_top_stacks *top, const mt_estimate *estimate)
+static int64_t bytes_of(const mt_top_stacks *top, const mt_aggregate *aggregate)
 {
-    return top->kind == MT_KEPT ? mt_owner_bytes(&estimate->lasting) : estimate->at_peak_bytes;
+    return top->kind == MT_KEPT ? mt_owner_bytes(&aggregate->persistent) : aggregate->at_peak_bytes;
 }
 
 static bool is_listed(const mt_top_stacks *top, uint32_t stack)
@@ -37,15 +37,15 @@ static void offer(mt_top_stacks *top, uint32_t stack, int64_t bytes)
     }
 }
 
-void mt_top_stacks_fill(mt_top_stacks *top, const mt_estimate *estimates)
+void mt_top_stacks_fill(mt_top_stacks *top, const mt_aggregate *aggregates)
 {
-    for (const mt_estimate *first = estimates; first; first = first->next) {
+    for (const mt_aggregate *first = aggregates; first; first = first->next) {
         uint32_t stack = first->origin.stack;
         top->batch.total_bytes += bytes_of(top, first);
         if (stack && bytes_of(top, first) > 0 && !is_listed(top, stack)) {
-            /* One stack has an estimate for each size and kind of block. */
+            /* One stack has an aggregate for each size and kind of block. */
             int64_t bytes = 0;
-            for (const mt_estimate *at = first; at; at = at->next) {
+            for (const mt_aggregate *at = first; at; at = at->next) {
                 bytes += at->origin.stack == stack ? bytes_of(top, at) : 0;
             }
             offer(top, stack, bytes);

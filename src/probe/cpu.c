@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "account/calls.h"
-#include "account/estimates.h"
+#include "account/aggregates.h"
 #include "account/side_stack.h"
 #include "probe/stack.h"
 
@@ -56,7 +56,7 @@ static void add_ticks(mt_account *account, const mt_stack *stack, bool is_gc, in
     }
     mt_origin origin = {mt_calls_store(stack, MT_FOR_PROFILES),
                         .kind = is_gc ? MT_CPU_IN_GC : MT_CPU_IN_CODE};
-    mt_estimate *time = mt_estimate_for(&account->capture.cpu_times, &origin);
+    mt_aggregate *time = mt_aggregate_for(&account->capture.cpu_times, &origin);
     if (time) {
         time->weight += ticks * MT_CPU_INTERVAL_MICROS;
     }

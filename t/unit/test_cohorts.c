@@ -9,9 +9,9 @@ enum { ROUTE = 7, LEAK_BYTES = 6000, SET_UP_BYTES = 20000, LEAK_STACK = 1, SET_U
 static void keep(mt_account *request, uint32_t stack, int64_t bytes)
 {
     static uintptr_t address;
-    mt_estimate *estimate =
-        mt_estimate_for(&request->capture.estimates, &(mt_origin){.stack = stack});
-    mt_ledger_add(&mt_the_ledger, &estimate->lasting, MT_KEPT_HEAP, address += MT_MIB, bytes);
+    mt_aggregate *aggregate =
+        mt_aggregate_for(&request->capture.aggregates, &(mt_origin){.stack = stack});
+    mt_ledger_add(&mt_the_ledger, &aggregate->persistent, MT_KEPT_HEAP, address += MT_MIB, bytes);
 }
 
 static mt_top_stacks serve(int64_t suspect, uint16_t thread, bool is_its_first)
@@ -26,8 +26,8 @@ static mt_top_stacks serve(int64_t suspect, uint16_t thread, bool is_its_first)
     }
     mt_top_stacks top = {0};
     mt_cohort_add(ROUTE + (uint64_t)suspect, &request, &top);
-    while (request.capture.estimates) {
-        mt_estimate_drop(&request.capture.estimates);
+    while (request.capture.aggregates) {
+        mt_aggregate_drop(&request.capture.aggregates);
     }
     return top;
 }

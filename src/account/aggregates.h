@@ -4,23 +4,23 @@
  * freeing costs nothing more for being sampled, and thinning keeps both unbiased.
  *
  * Every function wants the lock of mt_the_ledger held. */
-#ifndef MEMTRACK_ACCOUNT_ESTIMATES_H
-#define MEMTRACK_ACCOUNT_ESTIMATES_H
+#ifndef MEMTRACK_ACCOUNT_AGGREGATES_H
+#define MEMTRACK_ACCOUNT_AGGREGATES_H
 
 #include "account/account.h"
 
-/* The estimate of that origin in the list, made if need be; NULL if there is no room. */
-mt_estimate *mt_estimate_for(mt_estimate **list, const mt_origin *origin);
+/* The aggregate of that origin in the list, made if need be; NULL if there is no room. */
+mt_aggregate *mt_aggregate_for(mt_aggregate **list, const mt_origin *origin);
 
-/* The estimate whose `lasting` that owner is, or NULL. */
-mt_estimate *mt_estimate_with_lasting(const mt_owner *owner);
+/* The aggregate whose `persistent` that owner is, or NULL. */
+mt_aggregate *mt_aggregate_of_persistent(const mt_owner *owner);
 
 /* Takes the first off a list. Whatever it still owns is forgotten. */
-void mt_estimate_drop(mt_estimate **list);
+void mt_aggregate_drop(mt_aggregate **list);
 
-static inline int64_t mt_estimate_held(const mt_estimate *estimate)
+static inline int64_t mt_aggregate_held(const mt_aggregate *aggregate)
 {
-    return mt_owner_bytes(&estimate->lasting) + mt_owner_bytes(&estimate->passing);
+    return mt_owner_bytes(&aggregate->persistent) + mt_owner_bytes(&aggregate->transient);
 }
 
 /* A range has one owner in a ledger, and in mt_the_ledger that is a route. So samples of mappings
@@ -30,6 +30,6 @@ void mt_samples_unmap(uintptr_t start, uintptr_t end);
 void mt_samples_transfer(mt_owner *from, mt_owner *to);
 void mt_samples_forget(mt_owner *owner);
 
-void mt_estimates_restart(void);
+void mt_aggregates_restart(void);
 
 #endif
