@@ -5,7 +5,7 @@
 #include <apr_pools.h>
 #include <apr_time.h>
 
-#include "store/cases.h"
+#include "store/score_tables.h"
 
 /* Watches `path` from now on, unless it does so already. */
 void mt_code_file_watch(mt_code_file *file, const char *path);

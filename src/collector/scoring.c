@@ -28,23 +28,24 @@ static const apr_interval_time_t BETWEEN_DROPS = apr_time_from_sec(60);
 static int64_t worth_of(const mt_collector *collector, int place)
 {
     const mt_segment *segment = collector->segment;
-    const mt_row *row = mt_table_row(&segment->table, MT_LOAD(segment->cases->places[place].route));
+    const mt_row *row =
+        mt_table_row(&segment->table, MT_LOAD(segment->scores->places[place].route));
     if (!row) {
         return 0;
     }
-    const mt_case *held = &segment->cases->cases[place];
-    if (MT_LOAD(segment->cases->places[place].kind) == MT_KEPT) {
+    const mt_score_table *held = &segment->scores->tables[place];
+    if (MT_LOAD(segment->scores->places[place].kind) == MT_KEPT) {
         return mt_row_is_suspected(row) ? INT64_MAX : 1;
     }
     return held->time < mt_segment_oldest(segment, collector->now) ? 0 : held->total_score;
 }
 
-/* The place of the case that is worth least, if that is less than the sample's; or -1. */
+/* The place of the score table that is worth least, if that is less than the sample's; or -1. */
 static int make_room(const mt_collector *collector, const mt_sample *sample)
 {
     int place = -1;
     int64_t least = sample->kind == MT_KEPT ? INT64_MAX : sample->batch.total_bytes;
-    for (int i = 0; i < MT_CASES && least > 0; i++) {
+    for (int i = 0; i < MT_SCORE_TABLES && least > 0; i++) {
         int64_t worth = worth_of(collector, i);
         place = worth < least ? i : place;
         least = mt_min(least, worth);
@@ -52,9 +53,9 @@ static int make_room(const mt_collector *collector, const mt_sample *sample)
     return place;
 }
 
-static void forget_stacks(mt_case *held, bool only_stale)
+static void forget_stacks(mt_score_table *held, bool only_stale)
 {
-    for (int i = 0; i < MT_STACKS_PER_CASE; i++) {
+    for (int i = 0; i < MT_SCORED_STACKS; i++) {
         mt_scored_stack *each = &held->stacks[i];
         if (!only_stale || each->is_stale) {
             held->total_score = mt_max(mt_subtract(held->total_score, each->score), 0);
@@ -64,10 +65,10 @@ static void forget_stacks(mt_case *held, bool only_stale)
 }
 
 /* A new stack takes the place of the lowest if it scores higher. Returns the score that is lost. */
-static int64_t add_score(mt_case *held, mt_stored_id stack, int64_t score)
+static int64_t add_score(mt_score_table *held, mt_stored_id stack, int64_t score)
 {
     mt_scored_stack *lowest = held->stacks;
-    for (mt_scored_stack *at = held->stacks; at < held->stacks + MT_STACKS_PER_CASE; at++) {
+    for (mt_scored_stack *at = held->stacks; at < held->stacks + MT_SCORED_STACKS; at++) {
         if (at->score > 0 && at->stack == stack) {
             *at = (mt_scored_stack){stack, false, mt_add(at->score, score)};
             return 0;
@@ -81,13 +82,14 @@ static int64_t add_score(mt_case *held, mt_stored_id stack, int64_t score)
 
 /* The culprits of a peak are those of one request in the window: the latest that died at its memory
  * limit, or else the highest, or a later one that comes close to it. */
-static bool takes_over(const mt_collector *collector, const mt_case *held, const mt_batch *batch)
+static bool takes_over(const mt_collector *collector, const mt_score_table *held,
+                       const mt_batch *batch)
 {
     return batch->is_fatal || held->time < mt_segment_oldest(collector->segment, collector->now) ||
            (!held->is_fatal && batch->total_bytes >= held->total_score / 10 * 9);
 }
 
-static void score_peak(const mt_collector *collector, mt_case *held, const mt_sample *sample,
+static void score_peak(const mt_collector *collector, mt_score_table *held, const mt_sample *sample,
                        mt_stored_id stack)
 {
     if (sample->batch.id != held->batch && takes_over(collector, held, &sample->batch)) {
@@ -102,10 +104,10 @@ static void score_peak(const mt_collector *collector, mt_case *held, const mt_sa
     }
 }
 
-static void begin_round(mt_case *held)
+static void begin_round(mt_score_table *held)
 {
     double scale = INHERITED_SCORE / (double)mt_max(held->total_score, INHERITED_SCORE);
-    for (int i = 0; i < MT_STACKS_PER_CASE; i++) {
+    for (int i = 0; i < MT_SCORED_STACKS; i++) {
         mt_scored_stack *each = &held->stacks[i];
         each->score = (int64_t)((double)mt_shared_number(each->score) * scale);
         each->is_stale = true;
@@ -115,7 +117,7 @@ static void begin_round(mt_case *held)
 }
 
 /* Batches come from workers that sample at different intervals, so each block is one vote. */
-static void score_leak(const mt_collector *collector, mt_case *held, mt_suspicion *suspicion,
+static void score_leak(const mt_collector *collector, mt_score_table *held, mt_suspicion *suspicion,
                        const mt_sample *sample, mt_stored_id stack)
 {
     const mt_segment *segment = collector->segment;
@@ -145,22 +147,22 @@ static void score_leak(const mt_collector *collector, mt_case *held, mt_suspicio
 /* The store cannot drop a single stack. So it is emptied, and those in use are put back. */
 static void drop_unused_stacks(const mt_collector *collector)
 {
-    mt_cases *cases = collector->segment->cases;
-    mt_stack_store *old = apr_pmemdup(collector->scratch, &cases->stacks, sizeof *old);
-    MT_ADD(cases->stacks.resets, 1);
-    for (int i = 0; i < MT_CASES; i++) {
-        for (int j = 0; j < MT_STACKS_PER_CASE &&
-                        mt_table_row(&collector->segment->table, MT_LOAD(cases->places[i].route));
+    mt_score_tables *scores = collector->segment->scores;
+    mt_stack_store *old = apr_pmemdup(collector->scratch, &scores->stacks, sizeof *old);
+    MT_ADD(scores->stacks.resets, 1);
+    for (int i = 0; i < MT_SCORE_TABLES; i++) {
+        for (int j = 0; j < MT_SCORED_STACKS &&
+                        mt_table_row(&collector->segment->table, MT_LOAD(scores->places[i].route));
              j++) {
-            mt_scored_stack *each = &cases->cases[i].stacks[j];
-            each->stack = each->score ? mt_stack_store_copy(&cases->stacks, old, each->stack) : 0;
+            mt_scored_stack *each = &scores->tables[i].stacks[j];
+            each->stack = each->score ? mt_stack_store_copy(&scores->stacks, old, each->stack) : 0;
         }
     }
     mt_inspections *inspections = collector->segment->inspections;
     for (int i = 0; i < MT_HOLDERS; i++) {
         mt_stored_id *lines = inspections->holders[i].lines;
         for (int role = 0; MT_LOAD(inspections->versions[i]) && role <= MT_MAKING_LINE; role++) {
-            lines[role] = mt_stack_store_copy(&cases->stacks, old, lines[role]);
+            lines[role] = mt_stack_store_copy(&scores->stacks, old, lines[role]);
         }
     }
 }
@@ -168,7 +170,7 @@ static void drop_unused_stacks(const mt_collector *collector)
 mt_stored_id mt_keep_stack(const mt_collector *collector, const mt_stack *stack)
 {
     static apr_time_t dropped_at;
-    mt_stack_store *store = &collector->segment->cases->stacks;
+    mt_stack_store *store = &collector->segment->scores->stacks;
     apr_array_header_t *asked;
     mt_symbols_resolve_stack(collector->segment->symbols, stack, collector->scratch, &asked);
     mt_stored_id id = mt_stack_store_add(store, stack);
@@ -198,43 +200,44 @@ static bool has_holder(const mt_row *row)
            MT_LOAD(row->inspected[MT_IN_BACKEND].has_holder);
 }
 
-/* Returns the case in that place, emptied unless it is the sample's; or NULL. Close it with
+/* Returns the score table in that place, emptied unless it is the sample's; or NULL. Close it with
  * mt_write_end. */
-static mt_case *open_case(const mt_collector *collector, int place, uint64_t route, int64_t kind)
+static mt_score_table *open_score_table(const mt_collector *collector, int place, uint64_t route,
+                                        int64_t kind)
 {
-    mt_cases *cases = collector->segment->cases;
-    mt_version *version = &cases->places[place].version;
+    mt_score_tables *scores = collector->segment->scores;
+    mt_version *version = &scores->places[place].version;
     if (!mt_write_begin(version, MT_LOAD(*version), collector->now)) {
         return NULL;
     }
-    if (MT_LOAD(cases->places[place].route) != route ||
-        MT_LOAD(cases->places[place].kind) != kind) {
-        cases->cases[place] = (mt_case){0};
-        MT_STORE(cases->places[place].route, route);
-        MT_STORE(cases->places[place].kind, kind);
+    if (MT_LOAD(scores->places[place].route) != route ||
+        MT_LOAD(scores->places[place].kind) != kind) {
+        scores->tables[place] = (mt_score_table){0};
+        MT_STORE(scores->places[place].route, route);
+        MT_STORE(scores->places[place].kind, kind);
     }
-    cases->cases[place].is_watched = false;
-    return &cases->cases[place];
+    scores->tables[place].is_watched = false;
+    return &scores->tables[place];
 }
 
 void mt_score_holder(const mt_collector *collector, uint64_t route, mt_stored_id stack)
 {
     static const mt_sample leak = {.kind = MT_KEPT};
-    mt_cases *cases = collector->segment->cases;
-    int place = mt_case_find(cases, route, MT_KEPT);
+    mt_score_tables *scores = collector->segment->scores;
+    int place = mt_score_table_find(scores, route, MT_KEPT);
     place = place < 0 ? make_room(collector, &leak) : place;
-    mt_case *held = place < 0 ? NULL : open_case(collector, place, route, MT_KEPT);
+    mt_score_table *held = place < 0 ? NULL : open_score_table(collector, place, route, MT_KEPT);
     if (held) {
         forget_stacks(held, false);
         add_score(held, stack, held->total_score = ENOUGH_SCORE);
         held->is_logged = true;
-        mt_write_end(&cases->places[place].version);
+        mt_write_end(&scores->places[place].version);
     }
 }
 
 void mt_score(const mt_collector *collector, const mt_sample *sample)
 {
-    mt_cases *cases = collector->segment->cases;
+    mt_score_tables *scores = collector->segment->scores;
     bool is_leak = sample->kind == MT_KEPT;
     bool is_shared = is_leak && sample->batch.suspect == MT_OTHER_SUSPECT;
     uint64_t route = is_shared ? MT_OTHER_ROUTE : sample->route;
@@ -245,14 +248,14 @@ void mt_score(const mt_collector *collector, const mt_sample *sample)
     if (!is_leak) {
         mt_raise(&row->suspicion.explained_bytes, sample->batch.total_bytes);
     }
-    int found = mt_case_find(cases, route, (mt_sample_kind)sample->kind);
+    int found = mt_score_table_find(scores, route, (mt_sample_kind)sample->kind);
     if (is_leak &&
-        (has_holder(row) || (found >= 0 && cases->cases[found].is_logged && is_retried(row)))) {
+        (has_holder(row) || (found >= 0 && scores->tables[found].is_logged && is_retried(row)))) {
         return;
     }
     int place = found < 0 ? make_room(collector, sample) : found;
     mt_stored_id stack = place < 0 ? 0 : mt_keep_stack(collector, &sample->stack);
-    mt_case *held = stack ? open_case(collector, place, route, sample->kind) : NULL;
+    mt_score_table *held = stack ? open_score_table(collector, place, route, sample->kind) : NULL;
     if (!held) {
         return;
     }
@@ -262,15 +265,16 @@ void mt_score(const mt_collector *collector, const mt_sample *sample)
     else {
         score_peak(collector, held, sample, stack);
     }
-    mt_write_end(&cases->places[place].version);
+    mt_write_end(&scores->places[place].version);
 }
 
 static void check_file(const mt_collector *collector, int place, mt_row *row, bool is_leak)
 {
-    mt_case *held = &collector->segment->cases->cases[place];
+    mt_score_table *held = &collector->segment->scores->tables[place];
     const mt_list *culprits =
-        held->is_watched ? NULL
-                         : mt_culprits_of_case(collector->segment, place, collector->scratch);
+        held->is_watched
+            ? NULL
+            : mt_culprits_of_score_table(collector->segment, place, collector->scratch);
     if (culprits) {
         mt_code_file_watch(&held->file, APR_ARRAY_IDX(culprits, 0, mt_culprit).path);
         held->is_watched = true;
@@ -284,16 +288,16 @@ static void check_file(const mt_collector *collector, int place, mt_row *row, bo
 
 void mt_look_for_fixes(const mt_collector *collector)
 {
-    mt_cases *cases = collector->segment->cases;
-    for (int i = 0; i < MT_CASES; i++) {
-        mt_row *row = mt_table_row(&collector->segment->table, MT_LOAD(cases->places[i].route));
-        bool is_leak = MT_LOAD(cases->places[i].kind) == MT_KEPT;
+    mt_score_tables *scores = collector->segment->scores;
+    for (int i = 0; i < MT_SCORE_TABLES; i++) {
+        mt_row *row = mt_table_row(&collector->segment->table, MT_LOAD(scores->places[i].route));
+        bool is_leak = MT_LOAD(scores->places[i].kind) == MT_KEPT;
         if (!row) {
             continue;
         }
         check_file(collector, i, row, is_leak);
         if (is_leak && !mt_row_is_suspected(row) && is_since_reload(row, MT_RELOAD_FIXED)) {
-            MT_STORE(cases->places[i].route, 0);
+            MT_STORE(scores->places[i].route, 0);
         }
     }
 }
@@ -320,18 +324,18 @@ static void log_culprit(const mt_collector *collector, const mt_row *row, const 
 
 void mt_log_new_culprits(const mt_collector *collector)
 {
-    mt_cases *cases = collector->segment->cases;
-    for (int i = 0; i < MT_CASES; i++) {
+    mt_score_tables *scores = collector->segment->scores;
+    for (int i = 0; i < MT_SCORE_TABLES; i++) {
         const mt_row *row =
-            mt_table_row(&collector->segment->table, MT_LOAD(cases->places[i].route));
+            mt_table_row(&collector->segment->table, MT_LOAD(scores->places[i].route));
         const mt_list *culprits = NULL;
-        if (row && !cases->cases[i].is_logged &&
-            (MT_LOAD(cases->places[i].kind) != MT_KEPT ||
+        if (row && !scores->tables[i].is_logged &&
+            (MT_LOAD(scores->places[i].kind) != MT_KEPT ||
              (mt_row_is_growing(row) && !has_holder(row)))) {
-            culprits = mt_culprits_of_case(collector->segment, i, collector->scratch);
+            culprits = mt_culprits_of_score_table(collector->segment, i, collector->scratch);
         }
         if (culprits) {
-            cases->cases[i].is_logged = true;
+            scores->tables[i].is_logged = true;
             log_culprit(collector, row, mt_list_item(culprits, 0));
         }
     }

@@ -1,4 +1,4 @@
-/* How each sample for a culprit changes its route's case. */
+/* How each sample for a culprit changes its route's score table. */
 #ifndef MEMTRACK_COLLECTOR_SCORING_H
 #define MEMTRACK_COLLECTOR_SCORING_H
 
@@ -11,7 +11,7 @@ void mt_score(const mt_collector *collector, const mt_sample *sample);
  * it stays known if the leak pauses. */
 void mt_score_holder(const mt_collector *collector, uint64_t route, mt_stored_id stack);
 
-/* Adds it to the cases' store, and asks for the lines of its C frames. 0 without room. */
+/* Adds it to the score tables' store, and asks for the lines of its C frames. 0 without room. */
 mt_stored_id mt_keep_stack(const mt_collector *collector, const mt_stack *stack);
 
 /* Tells each route when its culprit's file has changed. Forgets the lines of leaks that have been

@@ -42,10 +42,10 @@ static void add_frames(void *context, mt_frame *stored, apr_array_header_t *fram
     }
 }
 
-/* False while its lines are still being looked up. A case that has been named already must not go
- * blank meanwhile, so there the blamed frame's line is enough. */
-static bool read_stack(const mt_stack_reader *reader, const mt_case *from, mt_stored_id stack,
-                       mt_site *site)
+/* False while its lines are still being looked up. A score table that has been named already must
+ * not go blank meanwhile, so there the blamed frame's line is enough. */
+static bool read_stack(const mt_stack_reader *reader, const mt_score_table *from,
+                       mt_stored_id stack, mt_site *site)
 {
     const mt_segment *segment = reader->context;
     mt_stack_read(reader, stack, site);
@@ -62,14 +62,15 @@ static bool read_stack(const mt_stack_reader *reader, const mt_case *from, mt_st
 
 static mt_stack_reader reader_of(const mt_segment *segment, apr_pool_t *pool)
 {
-    return (mt_stack_reader){&segment->cases->stacks, add_frames, (void *)segment,
+    return (mt_stack_reader){&segment->scores->stacks, add_frames, (void *)segment,
                              apr_hash_make(pool)};
 }
 
-static mt_list *sum_by_line(const mt_stack_reader *reader, const mt_case *from, apr_pool_t *pool)
+static mt_list *sum_by_line(const mt_stack_reader *reader, const mt_score_table *from,
+                            apr_pool_t *pool)
 {
     mt_list *lines = apr_array_make(pool, 1, sizeof(line));
-    for (const mt_scored_stack *at = from->stacks; at < from->stacks + MT_STACKS_PER_CASE; at++) {
+    for (const mt_scored_stack *at = from->stacks; at < from->stacks + MT_SCORED_STACKS; at++) {
         mt_site site;
         if (at->score <= 0 || !read_stack(reader, from, at->stack, &site)) {
             continue;
@@ -108,12 +109,12 @@ static void describe(const mt_segment *segment, const mt_site *site, mt_culprit 
     }
 }
 
-static bool copy_case(const mt_cases *cases, int place, mt_case *copy)
+static bool copy_score_table(const mt_score_tables *scores, int place, mt_score_table *copy)
 {
-    uint64_t route = MT_LOAD(cases->places[place].route);
-    return mt_read_patiently(&cases->places[place].version, copy, &cases->cases[place],
+    uint64_t route = MT_LOAD(scores->places[place].route);
+    return mt_read_patiently(&scores->places[place].version, copy, &scores->tables[place],
                              sizeof *copy) &&
-           MT_LOAD(cases->places[place].route) == route;
+           MT_LOAD(scores->places[place].route) == route;
 }
 
 /* `whole_bytes` is what the route keeps, or its highest peak; 0 if that is not known. */
@@ -121,11 +122,11 @@ static void query(const mt_stack_reader *reader, int place, int64_t whole_bytes,
 {
     const mt_segment *segment = reader->context;
     apr_pool_t *pool = apr_hash_pool_get(reader->known);
-    mt_case copy;
-    if (place < 0 || !copy_case(segment->cases, place, &copy)) {
+    mt_score_table copy;
+    if (place < 0 || !copy_score_table(segment->scores, place, &copy)) {
         return;
     }
-    bool is_leak = MT_LOAD(segment->cases->places[place].kind) == MT_KEPT;
+    bool is_leak = MT_LOAD(segment->scores->places[place].kind) == MT_KEPT;
     const mt_list *lines = sum_by_line(reader, &copy, pool);
     for (int i = 0; i < lines->nelts && i < MOST_CULPRITS; i++) {
         const line *each = mt_list_item(lines, i);
@@ -146,7 +147,7 @@ static void query(const mt_stack_reader *reader, int place, int64_t whole_bytes,
     }
 }
 
-mt_list *mt_culprits_of_case(const mt_segment *segment, int place, apr_pool_t *pool)
+mt_list *mt_culprits_of_score_table(const mt_segment *segment, int place, apr_pool_t *pool)
 {
     const mt_stack_reader reader = reader_of(segment, pool);
     mt_list *culprits = NULL;
@@ -157,7 +158,7 @@ mt_list *mt_culprits_of_case(const mt_segment *segment, int place, apr_pool_t *p
 bool mt_culprit_of_stack(const mt_segment *segment, mt_stored_id stack, mt_culprit *culprit,
                          apr_pool_t *pool)
 {
-    static const mt_case named = {.is_logged = true};
+    static const mt_score_table named = {.is_logged = true};
     const mt_stack_reader reader = reader_of(segment, pool);
     mt_site site;
     if (!stack || !read_stack(&reader, &named, stack, &site)) {
@@ -181,12 +182,14 @@ void mt_culprits_read(const mt_segment *segment, mt_list *routes, apr_time_t old
         uint64_t number = route->row == MT_OTHER_ROW
                               ? MT_OTHER_ROUTE
                               : mt_row_number((mt_row_id){(uint32_t)route->row, route->epoch});
-        int leak = route->verdict != MT_SPIKE ? mt_case_find(segment->cases, number, MT_KEPT) : -1;
+        int leak =
+            route->verdict != MT_SPIKE ? mt_score_table_find(segment->scores, number, MT_KEPT) : -1;
         int peak = route->spikes > 0 && !route->is_spike_fixed
-                       ? mt_case_find(segment->cases, number, MT_AT_PEAK)
+                       ? mt_score_table_find(segment->scores, number, MT_AT_PEAK)
                        : -1;
         if (peak >= 0 && route->exhausted > 0 &&
-            !(segment->cases->cases[peak].is_fatal && segment->cases->cases[peak].time >= oldest)) {
+            !(segment->scores->tables[peak].is_fatal &&
+              segment->scores->tables[peak].time >= oldest)) {
             peak = -1;
         }
         query(&reader, leak, mt_max(route->kept_bytes, 0), &route->culprits);

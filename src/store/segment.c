@@ -36,7 +36,7 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     segment->profile = take(&next, sizeof *segment->profile);
     segment->traces = take(&next, sizeof *segment->traces);
     segment->stems = take(&next, MT_STEMS * sizeof *segment->stems);
-    segment->cases = take(&next, sizeof *segment->cases);
+    segment->scores = take(&next, sizeof *segment->scores);
     segment->tickets = take(&next, sizeof *segment->tickets);
     segment->backends = take(&next, sizeof *segment->backends);
     segment->symbols = take(&next, sizeof *segment->symbols);

@@ -4,7 +4,7 @@
 
 #include "growth/retire.h"
 #include "store/backends.h"
-#include "store/cases.h"
+#include "store/score_tables.h"
 #include "store/children.h"
 #include "store/inspections.h"
 #include "store/largest.h"
@@ -72,7 +72,7 @@ typedef struct {
     mt_profile_table *profile;
     mt_traces *traces;
     _Atomic uint64_t *stems; /* see suspects.h */
-    mt_cases *cases;
+    mt_score_tables *scores;
     mt_ring *ring;
     mt_tickets *tickets;
     mt_backends *backends;

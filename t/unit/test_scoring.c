@@ -15,7 +15,7 @@
 #include "store/culprits.h"
 #include "store/suspects.h"
 
-static const mt_shape SHAPE = {3600, 2 * MT_CASES, 1, 1};
+static const mt_shape SHAPE = {3600, 2 * MT_SCORE_TABLES, 1, 1};
 static const apr_time_t START = apr_time_from_sec(1700000000);
 static const int64_t GREEDY_BYTES = 16 * MT_MIB;
 
@@ -99,8 +99,8 @@ static void send_sample(const mt_collector *at, mt_placing place, mt_sample_kind
 static const char *blamed(const mt_collector *at, mt_placing place, mt_sample_kind kind)
 {
     const char *all = "";
-    int found = mt_case_find(at->segment->cases, mt_row_number(place.id), kind);
-    const mt_list *culprits = mt_culprits_of_case(at->segment, found, at->pool);
+    int found = mt_score_table_find(at->segment->scores, mt_row_number(place.id), kind);
+    const mt_list *culprits = mt_culprits_of_score_table(at->segment, found, at->pool);
     MT_EACH (const mt_culprit, culprit, culprits) {
         all = apr_pstrcat(at->pool, all, *all ? " " : "", culprit->location, NULL);
     }
@@ -153,7 +153,7 @@ static void a_fixed_leaks_line_is_forgotten(void **state)
     assert_non_null(strstr(blamed(&at, place, MT_KEPT), "a.c:1"));
     place.row->growth.changed_at = place.row->growth.reloaded_at = at.now;
     mt_look_for_fixes(&at);
-    assert_int_equal(mt_case_find(at.segment->cases, mt_row_number(place.id), MT_KEPT), -1);
+    assert_int_equal(mt_score_table_find(at.segment->scores, mt_row_number(place.id), MT_KEPT), -1);
 }
 
 static void older_samples_clear_a_cache_and_younger_do_not_bring_it_back(void **state)
@@ -187,16 +187,16 @@ static void a_peak_is_followed_early_until_it_is_explained_and_then_only_if_high
 static void a_full_table_keeps_the_leaks_and_the_highest_peaks(void **state)
 {
     mt_collector at = open_collector(*state);
-    mt_placing leak = suspect(&at, "/leak", "/leak"), peaks[MT_CASES + 1];
+    mt_placing leak = suspect(&at, "/leak", "/leak"), peaks[MT_SCORE_TABLES + 1];
     send_sample(&at, leak, MT_KEPT, "leak.c:1", 100);
-    for (int i = 0; i <= MT_CASES; i++) {
+    for (int i = 0; i <= MT_SCORE_TABLES; i++) {
         peaks[i] = serve(&at, apr_psprintf(*state, "/r%d", i), "/r", GREEDY_BYTES);
         send_sample(&at, peaks[i], MT_AT_PEAK, "peak.c:1", GREEDY_BYTES + i);
     }
     assert_string_equal(blamed(&at, leak, MT_KEPT), "leak.c:1");
     assert_string_equal(blamed(&at, peaks[1], MT_AT_PEAK), "");
     assert_string_equal(blamed(&at, peaks[2], MT_AT_PEAK), "peak.c:1");
-    assert_string_equal(blamed(&at, peaks[MT_CASES], MT_AT_PEAK), "peak.c:1");
+    assert_string_equal(blamed(&at, peaks[MT_SCORE_TABLES], MT_AT_PEAK), "peak.c:1");
 }
 
 static void the_stacks_of_one_line_add_up_and_own_code_is_judged_when_asked(void **state)
@@ -210,7 +210,7 @@ static void the_stacks_of_one_line_add_up_and_own_code_is_judged_when_asked(void
         mt_score(&at, &sample);
     }
     assert_string_equal(blamed(&at, leak, MT_KEPT), "/srv/db/query.php:5");
-    const mt_culprit *culprit = mt_list_item(mt_culprits_of_case(at.segment, 0, *state), 0);
+    const mt_culprit *culprit = mt_list_item(mt_culprits_of_score_table(at.segment, 0, *state), 0);
     assert_int_equal(culprit->percent, 100);
     assert_int_equal(mt_length(culprit->stack), 3);
 
@@ -256,7 +256,7 @@ static void scribbles_lead_nobody_astray(void **state)
         mt_placing place = suspect(&at, "/a", "/a");
         serve(&at, "/a", "/a", GREEDY_BYTES);
         send_sample(&at, place, kind, "a.c:1", 8000);
-        scribble(at.segment->cases->cases, 2 * sizeof(mt_case), &with);
+        scribble(at.segment->scores->tables, 2 * sizeof(mt_score_table), &with);
         scribble(&place.row->suspicion, sizeof place.row->suspicion, &with);
         scribble(at.segment->stems, MT_STEMS * sizeof *at.segment->stems, &with);
         assert_true(orders_for(&at, "/a").spike_from_bytes >= 0);

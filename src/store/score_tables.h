@@ -1,13 +1,13 @@
-/* The stacks behind leaks and spikes, in the shared segment: a case for each route and kind. So
- * they outlive the worker that took them, and the collector, which is the only writer. */
-#ifndef MEMTRACK_STORE_CASES_H
-#define MEMTRACK_STORE_CASES_H
+/* The stacks behind leaks and spikes, in the shared segment: a score table for each route and kind.
+ * So they outlive the worker that took them, and the collector, which is the only writer. */
+#ifndef MEMTRACK_STORE_SCORE_TABLES_H
+#define MEMTRACK_STORE_SCORE_TABLES_H
 
 #include "base/sample.h"
 #include "store/shared.h"
 #include "store/stack_store.h"
 
-enum { MT_CASES = 128, MT_STACKS_PER_CASE = 4 * MT_STACKS_PER_BATCH };
+enum { MT_SCORE_TABLES = 128, MT_SCORED_STACKS = 4 * MT_STACKS_PER_BATCH };
 
 /* A score is in bytes for a peak. For a leak, each sampled block that was kept is one vote. */
 enum { MT_VOTE = 1000 };
@@ -35,25 +35,26 @@ typedef struct {
     int64_t is_fatal;    /* the request of that batch died at its memory limit */
     int64_t is_watched;  /* `file` is that of the first culprit, by the present scores */
     mt_code_file file;
-    mt_scored_stack stacks[MT_STACKS_PER_CASE];
-} mt_case;
+    mt_scored_stack stacks[MT_SCORED_STACKS];
+} mt_score_table;
 
 typedef struct {
-    /* Apart from the cases, so that looking for one touches a single page. */
+    /* Apart from the score tables, so that looking for one touches a single page. */
     struct {
         _Atomic uint64_t route; /* an mt_row_number; 0 while the place is free */
         mt_word kind;
         mt_version version;
-    } places[MT_CASES];
-    mt_case cases[MT_CASES];
+    } places[MT_SCORE_TABLES];
+    mt_score_table tables[MT_SCORE_TABLES];
     mt_stack_store stacks; /* not the profile's, which can fill up and is emptied by a reset */
-} mt_cases;
+} mt_score_tables;
 
-/* The case's place, or -1. */
-static inline int mt_case_find(const mt_cases *cases, uint64_t route, mt_sample_kind kind)
+/* The score table's place, or -1. */
+static inline int mt_score_table_find(const mt_score_tables *scores, uint64_t route,
+                                      mt_sample_kind kind)
 {
-    for (int i = 0; i < MT_CASES && route; i++) {
-        if (MT_LOAD(cases->places[i].route) == route && MT_LOAD(cases->places[i].kind) == kind) {
+    for (int i = 0; i < MT_SCORE_TABLES && route; i++) {
+        if (MT_LOAD(scores->places[i].route) == route && MT_LOAD(scores->places[i].kind) == kind) {
             return i;
         }
     }
