@@ -37,7 +37,8 @@ void mt_capture_time(mt_account *account, bool is_on);
 /* A heap block that the thread's countdown has picked, to stand for `weight` bytes. */
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight);
 
-/* A heap block that may be a hoard. Of those that a request still holds, the first is noted. */
+/* A heap block that may be a growing block. Of those that a request still holds, the first is
+ * noted. */
 void mt_capture_large(mt_capture *capture, const void *block, int64_t size);
 
 /* Counts bytes of any other kind down, and says whether these are to be sampled. */

@@ -24,7 +24,7 @@ typedef struct mt_aggregate {
     struct mt_aggregate *next;
 } mt_aggregate;
 
-/* A block that may be a hoard (hoard.h). */
+/* A block that may be a growing block (growing block.h). */
 typedef struct {
     uintptr_t address;
     int64_t bytes;

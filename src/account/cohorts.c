@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "account/hoard.h"
+#include "account/growing_block.h"
 #include "account/sites.h"
 
 enum {
@@ -40,7 +40,7 @@ typedef struct {
     int64_t age, ripe_age; /* in requests since it stopped gathering; 0 before */
     bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
     bool was_empty;        /* the one before it: no sample of the leak lasted */
-    mt_hoard hoard;
+    mt_growing_block growing_block;
     bool was_divided; /* among several stacks, when it or the one before it was last judged */
     uint64_t threads[THREADS / 64]; /* a bit for each that has served the route */
     mt_aggregate *aggregates;
@@ -52,7 +52,7 @@ MT_LARGE struct {
      * share a suspect, only the latest to be served has it here. */
     mt_word suspects[COHORTS];
     _Atomic bool is_waiting[COHORTS];
-    mt_word hoard_bytes[COHORTS]; /* 0 while no hoard is sought */
+    mt_word least_block_bytes[COHORTS]; /* 0 while no growing block is sought */
     cohort all[COHORTS];
 } mt_cohorts;
 
@@ -75,7 +75,7 @@ bool mt_cohort_is_waiting(int64_t suspect)
 bool mt_cohort_wants_block(int64_t suspect, int64_t size)
 {
     int place = place_of(suspect);
-    int64_t least = place < 0 ? 0 : MT_LOAD(mt_cohorts.hoard_bytes[place]);
+    int64_t least = place < 0 ? 0 : MT_LOAD(mt_cohorts.least_block_bytes[place]);
     return least && size >= least;
 }
 
@@ -216,7 +216,7 @@ void mt_cohort_add(uint64_t route, const mt_account *request, mt_top_stacks *top
         judge(self, orders, top);
     }
     if (self->was_empty) {
-        mt_hoard_add(&self->hoard, request, self->history, top);
+        mt_growing_block_add(&self->growing_block, request, self->history, top);
     }
     top->batch.suspect = orders->suspect;
     self->history++;
@@ -227,8 +227,8 @@ void mt_cohort_add(uint64_t route, const mt_account *request, mt_top_stacks *top
     }
     MT_STORE(mt_cohorts.suspects[place], orders->suspect);
     MT_STORE(mt_cohorts.is_waiting[place], !is_gathering(self, orders));
-    MT_STORE(mt_cohorts.hoard_bytes[place],
-             self->was_empty ? mt_hoard_least_bytes(orders, self->history) : 0);
+    MT_STORE(mt_cohorts.least_block_bytes[place],
+             self->was_empty ? mt_growing_block_least_bytes(orders, self->history) : 0);
 }
 
 void mt_cohorts_restart(void)

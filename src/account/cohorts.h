@@ -13,8 +13,8 @@
  * stacks of the next. Without a lock. */
 bool mt_cohort_is_waiting(int64_t suspect);
 
-/* Whether a block of that size could be the hoard of a suspect whose cohort has found nothing.
- * Without a lock. */
+/* Whether a block of that size could be the growing block of a suspect whose cohort has found
+ * nothing. Without a lock. */
 bool mt_cohort_wants_block(int64_t suspect, int64_t size);
 
 /* A request with orders to seek a leak has ended in this route. Its cohort may take what the

@@ -1,4 +1,4 @@
-#include "account/hoard.h"
+#include "account/growing_block.h"
 
 #include <math.h>
 
@@ -11,29 +11,31 @@ enum {
     VOTES = 6 /* the sampled blocks that it counts as */
 };
 
-int64_t mt_hoard_least_bytes(const mt_orders *orders, int64_t requests)
+int64_t mt_growing_block_least_bytes(const mt_orders *orders, int64_t requests)
 {
     double leaked = (double)orders->leak_bytes * (double)requests;
     return mt_max((int64_t)fmin(leaked / PACE_FACTOR, (double)((int64_t)1 << 48)),
                   2 * MT_LEDGER_INTERVAL);
 }
 
-void mt_hoard_add(mt_hoard *hoard, const mt_account *request, int64_t number, mt_top_stacks *top)
+void mt_growing_block_add(mt_growing_block *growing_block, const mt_account *request,
+                          int64_t number, mt_top_stacks *top)
 {
-    mt_large_block now = request->capture.large, last = hoard->last;
+    mt_large_block now = request->capture.large, last = growing_block->last;
     if (!now.stack || !mt_ledger_holds(&mt_the_ledger, now.address)) {
         return;
     }
-    int64_t age = number - hoard->first_request, rise = now.bytes - hoard->first_bytes;
+    int64_t age = number - growing_block->first_request,
+            rise = now.bytes - growing_block->first_bytes;
     double due = (double)request->orders.leak_bytes * (double)age;
     bool is_long = age >= LEAST_REQUESTS && rise >= LEAST_RISE_BYTES;
-    hoard->last = now;
+    growing_block->last = now;
     if (!last.bytes || now.bytes < last.bytes || (is_long && (double)rise > due * PACE_FACTOR)) {
-        *hoard = (mt_hoard){now, now.bytes, number, 0};
+        *growing_block = (mt_growing_block){now, now.bytes, number, 0};
     }
     else if (is_long && (double)rise >= due / PACE_FACTOR && now.bytes > last.bytes &&
-             now.stack == last.stack && age >= 2 * hoard->sent_age) {
-        hoard->sent_age = age;
+             now.stack == last.stack && age >= 2 * growing_block->sent_age) {
+        growing_block->sent_age = age;
         *top = (mt_top_stacks){MT_KEPT,
                                {.total_bytes = now.bytes, .blocks = VOTES, .age = age},
                                .count = 1,
