@@ -3,14 +3,14 @@
 #ifndef MEMTRACK_CLI_LOG_GROWTH_H
 #define MEMTRACK_CLI_LOG_GROWTH_H
 
-#include "growth/course.h"
+#include "growth/curve.h"
 #include "model/snapshot.h"
 
-/* What one route keeps in one child. It starts zeroed. Most keep nothing, and need no course. */
+/* What one route keeps in one child. It starts zeroed. Most keep nothing, and need no curve. */
 typedef struct {
-    int64_t empty_requests; /* while there is no course */
+    int64_t empty_requests; /* while there is no curve */
     apr_time_t first_empty;
-    mt_course *course;
+    mt_curve *curve;
 } mt_logged_share;
 
 /* Returns how many bytes it took from `pool`. */

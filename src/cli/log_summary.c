@@ -48,7 +48,7 @@ typedef struct child {
     child_key key;
     int64_t requests, first_time, last_time;
     int64_t followed_bytes;
-    mt_course size;
+    mt_curve size;
     apr_hash_t *shares; /* by the address of their row */
 } child;
 
@@ -125,8 +125,8 @@ static void count_in_row(row *into, const mt_record *record)
 
 static mt_logged_child conclude_child(apr_pool_t *pool, const child *self)
 {
-    const mt_course *size = &self->size;
-    const mt_growth_answer answer = mt_course_answer(size);
+    const mt_curve *size = &self->size;
+    const mt_growth_answer answer = mt_curve_answer(size);
     bool grows = answer.verdict == MT_GROWTH_STEADY;
     mt_logged_child done = {.pid = self->key.pid,
                             .backend = self->key.backend,
@@ -145,7 +145,7 @@ static mt_logged_child conclude_child(apr_pool_t *pool, const child *self)
     for (apr_hash_index_t *at = apr_hash_first(NULL, self->shares); at; at = apr_hash_next(at)) {
         const share *part = apr_hash_this_val(at);
         mt_route *route = &part->owner->route;
-        int64_t kept = part->kept.course ? part->kept.course->last : MT_ABSENT;
+        int64_t kept = part->kept.curve ? part->kept.curve->last : MT_ABSENT;
         /* A log does not say when a child exits, so a sum would count memory that is long gone. */
         route->kept_child_max_bytes = mt_max(route->kept_child_max_bytes, kept);
         route->kept_bytes = mt_max(route->kept_bytes, kept);
@@ -246,7 +246,7 @@ void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
     self->requests++;
     self->first_time = mt_min(self->first_time, record->time);
     self->last_time = mt_max(self->last_time, record->time);
-    mt_course_add(&self->size, record->time, 1, record->size.anon_bytes);
+    mt_curve_add(&self->size, record->time, 1, record->size.anon_bytes);
     if (record->kept_bytes >= 0) {
         count_in_share(summary, self, owner, record);
     }

@@ -7,7 +7,7 @@
 
 #include "cli/terminal/listing.h"
 #include "cli/explain.h"
-#include "growth/course.h"
+#include "growth/curve.h"
 #include "model/culprits.h"
 #include "model/schema.h"
 #include "model/route.h"
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     int64_t pid, requests;
     const mt_soak_reading *last_seen;
-    mt_course size;
+    mt_curve size;
 } worker;
 
 static const mt_route *find_route(apr_pool_t *pool, const mt_soak_reading *first,
@@ -81,8 +81,8 @@ static void follow_sizes(mt_list *workers, const mt_soak_reading *reading, const
     MT_EACH (const mt_child, child, seen) {
         worker *own = worker_of(workers, child->pid);
         if (child->requests > own->requests) {
-            mt_course_add(&own->size, reading->requests, child->requests - own->requests,
-                          child->anon_bytes);
+            mt_curve_add(&own->size, reading->requests, child->requests - own->requests,
+                         child->anon_bytes);
             own->requests = child->requests;
         }
         own->last_seen = reading;
@@ -92,14 +92,14 @@ static void follow_sizes(mt_list *workers, const mt_soak_reading *reading, const
 static observation observe(apr_pool_t *pool, const mt_list *readings, mt_soak_result *result)
 {
     mt_list *workers = apr_array_make(pool, 1, sizeof(worker));
-    mt_course kept = {0};
+    mt_curve kept = {0};
     MT_EACH (const mt_soak_reading, reading, readings) {
         const mt_route *route = mt_route_find(reading->snapshot.routes, result->route->id);
         int64_t kept_bytes = route ? route->kept_bytes : MT_ABSENT;
         APR_ARRAY_PUSH(result->kept, mt_point) = (mt_point){reading->requests, kept_bytes};
         APR_ARRAY_PUSH(result->size, mt_point) =
             (mt_point){reading->requests, mt_soak_size(&reading->snapshot)};
-        mt_course_add(&kept, reading->requests, reading->requests - kept.requests, kept_bytes);
+        mt_curve_add(&kept, reading->requests, reading->requests - kept.requests, kept_bytes);
         follow_sizes(workers, reading, reading->snapshot.children);
         MT_EACH (const mt_backend, backend, reading->snapshot.backends) {
             follow_sizes(workers, reading, backend->workers);
@@ -108,11 +108,11 @@ static observation observe(apr_pool_t *pool, const mt_list *readings, mt_soak_re
     mt_growth_state sizes = {0};
     bool has_exit = false;
     MT_EACH (const worker, each, workers) {
-        mt_course_tell(&each->size, &sizes);
+        mt_curve_replay(&each->size, &sizes);
         has_exit |=
             each->requests > 0 && each->last_seen != mt_list_item(readings, readings->nelts - 1);
     }
-    return (observation){mt_course_answer(&kept), mt_growth_answer_of(&sizes), has_exit};
+    return (observation){mt_curve_answer(&kept), mt_growth_answer_of(&sizes), has_exit};
 }
 
 static bool is_level(const mt_growth_answer *answer)

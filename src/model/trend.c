@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "growth/course.h"
+#include "growth/curve.h"
 
 /* With fewer sizes than this, even a perfect line is no proof. */
 enum { FEWEST_SIZES = 8, SECONDS_PER_HOUR = 3600 };

@@ -284,7 +284,7 @@ static void a_route_is_held_against_the_others(void **state)
 }
 
 /* A child whose size in MiB follows `size` for that many steps of ten seconds. */
-static mt_child *add_course(mt_snapshot *scene, int steps, int (*size)(int step))
+static mt_child *add_curve(mt_snapshot *scene, int steps, int (*size)(int step))
 {
     mt_child *child = add_child(scene, 0);
     child->anon_bytes = size(steps) * MT_MIB;
@@ -324,7 +324,7 @@ static int stepping(int step)
 static void a_worker_that_rises_evenly_is_growing(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
-    mt_child *child = add_course(scene, 30, leaking);
+    mt_child *child = add_curve(scene, 30, leaking);
     assert_string_equal(kinds(scene), "worker");
     assert_int_equal(scene->server.verdict, MT_GROWING);
     assert_string_equal(
@@ -335,7 +335,7 @@ static void a_worker_that_rises_evenly_is_growing(void **state)
     assert_non_null(strstr(scene->server.summary, "outside any request"));
 
     scene = scene_open(*state);
-    add_course(scene, 60, leaking_late);
+    add_curve(scene, 60, leaking_late);
     assert_string_equal(kinds(scene), "worker");
 }
 
@@ -343,9 +343,9 @@ static void warm_up_garbage_and_a_step_are_not(void **state)
 {
     for (int steps = 0; steps < 64; steps++) {
         mt_snapshot *scene = scene_open(*state);
-        add_course(scene, steps, warming_up);
-        add_course(scene, steps, stepping);
-        add_course(scene, steps < 16 ? 0 : steps, collecting); /* once it has collected */
+        add_curve(scene, steps, warming_up);
+        add_curve(scene, steps, stepping);
+        add_curve(scene, steps < 16 ? 0 : steps, collecting); /* once it has collected */
         assert_string_equal(kinds(scene), "");
     }
 }
@@ -353,7 +353,7 @@ static void warm_up_garbage_and_a_step_are_not(void **state)
 static void only_a_leak_of_its_size_explains_a_worker(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
-    add_course(scene, 30, leaking);
+    add_curve(scene, 30, leaking);
     scene_leak(scene, "/small", 10000, 100);
     assert_string_equal(kinds(scene), "worker growing");
     scene_leak(scene, "/large", 10000, 30000);
@@ -363,7 +363,7 @@ static void only_a_leak_of_its_size_explains_a_worker(void **state)
 static void an_inspection_tells_garbage_and_free_space_from_growth(void **state)
 {
     mt_snapshot *scene = scene_open(*state);
-    const mt_child *child = add_course(scene, 30, leaking);
+    const mt_child *child = add_curve(scene, 30, leaking);
     mt_inspection *heap = mt_list_add(*state, &scene->inspections, &mt_inspection_schema);
     *heap = (mt_inspection){.pid = child->pid,
                             .anon_bytes = child->anon_bytes,

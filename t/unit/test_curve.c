@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/hash.h"
-#include "growth/course.h"
+#include "growth/curve.h"
 
 enum { REQUESTS = 20000, PER_REQUEST = 400 };
 
@@ -10,14 +10,14 @@ typedef int64_t shape(int64_t request, int64_t parameter);
 
 static mt_growth_answer answer_for(shape *bytes, int64_t parameter, bool is_shuffled)
 {
-    mt_course course = {0};
+    mt_curve curve = {0};
     for (int64_t i = 0; i < REQUESTS; i++) {
         int64_t request = is_shuffled ? (i + REQUESTS / 3) % REQUESTS : i;
         /* A hundred requests to each tick of the clock, which idles in the middle. */
         int64_t time = request / 100 + (request > REQUESTS / 2 ? 1000000 : 0);
-        mt_course_add(&course, time, 1, bytes(request, parameter));
+        mt_curve_add(&curve, time, 1, bytes(request, parameter));
     }
-    return mt_course_answer(&course);
+    return mt_curve_answer(&curve);
 }
 
 static int64_t leak_from(int64_t request, int64_t start)
@@ -65,12 +65,12 @@ static void short_lives_add_up(void **state)
 {
     mt_growth_state growth = {0};
     for (int worker = 0; worker < 30; worker++) {
-        mt_course course = {0};
+        mt_curve curve = {0};
         for (int64_t request = 1; request <= 75; request++) {
-            mt_course_add(&course, request, 1, request * 2000);
+            mt_curve_add(&curve, request, 1, request * 2000);
         }
-        assert_int_not_equal(mt_course_answer(&course).verdict, MT_GROWTH_STEADY);
-        mt_course_tell(&course, &growth);
+        assert_int_not_equal(mt_curve_answer(&curve).verdict, MT_GROWTH_STEADY);
+        mt_curve_replay(&curve, &growth);
     }
     assert_int_equal(mt_growth_answer_of(&growth).verdict, MT_GROWTH_STEADY);
 }
