@@ -187,8 +187,8 @@ static void follow_spread(mt_kept_routes *routes, mt_growth_reading reading, int
     }
 }
 
-MT_WARM static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_account *request,
-                                                mt_row_id id, int64_t connections)
+MT_WARM static MT_APART mt_kept_status take_with_lock(mt_kept_routes *routes, mt_account *request,
+                                                      mt_row_id id, int64_t connections)
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);
@@ -199,30 +199,31 @@ MT_WARM static MT_APART mt_taken take_with_lock(mt_kept_routes *routes, mt_accou
         cut_to_size(routes, route);
     }
     notice_new_interpreter(route);
-    mt_taken taken = {.kept_bytes = mt_max(mt_owner_bytes(&route->owner), 0)};
+    mt_kept_status kept_status = {.kept_bytes = mt_max(mt_owner_bytes(&route->owner), 0)};
     int64_t unwatched = mt_max(MT_LOAD(route->age) - route->track.now.age, 0);
     mt_growth_reading reading = {unwatched + 1, mt_garbage_discount(&route->garbage, &route->owner),
                                  request->thread, connections};
     if (reading.bytes != MT_ABSENT) {
-        mt_growth_track_add(&route->track, &reading, &taken.evidence);
+        mt_growth_track_add(&route->track, &reading, &kept_status.evidence);
     }
     if (!route->listed) {
-        follow_spread(routes, reading, excused_bytes, &taken.spread);
+        follow_spread(routes, reading, excused_bytes, &kept_status.spread);
     }
     MT_STORE(route->age, route->track.now.age);
-    MT_STORE(route->unwatched_until, taken.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);
+    MT_STORE(route->unwatched_until,
+             kept_status.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);
     int64_t heap_bytes = route->owner.bytes[MT_KEPT_HEAP];
     bool wants_kernel = !routes->first_data_bytes || heap_bytes > MT_MIB || route->is_contradicted;
     pthread_mutex_unlock(&routes->ledger->lock);
-    if (taken.evidence.requests && wants_kernel && heap_bytes > ask_kernel(routes)) {
+    if (kept_status.evidence.requests && wants_kernel && heap_bytes > ask_kernel(routes)) {
         route->is_contradicted = true;
-        taken.is_contradicted = true;
+        kept_status.is_contradicted = true;
     }
-    return taken;
+    return kept_status;
 }
 
-MT_HOT mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row_id id,
-                                    int64_t connections)
+MT_HOT mt_kept_status mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row_id id,
+                                          int64_t connections)
 {
     kept_route *route = &routes->rows[id.row];
     int64_t age = MT_LOAD(route->age);
@@ -231,7 +232,7 @@ MT_HOT mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request,
         return take_with_lock(routes, request, id, connections);
     }
     MT_STORE(route->age, age + 1);
-    mt_taken nothing;
+    mt_kept_status nothing;
     mt_zero(&nothing, sizeof nothing);
     return nothing;
 }

@@ -14,8 +14,8 @@ mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route
 /* A request of the route has ended: takes over what it still holds. `connections` are those open
  * in the worker, or 0. Any thread. It takes the ledger's lock, unless neither the request nor the
  * route keeps anything. */
-mt_taken mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row_id id,
-                             int64_t connections);
+mt_kept_status mt_kept_routes_take(mt_kept_routes *routes, mt_account *request, mt_row_id id,
+                                   int64_t connections);
 
 /* Call these before and after an interpreter is thrown away in a process that lives on. What it had
  * leaked was no garbage, so a route that loses most of its bytes counts as in a new worker. */

@@ -93,12 +93,12 @@ static void forget_sent_shares(void)
 }
 
 MT_WARM static void publish(mt_account *account, const mt_request_end *ending,
-                            const mt_taken *taken)
+                            const mt_kept_status *kept_status)
 {
     mt_wire_record *record = self.record;
     record->row = ending->row;
-    record->taken = *taken;
-    self.rows[ending->row.row].kept_bytes = taken->kept_bytes;
+    record->kept_status = *kept_status;
+    self.rows[ending->row.row].kept_bytes = kept_status->kept_bytes;
     self.rows[ending->row.row].last_use = ++self.uses;
     if (atomic_exchange(&self.must_resend, false)) {
         forget_sent_shares();

@@ -51,7 +51,7 @@ typedef struct {
     mt_growth_evidence spread;   /* the same for "(other)", on the routes that have no share */
     int64_t is_contradicted;     /* the ledger's figure was impossible, and has been cut */
     int64_t is_inspectable;      /* the request ran in an interpreter that can be inspected */
-} mt_taken;
+} mt_kept_status;
 
 /* A route that keeps this much is worth a row, whatever else wants one. */
 enum { MT_KEPT_BYTES_FOR_OWN_NAME = 256 << 10 };

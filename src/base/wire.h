@@ -138,7 +138,7 @@ typedef struct {
     /* A worker does not know the table. It has MT_WIRE_ROWS rows of its own, which it reuses as
      * the table's are reused, and each record tells which route one of them stands for. */
     mt_row_id row;
-    mt_taken taken; /* by that row */
+    mt_kept_status kept_status; /* by that row */
     int64_t background[MT_KEPT_KINDS];
     int64_t ledger_interval_bytes;
 

@@ -90,26 +90,28 @@ static MT_APART void store_extras(mt_request *request, const mt_placing *place)
     }
 }
 
-MT_HOT static void publish(mt_account *account, const mt_request_end *ending, const mt_taken *taken)
+MT_HOT static void publish(mt_account *account, const mt_request_end *ending,
+                           const mt_kept_status *kept_status)
 {
     mt_request *request = (mt_request *)account;
     mt_record *record = &request->record;
     mt_placing place = {ending->row, &mt_shared->table.rows[ending->row.row]};
-    bool is_current =
-        (taken->evidence.requests || taken->spread.requests || taken->is_inspectable) &&
-        mt_self.generation == mt_segment_generation(mt_shared);
-    mt_segment_take(mt_shared, place.row, MT_HTTPD_POOL, is_current, taken, record->time);
+    bool is_current = (kept_status->evidence.requests || kept_status->spread.requests ||
+                       kept_status->is_inspectable) &&
+                      mt_self.generation == mt_segment_generation(mt_shared);
+    mt_segment_note_kept(mt_shared, place.row, MT_HTTPD_POOL, is_current, kept_status,
+                         record->time);
     if (MT_UNLIKELY(account->orders.inspection == MT_WHOEVER_SERVES)) {
         mt_inspection_return_demand(&mt_shared->inspections->pools[MT_HTTPD_POOL]);
     }
-    record->kept_bytes = mt_self.probes.states.heap ? taken->kept_bytes : MT_ABSENT;
+    record->kept_bytes = mt_self.probes.states.heap ? kept_status->kept_bytes : MT_ABSENT;
     if (request->progress.destination && !request->progress.ticket) {
         mt_row_set_destination(&place, request->progress.destination -
                                            mt_shared->backends->destinations.places);
     }
     if (account->orders.greedy_bytes) {
         mt_suspects_note(mt_shared, &place, record);
-        mt_suspects_note_spread(mt_shared, taken, record);
+        mt_suspects_note_spread(mt_shared, kept_status, record);
     }
     if (MT_UNLIKELY(request->progress.php_error || MT_LOAD(request->gauges.present) ||
                     request->progress.has_autoload || request->progress.keeps_trace)) {

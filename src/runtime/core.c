@@ -124,11 +124,12 @@ MT_HOT void mt_core_end(mt_account *account, const mt_request_end *ending)
     if (MT_LIKELY(ending)) {
         bool has_route = ending->routes && ending->row.row != MT_OTHER_ROW;
         mt_inspections_count(has_route ? mt_row_number(ending->row) : 0, account);
-        mt_taken taken = ending->routes ? mt_kept_routes_take(ending->routes, account, ending->row,
-                                                              ending->connections)
-                                        : (mt_taken){0};
-        taken.is_inspectable = account->meter.is_inspectable;
-        ending->publish(account, ending, &taken);
+        mt_kept_status kept_status =
+            ending->routes
+                ? mt_kept_routes_take(ending->routes, account, ending->row, ending->connections)
+                : (mt_kept_status){0};
+        kept_status.is_inspectable = account->meter.is_inspectable;
+        ending->publish(account, ending, &kept_status);
     }
     if (MT_UNLIKELY(mt_policy_needs_finish(account))) {
         end_following(account, ending);

@@ -58,7 +58,7 @@ typedef struct mt_request_end {
     int64_t connections;    /* open in the worker, or 0 */
     /* Passes the request on, while it still has its orders and before its samples leave. */
     void (*publish)(mt_account *account, const struct mt_request_end *ending,
-                    const mt_taken *taken);
+                    const mt_kept_status *kept_status);
 } mt_request_end;
 
 /* Ends a request, in a child or an agent: its route takes what it still holds, it is published, and

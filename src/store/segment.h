@@ -112,25 +112,26 @@ static inline void mt_row_set_destination(const mt_placing *place, int64_t desti
 
 /* Takes the word of a worker of that pool on a pinned row. One from before a reload may run other
  * code than the present ones, and has no say in the verdict. */
-static inline void mt_segment_take(const mt_segment *segment, mt_row *row, int pool,
-                                   bool is_current, const mt_taken *taken, apr_time_t now)
+static inline void mt_segment_note_kept(const mt_segment *segment, mt_row *row, int pool,
+                                        bool is_current, const mt_kept_status *kept_status,
+                                        apr_time_t now)
 {
     mt_side side = pool == MT_HTTPD_POOL ? MT_IN_HTTPD : MT_IN_BACKEND;
-    if (is_current && (taken->is_inspectable || taken->evidence.requests)) {
-        bool is_inspected =
-            taken->is_inspectable && mt_pool_note_inspectable(&segment->inspections->pools[pool]);
-        mt_inspected_route_weigh(&row->inspected[side], is_inspected, taken->kept_bytes);
+    if (is_current && (kept_status->is_inspectable || kept_status->evidence.requests)) {
+        bool is_inspected = kept_status->is_inspectable &&
+                            mt_pool_note_inspectable(&segment->inspections->pools[pool]);
+        mt_inspected_route_weigh(&row->inspected[side], is_inspected, kept_status->kept_bytes);
     }
-    if (is_current && taken->evidence.requests) {
-        mt_row_weigh(row, side, &taken->evidence, now);
+    if (is_current && kept_status->evidence.requests) {
+        mt_row_weigh(row, side, &kept_status->evidence, now);
     }
-    if (is_current && taken->spread.requests) {
-        mt_row_weigh(&segment->table.rows[MT_OTHER_ROW], side, &taken->spread, now);
+    if (is_current && kept_status->spread.requests) {
+        mt_row_weigh(&segment->table.rows[MT_OTHER_ROW], side, &kept_status->spread, now);
     }
-    if (taken->is_contradicted) {
+    if (kept_status->is_contradicted) {
         MT_STORE(segment->header->is_ledger_contradicted, true);
     }
-    mt_raise(&row->kept_bytes, taken->kept_bytes);
+    mt_raise(&row->kept_bytes, kept_status->kept_bytes);
 }
 
 /* Adds a sound sample for a profile, if its route is wanted there. That is an mt_row_number, and

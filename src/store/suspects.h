@@ -40,10 +40,11 @@ static inline void mt_suspects_note(const mt_segment *segment, const mt_placing 
 }
 
 /* The same for the routes that "(other)" sums. */
-static inline void mt_suspects_note_spread(const mt_segment *segment, const mt_taken *taken,
+static inline void mt_suspects_note_spread(const mt_segment *segment,
+                                           const mt_kept_status *kept_status,
                                            const mt_record *record)
 {
-    if (MT_UNLIKELY(taken->spread.requests)) {
+    if (MT_UNLIKELY(kept_status->spread.requests)) {
         mt_suspects_list(segment, (mt_row_id){MT_OTHER_ROW, 0}, record);
     }
 }

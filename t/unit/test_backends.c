@@ -375,7 +375,7 @@ static void a_contradicted_ledger_is_heard_from_an_agent_too(void **state)
     assert_false(MT_LOAD(rig->segment->header->is_ledger_contradicted));
     mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", 1001);
     mt_wire_message message = record_for(ticket->id, "");
-    message.record.taken.is_contradicted = true;
+    message.record.kept_status.is_contradicted = true;
     rig_park(rig, ticket);
     send_record(rig, &agent, message);
     assert_true(MT_LOAD(rig->segment->header->is_ledger_contradicted));
@@ -419,7 +419,7 @@ static void replicas_in_containers_all_speak_for_their_route(void **state)
         for (int turn = 0; turn < 2 * ROUNDS; turn++) {
             mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", (uint64_t)turn + 1);
             mt_wire_message message = record_for(ticket->id, "");
-            message.record.taken.evidence = (mt_growth_evidence){
+            message.record.kept_status.evidence = (mt_growth_evidence){
                 .requests = STRETCH, .age = (int64_t)STRETCH * (turn / 2 + 1), .counted = STRETCH};
             rig_park(rig, ticket);
             send_record(rig, &agents[turn % 2], message);

@@ -48,7 +48,7 @@ static void take_answer(mt_parked *parked, const mt_ticket_place *ticket)
     record->size = (mt_process_size){amount(size->rss_bytes), amount(size->anon_bytes),
                                      amount(size->vsize_bytes)};
     record->size_read = true;
-    record->kept_bytes = amount(answer->taken.kept_bytes);
+    record->kept_bytes = amount(answer->kept_status.kept_bytes);
     record->overlapped = answer->flags & MT_WIRE_OVERLAPPED;
     record->exhausted |= (answer->flags & MT_WIRE_EXHAUSTED) != 0;
     record->external = answer->values[MT_PEAK_BYTES] < 0;
@@ -99,20 +99,20 @@ static void add_kept(const mt_collector *collector, const mt_ticket_place *ticke
     }
     mt_placing place = {ticket->route, &segment->table.rows[ticket->route.row]};
     mt_record calm = ticket->parked.record;
-    mt_taken taken = ticket->answer.taken;
-    taken.kept_bytes = calm.kept_bytes;
+    mt_kept_status kept_status = ticket->answer.kept_status;
+    kept_status.kept_bytes = calm.kept_bytes;
     calm.spike = false;
     note_backend(collector, ticket, place.row);
     int pool = (int)((uint64_t)ticket->backend % MT_BACKENDS);
-    if (taken.is_inspectable && !MT_LOAD(segment->backends->places[pool].is_inspectable)) {
+    if (kept_status.is_inspectable && !MT_LOAD(segment->backends->places[pool].is_inspectable)) {
         mt_inspections_forget(segment->inspections, pool); /* those of the place's last backend */
         MT_STORE(segment->backends->places[pool].is_inspectable, true);
     }
-    mt_segment_take(segment, place.row, pool, !is_outdated(collector, ticket), &taken,
-                    collector->now);
+    mt_segment_note_kept(segment, place.row, pool, !is_outdated(collector, ticket), &kept_status,
+                         collector->now);
     if (ticket->is_diagnosed) {
         mt_suspects_note(segment, &place, &calm);
-        mt_suspects_note_spread(segment, &taken, &calm);
+        mt_suspects_note_spread(segment, &kept_status, &calm);
     }
     mt_table_unpin(&segment->table, place.id);
 }

@@ -102,7 +102,7 @@ void mt_route_settle(const mt_collector *collector, mt_worker *worker, mt_ticket
     int64_t need_bytes = mt_shared_number(mt_need_bytes(answer->values));
     bool is_greedy = need_bytes >= ticket->greedy_bytes || answer->flags & MT_WIRE_EXHAUSTED;
     mt_claim claim = {is_greedy ? mt_max(need_bytes, 0) : 0,
-                      mt_max(mt_shared_number(answer->taken.kept_bytes), 0), false};
+                      mt_max(mt_shared_number(answer->kept_status.kept_bytes), 0), false};
     mt_route_key exact = mt_ticket_key(ticket);
     claim.may_fold = add_answer(collector, ticket, &exact) && !(answer->flags & MT_WIRE_EXACT);
     mt_route_key key = exact;
