@@ -1,11 +1,13 @@
 """What cost.py measures: each workload is a server, a load, and the thing whose cost is asked."""
 
+import random
 import sys
 import sysconfig
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from support import agents, paths
+import hyperkitty
+from support import agents, paths, redmine, servers
 from support.process import output
 
 LUA_SCRIPT = """function handle(r)
@@ -58,19 +60,39 @@ class OrdersController < ActionController::Base
 end
 run(ActionDispatch::Routing::RouteSet.new.tap { |routes| routes.draw { resources :orders } })
 """
+UNDER_OBJECT_SPACE = "require 'objspace'\nObjectSpace.trace_object_allocations_start\n"
+FASTAPI = """import fastapi
+application = fastapi.FastAPI()
+@application.get('/orders/{pk}')
+async def order(pk: int):
+    return [{'id': n, 'name': f'item {n}'} for n in range(50)]
+"""
+REDMINE_LEAK = """Redmine::Plugin.register(:extra) { name 'History' }
+class History < Redmine::Hook::ViewListener
+  SHOWN = []
+  def view_issues_show_description_bottom(context) = SHOWN.push(context[:issue]) && nil
+end
+"""
+PROFILED = {"conf": "MemTrackProfile On"}
 WIKI_FOLDERS = ("attic", "cache", "index", "locks", "log", "media", "media_attic", "media_meta",
                 "meta", "pages", "tmp")
 # Under this many names in a folder, each keeps a row of its own.
 NAMES_PER_FOLDER = 25
 LIVE_BLOCK_BYTES = 100_000
-WARM_UP_REQUESTS = 3000
+ONE_CLIENT = ("--h1", "-c", 1)
+WARM_UP_REQUESTS = 1500
+SITE_REQUESTS, SITE_ROUNDS = 2000, 20
 
 
 @dataclass(frozen=True)
 class Workload:
     meaning: str
     urls: tuple = ("/hello.txt",)
-    requests: int = 4000  # in each round
+    requests: int = 4000  # in each round, which goes on through `urls` where the last one stopped
+    rounds: int = 5
+    pairs: int = 5  # A process's luck with its memory layout is worth a percent or two.
+    counts_start: bool = False  # or else a round comes first that does not count
+    verdict: str = ""  # that the server must have reached, to show that the row is what it says
     h2load: tuple = ("--h1", "-c", 4)
     scheme: str = "http"
     server: dict = field(default_factory=dict)  # Httpd's arguments, for both servers
@@ -116,6 +138,79 @@ def start_puma(daemon, server, has_agent):
     agents.puma(daemon, server, "--threads", "4:4", has_agent=has_agent)
 
 
+def starter(command):
+    """For a command of support/servers.py."""
+    def start(daemon, server, has_agent):
+        words = command.replace("SOCKET", f"{server.root}/var/app.sock").split()
+        agents.run(daemon, server, *words, has_agent=has_agent)
+    return start
+
+
+def small_backend(meaning, start, files, way=agents.PROXY):
+    return Workload(meaning, ("/app/orders/7",), 300, h2load=ONE_CLIENT, backend=start,
+                    warm_up=WARM_UP_REQUESTS, server={**way, "files": files})
+
+
+def site(meaning, urls, **more):
+    return Workload(meaning, urls, SITE_REQUESTS // SITE_ROUNDS, SITE_ROUNDS, pairs=1,
+                    counts_start=True, h2load=ONE_CLIENT, **more)
+
+
+def backend_workloads():
+    gunicorn = small_backend("a Django template of 50 rows, on gunicorn", start_gunicorn,
+                             {"app.py": DJANGO})
+    puma = small_backend("a Rails action with 50 rows of JSON, on puma", start_puma,
+                         {"config.ru": RAILS})
+    # Spawned directly, a worker stays a descendant of httpd, where its time is found.
+    passenger = dict(modules=["passenger"], conf=f"""{servers.PASSENGER}PassengerMaxPoolSize 1
+        PassengerSpawnMethod direct{servers.mount("/app", "shop")}""")
+    profiling = dict(warm_up=300, pairs=3)
+    return {
+        "gunicorn": gunicorn,
+        "uwsgi": small_backend(
+            "the same on uWSGI", starter(f"{servers.UWSGI_COMMAND} --disable-logging "
+                                         "--socket SOCKET --route-run setpathinfo:/orders/7"),
+            {"app.py": DJANGO}, servers.UWSGI),
+        "uvicorn": small_backend(
+            "a FastAPI route with 50 rows of JSON, on uvicorn",
+            starter("uvicorn --no-access-log --uds SOCKET app:application"), {"app.py": FASTAPI}),
+        "puma": puma,
+        "passenger": replace(
+            small_backend("the same on Passenger", None,
+                          {"shop/config.ru": RAILS, "shop/public/logo.txt": ""}, passenger),
+            prepare=servers.copy_module),
+        "python-profile": replace(gunicorn, meaning="gunicorn, with MemTrackProfile On",
+                                  subject=PROFILED, **profiling),
+        "memray": replace(gunicorn, meaning="gunicorn, under memray instead",
+                          prepare=install_memray, **profiling,
+                          subject={"tracked": False, "files": {"app.py": DJANGO + UNDER_MEMRAY}}),
+        "ruby-profile": replace(puma, meaning="puma, with MemTrackProfile On", subject=PROFILED,
+                                **profiling),
+        "objectspace": replace(
+            puma, meaning="puma, under ObjectSpace's tracing instead", **profiling,
+            subject={"tracked": False, "files": {"config.ru": RAILS + UNDER_OBJECT_SPACE}}),
+    }
+
+
+def site_workloads():
+    tracker = site(f"Redmine on puma, its first {SITE_REQUESTS:,} mixed requests",
+                   redmine.pages(SITE_REQUESTS, random.Random(1)), server=redmine.FRONT,
+                   prepare=redmine.install, backend=redmine.start_puma)
+    archive = site("HyperKitty in a mod_wsgi daemon, likewise",
+                   hyperkitty.pages(SITE_REQUESTS, random.Random(1)), server=hyperkitty.FRONT,
+                   prepare=hyperkitty.install)
+    return {
+        "redmine": tracker,
+        "redmine-leak": replace(tracker, meaning="redmine, while a leak is diagnosed",
+                                prepare=lambda server: redmine.install(server, REDMINE_LEAK),
+                                verdict="growing"),
+        "hyperkitty": archive,
+        "hyperkitty-leak": replace(archive, meaning="hyperkitty, while a leak is diagnosed",
+                                   prepare=lambda server: hyperkitty.install(server, leaks=True),
+                                   verdict="growing"),
+    }
+
+
 def route_name(number):
     """The end of a path that keeps a row of its own."""
     return "/".join(f"n{number // NAMES_PER_FOLDER ** place % NAMES_PER_FOLDER}x"
@@ -125,7 +220,7 @@ def route_name(number):
 def routes(count):
     return Workload(f"a small handler, over {count:,} routes",
                     tuple(f"/habit/ok/{route_name(number)}" for number in range(count)), 10000,
-                    ("--h1", "-c", 1), subject={"conf": "MemTrackMaxRoutes 10000"})
+                    h2load=ONE_CLIENT, subject={"conf": "MemTrackMaxRoutes 10000"})
 
 
 def preloaded(folder, pattern, **settings):
@@ -134,14 +229,14 @@ def preloaded(folder, pattern, **settings):
 
 def all_workloads():
     lua = Workload("a Lua script that builds 5,000 tables", ("/work.lua",), 80,
-                   ("--h1", "-c", 1),
+                   h2load=ONE_CLIENT,
                    server={"modules": ["lua"], "files": {"work.lua": LUA_SCRIPT}})
     wiki = Workload("DokuWiki under mod_php", ("/wiki/doku.php?id=start",), 120,
-                    ("--h1", "-c", 1), prepare=prepare_wiki,
+                    h2load=ONE_CLIENT, prepare=prepare_wiki,
                     server={"mpm": "prefork", "modules": ["php"], "conf": WIKI_CONF,
                             "files": WIKI_FILES})
     python = Workload("a Python script that builds 5,000 dicts, in mod_wsgi", ("/work",), 150,
-                      ("--h1", "-c", 1), warm_up=WARM_UP_REQUESTS,
+                      h2load=ONE_CLIENT, warm_up=WARM_UP_REQUESTS,
                       server={"mpm": "prefork", "modules": ["wsgi"], "conf": PYTHON_CONF,
                               "files": {"work.py": PYTHON_SCRIPT}})
     libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
@@ -157,11 +252,8 @@ def all_workloads():
                            server={"mpm": "prefork", "modules": ["lua"], "conf": "LuaScope thread",
                                    "files": {"work.lua": LEAKING_LUA_SCRIPT}}),
         "python": python,
-        "young-python": replace(python, meaning="python, from its start", warm_up=0),
-        "memray": replace(python, meaning="python, under memray instead", prepare=install_memray,
-                          warm_up=0,
-                          subject={"tracked": False,
-                                   "files": {"work.py": UNDER_MEMRAY + PYTHON_SCRIPT}}),
+        "young-python": replace(python, meaning="python, from its start", warm_up=0,
+                                counts_start=True),
         "wiki": wiki,
         "cpu-profile": replace(wiki, meaning="wiki, with MemTrackProfileCpu On",
                                subject={"conf": "MemTrackProfileCpu On"}),
@@ -169,15 +261,11 @@ def all_workloads():
             "tracked": False,
             "files": {**WIKI_FILES, "own_wiki.php": WIKI_FILES["own_wiki.php"] + UNDER_EXCIMER}}),
         "fpm": Workload("DokuWiki under php-fpm", ("/wiki/doku.php?id=start",), 120,
-                        ("--h1", "-c", 1), prepare=prepare_wiki, backend=start_php_fpm,
+                        h2load=ONE_CLIENT, prepare=prepare_wiki, backend=start_php_fpm,
                         server={**agents.FASTCGI, "files": WIKI_FILES,
                                 "conf": WIKI_CONF.partition("\n")[0] + agents.FASTCGI["conf"]}),
-        "gunicorn": Workload("a Django template of 50 rows, on gunicorn", ("/app/orders/7",), 400,
-                             ("--h1", "-c", 1), backend=start_gunicorn, warm_up=WARM_UP_REQUESTS,
-                             server={**agents.PROXY, "files": {"app.py": DJANGO}}),
-        "puma": Workload("a Rails action with 50 rows of JSON, on puma", ("/app/orders/7",), 400,
-                         ("--h1", "-c", 1), backend=start_puma, warm_up=WARM_UP_REQUESTS,
-                         server={**agents.PROXY, "files": {"config.ru": RAILS}}),
+        **backend_workloads(),
+        **site_workloads(),
         "no-keep-alive": Workload("static, with KeepAlive Off", requests=2000,
                                   server={"conf": "KeepAlive Off"}),
         "tls": Workload("static, over TLS", scheme="https", prepare=prepare_certificate,
@@ -197,8 +285,7 @@ def all_workloads():
         "trace": Workload("static, with MemTrackTrace On", subject={"conf": "MemTrackTrace On"}),
         "no-intercept": Workload("static, with MemTrackIntercept Off",
                                  subject={"conf": "MemTrackIntercept Off"}),
-        "profile": replace(lua, meaning="lua, with MemTrackProfile On",
-                           subject={"conf": "MemTrackProfile On"}),
+        "profile": replace(lua, meaning="lua, with MemTrackProfile On", subject=PROFILED),
         "heaptrack": replace(lua, meaning="lua in one process, under heaptrack instead",
                              options=("-X",), subject={"tracked": False, "env": heaptrack}),
         "jemalloc": replace(lua, meaning="lua on jemalloc, with its profiler instead",

@@ -34,9 +34,12 @@ FRONT = dict(modules=agents.PROXY["modules"], conf="""
     """)
 
 
-def start(httpd, daemon, plugin=None):
-    """Returns its httpd. `plugin` is the init.rb of one called "extra"."""
-    server = agents.front(httpd, FRONT, {})
+def environment(server):
+    return {"HOME": str(server.root / "www"), "RAILS_ENV": "production"}
+
+
+def install(server, plugin=None, seeded={}):
+    """Into its www/. `plugin` is the init.rb of one called "extra". Seeding is done only once."""
     home = server.root / "www"
     shutil.copytree(PACKAGED, home, dirs_exist_ok=True, ignore_dangling_symlinks=True,
                     ignore=shutil.ignore_patterns("instances", "Gemfile.lock", "database.yml"))
@@ -49,19 +52,37 @@ def start(httpd, daemon, plugin=None):
         (home / "instances/default" / folder).mkdir(parents=True)
     for name, text in files.items():
         server.write(name, text)
-    env = {"HOME": str(home), "RAILS_ENV": "production"}
-    for command in ["bundle", "install", "--local"], ["ruby", "bin/rails", "runner", "seed.rb"]:
-        output(*command, cwd=home, env={**os.environ, **env})
+    if not seeded:
+        for command in ["bundle", "install", "--local"], ["ruby", "bin/rails", "runner", "seed.rb"]:
+            output(*command, cwd=home, env={**os.environ, **environment(server)})
+        seeded.update({name: (home / name).read_bytes() for name in ("Gemfile.lock", "redmine.db")})
+    for name, content in seeded.items():
+        (home / name).write_bytes(content)
     if plugin:
         server.write("plugins/extra/init.rb", plugin)
+
+
+def start_puma(daemon, server, has_agent=True):
     agents.puma(daemon, server, "--workers", 1, "--threads", "3:3", "--preload",
-                program=["bundle", "exec", "puma"], env=env)
+                program=["bundle", "exec", "puma"], env=environment(server), has_agent=has_agent)
+
+
+def start(httpd, daemon, plugin=None):
+    """Returns its httpd."""
+    server = agents.front(httpd, FRONT, {})
+    install(server, plugin)
+    start_puma(daemon, server)
     return server
 
 
-def visit(server, count, dice=random.Random(1)):
+def pages(count, dice):
     """Mixed traffic, of which a half shows an issue."""
     others = ["/", "/projects", "/projects/garden", "/projects/garden/issues", "/activity",
               "/projects/garden/wiki", "/search?q=weed", "/issues.atom", "/news", "/login"]
-    for _ in range(count):
-        server.get(dice.choice([f"/issues/{dice.randint(1, ISSUES)}", dice.choice(others)]))
+    return [dice.choice([f"/issues/{dice.randint(1, ISSUES)}", dice.choice(others)])
+            for _ in range(count)]
+
+
+def visit(server, count, dice=random.Random(1)):
+    for page in pages(count, dice):
+        server.get(page)

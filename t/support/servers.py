@@ -32,17 +32,21 @@ def mount(path, folder):
         """
 
 
-def passenger(httpd, files, conf="", allow=(), start=True, **options):
-    """`files` are those of the application in the folder "shop". The module and its agents are
-    copied to lib/, since the application's user may be unable to reach the build."""
-    files = {f"shop/{name}": text for name, text in {"public/logo.txt": "logo", **files}.items()}
-    conf = f"{PASSENGER}PassengerMaxPoolSize 1\n{mount('/app', 'shop')}{conf}"
-    server = httpd("event", conf, ["passenger"], files, allow=[PASSENGER_LINES, *allow],
-                   start=False, **options)
+def copy_module(server):
+    """With its agents, to lib/, since an application's user may be unable to reach the build."""
     shutil.copytree(paths.MODULE.parent / "agent", server.root / "lib/agent")
     module = shutil.copy(paths.MODULE, server.root / "lib")
     main = server.root / "httpd.conf"
     main.write_text(main.read_text().replace(str(paths.MODULE), module))
+
+
+def passenger(httpd, files, conf="", allow=(), start=True, **options):
+    """`files` are those of the application in the folder "shop"."""
+    files = {f"shop/{name}": text for name, text in {"public/logo.txt": "logo", **files}.items()}
+    conf = f"{PASSENGER}PassengerMaxPoolSize 1\n{mount('/app', 'shop')}{conf}"
+    server = httpd("event", conf, ["passenger"], files, allow=[PASSENGER_LINES, *allow],
+                   start=False, **options)
+    copy_module(server)
     return server.start() if start else server
 
 
