@@ -1,6 +1,7 @@
 /* memtrack_agent.so, which "memtrack run" has Python and Ruby load. Python calls the plain
- * functions through ctypes, and Ruby requires it as an extension. It is built with the headers of
- * neither, so one file serves every version. All calls are made with the interpreter's lock. */
+ * functions through ctypes, and those of builtins.c for each request. Ruby requires it as an
+ * extension. It is built with the headers of neither, so one file serves every version. All calls
+ * are made with the interpreter's lock. */
 #include "agent/exports.h"
 
 #include "agent/agent.h"
@@ -8,7 +9,6 @@
 #include "agent/extras.h"
 #include "agent/spans.h"
 #include "runtime/django.h"
-#include "runtime/python_gil.h"
 
 /* The arguments are mt_agent_server's, and the server's own socket. Returns NULL or a shortfall;
  * with a `refusal` that is not empty, the worker declines. */
@@ -37,67 +37,9 @@ MT_EXPORTED const char *memtrack_agent_start(const char *socket_path, const char
     return shortfall;
 }
 
-MT_EXPORTED mt_handle memtrack_agent_open(const char *ticket)
-{
-    mt_handle handle = mt_agent_open(ticket);
-    mt_django_spans_prepare();
-    return handle;
-}
-
-MT_EXPORTED mt_handle memtrack_agent_switch(mt_handle handle)
-{
-    return mt_agent_switch(handle);
-}
-
-MT_EXPORTED mt_handle memtrack_agent_current(void)
-{
-    return mt_agent_current();
-}
-
-MT_EXPORTED bool memtrack_agent_hold(mt_handle handle)
-{
-    return mt_agent_hold(handle);
-}
-
-MT_EXPORTED void memtrack_agent_release(mt_handle handle)
-{
-    mt_agent_release(handle);
-}
-
-MT_EXPORTED void memtrack_agent_linger(mt_handle handle)
-{
-    mt_handle before = mt_agent_switch(handle);
-    mt_agent_linger();
-    mt_agent_switch(before);
-}
-
-MT_EXPORTED void memtrack_agent_name(const char *route)
-{
-    mt_agent_name(route);
-}
-
 MT_EXPORTED void memtrack_agent_start_django(void)
 {
     mt_django_start();
-}
-
-MT_EXPORTED void memtrack_agent_name_django(void *arguments, void *response)
-{
-    char route[MT_WIRE_ROUTE_SIZE];
-    if (mt_django_route(arguments, response, route, sizeof route)) {
-        mt_agent_name(route);
-    }
-}
-
-MT_EXPORTED bool memtrack_agent_close(mt_handle handle, int status)
-{
-    mt_handle before = mt_agent_switch(handle);
-    mt_python_pause();
-    if (handle) {
-        mt_extras_read_gauges(mt_python_gauges);
-    }
-    mt_agent_switch(before);
-    return mt_agent_close(handle, status);
 }
 
 MT_EXPORTED void memtrack_agent_keep_load_costs(const char *text)

@@ -76,14 +76,14 @@ def follow_tasks() -> None:
         loop.set_task_factory(TaskFactory(factory))
 
 
-def take_ticket(scope: dict[str, Any]) -> bytes | None:
+def take_ticket(scope: dict[str, Any]) -> bytes:
     ticket: bytes | None = None
     for name, value in scope.get("headers", ()):
         if name == TICKET_HEADER:
             ticket = value
     if ticket is not None:
         scope["headers"] = [header for header in scope["headers"] if header[0] != TICKET_HEADER]
-    return ticket
+    return ticket or b""
 
 
 class Middleware:

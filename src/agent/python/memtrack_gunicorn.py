@@ -13,14 +13,14 @@ import memtrack_uvicorn
 TICKET_HEADER = "MEMTRACK-TICKET"
 
 
-def take_ticket(request: Any) -> bytes | None:
+def take_ticket(request: Any) -> bytes:
     ticket: bytes | None = None
     for header in request.headers:
         if header[0] == TICKET_HEADER:
             ticket = header[1].encode("latin-1", "replace")
     if ticket is not None:
         request.headers[:] = [header for header in request.headers if header[0] != TICKET_HEADER]
-    return ticket
+    return ticket or b""
 
 
 def hook_requests(worker: Any) -> None:

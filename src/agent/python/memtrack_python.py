@@ -31,13 +31,14 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
     return found
 
 
-open_request = function("open", c_uint64, c_char_p)
-switch_request = function("switch", c_uint64, c_uint64)
-current_request = function("current", c_uint64)
-hold_request = function("hold", c_bool, c_uint64)
-release_request = function("release", None, c_uint64)
-linger = function("linger", None, c_uint64)
-close_request = function("close", c_bool, c_uint64, c_int)
+builtin = function("builtin", ctypes.py_object, c_char_p)
+open_request = builtin(b"open")
+switch_request = builtin(b"switch")
+current_request = builtin(b"current")
+hold_request = builtin(b"hold")
+release_request = builtin(b"release")
+linger = builtin(b"linger")
+close_request = builtin(b"close")
 say_goodbye = function("say_goodbye", None)
 
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import sys
-from ctypes import c_char_p, py_object
 from typing import Any, Callable
 
 import memtrack_python as agent
@@ -84,5 +83,5 @@ def name_routes() -> None:
     before(find_class("starlette.routing", "Route"), "handle", see_starlette_route)
 
 
-set_name = agent.function("name", None, c_char_p)
-name_django = agent.function("name_django", None, py_object, py_object)
+set_name = agent.builtin(b"name")
+name_django = agent.builtin(b"name_django")
