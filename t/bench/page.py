@@ -1,13 +1,13 @@
 """What the status handler's answers cost as the table fills. Run: /usr/bin/python3 t/bench/page.py
 
-Each time is the best of several, for every row, from the request to the last byte."""
+Each figure is the least CPU time that httpd's child took in several tries, for every row."""
 
 import sys
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from cost import process_seconds  # noqa: E402
 from support.httpd import Httpd  # noqa: E402
 from support.process import scratch_folder  # noqa: E402
 from workloads import route_name  # noqa: E402
@@ -22,9 +22,10 @@ def path(number):
 
 
 def milliseconds(server, query):
-    start = time.perf_counter()
+    [child] = server.children()
+    start = process_seconds(child)
     server.status(query)
-    return (time.perf_counter() - start) * 1000
+    return (process_seconds(child) - start) * 1000
 
 
 def child_kibibytes(server):
@@ -47,14 +48,11 @@ def measure(routes):
 
 
 def main():
-    print("routes", *(f"{name or 'page':>19}" for name in FORMATS), "  child grew")
-    previous = None
+    print("| Routes |", *(f"`?{name}` |" if name else "Page |" for name in FORMATS), "Child grew |")
+    print("|--:" * (len(FORMATS) + 2) + "|")
     for routes in SIZES:
         times, growth = measure(routes)
-        cells = [f"{now:8.1f} ms" + (f" ({now / then:4.1f}x)" if previous else " " * 8)
-                 for now, then in zip(times, previous or times)]
-        print(f"{routes:6}", *cells, f"{growth:8} KiB")
-        previous = times
+        print(f"| {routes:,} |", *(f"{each:.0f} ms |" for each in times), f"{growth:,} KiB |")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
 #!/usr/bin/python3
-"""How fast `memtrack logs` and `memtrack routes` are, each beside a plain copy of the same bytes.
+"""The CPU time and memory of the commands that read large inputs.
 
-Run it in a built tree. It needs GNU time, curl, Redis and 1 GB for temporary files.
+Run it in a built tree. It needs GNU time, Redis and 1 GB for temporary files.
 """
 
 import contextlib
 import http.server
+import random
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support import paths, samples  # noqa: E402
+from support import paths, pprof, samples  # noqa: E402
 from support.process import Daemon, output, scratch_folder  # noqa: E402
 from support.tool import memtrack, start_redis  # noqa: E402
 
@@ -22,20 +22,15 @@ LINES, HOSTS, ROUTES = 1_000_000, 200, 1000
 RUNS = 3
 
 
-def best_run(command):
-    """Its seconds and peak MiB. GNU time starts it, or the peak would be this script's."""
+def show(title, *arguments):
+    """The best of several runs. GNU time starts them, or the peak would be this script's."""
     def once():
-        start = time.perf_counter()
-        done = subprocess.run(["time", "--format=%M", *map(str, command)], check=True,
-                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        return time.perf_counter() - start, int(done.stderr.split()[-1]) >> 10
-    return min(once() for _ in range(RUNS))
-
-
-def show(title, arguments, plain_name, plain):
-    (seconds, size), (reference, _) = best_run([paths.TOOL, *arguments]), best_run(plain)
-    print(f"{title:44}{seconds:6.2f} s in {size:3} MiB, "
-          f"{seconds / reference:5.1f} times {plain_name}", flush=True)
+        done = subprocess.run(["time", "--format=%U %S %M", paths.TOOL, *map(str, arguments)],
+                              check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        user, system, kibibytes = map(float, done.stderr.split()[-3:])
+        return user + system, kibibytes / 1024
+    seconds, size = min(once() for _ in range(RUNS))
+    print(f"| {title} | {seconds:.2f} s | {size:.0f} MiB |", flush=True)
 
 
 def time_logs(folder):
@@ -48,8 +43,36 @@ def time_logs(folder):
                 kept_bytes=number if number % 5 == 0 else 0, pool_bytes=number % 90000,
                 heap_bytes=number * 31 % 900000, heap_calls=number % 999))
     output("gzip", "--keep", log)
-    show("logs, a million lines", ["logs", log], "cut -d, -f31", ["cut", "-d,", "-f31", log])
-    show("logs, gzipped", ["logs", f"{log}.gz"], "zcat", ["zcat", f"{log}.gz"])
+    show("`logs`, a million lines", "logs", log)
+    show("The same gzipped", "logs", f"{log}.gz")
+
+
+def save_profile(path, stacks, dice):
+    """Each stack is 40 of 4,000 frames deep, and has its outer half in common with many."""
+    frames = [pprof.Frame(f"step_{n}", f"/srv/shop/part_{n % 300}.rb", n, offset=n)
+              for n in range(4000)]
+    trunks = [dice.sample(frames, 20) for _ in range(50)]
+    path.write_bytes(pprof.encode(*(
+        (dice.sample(frames, 20) + dice.choice(trunks), [9, dice.randrange(1 << 24), 1, 1 << 16],
+         {"route": f"/shop/section-{number % 200}"}) for number in range(stacks))))
+    return path
+
+
+def time_profiles(folder, stacks):
+    dice = random.Random(1)
+    first, second = (save_profile(folder / name, stacks, dice) for name in ("a.pb.gz", "b.pb.gz"))
+    show(f"`report`, {stacks:,} stacks", "report", first)
+    show("The same with `--flame`", "report", "--flame", first)
+    show("`save` of it", "save", "--output=/dev/null", first)
+    show("`diff` of two", "diff", first, second)
+    show("`merge` of two", "merge", "--output=/dev/null", first, second)
+
+
+def time_check(folder, routes):
+    snapshot = samples.save_snapshot(folder / "check.json", *map(busy_route, range(routes)))
+    memtrack("check", "--save", folder / "baseline", snapshot)
+    show(f"`check`, {routes:,} routes against a baseline", "check", "--baseline",
+         folder / "baseline", snapshot)
 
 
 def busy_route(number):
@@ -81,18 +104,22 @@ def time_routes(folder, stack):
     key = "memtrack:default:host:web0"
     compact = output("redis-cli", "-p", redis.port, "hget", key, "snapshot")
     urls = [serve(stack, compact.encode()) for _ in range(HOSTS)]
-    curl = "curl", ["curl", "--silent", *urls]
-    title = f"routes, {HOSTS} hosts of {ROUTES:,}"
-    show(f"{title} from Redis", ["routes", "--redis", redis.url], *curl)
-    show(f"{title} as HTML", ["routes", "--html", "--redis", redis.url], *curl)
-    show(f"{title} as JSON", ["routes", "--json", "--redis", redis.url], *curl)
-    show(f"{title} from URLs", ["routes", *urls], *curl)
+    show(f"`routes`, {HOSTS} hosts of {ROUTES:,} routes, from Redis", "routes", "--redis",
+         redis.url)
+    show("The same with `--html`", "routes", "--html", "--redis", redis.url)
+    show("The same with `--json`", "routes", "--json", "--redis", redis.url)
+    show("The same from URLs", "routes", *urls)
     files = [folder / f"{host}.json" for host in range(HOSTS)]
     for path in files:
         path.symlink_to(snapshot)
-    show(f"{title} from JSON files", ["routes", *files], *curl)
+    show("The same from saved `?json` files", "routes", *files)
+    show("`push` of one host", "push", "--once", "--redis", redis.url, snapshot)
 
 
 with scratch_folder() as scratch, contextlib.ExitStack() as servers:
+    print("| Task | CPU time | Peak memory |\n|---|--:|--:|")
+    for size in 1000, 10000:
+        time_profiles(scratch, size)
+        time_check(scratch, size)
     time_logs(scratch)
     time_routes(scratch, servers)
