@@ -11,7 +11,7 @@ typedef struct {
     mt_autoload latest;
 } mt_autoload_place;
 
-/* Does nothing if `found` is not known. It may hold any bytes, and secrets stay out. */
+/* Does nothing if `found` has no size. Its names are untrusted, and are stored without secrets. */
 void mt_autoload_store(mt_autoload_place *place, const mt_autoload *found, apr_time_t now);
 
 void mt_autoload_read(const mt_autoload_place *place, mt_route *route, apr_pool_t *pool);

@@ -67,7 +67,8 @@ static void set_key(const mt_backends *all, mt_backend_place *place, mt_backend_
     place->key = key;
 }
 
-/* A container that is made anew is another host, and succeeds the one that has no workers left. */
+/* A recreated container has a new `host`. It takes over the entry of a match that has no
+ * workers. */
 static mt_backend_place *find_backend(mt_backends *all, const mt_backend_key *key)
 {
     mt_backend_place *vacant = NULL;
@@ -84,7 +85,7 @@ static mt_backend_place *find_backend(mt_backends *all, const mt_backend_key *ke
     return vacant;
 }
 
-/* The place that has been unused for longest, emptied. */
+/* Evicts the least recently used entry. NULL if even that one has workers. */
 static mt_backend_place *make_room(mt_backends *all, apr_time_t now)
 {
     mt_backend_place *oldest = all->places;
@@ -102,7 +103,8 @@ static mt_backend_place *make_room(mt_backends *all, apr_time_t now)
 mt_backend_place *mt_backend_use(mt_backends *all, const mt_backend_key *key, apr_time_t now)
 {
     mt_backend_place *place = find_backend(all, key);
-    /* A new worker can be found before its hello. Only a ticket's silence ends an agent. */
+    /* /proc can show a new worker before its hello, which must not clear `has_agent`. Only an
+     * unanswered ticket does that. */
     if (place && !key->has_agent &&
         mt_destinations_lead_to(&all->destinations, place - all->places)) {
         return place;
@@ -203,7 +205,7 @@ void mt_workers_refresh(mt_backends *all)
         mt_process_past past = mt_process_past_of((pid_t)pid);
         if (past.most_anon_bytes > 0 && worker->local_pid == pid) {
             mt_raise(&slot->anon_max_bytes, past.most_anon_bytes);
-            /* One that has had no request is still in its first wait. */
+            /* A worker that has never served has blocked only once, in its first accept(). */
             mt_raise(&backend->has_worked, !worker->id && past.waits > 1);
         }
     }
@@ -237,7 +239,8 @@ bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, a
     if (place >= MT_BACKENDS) {
         return false;
     }
-    /* Another child may have read the clock later, and yet have been quicker. */
+    /* Free if |now - last| > 1 s. `last` can be ahead, since another child may have read the clock
+     * after this one and yet have stored first. */
     int64_t last = MT_LOAD(all->places[place].turn_time);
     return (uint64_t)now - (uint64_t)last + second > 2 * second &&
            atomic_compare_exchange_strong(&all->places[place].turn_time, &last, now);
@@ -250,7 +253,7 @@ const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *
     return is_known ? MT_SHARED_TEXT(pool, all->places[number - 1].key.name) : NULL;
 }
 
-/* Of a server that has no agent to say it. */
+/* The setting that limits a server's workers, where no agent names it. */
 static const char *setting_of(const char *kind)
 {
     static const char *const settings[][2] = {{"php-fpm", "pm.max_children"},
@@ -272,14 +275,14 @@ static int64_t if_positive(const mt_word *word)
     return number > 0 ? number : MT_ABSENT;
 }
 
-/* For a backend without workers: whether its master has gone. */
+/* For a backend without workers: whether its master has exited. */
 static bool has_ended(const mt_backend_place *idle)
 {
     int64_t pid = MT_LOAD(idle->master_pid);
     return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) && errno == ESRCH;
 }
 
-/* A pool with "pm = ondemand" needs its room however long it has had no worker. */
+/* A pool with "pm = ondemand" stays in the sizing plan however long it has had no worker. */
 static bool awaits_demand(const mt_backend_place *idle, apr_time_t now)
 {
     return !strncmp(idle->key.kind, "php-fpm", sizeof idle->key.kind) &&

@@ -12,7 +12,7 @@
 /* Pages that are still untouched this long after their allocation may stay so. */
 static const apr_interval_time_t TOUCHING_TIME = APR_USEC_PER_SEC / 2;
 
-/* Growth by less than one part in this many is within the error of any reading. */
+/* Expected growth under 1/8 of the size is within measurement error, and is not shown. */
 enum { EXPECTED_PARTS = 8 };
 
 size_t mt_child_slot_size(int running_count)
@@ -139,7 +139,7 @@ static int64_t size_in(const mt_word *word)
     return NUMBER(*word) > 0 ? NUMBER(*word) : MT_ABSENT;
 }
 
-/* Returns the bytes that they have in APR's blocks. */
+/* Lists the running requests. Returns the bytes that they hold in APR's blocks. */
 static int64_t read_running(const mt_children *children, const mt_child_slot *slot, apr_time_t now,
                             mt_child *child, apr_pool_t *pool)
 {
@@ -188,7 +188,8 @@ static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, m
     child->ledger_interval_bytes = size_in(&slot->ledger_interval_bytes);
 }
 
-/* PSS is read seldom. What a child has gained or lost since is anonymous memory of its own. */
+/* PSS is costly and seldom read, so it is extrapolated: the last PSS plus the change in anonymous
+ * memory since, which is private to the child. */
 static int64_t present_pss(const mt_child_slot *slot, const mt_child *child)
 {
     int64_t pss = size_in(&slot->pss_bytes), anon_then = size_in(&slot->pss_anon_bytes);

@@ -9,8 +9,9 @@
 typedef struct {
     _Alignas(64) mt_word start; /* in microseconds; 0 if there is none */
     mt_word bytes;
-    mt_word pool_bytes; /* the part of them that is in APR's blocks */
-    /* These count only while `bytes` is above 0. See mt_running_grow. */
+    mt_word pool_bytes; /* the part of `bytes` that is in APR's blocks */
+    /* The worker's expected size, and when the request last grew. Valid only while `bytes` is above
+     * 0. See mt_running_grow. */
     mt_word expected_bytes, grown_time;
     char method[MT_METHOD_SIZE];
     char url[MT_URL_SIZE];
@@ -20,11 +21,11 @@ typedef struct {
     _Alignas(64) mt_word pid; /* 0 if the slot is free */
     mt_word since;            /* 0 until the slot is filled in */
     mt_word generation;
-    mt_word is_exiting; /* in good order */
+    mt_word is_exiting; /* in an orderly way, so its end is no death */
     mt_word has_ledger;
     mt_word requests, connections, open_connections, open_connections_max;
     mt_word birth_bytes, rss_bytes, anon_bytes, anon_max_bytes, vsize_bytes;
-    mt_word forked_pid; /* of the process that serves in its stead, as under mpm-itk; or 0 */
+    mt_word forked_pid; /* a forked process that serves for it, as in mpm-itk; or 0 */
     mt_word pss_bytes, pss_anon_bytes; /* the last PSS, and the anonymous size at that time */
     mt_word ledger_interval_bytes, pool_block_bytes;
     mt_word perl_clones, perl_clone_bytes, php_cache_bytes;
@@ -56,7 +57,7 @@ typedef struct {
     mt_death_place latest[MT_DEATHS];
 } mt_deaths;
 
-/* A process's own view of the slots. */
+/* Where the slots are. It is private to each process, so it may hold pointers. */
 typedef struct {
     char *slots;
     int count;
@@ -76,7 +77,7 @@ mt_child_slot *mt_child_find(const mt_children *children, int64_t pid);
 /* A zeroed slot with the pid set, or NULL if all are taken. */
 mt_child_slot *mt_child_claim(const mt_children *children, int64_t pid);
 
-/* What the child kept is thereby taken off its routes. */
+/* Frees the slot. Its routes no longer count what the child kept. */
 void mt_child_release(const mt_children *children, mt_child_slot *slot);
 
 /* Does nothing with an absent size. */
@@ -92,14 +93,15 @@ bool mt_child_refresh(mt_child_slot *slot, int64_t pid);
  * the worker is expected to grow by as much. */
 void mt_running_grow(mt_running_slot *running, int64_t bytes, int64_t anon_bytes, apr_time_t now);
 
-/* While growth is expected: refreshes the size, and ends the expectation once that has settled. */
+/* If growth is expected, reads the size again. The expectation ends once the size has reached it,
+ * or has stopped rising. */
 void mt_child_follow_growth(const mt_children *children, mt_child_slot *slot, int64_t pid,
                             apr_time_t now);
 
 int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind);
 int64_t mt_share_total_bytes(const mt_route_share *share);
 
-/* Sets only the sizes that the kernel has told. */
+/* Sets only the sizes of `child`. One that was never read is absent. */
 void mt_child_read_sizes(const mt_child_slot *slot, mt_child *child);
 
 /* Fills a cleared mt_child. */

@@ -13,7 +13,8 @@
 
 enum {
     MOST_CULPRITS = 4,
-    /* Less than either of these is no culprit. One block that stays can be anybody's cache. */
+    /* A culprit needs this percentage of the score, and for a leak more than one sampled block,
+     * since a single block that stays may be any cache. */
     FEWEST_PERCENT = 8,
     LEAST_KEPT_SCORE = 3 * MT_VOTE / 2
 };
@@ -42,8 +43,8 @@ static void add_frames(void *context, mt_frame *stored, apr_array_header_t *fram
     }
 }
 
-/* False while its lines are still being looked up. A score table that has been named already must
- * not go blank meanwhile, so there the blamed frame's line is enough. */
+/* False while its C frames are being symbolized. Once a culprit has been logged it must not vanish
+ * from the page, so from then on only the blamed frame is waited for. */
 static bool read_stack(const mt_stack_reader *reader, const mt_score_table *from,
                        mt_stored_id stack, mt_site *site)
 {
@@ -88,7 +89,7 @@ static mt_list *sum_by_line(const mt_stack_reader *reader, const mt_score_table 
     return lines;
 }
 
-/* Its texts are a worker's, and may hold any bytes. */
+/* The texts come from a worker and may hold any bytes, so each is made printable. */
 static void describe(const mt_segment *segment, const mt_site *site, mt_culprit *culprit,
                      apr_pool_t *pool)
 {

@@ -1,7 +1,7 @@
 #include "store/fixes.h"
 
-/* A spike is over after this many requests without one, and at least MT_TELLING_STEPS times as many
- * as used to lie between two. */
+/* Spikes have stopped after this many requests without one, if that is also several times the mean
+ * number of requests between spikes. */
 static const double CLEAN_REQUESTS = 256;
 
 static int64_t total_of(const mt_row *row, int index)

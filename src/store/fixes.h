@@ -1,4 +1,4 @@
-/* What has become of a route's spikes since its code changed, or its workers were replaced. */
+/* Whether a route's spikes have stopped since its code changed, or its workers were replaced. */
 #ifndef MEMTRACK_STORE_FIXES_H
 #define MEMTRACK_STORE_FIXES_H
 

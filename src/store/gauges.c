@@ -54,7 +54,7 @@ mt_list *mt_gauges_read(const mt_gauge_names *names, const mt_gauge_values *valu
     for (uint32_t rest = values->present; rest; rest &= rest - 1) {
         int i = __builtin_ctz(rest);
         mt_gauge gauge = {MT_SHARED_TEXT(pool, names->names[i]), MT_LOAD(values->values[i])};
-        /* The hash tells a name that is still being written. */
+        /* A name that is still being written does not match its hash. */
         if ((mt_hash(0, gauge.name, strlen(gauge.name)) | 1) == MT_LOAD(names->hashes[i])) {
             *(mt_gauge *)mt_list_add(pool, &gauges, &mt_gauge_schema) = gauge;
         }

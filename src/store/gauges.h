@@ -7,19 +7,19 @@
 
 enum { MT_GAUGES = 32, MT_GAUGE_NAME_SIZE = 32 };
 
-/* Names are given places as they first come, and keep them until the statistics are reset. */
+/* A name takes the first free index, and keeps it until the names are emptied. */
 typedef struct {
     _Atomic uint64_t hashes[MT_GAUGES];
     char names[MT_GAUGES][MT_GAUGE_NAME_SIZE];
 } mt_gauge_names;
 
 typedef struct {
-    _Atomic uint32_t present; /* a bit for each place */
+    _Atomic uint32_t present; /* a bit for each index */
     _Atomic double values[MT_GAUGES];
 } mt_gauge_values;
 
-/* False if the value is not finite, the name is not 1 to 31 letters, digits and "_-.", or there
- * is no place left for it. */
+/* False if the value is not finite, the name is not 1 to 31 letters, digits and "_-.", or the table
+ * is full. */
 bool mt_gauge_set(mt_gauge_names *names, mt_gauge_values *values, const char *name, double value);
 
 /* Sets those that are present in `from`. */

@@ -9,8 +9,8 @@
 void mt_holders_read(const mt_segment *segment, apr_time_t now, mt_snapshot *snapshot,
                      apr_pool_t *pool);
 
-/* The line that fills it, and the one that makes what it holds, as far as they are known; or NULL.
- */
+/* The line that stores into the holder and the one that allocates its contents, where known; or
+ * NULL. */
 mt_list *mt_holder_culprits(const mt_segment *segment, const mt_stored_holder *stored,
                             apr_pool_t *pool);
 

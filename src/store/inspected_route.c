@@ -1,6 +1,6 @@
 #include "store/inspected_route.h"
 
-/* A few samples may be any route's blocks in a free list. */
+/* Fewer than 8 ledger samples may just be blocks in a free list, and prove nothing. */
 enum { TELLING_BYTES = 8 * MT_LEDGER_INTERVAL };
 
 static bool is_growing(const mt_inspected_route *route, const mt_growth_state *rule)
@@ -14,7 +14,7 @@ static int64_t bytes_of(int64_t figure)
     return mt_max(mt_shared_number(figure), 0);
 }
 
-/* A worker that is new to inspections says less than the last one did, and must not undo that. */
+/* A worker's first inspections are undecided, and must not undo a "growing" from another worker. */
 void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *rule,
                             const mt_route_note *note, int64_t spare_bytes, apr_time_t now)
 {
@@ -61,8 +61,7 @@ mt_growth_answer mt_inspected_answer(const mt_inspected_route *route, const mt_g
     mt_growth_answer answer = mt_growth_answer_of(rule);
     int64_t trend = MT_LOAD(route->trend);
     bool is_reloaded = MT_LOAD(route->reloads) != MT_LOAD(rule->reloads);
-    /* What has been decided stands when inspections begin to fail, as they do once memory is short.
-     */
+    /* A decision stands when inspections begin to fail, as they do once memory is short. */
     bool is_decided = (trend == MT_ROUTE_GROWING || trend == MT_ROUTE_CLEAR) && !is_reloaded;
     if (!MT_LOAD(route->is_inspectable) && !is_decided) {
         return answer;
@@ -93,7 +92,7 @@ mt_growth_answer mt_inspected_answer(const mt_inspected_route *route, const mt_g
         answer.is_suspected = true;
         answer.requests_needed = 0;
     }
-    /* As under the rule, a clearing stands beside a new suspicion until that is settled. */
+    /* As in the rule, a route that was cleared stays "ok" while a new suspicion is open. */
     if (answer.verdict == MT_GROWTH_TOO_EARLY && MT_LOAD(route->was_cleared)) {
         answer.verdict = MT_GROWTH_NONE;
     }

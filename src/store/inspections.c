@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* A request that has taken the demand may never reach an interpreter. */
+/* The request that took a demand may never reach an interpreter, so the demand is offered again
+ * after this. */
 static const apr_interval_time_t OFFER_LASTS = APR_USEC_PER_SEC;
 
 void mt_inspection_demand(mt_inspection_turn *turn, mt_inspected_pool *pool, apr_time_t now)

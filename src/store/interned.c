@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 
-/* Bounds the work in a full set. Few items are turned away until it is four fifths full. */
+/* Quadratic probing stops after this many. Few insertions fail until the set is 80 % full. */
 enum { PROBES = 64, EPOCH_BITS = 16 };
 
 static uint64_t key_of(const mt_interned *set, const void *item)

@@ -1,9 +1,9 @@
-/* A fixed set of small items in shared memory, each of which gets a number. Nothing waits and
- * nothing is trusted: an item counts only while it matches the hash in front of it, so one that
- * is half written or scribbled on is simply absent, until the next writer mends it.
+/* Interning in shared memory: a lock-free, open-addressed hash set that gives each item a number.
+ * An item is valid only while it matches its stored hash. So one that is half written or corrupt
+ * reads as absent, until the next writer of that item repairs it.
  *
- * Items belong to an epoch, and those of any other epoch are free room. So emptying every set
- * is one store. */
+ * Each key carries an epoch, and entries of other epochs count as free. So one store empties the
+ * set. */
 #ifndef MEMTRACK_STORE_INTERNED_H
 #define MEMTRACK_STORE_INTERNED_H
 

@@ -77,7 +77,8 @@ void mt_kept_read(const mt_row *row, const mt_kept_sum *kept, apr_time_t now, mt
         mt_route_join_growth(route, &behind);
         route->growth_bytes_per_request = rate;
     }
-    /* Highs can rise while nothing lasts, as with the state of passing connections. */
+    /* A route that keeps nothing now is not suspected. Its high-water marks can rise all the same,
+     * as with the state of short-lived connections. */
     if (route->suspected && route->verdict != MT_GROWING && !route->kept_bytes) {
         route->suspected = false;
         route->requests_needed = route->judged ? 0 : route->requests_needed;

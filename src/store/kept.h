@@ -9,8 +9,8 @@ typedef struct {
     int64_t total_bytes, child_max_bytes;
 } mt_kept_sum;
 
-/* One for each of the first `rows` rows. What a child does not list, or keeps for a route that
- * has lost its row, is under "(other)". */
+/* One sum for each of the first `rows` rows. Bytes without a subtotal of their own, and those of a
+ * route that has lost its row, go to "(other)". */
 mt_kept_sum *mt_kept_sums(const mt_segment *segment, uint32_t rows, apr_pool_t *pool);
 
 /* Sets what the route keeps, and what the growth rule says of it. */

@@ -6,10 +6,11 @@
 #include "model/schema.h"
 #include "model/workers.h"
 
-/* Long enough to hold a weekly job. */
+/* Long enough to span a weekly job. */
 static const apr_interval_time_t MEMORY = apr_time_from_sec(8 * 24 * 3600);
 
-/* A worker that leaks would otherwise be written down after every request. */
+/* A mark rises only by more than 1/128, or a leaking worker would rewrite it after every
+ * request. */
 enum { LEAST_RISE_PARTS = 128 };
 
 MT_WARM int64_t mt_mark_bytes(const mt_mark *mark, apr_time_t now)

@@ -1,6 +1,6 @@
-/* The largest worker and the largest request that httpd or a backend has had. They outlive the
- * worker, so that sizing remembers. Each is kept by itself: a request beside a spike sees the
- * worker at its largest, and only the spike's own end tells whose that was. */
+/* The largest worker and the largest request that httpd or a backend has had, for sizing. They
+ * outlive the worker. The two are separate marks: a small request that overlaps a spike also sees
+ * the worker at its peak, and only the spike's own record names the route. */
 #ifndef MEMTRACK_STORE_LARGEST_H
 #define MEMTRACK_STORE_LARGEST_H
 
@@ -17,7 +17,7 @@ typedef struct {
 
 /* A high-water mark that is forgotten after 8 days. It starts zeroed. */
 typedef struct {
-    mt_word bytes, time; /* of `holder`, for a quick look */
+    mt_word bytes, time; /* copies, to be read without the seqlock */
     mt_version version;
     mt_mark_holder holder;
 } mt_mark;
@@ -27,10 +27,10 @@ typedef struct {
     mt_word most_running; /* requests at once in one worker */
 } mt_largest;
 
-/* Whether that size would be remembered. */
+/* Whether that size would raise the mark. */
 bool mt_mark_wants(const mt_mark *mark, int64_t bytes, apr_time_t now);
 
-/* Remembers it, if so. */
+/* Raises the mark, if so. */
 void mt_mark_offer(mt_mark *mark, const mt_mark_holder *holder);
 
 /* The same, where no route is known. */
@@ -44,7 +44,7 @@ void mt_largest_add_death(mt_largest *largest, const mt_child *worker, apr_time_
 
 void mt_largest_reset(mt_largest *largest);
 
-/* Sets the facts of `sizing` that tell of httpd's largest child and request. */
+/* Sets the members of `sizing` that describe httpd's largest child and request. */
 void mt_largest_read(const mt_largest *largest, apr_time_t now, mt_sizing *sizing,
                      apr_pool_t *pool);
 

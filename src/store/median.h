@@ -16,10 +16,10 @@ typedef struct {
     _Atomic uint16_t counts[MT_MEDIAN_BUCKETS];
 } mt_median;
 
-/* Passes over MT_ABSENT and other negative values. */
+/* Ignores MT_ABSENT and other negative values. */
 void mt_median_add(mt_median *median, int64_t value);
 
-/* The lower one of an even number of values. MT_ABSENT if there are too few. */
+/* For an even count, the lower middle value. MT_ABSENT if there are too few. */
 int64_t mt_median_read(const mt_median *median);
 
 /* From any process. */

@@ -4,7 +4,8 @@
 
 enum { PROBES = 8, COUNT_MASK = 0xff }; /* a cache line of entries; a count is the low byte */
 
-/* If the path is new and `adds`, it replaces the nearby one with the fewest names. */
+/* The entry for that hash. If there is none and `adds`, it evicts the probed entry with the fewest
+ * names. */
 MT_WARM static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash, bool adds)
 {
     uint64_t tag = (hash | (COUNT_MASK + 1)) & ~(uint64_t)COUNT_MASK, least = UINT64_MAX;
@@ -26,7 +27,7 @@ MT_WARM static _Atomic uint64_t *entry_for(const mt_names *names, uint64_t hash,
     return adds ? chosen : NULL;
 }
 
-/* Whether a name is known in its folder, or finds room there. Both are hashes. */
+/* Whether the name is known or its folder has room, in which case it is added. Both are hashes. */
 static bool admit(const mt_names *names, uint64_t folder, uint64_t path)
 {
     if (entry_for(names, path, false)) {
@@ -42,7 +43,7 @@ static bool admit(const mt_names *names, uint64_t folder, uint64_t path)
     return true;
 }
 
-/* "{id}" and a static file's "*.png" are many names already. */
+/* "{id}" and a static file's "*.png" already stand for many names, and do not count. */
 static bool is_pattern(const char *name, size_t length)
 {
     return !length || !strncmp(name, "{id}", strlen("{id}")) || !strncmp(name, "*.", 2);
@@ -107,7 +108,7 @@ bool mt_names_take_known(const mt_names *names, mt_route_key *key, const char *n
 
 bool mt_names_take_application(const mt_names *names, mt_route_key *key, const char *name)
 {
-    enum { FOLDERS = 8 }; /* over which they are spread */
+    enum { FOLDERS = 8 }; /* so the limit is 8 * MT_NAMES_PER_FOLDER names */
     uint64_t hash = mt_hash(names->seed, name, strlen(name));
     return take(names, key, mt_route_key_stem(key, names->seed + hash % FOLDERS), name);
 }

@@ -1,4 +1,5 @@
-/* Counts the names seen in each folder, so that a folder with endless names becomes one route. */
+/* Limits the routes' cardinality: it counts the distinct names in each URL folder, and once a
+ * folder has MT_NAMES_PER_FOLDER, further ones are folded into "{name}". */
 #ifndef MEMTRACK_STORE_NAMES_H
 #define MEMTRACK_STORE_NAMES_H
 
@@ -17,12 +18,11 @@ typedef struct {
  * full. Returns whether the route changed. */
 bool mt_names_fold(const mt_names *names, mt_route_key *key);
 
-/* The same, but it remembers nothing: the request may yet turn out to be for no page at all. */
+/* The same without recording new names, for a request that may yet end in a 404. */
 bool mt_names_foresee(const mt_names *names, mt_route_key *key);
 
-/* These give the route a name, as mt_route_rename does, unless there are too many already: of those
- * from model/known_routes.h in one folder, or of those that an application gives. They return
- * whether. */
+/* These rename the route as mt_route_rename does, and return true, unless the limit is reached: on
+ * names from model/known_routes.h in one folder, or on names that an application gives. */
 bool mt_names_take_known(const mt_names *names, mt_route_key *key, const char *name,
                          size_t folder_length);
 bool mt_names_take_application(const mt_names *names, mt_route_key *key, const char *name);

@@ -68,7 +68,7 @@ static void read_site(mt_profile_table *table, const mt_stack_reader *reader, ui
         site.labels[MT_LABEL_ROUTE] = TERMINATED(key.route);
     }
     if (route_id && !(has_route && mt_route_key_id(&key) == route_id)) {
-        /* The table's times are those of all its samples, so they may be this other route's. */
+        /* The start and end cover all routes' samples, so they are not known for this one. */
         profile->start = profile->end = 0;
         return;
     }
@@ -96,7 +96,7 @@ static const int64_t *read_retained(mt_profile_table *table, apr_pool_t *pool)
     for (int i = 0; i < MT_RETAINERS; i++) {
         uint64_t site = (uint64_t)atomic_load(&table->retainers[i].site);
         int64_t bytes = plausible(atomic_load(&table->retainers[i].bytes), LARGEST / MT_RETAINERS);
-        /* It may have passed to another site just now. */
+        /* The entry may have been reused for another site between the two loads. */
         if (site <= MT_SITES && site == (uint64_t)atomic_load(&table->retainers[i].site)) {
             retained[site] += bytes;
         }

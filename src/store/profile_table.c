@@ -10,7 +10,7 @@
 
 enum {
     RETAINER_PROBES = 32,
-    PENDING = -1 /* bytes that keep a retainer, and read as 0 */
+    PENDING = -1 /* as `bytes`: keeps the entry, and reads as 0 */
 };
 
 #define INTERN(set, item) \
@@ -30,8 +30,7 @@ static uint16_t store_site(mt_profile_table *table, const mt_sample *sample,
     return INTERN(sites, &site);
 }
 
-/* A retainer exists only while it has bytes. A `site` of -1 leaves its site alone, and makes none.
- */
+/* An entry exists only while its bytes are not 0. A `site` of -1 only updates an existing entry. */
 static void set_retained(mt_profile_table *table, uint64_t key, int64_t site, int64_t bytes)
 {
     uint64_t first = mt_hash(0, &key, sizeof key) % (MT_RETAINERS - RETAINER_PROBES);

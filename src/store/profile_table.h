@@ -7,7 +7,7 @@
 #include "model/route_key.h"
 #include "store/stack_store.h"
 
-/* It has no padding, so that equal ones have equal bytes. */
+/* It has no padding, so that it can be hashed and compared as bytes. */
 typedef struct {
     mt_stored_id stack, class_name;
     uint16_t route, string, kind, size_bits;
@@ -35,13 +35,13 @@ typedef struct {
     MT_INTERNED(mt_stored_site, MT_SITES) sites;
     struct {
         mt_word count, weight, at_peak_bytes;
-    } totals[MT_PROFILE_KINDS][MT_SITES + 1]; /* the first is for whatever found no room */
+    } totals[MT_PROFILE_KINDS][MT_SITES + 1]; /* index 0 sums the sites that did not fit */
     /* What one worker retains for one site. Each has one writer. */
     struct {
-        _Atomic uint64_t key; /* the worker above its own number for the site; 0 while free */
+        _Atomic uint64_t key; /* worker << 32 | its own site number; 0 if free */
         mt_word site, bytes;
     } retainers[MT_RETAINERS];
-    mt_word sightings[MT_SIGHTINGS]; /* fingerprints of the strings sampled last */
+    mt_word sightings[MT_SIGHTINGS]; /* a direct-mapped cache of recent strings' fingerprints */
 } mt_profile_table;
 
 /* It changes with each reset, and is never 0. */
@@ -50,17 +50,17 @@ static inline uint16_t mt_profile_table_epoch(const mt_profile_table *table)
     return mt_epoch_after(&table->stacks.resets);
 }
 
-/* Adds a sound sample for a profile, unless it is of another epoch. With a NULL key, only what its
- * site retained before is forgotten. `worker` is any number but 0 that tells the sender from
- * others. It allocates nothing. */
+/* Adds a validated sample, unless it is of another epoch. With a NULL key, it only clears what the
+ * sample's site retained. `worker` is any nonzero number that identifies the sender. It allocates
+ * nothing. */
 void mt_profile_table_add(mt_profile_table *table, const mt_sample *sample, const mt_route_key *key,
                           int32_t worker, apr_time_t now);
 
-/* What a worker retained has gone with it. 0 stands for all workers. */
+/* Clears what a worker retained, once it has exited. 0 stands for all workers. */
 void mt_profile_table_forget(mt_profile_table *table, int32_t worker);
 
 /* Writes a label if the same string was sampled before, which proves that it is copied more than
- * once. Only with `shows_content` does the label have any of it, and then only its start. */
+ * once. The label has a fingerprint and the length, and with `shows_content` the first bytes. */
 void mt_profile_table_describe(mt_profile_table *table, const char *text, size_t length,
                                bool shows_content, char label[MT_LABEL_SIZE]);
 

@@ -9,8 +9,7 @@
 void mt_segment_read(const mt_segment *segment, mt_extent_of_time extent, const mt_probes *probes,
                      apr_time_t now, mt_snapshot *snapshot, apr_pool_t *pool);
 
-/* The same in less memory: a route that is plainly in no trouble comes without its history,
- * gauges and worst requests. */
+/* The same in less memory: routes in no trouble come without history, gauges and worst requests. */
 void mt_segment_skim(const mt_segment *segment, mt_extent_of_time extent, const mt_probes *probes,
                      apr_time_t now, mt_snapshot *snapshot, apr_pool_t *pool);
 

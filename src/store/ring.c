@@ -9,10 +9,10 @@ enum {
     NEVER_CELLS = MT_RING_CELLS + 1
 };
 
-/* For a writer between its turn and its stamp. One that is only waiting for a CPU comes back. */
+/* How long the reader waits for a reserved message's stamp. A preempted writer resumes sooner. */
 static const apr_interval_time_t PATIENCE = APR_USEC_PER_SEC;
 
-/* A turn is a message's serial number above its first cell's. Both count on and wrap around. */
+/* A position is (the message's serial number << 32) | its first cell's number. Both wrap around. */
 static uint64_t make_turn(uint32_t serial, uint32_t cell)
 {
     return (uint64_t)serial << 32 | cell;
@@ -50,7 +50,8 @@ static char *message_at(mt_ring *ring, uint32_t cell)
     return (char *)cell_at(ring, cell) + offsetof(mt_ring_cell, start);
 }
 
-/* Fletcher's, by words. It has only to notice an accident, and every request pays for it. */
+/* Fletcher's checksum over 64-bit words. It need only detect accidents, and every request pays for
+ * it. */
 static uint64_t checksum(uint64_t turn, uint32_t type, const char *bytes, size_t size)
 {
     uint64_t sum = turn + type, sum_of_sums = size, word;
@@ -87,7 +88,7 @@ MT_HOT mt_put_result mt_ring_put(mt_ring *ring, mt_message_type type, const void
     cell->type = type;
     cell->size = (uint32_t)size;
     memcpy(message_at(ring, cell_of(turn)), message, size);
-    /* Inverted, so that fresh memory does not bear the first turn's. */
+    /* Inverted, so that zeroed memory does not look like the stamp of position 0. */
     atomic_store_explicit(&cell->stamp, ~turn, memory_order_release);
 
     bool wakes = used >= atomic_load(&ring->wake_cells) &&
@@ -148,8 +149,8 @@ bool mt_ring_take(mt_ring_reader *reader, mt_message *message, apr_time_t now)
     return false;
 }
 
-/* Going back to the start keeps the cells in use few, resident and cached. Until the tail has
- * followed, writers have as much room as had been used. */
+/* Restarting at cell 0 keeps the working set small and cached. Between the two stores, writers see
+ * only as many free cells as had been used. */
 static void rewind_if_empty(mt_ring *ring)
 {
     uint64_t tail = atomic_load(&ring->tail);

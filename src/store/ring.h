@@ -1,9 +1,10 @@
-/* The ring through which children hand messages to the collector. See shared.h.
+/* A lock-free ring buffer with many writers, the children, and one reader, the collector. See
+ * shared.h.
  *
- * A writer takes its turn, and so its place, with one compare-and-swap, copies its message there,
- * and then stamps it with its turn. The reader passes over a place that stays unstamped, since its
- * writer may be dead. Should that writer wake and write over a later message, a checksum tells.
- * Turns are numbered, so every message is either delivered whole or counted as dropped. */
+ * A writer reserves a position with one CAS, copies its message there, and commits it by storing
+ * the position as a stamp. The reader skips a message that stays unstamped, since its writer may be
+ * dead. If that writer resumes and overwrites a later message, the checksum detects it. Positions
+ * include a serial number, so every message is either delivered whole or counted as dropped. */
 #ifndef MEMTRACK_STORE_RING_H
 #define MEMTRACK_STORE_RING_H
 
@@ -21,7 +22,7 @@ typedef enum {
 enum {
     MT_LONGEST_MESSAGE = 12 << 10,
     MT_RING_CELL_SIZE = 64,
-    /* 4 MiB, or some 15,000 requests. While the reader keeps up, only the start is ever touched. */
+    /* 4 MiB, or some 12,000 requests. While the reader keeps up, only the start is ever touched. */
     MT_RING_CELLS = 1 << 16
 };
 
@@ -35,7 +36,7 @@ typedef struct {
 typedef struct {
     /* A message that starts near the end runs on into the spare cells. */
     _Alignas(64) mt_ring_cell cells[MT_RING_CELLS + MT_LONGEST_MESSAGE / MT_RING_CELL_SIZE + 1];
-    _Atomic uint64_t head, tail; /* the next turns to be given, and to be read */
+    _Atomic uint64_t head, tail; /* the next positions to write and to read */
     _Atomic uint32_t wake_cells; /* the reader wants to be woken once this many are in use */
     mt_word dropped;
 } mt_ring;
@@ -70,15 +71,15 @@ typedef struct {
 
 typedef struct {
     mt_ring *ring;
-    apr_time_t waits_since; /* for an unstamped message; 0 if it does not */
+    apr_time_t waits_since; /* for an unstamped message; 0 if not waiting */
     uint64_t head_by_then;
 } mt_ring_reader;
 
 /* Copies out the oldest message. False if there is none, or none yet. */
 bool mt_ring_take(mt_ring_reader *reader, mt_message *message, apr_time_t now);
 
-/* Asks to be woken by the next message if `is_asleep`, and otherwise only when many have gathered.
- * Returns whether the ring is empty. */
+/* Asks for a wakeup at the next message if `is_asleep`, and otherwise once 1/16 of the ring is in
+ * use. Returns whether the ring is empty. */
 bool mt_ring_rest(mt_ring *ring, bool is_asleep);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <apr_strings.h>
 
-/* Hands out the parts in turn. With a base of 0 it only measures. */
+/* A bump allocator, aligned to cache lines. From a base of 0 it only computes the size. */
 static void *take(uintptr_t *next, size_t size)
 {
     uintptr_t part = APR_ALIGN(*next, MT_CACHE_LINE);
@@ -25,7 +25,8 @@ static uintptr_t lay_out(mt_segment *segment, uintptr_t next)
     children->count = (int)shape->child_slots;
     children->running_count = (int)shape->running_slots;
 
-    /* Every request needs the end of the one and the start of the other, so they share a page. */
+    /* Every request touches the ring's last members and the header's first, so they are
+     * adjacent. */
     segment->ring = take(&next, sizeof *segment->ring);
     segment->header = take(&next, sizeof(mt_header));
     table->index = take(&next, (index_size + MT_INDEX_PROBES) * sizeof *table->index);
@@ -90,7 +91,7 @@ MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_record *record
     return (mt_placing){id, row};
 }
 
-/* Any child can write to the row, so its texts may have no end. */
+/* Any child can write to the row, so its texts may be unterminated. */
 static mt_route_key key_of(const mt_table *table, mt_row_id id)
 {
     mt_route_key key = {MT_ANY, MT_ANY, MT_ANY, MT_ROUTE_OTHER};

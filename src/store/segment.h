@@ -17,7 +17,7 @@
 
 enum { MT_WORST = 20, MT_GENERATIONS = 32 };
 
-/* Things that all children would say, and one of them says once for each generation. */
+/* Messages that every child could log. Only the first does, once in each generation. */
 typedef enum {
     MT_ONCE_PROBES,
     MT_ONCE_GCSTAT_LOG,
@@ -40,21 +40,22 @@ typedef struct {
     _Alignas(64) mt_table_state table;
     mt_word app_reports_refused;
     mt_word dropped_log_lines;
-    mt_word waiting_log_lines; /* in the collector's memory */
+    mt_word waiting_log_lines; /* buffered in the collector, and lost if it is killed */
     mt_word said[MT_ONCE_TOPICS];
     mt_worst_place worst[MT_WORST];
     mt_deaths deaths;
     mt_retirements retirements;
-    mt_word is_ledger_contradicted; /* in some child, by the kernel's figures */
+    mt_word is_ledger_contradicted; /* some ledger has exceeded its worker's real size */
     mt_word generation_count;
     mt_generation generations[MT_GENERATIONS];
     mt_series anon_series, kept_series;
     mt_gauge_names route_gauge_names, server_gauge_names;
     mt_gauge_values server_gauges;
-    uint64_t profiled_workers[MT_WORKERS]; /* the id of each that has sent to the profile */
+    /* By worker index: the id that last sent a profile sample. */
+    uint64_t profiled_workers[MT_WORKERS];
 } mt_header;
 
-/* A segment serves for as long as these stay the same. */
+/* The settings that fix the segment's layout. A reload that changes one makes a new segment. */
 typedef struct {
     int64_t window_seconds;
     int64_t max_routes;
@@ -62,7 +63,7 @@ typedef struct {
     int64_t running_slots; /* in each child's */
 } mt_shape;
 
-/* A process's own view of the segment. Children inherit it. */
+/* Pointers into the segment. They are private to each process, and children inherit them. */
 typedef struct {
     mt_shape shape;
     apr_time_t started;
@@ -92,7 +93,7 @@ mt_period mt_segment_period(const mt_segment *segment, apr_time_t time);
 /* The earliest time that is within the window and since the last reset. */
 apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now);
 
-/* Where a request was counted. */
+/* The row in which a request was counted, still pinned. */
 typedef struct {
     mt_row_id id;
     mt_row *row;
@@ -102,7 +103,7 @@ typedef struct {
  * calls mt_table_unpin. */
 mt_placing mt_segment_record(const mt_segment *segment, mt_record *record, const mt_claim *claim);
 
-/* Its latest request went to the destination in that place. */
+/* Records the index of the destination of the row's latest request. */
 static inline void mt_row_set_destination(const mt_placing *place, int64_t destination)
 {
     if (place->id.row != MT_OTHER_ROW && MT_LOAD(place->row->destination) != destination + 1) {
@@ -110,8 +111,8 @@ static inline void mt_row_set_destination(const mt_placing *place, int64_t desti
     }
 }
 
-/* Takes the word of a worker of that pool on a pinned row. One from before a reload may run other
- * code than the present ones, and has no say in the verdict. */
+/* Applies what a worker of that pool has sent about a pinned row. A worker from before a reload
+ * (not `is_current`) may run old code, so it does not affect the verdict. */
 static inline void mt_segment_note_kept(const mt_segment *segment, mt_row *row, int pool,
                                         bool is_current, const mt_kept_status *kept_status,
                                         apr_time_t now)
@@ -134,8 +135,8 @@ static inline void mt_segment_note_kept(const mt_segment *segment, mt_row *row, 
     mt_raise(&row->kept_bytes, kept_status->kept_bytes);
 }
 
-/* Adds a sound sample for a profile, if its route is wanted there. That is an mt_row_number, and
- * `worker` is as for mt_profile_table_add. */
+/* Adds a validated sample to the profile, if its route is being profiled. `sample->route` is an
+ * mt_row_number, and `worker` is as for mt_profile_table_add. */
 void mt_segment_profile(const mt_segment *segment, const mt_sample *sample, int32_t worker,
                         apr_time_t now);
 
@@ -147,7 +148,7 @@ void mt_segment_reset(const mt_segment *segment, apr_time_t now);
 bool mt_segment_is_first(const mt_segment *segment, mt_once_topic topic, int generation);
 bool mt_segment_was_said(const mt_segment *segment, mt_once_topic topic, int generation);
 
-/* In the parent only, at the start and at each reload. Routes' verdicts are tried anew. */
+/* In the parent only, at the start and at each reload. Each growing route is then tested again. */
 void mt_segment_add_generation(const mt_segment *segment, mt_generation generation);
 
 /* The latest that was added. */

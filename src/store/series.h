@@ -1,4 +1,4 @@
-/* A size over time, in a fixed space: the steps get longer as it ages, until it spans a day. */
+/* A size over time, in 64 points. When they are full the step doubles, until they span a day. */
 #ifndef MEMTRACK_STORE_SERIES_H
 #define MEMTRACK_STORE_SERIES_H
 
@@ -10,7 +10,7 @@ enum {
     MT_SERIES_FIRST_STEP = 10 /* seconds: how often httpd runs the parent's monitor hook */
 };
 
-/* Empty when `count` is 0. Only the parent adds to it. */
+/* Empty when `count` is 0. It has one writer: the parent, or for backends the collector. */
 typedef struct {
     mt_word start;
     _Atomic uint32_t doublings, count;

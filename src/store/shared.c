@@ -25,7 +25,8 @@ int64_t mt_shared_number(int64_t value)
     return value == MT_ABSENT ? value : mt_max(-bound, mt_min(value, bound));
 }
 
-/* A version is twice the time at which its write began. */
+/* version = 2 * (the time at which its write began) + (1 while writing). The time shows an
+ * abandoned write. It is bumped if need be, so that two writes in a row never have one version. */
 bool mt_write_begin(mt_version *version, int64_t seen, apr_time_t now)
 {
     if (seen & 1 && llabs(seen / 2 - now) < ABANDONED_AFTER) {

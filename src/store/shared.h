@@ -15,22 +15,22 @@
 const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size);
 #define MT_SHARED_TEXT(pool, array) mt_shared_text((pool), (array), sizeof(array))
 
-/* A figure held between bounds so wide that no real one meets them, and so narrow that sums of
- * scribbled ones cannot overflow. MT_ABSENT stays. */
+/* Clamps a figure to +/-2^46: beyond any real one, and small enough that sums of corrupt ones
+ * cannot overflow. MT_ABSENT stays. */
 int64_t mt_shared_number(int64_t value);
 
-/* Guards an item that is too big to write at once: 0 if it is empty, odd while it is written. */
+/* A seqlock, for an item too big to write atomically: 0 if it is empty, odd while it is written. */
 typedef mt_word mt_version;
 
-/* False if another writer has the item, unless that one has had it so long that it must be
- * dead. `seen` is the version on which the caller based its choice. */
+/* Takes the seqlock if it still equals `seen`. False if another writer holds it, unless that one
+ * has held it for 10 seconds and so must be dead. */
 bool mt_write_begin(mt_version *version, int64_t seen, apr_time_t now);
 void mt_write_end(mt_version *version);
 
 /* Copies the item. False if it is empty or being written. */
 bool mt_read_whole(const mt_version *version, void *copy, const void *item, size_t size);
 
-/* The same, but it tries again for as long as a write takes. */
+/* The same, with enough retries to outlast a write. */
 bool mt_read_patiently(const mt_version *version, void *copy, const void *item, size_t size);
 
 #endif

@@ -1,5 +1,5 @@
-/* Stacks in the shared segment, as a tree of calls: they share their outer calls and their texts.
- * It starts zeroed, and is touched only as it fills. No function waits. */
+/* Stacks in the shared segment, as a prefix tree of interned calls and texts. It starts zeroed, and
+ * is touched only as it fills. No function waits. */
 #ifndef MEMTRACK_STORE_STACK_STORE_H
 #define MEMTRACK_STORE_STACK_STORE_H
 
@@ -38,7 +38,7 @@ const char *mt_stack_store_text(mt_stack_store *store, mt_stored_id id, apr_pool
 /* Copies a stack from one store to another. */
 mt_stored_id mt_stack_store_copy(mt_stack_store *to, mt_stack_store *from, mt_stored_id id);
 
-/* Reads many stacks, and works out each different frame only once. */
+/* Reads many stacks, and expands each distinct frame only once. */
 typedef struct {
     mt_stack_store *store;
     /* Appends what a stored frame stands for to `frames` (const mt_frame *). */

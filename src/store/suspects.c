@@ -7,21 +7,23 @@
 static const apr_interval_time_t ROUND = apr_time_from_sec(600);
 
 enum {
-    /* A leak is sampled at half its size, but with no more stacks than this in a request. */
+    /* The sampling interval is half the leak per request, widened so that a request takes at most
+     * this many stacks. */
     STACKS_PER_REQUEST = 32,
-    /* Until a peak is explained, requests are captured from this part of it, this many times. */
+    /* Until samples cover 3/4 of a peak, capture starts at 1/16 of it, for up to TRIES spikes. */
     EARLY_PART = 16,
     TRIES = 4,
-    /* A route that keeps being reached by new paths lists their first folder, and then any path. */
+    /* After this many requests whose paths matched no pattern, a route registers their first
+     * folder, and after that many, any path. */
     STRANGERS_FOR_FOLDER = 16,
     STRANGERS_FOR_ANY = 64,
-    LISTING_GAP_MICROS = 500, /* a busy route need not list its stem again with each request */
-    WAYS = 4                  /* places that a stem can have */
+    LISTING_GAP_MICROS = 500, /* a busy route need not register with every request */
+    WAYS = 4                  /* the table is 4-way set associative */
 };
 
 typedef enum { WHOLE_PATH, FIRST_FOLDER, ANY_PATH, WIDTHS } width;
 
-/* An entry has the upper half of a stem's hash, then the end of the row's epoch, then the row. */
+/* An entry is 32 bits of the pattern's hash, the low 16 bits of the row's epoch, and the row. */
 static const uint64_t TAG = (uint64_t)UINT32_MAX << 32;
 
 static uint64_t entry_for(uint64_t stem, mt_row_id id)
@@ -29,7 +31,7 @@ static uint64_t entry_for(uint64_t stem, mt_row_id id)
     return (stem & TAG) | (uint32_t)(id.epoch << 16) | id.row;
 }
 
-/* A segment with a digit in it is likely an id, and counts only by its place. */
+/* A segment with a digit in it is likely an id, so it matches any such segment. */
 static void hash_stems(const char *vhost, const mt_record *record, uint64_t seed,
                        uint64_t stems[WIDTHS])
 {
@@ -88,7 +90,8 @@ int64_t mt_row_leak_bytes(const mt_row *row)
                                    MT_LOAD(row->backend_growth.bytes_per_request)));
 }
 
-/* When no evidence has been old enough for a whole round, younger will do again. */
+/* The minimum age of leak samples, in requests. If none has arrived for a whole round, it drops to
+ * a quarter. */
 static int64_t wanted_age(const mt_segment *segment, const mt_suspicion *suspicion, apr_time_t now)
 {
     apr_time_t said_at = MT_LOAD(suspicion->leak_age_at);
@@ -104,7 +107,7 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
     int64_t heap_bytes = mt_max(mt_shared_number(MT_LOAD(row->suspicion.heap_bytes)), 0);
     const mt_growth_state *growth = mt_row_rule(row, side);
     orders->is_suspected = mt_side_is_suspected(row, side);
-    /* Where there is a holder, the lines that allocate are bystanders. */
+    /* Once a holder is known, the allocating lines add nothing, so no stacks are taken. */
     if (orders->is_suspected && mt_growth_is_suspected(growth) &&
         !MT_LOAD(row->inspected[side].has_holder)) {
         orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
@@ -117,9 +120,9 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
     }
 }
 
-/* Once a peak is explained, only a markedly higher one is worth following. But a request to a
- * shared path may be for another route, whose spike is new, and each death has a culprit of its
- * own. */
+/* The size from which a request's stacks are captured. Once a peak is explained, that is 25 % above
+ * it. It is at most half of MemTrackGreedy where other routes share the path, since their spikes
+ * are new, and after a death at the memory limit, since each has its own culprit. */
 static int64_t spike_from_bytes(const mt_suspicion *suspicion, int64_t greedy_bytes)
 {
     int64_t peak = mt_max(mt_shared_number(MT_LOAD(suspicion->peak_bytes)), 0);
@@ -174,7 +177,7 @@ static void note_spike(const mt_segment *segment, mt_suspicion *suspicion, const
     MT_STORE(suspicion->captures_all, strchr(record->key.route, '?') || record->exhausted);
 }
 
-/* The narrowest stem by which the route's next requests are likely to be known. */
+/* The narrowest pattern that the route's next requests are likely to match. */
 static width width_for(const mt_segment *segment, mt_suspicion *suspicion,
                        const uint64_t stems[WIDTHS])
 {

@@ -1,13 +1,14 @@
-/* Which requests are captured. A route is known only when its request ends, but the stem of its URL
- * is known at the start. So a suspected route lists the stems that have led to it, and a request
- * with such a stem gets orders from that route's row. Any process may call these. */
+/* Decides which requests have their stacks captured. A request's route is known only at its end,
+ * but its URL is known at the start. So a route that is suspected or has spiked registers the URL
+ * patterns that led to it, and a request that matches one gets its sampling policy from that
+ * route's row. Any process may call these. */
 #ifndef MEMTRACK_STORE_SUSPECTS_H
 #define MEMTRACK_STORE_SUSPECTS_H
 
 #include "store/segment.h"
 
-/* For a request that begins: adds to orders that have their greedy_bytes. `record` has its method
- * and URL. A leak is sought only on the side where it is suspected. */
+/* At a request's start: completes a policy whose `greedy_bytes` is set. `record` has the method and
+ * URL. A leak is sampled only on the side where it is suspected. */
 void mt_suspects_find_orders(const mt_segment *segment, mt_side side, const char *vhost,
                              const mt_record *record, apr_time_t now, mt_orders *orders);
 
@@ -16,7 +17,7 @@ static inline bool mt_has_suspects(const mt_segment *segment)
     return MT_LOAD(segment->header->suspects.count) > 0;
 }
 
-/* Or growing. */
+/* Suspected or growing. */
 static inline bool mt_side_is_suspected(const mt_row *row, mt_side side)
 {
     mt_growth_answer answer = mt_row_answer(row, side);
@@ -28,7 +29,8 @@ static inline bool mt_row_is_suspected(const mt_row *row)
     return mt_side_is_suspected(row, MT_IN_HTTPD) || mt_side_is_suspected(row, MT_IN_BACKEND);
 }
 
-/* For a request that has been counted, and may be looked into. The row is still pinned. */
+/* Registers the URL of a counted request whose route is suspected or has spiked. The row is still
+ * pinned. */
 void mt_suspects_list(const mt_segment *segment, mt_row_id id, const mt_record *record);
 
 static inline void mt_suspects_note(const mt_segment *segment, const mt_placing *place,
@@ -52,7 +54,8 @@ static inline void mt_suspects_note_spread(const mt_segment *segment,
 /* What the route seems to keep per request, in httpd or in its backend. */
 int64_t mt_row_leak_bytes(const mt_row *row);
 
-/* Whether a round of the search that began at `time` still holds. */
+/* Whether a search round that began at `time` is still current: it lasts 10 minutes, or until a
+ * reload or a reset. */
 bool mt_round_holds(const mt_segment *segment, apr_time_t time, apr_time_t now);
 
 #endif

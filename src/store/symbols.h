@@ -1,7 +1,7 @@
-/* The functions and lines of C frames, as far as the collector has looked them up. See shared.h.
+/* The cache of symbolized C frames: function, file and line. See shared.h.
  *
- * Any process may ask, and none waits: a frame that has no answer yet becomes a question for the
- * collector. Answers outlast reloads, and the binary that they came from. */
+ * Any process may look one up, and none waits: a miss is stored as a question, which the collector
+ * answers later. Answers outlast reloads, and the binary that they came from. */
 #ifndef MEMTRACK_STORE_SYMBOLS_H
 #define MEMTRACK_STORE_SYMBOLS_H
 
@@ -38,7 +38,7 @@ typedef struct {
     MT_INTERNED(mt_symbol_question, MT_SYMBOL_QUESTIONS) questions;
     MT_INTERNED(mt_symbol_frame, 2 * MT_SYMBOL_QUESTIONS) frames;
     MT_INTERNED(mt_stored_name, MT_SYMBOL_QUESTIONS) texts;
-    /* Each has the epoch above the number of a question's innermost frame, or a binary's text. */
+    /* Each is epoch << 32 | the number of the answer's innermost frame, or of the advice's text. */
     mt_word answers[MT_SYMBOL_QUESTIONS + 1];
     mt_word advice[MT_SYMBOL_BINARIES + 1];
 } mt_symbols;
@@ -49,11 +49,11 @@ typedef struct {
 bool mt_symbols_resolve_frame(mt_symbols *symbols, const mt_frame *frame,
                               apr_array_header_t *frames);
 
-/* The same for each frame of a sound stack, scripts' frames included, into a new list. */
+/* The same for each frame of a validated stack, scripts' frames included, into a new list. */
 bool mt_symbols_resolve_stack(mt_symbols *symbols, const mt_stack *stack, apr_pool_t *pool,
                               apr_array_header_t **frames);
 
-/* For a C frame that came back bare: whether asking again may bring more, now or later. */
+/* For a C frame that has no function or file: whether asking again may bring more, now or later. */
 bool mt_symbols_may_know(mt_symbols *symbols, const mt_frame *frame);
 
 /* Why a binary's frames have no lines, to follow its path: "has no line numbers: install

@@ -2,8 +2,8 @@
 
 #include "model/route.h"
 
-/* A maximum is one word: its period's low bits, then the value shifted to be positive. So a new
- * period needs no clearing that a writer could race with, and 0 is "never measured". */
+/* A maximum is one word: 16 bits of its period as a tag, then the value plus VALUE_BIAS. So a new
+ * period needs no clearing that a writer could race with, and 0 means "never measured". */
 enum { VALUE_BITS = 48 };
 static const int64_t VALUE_BIAS = (int64_t)1 << (VALUE_BITS - 1);
 
@@ -54,15 +54,15 @@ static MT_APART void raise_maxima(mt_tally *tally, mt_slice *slice, int measure,
     }
 }
 
-/* The winner subtracts what it saw before it won, where zeroing would lose what others add as
- * soon as they see the new stamp. */
+/* Reuses a slice for a new period. The CAS's winner subtracts the counts that it read before, since
+ * zeroing would lose what others add as soon as they see the new stamp. */
 static MT_APART void begin_period(mt_slice *slice, uint64_t seen, uint64_t stamp)
 {
     int64_t stale[MT_TALLY_COUNTS];
     for (int i = 0; i < MT_TALLY_COUNTS; i++) {
         stale[i] = MT_LOAD(slice->counts[i]);
     }
-    /* A tag comes round again, and a maximum that old must not pass for this period's. */
+    /* Tags wrap after 65,536 periods, and a maximum that old must not pass for this period's. */
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         uint64_t word = atomic_load(&slice->maxima[measure]);
         if (has_tag(word, stamp) && atomic_load(&slice->stamp) == seen) {
@@ -267,7 +267,7 @@ void mt_tally_move(mt_tally *to, mt_tally *from, mt_period now)
         empty_slice(&from->slices[i]);
     }
     add_slice(&to->total, &from->total, now.resets);
-    /* A maximum from before a reset still says that its sum was measured. */
+    /* A maximum from before a reset still marks its sum as measured. */
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         atomic_compare_exchange_strong(&to->total.maxima[measure], &(uint64_t){0},
                                        MT_LOAD(from->total.maxima[measure]));

@@ -24,8 +24,8 @@ enum {
 };
 
 typedef struct {
-    _Atomic uint64_t stamp; /* the period that it is for */
-    _Atomic uint64_t ready; /* the same, once an older period's counts are out of it */
+    _Atomic uint64_t stamp; /* the period that the slice holds */
+    _Atomic uint64_t ready; /* set to the stamp once the old counts are subtracted */
     _Atomic uint64_t maxima[MT_MEASURE_COUNT]; /* each tagged with its period */
     mt_word counts[MT_TALLY_COUNTS];
 } mt_slice;
@@ -36,7 +36,7 @@ typedef struct {
     mt_word counts_at_reset[MT_TALLY_COUNTS];
 } mt_tally;
 
-/* A moment, as tallies see it. */
+/* A time as a slice number (`stamp`), with the count of resets. */
 typedef struct {
     uint64_t stamp;
     uint64_t resets;
@@ -51,7 +51,7 @@ typedef enum {
     MT_SINCE_START /* sums that never fall, for Prometheus */
 } mt_extent_of_time;
 
-/* An atomic addition waits for its cache line, so a cold row's lines are asked for all at once. */
+/* An atomic addition stalls on a cache miss, so a cold row's lines are prefetched together. */
 static inline void mt_tally_prefetch(const mt_tally *tally, mt_period now)
 {
     MT_UNROLL

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A state is one of these, under a count of the place's uses. */
+/* state = uses * PHASES + phase. The count of uses keeps a CAS from succeeding on a reused
+ * entry. */
 enum { FREE, RESERVED, ISSUED, PARKED, PHASES };
 
 static uint64_t state_of(const mt_tickets *all, const mt_ticket_place *place)
@@ -21,7 +22,7 @@ int mt_tickets_used(const mt_tickets *all)
     return (int)mt_max(0, mt_min(MT_LOAD(all->used), MT_TICKETS));
 }
 
-/* The lowest that is free, so that a quiet server touches few pages. */
+/* Takes the lowest free entry, so that a quiet server touches few pages. */
 MT_WARM mt_ticket_place *mt_ticket_reserve(mt_tickets *all, uint64_t proof, int64_t pid)
 {
     for (int i = 0; i < MT_TICKETS; i++) {

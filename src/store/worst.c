@@ -23,7 +23,7 @@ int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count
             version = seen;
         }
     }
-    /* From before this request's write, so it is low, and the next request corrects it. */
+    /* This predates the write below, so it may be too low. The next scan corrects it. */
     MT_STORE(floor->bytes, least);
     MT_STORE(floor->time, earliest);
     mt_rank *rank = (mt_rank *)((char *)first + (size_t)mt_max(chosen, 0) * stride);

@@ -5,14 +5,14 @@
 #include "model/snapshot.h"
 #include "store/shared.h"
 
-/* What decides whether a place in any "worst" list is given up. */
+/* The sort key of an entry in a top-N list of requests or traces. */
 typedef struct {
     mt_version version;
     mt_word bytes;
     mt_word time; /* in microseconds */
 } mt_rank;
 
-/* Lets most requests pass a list without looking at its places. */
+/* The list's threshold, by which most requests are rejected without a scan. */
 typedef struct {
     mt_word bytes; /* the least in the list */
     mt_word time;  /* the oldest */
@@ -23,12 +23,12 @@ static inline bool mt_is_below(const mt_rank_floor *floor, int64_t bytes, apr_ti
     return bytes <= MT_LOAD(floor->bytes) && MT_LOAD(floor->time) >= oldest;
 }
 
-/* Begins writing the place that a request of `bytes` wins among `count`, `stride` bytes apart:
- * one from before `oldest`, else the least. Returns its index, or -1. */
+/* Picks the entry that a request of `bytes` replaces, among `count` that are `stride` bytes apart:
+ * one from before `oldest`, else the smallest. Returns its index with its seqlock held, or -1. */
 int mt_rank_claim(mt_rank_floor *floor, mt_rank *first, size_t stride, int count, int64_t bytes,
                   apr_time_t now, apr_time_t oldest);
 
-/* What a stored request says about itself. */
+/* A finished request, as the lists store it. */
 typedef struct {
     mt_row_id route;
     int64_t time, pid, status, micros;
