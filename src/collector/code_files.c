@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 
-/* The collector has other work. A larger file goes by its time alone. */
+/* Hashing blocks the collector, so a larger file is compared by its ctime alone. */
 static const int64_t MOST_HASHED_BYTES = 32 * MT_MIB;
 
 void mt_code_file_watch(mt_code_file *file, const char *path)
@@ -68,7 +68,7 @@ apr_time_t mt_code_file_check(mt_code_file *file, apr_time_t now, apr_pool_t *po
         }
         return file->changed_at;
     }
-    /* Unlike the time of modification, no deploy can set this one back. */
+    /* ctime, since a deploy can set mtime back. */
     apr_time_t status_time = apr_time_make(status.st_ctim.tv_sec, status.st_ctim.tv_nsec / 1000);
     if (status_time != file->status_time) {
         uint64_t hash = hash_content(path, &status);

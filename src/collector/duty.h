@@ -38,7 +38,7 @@ typedef struct {
     apr_interval_time_t tick_interval;
     void (*tick)(const mt_collector *collector);
 
-    /* Ends each round: for what the calls above have gathered. */
+    /* Called at the end of each round, to write out what the calls above have buffered. */
     void (*flush)(const mt_collector *collector);
 
     /* Before an orderly exit. `is_last` if httpd stops; otherwise a new collector follows. */

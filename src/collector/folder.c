@@ -25,7 +25,8 @@ static apr_status_t close_folder(void *folder)
     return APR_SUCCESS;
 }
 
-/* In a folder that others can write, what mkdir made may have been swapped since. */
+/* Whether this is still the folder that mkdir made, with mode 0. Where others can write to its
+ * parent, it may have been swapped since. */
 static bool is_fresh(int descriptor)
 {
     struct stat info;

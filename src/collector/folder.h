@@ -1,5 +1,6 @@
-/* A folder in which the collector writes, although its user may have no way to it: Debian's log
- * folder is closed to that user. Root never opens or deletes anything inside. */
+/* A folder in which the collector writes, through a descriptor that the parent opened, since its
+ * user may not enter the folders above, such as Debian's log folder. Root never opens or deletes
+ * anything inside. */
 #ifndef MEMTRACK_COLLECTOR_FOLDER_H
 #define MEMTRACK_COLLECTOR_FOLDER_H
 
@@ -11,11 +12,11 @@ enum { MT_FILE_MODE = 0640 };
 
 typedef struct {
     const char *path;
-    int descriptor; /* -1 where the user must get there with its own rights */
+    int descriptor; /* -1 if the user must open the path itself */
 } mt_folder;
 
 /* In the parent, for the folder of `file`, an absolute path. It is made if it is missing, and only
- * then given to the user. The descriptor is closed with `pool`. */
+ * in that case handed to the user with chown. The descriptor is closed with `pool`. */
 apr_status_t mt_folder_prepare(mt_folder *folder, const char *file, uid_t user, gid_t group,
                                apr_pool_t *pool);
 

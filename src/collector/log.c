@@ -50,7 +50,7 @@ static void count_lost(mt_log_loss *loss, const char *text, size_t length, apr_s
     }
 }
 
-/* A pipe takes PIPE_BUF bytes whole or not at all. */
+/* A write to a pipe is atomic up to PIPE_BUF bytes, so each piece is whole lines within that. */
 static size_t next_piece(const mt_log *log, const char *text, size_t length)
 {
     return log->is_pipe && length > PIPE_BUF
@@ -99,7 +99,7 @@ static void write_batch(mt_log *log, const batch *lines, mt_log_loss *loss)
     }
 }
 
-/* Learns how the file that has just been opened ends, where it may be read. */
+/* For a newly opened file: finds whether it is a pipe, needs a header, or ends in mid-line. */
 static void look_at_file(mt_log *log)
 {
     struct stat info;

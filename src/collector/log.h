@@ -1,4 +1,4 @@
-/* Gathers a log's lines, and writes them whole to a file, a pipe or a file for each child. A line
+/* Buffers a log's lines, and writes them whole to a file, a pipe or a file for each child. A line
  * that cannot be written is dropped and counted. */
 #ifndef MEMTRACK_COLLECTOR_LOG_H
 #define MEMTRACK_COLLECTOR_LOG_H
@@ -19,7 +19,7 @@ typedef struct {
 
     bool is_pipe, needs_header, ends_midline;
     apr_hash_t *batches;         /* by pid, or one for all; NULL while no line waits */
-    struct mt_log_batch *latest; /* of those */
+    struct mt_log_batch *latest; /* the batch that was used last */
 } mt_log;
 
 typedef struct {

@@ -4,8 +4,8 @@
 
 #include "format/record_message.h"
 
-/* Opening and writing a file costs as much as hundreds of lines. So lines wait for this long after
- * the last writing, unless there are this many. */
+/* Opening and writing a file costs as much as formatting hundreds of lines. So lines are buffered
+ * for this long after the last write, or until there are this many. */
 enum { GATHERING_MICROS = 160000, ENOUGH_LINES = 512 };
 
 MT_HOT_DATA mt_log_use mt_log_uses[MT_LOG_KINDS];
@@ -33,7 +33,7 @@ static void start(const mt_collector *collector)
 {
     apr_pool_create(&lines_pool, collector->pool);
 
-    /* What a killed collector had taken from the ring went with it. */
+    /* Lines that a killed collector had buffered are lost. */
     mt_header *header = collector->segment->header;
     MT_ADD(header->dropped_log_lines, atomic_exchange(&header->waiting_log_lines, 0));
     for (const mt_log_use *use = mt_log_uses; use < mt_log_uses + MT_LOG_KINDS; use++) {

@@ -6,16 +6,16 @@
 #include <unistd.h>
 
 enum {
-    /* While there is work, it looks for messages this often, so that no child has to wake it. */
+    /* While there is work, it polls the ring this often, so that no child has to wake it. */
     NAP_MILLIS = 280,
-    /* After this long without work, it sleeps until woken or for the longest sleep. */
+    /* After this long without work, it sleeps until woken or for LONGEST_SLEEP_MILLIS. */
     LINGER_MILLIS = 3000,
     LONGEST_SLEEP_MILLIS = 10000,
-    /* Then the other duties get their turn. */
+    /* After this many, the other duties run. */
     MESSAGES_PER_ROUND = 4096
 };
 
-/* The places in `inputs`. Those of the duties follow. */
+/* Indexes in `inputs`. The duties' descriptors follow. */
 enum { SIGNALS, DOORBELL, OWN_INPUTS };
 
 typedef struct {
@@ -96,7 +96,7 @@ static void wait_for_work(loop_state *loop, bool has_more)
     }
 }
 
-/* 0 unless one has come that ends the loop. */
+/* The signal that ends the loop, or 0. A SIGTERM from the parent is ignored. */
 static int ending_signal(const loop_state *loop)
 {
     const struct pollfd *input = &loop->inputs[SIGNALS];

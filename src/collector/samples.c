@@ -2,8 +2,8 @@
 
 #include "collector/scoring.h"
 
-/* Returns the profile's number for the worker in that place, which is negative so that it is no
- * child's pid. What an earlier worker in the place retained is forgotten first. */
+/* Returns the profile's id for the worker at that index. It is negative, so that it equals no
+ * child's pid. If the index has been reused, what the earlier worker retained is cleared first. */
 static int32_t check_in(const mt_segment *segment, int place)
 {
     uint64_t *known = &segment->header->profiled_workers[place];

@@ -13,18 +13,20 @@
 #include "store/suspects.h"
 
 enum {
-    /* The samples of a leak come in rounds, each twice as old as the last. What earlier ones found
-     * counts as a few votes, and is dropped unless the first new ones bear it out. */
+    /* A leak is sampled in rounds, each with samples twice as old as the last. A new round scales
+     * the old scores down to INHERITED_SCORE in all. Once it has CONFIRMING_SCORE of its own, the
+     * stacks that it has not seen are dropped. At ENOUGH_SCORE it asks for older samples. */
     INHERITED_SCORE = 3 * MT_VOTE,
     CONFIRMING_SCORE = 3 * MT_VOTE / 2,
     ENOUGH_SCORE = 16 * MT_VOTE,
     MOST_VOTES_PER_BATCH = 16 /* so that no one worker outweighs the others */
 };
 
-/* Where the stacks in use fill their store, making room again sooner would gain nothing. */
+/* The least time between compactions. If live stacks fill the store, another would free nothing. */
 static const apr_interval_time_t BETWEEN_DROPS = apr_time_from_sec(60);
 
-/* What would be lost with it: nothing, a peak of some size, or a leak. */
+/* A score table's rank for eviction: 0 if it is outdated, a peak's bytes, INT64_MAX for a suspected
+ * leak, and 1 for a leak that has stopped. */
 static int64_t worth_of(const mt_collector *collector, int place)
 {
     const mt_segment *segment = collector->segment;
@@ -40,7 +42,7 @@ static int64_t worth_of(const mt_collector *collector, int place)
     return held->time < mt_segment_oldest(segment, collector->now) ? 0 : held->total_score;
 }
 
-/* The place of the score table that is worth least, if that is less than the sample's; or -1. */
+/* The index of the lowest-ranked score table, if the sample outranks it; or -1. */
 static int make_room(const mt_collector *collector, const mt_sample *sample)
 {
     int place = -1;
@@ -64,7 +66,8 @@ static void forget_stacks(mt_score_table *held, bool only_stale)
     }
 }
 
-/* A new stack takes the place of the lowest if it scores higher. Returns the score that is lost. */
+/* Adds to the stack's score. A new stack evicts the lowest, unless it scores less. Returns the
+ * score that is lost either way. */
 static int64_t add_score(mt_score_table *held, mt_stored_id stack, int64_t score)
 {
     mt_scored_stack *lowest = held->stacks;
@@ -80,8 +83,8 @@ static int64_t add_score(mt_score_table *held, mt_stored_id stack, int64_t score
     return lost;
 }
 
-/* The culprits of a peak are those of one request in the window: the latest that died at its memory
- * limit, or else the highest, or a later one that comes close to it. */
+/* A peak's culprits come from one request in the window: the latest that died at its memory limit,
+ * or else the latest that reached 90 % of the stored peak. */
 static bool takes_over(const mt_collector *collector, const mt_score_table *held,
                        const mt_batch *batch)
 {
@@ -116,7 +119,8 @@ static void begin_round(mt_score_table *held)
     held->fresh_score = 0;
 }
 
-/* Batches come from workers that sample at different intervals, so each block is one vote. */
+/* Workers sample at different intervals, so bytes do not compare. A batch has one vote for each
+ * sampled block, divided among its stacks by their bytes. */
 static void score_leak(const mt_collector *collector, mt_score_table *held, mt_suspicion *suspicion,
                        const mt_sample *sample, mt_stored_id stack)
 {
@@ -144,7 +148,8 @@ static void score_leak(const mt_collector *collector, mt_score_table *held, mt_s
     MT_STORE(suspicion->leak_age_at, collector->now);
 }
 
-/* The store cannot drop a single stack. So it is emptied, and those in use are put back. */
+/* A copying collection: the store cannot free one stack, so it is emptied and the live ones are
+ * added again. */
 static void drop_unused_stacks(const mt_collector *collector)
 {
     mt_score_tables *scores = collector->segment->scores;
@@ -188,7 +193,8 @@ static bool is_since_reload(const mt_row *row, mt_reload_outcome outcome)
            mt_row_answer(row, MT_IN_BACKEND).since_reload == outcome;
 }
 
-/* Until new workers show the leak again, what they keep may be their warm-up. */
+/* Whether the route is being tested again after a reload. Until it leaks again, what the new
+ * workers keep may be warm-up, and must not replace the known culprit. */
 static bool is_retried(const mt_row *row)
 {
     return is_since_reload(row, MT_RELOAD_TOO_EARLY);
@@ -200,8 +206,8 @@ static bool has_holder(const mt_row *row)
            MT_LOAD(row->inspected[MT_IN_BACKEND].has_holder);
 }
 
-/* Returns the score table in that place, emptied unless it is the sample's; or NULL. Close it with
- * mt_write_end. */
+/* Locks the score table at that index, and empties it unless it is for this route and kind. NULL if
+ * it is locked. Release it with mt_write_end. */
 static mt_score_table *open_score_table(const mt_collector *collector, int place, uint64_t route,
                                         int64_t kind)
 {

@@ -1,5 +1,5 @@
-/* Reads the size of a worker whose request has just grown. The worker tells of an allocation before
- * it touches the pages, and may be killed before it looks again. */
+/* Reads the size of a worker whose request has just grown. The worker publishes an allocation
+ * before it touches the pages, and may be killed before it reads its own size again. */
 #ifndef MEMTRACK_COLLECTOR_SIZES_H
 #define MEMTRACK_COLLECTOR_SIZES_H
 

@@ -16,10 +16,10 @@
 #include "store/read.h"
 
 enum {
-    /* Reading the segment takes one part in this many of a CPU, or while a large request runs: */
+    /* Reading the segment may use 1/1000 of a CPU, or 1/50 while a large request is running. */
     USUAL_PARTS = 1000,
     URGENT_PARTS = 50,
-    SECONDS_PER_MINUTE = 60 /* how often figures are saved that have changed without a story */
+    SECONDS_PER_MINUTE = 60 /* how often it saves if only counts have changed */
 };
 
 const mt_state_place *mt_state;
@@ -40,7 +40,7 @@ static struct {
     int64_t requests, time;
 } last_saved;
 
-/* Returns whether all is well. */
+/* Logs a failure, once in each generation. Returns true for success. */
 static bool check_status(const mt_collector *collector, apr_status_t status)
 {
     if (status && mt_segment_is_first(collector->segment, MT_ONCE_STATE, collector->generation)) {
@@ -79,7 +79,8 @@ static apr_status_t open_hours(void)
     return hours_file < 0 ? errno : APR_SUCCESS;
 }
 
-/* Once, since the hours are forgotten sooner than the runs may be. */
+/* Sets `troubled_since` in earlier runs as they are loaded, since the hours may expire before
+ * them. */
 static void date_previous_runs(apr_pool_t *pool)
 {
     const char *problem;
@@ -117,7 +118,8 @@ static apr_status_t load(const mt_collector *collector)
 static void read_segment(const mt_collector *collector, mt_extent_of_time extent,
                          mt_snapshot *snapshot, apr_pool_t *pool)
 {
-    /* Once a child has had a ledger, its leaks are known after it has gone. */
+    /* The heap probe counts as on if a child has a ledger, or if no child is left: verdicts outlive
+     * the children. */
     const mt_children *children = &collector->segment->children;
     bool has_children = false, has_ledger = false;
     for (int i = 0; i < children->count && !has_ledger; i++) {
@@ -197,7 +199,7 @@ static apr_status_t save_run(const mt_collector *collector, mt_ending ending, ap
     return status;
 }
 
-/* A reading of many routes is large, so each has a pool that goes at once. */
+/* A snapshot of many routes is large, so it gets a pool that is destroyed at once. */
 static void save(const mt_collector *collector, mt_ending ending, bool with_hours)
 {
     apr_pool_t *pool;
@@ -207,7 +209,8 @@ static void save(const mt_collector *collector, mt_ending ending, bool with_hour
     }
     uint64_t verdicts = last_saved.verdicts;
     check_status(collector, save_run(collector, ending, pool));
-    /* The hours date each verdict of a run, however soon after it the run is killed. */
+    /* A new verdict goes into the hours at once, so that it has a date even if the run is then
+     * killed. */
     if (with_hours || verdicts != last_saved.verdicts) {
         apr_pool_clear(pool);
         check_status(collector, add_hours(collector, pool));
@@ -241,7 +244,7 @@ static void tick(const mt_collector *collector)
     is_time_to_look = true;
 }
 
-/* At the round's end, when the logs have given back the memory of its lines. */
+/* Runs at the round's end, after the logs have freed their buffers, which keeps the peak low. */
 static void save_if_due(const mt_collector *collector)
 {
     if (!is_time_to_look) {
@@ -259,8 +262,9 @@ static void save_if_due(const mt_collector *collector)
     }
 }
 
-/* A reload may drop the module or begin a new run; if not, the next collector takes this back at
- * once. The mark comes first because it is quick, and the parent waits only so long. */
+/* Marks the run as stopped even at a reload, which may unload the module or begin a new run. If it
+ * does neither, the next collector undoes that at once. The mark comes before the full save because
+ * it is quick, and the parent's wait is limited. */
 static void finish(const mt_collector *collector, bool is_last)
 {
     if (is_loaded) {

@@ -1,4 +1,4 @@
-/* The duty of saving the run's story, and the routes' hours. */
+/* The duty that writes the state file and the hours file. */
 #ifndef MEMTRACK_COLLECTOR_STATE_H
 #define MEMTRACK_COLLECTOR_STATE_H
 

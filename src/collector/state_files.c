@@ -69,8 +69,8 @@ apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *
     return status;
 }
 
-/* Without fsync, for which the logs would wait. It is the server that dies, and seldom the machine.
- */
+/* No fsync, which would delay the logs. The usual failure is a killed server, not a lost
+ * machine. */
 apr_status_t mt_state_save(const mt_state_place *place, int folder, const mt_list *runs,
                            apr_pool_t *pool)
 {

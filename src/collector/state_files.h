@@ -22,16 +22,16 @@ typedef struct {
 apr_status_t mt_state_load(const mt_state_place *place, int folder, apr_pool_t *pool,
                            mt_list **runs, const char **problem);
 
-/* Replaces the file in one step. */
+/* Replaces the file atomically, by a rename. */
 apr_status_t mt_state_save(const mt_state_place *place, int folder, const mt_list *runs,
                            apr_pool_t *pool);
 
-/* Ends the present run at `time`, with the story that was last saved. */
+/* Marks the present run in the file as stopped at `time`. Its other figures stay as last saved. */
 apr_status_t mt_state_mark_stopped(const mt_state_place *place, int folder, int64_t time,
                                    apr_pool_t *pool);
 
-/* A descriptor, or -1 and errno. The writer's locks both files against any other server, which
- * gets EBUSY, as do that server's readers. */
+/* A descriptor, or -1 and errno. With `writes` it takes a lock that stands for both files. Another
+ * server then gets EBUSY, whether it reads or writes. */
 int mt_state_open_hours(const mt_state_place *place, int folder, bool writes);
 
 /* Sets `troubled_since` of the first routes that lack it, for their trouble at `until`. */

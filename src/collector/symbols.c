@@ -15,12 +15,12 @@
 static const apr_interval_time_t LONGEST_READING = 30 * APR_USEC_PER_SEC;
 static const int64_t MOST_READING_BYTES = 2048 * MT_MIB; /* of address space, mapped files too */
 
-/* A table that fills faster than this would only be filled again. */
+/* A full table is emptied at most this often, or it would thrash. */
 static const apr_interval_time_t BETWEEN_RESETS = 600 * APR_USEC_PER_SEC;
 
 typedef enum {
     UNTRIED,
-    WORTH_ANOTHER_LOOK, /* it had no lines, and its debug package may have come before the reload */
+    WORTH_ANOTHER_LOOK, /* it had no lines before the reload, but may have a debug package now */
     UNREADABLE
 } binary_state;
 
@@ -34,13 +34,13 @@ static struct {
     int pipe;  /* closes when it ends, after one byte if all went well */
     uint32_t binary;
     mt_stored_binary stored;
-    /* All that it shares with the collector, which trusts this no more than the segment. It parses
-     * files that an agent may name, so httpd/inheritance.h takes the segment from it. */
+    /* The only memory that it shares with the collector, which does not trust it. The reader parses
+     * files that an agent can name, so httpd/inheritance.h unmaps the segment in it. */
     mt_symbols *table;
     apr_time_t deadline;
 } reader;
 
-/* Without a build-id, only its age shows that the file is the one that was loaded. */
+/* Without a build-id, only its ctime shows that the file is the one that was loaded. */
 static bool may_be_replaced(const mt_binary *binary, apr_time_t started)
 {
     struct stat file;
@@ -102,8 +102,8 @@ static _Noreturn void run_reader(const mt_collector *collector, const mt_binary 
     _exit(write(done, "", 1) != 1);
 }
 
-/* Puts the binary's open questions to the reader's table, and with `again` the answered ones too.
- * Those that it has an answer for get that in the segment. */
+/* Copies the binary's open questions to the reader's table, and with `again` the answered ones too.
+ * Any answers that the reader's table has are copied back to the segment. */
 static void exchange(const mt_collector *collector, const mt_binary *binary, bool again)
 {
     mt_symbols *symbols = collector->segment->symbols;

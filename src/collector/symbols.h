@@ -1,4 +1,4 @@
-/* The duty of answering the questions in store/symbols.h.
+/* The duty that symbolizes C frames, by answering the questions in store/symbols.h.
  *
  * Debug information is large, slow to read and may be damaged. So each binary is read by a process
  * that the collector forks for it, and that may crash or be killed without harm. */

@@ -12,19 +12,20 @@
 #include "collector/backends/intake.h"
 
 enum {
-    /* Waking for each message would cost more than the message. So after a round that found some,
-     * it rests while the busiest connection fills a third of its queue, of about 150. */
+    /* Messages are read in batches, since a wakeup costs more than a message. After a round that
+     * found some, it pauses until the busiest connection should have this many: a third of what a
+     * socket can queue. */
     GATHERED_MESSAGES = 48,
     MESSAGE_BYTES = 2048, /* a larger one, such as a deep stack, counts as several */
     SHORTEST_REST_MILLIS = 5,
     FIRST_REST_MILLIS = 20,
     LONGEST_REST_MILLIS = 150,
-    /* These bound the rate at which anybody can make it work. The rest waits, or is dropped by its
-     * sender. */
+    /* These bound the CPU time that agents can cause. Other messages wait, or their sender drops
+     * them. */
     MESSAGES_PER_CONNECTION = 256,
     MESSAGES_PER_ROUND = 4096,
     ACCEPTS_PER_ROUND = 256,
-    /* No user can take all places. */
+    /* No one user can take all connections. */
     CONNECTIONS = MT_WORKERS,
     CONNECTIONS_PER_USER = CONNECTIONS * 3 / 4,
     HELLO_SECONDS = 30
@@ -38,9 +39,9 @@ typedef struct {
 } connection;
 
 static struct {
-    int inputs, timer; /* an epoll of the listener and all connections; what ends a rest */
-    int rest_millis;   /* 0 unless it is resting */
-    int used;          /* no place beyond this many has ever been */
+    int inputs, timer; /* an epoll set of all sockets; the timerfd that ends a pause */
+    int rest_millis;   /* 0 unless it is pausing */
+    int used;          /* high-water mark of the indexes in use */
     connection places[CONNECTIONS];
 } agents = {.inputs = -1};
 
@@ -111,7 +112,7 @@ static int take_messages(const mt_collector *collector, connection *own)
     return MESSAGES_PER_CONNECTION;
 }
 
-/* Returns whether none is left waiting, and none has more to say. */
+/* Returns true if every pending connection was accepted and read to its end. */
 static bool accept_all(const mt_collector *collector)
 {
     bool has_read_all = true;
@@ -144,7 +145,8 @@ static void rest(int millis)
     agents.rest_millis = timerfd_settime(agents.timer, 0, &once, NULL) ? 0 : millis;
 }
 
-/* Nor may all connections together hold up more than a third of the tickets. */
+/* Scales the last pause by GATHERED_MESSAGES / `most`, at most doubling it. It is also kept so
+ * short that `all` unread messages tie up at most a third of the tickets. */
 static int next_rest(int most, int all)
 {
     int64_t busiest = mt_max(most, all * GATHERED_MESSAGES / (MT_TICKETS / 3));
@@ -156,7 +158,7 @@ static int next_rest(int most, int all)
 static void drain(const mt_collector *collector)
 {
     static struct epoll_event events[CONNECTIONS + 1];
-    static int first; /* so that a round that is cut short starves nobody */
+    static int first; /* rotates, so that a round that is cut short starves nobody */
     int count = agents.inputs < 0 ? 0 : epoll_wait(agents.inputs, events, MT_COUNT_OF(events), 0);
     int taken = 0, most = 0, served = 0;
     bool has_newcomers = false;
@@ -202,8 +204,8 @@ static void tick(const mt_collector *collector)
     mt_unlist_dropped(collector);
 }
 
-/* From the shutdown on, a sender gets an error and turns to the next collector, so what is read
- * here is all there will be. The ends of these connections are no deaths. */
+/* After shutdown(), a sender gets an error and reconnects to the next collector, so this last read
+ * loses nothing. Closing these connections must not count as deaths. */
 static void finish(const mt_collector *collector, bool is_last)
 {
     for (connection *own = agents.places; own < agents.places + agents.used; own++) {

@@ -1,4 +1,4 @@
-/* The duty of the agents' socket: it takes connections and their messages, within limits. */
+/* The duty that accepts agents' connections and reads their messages, at a bounded rate. */
 #ifndef MEMTRACK_COLLECTOR_BACKENDS_CONNECTIONS_H
 #define MEMTRACK_COLLECTOR_BACKENDS_CONNECTIONS_H
 

@@ -10,8 +10,8 @@
 enum {
     UNCLAIMED_SECONDS = 1, /* an agent sends it as soon as the body has gone out */
     CLAIMED_SECONDS = 60,
-    /* Work after fastcgi_finish_request() can be long. Where a worker has one thread, its next
-     * request tells that a record was lost. */
+    /* Work after fastcgi_finish_request() can be long. A single-threaded worker can be waited for,
+     * since its next request reveals a lost record. */
     SOLE_THREAD_SECONDS = 6 * 3600
 };
 
@@ -32,7 +32,8 @@ static bool has_agent_now(const mt_collector *collector, const mt_destination *d
     return false;
 }
 
-/* An error can come from a server that never ran the application, or from httpd itself. */
+/* Marks the destination as having no agent, after an unanswered ticket. An error status does not
+ * count: it can come from httpd, or from a server that never ran the application. */
 static void note_silence(const mt_collector *collector, const mt_ticket_place *ticket)
 {
     enum { FIRST_ERROR_STATUS = 400 };
@@ -74,7 +75,8 @@ static bool is_finished(const mt_collector *collector, const mt_ticket_place *ti
                wait >
                    apr_time_from_sec(worker->threads == 1 ? SOLE_THREAD_SECONDS : CLAIMED_SECONDS);
     }
-    /* An agent that has not been heard before claims its first ticket before it answers. */
+    /* If no agent has ever connected, there is nothing to wait for: a new one claims its first
+     * ticket before it sends the response. */
     const mt_destination *destination = destination_of(collector, ticket);
     bool may_come = MT_LOAD(destination->backend) || ticket->agents_heard;
     return has_read_all && (wait > apr_time_from_sec(UNCLAIMED_SECONDS) ||

@@ -13,8 +13,8 @@
 #include "model/schema.h"
 #include "model/workers.h"
 
-/* A service manager signals a master and its workers together, so the master can speak later than
- * they end. */
+/* A service manager signals a master and its workers together, so the master's dismissal can come
+ * this long after their exit. */
 static const apr_interval_time_t MASTERS_DELAY = APR_USEC_PER_SEC;
 
 /* Saves a walk over all workers in each round. An earlier collector may have left some. */
@@ -29,8 +29,8 @@ void mt_deaths_take_dismissal(const mt_collector *collector, const mt_wire_dismi
                        apr_time_sec(collector->now)};
 }
 
-/* Where the worker's parent can be seen, nobody else speaks for it. A dismissal from before its
- * birth was for another process with that pid. */
+/* If the worker's parent is known, only that process may dismiss it. A dismissal from before its
+ * birth was for an earlier process with that pid. */
 static bool was_dismissed(mt_backends *all, const mt_worker *worker)
 {
     int64_t since = MT_LOAD(mt_worker_slot(all, worker)->since);
@@ -100,8 +100,9 @@ void mt_deaths_settle(const mt_collector *collector)
     }
 }
 
-/* The socket usually outlasts a reload, so that a worker can connect anew to say goodbye. If it did
- * not, silence means nothing. Nor does it from mod_wsgi's daemons, which the reload has ended. */
+/* The socket usually outlasts a reload, so a worker can reconnect to say goodbye. If the socket is
+ * new, a missing goodbye proves nothing. The same holds for mod_wsgi's daemons, which the reload
+ * ends. */
 static void start(const mt_collector *collector)
 {
     mt_backends *all = collector->segment->backends;

@@ -1,6 +1,6 @@
-/* Decides whether the end of a worker with an agent was a death. It was not if the worker said
- * goodbye, or if its master said that it would end it. Either may be heard after the end, since
- * they come on other connections, so the worker stays listed until all have been read. */
+/* Decides whether the exit of a worker with an agent was a death. It was not if the worker sent a
+ * goodbye, or its master sent a dismissal. Either can arrive after the exit is noticed, on another
+ * connection, so the worker stays listed until all connections have been read. */
 #ifndef MEMTRACK_COLLECTOR_BACKENDS_DEATHS_H
 #define MEMTRACK_COLLECTOR_BACKENDS_DEATHS_H
 
@@ -13,8 +13,8 @@ void mt_deaths_take_dismissal(const mt_collector *collector, const mt_wire_dismi
 /* Its connection or its process has ended, without a goodbye so far. */
 void mt_deaths_note_end(const mt_collector *collector, mt_worker *worker);
 
-/* For when nothing is left to read: takes the workers that ended a moment ago off the list, and
- * reports those that died. */
+/* Call it when all messages have been read. It removes the workers that have exited, and records
+ * and logs those that died. */
 void mt_deaths_settle(const mt_collector *collector);
 
 /* Notices the end of workers that have not connected to this collector yet. */

@@ -88,7 +88,7 @@ static void list_group(const search *in, const mt_list *group, const char *name,
     }
 }
 
-/* What tells a worker's group from the server's others. NULL if the process is no worker. */
+/* Returns the name of the process's group within its server, or NULL if it is no worker. */
 typedef const char *group_finder(const search *in, const server *own, const mt_process *process);
 
 /* The master listens for all pools, and only a worker's title tells whose it is. */
@@ -112,7 +112,7 @@ static const char *passenger_title_of(const search *in, const server *own,
     return is_worker ? title : NULL;
 }
 
-/* Without a `name`, each backend has its group's. */
+/* Lists each group as a backend, which is named after the group unless `name` is given. */
 static void list_groups(const search *in, const server *own, group_finder *group_of,
                         const char *kind, const char *name)
 {
@@ -152,7 +152,7 @@ static const char *kind_of(const server *own)
     return mt_way_kind(MT_LOAD(own->destination->way));
 }
 
-/* A server that forks no workers is its own. */
+/* Lists the listener's children as workers, or the listener itself if it forks none. */
 static void list_workers(const search *in, const server *own)
 {
     apr_pool_t *pool = in->collector->scratch;

@@ -31,7 +31,7 @@ static bool take_hello(const mt_collector *collector, mt_agent *agent, mt_wire_h
     return agent->worker || hello->has_declined;
 }
 
-/* NULL unless the ticket is valid, and not another worker's or used up. */
+/* Binds the ticket to this worker. NULL if it is invalid, another worker's, or answered already. */
 static mt_ticket_place *claim(const mt_collector *collector, const mt_agent *agent, mt_ticket_id id)
 {
     mt_backends *all = collector->segment->backends;
@@ -70,7 +70,8 @@ static void list_as_running(mt_child_slot *slot, mt_ticket_place *ticket, apr_ti
     }
 }
 
-/* A worker with one thread has ended whatever else it is listed with, so that record was lost. */
+/* A single-threaded worker that is on a new request has finished all earlier ones. If any is still
+ * listed as running, its record was lost. */
 static void give_up_on_earlier(const mt_collector *collector, const mt_worker *worker,
                                const mt_ticket_place *ticket)
 {
@@ -93,7 +94,7 @@ static bool take_running(const mt_collector *collector, const mt_agent *agent,
         return false;
     }
     if (running->is_closed) {
-        agent->worker->threads = 0; /* more than its server has */
+        agent->worker->threads = 0; /* it works on after the response, so requests may overlap */
     }
     if (ticket->running < 0) {
         give_up_on_earlier(collector, agent->worker, ticket);
@@ -182,7 +183,7 @@ static bool take(const mt_collector *collector, mt_agent *agent, mt_wire_message
     }
 }
 
-/* Its place can have been given up, or the same worker can have connected again. */
+/* Drops the pointer if the worker's entry has since been freed or reused. */
 static void check_worker(mt_agent *agent)
 {
     if (agent->worker && agent->worker->id != agent->worker_id) {
@@ -236,7 +237,8 @@ void mt_agent_leave(const mt_collector *collector, mt_agent *agent)
     mt_backends *all = collector->segment->backends;
     check_worker(agent);
     if (!agent->has_spoken) {
-        /* `memtrack run` knocks, so that its server's very first request gets a ticket. */
+        /* `memtrack run` connects and closes at once, so that its server's first request gets a
+         * ticket. */
         MT_ADD(all->destinations.agents_heard[MT_BY_HTTP], 1);
     }
     if (agent->worker && mt_worker_disconnect(collector, agent->worker) && !agent->is_dismissed) {

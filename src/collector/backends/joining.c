@@ -19,8 +19,9 @@ static int64_t amount(int64_t sent)
     return sent < 0 ? MT_ABSENT : mt_shared_number(sent);
 }
 
-/* Work adds up. A peak does not, since each process has its own, and nor does what a reporter has
- * counted too. A change of size is the worker's. */
+/* Joins the two sides' measures. Amounts of work are summed. Peaks take the maximum, since each
+ * process has its own, and so do figures that a reporter may have counted too. Changes of size are
+ * the worker's. */
 static void add_figures(mt_record *record, const mt_wire_record *answer)
 {
     int64_t *values = record->values;
@@ -37,7 +38,7 @@ static void add_figures(mt_record *record, const mt_wire_record *answer)
     record->micros = mt_max(record->micros, amount(answer->micros));
 }
 
-/* From here on the record is the worker's, as others are a child's. */
+/* After this, the record's pid and sizes are the worker's, not the child's. */
 static void take_answer(mt_parked *parked, const mt_ticket_place *ticket)
 {
     mt_record *record = &parked->record;
@@ -73,7 +74,8 @@ static bool is_outdated(const mt_collector *collector, const mt_ticket_place *ti
     return ticket->release != backend_of(collector, ticket)->release;
 }
 
-/* A verdict is tried anew when its route is served by code that was loaded since it began. */
+/* Records the row's backend, and tells the growth rule of a reload if the backend or its WSGI
+ * script has loaded new code since the rule began. */
 static void note_backend(const mt_collector *collector, const mt_ticket_place *ticket, mt_row *row)
 {
     const mt_backend_place *backend = backend_of(collector, ticket);
@@ -105,7 +107,8 @@ static void add_kept(const mt_collector *collector, const mt_ticket_place *ticke
     note_backend(collector, ticket, place.row);
     int pool = (int)((uint64_t)ticket->backend % MT_BACKENDS);
     if (kept_status.is_inspectable && !MT_LOAD(segment->backends->places[pool].is_inspectable)) {
-        mt_inspections_forget(segment->inspections, pool); /* those of the place's last backend */
+        /* Left by the previous backend at this index. */
+        mt_inspections_forget(segment->inspections, pool);
         MT_STORE(segment->backends->places[pool].is_inspectable, true);
     }
     mt_segment_note_kept(segment, place.row, pool, !is_outdated(collector, ticket), &kept_status,
@@ -161,7 +164,7 @@ static void add_answered(const mt_collector *collector, mt_ticket_place *ticket)
     add_kept(collector, ticket);
 }
 
-/* A worker that died has still told how far the request had come. */
+/* For a request without a record. If its worker died, its last "running" message gives the peak. */
 static void add_unanswered(const mt_collector *collector, mt_ticket_place *ticket)
 {
     mt_parked *parked = &ticket->parked;

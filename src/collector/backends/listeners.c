@@ -15,8 +15,8 @@ enum {
     LISTEN_STATE = 0x0a,
     /* A server opens its socket early, so it is among the first of its descriptors. */
     MOST_DESCRIPTORS = 1024,
-    /* A search reads the descriptors of a user's processes, so one that failed is not soon made
-     * again, and the parent makes only a few at a time. */
+    /* A search scans the descriptors of all of a user's processes. So a failed one is retried only
+     * after this long, and the parent makes only a few at a time. */
     RETRY_SECONDS = 300,
     SEARCHES_PER_CALL = 4
 };
@@ -72,7 +72,7 @@ static bool parse_socket(char *line, listening_socket *socket)
     return strtoul(words[STATE], NULL, 16) == LISTEN_STATE;
 }
 
-/* The kernel lists them before all connections, of which there can be very many. */
+/* Reads the listening sockets. The kernel lists them first, so it stops at the first connection. */
 static mt_list *read_sockets(apr_pool_t *pool)
 {
     static const char *const paths[] = {"/proc/self/net/tcp", "/proc/self/net/tcp6"};
@@ -93,7 +93,7 @@ static mt_list *read_sockets(apr_pool_t *pool)
     return sockets;
 }
 
-/* No name is looked up. */
+/* Takes a numeric address or "localhost", and does no DNS lookup. */
 static bool parse_address(char *address, endpoint *to)
 {
     char *colon = strrchr(address, ':');

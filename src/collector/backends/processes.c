@@ -11,7 +11,7 @@
 #include "base/process.h"
 #include "store/shared.h"
 
-/* Places in /proc/PID/stat, counted from the one after the command; and one in statm. */
+/* Field numbers in /proc/PID/stat, from 0 after the command; and one in statm. */
 enum { STAT_PARENT = 1, STAT_SESSION = 3, STAT_BIRTH = 19, STAT_VSIZE = 20, STATM_CODE = 3 };
 
 /* Zero if there are fewer words. */
@@ -109,7 +109,7 @@ const char *mt_process_title(pid_t pid, apr_pool_t *pool)
     return MT_SHARED_TEXT(pool, text);
 }
 
-/* Only its owner may ask which file a process runs, but anybody how large that file's code is. */
+/* Only its owner may read /proc/PID/exe, but anybody may read the size of the program's code. */
 static int64_t code_pages(pid_t pid)
 {
     char text[MT_PROC_TEXT_SIZE];

@@ -15,10 +15,10 @@ typedef struct {
 /* False if it is hidden, or has ended or begun to. */
 bool mt_process_read(pid_t pid, mt_process *process);
 
-/* All that can be read, as mt_process, apart from workers' copies. */
+/* All that can be read, as mt_process, except the copies that workers fork for inspections. */
 mt_list *mt_processes_read(apr_pool_t *pool);
 
-/* In Unix seconds. */
+/* Its start time, in Unix seconds. */
 int64_t mt_process_since(const mt_process *process, apr_time_t now);
 
 uid_t mt_process_user(pid_t pid, uid_t otherwise);

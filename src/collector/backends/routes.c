@@ -38,7 +38,8 @@ void mt_worker_take_shares(const mt_collector *collector, mt_worker *worker,
     }
 }
 
-/* What is kept is the route's. Any other sample is of the request whose record it follows. */
+/* A sample of kept memory goes to the route that owns it. Any other goes to the row in which the
+ * preceding record was counted, which may differ. */
 void mt_worker_take_sample(const mt_collector *collector, const mt_worker *worker,
                            mt_sample *sample)
 {
@@ -61,8 +62,8 @@ static void learn(const mt_collector *collector, mt_worker *worker, mt_row_id ow
     }
 }
 
-/* Adds what the answer says to the key, as agent/rows.c adds it to the hashes. Returns whether the
- * route still has its path. */
+/* Applies the agent's status and route name to the key, as agent/rows.c applies them to the hashes.
+ * Returns whether the route is still a path, which may be folded. */
 static bool add_answer(const mt_collector *collector, const mt_ticket_place *ticket,
                        mt_route_key *key)
 {
@@ -110,12 +111,13 @@ void mt_route_settle(const mt_collector *collector, mt_worker *worker, mt_ticket
                      mt_names_fold(&collector->segment->table.names, &key);
     mt_row_id route = find_row(collector, &key, claim), counted = route;
 
-    /* In two cases a request is counted under a name that its worker does not know. */
+    /* In two cases a request is counted under a name that its worker does not know: httpd has
+     * renamed it, or it is a greedy request in a folded folder. */
     if (parked && parked->is_renamed) {
         key = parked->record.key;
         counted = find_row(collector, &key, (mt_claim){claim.need_bytes, 0, parked->may_fold});
         mt_row_id known = worker ? mt_worker_route(worker, mt_row_number(answer->row)) : route;
-        /* The worker's row stands for that name until it has served a second. */
+        /* The local row maps to that name, unless it has been seen with another before. */
         route = known.row == MT_OTHER_ROW || is_same(known, counted) ? counted : route;
     }
     else if (is_folded && is_greedy) {

@@ -9,10 +9,10 @@
 #include "collector/backends/workers.h"
 
 enum {
-    /* A worker that cannot be seen, and has not connected since a reload, may have gone. */
+    /* A worker that /proc does not show, and that has no connection, is dropped after this long. */
     UNHEARD_SECONDS = 600,
     PSS_PER_TICK = 2, /* each takes milliseconds */
-    CPU_PARTS = 500   /* looks between the ticks take at most one part in this many of a CPU */
+    CPU_PARTS = 500   /* extra scans between ticks use at most 1/500 of a CPU */
 };
 
 static bool has_gone(const mt_collector *collector, const mt_worker *worker)
@@ -96,7 +96,7 @@ static void tick(const mt_collector *collector)
     add_history(collector);
 }
 
-/* A child has met a new listener. */
+/* Set when a child has seen a new process listening at a destination. */
 static bool is_wanted;
 static apr_time_t wanted_time; /* of the last look for that reason */
 
@@ -115,8 +115,8 @@ static bool has_listener_without_agent(const mt_destinations *all)
     return false;
 }
 
-/* A worker without an agent takes its high-water mark with it when it ends. So while there is
- * traffic, such workers are looked at as often as is cheap. */
+/* The kernel's high-water mark is lost when a worker exits, and without an agent there is no other
+ * source. So while there is traffic, /proc is scanned up to once a second, within the CPU limit. */
 static void look_if_wanted(const mt_collector *collector)
 {
     apr_interval_time_t pause = llabs(collector->now - last_look.time);

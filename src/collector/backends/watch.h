@@ -1,5 +1,5 @@
-/* The duty of looking at backends from outside, through /proc. It finds the workers that no agent
- * speaks for, and keeps the sizes and histories of all up to date. */
+/* The duty that watches backends through /proc. It finds workers that have no agent, and updates
+ * the sizes and histories of all workers. */
 #ifndef MEMTRACK_COLLECTOR_BACKENDS_WATCH_H
 #define MEMTRACK_COLLECTOR_BACKENDS_WATCH_H
 

@@ -7,10 +7,10 @@
 #include "collector/backends/processes.h"
 #include "collector/backends/routes.h"
 
-/* How many each worker has. They end with this process, so they are not in the segment. */
+/* Each worker's open connections. They end with this process, so they are not in the segment. */
 static int connections[MT_WORKERS];
 
-/* A worker's id is its secret, so nobody else can pass for it. */
+/* A worker's id is random and private, so no other process can impersonate it. */
 static mt_worker *find_again(mt_backends *all, uint64_t id)
 {
     MT_EACH_WORKER (worker, all) {
@@ -21,8 +21,8 @@ static mt_worker *find_again(mt_backends *all, uint64_t id)
     return NULL;
 }
 
-/* What was found in /proc gives way to the agent's own account. So does an earlier account without
- * a connection, or one process could fill all places by saying hello under ever new ids. */
+/* Removes earlier entries for this pid that have no connection: one found in /proc, or one from an
+ * earlier hello. Otherwise one process could fill the table by sending hellos with new ids. */
 static void forget_earlier(const mt_collector *collector, pid_t pid, const mt_backend_place *own)
 {
     mt_backends *all = collector->segment->backends;
@@ -39,7 +39,8 @@ static void forget_earlier(const mt_collector *collector, pid_t pid, const mt_ba
     }
 }
 
-/* A master that is being replaced can still start a worker of its own, older release. */
+/* Makes the worker's release the backend's present one, unless another worker has it already: a
+ * master that is being replaced can still start workers of its old release. */
 static void note_release(mt_backends *all, const mt_worker *worker, apr_time_t since)
 {
     mt_backend_place *backend = mt_worker_backend(all, worker);
@@ -85,7 +86,7 @@ static bool is_listed(mt_backends *all, const mt_backend_place *backend, pid_t p
     return false;
 }
 
-/* One that has declined is listed as if it had been found in /proc, and gives NULL. */
+/* A worker that has declined to measure is listed as if found in /proc, and NULL is returned. */
 static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
                       uid_t user)
 {
@@ -118,7 +119,8 @@ static mt_worker *add(const mt_collector *collector, const mt_wire_hello *hello,
     return worker;
 }
 
-/* Until a ticket has come back from a backend, any silent destination may be the way to it. */
+/* Until a backend has answered a ticket, it may be behind any destination that gets none. So this
+ * has them all tried again. */
 static void announce(mt_backends *all, const mt_backend_place *backend, mt_way way)
 {
     if (!mt_destinations_lead_to(&all->destinations, backend - all->places)) {

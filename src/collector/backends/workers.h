@@ -6,7 +6,7 @@
 
 #include "collector/duty.h"
 
-/* What a worker and its master both know of it. */
+/* Identifies a worker by what its master also knows: its release and its pid. */
 static inline uint64_t mt_dismissal_token(uint64_t release, int64_t pid)
 {
     return mt_hash(release, &pid, sizeof pid);
@@ -16,7 +16,7 @@ static inline uint64_t mt_dismissal_token(uint64_t release, int64_t pid)
 mt_worker *mt_worker_greet(const mt_collector *collector, const mt_wire_hello *hello, pid_t pid,
                            uid_t user);
 
-/* One of its connections has ended without a goodbye. Returns whether the worker has too. */
+/* One of its connections has ended without a goodbye. Returns whether the worker has exited. */
 bool mt_worker_disconnect(const mt_collector *collector, mt_worker *worker);
 
 /* NULL if nobody has claimed the ticket, or that worker has gone. */
@@ -28,8 +28,8 @@ bool mt_worker_is_connected(const mt_collector *collector, const mt_worker *work
 /* Whether its process is still there, as far as /proc shows. */
 bool mt_worker_is_alive(const mt_worker *worker);
 
-/* Takes over what a record, whose indexes are in bounds, says of the worker as a whole, and ends
- * its ticket's turn. */
+/* Stores the worker-wide figures of a validated record, and releases its ticket's permit to
+ * retire. */
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
                            const mt_wire_record *record, apr_time_t turn_time);
 
