@@ -4,7 +4,8 @@
 
 #include "model/route.h"
 
-/* The rule goes by age, so requests that kept nothing count in stretches that double. */
+/* The rule weighs requests by the worker's age, so those that kept nothing are added in batches
+ * that double. */
 static void add_empty_requests(mt_curve *curve, const mt_logged_share *share)
 {
     while (curve->requests < share->empty_requests) {
@@ -29,7 +30,7 @@ size_t mt_logged_share_add(mt_logged_share *share, apr_pool_t *pool, const mt_re
     return is_first ? sizeof *share->curve : 0;
 }
 
-/* The piece from which the curve gains most beyond half of `rate`. */
+/* Change-point detection: the piece from which (gain - requests * `rate` / 2) is greatest. */
 static const mt_curve_piece *start_of_rise(const mt_curve *curve, int64_t rate)
 {
     const mt_curve_piece *start = &curve->pieces[curve->length - 1];

@@ -13,7 +13,7 @@
 
 /* These bound memory to about 100 MB, whatever the logs hold. */
 enum {
-    PLAIN_ROWS = 8192,         /* after these, only a request that matters starts a row */
+    PLAIN_ROWS = 8192,         /* after these, only a greedy or keeping request gets one */
     MOST_ROWS = 16384,         /* after these, none does */
     FOLLOWED_BYTES = 48 << 20, /* for children and their routes, while their lines may still come */
     CHILD_BYTES = 8192,        /* the least that a pool takes */

@@ -107,8 +107,8 @@ static bool names_a_server(char **command)
     return false;
 }
 
-/* httpd gives a proxied server tickets only once it has heard that an agent is about. That httpd is
- * not up yet is nothing to speak of, since the workers go on trying. */
+/* httpd gives a proxied server tickets only once some agent has connected, so this connects once.
+ * It is no error if httpd is not up yet, since the workers keep trying. */
 static void knock(const struct sockaddr_un *address)
 {
     int knocker = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

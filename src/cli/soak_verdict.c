@@ -120,8 +120,9 @@ static bool is_level(const mt_growth_answer *answer)
     return answer->verdict == MT_GROWTH_NONE && !answer->is_suspected;
 }
 
-/* The server has seen every request in every worker, so its answer counts where it has one. But it
- * stands from earlier requests too, which may have had another query than the soak's. */
+/* The route with the soak's verdict. The server's answer is preferred, since it has seen every
+ * request in every worker. But that includes earlier requests, perhaps with another query, so the
+ * soak's own readings can overrule it. */
 static mt_route as_soaked(const mt_route *route, const mt_route *before, const observation *seen)
 {
     mt_route soaked = *route;

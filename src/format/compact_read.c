@@ -12,7 +12,7 @@
 
 #define CUT_SHORT "is cut short"
 
-/* Rows reserved on the word of the first line, which may be false. */
+/* The most rows to preallocate, since the count in the first line is untrusted. */
 enum { MOST_RESERVED = 4096 };
 
 /* NULL unless a whole line is left. */
@@ -111,7 +111,8 @@ static const char *read_rows(apr_pool_t *pool, char *rest, long count, mt_list *
     }
     *routes = apr_array_make(pool, (int)mt_min(mt_max(count, 1), MOST_RESERVED), sizeof(mt_route));
     for (long row = 0; row < count; row++) {
-        /* A shell's $(...) drops the last newline. A cut in a list would show all the same. */
+        /* A shell's $(...) drops the last newline. That is safe to accept if the last cell is JSON,
+         * which fails to parse when truncated. */
         bool ends_safely =
             rest && *rest && last && last->type == MT_LIST && last->schema != &mt_peak_schema;
         char *line = ends_safely && !strchr(rest, '\n') ? strsep(&rest, "\r") : next_line(&rest);

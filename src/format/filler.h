@@ -1,8 +1,8 @@
-/* Fills the snapshot's structs from the parts of a JSON text, in whichever way that is parsed, and
- * trusts nothing in them.
+/* Fills the snapshot's structs from a JSON parser's events, and trusts nothing in them.
  *
  * Unknown members are ignored, missing ones are "not measured", and texts become stored text (see
- * route_key.h). A value that does not fit its member is left out, and the first is the problem. */
+ * route_key.h). A value that does not fit its member is left out, and the first such sets
+ * `problem`. */
 #ifndef MEMTRACK_FORMAT_FILLER_H
 #define MEMTRACK_FORMAT_FILLER_H
 

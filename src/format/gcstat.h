@@ -36,8 +36,8 @@ enum { MT_GCSTAT_LINE_SIZE = 2048 };
 #define MT_GCSTAT_GUARD '\''
 #define MT_GCSTAT_GUARDED "=+-@'\" "
 
-/* Each writes one line with its newline and no terminator, and returns its length. They keep no
- * state, so any thread or signal handler may call them. */
+/* Each writes one line with its newline and no terminator, and returns its length. For one thread
+ * only, as mt_log_time is. */
 size_t mt_gcstat_header(char out[MT_GCSTAT_LINE_SIZE]);
 size_t mt_gcstat_line(char out[MT_GCSTAT_LINE_SIZE], const mt_record *record);
 

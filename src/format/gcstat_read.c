@@ -90,7 +90,7 @@ static bool read_time(const char *cell, void *member, size_t size)
 static const column COLUMNS[] = {MT_GCSTAT_COLUMNS(COLUMN) MT_MEASURES(MEASURE)
                                      MT_GCSTAT_LAST_COLUMNS(COLUMN)};
 
-/* Without these a line cannot be placed. */
+/* Without these, a line cannot be attributed. */
 static const char *const REQUIRED[] = {"time", "pid", "route"};
 
 /* Without these a verdict of "ok" would mean little. */

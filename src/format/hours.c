@@ -29,7 +29,7 @@ typedef struct {
     uint64_t id; /* 0 if it is free */
     uint32_t first_hour, last_hour;
     int64_t run;
-    totals added; /* so far in that run */
+    totals added; /* the run's totals that have been added so far */
 } column;
 
 typedef struct {

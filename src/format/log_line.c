@@ -5,8 +5,9 @@
 
 enum { GROUP_DIGITS = 8, GROUP = 100000000 };
 
-/* Of a number below GROUP, a digit in each byte, with the first in the lowest. Each step halves
- * all parts at once, and divides by a multiplication that is exact for parts of that size. */
+/* SWAR conversion: the 8 decimal digits of a number below GROUP, one in each byte, the first in the
+ * lowest. Each step splits all lanes at once, dividing by a multiplication that is exact at that
+ * size. */
 static inline uint64_t spread_digits(uint64_t number)
 {
     uint64_t fours = number / 10000 | number % 10000 << 32;

@@ -10,7 +10,8 @@
 #include "pprof.pb-c.h"
 #include "model/route_key.h"
 
-/* A few bytes of a file can stand for a large structure, so what it unfolds to is limited too. */
+/* A few bytes of a file can stand for a large structure, so the memory used while reading is
+ * limited too. */
 #define UNFOLDED_LIMIT_BYTES (8 * MT_PPROF_LIMIT_BYTES)
 #define DAMAGED "a damaged profile: it refers to parts that it lacks"
 

@@ -57,8 +57,9 @@ static void add_series(mt_list *all, const mt_route *route)
                  route};
 }
 
-/* Gauges label the first routes of the list. Counters label the first rows of the table, since a
- * route that moved out of (other) would make that counter fall. */
+/* Picks the routes that get their own series, and sums the rest. Gauges take the most urgent.
+ * Counters (`by_row`) take the lowest rows, since a route that left (other) would make that counter
+ * fall. */
 static mt_list *choose_series(apr_pool_t *pool, const mt_list *routes, int64_t limit, bool by_row)
 {
     mt_list *chosen = apr_array_make(pool, 1, sizeof(series));

@@ -8,7 +8,7 @@
 enum { MT_URL_LOG_LINE_SIZE = 2048 };
 
 /* Writes one line with its newline and no terminator, and returns its length. A greedy request's
- * ends in "***", and no other line has an asterisk. It keeps no state. */
+ * ends in "***", and no other line has an asterisk. For one thread only, as mt_log_time is. */
 size_t mt_url_log_line(char out[MT_URL_LOG_LINE_SIZE], const mt_record *record);
 
 #endif

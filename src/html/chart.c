@@ -51,7 +51,7 @@ static void widen(frame *area, const mt_curve *series)
     }
 }
 
-/* The path's data. A gap lifts the pen, and a level stretch needs only its ends. */
+/* The SVG path's data. A gap starts a new subpath, and a level stretch needs only its ends. */
 static void write_path(const mt_output *out, const frame *area, const mt_curve *series)
 {
     int length = mt_length(series->history->bytes);

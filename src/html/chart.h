@@ -15,7 +15,7 @@ typedef struct {
 /* The class of a chart's `index`th line. From the sixth on they share one. */
 const char *mt_html_tone(int index);
 
-/* A backend's place among the lines, from 1; 0 for NULL, which is httpd. It goes by name, so that
+/* A backend's index among the lines, from 1; 0 for NULL, which is httpd. It goes by name, so that
  * colours stay as they are when one backend outgrows another. */
 int mt_html_backend_rank(const mt_snapshot *snapshot, const char *name);
 

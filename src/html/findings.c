@@ -18,7 +18,8 @@ void mt_html_open_answer(const mt_output *out, const char *kind, const char *sen
     mt_puts(out, "</h1>\n");
 }
 
-/* It is known only to the hour, which says nothing within the first two. */
+/* Says when the trouble began. That is known only to the hour, so it is left out for the first
+ * two. */
 static void write_onset(const mt_output *out, const mt_route *route, int64_t now)
 {
     enum { TELLING_SECONDS = 2 * 3600 };

@@ -20,7 +20,7 @@ typedef struct {
     mt_unit unit;
 } graph;
 
-/* A run of stacks that have the same outer frames, down to the box's own. */
+/* A box covers the adjacent stacks that share their outer frames, down to its own. */
 typedef struct {
     const mt_stack_total *first, *end;
     int depth; /* how many frames that is: 0 for the box of everything */

@@ -7,7 +7,8 @@
 /* "?filter=a&refresh=10" */
 const char *mt_html_link(apr_pool_t *pool, mt_address address);
 
-/* To a route's page, or to the overview for a NULL id. The view goes along, for the way back. */
+/* To a route's page, or to the overview for a NULL id. It carries the view's options, for the way
+ * back. */
 const char *mt_html_route_link(apr_pool_t *pool, const mt_page *page, const char *route_id);
 
 /* The address as hidden fields, for a form that changes the rest of it. */

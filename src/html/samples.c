@@ -20,7 +20,7 @@ typedef struct {
     int shown_count;
 } result;
 
-/* What answers the route's verdict comes first, and what has no samples is left out. */
+/* The amount that explains the route's verdict comes first. Those without samples are left out. */
 static void choose_amounts(result *self)
 {
     static const mt_amount for_leak[] = {MT_RETAINED_BYTES, MT_AT_PEAK_BYTES, MT_ALLOCATED_BYTES,
@@ -66,7 +66,7 @@ static void write_route(const mt_output *out, const mt_page *page, const char *t
 static void write_group(const mt_output *out, const result *self, const mt_breakdown *by,
                         const mt_group *group)
 {
-    /* Code without symbols has its place for a name too. */
+    /* Code without symbols has the same text as its function and its location. */
     bool is_twice = by->count == 2 && !strcmp(group->parts[0], group->parts[1]);
     mt_puts(out, "<tr>");
     for (int part = is_twice; part < by->count; part++) {

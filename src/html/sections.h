@@ -62,7 +62,7 @@ void mt_html_runs(const mt_output *out, const mt_page *page);
 /* What was wrong with the page's route in each earlier run. */
 void mt_html_route_runs(const mt_output *out, const mt_page *page);
 
-/* How many workers fit, for a card of mt_html_workers. */
+/* The sizing plan and how many workers fit, for mt_html_workers. */
 void mt_html_plan(const mt_output *out, const mt_snapshot *snapshot);
 void mt_html_sizing(const mt_output *out, const mt_page *page);
 void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend);

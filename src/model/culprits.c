@@ -72,7 +72,7 @@ static const char *place_words(apr_pool_t *pool, const mt_culprit *culprit)
     if (end && apr_isdigit(end[1])) {
         return apr_pstrcat(pool, "at ", apr_filepath_name_get(culprit->location), whose, NULL);
     }
-    /* A function without a name goes by an offset, which tells a reader nothing. */
+    /* A function without a symbol is named by its offset, which tells a reader nothing. */
     if (culprit->function && package && !strstr(culprit->function, "+0x")) {
         return apr_pstrcat(pool, "in ", culprit->function, "()", whose, NULL);
     }

@@ -29,7 +29,7 @@ enum { REMEMBERED_FOLDERS = 128 };
 /* `folder` is not ended by a NUL. */
 static bool has_marker(const char *folder, size_t length, const char *marker)
 {
-    static _Atomic uint64_t answers[REMEMBERED_FOLDERS]; /* a hash, whose lowest bit says yes */
+    static _Atomic uint64_t answers[REMEMBERED_FOLDERS]; /* a hash; the lowest bit is the answer */
     uint64_t hash = mt_hash((uintptr_t)marker, folder, length) | 1;
     _Atomic uint64_t *place = &answers[(hash >> 1) % REMEMBERED_FOLDERS];
     uint64_t answer = MT_LOAD(*place);

@@ -5,12 +5,12 @@
 
 typedef struct {
     const char *script; /* the file's name, after a slash */
-    const char *marker; /* a file beside it that tells the application; NULL if the name does */
-    const char *action; /* the parameter whose value is a word of the programmer's */
+    const char *marker; /* a file beside it that identifies the application, or NULL */
+    const char *action; /* the parameter that names the action to run */
 
     /* For a wiki, or else NULL. */
     const char *title;                   /* the parameter that names a page, unless the path does */
-    const char *const *special_prefixes; /* of titles that are programs; ended by NULL */
+    const char *const *special_prefixes; /* of special pages' titles; ended by NULL */
 } mt_front_controller;
 
 /* The row for a script's file name, which may be mod_proxy's URL for it and have a path after it.

@@ -7,7 +7,7 @@
 /* For qsort: those that grow, then those that rise, each fastest first; then the others by size. */
 int mt_holder_compare(const void *one, const void *other);
 
-/* The route's first holder if that has no limit, and else NULL. */
+/* The route's first holder if that is growing, rising or new; else NULL. */
 const mt_holder *mt_growing_holder(const mt_route *route);
 
 /* The route's largest holder with a limit, or NULL. */

@@ -12,7 +12,8 @@ enum {
     REST_SEGMENTS = 3 /* namespace, version and resource; what follows may be anything */
 };
 
-/* The last counts, as it does for PHP. It ends at an ampersand or with the query. */
+/* A query parameter's value, which ends at "&" or NUL. If it is repeated the last counts, as in
+ * PHP. */
 static const char *value_of(const char *query, const char *name)
 {
     const char *found = NULL;
@@ -102,7 +103,8 @@ static bool find_special_page(char page[MT_ROUTE_SIZE], const mt_front_controlle
 }
 
 /* Where a page's title starts in a wiki's route: after the script's name, or else at the first
- * segment that starts as no folder does, or at the last. It is the route's end if there is none. */
+ * segment that starts with a capital or a percent sign, or at the last. It is the route's end if
+ * there is none. */
 static const char *title_in(const char *route, const mt_front_controller *controller)
 {
     const char *script = strstr(route, controller->script), *segment = route + (*route == '/');

@@ -1,5 +1,5 @@
-/* Routes that a well-known application keeps apart or together, and that the URL alone tells.
- * WordPress's have the names that its agent gives them. */
+/* Route names for well-known applications that follow from the URL alone, without an agent.
+ * WordPress's are the same as its agent gives. */
 #ifndef MEMTRACK_MODEL_KNOWN_ROUTES_H
 #define MEMTRACK_MODEL_KNOWN_ROUTES_H
 
@@ -8,8 +8,8 @@
 
 typedef struct {
     char name[MT_ROUTE_SIZE]; /* for mt_route_rename */
-    size_t folder_length;     /* of the route's start, which it shares with names of its kind */
-    const char *parameter;    /* one whose only value is in the name, or NULL */
+    size_t folder_length;  /* of the prefix under which such names are counted; see store/names.h */
+    const char *parameter; /* a query parameter whose value is in the name, or NULL */
 } mt_known_name;
 
 /* False unless the request is one of those. `controller` is its script's, or NULL. `route` is that

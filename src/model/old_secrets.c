@@ -26,7 +26,7 @@ const char *mt_without_secrets(apr_pool_t *pool, const char *text)
     if (!text || !mt_has_secret(text)) {
         return text;
     }
-    size_t size = 3 * strlen(text) + sizeof "..."; /* no byte, and no secret, grows more */
+    size_t size = 3 * strlen(text) + sizeof "..."; /* percent-encoding at most triples it */
     char *hidden = apr_palloc(pool, size);
     mt_store_name(hidden, size, text, MT_ANYWHERE);
     return hidden;
@@ -87,7 +87,8 @@ static const identity *follow_id(const cleaning *self, const char **id)
     return route;
 }
 
-/* Only a framework's pattern shows by its name alone that an application gave it. */
+/* Hides the URL's parameters if the route's name is a framework's pattern. For other names, old
+ * data does not say whether an application gave them. */
 static void hide_parameters(apr_pool_t *pool, const char **url, const identity *route)
 {
     if (*url && route && strpbrk(route->name, "<#") && strlen(*url) < MT_URL_SIZE) {

@@ -8,10 +8,11 @@
 
 #include "base/numbers.h"
 
-/* A folder whose entries are packages. The first that a path has decides, where it occurs last. */
+/* A folder whose entries are packages. The first row that matches a path wins, at its last
+ * occurrence there. */
 typedef struct {
     const char *folder;
-    int parts; /* of the path, that make the name */
+    int parts; /* how many path segments make the name */
     const char *kind;
     mt_code_rank rank;
 } shelf;
@@ -34,7 +35,7 @@ static const shelf SHELVES[] = {{"/site-packages/", 1, "package", MT_LIBRARY_COD
                                 {"/site_perl/", 1, "package", MT_LIBRARY_CODE},
                                 {"/share/lua/5.*/", 1, "package", MT_LIBRARY_CODE}};
 
-/* Where any application keeps what is added to it, each in a folder of its own. */
+/* Folders in which many applications keep plugins, each in a subfolder. */
 static const shelf PLUGIN_SHELVES[] = {{"/plugins/", 1, "plugin", MT_OWN_CODE},
                                        {"/extensions/", 1, "extension", MT_OWN_CODE},
                                        {"/extensions-core/", 1, "extension", MT_OWN_CODE},
@@ -42,11 +43,11 @@ static const shelf PLUGIN_SHELVES[] = {{"/plugins/", 1, "plugin", MT_OWN_CODE},
                                        {"/themes/", 1, "theme", MT_OWN_CODE},
                                        {"/skins/", 1, "skin", MT_OWN_CODE}};
 
-/* In these, a folder of such a name is the application's own machinery. */
+/* Below these, a folder such as "plugins" is part of the application's core. */
 static const char *const HOSTS_FOLDERS[] = {"*/includes", "*/src", "*/core", "*/lib"};
 
-/* Scripts that lie on no shelf, and are not the application's either. A pattern is for a path,
- * or for its last part. */
+/* Scripts outside any package folder that are not the application's either. A pattern matches the
+ * whole path or the file name. */
 static const struct {
     const char *pattern, *name;
     mt_code_rank rank;
@@ -223,7 +224,8 @@ static mt_package of_binary(const char *path, apr_pool_t *pool)
     return package;
 }
 
-/* The length of the longest of the paths that `path` lies under, and whether that one is own. */
+/* Finds the longest of `own_paths` that contains `path`, if longer than `*longest`, and sets
+ * `*is_own` by it. */
 static void overrule(const apr_array_header_t *own_paths, const char *path, size_t *longest,
                      bool *is_own)
 {

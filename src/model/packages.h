@@ -36,7 +36,8 @@ mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *o
 
 /* The frame to blame in a stack of `depth` frames, innermost first, each with its mt_package_of:
  * the innermost of the highest rank, or the plugin that called it, among those that did more than
- * pass the request on. -1 for an empty stack. It may correct a package by its neighbours. */
+ * pass the request on. -1 for an empty stack. It may correct an entry of `packages` from the frame
+ * that it calls. */
 int mt_blame(const mt_code_place *places, mt_package *packages, int depth);
 
 #endif

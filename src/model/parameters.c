@@ -71,8 +71,9 @@ static bool is_literal(const segments *pattern, const char *text, size_t length)
     return false;
 }
 
-/* A proxy may have taken segments off the path's start, and one parameter may span several. So
- * each segment is matched with the pattern's from both ends. `out` has room for a mark for each. */
+/* A proxy may have taken segments off the path's start, and one parameter may span several. So each
+ * segment is matched with the pattern's from both ends. `out` has room for an MT_SECRET_MARK in
+ * every segment. */
 static void hide_named(char *out, const char *url, const char *name)
 {
     segments path, pattern;

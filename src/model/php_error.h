@@ -1,5 +1,5 @@
-/* PHP's own error at memory_limit, which FastCGI carries to httpd's error log. With no agent, it is
- * all that PHP tells. */
+/* PHP's own error at memory_limit, which FastCGI carries to httpd's error log. Without an agent, it
+ * is the only sign of PHP's memory use. */
 #ifndef MEMTRACK_MODEL_PHP_ERROR_H
 #define MEMTRACK_MODEL_PHP_ERROR_H
 
@@ -24,7 +24,8 @@ typedef struct {
 void mt_php_log_read(mt_php_log *log, const char *message, bool has_output, mt_php_error *error);
 
 /* Whether the script really died of it. PHP does not mark where a message ends, so a client's text
- * that a script logs can read exactly like the error. It does not end the request like one. */
+ * that a script logs can read exactly like the error. So the status and the other messages must fit
+ * a fatal error too. */
 bool mt_php_log_shows_death(const mt_php_log *log, int64_t status);
 
 /* Makes the record that of a request which died of the error. `error` may hold anything. */

@@ -1,7 +1,7 @@
 #include "model/plan.h"
 
-/* A group grows by one part in this many at a time, so that small processes on a large machine take
- * hundreds of steps and not millions. */
+/* A group grows by 1/64 at a time, so that small processes on a large machine take hundreds of
+ * steps and not millions. */
 enum { STEP_PARTS = 64 };
 
 typedef enum { HAS_NONE, WANTS_MORE, IS_CONTENT } need;
@@ -14,7 +14,8 @@ static need need_of(const mt_plan_group *group)
     return group->wanted <= 0 || group->processes < group->wanted ? WANTS_MORE : IS_CONTENT;
 }
 
-/* What it would have with one more process: bytes, or a multiple of what it wants. */
+/* The level that progressive filling equalizes, after one more process: its bytes, or once it has
+ * all that it wants, the ratio to that. */
 static double level_of(const mt_plan_group *group)
 {
     double next = (double)group->processes + 1;

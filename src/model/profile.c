@@ -6,18 +6,18 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
-/* What tells one frame from another: all that its maker fills in. */
+/* A frame's hash key: the members before those that mt_frame_classify sets. */
 #define FRAME_KEY_SIZE offsetof(mt_frame, package)
 
-/* What tells one site from another: everything after the amounts. */
+/* A site's hash key: everything after the amounts. */
 #define SITE_KEY_OFFSET offsetof(mt_site, labels)
 
 #define X(constant, kind, name, unit, title, meaning) {kind, name, unit, title, meaning},
 const mt_amount_info mt_amounts[] = {MT_AMOUNTS(X)};
 #undef X
 
-/* Code that allocates on its caller's behalf. The C library counts whole: whoever calls strdup,
- * asprintf or fopen has to release the result. */
+/* Code that allocates on its caller's behalf. That includes all of the C library: whoever calls
+ * strdup, asprintf or fopen has to release the result. */
 static const char *const helper_binaries[] = {
     "libapr-1.so*", "libaprutil-1.so*", "libc.so*", "libc-2.*",
     "libjemalloc*", "libtcmalloc*",     NULL};

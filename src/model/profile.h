@@ -73,8 +73,8 @@ typedef struct {
 /* An inlined call is a frame of its own, at the same offset as the frame that it was put in. */
 typedef struct {
     const mt_binary *binary; /* NULL for a script's line, which has a file */
-    uint64_t offset;         /* in the binary's file, of a byte of the call instruction */
-    const char *function;    /* NULL where unknown, until a profile names it after its place */
+    uint64_t offset;         /* the file offset of a byte of the call instruction */
+    const char *function;    /* NULL where unknown, until a profile names it by its offset */
     const char *file;        /* NULL until resolved */
     int64_t line;
 
@@ -117,8 +117,8 @@ void mt_profile_add_own_path(mt_profile *profile, const char *path);
 /* The profile's own copy of a frame, and of its texts and binary. */
 const mt_frame *mt_profile_frame(mt_profile *profile, const mt_frame *frame);
 
-/* Adds the amounts to the like site, or a new one. The frames come from mt_profile_frame, of this
- * profile or one that it is like. */
+/* Adds the amounts to the site with the same stack and labels, or a new one. The frames come from
+ * mt_profile_frame, of this profile or one related by mt_profile_like. */
 void mt_profile_add(mt_profile *profile, const mt_site *site);
 
 /* Adds CPU time to the site's stack and labels. Time in garbage collection gets the kind gc, and an
@@ -155,7 +155,7 @@ void mt_frame_classify(mt_frame *frame, const apr_array_header_t *own_paths, apr
 /* "mod_x.so+0x1a2b" */
 const char *mt_frame_place(apr_pool_t *pool, const mt_frame *frame);
 
-/* Whether its function has no name of its own, and so goes by that place. */
+/* Whether its function has no symbol, and so is named by mt_frame_place. */
 bool mt_frame_is_nameless(apr_pool_t *pool, const mt_frame *frame);
 
 /* "export_rows (export.c:40)", or the function alone where the line is unknown. */

@@ -175,7 +175,7 @@ static int compare_groups(const void *left, const void *right, void *order)
     return strcmp(a->name, b->name);
 }
 
-/* False for a site that has no place in this breakdown. */
+/* False for a site that lacks one of the facets. */
 static bool name_group(apr_pool_t *pool, const mt_site *site, const mt_breakdown *by,
                        mt_group *group)
 {

@@ -28,7 +28,7 @@ typedef struct {
     bool greedy;        /* a spike, or it ran alone and left the child markedly larger */
 } mt_record;
 
-/* Sets `spike`. Where the whole peak is not known, the pool's is a part of it. */
+/* Sets `spike`. The pool's bytes serve as a lower bound where the peak is not measured. */
 static inline void mt_record_judge(mt_record *record, int64_t greedy_bytes)
 {
     const int64_t *values = record->values;

@@ -17,7 +17,7 @@ enum {
 void mt_route_init(mt_route *route, apr_pool_t *pool, const char *vhost, const char *method,
                    const char *handler, const char *name);
 
-/* The number that the id of the key's row spells in hexadecimal. */
+/* The number of which the route's `id` is the hexadecimal form. */
 uint64_t mt_route_key_id(const mt_route_key *key);
 
 void mt_route_add_peaks(mt_route *route, apr_pool_t *pool, int64_t up_to_bytes, int64_t requests);

@@ -5,7 +5,7 @@
 
 #include "model/schema.h"
 
-/* More than one host names, so that a line that is second everywhere can still come first. */
+/* More than one host lists, so that a line that is second on every host can still come first. */
 enum { MOST_CULPRITS = 8 };
 
 static void merge_one(mt_route *route, apr_pool_t *pool, const mt_culprit *other)
@@ -23,7 +23,7 @@ static void merge_one(mt_route *route, apr_pool_t *pool, const mt_culprit *other
 
 void mt_route_merge_culprits(mt_route *route, apr_pool_t *pool, const mt_list *culprits)
 {
-    bool is_first = !mt_length(route->culprits); /* whose lines keep the order of their holders */
+    bool is_first = !mt_length(route->culprits); /* then their order stays as it is */
     MT_EACH (const mt_culprit, culprit, culprits) {
         merge_one(route, pool, culprit);
     }

@@ -11,7 +11,7 @@ enum {
     SHORTEST_HEX_ID = 12, /* shorter runs of hex letters are too often words */
     UUID_LENGTH = 36,
     LONGEST_EXTENSION = 12,
-    /* Secrets go before a text is cut, so that what follows a long one stays. */
+    /* Secrets are replaced before a text is truncated, so that what follows a long one survives. */
     UNCUT_SIZE = 2048
 };
 
@@ -75,7 +75,7 @@ MT_WARM static MT_APART void put_text(writer *out, const char *text)
     put(out, text, strlen(text), AS_TEXT);
 }
 
-/* Which bytes are copied as they are, and do not end the copying. */
+/* For each byte, the contexts in which put_plain copies it unchanged. */
 enum { IN_TEXT = 1, IN_URL = 2, IN_SEGMENT = 4, IN_ALL = IN_TEXT | IN_URL | IN_SEGMENT };
 MT_HOT_DATA static unsigned char passes[UCHAR_MAX + 1] = {
     [' '] = IN_TEXT,        ['!' ... '$'] = IN_ALL,   ['%'] = IN_TEXT | IN_URL,
@@ -83,7 +83,7 @@ MT_HOT_DATA static unsigned char passes[UCHAR_MAX + 1] = {
     [';'] = IN_TEXT,        ['<' ... '>'] = IN_ALL,   ['?'] = IN_TEXT | IN_URL,
     ['@' ... '~'] = IN_ALL};
 
-/* Nearly every text passes whole, and fits. Returns the rest of one that does not. */
+/* The fast path, which copies nearly every text whole. Returns what is left to encode. */
 static inline const char *put_plain(writer *out, const char *text, int where)
 {
     char *at = out->at;

@@ -127,7 +127,7 @@ uint64_t mt_run_fingerprint(const mt_run *run)
 {
     uint64_t hash = 0;
     MT_EACH (const mt_route, route, run->routes) {
-        /* Added, since routes of like weight change places all the time. */
+        /* Summed, so that the order does not count: routes of similar size swap all the time. */
         const mt_culprit *first =
             mt_length(route->culprits) ? mt_list_item(route->culprits, 0) : NULL;
         hash += with_text(with_text(route->verdict, route->id), first ? first->location : NULL);
@@ -138,7 +138,8 @@ uint64_t mt_run_fingerprint(const mt_run *run)
     MT_EACH (const mt_running, running, run->running) {
         if (running->bytes >= MT_NOTEWORTHY_RUNNING_BYTES) {
             hash = with_number(with_text(hash, running->url), running->bytes);
-            /* Its pages are touched after it has told of them. */
+            /* A request publishes an allocation before touching it, so the worker's size follows
+             * later. */
             hash =
                 with_number(hash + run->estimated, run->anon_bytes / MT_NOTEWORTHY_RUNNING_BYTES);
         }

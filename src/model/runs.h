@@ -12,10 +12,10 @@
  * It shares the snapshot's texts, and cuts its lists short. */
 void mt_run_from_snapshot(mt_run *run, const mt_snapshot *snapshot, apr_pool_t *pool);
 
-/* Changes when a route's verdict does. */
+/* A hash that changes when a route's verdict does. */
 uint64_t mt_run_verdicts(const mt_run *run);
 
-/* Changes when the run's story does: a verdict, a culprit, a death or a large running request. */
+/* A hash that changes with a verdict, a culprit, a death or a large running request. */
 uint64_t mt_run_fingerprint(const mt_run *run);
 
 /* The hour in which a route's trouble at `until` began, given its mt_hour list; or MT_ABSENT. A

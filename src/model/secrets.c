@@ -20,10 +20,10 @@ enum {
     SHORTEST_NUMBER = 20,  /* ids and timestamps have up to 19 digits */
     LONGEST_EXTENSION = 5, /* as in "woff2" */
     MOST_EXTENSIONS = 2,   /* as in "tar.gz" */
-    JUDGED_LENGTH = 256    /* no stored text has room for more of one run */
+    JUDGED_LENGTH = 256    /* only this much of a run is examined */
 };
 
-/* Randomness is the highest sum of these over any stretch of a run. */
+/* Scores for pairs of adjacent characters. A run's randomness is their maximum subarray sum. */
 enum { FOR_COMMON_PAIR = -1, FOR_RARE_PAIR = 3, FOR_SEPARATOR = -3 };
 
 /* The randomness from which a run is a secret. Random base64 has about 1.5 for each character. */
@@ -87,7 +87,7 @@ MT_HOT_DATA static unsigned char kinds[UCHAR_MAX + 1] = {['a' ... 'z'] = LOWER,
 typedef struct {
     const char *start, *end;
     bool is_cut; /* the text ends here in "...", so this may be only its beginning */
-    int length;  /* of: */
+    int length;  /* of `decoded` */
     char decoded[JUDGED_LENGTH + 1];
 } run;
 
@@ -264,8 +264,8 @@ static int word_length(const char *text)
     return length;
 }
 
-/* The words of a slug are judged one by one, or a few abbreviations would add up. Only tokens of
- * both cases have separators at random places. */
+/* The words of a slug are judged one by one, or a few abbreviations would add up. A run with
+ * capitals is judged whole, since base64url has separators at random places. */
 static bool has_random_part(const char *text, mt_secret_place place, bool is_file)
 {
     if (strpbrk(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
@@ -296,7 +296,7 @@ static bool drop_extensions(run *self)
     return count > 0;
 }
 
-/* "application-" before a file's hash. */
+/* Skips the plain words before a file's hash, such as "application-". */
 static const char *after_plain_words(const run *self)
 {
     enum { SHORTEST_WORD = 3 };
@@ -309,7 +309,7 @@ static const char *after_plain_words(const run *self)
     }
 }
 
-/* If so, the run is narrowed to what must go. */
+/* If it is a secret, the run is narrowed to the part to hide. */
 static bool is_secret(run *self, mt_secret_place place)
 {
     if (self->length < SHORTEST_SECRET || is_address(self)) {

@@ -11,7 +11,7 @@
 
 #define MT_SECRET_MARK "{token}"
 
-/* What is known of a text's place. Each needs less to look like a secret than the one before. */
+/* Where a text occurs. Each context has a lower threshold for a secret than the one before. */
 typedef enum {
     MT_ANYWHERE,
     MT_IN_PARAMETER, /* an application's router has taken values from it */

@@ -3,12 +3,12 @@
 #include "growth/track.h"
 
 enum {
-    PARTS = 4, /* of a rise, each of which must gain half of an even share */
+    PARTS = 4, /* each quarter of a rise must gain at least 1/8 of it */
     FEWEST_STEPS = 3,
     /* Less than this is what an interpreter's caches and allocator take anyway. */
     LEAST_BYTES = 16 << 20,
-    /* A worker that doubles must take this long. The time goes with 1 / (relative gain)^2, so it is
-     * 16 minutes for a gain of a quarter, and 100 for a tenth. */
+    /* A rise must last 60 s / (relative gain)^2: a minute for a doubling, 16 minutes for a gain of
+     * a quarter, and 100 for a tenth. */
     SECONDS_FOR_DOUBLING = 60
 };
 

@@ -4,7 +4,7 @@
 
 #include "model/snapshot.h"
 
-/* It lasts up to now. Zeros mean none. */
+/* A rise that lasts up to now. Zeros mean none. */
 typedef struct {
     int64_t bytes, seconds;
 } mt_worker_rise;
@@ -13,7 +13,7 @@ typedef struct {
  * or a single step is not even, and garbage falls back. `now` is in seconds. */
 mt_worker_rise mt_worker_rise_of(const mt_child *worker, int64_t now);
 
-/* Whether a worker of that size has gained too much for too long to be only settling in. */
+/* Whether a worker of that size has gained too much for too long to be warming up. */
 bool mt_rise_is_growth(mt_worker_rise rise, int64_t anon_bytes);
 
 #endif

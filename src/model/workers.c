@@ -10,8 +10,8 @@ static int64_t most_bytes(const mt_child *worker)
     return mt_max(worker->anon_max_bytes, mt_worker_likely_bytes(worker));
 }
 
-/* PSS leaves out what workers share. What this one had beyond its present size was its own, and so
- * is what it has gained since birth. */
+/* PSS discounts shared pages. To it is added what the worker had at its peak beyond its present
+ * size, which was private. The result is at least its growth since birth. */
 int64_t mt_worker_own_bytes(const mt_child *worker)
 {
     int64_t most = most_bytes(worker), pss = worker->pss_bytes;

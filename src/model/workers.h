@@ -13,13 +13,13 @@ static inline int64_t mt_worker_likely_bytes(const mt_child *worker)
 /* What one more worker like this costs at its largest. */
 int64_t mt_worker_own_bytes(const mt_child *worker);
 
-/* The least that its end would give back now. */
+/* A lower bound on the memory that its exit would free now. */
 int64_t mt_worker_held_bytes(const mt_child *worker);
 
-/* What its largest running request has taken, as far as its size bears that out; or 0. */
+/* What its largest running request has taken, capped by the worker's growth since birth; or 0. */
 int64_t mt_running_spike_bytes(const mt_child *worker);
 
-/* The route that a request's path gives. Only its end would tell of any other name. */
+/* The route that a request's path gives. An application's name for it is known only at its end. */
 void mt_running_route(const mt_running *request, char route[MT_ROUTE_SIZE]);
 
 #endif

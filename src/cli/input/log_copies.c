@@ -6,7 +6,7 @@
 
 #include "cli/command.h"
 
-/* Some 25 MB. Any later part is taken for new. */
+/* Some 25 MB. Parts beyond these are assumed to be new. */
 enum { MOST_PARTS = 200000 };
 
 typedef struct {

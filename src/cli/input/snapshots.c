@@ -12,7 +12,8 @@
 #include "model/old_secrets.h"
 #include "model/route.h"
 
-/* The first release did not say whether a route was judged. It took this many to be warm-up. */
+/* The first release did not say whether a route was judged. It treated this many requests as
+ * warm-up. */
 enum { RELEASED_WARM_UP_REQUESTS = 256 };
 
 static void judge_as_released(mt_route *route)

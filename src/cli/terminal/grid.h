@@ -19,7 +19,7 @@ mt_grid *mt_grid_make(apr_pool_t *pool, mt_grid_style style);
 void mt_grid_column(mt_grid *grid, const char *heading, mt_alignment alignment);
 void mt_grid_cell(mt_grid *grid, const char *text);
 void mt_grid_write(const mt_output *out, const mt_grid *grid);
-/* A table of the text style as HTML, for a page in the frame of format/html.h. */
+/* A table of the text style as HTML, for a page in the frame of html/markup.h. */
 void mt_grid_write_html(const mt_output *out, const mt_grid *grid);
 
 #endif

@@ -22,7 +22,7 @@ void mt_plot(const mt_output *out, const char *title, const mt_list *points)
     if (high < 0) {
         return;
     }
-    /* A scale that hugs the figures would make noise look like a leak. */
+    /* The axis spans at least 1 MiB, or noise would look like a leak. */
     double span = (double)mt_max(high - low, MT_MIB);
     char cells[ROWS][MT_PLOT_COLUMNS];
     int widths[ROWS] = {0};

@@ -1,7 +1,7 @@
-/* A WordPress whose every request is heavy with options that it may not need. */
+/* The finding for a WordPress site that autoloads too many options in every request. */
 #include "model/findings/steps.h"
 
-/* From here on, WordPress's own Site Health warns of them. */
+/* The size from which WordPress's own Site Health warns of them. */
 enum { HEAVY_BYTES = 800000 };
 
 static const char *name_largest(const mt_inquiry *inquiry, const mt_route *route)
@@ -32,7 +32,8 @@ static void add_finding(const mt_inquiry *inquiry, const mt_route *route)
                       "plugins that are gone.";
 }
 
-/* A site's busiest route speaks for it, since a rare one may not have been asked since a fix. */
+/* Each site is judged by its busiest route, since a rare one may still show a size from before a
+ * fix. */
 void mt_find_autoloaded_options(const mt_inquiry *inquiry)
 {
     apr_hash_t *busiest = apr_hash_make(inquiry->pool);

@@ -5,7 +5,7 @@
 
 #include "model/route.h"
 
-/* The agent for a backend of this kind, as a step to take. NULL where there is none. */
+/* How to start the agent for a backend of this kind. NULL if there is none. */
 static const char *agent_step(const mt_inquiry *inquiry, const char *kind)
 {
     if (!strcmp(kind, "php-fpm") || !strcmp(kind, "fastcgi")) {
@@ -28,7 +28,7 @@ static const char *agent_step(const mt_inquiry *inquiry, const char *kind)
                  "Memtrack-Report header, with MemTrackAppReports On.";
 }
 
-/* An agent that the socket refuses cannot say so, and looks like none. */
+/* An agent that may not open the socket cannot say so, and looks the same as no agent. */
 const char *mt_agent_advice(const mt_inquiry *inquiry, const mt_backend *backend)
 {
     const char *step = backend && backend->kind ? agent_step(inquiry, backend->kind) : NULL;
@@ -58,7 +58,8 @@ static const mt_backend *largest_without_agent(const mt_snapshot *snapshot)
     return NULL;
 }
 
-/* The busiest of the routes for which `count` is most requests, and how many such there are. */
+/* The busiest of the routes whose `count` is over half of their requests. `routes` gets their
+ * number. */
 static const mt_route *busiest_with(const mt_inquiry *inquiry, int64_t (*count)(const mt_route *),
                                     int64_t *routes)
 {
@@ -81,7 +82,8 @@ static const char *subjects(const mt_inquiry *inquiry, const mt_route *first, in
                : MT_SAY("%s and %s", title, MT_SOME(count - 1, "other route", "other routes"));
 }
 
-/* Advice is for the present, so an agent that has come or gone outweighs the counts. */
+/* The route's requests if no agent measures it now, else 0. Past counts would give outdated
+ * advice. */
 static int64_t unseen_requests(const mt_route *route)
 {
     return mt_route_is_external(route) && route->agent_now != MT_AGENT_PRESENT ? route->requests

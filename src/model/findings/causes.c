@@ -7,17 +7,21 @@ static const int64_t NOTABLE_BACKGROUND_BYTES = 8 * MT_MIB;
 static const int64_t NOTABLE_IDLE_BYTES = 16 * MT_MIB;
 static const int64_t IDLE_BYTES_PER_THREAD = MT_MIB;
 
-/* Twice what an idle TLS connection takes with its pools. Fewer than a crowd explain nothing. */
+/* Twice what an idle TLS connection takes with its pools; and the fewest connections that can
+ * explain a child's size. */
 static const int64_t CONNECTION_BYTES = 160 * MT_KIB, CROWD = 100;
 
-/* A prefork child that one request has had for this long is held. So many are worth saying. */
+/* A prefork child is "held" once one request has run this long. The finding needs FEWEST_HELD of
+ * them. */
 static const double HELD_SECONDS = 5;
 static const int64_t FEWEST_HELD = 4;
 
-/* Besides those that serve requests: the MPM's own, HTTP/2's workers and modules' timers. */
+/* An allowance for threads that serve no request: the MPM's own, HTTP/2's workers and modules'
+ * timers. */
 static const int64_t FEW_THREADS = 64;
 
-/* And small enough that a few can be added, whatever a child or a file has claimed. */
+/* Clamps to 0 .. INT64_MAX / 8, so that a few can be added even if they come from a corrupt
+ * source. */
 static int64_t positive(int64_t bytes)
 {
     return mt_min(mt_max(bytes, 0), INT64_MAX / 8);
@@ -70,7 +74,7 @@ static void find_held_children(const mt_inquiry *inquiry)
                       "mod_php keeps you on prefork, move to php-fpm.";
 }
 
-/* What the ledger has not found of them in the background is among the unseen. */
+/* The clones' size, capped by where it can lie: in the background and the unseen bytes. */
 static int64_t perl_clone_bytes(const mt_child *child)
 {
     return mt_min(positive(child->perl_clone_bytes),
@@ -186,7 +190,8 @@ static void find_background(const mt_inquiry *inquiry)
                       "applications that start threads. MaxConnectionsPerChild bounds the loss.";
 }
 
-/* It counts where it is most of what the child has gained. */
+/* The unowned bytes, if they are over half of the child's growth and connections do not explain
+ * them. */
 static int64_t idle_bytes(const mt_child *child)
 {
     int64_t bytes = unowned_bytes(child);

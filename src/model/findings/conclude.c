@@ -11,7 +11,7 @@ static double allocated_bytes(const mt_route *route)
     return (double)mt_max(0, mt_add(route->sum[MT_POOL_BYTES], route->sum[MT_HEAP_BYTES]));
 }
 
-/* A route is left out of the average that it is held against, or a busy one would set it. */
+/* A route is left out of the average that it is compared with, or a busy one would dominate it. */
 static void compare_with_average(mt_list *routes)
 {
     double bytes = 0, requests = 0;
@@ -64,7 +64,8 @@ static const char *first_claim(const mt_snapshot *snapshot)
                                          : NULL;
 }
 
-/* A sentence with a space before it, on the routes of which that is not sure yet; or nothing. */
+/* A sentence with a space before it, on the routes that are suspected or not yet judged; or
+ * nothing. */
 static const char *open_questions(const mt_inquiry *inquiry)
 {
     const mt_route *suspect = NULL;
@@ -98,7 +99,7 @@ static const char *kept_spike(const mt_inquiry *inquiry)
     return "";
 }
 
-/* It claims no more than the probes could have seen. */
+/* The summary when no route is in trouble. It says no more than the probes could have seen. */
 static const char *clear_routes(const mt_inquiry *inquiry)
 {
     const mt_server *server = &inquiry->snapshot->server;
@@ -121,8 +122,8 @@ static const char *clear_routes(const mt_inquiry *inquiry)
                   open_questions(inquiry));
 }
 
-/* Memory that is no leak. A plateau ranks with these causes if it outweighs one of them. Returns
- * the size from which plateaus have thus been listed. */
+/* Adds the findings on memory that is no leak, largest first. Plateaus at least as large as the
+ * smallest of those are ranked among them. Returns that size. */
 static int64_t find_what_stays(const mt_inquiry *inquiry)
 {
     int first = mt_length(inquiry->snapshot->findings);

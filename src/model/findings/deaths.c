@@ -59,7 +59,8 @@ static const char *small_requests(const mt_inquiry *inquiry, const mt_death *dea
                                    : "No request was running in it.";
 }
 
-/* Being there when a child dies proves little, so requests are named only for their size. */
+/* A request that was running at a death need not have caused it, so requests are named only if they
+ * held half of the worker's size. */
 static void add_death_finding(const mt_inquiry *inquiry, const mt_death *death, int64_t count)
 {
     bool has_size = death->anon_bytes > 0;
@@ -90,7 +91,8 @@ static void add_death_finding(const mt_inquiry *inquiry, const mt_death *death, 
                              death->backend ? "The backend's own log" : "The error log");
 }
 
-/* The OOM killer can take a whole control group, and the largest of those tells why. */
+/* The OOM killer can kill a whole cgroup at once, and the largest of those workers is the likely
+ * cause. */
 static const mt_death *largest_of_the_latest(const mt_list *deaths)
 {
     enum { TOGETHER_SECONDS = 2 };

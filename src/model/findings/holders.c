@@ -1,4 +1,4 @@
-/* The words for what inspections have found: holders, caches and garbage. */
+/* The sentences for what inspections have found: holders, caches and garbage. */
 #include "model/findings/steps.h"
 
 #include "model/holders.h"

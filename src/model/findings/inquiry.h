@@ -1,4 +1,5 @@
-/* What every step that draws conclusions works on, and the means to word them. */
+/* The context that every step of mt_snapshot_conclude gets, and helpers to compose its
+ * sentences. */
 #ifndef MEMTRACK_MODEL_FINDINGS_INQUIRY_H
 #define MEMTRACK_MODEL_FINDINGS_INQUIRY_H
 
@@ -24,7 +25,7 @@ mt_inquiry mt_inquiry_open(mt_snapshot *snapshot, apr_pool_t *pool);
 /* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
 mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
 
-/* Sorts the findings from that place on by the memory at stake. Equals keep their order. */
+/* Sorts the findings from index `first` on by the memory at stake. Equals keep their order. */
 void mt_rank_findings(const mt_inquiry *inquiry, int first);
 
 /* NULL for no name, which means httpd. */

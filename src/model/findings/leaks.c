@@ -10,7 +10,7 @@
 /* Slopes come from samples, so two within this factor of each other are alike. */
 static const double ALIKE_FACTOR = 2;
 
-/* With sixteen of the ledger's samples due, finding under four is no accident. */
+/* If 16 of the ledger's samples are expected, finding fewer than 4 is no accident (p < 0.0001). */
 static const double TELLING_BYTES = 16 * MT_LEDGER_INTERVAL;
 
 static const char *where_kept(const mt_route *route)
@@ -62,7 +62,8 @@ static const char *at_culprit(const mt_inquiry *inquiry, const mt_route *route)
                   mt_culprit_words(inquiry->pool, culprit));
 }
 
-/* With no script line in its stack, it is what the module makes for a script's request. */
+/* Whether the culprit is a module that hosts scripts. It then allocated for a script's request, and
+ * the script is the likelier cause. */
 static bool is_made_for_script(const mt_culprit *culprit)
 {
     static const char *const modules[] = {"mod_wsgi", "mod_perl", "mod_lua"};
@@ -182,8 +183,9 @@ static pack gather_pack(const mt_list *suspects)
     return alike;
 }
 
-/* What the pack keeps is the measure for a route beside it. That goes with its workers, so one
- * that the growth rule has cleared is held against the pack's pace instead. */
+/* Whether the route keeps under a quarter of what it would if it leaked like the similar routes.
+ * The expected rate is their kept bytes per request. That falls as workers are replaced, so a route
+ * that the rule has cleared is compared with their growth rate instead. */
 static bool is_busy_and_clean(const mt_route *route, const pack *alike)
 {
     bool is_cleared = route->verdict != MT_GROWING && route->judged && !route->suspected;
@@ -194,7 +196,8 @@ static bool is_busy_and_clean(const mt_route *route, const pack *alike)
            (double)route->kept_bytes < due / 4 && !grows_like(route, alike->model);
 }
 
-/* What runs for every request leaks in every route, so one busy route that is clean clears it. */
+/* Code that runs for every request would leak in every route, so one busy, clean route rules it
+ * out. */
 static bool is_common_cause(const pack *alike, const mt_list *routes)
 {
     if (alike->routes < (alike->has_many_handlers ? 2 : 3) || alike->requests <= 0) {
@@ -287,7 +290,7 @@ void mt_find_fixes(const mt_inquiry *inquiry)
 
 bool mt_keeps_one_for_each_thread(const mt_inquiry *inquiry, const mt_route *route)
 {
-    /* Threads take turns, so more of them can have served than have run at once. */
+    /* Requests rotate among threads, so more threads can have served than have run at once. */
     enum { USUAL_THREADS = 25 };
     int64_t threads = route->backend ? mt_concurrency_of(inquiry, route->backend)
                                      : inquiry->snapshot->sizing.threads_per_child;
@@ -326,7 +329,8 @@ static void add_plateau_finding(const mt_inquiry *inquiry, const mt_route *route
     mt_explain_plateau(inquiry, route, finding);
 }
 
-/* In a large application, every route keeps a little that it has set up. */
+/* Whether it keeps at least 1/8 of the largest worker. In a large application every route keeps a
+ * little. */
 static bool weighs_on_worker(const mt_inquiry *inquiry, const mt_route *route)
 {
     enum { NOTABLE_PART = 8 };

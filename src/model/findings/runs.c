@@ -20,7 +20,7 @@ static const char *what_was_growing(const mt_inquiry *inquiry, const mt_run *run
 /* A sentence with a space before it, or nothing. */
 static const char *onset(const mt_inquiry *inquiry, const mt_run *run)
 {
-    enum { TELLING_SECONDS = 2 * 3600 }; /* the hours file knows no more than the hour */
+    enum { TELLING_SECONDS = 2 * 3600 }; /* the hours file has a resolution of one hour */
     const mt_route *route = mt_list_item(run->routes, 0);
     int64_t seconds = mt_subtract(run->until, route->troubled_since);
     if (seconds == MT_ABSENT) {

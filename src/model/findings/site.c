@@ -1,4 +1,4 @@
-/* A site whose pages are all heavy gets one finding, where each would else have its own. */
+/* A site whose pages are all heavy gets one finding, instead of one for each route. */
 #include "model/findings/steps.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@
 enum {
     /* Fewer routes than this are as quickly read one by one. */
     LEAST_ROUTES = 8,
-    /* A route that takes this many times the usual has a cause of its own. */
+    /* A route that takes this many times the site's median peak has a cause of its own. */
     STANDS_OUT_FACTOR = 2
 };
 

@@ -26,10 +26,10 @@ bool mt_keeps_one_for_each_thread(const mt_inquiry *inquiry, const mt_route *rou
 const char *mt_holder_evidence(const mt_inquiry *inquiry, const mt_holder *holder);
 const char *mt_holder_advice(const mt_inquiry *inquiry, const mt_holder *holder);
 
-/* Words the finding anew if an inspection has found a cache or garbage behind the plateau. */
+/* Rewrites the finding if an inspection has found a cache or garbage behind the plateau. */
 void mt_explain_plateau(const mt_inquiry *inquiry, const mt_route *route, mt_finding *finding);
 
-/* Those for which no route is to blame. It also fills in all workers' trends. */
+/* Workers that grow while no route is to blame. It also fills in all workers' trends. */
 void mt_find_growing_workers(const mt_inquiry *inquiry);
 
 /* Whether httpd's child has far more threads than serve requests. */
@@ -57,14 +57,14 @@ const mt_culprit *mt_main_peak_culprit(const mt_route *route);
 /* ", at export.php:41 in the plugin shop-reports", to follow a route's peak; or nothing. */
 const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route);
 
-/* The step that would let it be seen into. `backend` may be NULL. */
+/* Advice on how to get the backend's requests measured. `backend` may be NULL. */
 const char *mt_agent_advice(const mt_inquiry *inquiry, const mt_backend *backend);
 
 void mt_find_external(const mt_inquiry *inquiry);
 void mt_find_partial_reports(const mt_inquiry *inquiry);
 
-/* Whether the route, a spike, is one of many alike on its site. The first of them that is asked
- * about adds the finding for all. `sites` is what mt_survey_sites returned. */
+/* Whether the route is one of many on its site with similar spikes. The first such call adds one
+ * finding for all. `sites` is what mt_survey_sites returned. */
 apr_hash_t *mt_survey_sites(const mt_inquiry *inquiry);
 bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_route *route);
 

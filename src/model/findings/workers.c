@@ -78,8 +78,9 @@ static int64_t growing_routes_bytes(const mt_inquiry *inquiry, const group *own)
     return bytes;
 }
 
-/* Garbage, malloc's free space and caches with a limit. An inspection of a smaller worker stands
- * for this one in proportion, or their growth since would count until the next. */
+/* Garbage, malloc's free space and caches with a limit. Their fraction of the inspected worker is
+ * applied to this worker's size. Otherwise their growth since the inspection would look like a
+ * leak. */
 static int64_t harmless_bytes(const mt_inspection *inspection, const mt_child *worker)
 {
     if (!inspection || inspection->anon_bytes <= 0 || worker->anon_bytes <= 0) {
@@ -194,7 +195,7 @@ static void add_rise_finding(const mt_inquiry *inquiry, const group *own, const 
     finding->advice = found.advice;
 }
 
-/* The worker that has gained most speaks for its group. */
+/* Adds at most one finding on a group's rise, for the worker that has gained most. */
 static void find_in(const mt_inquiry *inquiry, const mt_backend *backend, mt_list *workers)
 {
     group own = group_of(inquiry, backend);
