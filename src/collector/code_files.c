@@ -59,7 +59,8 @@ static uint64_t hash_content(const char *path, const struct stat *status)
 
 apr_time_t mt_code_file_check(mt_code_file *file, apr_time_t now, apr_pool_t *pool)
 {
-    const char *path = MT_SHARED_TEXT(pool, file->path);
+    /* Only terminated: it is never shown, and MT_SHARED_TEXT would spoil a name outside ASCII. */
+    const char *path = apr_pstrndup(pool, file->path, sizeof file->path - 1);
     struct stat status;
     if (!find_deployed(&path, &status, pool)) {
         if (errno == ENOENT && file->status_time) {

@@ -274,7 +274,7 @@ static void write_text(const char *path, const char *text)
 static void only_other_text_is_a_change_even_in_a_new_release_folder(void **state)
 {
     apr_pool_t *pool = *state;
-    char root[] = "/tmp/memtrack-deploy-XXXXXX";
+    char root[] = "/tmp/memtrack-café-XXXXXX";
     assert_non_null(mkdtemp(root));
     const char *current = apr_pstrcat(pool, root, "/current", NULL);
     const char *path = apr_pstrcat(pool, current, "/app.rb", NULL);
