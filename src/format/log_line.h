@@ -12,9 +12,6 @@
 /* The room that each piece needs. */
 enum { MT_LOG_NUMBER_LENGTH = 20, MT_LOG_TIME_LENGTH = 24 };
 
-/* The end of the year 9999. */
-#define MT_LATEST_LOG_TIME (apr_time_from_sec(253402300800) - 1)
-
 char *mt_log_digits(char *at, int64_t number);
 
 /* Nothing for MT_ABSENT. Most of a line's numbers are that, or one digit. */

@@ -5,7 +5,6 @@
 
 #include "base/hints.h"
 #include "format/gcstat.h"
-#include "format/log_line.h"
 
 /* Everything from `time` on is a number or a flag. */
 enum {
@@ -54,8 +53,8 @@ static bool has_sound_figures(const mt_record *record)
 #define CHECK_number(member)
 #define CHECK_flag(member) is_flag(&record->member) &&
 #define CHECK(name, type, member) CHECK_##type(member)
-    return MT_GCSTAT_COLUMNS(CHECK) record->pid > 0 && record->pid <= INT_MAX &&
-           record->time >= 0 && record->time <= MT_LATEST_LOG_TIME;
+    return MT_GCSTAT_COLUMNS(CHECK) MT_GCSTAT_LAST_COLUMNS(CHECK) record->pid > 0 &&
+           record->pid <= INT_MAX && record->time >= 0 && record->time <= MT_LATEST_RECORD_TIME;
 }
 
 bool mt_record_unpack(mt_record *record, const char *message, size_t size)

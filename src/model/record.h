@@ -7,6 +7,9 @@
 #include "base/process.h"
 #include "model/route_key.h"
 
+/* The end of the year 9999. The logs cannot write a later time. */
+#define MT_LATEST_RECORD_TIME (apr_time_from_sec(253402300800) - 1)
+
 typedef struct {
     mt_route_key key;
     char url[MT_URL_SIZE];

@@ -1,5 +1,6 @@
 #include "store/tickets.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -123,7 +124,8 @@ static void clean(mt_parked *parked)
     for (size_t i = 0; i < MT_COUNT_OF(flags); i++) {
         clean_flag(flags[i]);
     }
-    record->time = mt_max(record->time, 0);
+    record->time = mt_min(mt_max(record->time, 0), MT_LATEST_RECORD_TIME);
+    record->pid = mt_min(mt_max(record->pid, 1), INT_MAX); /* it may become a log's file name */
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         record->values[measure] = mt_shared_number(record->values[measure]);
     }

@@ -75,6 +75,18 @@ static void the_record_can_come_before_httpd_ends(void **state)
     assert_counted_once_in_full(rig, "orders#show");
 }
 
+static void a_corrupt_parked_record_is_bounded_for_the_logs(void **state)
+{
+    mt_collector *rig = rig_open(*state);
+    mt_ticket_place *ticket = rig_issue(rig, "a", "/orders/{id}", 11), copy;
+    rig_park(rig, ticket);
+    ticket->parked.record.time = INT64_MAX;
+    ticket->parked.record.pid = -5;
+    assert_true(mt_ticket_take(rig->segment->tickets, ticket, &copy));
+    assert_int_equal(copy.parked.record.time, MT_LATEST_RECORD_TIME);
+    assert_true(copy.parked.record.pid > 0);
+}
+
 static void the_record_can_come_long_after(void **state)
 {
     mt_collector *rig = rig_open(*state);
@@ -480,6 +492,7 @@ int main(void)
         MT_POOL_TEST(the_record_can_come_before_httpd_ends),
         MT_POOL_TEST(the_record_can_come_long_after),
         MT_POOL_TEST(the_record_may_never_come),
+        MT_POOL_TEST(a_corrupt_parked_record_is_bounded_for_the_logs),
         MT_POOL_TEST(the_next_record_of_a_sole_thread_tells_that_one_was_lost),
         MT_POOL_TEST(a_request_that_went_on_to_another_backend_is_running_no_more),
         MT_POOL_TEST(a_process_is_one_worker_however_often_it_says_hello),

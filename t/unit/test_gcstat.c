@@ -6,6 +6,7 @@
 
 #include "format/gcstat_read.h"
 #include "format/log_line.h"
+#include "format/record_message.h"
 #include "format/url_log.h"
 #include "unit.h"
 
@@ -94,12 +95,25 @@ static void test_only_a_greedy_request_has_asterisks_in_the_url_log(void **pool)
     }
 }
 
+static void test_a_message_with_a_corrupt_flag_is_refused(void **pool)
+{
+    const size_t flags[] = {offsetof(mt_record, spike), offsetof(mt_record, exhausted)};
+    char message[sizeof(mt_record)];
+    for (size_t i = 0; i < MT_COUNT_OF(flags); i++) {
+        mt_record record = {.pid = 1}, copy;
+        assert_true(mt_record_unpack(&copy, message, mt_record_pack(message, &record, true)));
+        memset((char *)&record + flags[i], 200, 1);
+        assert_false(mt_record_unpack(&copy, message, mt_record_pack(message, &record, true)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         MT_POOL_TEST(test_any_sample_reads_back_exactly_and_holds_no_formula),
         MT_POOL_TEST(test_numbers_and_times_match_the_c_library),
         MT_POOL_TEST(test_only_a_greedy_request_has_asterisks_in_the_url_log),
+        MT_POOL_TEST(test_a_message_with_a_corrupt_flag_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
