@@ -115,6 +115,8 @@ static void count_in_row(row *into, const mt_record *record)
     route->exhausted += record->exhausted;
     route->greedy += record->greedy;
     route->app_reports += is_reported;
+    route->app_object_reports =
+        mt_add(route->app_object_reports, record->values[MT_APP_OBJECTS] != MT_ABSENT);
     if (record->values[MT_PEAK_BYTES] != MT_ABSENT) {
         into->peaks[mt_peak_bucket(record->values[MT_PEAK_BYTES])]++;
     }

@@ -52,6 +52,11 @@ def test_routes_and_children_are_judged(saved):
     assert (steady["pid"], steady["verdict"], steady["growth_bytes"]) == (200, "ok", 0)
 
 
+def test_the_mean_of_objects_is_over_the_requests_that_counted_them(saved):
+    lines = [log_line(0, "/a", app_objects=900, app_gc_runs=0), log_line(1, "/a", app_gc_runs=0)]
+    assert answer("logs", saved(HEADER + "".join(lines))).route("/a")["app_objects_mean"] == 900
+
+
 def test_it_says_since_when_a_route_has_grown(saved):
     # A request a second, and a leak from the 3,000th on.
     lines = [log_line(100 * turn, "/a", kept_bytes=MIB + 9000 * max(turn - 3000, 0))
