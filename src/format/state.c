@@ -37,29 +37,12 @@ static bool are_named(const mt_list *requests)
     return true;
 }
 
-static bool are_located(const mt_list *culprits)
-{
-    MT_EACH (const mt_culprit, culprit, culprits) {
-        bool is_located = culprit->location;
-        MT_EACH (const mt_call, call, culprit->stack) {
-            is_located = is_located && call->location;
-        }
-        if (!is_located) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Whether it has what findings and pages rely on. */
+/* Whether it has what findings and pages rely on. The reader has checked its routes. */
 static bool is_whole(const mt_run *run)
 {
     bool has_all = run->since >= 0 && run->until >= 0 && are_named(run->running);
     MT_EACH (const mt_death, death, run->deaths) {
         has_all = has_all && are_named(death->running);
-    }
-    MT_EACH (const mt_route, route, run->routes) {
-        has_all = has_all && are_located(route->culprits);
     }
     return has_all;
 }
@@ -81,7 +64,7 @@ static const char *to_runs(apr_pool_t *pool, const json_t *document, mt_list **r
     }
     MT_EACH (mt_run, run, *runs) {
         if (!is_whole(run)) {
-            return "a run lacks a time, a URL or a location";
+            return "a run lacks a time or a URL";
         }
         mt_hide_old_secrets(pool, &mt_run_schema, run);
     }

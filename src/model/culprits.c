@@ -41,18 +41,6 @@ const mt_frame *mt_culprit_from_site(mt_culprit *culprit, const mt_site *site, a
     return blamed;
 }
 
-int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
-                           const apr_array_header_t *own_paths, apr_pool_t *pool)
-{
-    mt_site site = {.depth = mt_min(depth, MT_PROFILE_DEPTH)};
-    mt_frame *own = apr_pmemdup(pool, frames, (size_t)site.depth * sizeof *own);
-    for (int i = 0; i < site.depth; i++) {
-        mt_frame_classify(&own[i], own_paths, pool);
-        site.frames[i] = &own[i];
-    }
-    return depth ? (int)(mt_culprit_from_site(culprit, &site, pool) - own) : -1;
-}
-
 const mt_culprit *mt_first_culprit(const mt_route *route, mt_sample_kind kind)
 {
     MT_EACH (const mt_culprit, culprit, route->culprits) {

@@ -12,11 +12,6 @@ const char *mt_frame_location(apr_pool_t *pool, const mt_frame *frame);
  * none. */
 const mt_frame *mt_culprit_from_site(mt_culprit *culprit, const mt_site *site, apr_pool_t *pool);
 
-/* The same from frames that are innermost first and not yet classified. Returns the index of the
- * frame that is blamed, or -1. `own_paths` is as for mt_package_of. */
-int mt_culprit_from_frames(mt_culprit *culprit, const mt_frame *frames, int depth,
-                           const apr_array_header_t *own_paths, apr_pool_t *pool);
-
 /* The largest of that kind, or NULL. */
 const mt_culprit *mt_first_culprit(const mt_route *route, mt_sample_kind kind);
 
