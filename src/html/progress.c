@@ -1,12 +1,7 @@
 /* How sure a route's verdict is, and what has become of a leak since a reload. */
 #include "html/sections.h"
 
-#include <string.h>
-
-static bool is_since_reload(const mt_route *route, const char *outcome)
-{
-    return route->since_reload && !strcmp(route->since_reload, outcome);
-}
+#include "model/route.h"
 
 static bool is_awaited(const mt_route *route)
 {
@@ -15,11 +10,10 @@ static bool is_awaited(const mt_route *route)
 
 const char *mt_html_standing(const mt_route *route)
 {
-    if (is_since_reload(route, "fixed") && !route->suspected && route->verdict <= MT_PLATEAU) {
-        return "fixed";
-    }
-    if (is_since_reload(route, "paused") && !route->suspected && route->verdict <= MT_PLATEAU) {
-        return "paused";
+    mt_reload_outcome outcome = mt_route_since_reload(route);
+    if ((outcome == MT_RELOAD_FIXED || outcome == MT_RELOAD_PAUSED) && !route->suspected &&
+        route->verdict <= MT_PLATEAU) {
+        return route->since_reload;
     }
     if (route->verdict != MT_OK) {
         return mt_verdict_names[route->verdict];
@@ -87,11 +81,12 @@ void mt_html_progress(const mt_output *out, const mt_page *page)
 bool mt_html_progress_mark(const mt_output *out, const mt_route *route)
 {
     if (route->since_reload) {
+        mt_reload_outcome outcome = mt_route_since_reload(route);
         mt_html(out, "<small>%s</small>",
-                is_since_reload(route, "fixed")       ? "since its code changed"
-                : is_since_reload(route, "paused")    ? "quiet, but its code is unchanged"
-                : is_since_reload(route, "too early") ? "too early to tell if fixed"
-                                                      : "not fixed by the reload");
+                outcome == MT_RELOAD_FIXED       ? "since its code changed"
+                : outcome == MT_RELOAD_PAUSED    ? "quiet, but its code is unchanged"
+                : outcome == MT_RELOAD_TOO_EARLY ? "too early to tell if fixed"
+                                                 : "not fixed by the reload");
         return true;
     }
     if (route->verdict == MT_OK && route->requests_needed > 0) {

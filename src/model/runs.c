@@ -28,13 +28,7 @@ static mt_list *cut(mt_list *list, int most)
 
 static mt_list *troubled_routes(const mt_list *routes, apr_pool_t *pool)
 {
-    mt_list *troubled = apr_array_make(pool, 1, sizeof(mt_route));
-    MT_EACH (const mt_route, route, routes) {
-        if (route->verdict != MT_OK && route->verdict != MT_EXTERNAL) {
-            APR_ARRAY_PUSH(troubled, mt_route) = *route;
-        }
-    }
-    troubled = mt_view_apply(&(mt_view){.limit = MOST_ROUTES}, pool, troubled);
+    mt_list *troubled = mt_troubled_routes(pool, routes, MOST_ROUTES);
     MT_EACH (mt_route, route, troubled) {
         route->peaks = route->gauges = NULL;
         cut(route->worst, 1);

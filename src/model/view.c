@@ -276,3 +276,14 @@ mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *rou
     }
     return shown;
 }
+
+mt_list *mt_troubled_routes(apr_pool_t *pool, const mt_list *routes, int limit)
+{
+    mt_list *troubled = apr_array_make(pool, 1, sizeof(mt_route));
+    MT_EACH (const mt_route, route, routes) {
+        if (route->verdict != MT_OK && route->verdict != MT_EXTERNAL) {
+            APR_ARRAY_PUSH(troubled, mt_route) = *route;
+        }
+    }
+    return mt_view_apply(&(mt_view){.limit = limit}, pool, troubled);
+}

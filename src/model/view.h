@@ -30,4 +30,8 @@ void mt_view_sort(const mt_view *view, mt_list *routes);
 /* A new list: the rows filtered, grouped, sorted and cut to the limit. */
 mt_list *mt_view_apply(const mt_view *view, apr_pool_t *pool, const mt_list *routes);
 
+/* A new list of the routes whose verdict is not ok or external, the most urgent first. A `limit` of
+ * 0 keeps all. */
+mt_list *mt_troubled_routes(apr_pool_t *pool, const mt_list *routes, int limit);
+
 #endif

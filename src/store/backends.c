@@ -1,6 +1,5 @@
 #include "store/backends.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -278,8 +277,7 @@ static int64_t if_positive(const mt_word *word)
 /* For a backend without workers: whether its master has exited. */
 static bool has_ended(const mt_backend_place *idle)
 {
-    int64_t pid = MT_LOAD(idle->master_pid);
-    return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) && errno == ESRCH;
+    return mt_process_has_exited(MT_LOAD(idle->master_pid));
 }
 
 /* A pool with "pm = ondemand" stays in the sizing plan however long it has had no worker. */

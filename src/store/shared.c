@@ -1,5 +1,8 @@
 #include "store/shared.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,16 +10,25 @@
 
 static const apr_time_t ABANDONED_AFTER = 10 * APR_USEC_PER_SEC; /* a write takes microseconds */
 
+void mt_clean_text(char *text, size_t size)
+{
+    text[size - 1] = '\0';
+    for (; *text; text++) {
+        *text = (char)(*text < ' ' || *text > '~' ? '?' : *text);
+    }
+}
+
 const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size)
 {
     /* Not apr_pstrmemdup, whose declaration tells the compiler a size that lacks the last byte. */
     char *copy = apr_pstrndup(pool, text, size - 1);
-    for (char *at = copy; *at; at++) {
-        if (*at < ' ' || *at > '~') {
-            *at = '?';
-        }
-    }
+    mt_clean_text(copy, strlen(copy) + 1);
     return copy;
+}
+
+bool mt_process_has_exited(int64_t pid)
+{
+    return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) && errno == ESRCH;
 }
 
 int64_t mt_shared_number(int64_t value)

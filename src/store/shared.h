@@ -15,6 +15,12 @@
 const char *mt_shared_text(apr_pool_t *pool, const char *text, size_t size);
 #define MT_SHARED_TEXT(pool, array) mt_shared_text((pool), (array), sizeof(array))
 
+/* The same in place, for a private copy. */
+void mt_clean_text(char *text, size_t size);
+
+/* Whether that is a valid pid, and no process has it. */
+bool mt_process_has_exited(int64_t pid);
+
 /* Clamps a figure to +/-2^46: beyond any real one, and small enough that sums of corrupt ones
  * cannot overflow. MT_ABSENT stays. */
 int64_t mt_shared_number(int64_t value);

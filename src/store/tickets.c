@@ -82,20 +82,12 @@ apr_interval_time_t mt_ticket_wait(const mt_ticket_place *place, apr_time_t now)
     return llabs(now - mt_max(place->parked.record.time, 0));
 }
 
-static void clean_text(char *text, size_t size)
-{
-    text[size - 1] = '\0';
-    for (; *text; text++) {
-        *text = (char)(*text < ' ' || *text > '~' ? '?' : *text);
-    }
-}
-
 static void clean_flag(bool *flag)
 {
     *flag = *(const unsigned char *)flag != 0;
 }
 
-#define CLEAN_TEXT(array) clean_text(array, sizeof(array))
+#define CLEAN_TEXT(array) mt_clean_text(array, sizeof(array))
 
 static void clean_key(mt_route_key *key)
 {

@@ -28,10 +28,9 @@ void mt_traces_add(mt_traces *traces, const mt_record *record, mt_row_id route,
     }
 }
 
-static void clean_node(mt_trace_node *node, apr_pool_t *pool)
+static void clean_node(mt_trace_node *node)
 {
-    const char *name = MT_SHARED_TEXT(pool, node->name);
-    memcpy(node->name, name, strlen(name) + 1);
+    mt_clean_text(node->name, sizeof node->name);
     node->count = mt_shared_number(node->count);
     node->peak_bytes = mt_shared_number(node->peak_bytes);
     node->figures.peak_bytes = mt_shared_number(node->figures.peak_bytes);
@@ -46,7 +45,7 @@ static mt_trace read_trace(const mt_stored_trace *stored, const mt_route_ids *ro
     mt_trace_node *nodes = apr_palloc(pool, (size_t)count * sizeof *nodes);
     for (int i = 0; i < count; i++) {
         nodes[i] = stored->nodes[i];
-        clean_node(&nodes[i], pool);
+        clean_node(&nodes[i]);
     }
     mt_worst request = mt_stored_request_read(&stored->request, routes, pool);
     return (mt_trace){.time = request.time,

@@ -1,7 +1,5 @@
 #include "collector/backends/counting.h"
 
-#include <signal.h>
-
 #include "collector/backends/joining.h"
 #include "collector/backends/workers.h"
 #include "collector/logs.h"
@@ -133,7 +131,7 @@ void mt_free_orphaned_tickets(const mt_collector *collector)
     EACH_TICKET (ticket, all) {
         int64_t pid = ticket->child_pid;
         if (mt_ticket_is_issued(all, ticket) &&
-            (pid <= 0 || pid > INT_MAX || (kill((pid_t)pid, 0) && errno == ESRCH)) &&
+            (pid <= 0 || pid > INT_MAX || mt_process_has_exited(pid)) &&
             mt_ticket_is_issued(all, ticket) && ticket->child_pid == pid) {
             mt_unlist(collector, ticket);
             mt_ticket_free(all, ticket);

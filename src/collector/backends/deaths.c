@@ -1,6 +1,5 @@
 #include "collector/backends/deaths.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -121,9 +120,8 @@ static void start(const mt_collector *collector)
 static void tick(const mt_collector *collector)
 {
     MT_EACH_WORKER (worker, collector->segment->backends) {
-        int64_t pid = worker->local_pid;
-        if (worker->id && pid > 0 && pid <= INT_MAX && !mt_worker_is_connected(collector, worker) &&
-            kill((pid_t)pid, 0) && errno == ESRCH) {
+        if (worker->id && !mt_worker_is_connected(collector, worker) &&
+            mt_process_has_exited(worker->local_pid)) {
             mt_deaths_note_end(collector, worker);
         }
     }

@@ -54,13 +54,6 @@ const char *mt_route_subject(const mt_inquiry *inquiry, const mt_route *route)
 
 mt_inquiry mt_inquiry_open(mt_snapshot *snapshot, apr_pool_t *pool)
 {
-    mt_inquiry inquiry = {snapshot, pool, NULL, mt_routes_span_vhosts(snapshot->routes)};
-    mt_list *suspects = apr_array_make(pool, 1, sizeof(mt_route));
-    MT_EACH (const mt_route, route, snapshot->routes) {
-        if (route->verdict != MT_OK && route->verdict != MT_EXTERNAL) {
-            APR_ARRAY_PUSH(suspects, mt_route) = *route;
-        }
-    }
-    inquiry.suspects = mt_view_apply(&(mt_view){0}, pool, suspects);
-    return inquiry;
+    return (mt_inquiry){snapshot, pool, mt_troubled_routes(pool, snapshot->routes, 0),
+                        mt_routes_span_vhosts(snapshot->routes)};
 }
