@@ -1,6 +1,8 @@
 /* What limits the server in the long run: the room for children, and the parent's own size. */
 #include "html/sections.h"
 
+#include <string.h>
+
 #include "html/chart.h"
 #include "model/route.h"
 
@@ -86,6 +88,7 @@ void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend)
                                                : "no worker has been measured at work yet");
         return;
     }
+    bool is_pooled = !strcmp(backend->kind, "passenger");
     const fit it = {.process = "worker",
                     .setting = sizing->setting,
                     .configured = sizing->max_workers,
@@ -94,7 +97,7 @@ void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend)
                     .limit_bytes = sizing->limit_bytes,
                     .planned_bytes = sizing->worker_bytes,
                     .largest_bytes = sizing->largest_bytes,
-                    .spike_bytes = sizing->spike_bytes,
+                    .spike_bytes = is_pooled ? MT_ABSENT : sizing->spike_bytes,
                     .at_once = sizing->concurrency};
     write_tiles(out, &it);
     mt_puts(out, "</dl>\n");
@@ -102,6 +105,10 @@ void mt_html_backend_sizing(const mt_output *out, const mt_backend *backend)
     write_basis(out, &it);
     if (!backend->agent) {
         mt_puts(out, " That is the kernel's high-water mark.");
+    }
+    if (is_pooled) {
+        mt_puts(out, " Passenger's applications share one pool and this room, so the largest of "
+                     "them sets the size for all.");
     }
     if (sizing->max_workers == MT_ABSENT && sizing->setting) {
         mt_html(out, " Check that <code>%s</code> allows no more than fit.", sizing->setting);

@@ -147,6 +147,25 @@ static void the_modest_keep_their_settings_and_the_large_share_the_rest(void **s
     assert_string_equal(advice(scene), "");
 }
 
+static void passengers_applications_get_one_number_for_their_one_pool(void **state)
+{
+    mt_snapshot *scene = prefork(*state, 10, 100);
+    mt_backend_sizing *blog = add_pool(scene, "blog", 100, 50);
+    mt_backend_sizing *shop = add_pool(scene, "shop", 200, 50);
+    MT_EACH (mt_backend, backend, scene->backends) {
+        backend->kind = "passenger";
+        backend->sizing.setting = "PassengerMaxPoolSize";
+    }
+    ADD_LIMIT(scene, 10000, HTTPD, 0, 1);
+    assert_string_equal(advice(scene), "Set PassengerMaxPoolSize to 40 or less. One worker of shop "
+                                       "has needed 200 MiB.\n");
+    assert_int_equal(blog->workers_that_fit, 40);
+    assert_int_equal(scene->sizing.workers_that_fit, 100);
+
+    blog->max_workers = shop->max_workers = 40;
+    assert_string_equal(advice(scene), "");
+}
+
 static void room_to_spare_raises_all_by_one_factor(void **state)
 {
     mt_snapshot *scene = prefork(*state, 10, 20);
@@ -245,6 +264,7 @@ int main(void)
         MT_POOL_TEST(no_route_is_blamed_for_a_child_that_it_did_not_make_large),
         MT_POOL_TEST(other_programs_and_spikes_that_coincide_are_allowed_for),
         MT_POOL_TEST(the_modest_keep_their_settings_and_the_large_share_the_rest),
+        MT_POOL_TEST(passengers_applications_get_one_number_for_their_one_pool),
         MT_POOL_TEST(room_to_spare_raises_all_by_one_factor),
         MT_POOL_TEST(a_backend_stays_within_its_own_group_and_out_of_httpds),
         MT_POOL_TEST(a_threaded_worker_is_planned_with_all_its_spikes),

@@ -3,6 +3,7 @@
 #include "model/findings/steps.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "model/findings/needs.h"
 #include "model/plan.h"
@@ -21,6 +22,37 @@ typedef struct {
 static bool is_planned(const mt_backend *backend)
 {
     return backend->sizing.worker_bytes > 0 && !backend->sizing.has_ended;
+}
+
+/* All of Passenger's applications take their workers from one pool. */
+static bool is_pooled(const mt_backend *backend)
+{
+    return is_planned(backend) && !strcmp(backend->kind, "passenger");
+}
+
+/* Any application can come to have the whole pool, so the largest stands for all in the plan. */
+static const mt_backend *largest_in_pool(const mt_snapshot *snapshot)
+{
+    const mt_backend *largest = NULL;
+    MT_EACH (const mt_backend, backend, snapshot->backends) {
+        if (is_pooled(backend) &&
+            (!largest || backend->sizing.worker_bytes > largest->sizing.worker_bytes)) {
+            largest = backend;
+        }
+    }
+    return largest;
+}
+
+static void copy_pool_figures(const mt_snapshot *snapshot)
+{
+    const mt_backend *largest = largest_in_pool(snapshot);
+    MT_EACH (mt_backend, backend, largest ? snapshot->backends : NULL) {
+        if (is_pooled(backend)) {
+            backend->sizing.worker_bytes = largest->sizing.worker_bytes;
+            backend->sizing.room_bytes = largest->sizing.room_bytes;
+            backend->sizing.workers_that_fit = largest->sizing.workers_that_fit;
+        }
+    }
 }
 
 static int64_t held_by(const mt_list *workers)
@@ -110,8 +142,9 @@ static plan make_plan(const mt_inquiry *inquiry, int64_t child_bytes)
         add_group(inquiry, &made, NULL, child_bytes,
                   (mt_max(sizing->max_request_workers, 0) + threads - 1) / threads);
     }
+    const mt_backend *largest = largest_in_pool(snapshot);
     MT_EACH (mt_backend, backend, snapshot->backends) {
-        if (is_planned(backend)) {
+        if (is_pooled(backend) ? backend == largest : is_planned(backend)) {
             add_group(inquiry, &made, backend, backend->sizing.worker_bytes,
                       backend->sizing.max_workers);
         }
@@ -233,13 +266,15 @@ static void advise_backend(const mt_inquiry *inquiry, const mt_plan_group *group
     if (count <= sizing->workers_that_fit) {
         return;
     }
-    const char *need = MT_SAY("One worker has needed %s.", MT_SIZE(sizing->largest_bytes));
+    const char *of_name = MT_SAY(" of %s", backend->name);
+    const char *need = MT_SAY("One worker%s has needed %s.", is_pooled(backend) ? of_name : "",
+                              MT_SIZE(sizing->largest_bytes));
     mt_finding *finding = mt_add_finding(
         inquiry, "sizing",
         sizing->workers_that_fit
-            ? MT_SAY("Set %s of %s to %" APR_INT64_T_FMT " or less. %s",
-                     sizing->setting ? sizing->setting : "the number of workers", backend->name,
-                     sizing->workers_that_fit, need)
+            ? MT_SAY("Set %s%s to %" APR_INT64_T_FMT " or less. %s",
+                     sizing->setting ? sizing->setting : "the number of workers",
+                     is_pooled(backend) ? "" : of_name, sizing->workers_that_fit, need)
             : MT_SAY("There may not be memory for even one worker of %s. %s", backend->name, need));
     finding->evidence = MT_SAY("It %s %s.%s %s", is_told ? "can run" : "has run",
                                MT_SOME(count, "worker", "workers"),
@@ -278,6 +313,7 @@ void mt_find_overcommitment(const mt_inquiry *inquiry)
     for (int i = 0; i < made.count; i++) {
         write_down(inquiry, &made.groups[i], made.backends[i]);
     }
+    copy_pool_figures(inquiry->snapshot);
     for (int i = 0; i < made.count; i++) {
         if (made.backends[i]) {
             advise_backend(inquiry, &made.groups[i], made.backends[i]);
