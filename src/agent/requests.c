@@ -1,21 +1,15 @@
-#include "agent/agent.h"
+#include "agent/requests.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "account/apply_policy.h"
+#include "agent/agent.h"
 #include "agent/extras.h"
 #include "agent/link.h"
 #include "agent/rows.h"
-#include "agent/strings.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "growth/retire.h"
 #include "runtime/core.h"
 #include "runtime/runtimes.h"
@@ -48,25 +42,30 @@ typedef struct request {
 } request;
 
 static struct {
-    bool is_started, has_declined, has_heap;
-    const char *shortfall;
-    pthread_mutex_t lock; /* for the rest */
+    pthread_mutex_t lock;
     request *all[MOST_OPEN], *free;
     int made, running;
     mt_word held; /* closed requests that have holds */
     uint64_t arrivals;
     int64_t connections; /* the link's count at the last request */
-    bool may_retire;
-    int64_t birth_bytes;
     mt_retiree retiree;
     mt_retirements retirements; /* its own: workers with an agent share nothing */
     mt_process_size size;
     int64_t size_time;
 } self;
 
+mt_agent_state mt_this_worker;
+
+void mt_requests_reset(void)
+{
+    memset(&self, 0, sizeof self);
+    pthread_mutex_init(&self.lock, NULL);
+    mt_this_worker = (mt_agent_state){0};
+}
+
 static request *own_request(void)
 {
-    return self.is_started ? (request *)mt_thread.account : NULL;
+    return mt_this_worker.is_started ? (request *)mt_thread.account : NULL;
 }
 
 static void send_running(const request *running)
@@ -77,117 +76,11 @@ static void send_running(const request *running)
     mt_link_send(MT_WIRE_RUNNING, &message, sizeof message);
 }
 
-static void grew(mt_account *account)
+void mt_requests_grew(mt_account *account)
 {
     if (mt_meter_running_bytes(&account->meter) >= NOTABLE_BYTES) {
         send_running((request *)account);
     }
-}
-
-static void sampled(const mt_sample *sample)
-{
-    mt_link_send(MT_WIRE_SAMPLE, sample, mt_sample_size(sample));
-}
-
-static void inspected(const mt_inspection_part *part)
-{
-    mt_link_send(MT_WIRE_INSPECTION, part, mt_inspection_part_size(part));
-}
-
-static const char *shortfall_of(const mt_core_state *core)
-{
-    static char sentence[MT_SHORTFALL_SIZE];
-    if (!core->obstacle) {
-        return core->notice;
-    }
-    (void)snprintf(sentence, sizeof sentence, "Only the size of a worker is measured: %s.",
-                   core->obstacle);
-    return sentence;
-}
-
-const char *mt_agent_start(const char *socket_path)
-{
-    static mt_word pool_block_bytes;
-    static bool has_exit_handler;
-    int saved = errno;
-    mt_core_state core =
-        mt_core_restart(&(mt_core_options){.events = {.grew = grew,
-                                                      .sampled = sampled,
-                                                      .describe = mt_agent_describe,
-                                                      .inspected = inspected,
-                                                      .queue_percent = mt_link_queue_percent},
-                                           .pool_block_bytes = &pool_block_bytes});
-    memset(&self, 0, sizeof self);
-    pthread_mutex_init(&self.lock, NULL);
-    self.has_heap = !core.obstacle;
-    self.shortfall = shortfall_of(&core);
-    /* There a request need not even end on the thread that it began on. */
-    self.has_declined = core.has_unknown_interpreter;
-    self.is_started = !self.has_declined && mt_rows_start();
-    mt_gauges_find();
-    mt_link_start(socket_path);
-    if (!has_exit_handler) {
-        has_exit_handler = !atexit(mt_agent_say_goodbye);
-    }
-    errno = saved;
-    return self.shortfall;
-}
-
-/* Runs `work` where the core may be entered, and leaves errno as it was. */
-#define INSIDE(work)                         \
-    do {                                     \
-        if (self.is_started && mt_enter()) { \
-            int saved = errno;               \
-            work;                            \
-            errno = saved;                   \
-            mt_leave();                      \
-        }                                    \
-    } while (0)
-
-#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
-
-static void introduce(const mt_agent_server *server)
-{
-    struct stat space;
-    mt_wire_hello hello = {.pid = getpid(),
-                           .since = mt_now(),
-                           .identity = server->identity,
-                           .host = stat("/proc/self/ns/pid", &space) ? 0 : space.st_ino,
-                           .release = server->release,
-                           .birth_bytes = mt_link_read_size().anon_bytes,
-                           .max_workers = server->max_workers > 0 ? server->max_workers : MT_ABSENT,
-                           .threads = server->threads,
-                           .way = (uint16_t)server->way,
-                           .has_ledger = self.has_heap,
-                           .has_declined = self.has_declined};
-    self.birth_bytes = hello.birth_bytes;
-    self.may_retire = !server->is_irreplaceable;
-    COPY_TEXT(hello.kind, server->kind);
-    COPY_TEXT(hello.setting, server->setting);
-    COPY_TEXT(hello.name, server->name);
-    COPY_TEXT(hello.shortfall, self.shortfall ? self.shortfall : "");
-    /* The pools of one master have the same addresses, so those alone would make no secret. */
-    uint64_t secret = (uintptr_t)&self;
-    (void)!getrandom(&secret, sizeof secret, GRND_NONBLOCK);
-    hello.worker = mt_hash(secret, &hello, sizeof hello) | 1;
-    mt_link_introduce(&hello);
-}
-
-void mt_agent_introduce(const mt_agent_server *server)
-{
-    if (self.has_declined) {
-        introduce(server);
-    }
-    INSIDE(introduce(server));
-}
-
-void mt_agent_decline(const char *socket_path, const mt_agent_server *server, const char *sentence)
-{
-    memset(&self, 0, sizeof self);
-    self.has_declined = true;
-    self.shortfall = sentence;
-    mt_link_start(socket_path);
-    introduce(server);
 }
 
 /* Whoever can reach the server past httpd can make a ticket up, and only the collector can tell. So
@@ -302,14 +195,14 @@ static bool add_holds(mt_handle handle, int count)
 bool mt_agent_hold(mt_handle handle)
 {
     bool is_held = false;
-    INSIDE(is_held = add_holds(handle, 1));
+    MT_IN_CORE(is_held = add_holds(handle, 1));
     return is_held;
 }
 
 static void release(mt_handle handle, int count)
 {
     mt_handle before = mt_agent_switch(handle);
-    INSIDE(add_holds(mt_agent_current(), -count));
+    MT_IN_CORE(add_holds(mt_agent_current(), -count));
     mt_agent_switch(before);
 }
 
@@ -338,15 +231,15 @@ static void release_overdue(void)
 {
     mt_handle overdue = 0;
     do {
-        INSIDE(overdue = find_overdue());
+        MT_IN_CORE(overdue = find_overdue());
         release(overdue, INT_MAX);
-    } while (overdue && self.is_started);
+    } while (overdue && mt_this_worker.is_started);
 }
 
 MT_WARM mt_handle mt_agent_open(const char *ticket)
 {
     request *new = NULL;
-    if (self.has_declined) {
+    if (mt_this_worker.has_declined) {
         mt_link_check(mt_now());
     }
     mt_recover_from_jump();
@@ -354,13 +247,13 @@ MT_WARM mt_handle mt_agent_open(const char *ticket)
     if (MT_LOAD(self.held)) {
         release_overdue();
     }
-    INSIDE(new = admit(ticket));
+    MT_IN_CORE(new = admit(ticket));
     if (new) {
         mt_core_open(&new->account);
         new->account.orders = new->ticket.orders; /* for the runtimes to see */
         mt_runtimes_begin(&new->script);
         mt_policy_apply(&new->account, &new->ticket.orders);
-        INSIDE(greet_new_collector(new));
+        MT_IN_CORE(greet_new_collector(new));
     }
     return handle_of(new);
 }
@@ -378,7 +271,7 @@ void mt_agent_name(const char *route)
 void mt_agent_linger(void)
 {
     if (own_request()) {
-        INSIDE(send_running(own_request()));
+        MT_IN_CORE(send_running(own_request()));
     }
 }
 
@@ -413,7 +306,7 @@ static void read_figures(const request *ended, mt_wire_record *record)
     for (int measure = 0; measure < MT_MEASURE_COUNT; measure++) {
         values[measure] = MT_ABSENT;
     }
-    mt_core_read(&ended->account.meter, self.has_heap, values);
+    mt_core_read(&ended->account.meter, mt_this_worker.has_heap, values);
     values[MT_RSS_DELTA_BYTES] = mt_subtract(size.anon_bytes, ended->size_before.anon_bytes);
     values[MT_VSIZE_DELTA_BYTES] = mt_subtract(size.vsize_bytes, ended->size_before.vsize_bytes);
     values[MT_APP_GC_RUNS] = ended->script.gc_runs;
@@ -427,8 +320,9 @@ static void read_figures(const request *ended, mt_wire_record *record)
 static bool must_retire(const request *ended, mt_process_size size)
 {
     mt_worker_size own = {ended->ticket.retire_bytes,
-                          mt_subtract(size.anon_bytes, self.birth_bytes), (int64_t)self.arrivals};
-    return self.may_retire && own.limit_bytes > 0 &&
+                          mt_subtract(size.anon_bytes, mt_this_worker.birth_bytes),
+                          (int64_t)self.arrivals};
+    return mt_this_worker.may_retire && own.limit_bytes > 0 &&
            mt_is_oversized(&self.retirements, &self.retiree, &own) && ended->ticket.has_turn;
 }
 
@@ -446,7 +340,7 @@ MT_WARM static bool close_own(request *closing)
         closing->is_retiring = is_retiring = must_retire(closing, size);
         closing->is_overlapped |= closing->arrivals != self.arrivals;
         closing->size_after = self.size = size;
-        self.may_retire &= !is_retiring;
+        mt_this_worker.may_retire &= !is_retiring;
         self.size_time = now;
         closing->running_at_once = self.running--;
     }
@@ -497,7 +391,7 @@ MT_WARM mt_handle mt_agent_switch(mt_handle handle)
 {
     mt_handle before = mt_agent_current();
     if (handle != before) {
-        INSIDE(carry(handle));
+        MT_IN_CORE(carry(handle));
     }
     return before;
 }
@@ -509,20 +403,8 @@ MT_WARM bool mt_agent_close(mt_handle handle, int status)
     mt_handle before = mt_agent_switch(handle);
     if (own_request()) {
         mt_agent_stop(status);
-        INSIDE(is_retiring = close_own(own_request()));
+        MT_IN_CORE(is_retiring = close_own(own_request()));
     }
     mt_agent_switch(before == handle ? 0 : before);
     return is_retiring;
-}
-
-void mt_agent_say_goodbye(void)
-{
-    if (!self.is_started || mt_is_forked()) {
-        return;
-    }
-    if (mt_thread.is_inside) {
-        mt_link_blurt(MT_WIRE_GOODBYE);
-    }
-    INSIDE(mt_link_send(MT_WIRE_GOODBYE, NULL, 0));
-    self.is_started = false;
 }
