@@ -13,6 +13,8 @@
 #include "base/numbers.h"
 #include "cli/program.h"
 
+#define RUBY_ENTRY "memtrack_servers.rb"
+
 enum { OPTION_SOCKET = MT_FIRST_LONG_OPTION };
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as a shell's */
 
@@ -122,6 +124,19 @@ static void knock(const struct sockaddr_un *address)
     }
 }
 
+/* Ruby does not start unless it finds what RUBYOPT names, and a script may replace RUBYLIB. So the
+ * file has its whole path, unless Ruby would split that at a space. */
+static void add_ruby_agent(const char *folder)
+{
+    bool has_space = strpbrk(folder, " \t\n") != NULL;
+    char *option = joined("-r", has_space ? "" : folder, has_space ? RUBY_ENTRY : "/" RUBY_ENTRY);
+    put_first("RUBYOPT", option, " ");
+    free(option);
+    if (has_space) {
+        put_first("RUBYLIB", folder, ":");
+    }
+}
+
 static void add_agent(const struct sockaddr_un *address)
 {
     const char *folder = agent_folder();
@@ -133,8 +148,7 @@ static void add_agent(const struct sockaddr_un *address)
     }
     setenv("MEMTRACK_SOCKET", address->sun_path, true);
     put_first("PYTHONPATH", folder, ":");
-    put_first("RUBYLIB", folder, ":");
-    put_first("RUBYOPT", "-rmemtrack_servers", " ");
+    add_ruby_agent(folder);
     knock(address);
 }
 

@@ -95,7 +95,7 @@ def test_the_tarball_needs_only_a_compiler_and_make_for_the_agent(bare, folder):
     root = base_image(bare, folder / "root", "gcc", "libc6-dev", "make")
     output("make", "-C", paths.BUILD, "distdir", f"distdir={root}/source")
     run(root, "cd /source; ./configure --disable-module CFLAGS=-O0; make install")
-    assert run(root, "memtrack run -- printenv RUBYLIB") == "/usr/local/lib/mod_memtrack/agent\n"
+    assert run(root, "memtrack run -- printenv PYTHONPATH") == "/usr/local/lib/mod_memtrack/agent\n"
     run(root, "make -C /source uninstall")
     assert run(root, "find /usr/local -type f") == ""
 
