@@ -43,6 +43,11 @@ mt_handle mt_agent_open(const char *ticket);
 mt_handle mt_agent_switch(mt_handle handle);
 mt_handle mt_agent_current(void);
 
+/* In a thread that a request has started: charges it to that request until either ends, or the
+ * thread switches. The agent calls this itself for pthread_create, so an adapter need do so only
+ * where its interpreter reuses native threads. */
+void mt_agent_begin_thread(mt_handle creator);
+
 /* Work for that request has been queued, or waits for its turn. Until as many releases have come,
  * threads can switch to it even if it is closed, for a few seconds. Returns false if it is over. */
 bool mt_agent_hold(mt_handle handle);

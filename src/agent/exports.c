@@ -7,6 +7,8 @@
 #include "agent/agent.h"
 #include "agent/django_spans.h"
 #include "agent/extras.h"
+#include "agent/flask_routes.h"
+#include "agent/python_scripts.h"
 #include "agent/spans.h"
 #include "runtime/django.h"
 
@@ -33,7 +35,8 @@ MT_EXPORTED const char *memtrack_agent_start(const char *socket_path, const char
     }
     const char *shortfall = mt_agent_start(socket_path);
     mt_agent_introduce(&server);
-    mt_django_spans_start();
+    mt_python_scripts_start();
+    mt_flask_routes_prepare(mt_agent_name);
     return shortfall;
 }
 
@@ -99,6 +102,12 @@ static ruby_value ruby_switch(ruby_value module, ruby_value handle)
 static ruby_value ruby_current(ruby_value module)
 {
     return rb_ull2inum(mt_agent_current());
+}
+
+static ruby_value ruby_begin_thread(ruby_value module, ruby_value creator)
+{
+    mt_agent_begin_thread(rb_num2ull(creator));
+    return module;
 }
 
 static ruby_value ruby_hold(ruby_value module, ruby_value handle)
@@ -168,6 +177,7 @@ MT_EXPORTED void Init_memtrack_agent(void)
     rb_define_module_function(module, "open_request", ruby_open, 1);
     rb_define_module_function(module, "switch_request", ruby_switch, 1);
     rb_define_module_function(module, "current_request", ruby_current, 0);
+    rb_define_module_function(module, "begin_thread", ruby_begin_thread, 1);
     rb_define_module_function(module, "hold_request", ruby_hold, 1);
     rb_define_module_function(module, "release_request", ruby_release, 1);
     rb_define_module_function(module, "name_route", ruby_name, 1);

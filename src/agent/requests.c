@@ -6,6 +6,7 @@
 
 #include "account/apply_policy.h"
 #include "agent/agent.h"
+#include "agent/child_threads.h"
 #include "agent/extras.h"
 #include "agent/link.h"
 #include "agent/rows.h"
@@ -65,7 +66,8 @@ void mt_requests_reset(void)
 
 static request *own_request(void)
 {
-    return mt_this_worker.is_started ? (request *)mt_thread.account : NULL;
+    mt_account *account = mt_thread.account;
+    return mt_this_worker.is_started && account != &mt_orphan_account ? (request *)account : NULL;
 }
 
 static void send_running(const request *running)
@@ -354,6 +356,7 @@ MT_WARM static bool close_own(request *closing)
 
 MT_WARM static void finish(request *ended)
 {
+    mt_child_threads_orphan(&ended->account);
     mt_wire_record record = {.ticket = ended->ticket.id,
                              .micros = mt_max(mt_now() - ended->start, 0),
                              .flags = (ended->is_overlapped ? MT_WIRE_OVERLAPPED : 0) |
@@ -389,11 +392,30 @@ MT_WARM static void carry(mt_handle handle)
 
 MT_WARM mt_handle mt_agent_switch(mt_handle handle)
 {
+    if (MT_UNLIKELY(mt_is_child_thread())) {
+        MT_IN_CORE(mt_child_thread_unbind());
+    }
     mt_handle before = mt_agent_current();
     if (handle != before) {
         MT_IN_CORE(carry(handle));
     }
     return before;
+}
+
+static void bind_child_thread(mt_handle handle)
+{
+    pthread_mutex_lock(&self.lock);
+    request *parent = find(handle);
+    if (parent) {
+        mt_child_thread_bind(&parent->account);
+    }
+    pthread_mutex_unlock(&self.lock);
+}
+
+void mt_agent_begin_thread(mt_handle creator)
+{
+    mt_agent_switch(0);
+    MT_IN_CORE(bind_child_thread(creator));
 }
 
 MT_WARM bool mt_agent_close(mt_handle handle, int status)

@@ -15,6 +15,8 @@ static struct {
     void *(*PyInterpreterState_Get)(void);
 } python;
 
+enum { WATCHED, NOT_FIRST_INTERPRETER, CANNOT_REBIND };
+
 static void *(*real_call)(void *callable, void *arguments);
 static void *serve, *interpreter; /* a function, and where it lives */
 
@@ -36,20 +38,20 @@ static void *wrap_call(void *callable, void *arguments)
 }
 
 /* From now on a request calls `function(application, environ, start_response)`, which the caller
- * keeps alive. Returns NULL, or why it will not. */
-MT_EXPORTED const char *memtrack_agent_watch_uwsgi(void *function)
+ * keeps alive. Where Python is linked in statically, there is no slot to rebind. */
+MT_EXPORTED int memtrack_agent_watch_uwsgi(void *function)
 {
     static const mt_binding call = {"PyObject_CallObject", wrap_call, &real_call, MT_FROM_ANY};
     const void *plugin = dlsym(RTLD_DEFAULT, "uwsgi_request_subhandler_wsgi");
     if (serve) {
-        return "only uWSGI's first interpreter is measured; use --single-interpreter";
+        return NOT_FIRST_INTERPRETER;
     }
+    serve = function;
     if (!plugin || !MT_FIND(python, PyObject_CallFunctionObjArgs) ||
         !MT_FIND(python, PyDict_GetItemString) || !MT_FIND(python, PyTuple_Size) ||
         !MT_FIND(python, PyTuple_GetItem) || !MT_FIND(python, PyInterpreterState_Get)) {
-        return "this build of uWSGI hides its functions";
+        return CANNOT_REBIND;
     }
-    serve = function;
     interpreter = python.PyInterpreterState_Get();
-    return mt_rebind_one(plugin, &call, 1) ? NULL : "this build of uWSGI cannot be watched";
+    return mt_rebind_one(plugin, &call, 1) ? WATCHED : CANNOT_REBIND;
 }

@@ -7,12 +7,14 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/child_threads.h"
 #include "agent/link.h"
 #include "agent/requests.h"
 #include "agent/rows.h"
 #include "agent/strings.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "probe/threads.h"
 #include "runtime/core.h"
 #include "runtime/gauges.h"
 
@@ -57,6 +59,8 @@ const char *mt_agent_start(const char *socket_path)
     /* There a request need not even end on the thread that it began on. */
     mt_this_worker.has_declined = core.has_unknown_interpreter;
     mt_this_worker.is_started = !mt_this_worker.has_declined && mt_rows_start();
+    mt_child_threads_start();
+    mt_threads_watch((mt_thread_watcher){mt_agent_current, mt_agent_begin_thread});
     mt_gauges_find();
     mt_link_start(socket_path);
     if (!has_exit_handler) {

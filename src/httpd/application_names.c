@@ -3,6 +3,8 @@
 #include "agent/agent.h"
 #include "agent/django_spans.h"
 #include "agent/extras.h"
+#include "agent/flask_routes.h"
+#include "agent/python_scripts.h"
 #include "httpd/request.h"
 #include "probe/rebind_one.h"
 #include "runtime/django.h"
@@ -28,6 +30,7 @@ static void *wrap_call(void *function, void *arguments)
 {
     char route[MT_WIRE_ROUTE_SIZE];
     mt_django_spans_prepare();
+    mt_flask_routes_prepare(take_name);
     void *response = real_call(function, arguments);
     if (response && mt_thread.account &&
         mt_django_route(arguments, response, route, sizeof route)) {
@@ -60,7 +63,7 @@ void mt_application_names_start(void)
     mt_php_watch_scripts(after_php_script);
     if (wsgi) {
         mt_django_start();
-        mt_django_spans_start();
+        mt_python_scripts_start();
         mt_rebind_one(wsgi, &call, 1);
     }
 }

@@ -26,9 +26,17 @@ typedef struct {
     bool is_detached;
     void *(*run)(void *);
     void *argument;
+    uint64_t for_watcher;
 } start;
 
 MT_LARGE start mt_starting_threads[MOST_STARTING];
+
+static mt_thread_watcher watcher;
+
+void mt_threads_watch(mt_thread_watcher given)
+{
+    watcher = given;
+}
 
 /* A pthread_t is an address too. No block, pool or file has these. */
 static uintptr_t charge_of(pthread_t thread)
@@ -89,6 +97,9 @@ static void *run_thread(void *context)
     start *from = context;
     void *(*run)(void *) = from->run;
     void *argument = from->argument, *result;
+    if (from->for_watcher) {
+        watcher.in_new_thread(from->for_watcher);
+    }
     take_over(from);
     pthread_cleanup_push(end_thread, NULL);
     result = run(argument);
@@ -132,6 +143,7 @@ static int wrap_create(pthread_t *thread, const pthread_attr_t *attributes, void
     place->is_detached = state == PTHREAD_CREATE_DETACHED;
     place->run = run;
     place->argument = argument;
+    place->for_watcher = watcher.in_creator ? watcher.in_creator() : 0;
     int error = real.create(thread, attributes, run_thread, place);
     if (error) {
         mt_capture_free((uintptr_t)place);

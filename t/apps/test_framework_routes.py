@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.mod_wsgi import MODES
 from support.servers import SERVERS
 
 FLASK = """import flask
@@ -39,14 +40,16 @@ run Api
 @pytest.mark.parametrize("name, source, parameter", [
     ("uwsgi http", FLASK, "<name>"), ("uvicorn", STARLETTE, "{name}"),
     ("gunicorn uvicorn", FASTAPI, "{name}"), ("unicorn", SINATRA, ":name"),
-    ("puma", GRAPE, ":name"),
-], ids=["flask", "starlette", "fastapi", "sinatra", "grape"])
+    ("puma", GRAPE, ":name"), ("mod_wsgi", FLASK, "<name>"), ("mod_wsgi embedded", FLASK, "<name>"),
+], ids=["flask", "starlette", "fastapi", "sinatra", "grape", "flask daemon", "flask embedded"])
 def test_a_route_has_its_pattern(httpd, daemon, name, source, parameter):
-    server = SERVERS[name](httpd, daemon, source)
+    server = (SERVERS | MODES)[name](httpd, daemon, source)
     for value in "hat", "coat":
         server.get(f"/app/items/{value}")
         server.get(f"/app/shop/{value}/cart")
     server.get("/app/nothing", expect=404)
     now = server.snapshot()
-    assert sorted(now.names()) == ["(not found)", f"/items/{parameter}", f"/shop/{parameter}/cart"]
-    assert now.route(f"/items/{parameter}")["requests"] == 2
+    mount = "/app" if name.startswith("mod_wsgi") else ""
+    item, cart = f"{mount}/items/{parameter}", f"{mount}/shop/{parameter}/cart"
+    assert sorted(now.names()) == ["(not found)", item, cart]
+    assert now.route(item)["requests"] == 2

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import MB
+from support import MB, holders
+from support.mod_wsgi import MODES
 from support.process import wait_for
 from support.servers import SERVERS
 
@@ -132,6 +133,51 @@ run lambda { |env|
   [200, {}, ['ok']]
 }
 """
+THREADS_PYTHON = HELPERS + """import queue, threading
+KEPT, JOBS, DONE = [], queue.Queue(), queue.Queue()
+def serve_jobs():
+    while True:
+        DONE.put(JOBS.get()())
+def keep(path):
+    rows = [str(n) + 'r' * 400 for n in range(20)]
+    if path == '/keep':
+        KEPT.append(rows)  # keep
+def in_thread(job, *arguments):
+    thread = threading.Thread(target=job, args=arguments)
+    thread.start()
+    thread.join()
+def application(environ, start):
+    path = environ['PATH_INFO']
+    if path == '/joined':
+        in_thread(work)
+    elif path == '/nested':
+        in_thread(in_thread, work)
+    elif path == '/starter':
+        threading.Thread(target=serve_jobs, daemon=True).start()
+    elif path == '/user':
+        JOBS.put(work), DONE.get()
+    else:
+        in_thread(keep, path)
+    start('200 OK', [])
+    return [b'ok']
+"""
+THREADS_RUBY = """KEPT, JOBS, DONE = [], Queue.new, Queue.new
+work = -> { ('x' * 40_000_000).clear }
+keep = lambda do |path|
+  rows = Array.new(20) { |n| n.to_s + 'r' * 400 }
+  KEPT << rows if path == '/keep' # keep
+end
+run lambda { |env|
+  case env['PATH_INFO']
+  when '/joined' then Thread.new(1, size: 2) { |_, size:| work.call if size == 2 }.join
+  when '/nested' then Thread.start { Thread.fork { work.call }.join }.join
+  when '/starter' then Thread.new { loop { DONE << JOBS.pop.call } }
+  when '/user' then (JOBS << work) && DONE.pop
+  else Thread.new { keep.call(env['PATH_INFO']) }.join
+  end
+  [200, {}, ['ok']]
+}
+"""
 IN_ASGI = "/app/task /app/group /app/cancelled /app/thread /app/unawaited"
 
 
@@ -161,6 +207,23 @@ def test_requests_that_take_turns_are_kept_apart(httpd, daemon, name, source):
     now = server.snapshot(requests=2)
     assert now.route("/app/waiting")["peak_bytes_max"] > 38 * MB
     assert now.route("/app/passing")["peak_bytes_max"] < MB
+
+
+@pytest.mark.parametrize("name, source, file, holder", [
+    ("gunicorn", THREADS_PYTHON, "app.py", "app.KEPT"),
+    ("mod_wsgi", THREADS_PYTHON, "app.py", "app.KEPT"),
+    ("puma", THREADS_RUBY, "config.ru", "KEPT"),
+], ids=["gunicorn", "mod_wsgi", "puma"])
+def test_a_plain_thread_counts_until_its_request_ends(httpd, daemon, name, source, file, holder):
+    server = (SERVERS | MODES)[name](httpd, daemon, source, allow=["leaks about"])
+
+    def peak(route):
+        server.get(route)
+        return server.snapshot().route(route)["peak_bytes_max"]
+    assert 38 * MB < peak("/app/joined") < 48 * MB and 38 * MB < peak("/app/nested") < 48 * MB
+    assert peak("/app/starter") < MB and peak("/app/user") < MB
+    now = holders.load_until_named(server, ["keep"])
+    holders.check_named(now, source, file, {"keep": holder}, ["keep"])
 
 
 def test_a_task_that_never_ends_lets_its_request_go(httpd, daemon):

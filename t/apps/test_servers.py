@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import MB, agents, holders, tool
+from support import MB, agents, holders, shops, tool
 from support.process import wait_for
 from support.servers import SERVERS, UWSGI_COMMAND, under_run
 
@@ -134,6 +134,52 @@ def test_workers_that_each_load_the_code_are_one_backend(httpd, daemon, source, 
     now = agents.wait_for_workers(server, 2)
     assert [backend["sizing"]["max_workers"] for backend in now["backends"]] == [2]
     assert now.route("/app/keep")["since_reload"] is None
+
+
+def test_uwsgi_with_an_event_loop_runs_unharmed_and_is_not_cleared(httpd, daemon):
+    command = f"{UWSGI_COMMAND} --async 4 --http-socket SOCKET"
+    server = under_run("app.py", command)(httpd, daemon, shops.PYTHON)
+    shops.check_refusal(server, "uWSGI runs with --async")
+
+
+def test_uwsgi_still_sends_a_wrapped_file_that_can_only_be_read(httpd, daemon):
+    server = SERVERS["uwsgi http"](httpd, daemon, """import io
+class Download:
+    def __init__(self): self.read = io.BytesIO(b'whole').read
+def application(environ, start):
+    start('200 OK', [])
+    return environ['wsgi.file_wrapper'](Download())
+""")
+    assert [server.get("/app/download").text for _ in range(2)] == ["whole"] * 2
+    assert server.snapshot().route("/app/download")["verdict"] != "external"
+
+
+def test_a_second_server_in_a_worker_leaves_the_first_measured(httpd, daemon):
+    server = SERVERS["uvicorn"](httpd, daemon, """import asyncio, uvicorn
+async def application(scope, receive, send):
+    if scope['path'] == '/second':
+        second = uvicorn.Server(uvicorn.Config(application, uds='@ROOT@/var/2', lifespan='off'))
+        second.install_signal_handlers = lambda: None
+        task = asyncio.create_task(second.serve())
+        while not second.started:
+            await asyncio.sleep(0.01)
+        second.should_exit = True
+        await task
+    await send({'type': 'http.response.start', 'status': 200, 'headers': []})
+    await send({'type': 'http.response.body', 'body': b'%d' % len(bytearray(5_000_000))})
+""")
+    for route in "/app/second", "/app/later":
+        server.get(route)
+        now = server.snapshot()
+        assert now.route(route)["peak_bytes_max"] > 4 * MB
+    assert len(agents.workers(now)) == 1
+
+
+def test_a_start_up_script_may_replace_ruby_s_load_path(httpd, daemon):
+    command = "env RUBYLIB=lib puma --environment production --bind unix://SOCKET"
+    server = under_run("config.ru", command)(httpd, daemon, RACK)
+    server.get("/app/plain")
+    assert server.snapshot().route("/app/plain")["verdict"] != "external"
 
 
 def test_an_unknown_server_runs_unharmed_and_is_not_cleared(httpd, daemon):

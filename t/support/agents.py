@@ -51,8 +51,10 @@ def run(daemon, server, *command, env=None, socket_path=None, has_agent=True):
     """A command under `memtrack run`, or without an agent by itself."""
     root = server.root
     tool = [paths.TOOL, "run", "--socket", socket_path or root / "memtrack.sock", "--"]
-    return daemon(["env", "--chdir", root / "www", *(tool if has_agent else ()), *command],
-                  lambda: accepts(root / "var/app.sock"), env)
+    started = daemon(["env", "--chdir", root / "www", *(tool if has_agent else ()), *command],
+                     lambda: accepts(root / "var/app.sock"), env)
+    (root / "var/app.sock").chmod(0o666)  # uvicorn does so only after it has begun to listen
+    return started
 
 
 def gunicorn(daemon, server, *options, program=("gunicorn",), application="app", **more):

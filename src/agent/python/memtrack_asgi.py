@@ -67,6 +67,10 @@ class TaskFactory:
             task.add_done_callback(lambda _: agent.release_request(handle))
         return task
 
+    def __getattr__(self, name: str) -> Any:
+        """anyio and Sentry recognise a factory by its attributes."""
+        return getattr(self.inner, name)
+
 
 def follow_tasks() -> None:
     """At each request, since the application may set a factory of its own at any time."""

@@ -22,6 +22,7 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 SOCKET = os.environ.get("MEMTRACK_SOCKET", "")
 LOADED_AT = time.time_ns()
 LIBRARY = ctypes.PyDLL(os.path.join(FOLDER, "memtrack_agent.so"))
+worker_pid = 0
 
 
 def function(name: str, result: Any, *arguments: Any) -> Any:
@@ -96,10 +97,17 @@ def hook_libraries() -> None:
     memtrack_threads.follow_pools()
 
 
+def is_started() -> bool:
+    """`start` may be called only once in a process."""
+    return worker_pid == os.getpid()
+
+
 def start(kind: str, name: str, address: str, setting: str, max_workers: int, threads: int,
           release: int = LOADED_AT, is_irreplaceable: bool = False,
           refusal: str = "") -> str | None:
     """Returns what is not measured. `release` changes whenever the code is loaded anew."""
+    global worker_pid
+    worker_pid = os.getpid()
     start_worker = function("start", c_char_p, *[c_char_p] * 5, c_int, c_int, c_uint64, c_bool,
                             c_char_p)
     if not refusal:

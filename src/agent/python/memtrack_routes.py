@@ -56,12 +56,6 @@ def see_django_asgi(handler: Any, response: Any, *_: Any) -> None:
     name_django(({"SCRIPT_NAME": mount}, None), response)
 
 
-def see_flask(*_: Any) -> None:
-    request = sys.modules["flask"].request
-    if request.url_rule:
-        name_route(request.script_root + request.url_rule.rule)
-
-
 def see_starlette_mount(mount: Any, scope: Any, *_: Any) -> None:
     """The scope's own root_path has a visitor's values in the place of a mount's parameters."""
     scope[MOUNTS_KEY] = scope.get(MOUNTS_KEY, "") + mount.path
@@ -78,7 +72,6 @@ def name_routes() -> None:
     if wsgi_handler:
         name_django_wsgi(wsgi_handler)
     before(find_class("django.core.handlers.asgi", "ASGIHandler"), "send_response", see_django_asgi)
-    before(find_class("flask", "Flask"), "full_dispatch_request", see_flask)
     before(find_class("starlette.routing", "Mount"), "handle", see_starlette_mount)
     before(find_class("starlette.routing", "Route"), "handle", see_starlette_route)
 

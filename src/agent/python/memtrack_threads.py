@@ -1,7 +1,7 @@
 """Makes a job that a request hands to a pool of threads part of that request.
 
 asyncio.to_thread, and Django's bridges between its async and sync code, use ThreadPoolExecutor.
-Starlette and FastAPI use anyio's pool. A plain thread is left alone, since it may never end.
+Starlette and FastAPI use anyio's pool. For a plain thread, see child_threads.h.
 """
 
 from __future__ import annotations
@@ -27,19 +27,22 @@ def carried(job: Any) -> Any:
 
 
 def follow_executors() -> None:
-    """The request is held, since it may not wait for the job."""
-    from concurrent.futures import ThreadPoolExecutor
-    submit = ThreadPoolExecutor.submit
+    """The job itself is not wrapped, since InterpreterPoolExecutor pickles it. The request is held,
+    since it may not wait for the job."""
+    from concurrent.futures.thread import _WorkItem
+    item_class: Any = _WorkItem
+    make, run = item_class.__init__, item_class.run
 
-    @functools.wraps(submit)
-    def submit_carried(pool: Any, job: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        handle = agent.current_request()
-        future = submit(pool, carried(job), *arguments, **keywords)
+    def make_and_hold(item: Any, *arguments: Any, **keywords: Any) -> None:
+        make(item, *arguments, **keywords)
+        handle = item._memtrack = agent.current_request()
         if handle and agent.hold_request(handle):
-            future.add_done_callback(lambda _: agent.release_request(handle))
-        return future
+            item.future.add_done_callback(lambda _: agent.release_request(handle))
 
-    setattr(ThreadPoolExecutor, "submit", submit_carried)
+    def run_carried(item: Any, *arguments: Any) -> Any:
+        return carry(getattr(item, "_memtrack", 0), run, item, *arguments)
+
+    item_class.__init__, item_class.run = make_and_hold, run_carried
 
 
 def follow_anyio(to_thread: Any) -> None:

@@ -36,18 +36,24 @@ def hook_server(when_listening: Callable[[Any], None] | None = None) -> None:
     with agent.own_modules():
         import memtrack_asgi
     startup, shutdown = Server.startup, Server.shutdown
+    servers = 0  # an application may run another in the same process, as for its metrics
 
     async def wrap_and_start(server: Any, *arguments: Any, **keywords: Any) -> None:
+        nonlocal servers
         server.config.loaded_app = memtrack_asgi.Middleware(
             server.config.loaded_app, lambda: retire(server))
         await startup(server, *arguments, **keywords)
-        if when_listening and server.started:
+        servers += server.started
+        if when_listening and server.started and not agent.is_started():
             with agent.reporting_failure():
                 when_listening(server)
 
     async def shut_down(server: Any, *arguments: Any, **keywords: Any) -> None:
+        nonlocal servers
         await shutdown(server, *arguments, **keywords)
-        agent.say_goodbye()  # it may now end by the signal that stopped it
+        servers -= server.started
+        if not servers:
+            agent.say_goodbye()  # it may now end by the signal that stopped it
 
     Server.startup, Server.shutdown = wrap_and_start, shut_down
 

@@ -17,6 +17,7 @@ LOOP_OPTIONS = "async", "gevent", "asyncio", "tornado"
 MAIN_THREAD = get_ident()
 STARTING = allocate_lock()
 is_started = False
+WATCHED, NOT_FIRST_INTERPRETER, CANNOT_REBIND = range(3)  # as in uwsgi.c
 
 
 def option(uwsgi: Any, *names: str) -> str:
@@ -25,16 +26,17 @@ def option(uwsgi: Any, *names: str) -> str:
     return os.fsdecode(value) if isinstance(value, bytes) else ""
 
 
-def start(uwsgi: Any) -> None:
+def start(uwsgi: Any, refusal: str) -> None:
     agent.clean_environment()
     with socket.socket(fileno=os.dup(uwsgi.sockets[0])) as listener:
         address = agent.address_of(listener)
-    loops = [name for name in LOOP_OPTIONS if name in uwsgi.opt]
+    for name in LOOP_OPTIONS:
+        if name in uwsgi.opt:
+            refusal = f"A worker is not measured, since uWSGI runs with --{name}."
     agent.start(
         "uwsgi", option(uwsgi, "module", "wsgi") or os.path.basename(os.getcwd()), address,
         "processes", uwsgi.numproc, uwsgi.cores, is_irreplaceable=not uwsgi.masterpid(),
-        release=agent.release_of(str(agent.LOADED_AT)),
-        refusal=f"A worker is not measured, since uWSGI runs with --{loops[0]}." if loops else "")
+        release=agent.release_of(str(agent.LOADED_AT)), refusal=refusal)
 
 
 def retire() -> None:
@@ -45,20 +47,40 @@ def retire() -> None:
         ctypes.CDLL(None).gracefully_kill(0)
 
 
-def serve(application: Any, environ: dict[str, Any], start_response: Any) -> Any:
+def start_once(refusal: str = "") -> None:
     """Only a worker gets requests, and by then it has its application, lazy or not."""
     global is_started
     if not is_started:
         with STARTING, agent.reporting_failure():
             try:
                 if not is_started:
-                    start(sys.modules["uwsgi"])
+                    start(sys.modules["uwsgi"], refusal)
             finally:
                 is_started = True
+
+
+def serve(application: Any, environ: dict[str, Any], start_response: Any) -> Any:
+    start_once()
     return memtrack_wsgi.serve(application, environ, start_response, retire)
 
 
+def decline() -> None:
+    start_once("A worker is not measured, since this uWSGI has Python linked in statically. Use "
+               "one that loads libpython, such as Debian's.")
+    agent.open_request(b"")  # tells a restarted httpd again
+
+
+def set_hook_when_ready(*_: Any) -> None:
+    """A profile function, since nothing else runs between uWSGI's making its module and reading
+    the hook from it."""
+    if "uwsgi" in sys.modules:
+        sys.setprofile(None)
+        vars(sys.modules["uwsgi"]).setdefault("after_req_hook", decline)
+
+
 def install() -> None:
-    failure = agent.function("watch_uwsgi", ctypes.c_char_p, ctypes.py_object)(serve)
-    if failure:
-        raise RuntimeError(failure.decode())
+    outcome = agent.function("watch_uwsgi", ctypes.c_int, ctypes.py_object)(serve)
+    if outcome == NOT_FIRST_INTERPRETER:
+        raise RuntimeError("only uWSGI's first interpreter is measured; use --single-interpreter")
+    if outcome == CANNOT_REBIND:
+        sys.setprofile(set_hook_when_ready)

@@ -8,6 +8,7 @@ import memtrack_python as agent
 
 # As httpd sends it to Passenger, and as a header.
 TICKET_KEYS = "MEMTRACK_TICKET", "HTTP_MEMTRACK_TICKET"
+BYTES = bytes, bytearray, memoryview  # uWSGI takes these in place of a list
 must_retire = False
 
 
@@ -25,7 +26,7 @@ class Response:
         return self.start_response(status, *arguments, **keywords)
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter([self.body] if isinstance(self.body, bytes) else self.body)
+        return iter([self.body] if isinstance(self.body, BYTES) else self.body)
 
     def close(self) -> None:
         try:
@@ -60,7 +61,8 @@ def serve(application: Any, environ: dict[str, Any], start_response: Any,
     except BaseException:
         end_request(handle, 500)
         raise
-    if hasattr(body, "fileno"):  # uWSGI sends a file by itself only if it gets that very object
+    # uWSGI knows the result of wsgi.file_wrapper by its identity.
+    if hasattr(body, "read") or hasattr(body, "fileno"):
         end_request(handle, response.status)
         return body
     response.body = body

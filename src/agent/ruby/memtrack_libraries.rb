@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
-# Hooks in the libraries that choose a route, or that hand a request's work to another thread. A
-# plain thread is left alone, since it may never end.
+# Hooks in the libraries that choose a route, or that hand a request's work to another thread.
 module MemtrackLibraries
   # Comes before Sinatra::Base, which has just noted the route as "GET /orders/:id".
   module Sinatra
@@ -37,6 +36,22 @@ module MemtrackLibraries
     end
   end
 
+  # Comes before Thread's class methods. Up to 3.2, Ruby reuses native threads, so the agent cannot
+  # tell from pthread_create alone which request has started one.
+  module NewThreads
+    def new(...)
+      MemtrackLibraries.note_creator(super)
+    end
+
+    def start(...)
+      MemtrackLibraries.note_creator(super)
+    end
+
+    def fork(...)
+      MemtrackLibraries.note_creator(super)
+    end
+  end
+
   HOOKS = { 'Sinatra::Base' => Sinatra, 'Grape::Endpoint' => Grape,
             'ActionController::Live' => Live, 'Concurrent::RubyExecutorService' => Pool }.freeze
 
@@ -55,6 +70,22 @@ module MemtrackLibraries
         MemtrackRuby.when_defined(name) { |found| found.prepend(hook) }
       end
     end
+  end
+
+  def follow_threads
+    return if RUBY_VERSION >= '3.3'
+
+    Thread.singleton_class.prepend(NewThreads)
+    TracePoint.trace(:thread_begin) do
+      MemtrackAgent.begin_thread(Thread.current.instance_variable_get(:@memtrack_creator).to_i)
+    end
+  end
+
+  def note_creator(thread)
+    thread.instance_variable_set(:@memtrack_creator, MemtrackAgent.current_request)
+    thread
+  rescue StandardError
+    thread # another Ractor may not call the agent
   end
 
   # The block gives the pattern, below where the application is mounted.

@@ -117,6 +117,7 @@ module MemtrackRuby
     require File.join(FOLDER, 'memtrack_agent.so')
     MemtrackAgent.keep_load_costs(load_costs)
     MemtrackLibraries.install
+    MemtrackLibraries.follow_threads
   end
 
   # `server` has the members of mt_agent_server. Its :reload changes when a running master loads
