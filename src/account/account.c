@@ -124,7 +124,7 @@ MT_WARM void mt_restart_countdown(int64_t interval)
     mt_thread.countdown = mt_sampling_gap(&mt_thread.random, interval);
 }
 
-static void tell_growth(void *account)
+static void call_grew(void *account)
 {
     mt_events.grew(account);
 }
@@ -135,7 +135,7 @@ void mt_account_alarm(mt_account *account)
     account->meter.alarm_bytes = bytes + mt_max(MT_ALARM_STEP_BYTES, bytes / 16);
     if (mt_enter()) {
         int saved = errno;
-        mt_on_side_stack(tell_growth, account);
+        mt_on_side_stack(call_grew, account);
         errno = saved;
         mt_leave();
     }

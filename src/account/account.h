@@ -10,8 +10,8 @@
 #include "base/inspection.h"
 #include "base/orders.h"
 
-/* A running request publishes its size at every such step, or sixteenth if that is more. Each
- * costs a reading of the process's size: about a hundredth of what touching the step costs. */
+/* A running request publishes its size each time that has grown by max(this, size / 16). That costs
+ * a reading of the process's size, about 1 % of the cost of touching so many new pages. */
 #define MT_ALARM_STEP_BYTES MT_MIB
 
 /* The programs that a request has started. */
@@ -19,13 +19,13 @@ typedef struct {
     int64_t peak_bytes;   /* of the largest that it has waited for, where that can be told */
     int64_t forked_bytes; /* the worker's size when the request forked it, or 0 */
     bool has_spawned;
-    uint8_t latest;  /* a place in: */
-    int32_t pids[3]; /* the last that it was told */
+    uint8_t latest;  /* an index into `pids` */
+    int32_t pids[3]; /* the latest that fork or posix_spawn returned */
 } mt_programs;
 
 typedef struct {
-    /* The request's own pool, unless it is being sampled. All that an allocation from it needs
-     * follows within one cache line. */
+    /* The request's own pool, for the wrappers' fast path; NULL while it is being sampled. The
+     * fields which that path updates follow in the same cache line. */
     const void *quick_pool;
 
     /* Held now. Neither goes below zero, so freeing older memory hides no later peak. */
@@ -42,7 +42,7 @@ typedef struct {
     int64_t grows, releases;
     int64_t hooked_objects;  /* that an interpreter made while its allocator was hooked */
     int64_t hooked_bytes;    /* of those, where malloc did not see them */
-    int64_t resized_bytes;   /* of older blocks that it has resized, before that */
+    int64_t resized_bytes;   /* the former size of older blocks that it has resized */
     int64_t loaded_bytes;    /* the part of its peak that is start-up; see runtime/loading.h */
     int64_t last_step_bytes; /* its peak at the last alarm */
 
@@ -83,7 +83,7 @@ _Static_assert(sizeof(mt_thread_state) <= 64, "the static TLS reserve is small")
 
 extern __thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec")));
 
-/* How the probes tell the server's side, which they do not know. */
+/* Callbacks from the probes to httpd's side or the agent, which they do not link to. */
 typedef struct {
     void (*grew)(mt_account *account); /* on a side stack, between mt_enter and mt_leave */
     void (*pool_gone)(void);           /* a pool was released, and mt_thread.ended is set */
@@ -92,8 +92,8 @@ typedef struct {
      * sample. The second, or NULL, says how full the queue is that takes them, in percent. */
     void (*sampled)(const mt_sample *sample);
     int (*queue_percent)(void);
-    /* Or NULL. Inside a wrapper: may write the `string` of a sample whose block is a copy of this.
-     */
+    /* Optional. Called inside a wrapper for a sampled block that is a copy of `text`. It may write
+     * the sample's `string` to `label`. */
     void (*describe)(const char *text, size_t length, bool shows_content,
                      char label[MT_LABEL_SIZE]);
     /* Or NULL, and then nothing is inspected. It may be called on a thread of its own. */
@@ -160,8 +160,8 @@ void mt_leave_ledger(void);
 /* Draws this thread's next gap between heap samples. */
 void mt_restart_countdown(int64_t interval);
 
-/* The mean gap at which the ledger samples this thread's blocks. An order for a finer one is not
- * followed while the ledger is crowded. */
+/* The ledger's sampling interval for this thread, in bytes. An order for a smaller one is ignored
+ * while the ledger is so full that it has raised its own. */
 static inline int64_t mt_ledger_interval(void)
 {
     int64_t usual = MT_LOAD(mt_the_ledger.interval);
@@ -241,7 +241,7 @@ static inline int64_t mt_meter_running_bytes(const mt_meter *meter)
 /* Clears the meter. The owner is empty already. */
 void mt_account_open(mt_account *account);
 
-/* Counts one of the process's dealings with the kernel, if a request is bound. */
+/* Count a call that takes memory from the kernel or returns it, if a request is bound. */
 void mt_count_grow(void);
 void mt_count_release(void);
 

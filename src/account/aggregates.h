@@ -1,9 +1,9 @@
-/* What samples stand for, summed by their origin.
+/* Sums of samples that have the same origin: stack, kind, size class and labels.
  *
- * A sampled block goes into the same ledger as the routes' own, under an owner of its own. So
- * freeing costs nothing more for being sampled, and thinning keeps both unbiased.
+ * A sampled block goes into the same ledger as the routes' blocks, with its aggregate as the owner.
+ * So a free needs no second look-up, and the ledger's thinning keeps both sums unbiased.
  *
- * Every function wants the lock of mt_the_ledger held. */
+ * Every function needs the lock of mt_the_ledger. */
 #ifndef MEMTRACK_ACCOUNT_AGGREGATES_H
 #define MEMTRACK_ACCOUNT_AGGREGATES_H
 
@@ -24,7 +24,7 @@ static inline int64_t mt_aggregate_held(const mt_aggregate *aggregate)
 }
 
 /* A range has one owner in a ledger, and in mt_the_ledger that is a route. So samples of mappings
- * have a ledger of their own, and these stand for the functions of both. */
+ * have a ledger of their own, and these functions cover both ledgers. */
 void mt_samples_map(mt_owner *owner, uintptr_t start, uintptr_t end, int64_t scale);
 void mt_samples_unmap(uintptr_t start, uintptr_t end);
 void mt_samples_transfer(mt_owner *from, mt_owner *to);

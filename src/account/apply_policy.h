@@ -22,13 +22,14 @@ static inline void mt_policy_apply(mt_account *account, const mt_orders *orders)
 /* At each of the account's alarms. */
 void mt_policy_on_alarm(mt_account *account);
 
-/* For each heap block that the countdown picks in a request with orders to seek a leak. */
+/* For each sampled heap block of a request that has orders to look for a leak. */
 void mt_policy_on_block(mt_account *account, const void *block, int64_t size);
 
-/* From where an interpreter refuses the request `size` bytes more, and so ends it. */
+/* Call where the interpreter refuses `size` more bytes and ends the request, so that the stack is
+ * that of the refused allocation. */
 void mt_policy_on_refusal(mt_account *account, int64_t size);
 
-/* From where the request has waited for a program that took `size` bytes. */
+/* Call where the request has waited for a program whose peak was `size` bytes. */
 void mt_policy_on_program(mt_account *account, int64_t size);
 
 /* How a request ended. */

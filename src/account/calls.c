@@ -8,7 +8,7 @@
 /* Some thousand different stacks of a framework, in 0.7 MiB. */
 enum { CALLS = 32768, TEXTS = 4096, TEXT_BYTES = 192 << 10, HEADS = 4096 };
 
-/* A stack's number is its innermost call, plus its tree and that tree's epoch in these units. */
+/* A stack's number = epoch * EPOCH + tree * TREE + the index of its innermost call. */
 enum { TREE = 1 << 16, EPOCH = 2 * TREE };
 
 typedef struct {

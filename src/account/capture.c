@@ -10,20 +10,22 @@
 #include "base/clock.h"
 
 enum {
+    /* After this many samples the interval doubles, up to `widest`. */
     SAMPLES_PER_INTERVAL = 512,
     LONGEST_SAMPLE_MICROS = 200 /* one that seems to take longer has waited for the CPU */
 };
 
 static mt_capture_hooks hooks;
 
-/* A fraction that wraps at each pick. It starts anywhere, or young workers would be biased. */
-static _Atomic uint32_t turn;
+/* For systematic sampling: the running sum of probabilities, in units of 2^-32. A sample is taken
+ * when it wraps. It starts at random, or young workers would be biased. */
+static _Atomic uint32_t probability_sum;
 
 void mt_captures_start(const mt_capture_hooks *given)
 {
     hooks = *given;
     uint64_t seed = (uint64_t)mt_now();
-    turn = (uint32_t)(mt_random(&seed) * UINT32_MAX);
+    probability_sum = (uint32_t)(mt_random(&seed) * UINT32_MAX);
 }
 
 int64_t mt_capture_cached_bytes(void)
@@ -53,7 +55,7 @@ void mt_capture_time(mt_account *account, bool is_on)
     account->capture.is_timed = is_on && (account->capture.is_timed || hooks.begin_cpu());
 }
 
-/* Of the smallest size class that holds a block. */
+/* ceil(log2(size)), and at least 1. */
 static uint16_t size_bits(int64_t size)
 {
     return size <= 2 ? 1 : (uint16_t)(64 - __builtin_clzll((uint64_t)size - 1));
@@ -157,21 +159,22 @@ static void leave_sample(mt_capture *capture)
     }
 }
 
-/* Thins the countdown's picks to the capture's interval. Those are random already, so this can
- * take them by turns instead of by lot, which leaves a total far less noise. */
-static int64_t thin_by_turns(int64_t size, int64_t weight, int64_t interval)
+/* Thins the ledger's samples to the capture's interval, keeping each with probability weight / new
+ * weight. They are random already, so this uses systematic sampling, whose totals have far less
+ * variance than independent draws. Returns the new weight, or 0. */
+static int64_t thin_systematically(int64_t size, int64_t weight, int64_t interval)
 {
     int64_t wider = mt_sampling_weight(size, interval);
     if (wider <= weight) {
         return weight;
     }
     uint32_t chance = (uint32_t)((double)weight / (double)wider * UINT32_MAX);
-    return atomic_fetch_add(&turn, chance) > UINT32_MAX - chance ? wider : 0;
+    return atomic_fetch_add(&probability_sum, chance) > UINT32_MAX - chance ? wider : 0;
 }
 
 void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64_t weight)
 {
-    weight = thin_by_turns(size, weight, capture->interval);
+    weight = thin_systematically(size, weight, capture->interval);
     mt_aggregate *aggregate = weight ? enter_sample(capture, MT_HEAP, size, weight, NULL) : NULL;
     if (aggregate) {
         mt_ledger_add(&mt_the_ledger, &aggregate->persistent, MT_KEPT_HEAP, (uintptr_t)block,
@@ -186,7 +189,7 @@ void mt_capture_large(mt_capture *capture, const void *block, int64_t size)
     if (noted && noted != address && mt_ledger_holds(&mt_the_ledger, noted)) {
         return;
     }
-    /* It stands for no bytes of an aggregate, which has its own sample of the block. */
+    /* Its weight is 0, since the block has had its own chance of being sampled. */
     mt_aggregate *aggregate = enter_sample(capture, MT_HEAP, size, 0, NULL);
     if (aggregate) {
         capture->large = (mt_large_block){address, size, aggregate->origin.stack};
@@ -236,8 +239,8 @@ void mt_capture_program(mt_capture *capture, int64_t size)
     }
 }
 
-/* A range's weight is a whole multiple of its length, so one mapping in so many is picked.
- * Returns that number, or 0 for one that is not picked. */
+/* A range's weight must be a whole multiple of its length, so a mapping is picked with probability
+ * 1 / n, where n = max(interval / size, 1). Returns n, or 0 if it is not picked. */
 static int64_t pick_mapping(const mt_capture *capture, int64_t size)
 {
     int64_t scale = mt_max(capture->interval / size, 1);

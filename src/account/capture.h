@@ -9,11 +9,11 @@
 typedef struct {
     /* Called between mt_enter and mt_leave, with no lock held. */
     void (*take_stack)(mt_stack *stack);
-    /* Or NULL. Called when this thread's request begins to have its passing memory sampled, which
+    /* Or NULL. Called when this thread's request begins to have its transient memory sampled, which
      * can be inside any wrapper. */
     void (*began)(void);
-    /* Or NULL. Between scripts: what the next can take without asking any allocator that is
-     * watched. */
+    /* Optional. Between scripts: the bytes that the interpreter has cached, which the next script
+     * can use without calling a wrapped allocator. */
     int64_t (*cached_bytes)(void);
     /* Those of probe/cpu.h. */
     bool (*begin_cpu)(void);
@@ -25,7 +25,8 @@ void mt_captures_start(const mt_capture_hooks *given);
 
 int64_t mt_capture_cached_bytes(void);
 
-/* On the request's thread. A capture that runs already goes on in the new way. */
+/* Starts a capture, or changes its sampling interval and the limit to which that may widen, both in
+ * bytes. On the request's thread. */
 void mt_capture_tune(mt_capture *capture, int64_t interval, int64_t widest, bool takes_transient);
 
 /* Starts or stops sampling a request's CPU time. Between mt_enter and mt_leave. */
@@ -41,14 +42,15 @@ void mt_capture_heap(mt_capture *capture, const void *block, int64_t size, int64
  * noted. */
 void mt_capture_large(mt_capture *capture, const void *block, int64_t size);
 
-/* Counts bytes of any other kind down, and says whether these are to be sampled. */
+/* For memory other than heap: takes `size` off the countdown, and says whether to sample it. */
 static inline bool mt_capture_picks(mt_capture *capture, int64_t size)
 {
     return capture->interval && (capture->countdown -= size) < 0;
 }
 
-/* Those bytes. They are held until mt_capture_free of `address`, or for 0 until the request ends.
- * `tag` is a pool's tag, an object's class, or NULL. Returns whether they were sampled. */
+/* Samples an allocation for which mt_capture_picks was true. It is held until mt_capture_free of
+ * `address`, or until the request ends if that is 0. `tag` is a pool's tag, an object's class, or
+ * NULL. Returns whether a sample was taken. */
 bool mt_capture_pick(mt_capture *capture, mt_sample_kind kind, int64_t size, const char *tag,
                      uintptr_t address, bool is_lasting);
 
@@ -68,13 +70,13 @@ static inline void mt_capture_free(uintptr_t address)
     }
 }
 
-/* An allocation that stands for itself alone, and is held until the request ends. */
+/* Always samples the allocation, with weight = size. It is held until the request ends. */
 void mt_capture_whole(mt_capture *capture, mt_sample_kind kind, int64_t size);
 
 /* A program that has just ended. It counts for the peak, and is not held beyond. */
 void mt_capture_program(mt_capture *capture, int64_t size);
 
-/* Every mapping. */
+/* Call for every mapping; it does its own sampling. */
 void mt_capture_mapping(mt_capture *capture, uintptr_t start, int64_t size);
 
 #endif

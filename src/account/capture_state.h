@@ -12,19 +12,19 @@ typedef struct {
     uint16_t class_name, string, kind, size_bits; /* see mt_sample */
 } mt_origin;
 
-/* What the samples of one origin stand for. */
+/* The estimated totals of all allocations with one origin. */
 typedef struct mt_aggregate {
     mt_origin origin;
     int64_t count, weight;       /* blocks and bytes allocated; or CPU time */
-    int64_t at_peak_bytes;       /* held when all of the request's samples weighed the most */
-    mt_owner persistent;         /* has what can outlive the request */
-    mt_owner transient;          /* has what goes with it: its pools, its buckets, PHP's heap */
+    int64_t at_peak_bytes;       /* held when the sum over all aggregates was highest */
+    mt_owner persistent;         /* owns what can outlive the request */
+    mt_owner transient;          /* owns what ends with it: pools, buckets, PHP's heap */
     struct mt_own_site *site;    /* the profile's owner of what it keeps, or NULL */
     struct mt_account *profiled; /* its request, while its samples may get labels; or NULL */
     struct mt_aggregate *next;
 } mt_aggregate;
 
-/* A block that may be a growing block (growing block.h). */
+/* A block that may be a growing block (growing_block.h). */
 typedef struct {
     uintptr_t address;
     int64_t bytes;

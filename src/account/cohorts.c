@@ -8,25 +8,25 @@
 enum {
     COHORTS = 32,
     THREADS = 256,
-    /* A cohort gathers until a leak should have left this many samples, and half of its bytes are
-     * there. It gives up after these requests, or in a worker that is older, after a part of them.
-     */
+    /* A cohort gathers until the leak should have left WANTED_SAMPLES samples, and half of the
+     * expected bytes are there. It gives up after history / GATHERING_DIVISOR requests, kept
+     * between MOST_REQUESTS and LONGEST_GATHERING. */
     WANTED_SAMPLES = 12,
     FEWEST_REQUESTS = 2,
     MOST_REQUESTS = 32,
-    /* A few lingering blocks must not outvote the leak. So where the stacks are divided, it gathers
-     * that again for each of these in the route's history, up to this many times. */
-    HISTORY_PER_HELPING = 128,
-    MOST_HELPINGS = 4,
-    GATHERING_PART = 3,
+    /* A few lingering blocks must not outweigh the leak. So if no stack has 7/8 of the bytes, the
+     * wanted samples are multiplied by min(1 + history / this, MOST_SAMPLE_FACTOR). */
+    HISTORY_PER_SAMPLE_FACTOR = 128,
+    MOST_SAMPLE_FACTOR = 4,
+    GATHERING_DIVISOR = 3,
     LONGEST_GATHERING = 1024,
     YOUNGEST_AGE = 8,
     OLDEST_AGE = 8192, /* unless the orders ask for more, or the last cohort stayed too large */
-    PATIENCE = 16,     /* times the route's history, that one which stays too large is given */
-    TELLING_PART = 8,  /* with less of the growth than this, what is left is not the leak */
-    /* The longer it has lasted, the less its size speaks against it: once more for each of these.
-     */
-    AGE_PER_EXCUSE = 2048
+    TOO_LARGE_AGE_FACTOR = 16, /* one that stays too large is dropped at age = this * history */
+    NEGLIGIBLE_DIVISOR = 8,    /* less than 1 / this of the expected bytes is not the leak */
+    /* The older a cohort, the more it may exceed the expected bytes:
+     * limit = expected * (GROWTH_TOLERANCE + age / this). */
+    AGE_PER_TOLERANCE = 2048
 };
 
 static const double GROWTH_TOLERANCE = 1.25;
@@ -34,14 +34,14 @@ static const double GROWTH_TOLERANCE = 1.25;
 typedef struct {
     uint64_t route;
     int64_t suspect, last_use;
-    int64_t history;       /* the route's requests under orders in this worker */
-    int64_t requests;      /* of those, the ones that it has gathered from */
-    int64_t telling;       /* how many would have left enough samples of the one before it */
-    int64_t age, ripe_age; /* in requests since it stopped gathering; 0 before */
-    bool was_too_large;    /* the one before it: that caught warm-up, or no garbage was collected */
-    bool was_empty;        /* the one before it: no sample of the leak lasted */
+    int64_t history;        /* requests of the suspected route in this worker */
+    int64_t requests;       /* of those, the ones that it has gathered from */
+    int64_t least_requests; /* the fewest to gather from, by the last cohort's yield */
+    int64_t age, check_age; /* requests since gathering ended: now, and at the next check */
+    bool was_too_large;     /* at the last check: warm-up, or uncollected garbage */
+    bool was_empty;         /* at the last check: no sample of the leak had lasted */
     mt_growing_block growing_block;
-    bool was_divided; /* among several stacks, when it or the one before it was last judged */
+    bool was_divided;               /* at the last check: no stack had 7/8 of the bytes */
     uint64_t threads[THREADS / 64]; /* a bit for each that has served the route */
     mt_aggregate *aggregates;
 } cohort;
@@ -56,7 +56,7 @@ MT_LARGE struct {
     cohort all[COHORTS];
 } mt_cohorts;
 
-/* The place of the cohort that speaks for it, or -1. */
+/* The index of the suspect's most recently used cohort, or -1. */
 static int place_of(int64_t suspect)
 {
     int place = COHORTS - 1;
@@ -90,11 +90,12 @@ static void start_over(cohort *self)
     while (self->aggregates) {
         drop_first(&self->aggregates);
     }
-    self->requests = self->age = self->ripe_age = 0;
+    self->requests = self->age = self->check_age = 0;
 }
 
-/* A route that passes by under another's orders does not push out one with a long history. */
-static int64_t standing(const cohort *self)
+/* The lowest is evicted. This is LRU with a bonus for history, so that a route which gets another's
+ * orders by chance does not evict a long-running cohort. */
+static int64_t eviction_rank(const cohort *self)
 {
     return self->last_use + self->history;
 }
@@ -106,7 +107,7 @@ static cohort *find_or_open(uint64_t route, int64_t suspect)
         if (at->route == route && at->suspect == suspect) {
             return at;
         }
-        least = standing(at) < standing(least) ? at : least;
+        least = eviction_rank(at) < eviction_rank(least) ? at : least;
     }
     start_over(least);
     *least = (cohort){.route = route, .suspect = suspect};
@@ -116,7 +117,7 @@ static cohort *find_or_open(uint64_t route, int64_t suspect)
 /* A worker that has not lived as long as the orders ask is unlikely to live that long again. */
 static bool is_gathering(const cohort *self, const mt_orders *orders)
 {
-    return !self->ripe_age && self->history >= orders->leak_age;
+    return !self->check_age && self->history >= orders->leak_age;
 }
 
 static int64_t persistent_bytes(const mt_aggregate *aggregates)
@@ -130,8 +131,8 @@ static int64_t persistent_bytes(const mt_aggregate *aggregates)
 
 static int64_t wanted_samples(const cohort *self)
 {
-    int64_t helpings = self->was_divided ? 1 + self->history / HISTORY_PER_HELPING : 1;
-    return WANTED_SAMPLES * mt_min(helpings, MOST_HELPINGS);
+    int64_t factor = self->was_divided ? 1 + self->history / HISTORY_PER_SAMPLE_FACTOR : 1;
+    return WANTED_SAMPLES * mt_min(factor, MOST_SAMPLE_FACTOR);
 }
 
 static void gather(cohort *self, const mt_orders *orders, const mt_capture *capture)
@@ -158,15 +159,16 @@ static void gather(cohort *self, const mt_orders *orders, const mt_capture *capt
     int64_t expected = self->requests * orders->leak_bytes;
     bool has_enough = expected >= wanted_samples(self) * capture->interval &&
                       persistent_bytes(self->aggregates) >= expected / 2 &&
-                      self->requests >= self->telling;
-    int64_t most = mt_min(mt_max(self->history / GATHERING_PART, MOST_REQUESTS), LONGEST_GATHERING);
+                      self->requests >= self->least_requests;
+    int64_t most =
+        mt_min(mt_max(self->history / GATHERING_DIVISOR, MOST_REQUESTS), LONGEST_GATHERING);
     if (self->requests >= (has_enough ? FEWEST_REQUESTS : most)) {
         int64_t own = self->was_too_large ? self->history : mt_min(self->history, OLDEST_AGE);
-        self->ripe_age = mt_max(mt_max(own, orders->leak_age), YOUNGEST_AGE);
+        self->check_age = mt_max(mt_max(own, orders->leak_age), YOUNGEST_AGE);
     }
 }
 
-static void judge(cohort *self, const mt_orders *orders, mt_top_stacks *top)
+static void check_survivors(cohort *self, const mt_orders *orders, mt_top_stacks *top)
 {
     int64_t bytes = persistent_bytes(self->aggregates), samples = 0, most_bytes = 0;
     for (const mt_aggregate *at = self->aggregates; at; at = at->next) {
@@ -174,27 +176,30 @@ static void judge(cohort *self, const mt_orders *orders, mt_top_stacks *top)
                    (at->persistent.bytes[MT_KEPT_MAPPED] ? self->requests : 0);
         most_bytes = mt_max(most_bytes, mt_owner_bytes(&at->persistent));
     }
-    self->was_divided = most_bytes < bytes - bytes / TELLING_PART;
+    self->was_divided = most_bytes < bytes - bytes / NEGLIGIBLE_DIVISOR;
+    /* One standard error below the estimate, whose relative error is 1 / sqrt(samples). */
     double at_least = samples ? (double)bytes * (1 - 1 / sqrt((double)samples)) : 0;
     double expected = (double)self->requests * (double)orders->leak_bytes;
     self->was_too_large =
-        at_least > expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_EXCUSE);
-    self->was_empty = (double)bytes < expected / TELLING_PART;
+        at_least > expected * (GROWTH_TOLERANCE + (double)self->age / AGE_PER_TOLERANCE);
+    self->was_empty = (double)bytes < expected / NEGLIGIBLE_DIVISOR;
     if (!self->was_too_large && !self->was_empty) {
         *top = (mt_top_stacks){MT_KEPT, .batch = {.blocks = samples, .age = self->age}};
         mt_top_stacks_fill(top, self->aggregates);
     }
     /* Watching it for longer costs no stacks. */
-    int64_t patience = self->was_too_large ? PATIENCE * (self->history - self->age) : OLDEST_AGE;
-    self->ripe_age *= 2;
-    if (samples < wanted_samples(self) / 2 || self->age >= patience) {
-        self->telling = self->requests * wanted_samples(self) / mt_max(samples, 1);
+    int64_t most_age =
+        self->was_too_large ? TOO_LARGE_AGE_FACTOR * (self->history - self->age) : OLDEST_AGE;
+    self->check_age *= 2;
+    if (samples < wanted_samples(self) / 2 || self->age >= most_age) {
+        self->least_requests = self->requests * wanted_samples(self) / mt_max(samples, 1);
         start_over(self);
     }
 }
 
-/* The route's first request here may be warming up, and so may its first on each thread. A rare
- * request has few others, so one of those counts unless it keeps far more than the leak does. */
+/* The route's first request in this worker may be warm-up, and so may its first on each thread. A
+ * rare route has few other requests, so a thread's first is used unless it keeps over 7/4 of the
+ * leak's bytes per request. */
 static bool is_warming_up(cohort *self, const mt_account *request)
 {
     uint64_t *threads = &self->threads[request->thread % THREADS / 64];
@@ -212,8 +217,8 @@ void mt_cohort_add(uint64_t route, const mt_account *request, mt_top_stacks *top
     if (!is_warming_up(self, request) && capture->seeks_leak && is_gathering(self, orders)) {
         gather(self, orders, capture);
     }
-    else if (self->ripe_age && ++self->age >= self->ripe_age) {
-        judge(self, orders, top);
+    else if (self->check_age && ++self->age >= self->check_age) {
+        check_survivors(self, orders, top);
     }
     if (self->was_empty) {
         mt_growing_block_add(&self->growing_block, request, self->history, top);

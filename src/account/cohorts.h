@@ -1,16 +1,18 @@
-/* Tells a leak from what is merely still there. The samples that a few requests of a route leave
- * behind make a cohort, which then ages while the route serves more. Caches let go of their part
- * and garbage is collected. It is sent once no more is left than the route's growth explains.
+/* Tells leaked blocks from those that are only slow to be freed. The samples that a few requests of
+ * a route leave behind form a cohort, which then ages while the route serves more: caches evict
+ * their part and garbage is collected. Its stacks are sent once what is left is no more than the
+ * route's growth rate explains.
  *
- * It is sent again each time its age has doubled, and a new one starts at the age of all before
- * it. So a line is named early, a slow cache is cleared later, and the cost falls to nothing. */
+ * It is sent again each time its age has doubled, and the next cohort must reach the age of all
+ * earlier ones together. So a line is named early, a slow cache is cleared later, and the cost per
+ * request tends to zero. */
 #ifndef MEMTRACK_ACCOUNT_COHORTS_H
 #define MEMTRACK_ACCOUNT_COHORTS_H
 
 #include "account/top_stacks.h"
 
-/* Whether the latest request under orders for this suspect left its cohort with no use for the
- * stacks of the next. Without a lock. */
+/* Whether the suspect's cohort is not gathering, so that the next request need take no stacks.
+ * Without a lock. */
 bool mt_cohort_is_waiting(int64_t suspect);
 
 /* Whether a block of that size could be the growing block of a suspect whose cohort has found

@@ -4,18 +4,19 @@
 
 #include "account/account.h"
 
-/* A route that is left with less than this part of its young bytes has shown them to be garbage. */
-enum { DOUBTFUL_PART = 8 };
+/* A survival rate below 1 / this counts as zero: the young bytes are garbage. */
+enum { LEAST_SURVIVAL_DIVISOR = 8 };
 
 enum { WARM_UP_REQUESTS = 8 };
 
-/* A collection frees earlier requests' garbage too, and the meter takes that off whoever runs. The
- * ledger knows better, to within three standard deviations. */
+/* A collection frees earlier requests' garbage too, and the meter subtracts that from the running
+ * request. This raises the meter to the ledger's estimate less three standard deviations, where one
+ * is sqrt(bytes * interval). */
 static void restore_meter(mt_account *account, int64_t sampled_bytes)
 {
     double bytes = (double)sampled_bytes;
-    double doubt = 3 * sqrt(bytes * (double)MT_LOAD(mt_the_ledger.interval));
-    int64_t own_bytes = (int64_t)(bytes - doubt) - account->meter.resized_bytes;
+    double margin = 3 * sqrt(bytes * (double)MT_LOAD(mt_the_ledger.interval));
+    int64_t own_bytes = (int64_t)(bytes - margin) - account->meter.resized_bytes;
     account->meter.heap_held = mt_max(account->meter.heap_held, own_bytes);
 }
 
@@ -42,7 +43,8 @@ MT_WARM void mt_garbage_may_be(const void *block, unsigned collector)
     mt_leave_ledger();
 }
 
-/* A running request has no mirror. What it still uses says nothing of what it will keep. */
+/* Blocks age only once their request has ended, when they pass to a route. A route's owner has a
+ * mirror, and a request's has none. */
 static void age(mt_ledger_entry *entry)
 {
     if (entry->has_survived) {
@@ -82,15 +84,16 @@ MT_WARM int64_t mt_garbage_discount(mt_garbage_record *record, const mt_owner *r
         return old_bytes;
     }
     int64_t lasted_bytes = mt_max(route->lasted_bytes - record->warm_up_bytes, 0);
-    record->is_known |= lasted_bytes || route->young_bytes < record->young_bytes / DOUBTFUL_PART;
+    record->is_known |=
+        lasted_bytes || route->young_bytes < record->young_bytes / LEAST_SURVIVAL_DIVISOR;
     if (!record->is_known) {
         return route->young_bytes > old_bytes ? MT_ABSENT : old_bytes;
     }
     int64_t settled_bytes =
         mt_max(record->young_bytes - record->warm_up_bytes - route->young_bytes, lasted_bytes);
-    double share = (double)lasted_bytes / (double)mt_max(settled_bytes, 1);
-    /* A smaller share may be warm-up. If it is a leak, the collections are many enough to show it.
-     */
-    return share * DOUBTFUL_PART < 1 ? old_bytes
-                                     : old_bytes + (int64_t)(share * (double)route->young_bytes);
+    double survival_rate = (double)lasted_bytes / (double)mt_max(settled_bytes, 1);
+    /* A lower rate may be warm-up. If it is a leak, collections are frequent enough to show it. */
+    return survival_rate * LEAST_SURVIVAL_DIVISOR < 1
+               ? old_bytes
+               : old_bytes + (int64_t)(survival_rate * (double)route->young_bytes);
 }

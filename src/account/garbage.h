@@ -1,19 +1,21 @@
 /* Garbage is not a leak. This is for Lua, whose heaps are not inspected.
  *
- * A collector waits longer as its heap grows, so beside a leak every route's garbage reaches ever
- * new highs. A block in such a heap is therefore young until it has outlived two collections after
- * its request, of which the second began after it was left. A route's young bytes count towards its
- * growth only in the share in which its earlier ones have lasted. */
+ * A garbage collector waits longer as its heap grows, so beside a leak every route's garbage
+ * reaches ever new highs. A block in such a heap is therefore "young" until it has survived two
+ * collections after its request: only the second is sure to have begun after the request ended. A
+ * route's young bytes count towards its growth multiplied by the survival rate of its earlier
+ * ones. */
 #ifndef MEMTRACK_ACCOUNT_GARBAGE_H
 #define MEMTRACK_ACCOUNT_GARBAGE_H
 
 #include "account/ledger.h"
 
-/* A collector is a number from 1 to this. Two heaps may share one, and then age each other. */
+/* Each heap's garbage collector has a number from 1 to this. If two heaps get the same one, a
+ * collection in either ages the blocks of both. */
 enum { MT_COLLECTORS = (1 << MT_COLLECTOR_BITS) - 1 };
 
-/* These two take the lock of mt_the_ledger. The first is for a block that this thread has just had
- * sampled. */
+/* Both take the lock of mt_the_ledger. The first marks as young a block that this thread has just
+ * sampled. The second ages the young blocks after a collection. */
 void mt_garbage_may_be(const void *block, unsigned collector);
 void mt_garbage_collected(unsigned collector);
 
@@ -26,7 +28,7 @@ typedef struct {
     int64_t requests;
     int64_t young_bytes;   /* all that they have ever left */
     int64_t warm_up_bytes; /* what the first few left, which says nothing of the others' */
-    bool is_known;         /* enough of the others' have died or lasted */
+    bool is_known;         /* enough later bytes have died or survived to give a rate */
 } mt_garbage_record;
 
 /* A request's bytes are about to pass to the route. With the ledger's lock. */

@@ -6,15 +6,16 @@ enum {
     /* A rise must last this long and come this far, so that sizes at random do not make one. */
     LEAST_REQUESTS = 16,
     LEAST_RISE_BYTES = 32 << 10,
-    /* The two paces agree within this factor. An array that doubles runs at twice the leak's. */
-    PACE_FACTOR = 3,
-    VOTES = 6 /* the sampled blocks that it counts as */
+    /* The block's rate and the route's must agree within this factor. An array that doubles seems
+     * to grow at up to twice the leak's rate. */
+    RATE_FACTOR = 3,
+    EQUIVALENT_SAMPLES = 6 /* in scoring, it counts as this many sampled blocks */
 };
 
 int64_t mt_growing_block_least_bytes(const mt_orders *orders, int64_t requests)
 {
     double leaked = (double)orders->leak_bytes * (double)requests;
-    return mt_max((int64_t)fmin(leaked / PACE_FACTOR, (double)((int64_t)1 << 48)),
+    return mt_max((int64_t)fmin(leaked / RATE_FACTOR, (double)((int64_t)1 << 48)),
                   2 * MT_LEDGER_INTERVAL);
 }
 
@@ -27,17 +28,18 @@ void mt_growing_block_add(mt_growing_block *growing_block, const mt_account *req
     }
     int64_t age = number - growing_block->first_request,
             rise = now.bytes - growing_block->first_bytes;
-    double due = (double)request->orders.leak_bytes * (double)age;
+    double expected = (double)request->orders.leak_bytes * (double)age;
     bool is_long = age >= LEAST_REQUESTS && rise >= LEAST_RISE_BYTES;
     growing_block->last = now;
-    if (!last.bytes || now.bytes < last.bytes || (is_long && (double)rise > due * PACE_FACTOR)) {
+    if (!last.bytes || now.bytes < last.bytes ||
+        (is_long && (double)rise > expected * RATE_FACTOR)) {
         *growing_block = (mt_growing_block){now, now.bytes, number, 0};
     }
-    else if (is_long && (double)rise >= due / PACE_FACTOR && now.bytes > last.bytes &&
+    else if (is_long && (double)rise >= expected / RATE_FACTOR && now.bytes > last.bytes &&
              now.stack == last.stack && age >= 2 * growing_block->sent_age) {
         growing_block->sent_age = age;
         *top = (mt_top_stacks){MT_KEPT,
-                               {.total_bytes = now.bytes, .blocks = VOTES, .age = age},
+                               {.total_bytes = now.bytes, .blocks = EQUIVALENT_SAMPLES, .age = age},
                                .count = 1,
                                .stacks = {{now.stack, now.bytes}}};
     }

@@ -7,8 +7,8 @@
 #include "base/words.h"
 
 typedef struct {
-    /* Without the lock, requests that keep nothing raise `age` as far as `unwatched_until`. A count
-     * that two threads lose between them does no harm. */
+    /* The fast path: requests that keep nothing only increment `age`, without the lock, up to
+     * `unwatched_until`. An increment lost in a race does no harm. */
     mt_word age, unwatched_until;
     _Atomic uint32_t epoch;
     int listed; /* its share, or 0 if it is summed with the unlisted */
@@ -22,12 +22,13 @@ typedef struct {
 struct mt_kept_routes {
     mt_ledger *ledger;
     mt_route_share *shares;
-    /* The kernel's word, from the last time that it was asked. All are 0 before. */
+    /* The process's private writable mappings, at the first and the latest reading; 0 before. */
     int64_t first_data_bytes, data_bytes;
     int64_t least_untouched_bytes; /* threads' stacks, mostly */
-    /* The routes without a share, as one. What it excuses is their start-up or garbage. */
+    /* The sum of all unlisted routes, tracked as one route. Their start-up and garbage are exempt,
+     * and are subtracted from it. */
     mt_growth_track spread;
-    int64_t excused_bytes;
+    int64_t exempt_bytes;
     kept_route *listed[MT_ROUTE_SHARES];
     kept_route rows[];
 };
@@ -104,7 +105,7 @@ static void restart_track(kept_route *route)
     MT_STORE(route->age, 0);
 }
 
-/* What the row's former tenant keeps goes to "(other)", as its totals did. */
+/* If the row has been reused, what its former route keeps goes to "(other)", as its totals did. */
 static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
 {
     kept_route *route = &routes->rows[id.row], *other = &routes->rows[MT_OTHER_ROW];
@@ -126,10 +127,11 @@ static kept_route *route_at(mt_kept_routes *routes, mt_row_id id)
     return route;
 }
 
-/* The backstop for frees that no probe sees. A route's heap cannot exceed the process's private
- * mappings, less those that lay untouched from the first. That allows for pages that the route has
- * never touched or that are swapped out. Returns the bound, with a margin for sampling. */
-static int64_t ask_kernel(mt_kept_routes *routes)
+/* An upper bound on a route's heap, to catch frees that no probe sees: the process's private
+ * mappings, less the part that has always been untouched. Unlike the resident size, that allows for
+ * pages that the route never touched or that are swapped out. It adds 25 % + 1 MiB for sampling
+ * error. */
+static int64_t possible_heap_bytes(mt_kept_routes *routes)
 {
     int64_t data = mt_process_own_data_bytes(), anon = mt_process_own_size().anon_bytes;
     if (data == MT_ABSENT || anon == MT_ABSENT) {
@@ -147,8 +149,8 @@ static int64_t ask_kernel(mt_kept_routes *routes)
     return possible + possible / 4 + MT_MIB;
 }
 
-/* From then on, it is held to what the process has gained. */
-static void cut_to_size(const mt_kept_routes *routes, kept_route *route)
+/* Caps a route that has exceeded that bound at the growth of the process's mappings. */
+static void cap_heap(const mt_kept_routes *routes, kept_route *route)
 {
     int64_t gained = mt_max(routes->data_bytes - routes->first_data_bytes, 0);
     mt_ledger_shed_heap(routes->ledger, &route->owner, gained);
@@ -163,26 +165,27 @@ static void notice_new_interpreter(kept_route *route)
     route->interpreters_ended = MT_LOAD(interpreters.ended);
 }
 
-/* The first request of a route on each thread sets things up, "(other)" has a track of its own, and
- * inspections find what many routes add to. */
-static bool is_excused(const mt_kept_routes *routes, const kept_route *route,
-                       const mt_account *request)
+/* Whether this request's bytes stay out of the sum of unlisted routes. A route's first request on
+ * each thread is start-up, young bytes may be garbage, "(other)" has its own track, and inspections
+ * find what many routes add to. */
+static bool is_exempt(const mt_kept_routes *routes, const kept_route *route,
+                      const mt_account *request)
 {
     return !mt_growth_track_knows(&route->track, request->thread) || request->owner.young_bytes ||
            route == &routes->rows[MT_OTHER_ROW] || request->meter.is_inspectable;
 }
 
 /* A leak can be spread over so many routes that none has enough requests for a verdict. */
-static void follow_spread(mt_kept_routes *routes, mt_growth_reading reading, int64_t excused_bytes,
-                          mt_growth_evidence *evidence)
+static void track_unlisted_routes(mt_kept_routes *routes, mt_growth_reading reading,
+                                  int64_t exempt_bytes, mt_growth_evidence *evidence)
 {
     int64_t bytes = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
         bytes = mt_add(bytes, mt_max(MT_LOAD(routes->shares[0].bytes[kind]), 0));
     }
-    routes->excused_bytes = mt_min(mt_add(routes->excused_bytes, excused_bytes), bytes);
-    reading.bytes = bytes - routes->excused_bytes;
-    if (excused_bytes == MT_ABSENT && (reading.bytes || routes->spread.now.age)) {
+    routes->exempt_bytes = mt_min(mt_add(routes->exempt_bytes, exempt_bytes), bytes);
+    reading.bytes = bytes - routes->exempt_bytes;
+    if (exempt_bytes == MT_ABSENT && (reading.bytes || routes->spread.now.age)) {
         mt_growth_track_add(&routes->spread, &reading, evidence);
     }
 }
@@ -192,11 +195,11 @@ MT_WARM static MT_APART mt_kept_status take_with_lock(mt_kept_routes *routes, mt
 {
     pthread_mutex_lock(&routes->ledger->lock);
     kept_route *route = route_at(routes, id);
-    int64_t excused_bytes =
-        is_excused(routes, route, request) ? mt_owner_bytes(&request->owner) : MT_ABSENT;
+    int64_t exempt_bytes =
+        is_exempt(routes, route, request) ? mt_owner_bytes(&request->owner) : MT_ABSENT;
     receive(routes, route, &request->owner);
     if (route->is_contradicted) {
-        cut_to_size(routes, route);
+        cap_heap(routes, route);
     }
     notice_new_interpreter(route);
     mt_kept_status kept_status = {.kept_bytes = mt_max(mt_owner_bytes(&route->owner), 0)};
@@ -207,15 +210,15 @@ MT_WARM static MT_APART mt_kept_status take_with_lock(mt_kept_routes *routes, mt
         mt_growth_track_add(&route->track, &reading, &kept_status.evidence);
     }
     if (!route->listed) {
-        follow_spread(routes, reading, excused_bytes, &kept_status.spread);
+        track_unlisted_routes(routes, reading, exempt_bytes, &kept_status.spread);
     }
     MT_STORE(route->age, route->track.now.age);
     MT_STORE(route->unwatched_until,
              kept_status.kept_bytes ? 0 : mt_growth_track_due(&route->track) - 1);
     int64_t heap_bytes = route->owner.bytes[MT_KEPT_HEAP];
-    bool wants_kernel = !routes->first_data_bytes || heap_bytes > MT_MIB || route->is_contradicted;
+    bool needs_bound = !routes->first_data_bytes || heap_bytes > MT_MIB || route->is_contradicted;
     pthread_mutex_unlock(&routes->ledger->lock);
-    if (kept_status.evidence.requests && wants_kernel && heap_bytes > ask_kernel(routes)) {
+    if (kept_status.evidence.requests && needs_bound && heap_bytes > possible_heap_bytes(routes)) {
         route->is_contradicted = true;
         kept_status.is_contradicted = true;
     }

@@ -69,7 +69,7 @@ static int64_t part_of(int64_t whole, double share)
     return (int64_t)ceil((double)whole * share - mt_random(&mt_thread.random));
 }
 
-/* An aggregate has only sums, so the sample takes its share of each. */
+/* An aggregate has only sums, so the sample takes weight / total weight of each. */
 static void move_sample(int place, mt_aggregate *from, mt_aggregate *to, bool is_uncounted)
 {
     int64_t weight = mt_min(mt_the_ledger.entries[place].weight, from->weight);

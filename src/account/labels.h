@@ -12,7 +12,7 @@ enum { MT_FIRST_WORDS = 6 };
 
 typedef struct {
     int64_t size_class_bytes;
-    uintptr_t words[MT_FIRST_WORDS]; /* as many of its first as it is sure to have, then zeros */
+    uintptr_t words[MT_FIRST_WORDS]; /* its first words, as far as is safe; then zeros */
 } mt_sampled_block;
 
 typedef struct {
@@ -25,8 +25,7 @@ typedef struct {
 /* Whether a running request has a sample of that kind there, which has no label yet. */
 bool mt_label_is_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block);
 
-/* The place in the ledger of the next such sample of this thread's request, after that one; or 0.
- */
+/* The ledger index of this thread's request's next such sample after index `after`, or 0. */
 int mt_label_next_wanted(int after);
 
 void mt_label_set(uintptr_t address, mt_sample_kind kind, const mt_block_label *label);

@@ -7,7 +7,7 @@ enum {
     THINNED_COUNT = MT_LEDGER_ENTRIES * 3 / 4,
     /* Under this, a coarse interval is halved again: the crowding was a spike. */
     ROOMY_COUNT = MT_LEDGER_ENTRIES / 8,
-    /* The addresses that share a mark, those whose marks share a word, and the closest blocks. */
+    /* The address range of one mark and of one word of marks, and the least distance of blocks. */
     MARK_BYTES = 16,
     WORD_BYTES = 64 * MARK_BYTES,
     BLOCK_ALIGNMENT = 8
@@ -54,7 +54,8 @@ static size_t head_of(uintptr_t address)
 /* With the lock. Whoever loads the value also sees all that was stored before it. */
 #define PUBLISH(place, value) atomic_store_explicit(&(place), value, memory_order_release)
 
-/* Links are published, so a search that a removal led astray also sees `removals` change. */
+/* A seqlock's reader. Links are stored with release order, so a search that follows a link changed
+ * by a removal also sees `removals` change. */
 MT_WARM bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
 {
     uint32_t removals = ledger->removals;
@@ -88,13 +89,13 @@ MT_WARM bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, ui
     return find_within(ledger, start, end) != 0;
 }
 
-MT_WARM static void weigh(const mt_ledger_entry *entry, int64_t bytes)
+MT_WARM static void charge_owner(const mt_ledger_entry *entry, int64_t bytes)
 {
     mt_owner_adjust(entry->owner, entry->kind, bytes);
     entry->owner->young_bytes += entry->collector ? bytes : 0;
 }
 
-MT_WARM static void hold(mt_ledger *ledger, int index, mt_owner *owner)
+MT_WARM static void link_to_owner(mt_ledger *ledger, int index, mt_owner *owner)
 {
     mt_ledger_entry *entry = &ledger->entries[index];
     entry->owner = owner;
@@ -102,12 +103,12 @@ MT_WARM static void hold(mt_ledger *ledger, int index, mt_owner *owner)
     entry->next = owner->first;
     ledger->entries[entry->next].previous = (uint16_t)index; /* entry 0 takes stray writes */
     MT_STORE(owner->first, (uint16_t)index);
-    weigh(entry, entry->weight);
+    charge_owner(entry, entry->weight);
 }
 
-static void let_go(mt_ledger *ledger, mt_ledger_entry *entry)
+static void unlink_from_owner(mt_ledger *ledger, mt_ledger_entry *entry)
 {
-    weigh(entry, -entry->weight);
+    charge_owner(entry, -entry->weight);
     ledger->entries[entry->next].previous = entry->previous;
     if (entry->previous) {
         ledger->entries[entry->previous].next = entry->next;
@@ -132,7 +133,7 @@ MT_WARM static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
 {
     int index = *link;
     mt_ledger_entry *entry = &ledger->entries[index];
-    let_go(ledger, entry);
+    unlink_from_owner(ledger, entry);
     entry->collector = 0;
     entry->note = (mt_entry_note){0};
     PUBLISH(ledger->removals, ledger->removals + 1);
@@ -144,7 +145,7 @@ MT_WARM static void drop(mt_ledger *ledger, _Atomic uint16_t *link)
     ledger->count--;
 }
 
-/* An entry lighter than `weight` survives in proportion, and then weighs that much. */
+/* An entry of w < `weight` survives with probability w / `weight`, and then weighs `weight`. */
 static void thin_to(mt_ledger *ledger, int64_t weight)
 {
     for (size_t head = 0; head < MT_LEDGER_HEADS; head++) {
@@ -156,7 +157,7 @@ static void thin_to(mt_ledger *ledger, int64_t weight)
             }
             int64_t gain = mt_max(weight - entry->weight, 0);
             entry->weight += gain;
-            weigh(entry, gain);
+            charge_owner(entry, gain);
             link = &entry->chain;
         }
     }
@@ -204,7 +205,7 @@ MT_WARM void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind
     mt_ledger_entry *entry = mt_ledger_find(ledger, address, owner);
     if (entry) {
         entry->weight += weight;
-        weigh(entry, weight);
+        charge_owner(entry, weight);
         return;
     }
     _Atomic uint16_t *head = &ledger->heads[head_of(address)];
@@ -214,7 +215,7 @@ MT_WARM void mt_ledger_add(mt_ledger *ledger, mt_owner *owner, mt_kept_kind kind
     entry->weight = weight;
     entry->kind = kind;
     entry->has_survived = false;
-    hold(ledger, index, owner);
+    link_to_owner(ledger, index, owner);
     PUBLISH(entry->chain, *head);
     PUBLISH(*head, (uint16_t)index);
     update_mark(ledger, address);
@@ -305,8 +306,8 @@ void mt_ledger_transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
     mt_ledger_entry *entry = &ledger->entries[index];
     uintptr_t address = MT_LOAD(entry->address);
     if (!mt_ledger_find(ledger, address, to)) {
-        let_go(ledger, entry);
-        hold(ledger, index, to);
+        unlink_from_owner(ledger, entry);
+        link_to_owner(ledger, index, to);
         return;
     }
     mt_ledger_add(ledger, to, entry->kind, address, entry->weight);

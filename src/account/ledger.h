@@ -1,9 +1,10 @@
 /* Remembers who allocated a block, so that its owner is credited whoever frees it.
  *
- * An entry has a weight: the bytes that it stands for. When the ledger fills, light entries are
- * dropped at random and the survivors made heavier to match, so sums stay unbiased.
+ * * An entry has a weight: the bytes that it stands for, which is its size / its probability of
+ * being sampled. A full ledger is thinned by threshold sampling: an entry of weight w below the
+ * threshold t survives with probability w / t and then weighs t, so sums stay unbiased.
  *
- * A zeroed ledger needs only mt_ledger_init, and touches memory only as it fills. Every function
+ * * A zeroed ledger needs only mt_ledger_init, and touches memory only as it fills. Every function
  * wants the lock held, except where it says otherwise. None allocates. */
 #ifndef MEMTRACK_ACCOUNT_LEDGER_H
 #define MEMTRACK_ACCOUNT_LEDGER_H
@@ -15,7 +16,7 @@
 enum {
     MT_LEDGER_ENTRIES = 16384, /* 512 MiB of small blocks at the usual interval */
     MT_LEDGER_HEADS = 16384,
-    MT_LEDGER_MARKS = 1 << 20, /* so that even a full ledger stops only one free in 64 */
+    MT_LEDGER_MARKS = 1 << 20, /* bits of a Bloom filter with one hash; at most 1 in 64 is set */
     MT_LEDGER_RANGES = 4096,
     MT_COLLECTOR_BITS = 13
 };
@@ -25,9 +26,9 @@ enum {
  */
 typedef struct {
     mt_word bytes[MT_KEPT_KINDS];
-    mt_word *mirror; /* NULL, or MT_KEPT_KINDS sums that follow every change; may be shared */
-    _Atomic uint16_t first;            /* its entries */
-    int64_t young_bytes, lasted_bytes; /* see garbage.h: those it has, and all that came of age */
+    mt_word *mirror;        /* NULL, or sums by kind that get every change; owners may share one */
+    _Atomic uint16_t first; /* the head of its list of entries */
+    int64_t young_bytes, lasted_bytes; /* see garbage.h: young now, and all that survived */
 } mt_owner;
 
 /* What inspections note about an entry; see inspect/observation.h. It starts zeroed. */
@@ -57,7 +58,7 @@ typedef struct {
 typedef struct {
     _Atomic uint64_t marks[MT_LEDGER_MARKS / 64]; /* a bit for each hash that an entry has */
     pthread_mutex_t lock;
-    _Atomic uint32_t removals; /* odd during one, so that a search without the lock can tell */
+    _Atomic uint32_t removals; /* a seqlock for lock-free searches: odd during a removal */
     mt_word interval;          /* to sample at: `finest`, or more while crowded */
     mt_word observed_interval; /* 0, or a finer one for all requests, before an inspection */
     int64_t finest;
@@ -65,7 +66,7 @@ typedef struct {
     int count, used, first_free, range_count;
     _Atomic uint16_t heads[MT_LEDGER_HEADS];
     mt_ledger_entry entries[MT_LEDGER_ENTRIES + 1];
-    mt_ledger_range ranges[MT_LEDGER_RANGES]; /* highest first, the order in which mmap deals */
+    mt_ledger_range ranges[MT_LEDGER_RANGES]; /* highest first, as mmap assigns them */
 } mt_ledger;
 
 void mt_ledger_init(mt_ledger *ledger, int64_t interval, uint64_t seed);
@@ -99,7 +100,7 @@ bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address);
 /* The same for any address from `start` to before `end` that a block can have. */
 bool mt_ledger_holds_within(const mt_ledger *ledger, uintptr_t start, uintptr_t end);
 
-/* The place of the first entry at that address, or of the one after the place `after`; or 0. */
+/* The index of the first entry at that address, or of the next after index `after`; 0 for none. */
 int mt_ledger_next_at(const mt_ledger *ledger, uintptr_t address, int after);
 
 /* The owner's entry at that address, or NULL. */
@@ -119,7 +120,7 @@ int mt_ledger_remove_within(mt_ledger *ledger, uintptr_t start, uintptr_t end);
 /* Every owner of the address `from` holds the same at `to` instead. */
 void mt_ledger_move(mt_ledger *ledger, uintptr_t from, uintptr_t to);
 
-/* A mapping that stands for `scale` like it, and replaces whatever the range held. */
+/* Adds a mapping with weight = length * `scale`. It replaces whatever the range held. */
 void mt_ledger_map(mt_ledger *ledger, mt_owner *owner, uintptr_t start, uintptr_t end,
                    int64_t scale);
 
@@ -135,13 +136,13 @@ int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner);
 /* Takes out the owner's entries of heap until they weigh no more than that. */
 void mt_ledger_shed_heap(mt_ledger *ledger, mt_owner *owner, int64_t most_bytes);
 
-/* Gives the entry at that place to another owner. */
+/* Gives the entry at that index to another owner. */
 void mt_ledger_transfer_entry(mt_ledger *ledger, int index, mt_owner *to);
 
 /* Gives all that `from` holds to `to`. */
 void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 
-/* The ranges' part of that. */
+/* The same for mappings only. */
 void mt_ledger_transfer_ranges(mt_ledger *ledger, mt_owner *from, mt_owner *to);
 
 #endif

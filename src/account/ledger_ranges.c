@@ -36,7 +36,7 @@ static void splice(mt_ledger *ledger, int index, int removed, int added)
     ledger->range_count += added - removed;
 }
 
-/* A range lighter than `weight` goes, or counts twice, at even odds. */
+/* Each range lighter than `weight` is dropped or has its weight doubled, with probability 1/2. */
 static void thin_below(mt_ledger *ledger, int64_t weight)
 {
     int count = 0;

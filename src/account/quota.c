@@ -6,20 +6,20 @@
 enum { READING_GAP_MICROS = 20000 }; /* the process's CPU time takes a system call */
 
 static const struct {
-    int64_t parts, reserve_micros;
-} TERMS[MT_QUOTAS] = {[MT_FOR_LEAKS] = {50, 100000},       /* some 1,000 stacks of a framework */
-                      [MT_FOR_NEW_SPIKES] = {100, 200000}, /* ten requests, however large */
-                      [MT_FOR_KNOWN_SPIKES] = {100, 200000}};
+    int64_t divisor, reserve_micros;
+} BUCKETS[MT_QUOTAS] = {[MT_FOR_LEAKS] = {50, 100000},       /* some 1,000 stacks of a framework */
+                        [MT_FOR_NEW_SPIKES] = {100, 200000}, /* ten requests, however large */
+                        [MT_FOR_KNOWN_SPIKES] = {100, 200000}};
 
-/* A debt is what has been spent beyond what has been earned. */
+/* A bucket holds reserve_micros + used_micros / divisor - spent_micros, and may go negative. */
 static mt_word spent_micros[MT_QUOTAS], used_micros, read_at;
 
 static int64_t earned_micros(mt_quota quota)
 {
-    return MT_LOAD(used_micros) / TERMS[quota].parts;
+    return MT_LOAD(used_micros) / BUCKETS[quota].divisor;
 }
 
-static void read_earnings(void)
+static void refill(void)
 {
     struct timespec used;
     int64_t now = mt_now();
@@ -28,7 +28,7 @@ static void read_earnings(void)
         MT_STORE(read_at, now);
         MT_STORE(used_micros, (int64_t)used.tv_sec * MT_MICROS_PER_SECOND + used.tv_nsec / 1000);
         for (mt_quota quota = 0; quota < MT_QUOTAS; quota++) {
-            /* Quiet hours buy no more than the reserve. */
+            /* Caps the bucket at its reserve. */
             mt_raise(&spent_micros[quota], earned_micros(quota));
         }
     }
@@ -36,13 +36,13 @@ static void read_earnings(void)
 
 static bool has_reserve(mt_quota quota)
 {
-    return MT_LOAD(spent_micros[quota]) - earned_micros(quota) < TERMS[quota].reserve_micros;
+    return MT_LOAD(spent_micros[quota]) - earned_micros(quota) < BUCKETS[quota].reserve_micros;
 }
 
 bool mt_quota_allows(mt_quota quota)
 {
     if (!has_reserve(quota)) {
-        read_earnings();
+        refill();
     }
     return has_reserve(quota);
 }

@@ -1,11 +1,11 @@
-/* How much CPU time a worker may spend on finding culprits. Each purse earns a share of all that
- * the worker uses, and has a reserve that can be spent at once. For any thread, without a lock. */
+/* How much CPU time a worker may spend on finding culprits. Each quota is a token bucket, which
+ * fills at a fixed fraction of the worker's CPU time. For any thread, without a lock. */
 #ifndef MEMTRACK_ACCOUNT_QUOTA_H
 #define MEMTRACK_ACCOUNT_QUOTA_H
 
 #include "base/orders.h"
 
-/* They are apart so that a run of spikes holds up neither a leak nor a spike's second chance. */
+/* They are separate so that a run of new spikes delays neither a leak nor a known spike. */
 typedef enum { MT_FOR_LEAKS, MT_FOR_NEW_SPIKES, MT_FOR_KNOWN_SPIKES, MT_QUOTAS } mt_quota;
 
 static inline mt_quota mt_spike_quota(const mt_orders *orders)

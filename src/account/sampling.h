@@ -20,8 +20,8 @@ static inline int64_t mt_sampling_gap(uint64_t *state, int64_t interval)
     return (int64_t)(-logf((float)mt_random(state)) * (double)interval);
 }
 
-/* The bytes that a sampled block stands for: its size over its chance of being picked. For a block
- * below the interval, the series is within 0.003 % of that. */
+/* The bytes that a sampled block stands for: size / P(sampled), where P = 1 - exp(-size /
+ * interval). For a block below the interval, the Taylor series is within 0.003 % of that. */
 static inline int64_t mt_sampling_weight(int64_t size, int64_t interval)
 {
     double x = (double)size / (double)interval;
@@ -30,8 +30,8 @@ static inline int64_t mt_sampling_weight(int64_t size, int64_t interval)
     return (int64_t)(intervals * (double)interval + 0.5);
 }
 
-/* Picks among blocks that were picked with `weight`, as if at `interval` where that is wider.
- * Returns the block's new weight, or 0. */
+/* Resamples a block that was sampled with `weight`, as if at `interval` where that is wider. It
+ * survives with probability old weight / new weight. Returns the new weight, or 0. */
 static inline int64_t mt_sampling_thin(uint64_t *state, int64_t size, int64_t weight,
                                        int64_t interval)
 {

@@ -19,14 +19,14 @@ struct mt_own_site {
     mt_origin origin;
     uint16_t epoch;
     int attached;                 /* aggregates whose bytes show in `bytes` */
-    int64_t sent_bytes;           /* as last told */
+    int64_t sent_bytes;           /* as last sent */
     mt_word bytes[MT_KEPT_KINDS]; /* the mirror of its owner, and of those aggregates */
     mt_owner owner;
 
     /* In a heap with a collector. */
     bool is_checked, is_in_copy;
     int64_t reachable_bytes; /* at the last check, without its mappings */
-    int64_t settled_bytes;   /* of samples that are followed no longer */
+    int64_t settled_bytes;   /* frozen by mt_sites_settle */
 };
 
 _Atomic int mt_own_site_count;
@@ -57,8 +57,8 @@ static bool is_empty(const mt_own_site *site)
     return !site->sent_bytes && !retained_bytes(site);
 }
 
-/* Also if a reset has ended its profile, before that epoch. */
-static bool is_spare(const mt_own_site *site, uint16_t epoch)
+/* Whether the site can be reused: it holds nothing, or its profile is from before `epoch`. */
+static bool is_reusable(const mt_own_site *site, uint16_t epoch)
 {
     return !site->attached && (is_empty(site) || (int16_t)(site->epoch - epoch) < 0);
 }
@@ -72,7 +72,7 @@ static mt_own_site *find_or_add(uint64_t route, const mt_origin *origin, uint16_
             !memcmp(&at->origin, origin, sizeof *origin)) {
             return at;
         }
-        spare = !spare && is_spare(at, epoch) ? at : spare;
+        spare = !spare && is_reusable(at, epoch) ? at : spare;
     }
     if (!spare && mt_own_site_count < MT_OWN_SITES) {
         spare = &mt_sites.all[mt_own_site_count++];
@@ -184,7 +184,7 @@ static void send_changes(int most)
 void mt_sites_send(mt_account *account, uint64_t route)
 {
     const mt_profile_orders *orders = &account->orders.profile;
-    bool is_modest = mt_meter_peak(&account->meter) < orders->min_peak_bytes;
+    bool is_below_minimum = mt_meter_peak(&account->meter) < orders->min_peak_bytes;
     if (account->capture.aggregates) {
         pthread_mutex_lock(&mt_the_ledger.lock);
         for (mt_aggregate *at = account->capture.aggregates; at; at = at->next) {
@@ -194,7 +194,7 @@ void mt_sites_send(mt_account *account, uint64_t route)
     }
     pthread_mutex_lock(&mt_sites.lock);
     send_aggregates(account->capture.aggregates, route, orders,
-                    orders->memory_reasons & ~(is_modest ? MT_PROFILE_ALWAYS : 0),
+                    orders->memory_reasons & ~(is_below_minimum ? MT_PROFILE_ALWAYS : 0),
                     account->capture.awaits_check);
     send_aggregates(account->capture.cpu_times, route, orders, orders->cpu_reasons, false);
     send_changes(orders->interval ? MT_OWN_SITES : CHECKS_PER_PLAIN_REQUEST);

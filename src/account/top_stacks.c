@@ -5,7 +5,7 @@
 #include "account/calls.h"
 #include "base/clock.h"
 
-enum { SMALLEST_PART = 200 }; /* of the total, that is worth a message */
+enum { SMALLEST_DIVISOR = 200 }; /* a stack under total / this is not sent */
 
 static int64_t bytes_of(const mt_top_stacks *top, const mt_aggregate *aggregate)
 {
@@ -65,7 +65,7 @@ void mt_top_stacks_send(const mt_top_stacks *top, uint64_t route)
         pthread_mutex_lock(&mt_the_ledger.lock);
         mt_calls_load(top->stacks[i].stack, &sample.stack);
         pthread_mutex_unlock(&mt_the_ledger.lock);
-        if (sample.stack.depth && sample.weight > top->batch.total_bytes / SMALLEST_PART) {
+        if (sample.stack.depth && sample.weight > top->batch.total_bytes / SMALLEST_DIVISOR) {
             mt_events.sampled(&sample);
         }
     }

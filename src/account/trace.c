@@ -76,11 +76,11 @@ static int lightest_leaf(const mt_tracer *tracer, int *siblings)
     }
     for (int i = 0; i < tracer->count; i++) {
         const mt_trace_node *node = &tracer->nodes[i];
-        int64_t weight = node->peak_bytes + node->figures.pool_bytes + node->figures.heap_bytes;
-        if (weight < least && !children[i] && i != innermost(tracer) && !node->is_reported &&
+        int64_t bytes = node->peak_bytes + node->figures.pool_bytes + node->figures.heap_bytes;
+        if (bytes < least && !children[i] && i != innermost(tracer) && !node->is_reported &&
             node->kind != MT_SPAN_PHASE && node->parent != MT_NO_NODE &&
             (children[node->parent] == 1 || strcmp(node->name, OTHERS) != 0)) {
-            least = weight;
+            least = bytes;
             lightest = i;
             *siblings = children[node->parent] - 1;
         }
@@ -106,8 +106,8 @@ static void merge_leaf(mt_tracer *tracer, int index, mt_trace_node *into)
     }
 }
 
-/* Folds the lightest leaf into its "(other)" sibling. The first of a family becomes that sibling,
- * and an only child goes into its parent. */
+/* Folds the lightest leaf into its "(other)" sibling. If there is none, the leaf is renamed to
+ * become it. A leaf without siblings is merged into its parent. */
 static bool make_room(mt_tracer *tracer)
 {
     while (tracer->count == MT_TRACE_NODES) {

@@ -19,10 +19,10 @@ typedef _Atomic int64_t mt_word;
 
 #define MT_LOAD(word) atomic_load_explicit(&(word), memory_order_relaxed)
 #define MT_STORE(word, value) atomic_store_explicit(&(word), (value), memory_order_relaxed)
-/* Gives the value from before. */
+/* Returns the previous value. */
 #define MT_ADD(word, amount) atomic_fetch_add_explicit(&(word), (amount), memory_order_relaxed)
 
-/* Nearly always only a load. */
+/* Atomic maximum: *word = max(*word, value). It nearly always costs only a load. */
 static inline void mt_raise(mt_word *word, int64_t value)
 {
     int64_t seen = MT_LOAD(*word);

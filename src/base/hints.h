@@ -10,14 +10,14 @@ enum { MT_CACHE_LINE = 64 };
 #define MT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Before a loop with a fixed count, which then has no end to mispredict. */
+/* Unrolls a loop with a fixed count, which saves the mispredicted branch at its end. */
 #define MT_UNROLL _Pragma("GCC unroll 32")
 
 /* A function on that path. The linker puts these side by side. */
 #define MT_HOT __attribute__((hot))
 
-/* One on the path of nearly every script or proxied request, where the caches are colder still.
- * The linker puts these next. */
+/* A function that nearly every script or proxied request calls, when the caches are colder still.
+ * The linker puts these after the hot ones. */
 #define MT_WARM __attribute__((section(".text.sorted.warm")))
 
 /* A function that is rarely on that path, and would only lengthen its caller. */

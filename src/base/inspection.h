@@ -6,17 +6,19 @@
 #include "base/numbers.h"
 #include "base/stack.h"
 
-/* An order for an inspection is the token with which a worker has asked for one, or this. */
+/* mt_orders.inspection is the token of the worker that may be inspected, or this value, which means
+ * whichever worker serves the request. */
 enum { MT_WHOEVER_SERVES = 1 };
 
-/* After this many microseconds, the copy of a worker of that size ends without an answer. */
+/* The timeout in microseconds for inspecting a worker of that size: 10 s + 30 ms per MiB. */
 static inline int64_t mt_copy_time_limit(int64_t anon_bytes)
 {
     enum { LEAST_MICROS = 10000000, MICROS_PER_MIB = 30000 };
     return LEAST_MICROS + mt_max(anon_bytes, 0) / MT_MIB * MICROS_PER_MIB;
 }
 
-/* A worker asks for the server's one turn to be inspected, or says that it has taken it. */
+/* Only one worker of the server is inspected at a time. With this it asks for that turn, or says
+ * that it has begun to use it. */
 typedef struct {
     int64_t token;
     int64_t anon_bytes;
@@ -111,7 +113,7 @@ typedef struct {
     int64_t garbage_bytes, cache_bytes;
     int64_t suspect_bytes; /* in no object, or in holders that may be growing */
     int64_t other_bytes;
-    /* It allocated them, but other routes took them from a free list; less those that it took. */
+    /* Bytes that it allocated and other routes reused from a free list, less the reverse. */
     int64_t lent_bytes;
 } mt_route_note;
 
@@ -141,7 +143,7 @@ typedef struct {
 /* The bytes at its start that are in use. */
 size_t mt_inspection_part_size(const mt_inspection_part *part);
 
-/* Whether `size` bytes from another process can be used as one. Its texts may have no end. */
+/* Validates `size` bytes from another process. Its strings may still lack a terminator. */
 bool mt_inspection_part_is_sound(const mt_inspection_part *part, size_t size);
 
 #endif

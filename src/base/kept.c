@@ -1,8 +1,8 @@
 #include "base/kept.h"
 
 enum {
-    /* A small leak shows as a single sample, in one request of many. It must add up under its
-     * "{name}" route, unless the name comes up this often among those that kept lately. */
+    /* A small leak shows as a single sample, in one request of many, so it has to add up in the
+     * "{name}" route. A name is split off only once it has kept memory this many times. */
     KEEPS_FOR_OWN_NAME = 3,
     RECENT_NAMES = 8
 };

@@ -10,7 +10,7 @@
 
 typedef enum { MT_KEPT_HEAP, MT_KEPT_POOL, MT_KEPT_MAPPED, MT_KEPT_KINDS } mt_kept_kind;
 
-/* A route's place in the table. Rows are reused, so the epoch says which tenant is meant. */
+/* A route's row in the table. Rows are reused, and `epoch` is the row's generation number. */
 typedef struct {
     uint32_t row;
     uint32_t epoch;
@@ -30,8 +30,9 @@ static inline mt_row_id mt_row_numbered(uint64_t number)
 /* The row of "(other)", which is never reused. */
 enum { MT_OTHER_ROW = 0 };
 
-/* Its own number is 0, which elsewhere means none. So in the search for the line that many routes
- * share, orders name it as this suspect, and samples and cases as this route. */
+/* mt_row_number of "(other)" is 0, which elsewhere means "none". The search for a leak in code that
+ * many routes share therefore uses these aliases: the first as mt_orders.suspect, the second as the
+ * route of samples and score tables. */
 enum { MT_OTHER_SUSPECT = 1 << 16 };
 #define MT_OTHER_ROUTE ((uint64_t)1 << 32)
 
@@ -44,20 +45,21 @@ typedef struct {
 /* A child lists the routes that keep the most. The first share sums all the others. */
 enum { MT_ROUTE_SHARES = 64 };
 
-/* What a worker says of a route that has taken over an ended request's bytes. */
+/* A route's state in one worker, after an ended request's bytes have passed to it. */
 typedef struct {
     int64_t kept_bytes;          /* what this worker now keeps for the route */
     mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
-    mt_growth_evidence spread;   /* the same for "(other)", on the routes that have no share */
-    int64_t is_contradicted;     /* the ledger's figure was impossible, and has been cut */
+    mt_growth_evidence spread;   /* the same for "(other)": the sum of the unlisted routes */
+    int64_t is_contradicted;     /* the ledger exceeded the process's size, and was cut */
     int64_t is_inspectable;      /* the request ran in an interpreter that can be inspected */
 } mt_kept_status;
 
-/* A route that keeps this much is worth a row, whatever else wants one. */
+/* A request that keeps this much always gets a row under its own name. */
 enum { MT_KEPT_BYTES_FOR_OWN_NAME = 256 << 10 };
 
-/* Whether a request that has left these bytes behind, and whose name has this hash, should have a
- * row of its own although its folder is full. It remembers the names that kept lately. */
+/* Whether a request that kept `kept_bytes` gets its own row although its folder has too many names.
+ * True for a large amount, or for every third keeping request of a name, which it counts by `hash`
+ * in a small cache. */
 bool mt_keeping_earns_name(uint64_t hash, int64_t kept_bytes);
 
 #endif

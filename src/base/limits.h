@@ -33,7 +33,7 @@ typedef struct {
     int64_t limit_bytes, free_bytes;
 } mt_room;
 
-/* The least of each that the machine and the groups around this process allow. */
+/* The smallest limit and the least free memory, over the machine and this process's groups. */
 mt_room mt_own_room(void);
 
 #endif

@@ -65,7 +65,8 @@ MT_WARM static mt_process_size parse_statm(char *text)
 
 int mt_process_open(void)
 {
-    /* Until 6.1, a thread reports after 64 faults. Later, a CPU does after this many pages. */
+    /* Up to Linux 6.1, each thread flushes its RSS count after 64 faults. Later kernels count per
+     * CPU, in batches of max(32, 2 * CPUs) pages. */
     batch_bytes = mt_max(64, 2 * sysconf(_SC_NPROCESSORS_ONLN)) * getpagesize();
     own_statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (own_statm < 0) {

@@ -25,7 +25,7 @@ size_t mt_kernel_text_read(const char *path, char text[MT_PROC_TEXT_SIZE]);
 /* The number that follows `label` in such a text, times `unit`. */
 int64_t mt_number_after(char *text, const char *label, int64_t unit);
 
-/* Reads /proc/PID/NAME in that way. */
+/* mt_kernel_text_read for /proc/PID/NAME. */
 size_t mt_proc_read(pid_t pid, const char *name, char text[MT_PROC_TEXT_SIZE]);
 
 /* Opens this process's figures, in the child: the parent's descriptor would report the parent.
@@ -38,8 +38,8 @@ mt_process_size mt_process_own_size(void);
 /* What this process has mapped privately and for writing, be it resident, swapped or untouched. */
 int64_t mt_process_own_data_bytes(void);
 
-/* The highest anonymous size that this process has had (RUSAGE_SELF), or any of the children that
- * it has reaped (RUSAGE_CHILDREN). `size` is one that the process has had, for its other pages. */
+/* The peak anonymous size of this process (RUSAGE_SELF) or of its reaped children
+ * (RUSAGE_CHILDREN): ru_maxrss less the file-backed and shared pages of `size`. */
 int64_t mt_process_most_anon_bytes(int who, mt_process_size size);
 
 /* By how much a resident size can lag: Linux counts pages in batches. */
@@ -52,8 +52,8 @@ mt_process_size mt_process_size_of(pid_t pid);
 int64_t mt_process_pss_bytes(pid_t pid);
 
 typedef struct {
-    int64_t most_anon_bytes; /* its highest resident size, less its other pages now */
-    int64_t waits;           /* how often it has gone to sleep */
+    int64_t most_anon_bytes; /* VmHWM - RssFile - RssShmem */
+    int64_t waits;           /* voluntary context switches */
 } mt_process_past;
 
 /* Any process of any user. */

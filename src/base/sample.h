@@ -33,7 +33,7 @@ enum {
 };
 
 /* The samples for a culprit come in batches: the largest stacks of one peak, or of what a few
- * requests went on to keep. All samples of a batch have the same one of these. */
+ * requests went on to keep. Every sample of a batch carries this header. */
 typedef struct {
     uint64_t id;
     int64_t suspect;     /* from the orders under which kept bytes were sampled */
@@ -71,7 +71,7 @@ static inline size_t mt_sample_size(const mt_sample *sample)
     return offsetof(mt_sample, stack) + mt_stack_size(&sample->stack);
 }
 
-/* Whether `size` bytes from another process begin with one that can be used. */
+/* Validates the sample at the start of `size` bytes from another process. */
 bool mt_sample_is_sound(const mt_sample *sample, size_t size);
 
 #endif

@@ -12,7 +12,7 @@ enum {
     MT_BUILD_ID_SIZE = 32
 };
 
-/* `file` and `name` are places in the stack's texts, where 0 is the empty one. */
+/* `file` and `name` are offsets into the stack's `texts`; 0 is the empty string. */
 typedef struct {
     uint32_t place; /* the offset of the call in the binary's file, or the script's line */
     uint16_t file;  /* the path of the binary or the script */
@@ -30,10 +30,10 @@ typedef struct {
 
 void mt_stack_empty(mt_stack *stack);
 
-/* Copies a text, which need not be terminated, and returns its place; or -1 without room. */
+/* Copies a text, which need not be terminated, and returns its offset; or -1 without room. */
 int mt_stack_add_text(mt_stack *stack, const char *text, size_t length);
 
-/* Adds the caller of the frames so far, given the places of its texts. False without room for it
+/* Adds the caller of the frames so far, given the offsets of its texts. False without room for it
  * or them. */
 bool mt_stack_add_frame(mt_stack *stack, bool is_script, int file, int name, uint32_t place);
 
@@ -47,7 +47,7 @@ static inline size_t mt_stack_size(const mt_stack *stack)
     return offsetof(mt_stack, texts) + stack->text_size;
 }
 
-/* Whether `size` bytes that may hold anything are a stack whose texts all lie within them. */
+/* Validates `size` untrusted bytes: true if they are a stack whose texts all lie within them. */
 bool mt_stack_is_sound(const mt_stack *stack, size_t size);
 
 #endif

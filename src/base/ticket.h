@@ -24,11 +24,11 @@ typedef struct {
 typedef struct {
     uint64_t exact; /* of the whole key */
     uint64_t usual; /* the same, unless its folder is full and it has no row: then of "{name}" */
-    uint64_t stem;  /* of the key without its route; 0 if the application may not name that */
+    uint64_t stem;  /* of the key without its route; 0 if the application may not name it */
     uint64_t known; /* of the key under a name that a well-known application's URL gives, or 0 */
 } mt_route_hashes;
 
-/* Of these statuses, one has a route of its own, and none takes a well-known name. */
+/* A 404 has a route of its own, and no 4xx takes its name from a well-known application's URL. */
 enum { MT_NOT_FOUND_STATUS = 404 };
 
 static inline bool mt_is_client_error(int64_t status)

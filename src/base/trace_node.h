@@ -15,7 +15,7 @@ typedef struct {
     int64_t heap_calls;
     int64_t grows;
     int64_t releases;
-    int64_t objects, gc_runs, gc_micros; /* only an application can tell these */
+    int64_t objects, gc_runs, gc_micros; /* only an application can measure these */
 } mt_span_figures;
 
 enum {

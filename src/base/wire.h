@@ -43,7 +43,7 @@ typedef enum {
     MT_WIRE_DISMISSAL   /* from a master, without a hello: the end of that worker is no death */
 } mt_wire_type;
 
-/* The most that a worker has had so far, or 0. */
+/* A worker's high-water marks; 0 where there is none yet. */
 typedef struct {
     int64_t anon_bytes;    /* by the kernel's high-water mark */
     int64_t request_bytes; /* the peak of one finished request */
@@ -103,7 +103,7 @@ typedef struct {
     mt_ticket_id ticket;
     int64_t start; /* in microseconds */
     int64_t bytes;
-    int64_t is_closed; /* but a helper thread carries it on */
+    int64_t is_closed; /* the response is over, but a thread that it started still runs */
 } mt_wire_running;
 
 /* As in the worker's hello. */

@@ -17,7 +17,8 @@ char *mt_copy_words(char *to, const char *text);
 /* Continues `hash` over it, as mt_hash does over bytes. */
 uint64_t mt_hash_words(uint64_t hash, const char *text);
 
-/* For a constant size. In one piece, it would become an instruction that is slow to start. */
+/* memset to 0 for a constant size. It goes by cache lines, because one large memset compiles to
+ * "rep stos", which is slow to start. */
 static inline __attribute__((always_inline)) void mt_zero(void *start, size_t size)
 {
     MT_UNROLL

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Gains that do not vary at all still count as no more than this many steps a request. */
+/* Gains with no variance would give a step of 0 bytes, so step >= rate / this. */
 static const double MOST_STEPS_PER_REQUEST = 8;
 
 /* The oldest ages have slowed if they fall short by this many standard deviations. */
@@ -60,7 +60,8 @@ static void measure(range *of)
     of->step_bytes = fmax(squares / sum->g, of->rate / MOST_STEPS_PER_REQUEST);
 }
 
-/* Whether the gains from some age on fall short of the range's rate. */
+/* Whether the gains from some age on are significantly below MT_LASTING_SHARE of the range's rate.
+ * For Poisson steps, the standard deviation is sqrt(expected bytes * step_bytes). */
 static bool has_slowed(const range *of)
 {
     double requests = 0, gain = 0;
@@ -75,8 +76,8 @@ static bool has_slowed(const range *of)
     return false;
 }
 
-/* The share of the gains that came in the older half of the requests. */
-static double older_share(const range *of)
+/* The fraction of the gains that came in the older half of the requests. */
+static double older_fraction(const range *of)
 {
     double wanted = of->sum.r / 2, gain = 0;
     for (const mt_age_bin *bin = of->end; bin > of->first && wanted > 0;) {
@@ -87,8 +88,9 @@ static double older_share(const range *of)
     return gain > 0 ? gain / of->sum.g : 0;
 }
 
-/* With equal totals, a step at some age is age * mean(1 / age) times as likely under a constant
- * rate as under one of 1 / age. */
+/* The sum over bins of steps * ln(age * mean(1 / age)), where steps = g / step_bytes. The argument
+ * of ln is how much likelier a step at that age is under a constant rate than under a rate of 1 /
+ * age with the same total. */
 static double log_odds(const range *of)
 {
     double mean_inverse_age = 0, sum = 0;
@@ -101,13 +103,13 @@ static double log_odds(const range *of)
     return sum;
 }
 
-/* One burst lies in one half of the range. What each worker loads once, at a random age, is spread
- * over both, but is not repeated. */
+/* Rules out two things that pass the odds test: a single burst, which lies in one half of the
+ * range, and a load that each worker does once at a random age, which has no repeated_bytes. */
 static bool is_spread(const range *of)
 {
-    double share = older_share(of);
-    return age_of(of->end - 1) >= 2 * age_of(of->first) && share >= MT_LEAST_SHARE &&
-           share <= 1 - MT_LEAST_SHARE && of->sum.repeated_bytes >= MT_LEAST_SHARE * of->sum.g;
+    double fraction = older_fraction(of);
+    return age_of(of->end - 1) >= 2 * age_of(of->first) && fraction >= MT_LEAST_SHARE &&
+           fraction <= 1 - MT_LEAST_SHARE && of->sum.repeated_bytes >= MT_LEAST_SHARE * of->sum.g;
 }
 
 static void keep_if_better(const range *of, mt_age_test *best)
@@ -148,7 +150,7 @@ mt_age_test mt_ages_test(const mt_ages *ages, double most_age)
     best.oldest_age = count ? age_of(&bins[count - 1]) : 0;
     best.has_older = has_older;
     best.counted = from.sum.r;
-    best.older_rate = count ? 2 * older_share(&from) * from.sum.g / from.sum.r : 0;
-    best.has_levelled = older_share(&from) < MT_LEAST_SHARE;
+    best.older_rate = count ? 2 * older_fraction(&from) * from.sum.g / from.sum.r : 0;
+    best.has_levelled = older_fraction(&from) < MT_LEAST_SHARE;
     return best;
 }

@@ -1,21 +1,22 @@
 /* A histogram of gains by the worker's age, and the test that tells a leak from warm-up.
  *
- * A leak gains as much per request in old workers as in young ones. Warm-up, and the new maxima of
- * anything bounded, thin out as 1 / age or faster. The test is the likelihood ratio of those two
- * Poisson processes. Their events are steps: a sample of the ledger, a burst, or a doubling. The
- * size of a step is estimated as the variance of the gains over their mean. */
+ * A leak gains at a constant rate per request. Warm-up, and the new maxima of anything bounded,
+ * come at a rate of 1 / age or less. The test is the likelihood ratio of those two Poisson
+ * processes. An event is a "step": one sample of the ledger, a burst, or an array's doubling. Its
+ * size in bytes is estimated by the index of dispersion, variance / mean of the gains. */
 #ifndef MEMTRACK_GROWTH_AGES_H
 #define MEMTRACK_GROWTH_AGES_H
 
 #include "growth/track.h"
 
-/* Two for each doubling, up to a million requests. The last takes all that are older. */
+/* bin = floor(2 * log2(age)), up to a million requests. The last takes all that are older. */
 enum { MT_AGE_BINS = 40 };
 
-/* Sums over the intervals of one bin. Each interval has r counted requests and a gain of g. */
+/* Sums over the intervals of one bin, for a mean and a variance. An interval has r counted requests
+ * and a gain of g bytes; gg is the sum of g * g, and so on. */
 typedef struct {
     float r, g, gg, gr, rr;
-    float age; /* times r */
+    float age; /* the sum of age * r */
     float repeated_bytes;
 } mt_age_bin;
 
@@ -24,10 +25,11 @@ typedef struct {
     mt_age_bin bins[MT_AGE_BINS];
 } mt_ages;
 
-/* The result for the range of ages, from some age up to the oldest, that speaks most for a leak. */
+/* The test is run on every range from some age up to the oldest. This is the result for the one
+ * that favours a leak most. */
 typedef struct {
-    double log_odds; /* for a leak; 0 if no range speaks for one */
-    bool is_steady;  /* the odds are proof, and the gains are spread over the whole range */
+    double log_odds; /* ln(P(gains | leak) / P(gains | warm-up)); 0 if never positive */
+    bool is_steady;  /* log_odds >= MT_PROOF_LOG_ODDS, and gains cover the whole range */
     double rate;     /* bytes per request */
     double step_bytes;
     double gain_bytes;
@@ -36,10 +38,10 @@ typedef struct {
     double counted;
     bool has_older;    /* some bins were left out */
     double older_rate; /* of the older half of the requests */
-    bool has_levelled; /* that half gained little beside the younger */
+    bool has_levelled; /* that half has under MT_LEAST_SHARE of the gains */
 } mt_age_test;
 
-/* Odds of about 8,000 to 1. */
+/* e^9: odds of about 8,000 to 1. */
 #define MT_PROOF_LOG_ODDS 9.0
 
 void mt_ages_add(mt_ages *ages, const mt_growth_evidence *evidence);

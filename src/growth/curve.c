@@ -5,8 +5,9 @@
 /* Far beyond any true size or count, so that no sum of them overflows. */
 static const int64_t MOST_BYTES = (int64_t)1 << 48, MOST_REQUESTS = (int64_t)1 << 40;
 
-/* The rule tells warm-up by age, so young pieces stay shorter than old ones. The newest is not
- * joined to the one after it: the rest of its file belongs between the two. */
+/* Merges the adjacent pair with the least requests^2 / age, so that resolution stays finest at
+ * young ages, where warm-up is recognised. The newest piece is never merged with its successor,
+ * because the rest of its log file belongs between the two. */
 static void join_two_pieces(mt_curve *curve, const mt_curve_piece *newest)
 {
     mt_curve_piece *pieces = curve->pieces, *best = NULL;
@@ -43,7 +44,8 @@ void mt_curve_add(mt_curve *curve, int64_t place, int64_t requests, int64_t byte
         after--;
     }
     mt_curve_piece *own = after ? &pieces[after - 1] : NULL;
-    /* Points in one place have no order to lose, and a burst of them needs pieces too. */
+    /* The point joins the piece before it if it lies inside that, or that is still short. So a
+     * burst of points with equal `place` is split into pieces too. */
     if (own && (place < own->to || own->requests < curve->requests / MT_CURVE_PIECES)) {
         *own = (mt_curve_piece){own->from, mt_max(own->to, place), own->requests + requests,
                                 own->first_requests, mt_min(own->floor_bytes, bytes)};
@@ -80,7 +82,7 @@ mt_growth_answer mt_curve_answer(const mt_curve *curve)
     return mt_growth_answer_of(&state);
 }
 
-/* It follows the least size from each point on, backwards from the last. */
+/* Tests the suffix minimum, min(bytes[i..]), which ignores every rise that is later undone. */
 mt_rise mt_rise_of(const int64_t *bytes, int count)
 {
     mt_ages ages = {0};

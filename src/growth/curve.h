@@ -1,4 +1,4 @@
-/* The rule, for sizes that were read from outside: a worker's log, a soak, a history. */
+/* Applies the growth rule to sizes that were read from outside: a log, a soak test, a history. */
 #ifndef MEMTRACK_GROWTH_CURVE_H
 #define MEMTRACK_GROWTH_CURVE_H
 
@@ -7,12 +7,13 @@
 enum { MT_CURVE_PIECES = 64 };
 
 typedef struct {
-    int64_t from, to;                 /* the places of its first and last points */
+    int64_t from, to;                 /* the `place` of its first and last points */
     int64_t requests, first_requests; /* of all its points, and of the first */
     int64_t floor_bytes;              /* the least of its sizes, so that a spike is no gain */
 } mt_curve_piece;
 
-/* One worker's sizes, in constant memory and from points in any order. It starts zeroed. */
+/* One worker's sizes, downsampled to MT_CURVE_PIECES runs of adjacent points. Points may come in
+ * any order. It starts zeroed. */
 typedef struct {
     int64_t requests;
     int64_t first, last, most; /* of the sizes */
@@ -24,20 +25,20 @@ typedef struct {
  * negative size is ignored. */
 void mt_curve_add(mt_curve *curve, int64_t place, int64_t requests, int64_t bytes);
 
-/* Adds the worker's evidence to `state`. Tell all workers of a route to one state, oldest first,
- * and then ask mt_growth_answer_of. */
+/* Feeds the curve to the growth rule. Replay all of a route's workers into one state, oldest first,
+ * and then call mt_growth_answer_of. */
 void mt_curve_replay(const mt_curve *curve, mt_growth_state *state);
 
 /* The answer for this curve alone. */
 mt_growth_answer mt_curve_answer(const mt_curve *curve);
 
 typedef struct {
-    double rate;        /* bytes per step */
+    double rate;        /* bytes per point */
     int64_t rise_bytes; /* over the part that rose */
 } mt_rise;
 
-/* For a few evenly spaced sizes that do not go by requests, some of which may be absent. Zeros
- * unless they rise steadily to the end: warm-up, spikes, sawtooth and one step are no rise. */
+/* For a few sizes that are evenly spaced in time, some of which may be absent. Returns zeros unless
+ * they rise steadily to the end: warm-up, spikes, a sawtooth and a single step do not. */
 mt_rise mt_rise_of(const int64_t *bytes, int count);
 
 #endif

@@ -5,11 +5,11 @@
 enum {
     BIRTH_REQUESTS = 8,   /* in which an application loads */
     YOUNG_REQUESTS = 100, /* a life shorter than this costs more in starts than it saves */
-    TURN_MICROS = 1000000,
-    PARTS = 4
+    WORKER_START_MICROS = 1000000,
+    QUARTERS = 4
 };
 
-static int64_t half_again(int64_t bytes)
+static int64_t one_and_a_half_times(int64_t bytes)
 {
     return mt_add(bytes, bytes / 2);
 }
@@ -17,8 +17,8 @@ static int64_t half_again(int64_t bytes)
 bool mt_is_oversized(mt_retirements *group, mt_retiree *worker, const mt_worker_size *size)
 {
     if (size->own_bytes <= size->limit_bytes) {
-        if (size->requests >= YOUNG_REQUESTS && !MT_LOAD(worker->is_grown_up)) {
-            MT_STORE(worker->is_grown_up, true);
+        if (size->requests >= YOUNG_REQUESTS && !MT_LOAD(worker->is_past_start_up)) {
+            MT_STORE(worker->is_past_start_up, true);
             MT_STORE(group->has_fitted, true);
         }
         return false;
@@ -26,14 +26,15 @@ bool mt_is_oversized(mt_retirements *group, mt_retiree *worker, const mt_worker_
     if (MT_LOAD(worker->raised_bytes)) {
         return size->own_bytes > MT_LOAD(worker->raised_bytes);
     }
-    /* Where others fit, a young worker has only met a large request. */
-    if (MT_LOAD(worker->is_grown_up) || size->requests > YOUNG_REQUESTS ||
+    /* If another worker has stayed within the limit, this young one has only met a large
+     * request. */
+    if (MT_LOAD(worker->is_past_start_up) || size->requests > YOUNG_REQUESTS ||
         atomic_exchange(&group->has_fitted, false)) {
-        MT_STORE(worker->is_grown_up, true);
+        MT_STORE(worker->is_past_start_up, true);
         return true;
     }
     if (size->requests >= BIRTH_REQUESTS) {
-        MT_STORE(worker->raised_bytes, half_again(size->own_bytes));
+        MT_STORE(worker->raised_bytes, one_and_a_half_times(size->own_bytes));
         MT_ADD(group->born_large, 1);
     }
     return false;
@@ -42,11 +43,11 @@ bool mt_is_oversized(mt_retirements *group, mt_retiree *worker, const mt_worker_
 bool mt_take_retirement_turn(mt_retirements *group, const mt_worker_size *size, int64_t workers,
                              int64_t now)
 {
-    int64_t turns = mt_max(workers / PARTS, 1);
-    turns *= size->own_bytes > half_again(size->limit_bytes) ? PARTS : 1;
-    int64_t last = MT_LOAD(group->last_turn);
-    if (fabs((double)now - (double)last) * (double)turns < TURN_MICROS ||
-        !atomic_compare_exchange_strong(&group->last_turn, &last, now)) {
+    int64_t per_second = mt_max(workers / QUARTERS, 1);
+    per_second *= size->own_bytes > one_and_a_half_times(size->limit_bytes) ? QUARTERS : 1;
+    int64_t last = MT_LOAD(group->last_retired_at);
+    if (fabs((double)now - (double)last) * (double)per_second < WORKER_START_MICROS ||
+        !atomic_compare_exchange_strong(&group->last_retired_at, &last, now)) {
         return false;
     }
     MT_ADD(group->retired, 1);

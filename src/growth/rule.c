@@ -10,22 +10,23 @@ static const double SUSPECT_LOG_ODDS = 1.5;
 /* A rise that is shorter than this may be warm-up, and a lull that is shorter may be chance. */
 static const double SETTLING_REQUESTS = 256;
 
-/* Above this many bytes a request, waiting is costly, and the wait shrinks with the rate's cube. */
+/* Above this many bytes a request, waiting is costly:
+ * wait = SETTLING_REQUESTS / (rate / HEAVY_RATE)^3. */
 static const double HEAVY_RATE = 64 << 10;
 
 /* Few caches take this many of a worker's requests to fill, so a longer rise is called a leak. A
  * route that still gains, but not steadily, is cleared after as many. */
 static const double LONG_REQUESTS = 4096;
 
-/* A rise has ended when MT_TELLING_STEPS of its steps have not come. One that does come makes up
- * for this many, so chance alone ends a leak less than once in 10,000 steps. */
+/* A rise ends when it is MT_TELLING_STEPS steps behind. Each step that does come cancels this many
+ * missing ones, so chance alone ends a true leak less than once in 10,000 steps. */
 static const double STEP_CREDIT = 3;
 
 /* These do not bear on a verdict. */
 enum {
     PACE_REQUESTS = 16384,
     LOCK_SPINS = 4096,
-    LOCK_MICROS = 1000000, /* a holder that has not let go by then was killed */
+    LOCK_MICROS = 1000000, /* a lock this old was left by a killed process */
     FINEST_INTERVAL = 1 << 10,
     FINE_SAMPLES = 16 /* per request */
 };
@@ -33,7 +34,7 @@ enum {
 /* Beyond any true figure, yet far from overflow. */
 static const int64_t MOST = (int64_t)1 << 48;
 
-static int64_t whole(double value)
+static int64_t rounded(double value)
 {
     return value > 0 ? (int64_t)fmin(value + 0.5, (double)MOST) : 0;
 }
@@ -71,7 +72,8 @@ static bool try_lock(mt_growth_state *state, int64_t now)
     return false;
 }
 
-/* The pace is measured over the latest half to three quarters of the requests, up to a limit. */
+/* The checkpoints advance whenever the count has doubled, or has grown by PACE_REQUESTS. So the
+ * request rate covers the latest half to three quarters of the requests, up to a limit. */
 static void count_requests(mt_growth_state *state, int64_t more, int64_t now)
 {
     int64_t requests = bounded(MT_LOAD(state->requests)) + more;
@@ -85,8 +87,9 @@ static void count_requests(mt_growth_state *state, int64_t more, int64_t now)
     }
 }
 
-/* While the requests double, so does the mean age of workers that last. The oldest is no guide:
- * one worker may happen to outlast the others. */
+/* Detects workers that are recycled. If workers last, their mean age doubles when the requests do;
+ * here it has grown by less than a third. The maximum age would mislead, since one worker may
+ * happen to outlast the others. */
 static void watch_turnover(struct mt_growth_turnover *turnover, double requests,
                            const mt_growth_evidence *evidence)
 {
@@ -99,32 +102,33 @@ static void watch_turnover(struct mt_growth_turnover *turnover, double requests,
     }
 }
 
-/* What has fallen once can fall again, so a rise of less than this proves little. What wanders, as
- * a queue or the samples of a full cache do, can go far without a fall. */
-static double doubt_bytes(const mt_growth_evidence *evidence)
+/* The least rise that stands out from this worker's fluctuation: 4/3 of its deepest fall. A random
+ * walk, such as a queue or the samples of a full cache, can drift far without a fall, and needs 5
+ * times. */
+static double fluctuation_bytes(const mt_growth_evidence *evidence)
 {
     return (double)evidence->fall_bytes /
            (evidence->is_wandering ? MT_LEAST_SHARE : MT_LASTING_SHARE);
 }
 
-static void add_to_trial(struct mt_growth_trial *trial, const mt_growth_evidence *evidence)
+static void add_to_history(struct mt_growth_history *history, const mt_growth_evidence *evidence)
 {
     /* A new worker may run new code, and a long clean past would outvote its leak. */
-    if (evidence->age == evidence->requests && trial->is_clear) {
-        *trial = (struct mt_growth_trial){0};
+    if (evidence->age == evidence->requests && history->is_clear) {
+        *history = (struct mt_growth_history){0};
     }
-    trial->requests += (double)evidence->requests;
-    trial->oldest_age = fmax(trial->oldest_age, (double)evidence->age);
-    trial->high_bytes = fmax(trial->high_bytes, (double)evidence->high_bytes);
-    trial->doubt_bytes = fmax(trial->doubt_bytes, doubt_bytes(evidence));
-    watch_turnover(&trial->turnover, trial->requests, evidence);
-    mt_ages_add(&trial->ages, evidence);
+    history->requests += (double)evidence->requests;
+    history->oldest_age = fmax(history->oldest_age, (double)evidence->age);
+    history->high_bytes = fmax(history->high_bytes, (double)evidence->high_bytes);
+    history->fluctuation_bytes = fmax(history->fluctuation_bytes, fluctuation_bytes(evidence));
+    watch_turnover(&history->turnover, history->requests, evidence);
+    mt_ages_add(&history->ages, evidence);
 }
 
 static void publish(mt_growth_state *state, bool is_suspected, double rate, int64_t needed)
 {
     MT_STORE(state->is_suspected, is_suspected);
-    MT_STORE(state->bytes_per_request, whole(rate));
+    MT_STORE(state->bytes_per_request, rounded(rate));
     MT_STORE(state->requests_needed, needed);
 }
 
@@ -132,14 +136,15 @@ static void publish(mt_growth_state *state, bool is_suspected, double rate, int6
 typedef struct {
     double rate, step_bytes;
     double span_requests; /* of one worker's life */
-} finding;
+} detected_rise;
 
-static void start_rise(mt_growth_state *state, const finding *found)
+static void start_rise(mt_growth_state *state, const detected_rise *found)
 {
-    if (!mt_growth_is_steady(state) || state->rise.is_retried) {
+    if (!mt_growth_is_steady(state) || state->rise.is_retested) {
         MT_STORE(state->shown_at, MT_LOAD(state->locked_at));
     }
-    /* The ledger's samples are steps too, however finely the evidence was sampled. */
+    /* The mean gap between steps is step / rate. A step is at least one sample at the default
+     * interval, since finer sampling stops once the route is growing. */
     double gap_requests = fmax(found->step_bytes, MT_LEDGER_INTERVAL) / found->rate;
     state->rise = (struct mt_growth_rise){
         .rate = found->rate,
@@ -157,7 +162,7 @@ static void start_rise(mt_growth_state *state, const finding *found)
 /* A leak can pause at any size. A cache fills to the same size in each generation of workers. */
 static void remember_end(mt_growth_state *state, const mt_growth_evidence *last, bool was_freed)
 {
-    double bytes = state->trial.high_bytes, before = state->last_end_bytes;
+    double bytes = state->history.high_bytes, before = state->last_end_bytes;
     if (was_freed || fmin(bytes, before) > MT_LASTING_SHARE * fmax(bytes, before)) {
         state->warm_up_age = (double)last->age;
         state->warm_up_bytes = bytes;
@@ -171,7 +176,7 @@ static void end_rise(mt_growth_state *state, const mt_growth_evidence *last, boo
     if (!was_reloaded) {
         remember_end(state, last, was_freed);
     }
-    state->trial = (struct mt_growth_trial){0};
+    state->history = (struct mt_growth_history){0};
     MT_STORE(state->since_reload, was_reloaded ? MT_RELOAD_PAUSED : MT_RELOAD_NO_LEAK);
     MT_STORE(state->is_leak, false);
     MT_STORE(state->verdict, MT_GROWTH_NONE);
@@ -181,16 +186,16 @@ static void end_rise(mt_growth_state *state, const mt_growth_evidence *last, boo
 /* The gains of younger workers may be the warm-up of code that has been fixed. */
 static bool is_among_oldest(const mt_growth_state *state, const mt_growth_evidence *evidence)
 {
-    return (double)evidence->age >= state->trial.oldest_age / 2;
+    return (double)evidence->age >= state->history.oldest_age / 2;
 }
 
-/* The worker has taken part in the rise. */
-static bool is_witness(const mt_growth_state *state, const mt_growth_evidence *evidence)
+/* Whether this worker is old enough to have seen the rise, and is not a reload's new one. */
+static bool has_seen_rise(const mt_growth_state *state, const mt_growth_evidence *evidence)
 {
     return MT_LOAD(state->since_reload) != MT_RELOAD_TOO_EARLY && is_among_oldest(state, evidence);
 }
 
-/* Nearly all of the rise has been freed. A leak is not cleared by a larger fall above it. */
+/* Whether under a fifth of the rise is left. A larger fall above a leak does not clear it. */
 static bool was_garbage(const mt_growth_state *state, const mt_growth_evidence *evidence)
 {
     double rise_bytes =
@@ -199,8 +204,9 @@ static bool was_garbage(const mt_growth_state *state, const mt_growth_evidence *
     return left_bytes + MT_LEAST_GAIN_BYTES <= rise_bytes * MT_LEAST_SHARE;
 }
 
-/* The gains that have come since the rise fell behind are more than noise. So a leak goes on when
- * the garbage or the cache that seemed part of it has stopped rising. */
+/* Whether the gains since the rise fell behind exceed the sampling noise, whose standard deviation
+ * is sqrt(bytes * interval). If so, a slower leak goes on beneath garbage or a cache that has
+ * stopped rising. */
 static bool has_only_slowed(const struct mt_growth_rise *rise, const mt_growth_evidence *evidence)
 {
     double sampling_bytes = sqrt((double)evidence->high_bytes * MT_LEDGER_INTERVAL);
@@ -208,8 +214,8 @@ static bool has_only_slowed(const struct mt_growth_rise *rise, const mt_growth_e
     return evidence->gain_bytes && rise->slow_bytes >= fmax(noise_bytes, MT_LEAST_GAIN_BYTES);
 }
 
-/* An application that warms up for long, and in bursts, never leaves a long enough lull. But with
- * its leak gone, the older half of the new workers' requests gain far less than the leak did. */
+/* The CUSUM test never ends the rise of an application that warms up for long and in bursts. This
+ * does, if after a reload the older half of the requests gain under a third of the leak's rate. */
 static bool is_gone_since_reload(const mt_growth_state *state, const mt_age_test *test)
 {
     return MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY &&
@@ -217,7 +223,8 @@ static bool is_gone_since_reload(const mt_growth_state *state, const mt_age_test
            STEP_CREDIT * test->older_rate < state->rise.rate;
 }
 
-/* A one-sided CUSUM test of the gains against the rise's rate. */
+/* A one-sided CUSUM test of the gains against the rise's rate, in requests:
+ * missing = max(missing + requests - STEP_CREDIT * gain / rate, 0). */
 static void check_rise_has_ended(mt_growth_state *state, const mt_growth_evidence *evidence)
 {
     struct mt_growth_rise *rise = &state->rise;
@@ -227,7 +234,7 @@ static void check_rise_has_ended(mt_growth_state *state, const mt_growth_evidenc
         rise->missing_requests =
             fmax(rise->missing_requests + counted - STEP_CREDIT * gain / rise->rate, 0);
     }
-    if (is_witness(state, evidence)) {
+    if (has_seen_rise(state, evidence)) {
         bool is_on_pace = evidence->gain_bytes && !(rise->missing_requests > 0);
         rise->slow_requests = is_on_pace ? 0 : rise->slow_requests + counted;
         rise->slow_bytes = is_on_pace ? 0 : rise->slow_bytes + gain;
@@ -237,36 +244,37 @@ static void check_rise_has_ended(mt_growth_state *state, const mt_growth_evidenc
         bool is_waiting = is_reloaded && !evidence->gain_bytes && evidence->is_overdue;
         MT_STORE(state->requests_needed,
                  is_waiting
-                     ? mt_growth_requests_with_lag(whole(rise->missing_requests), whole(needed))
+                     ? mt_growth_requests_with_lag(rounded(rise->missing_requests), rounded(needed))
                      : 0);
     }
-    else if (is_witness(state, evidence) && has_only_slowed(rise, evidence)) {
-        start_rise(state, &(finding){.rate = rise->slow_bytes / rise->slow_requests});
+    else if (has_seen_rise(state, evidence) && has_only_slowed(rise, evidence)) {
+        start_rise(state, &(detected_rise){.rate = rise->slow_bytes / rise->slow_requests});
     }
     else if (evidence->is_overdue || -needed * rise->rate >= 2 * (double)evidence->fall_bytes) {
         end_rise(state, evidence, false);
     }
 }
 
+/* For a route that is not growing: marks it as suspected, or clears it after enough requests. */
 static void check_is_clear(mt_growth_state *state, const mt_age_test *test)
 {
-    struct mt_growth_trial *trial = &state->trial;
+    struct mt_growth_history *history = &state->history;
     if (test->log_odds >= SUSPECT_LOG_ODDS) {
-        trial->is_clear = false;
+        history->is_clear = false;
         publish(state, true, test->rate, 0);
         return;
     }
     /* Workers that are all in their start-up say nothing about a route that keeps memory. */
-    double requests = trial->high_bytes > 0 ? test->counted : trial->requests;
+    double requests = history->high_bytes > 0 ? test->counted : history->requests;
     double needed = (test->has_levelled ? SETTLING_REQUESTS : LONG_REQUESTS) - requests;
-    trial->is_clear = requests >= LONG_REQUESTS || (needed <= 0 && !(trial->high_bytes > 0));
+    history->is_clear = requests >= LONG_REQUESTS || (needed <= 0 && !(history->high_bytes > 0));
     if (needed <= 0) {
         MT_STORE(state->verdict, MT_GROWTH_NONE);
     }
     bool is_waiting = MT_LOAD(state->verdict) == MT_GROWTH_TOO_EARLY && test->has_levelled &&
-                      requests >= MT_LASTING_SHARE * trial->requests;
+                      requests >= MT_LASTING_SHARE * history->requests;
     publish(state, false, 0,
-            is_waiting ? mt_growth_requests_with_lag(whole(requests), whole(needed)) : 0);
+            is_waiting ? mt_growth_requests_with_lag(rounded(requests), rounded(needed)) : 0);
 }
 
 /* Whether the rise has outlasted what may be warm-up. */
@@ -282,35 +290,39 @@ static bool has_lasted(const mt_growth_state *state, double rate, double request
     return is_beyond_warm_up && (requests >= fmax(wait, MT_TELLING_STEPS) || is_whole_life);
 }
 
+/* The pooled test is passed, and the rise is large and long enough. A rise within the fluctuation
+ * needs twice the log odds. */
 static bool is_proven(const mt_growth_state *state, const mt_age_test *test)
 {
     return test->is_steady && test->gain_bytes >= MT_LEAST_GAIN_BYTES &&
            has_lasted(state, test->rate, test->oldest_age, test->oldest_age,
-                      state->trial.turnover.is_recycling) &&
-           (test->rate * test->oldest_age >= state->trial.doubt_bytes ||
+                      state->history.turnover.is_recycling) &&
+           (test->rate * test->oldest_age >= state->history.fluctuation_bytes ||
             test->log_odds >= 2 * MT_PROOF_LOG_ODDS);
 }
 
-static void judge(mt_growth_state *state, const mt_growth_evidence *evidence)
+static void update_verdict(mt_growth_state *state, const mt_growth_evidence *evidence)
 {
-    mt_age_test test = mt_ages_test(&state->trial.ages, state->trial.oldest_age);
+    mt_age_test test = mt_ages_test(&state->history.ages, state->history.oldest_age);
     double age = (double)evidence->age, streak = (double)evidence->streak_requests;
     double streak_rate = streak > 0 ? (double)evidence->streak_bytes / streak : 0;
     /* A worker that has outlived a reload brings a streak that the old code made. */
     if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
-        streak = fmin(streak, state->trial.requests);
+        streak = fmin(streak, state->history.requests);
     }
-    bool is_news = evidence->gain_bytes && is_among_oldest(state, evidence);
-    if (mt_growth_is_steady(state) && is_witness(state, evidence) && was_garbage(state, evidence)) {
+    bool is_old_workers_gain = evidence->gain_bytes && is_among_oldest(state, evidence);
+    if (mt_growth_is_steady(state) && has_seen_rise(state, evidence) &&
+        was_garbage(state, evidence)) {
         end_rise(state, evidence, true);
     }
-    else if (is_news && is_proven(state, &test)) {
-        start_rise(state,
-                   &(finding){test.rate, test.step_bytes, test.oldest_age - test.youngest_age});
+    else if (is_old_workers_gain && is_proven(state, &test)) {
+        start_rise(state, &(detected_rise){test.rate, test.step_bytes,
+                                           test.oldest_age - test.youngest_age});
     }
-    else if (is_news && streak_rate > 0 && has_lasted(state, streak_rate, streak, age, false) &&
-             (double)evidence->streak_bytes >= doubt_bytes(evidence)) {
-        start_rise(state, &(finding){streak_rate, 0, streak});
+    else if (is_old_workers_gain && streak_rate > 0 &&
+             has_lasted(state, streak_rate, streak, age, false) &&
+             (double)evidence->streak_bytes >= fluctuation_bytes(evidence)) {
+        start_rise(state, &(detected_rise){streak_rate, 0, streak});
     }
     else if (is_gone_since_reload(state, &test)) {
         end_rise(state, evidence, false);
@@ -320,28 +332,29 @@ static void judge(mt_growth_state *state, const mt_growth_evidence *evidence)
     }
     else {
         /* A suspect stays one while the workers of a reload are young. */
-        test = test.has_older ? mt_ages_test(&state->trial.ages, INFINITY) : test;
+        test = test.has_older ? mt_ages_test(&state->history.ages, INFINITY) : test;
         check_is_clear(state, &test);
     }
 }
 
-/* Evidence that has led to a verdict is spent: the new workers must show the growth by themselves.
- * Any other is kept, and counts again as they reach the ages at which it was gathered. */
+/* A reload discards the history of a growing route, so that the new workers must show the growth by
+ * themselves. Any other route keeps its history, whose bins count again as the new workers reach
+ * those ages. */
 static void notice_reload(mt_growth_state *state, int64_t now)
 {
     if (state->reloads_seen == MT_LOAD(state->reloads)) {
         return;
     }
     state->reloads_seen = MT_LOAD(state->reloads);
-    state->trial.oldest_age = 0;
+    state->history.oldest_age = 0;
     if (!mt_growth_is_steady(state)) {
         return;
     }
     MT_STORE(state->reloaded_at, now);
-    if (!state->rise.is_retried) {
-        state->rise.is_retried = true;
+    if (!state->rise.is_retested) {
+        state->rise.is_retested = true;
         state->rise.missing_requests = 0;
-        state->trial = (struct mt_growth_trial){0};
+        state->history = (struct mt_growth_history){0};
     }
 }
 
@@ -352,13 +365,13 @@ void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, i
     }
     notice_reload(state, now);
     count_requests(state, evidence->requests, now);
-    add_to_trial(&state->trial, evidence);
-    judge(state, evidence);
+    add_to_history(&state->history, evidence);
+    update_verdict(state, evidence);
     atomic_store(&state->locked_at, 0);
 }
 
-/* A change is the fix only if it came after the growth was seen, and before the workers in which
- * that stopped. Of a later one, nothing is known. */
+/* A file's change is the fix only if shown_at < changed_at <= reloaded_at. A later change is not in
+ * the running workers, so nothing is known about it. */
 mt_reload_outcome mt_growth_outcome(const mt_growth_state *state, int64_t outcome, int64_t shown_at)
 {
     outcome = mt_min(bounded(outcome), MT_RELOAD_PAUSED);
@@ -392,7 +405,7 @@ mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
         .since_reload =
             mt_growth_outcome(state, MT_LOAD(state->since_reload), MT_LOAD(state->shown_at)),
         .requests_needed = requests ? bounded(MT_LOAD(state->requests_needed))
-                                    : mt_growth_requests_with_lag(0, whole(SETTLING_REQUESTS)),
+                                    : mt_growth_requests_with_lag(0, rounded(SETTLING_REQUESTS)),
         .bytes_per_request = bounded(MT_LOAD(state->bytes_per_request)),
         .requests = requests,
         .pace_requests = requests - bounded(MT_LOAD(state->older.requests)),
@@ -401,9 +414,9 @@ mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
 
 int64_t mt_growth_interval(const mt_growth_state *state, int64_t heap_bytes)
 {
-    bool is_open =
+    bool is_undecided =
         MT_LOAD(state->is_suspected) || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
     int64_t interval = mt_max(heap_bytes / FINE_SAMPLES, FINEST_INTERVAL);
     bool would_help = MT_LOAD(state->bytes_per_request) < interval && interval < MT_LEDGER_INTERVAL;
-    return is_open && would_help ? interval : 0;
+    return is_undecided && would_help ? interval : 0;
 }

@@ -2,7 +2,7 @@
 
 enum {
     START_UP_REQUESTS = 4, /* in which any gain is start-up */
-    INTERVALS_PER_AGE = 8, /* so a worker reports about six times while its age doubles */
+    INTERVALS_PER_AGE = 8, /* so about six intervals for each doubling of the age */
     STREAK_DOUBLINGS = 2   /* after its first MT_LEAST_GAIN_BYTES; one more if it has few steps */
 };
 
@@ -44,9 +44,9 @@ static bool extend_streak(mt_growth_track *track, bool was_overdue)
     return true;
 }
 
-/* Gains that thin out with age can be even for a while, but stay below the lifetime average. After
- * a large warm-up a leak does too, but it is far faster than what came just before it. */
-static bool outpaces_past(const mt_growth_track *track, double rate)
+/* Warm-up can be even for a while, but its rate is below the lifetime average. So is that of a leak
+ * after a large warm-up, which passes if it is 5 times the rate just before the streak. */
+static bool is_faster_than_warm_up(const mt_growth_track *track, double rate)
 {
     mt_growth_point before = between(track->streak.before, track->streak.start);
     return rate >= MT_LASTING_SHARE * rate_of(track->now) ||
@@ -59,7 +59,7 @@ static bool has_streak(const mt_growth_track *track)
     mt_growth_point latest = between(track->streak.last_doubling, track->now);
     double rate = rate_of(streak);
     return track->streak.doublings >= STREAK_DOUBLINGS + (streak.gains < MT_TELLING_STEPS) &&
-           outpaces_past(track, rate) &&
+           is_faster_than_warm_up(track, rate) &&
            (double)latest.gained_bytes >= MT_LASTING_SHARE * rate * (double)latest.age;
 }
 
@@ -70,8 +70,8 @@ bool mt_growth_track_knows(const mt_growth_track *track, int64_t thread)
 }
 
 /* What a request sets up for its thread or its connection lasts as long as they do, so rising
- * concurrency looks like a leak. The first request on each thread is excused, and one request for
- * each connection beyond the worker's maximum so far. */
+ * concurrency looks like a leak. Gains are therefore ignored in the first request on each thread,
+ * and in one request for each connection beyond the worker's maximum so far. */
 static bool is_start_up(mt_growth_track *track, const mt_growth_reading *reading)
 {
     size_t thread = (size_t)reading->thread % MT_TRACK_THREADS;
@@ -86,7 +86,7 @@ static bool is_start_up(mt_growth_track *track, const mt_growth_reading *reading
 }
 
 /* Returns by how much the high-water mark rose. */
-static int64_t raise_high(mt_growth_track *track, int64_t bytes)
+static int64_t update_high_water_mark(mt_growth_track *track, int64_t bytes)
 {
     mt_growth_evidence *interval = &track->interval;
     int64_t gain = mt_max(bytes - interval->high_bytes, 0);
@@ -99,7 +99,8 @@ static int64_t raise_high(mt_growth_track *track, int64_t bytes)
     interval->fall_bytes = mt_max(interval->fall_bytes, fall);
     track->octave.high_bytes = mt_max(track->octave.high_bytes, bytes);
     if (track->now.age >= 2 * track->octave.start.age) {
-        /* A mark that has been far off for half of the worker's life would only hide a leak. */
+        /* Lowers a high-water mark that has been over twice the size for half of the worker's life.
+         * It would only hide a leak below it. */
         if (track->octave.high_bytes < interval->high_bytes / 2) {
             interval->high_bytes = track->octave.high_bytes;
             interval->fall_bytes = 0;
@@ -122,8 +123,9 @@ static void count_gain(mt_growth_track *track, int64_t gain)
     track->last_gain_age = track->now.age;
 }
 
-/* An array that doubles waits twice as long each time, and a heap that has been collected must
- * first grow back. Neither waits for more than twice the age of its last gain. */
+/* Whether the pause since the last gain is too long for a leak. An array that doubles waits twice
+ * as long each time, hence 3 * longest_pause. A collected heap must first grow back, hence the test
+ * on fall_bytes. Neither waits for more than twice the age of its last gain. */
 static bool is_overdue(const mt_growth_track *track)
 {
     mt_growth_point to_last_gain = {track->last_gain_age, track->now.gained_bytes, 0};
@@ -139,9 +141,9 @@ MT_WARM int64_t mt_growth_track_due(const mt_growth_track *track)
     return start + mt_max(start / INTERVALS_PER_AGE, 1);
 }
 
-int64_t mt_growth_requests_with_lag(int64_t reported, int64_t wanted)
+int64_t mt_growth_requests_with_lag(int64_t seen, int64_t wanted)
 {
-    return wanted + (reported + wanted) / INTERVALS_PER_AGE;
+    return wanted + (seen + wanted) / INTERVALS_PER_AGE;
 }
 
 mt_growth_evidence mt_growth_track_flush(mt_growth_track *track)
@@ -166,17 +168,17 @@ MT_WARM void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading
                                  mt_growth_evidence *evidence)
 {
     int64_t age = track->now.age += reading->requests;
-    int64_t gain = raise_high(track, mt_max(reading->bytes, 0));
-    bool is_excused = is_start_up(track, reading), has_news = false;
+    int64_t gain = update_high_water_mark(track, mt_max(reading->bytes, 0));
+    bool is_exempt = is_start_up(track, reading), has_streak_doubled = false;
     track->interval.requests += reading->requests;
-    track->interval.counted += age <= START_UP_REQUESTS ? 0 : reading->requests - is_excused;
-    if (gain && !is_excused) {
+    track->interval.counted += age <= START_UP_REQUESTS ? 0 : reading->requests - is_exempt;
+    if (gain && !is_exempt) {
         bool was_overdue = is_overdue(track);
         count_gain(track, gain);
-        has_news = extend_streak(track, was_overdue) && has_streak(track);
+        has_streak_doubled = extend_streak(track, was_overdue) && has_streak(track);
     }
     evidence->requests = 0;
-    if (age >= mt_growth_track_due(track) || has_news) {
+    if (age >= mt_growth_track_due(track) || has_streak_doubled) {
         *evidence = mt_growth_track_flush(track);
     }
 }

@@ -1,4 +1,4 @@
-/* One route in one worker: turns what it keeps after each request into evidence for growth/rule.h.
+/* One route in one worker: summarises what it keeps after each request, for growth/rule.h.
  *
  * A worker's age is the number of the route's requests that it has served. A gain is a rise of the
  * high-water mark of what it keeps. So a queue, a full cache and garbage that has been collected
@@ -13,13 +13,13 @@ enum { MT_TRACK_THREADS = 256 };
 /* Less than four of the ledger's samples is noise. */
 #define MT_LEAST_GAIN_BYTES (128 * MT_KIB)
 
-/* Gains go on while they keep this share of their earlier rate. */
+/* A rate counts as sustained while it is at least this fraction of the earlier rate. */
 #define MT_LASTING_SHARE 0.75
 
-/* A part of a sum that is less than this is negligible. */
+/* Less than this fraction of a sum is negligible. */
 #define MT_LEAST_SHARE 0.2
 
-/* Fewer steps than this, whether they come or fail to come, may be chance. */
+/* The fewest steps (see ages.h), observed or missing, that are taken as more than chance. */
 #define MT_TELLING_STEPS 12
 
 /* What the worker keeps for the route now. */
@@ -46,18 +46,19 @@ typedef struct {
     struct {
         mt_growth_point start, previous_start;
         int64_t high_bytes;
-    } octave; /* the running doubling of the worker's age */
+    } octave; /* the current span from some age to twice that age */
     struct {
         mt_growth_point start, last_doubling;
         mt_growth_point before; /* at a quarter to a half of the age at its start */
         int doublings;
     } streak;
     int64_t most_connections;
-    int64_t new_connections; /* beyond the earlier maximum, that have not excused a request yet */
+    int64_t new_connections; /* beyond the earlier maximum; each exempts one request */
     uint64_t threads[MT_TRACK_THREADS / 64]; /* a bit for each that has served the route */
 } mt_growth_track;
 
-/* Takes a reading. Most leave `evidence` with no requests; one that ends an interval fills it. */
+/* Takes a reading. If that ends an interval it fills `evidence`, and otherwise sets its `requests`
+ * to 0. */
 void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
                          mt_growth_evidence *evidence);
 
@@ -70,8 +71,8 @@ mt_growth_evidence mt_growth_track_flush(mt_growth_track *track);
 /* The age at which the interval ends. Until then, readings of 0 bytes can be left out. */
 int64_t mt_growth_track_due(const mt_growth_track *track);
 
-/* How many more requests make sure that workers report `wanted` more, if they have reported
- * `reported` so far. Each holds back its running interval. */
-int64_t mt_growth_requests_with_lag(int64_t reported, int64_t wanted);
+/* How many more requests must be served for the rule to see `wanted` more, if it has seen `seen`.
+ * Workers hold back their current interval, so this is wanted + (seen + wanted) / 8. */
+int64_t mt_growth_requests_with_lag(int64_t seen, int64_t wanted);
 
 #endif
