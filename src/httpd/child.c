@@ -4,7 +4,8 @@
 
 #include "base/process.h"
 
-/* How long a reading stands for the present. That doubles while a busy child's size stays put. */
+/* How long a reading of the size is cached. The time doubles while a busy child's size is
+ * steady. */
 enum { RECENT_MICROS = 10000, LONGEST_RECENT_MICROS = 80000 };
 
 mt_child_state mt_self;

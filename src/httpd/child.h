@@ -21,8 +21,8 @@ extern mt_child_state mt_self;
 /* Asks the kernel, and publishes the answer. */
 mt_process_size mt_child_read_size(apr_time_t now);
 
-/* The last reading, unless it is too old to stand for the present: then false. Reading costs a
- * tiny request a twentieth of its time, so a busy child reads only now and then. */
+/* Gives the cached reading, and returns false if it has expired. A reading costs a tiny request 5 %
+ * of its time, so a busy child reads only now and then. */
 bool mt_child_recent_size(apr_time_t now, mt_process_size *size);
 
 #endif

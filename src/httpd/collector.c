@@ -1,6 +1,6 @@
-/* Each generation has a collector of its own, and the next goes on where it left the ring. One
- * process for all would keep the first generation alive: its configuration, its modules and their
- * shared memory, such as PHP's opcode cache, and its rotated logs. */
+/* Each generation has a collector of its own, which resumes the ring where the last one stopped. A
+ * single collector for all generations would keep the first generation alive: its configuration,
+ * its modules and their shared memory, such as PHP's opcode cache, and its rotated logs. */
 #include "httpd/collector.h"
 
 #include <linux/capability.h>
@@ -217,7 +217,8 @@ static apr_status_t stop(void *unused)
     return APR_SUCCESS;
 }
 
-/* Both come before the ordinary cleanups, which close the logs and end their programs. */
+/* hand_over and stop run before the ordinary cleanups, which close the logs and end their
+ * programs. */
 void mt_collector_start(apr_pool_t *pconf)
 {
     collectors.parent = getpid();

@@ -1,4 +1,4 @@
-/* Gives each request its orders, and passes on what following it has shown. */
+/* Gives each request its orders, and passes on the samples and inspections that result. */
 #ifndef MEMTRACK_HTTPD_DIAGNOSIS_H
 #define MEMTRACK_HTTPD_DIAGNOSIS_H
 

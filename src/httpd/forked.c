@@ -5,7 +5,7 @@
 #include "httpd/child.h"
 #include "runtime/core.h"
 
-/* What the slot said of the child that waits. */
+/* The slot's values for the waiting child, which are restored at the end. */
 static struct {
     mt_process_size size;
     int64_t pool_block_bytes;

@@ -9,7 +9,8 @@
 mt_request *mt_free_list_take_shared(void);
 void mt_free_list_give_shared(mt_request *request);
 
-/* A thread keeps one for itself. A lock would wait for all that httpd has just stored. */
+/* Each thread caches one. Taking a lock would stall until all of httpd's pending stores are
+ * done. */
 static inline mt_request *mt_free_list_take(void)
 {
     mt_request *request = mt_thread.spare;

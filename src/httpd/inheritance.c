@@ -18,14 +18,14 @@
 #include "httpd/state.h"
 
 typedef enum {
-    LEFT_ALONE, /* it is about to run a program, which closes ours; or its maker is unknown */
+    LEFT_ALONE, /* about to exec, which closes our files; or of unknown origin */
     COLLECTOR,
     CHILD,
-    STRANGER
-} heir;
+    OTHER_DAEMON
+} fork_kind;
 
 static pid_t parent, collector;
-static heir next_heir;
+static fork_kind next_fork;
 
 /* The start of the library or program that holds an address, or NULL. */
 static const void *object_of(const void *address)
@@ -51,10 +51,11 @@ static bool is_module(const void *object)
 
 typedef struct {
     bool has_left_handler;
-    heir found;
+    fork_kind found;
 } search;
 
-/* Stops at the innermost frame that tells: one of APR's two ways to fork, or a module's code. */
+/* Stops at the innermost frame that shows who is forking: one of APR's two ways to fork, or a
+ * module's code. */
 static _Unwind_Reason_Code look_at_frame(struct _Unwind_Context *frame, void *data)
 {
     search *self = data;
@@ -79,7 +80,7 @@ static _Unwind_Reason_Code look_at_frame(struct _Unwind_Context *frame, void *da
         self->found = CHILD;
     }
     else if (!strcmp(function, "apr_proc_fork") || is_module(object)) {
-        self->found = STRANGER;
+        self->found = OTHER_DAEMON;
     }
     else {
         return _URC_NO_REASON;
@@ -90,25 +91,25 @@ static _Unwind_Reason_Code look_at_frame(struct _Unwind_Context *frame, void *da
 static void before_fork(void)
 {
     pid_t pid = getpid();
-    search state = {.found = pid == collector ? STRANGER : LEFT_ALONE};
+    search state = {.found = pid == collector ? OTHER_DAEMON : LEFT_ALONE};
     if (pid == parent) {
         _Unwind_Backtrace(look_at_frame, &state);
     }
     /* Under httpd -X the parent is a child too, and its fork may go on with the request. */
-    bool is_request_s = pid == parent && mt_self.slot && state.found == STRANGER;
-    next_heir = is_request_s ? LEFT_ALONE : state.found;
+    bool is_from_request = pid == parent && mt_self.slot && state.found == OTHER_DAEMON;
+    next_fork = is_from_request ? LEFT_ALONE : state.found;
 }
 
 static void after_fork(void)
 {
     int error = errno;
     parent = 0;
-    collector = next_heir == COLLECTOR ? getpid() : 0;
-    if (next_heir == CHILD || next_heir == STRANGER) {
+    collector = next_fork == COLLECTOR ? getpid() : 0;
+    if (next_fork == CHILD || next_fork == OTHER_DAEMON) {
         mt_logs_close();
         mt_agents_socket_close();
     }
-    if (next_heir == STRANGER) {
+    if (next_fork == OTHER_DAEMON) {
         mt_state_close();
         close(mt_doorbell());
         mt_parent_disown();

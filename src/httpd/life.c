@@ -18,8 +18,8 @@ struct mt_connection {
     bool is_in_hook;
 };
 
-/* Requests begun in the upper half and requests running in the lower, so that one addition
- * tells a request whether it has company. */
+/* Requests begun (upper 32 bits) and requests running (lower 32), so that one atomic addition tells
+ * a request whether it overlaps another. */
 static _Atomic uint64_t traffic;
 static const uint64_t ARRIVAL = (uint64_t)1 << 32;
 
@@ -83,7 +83,7 @@ bool mt_request_cut_short(void)
     return is_unanswered;
 }
 
-/* The first cleanup on the request's pool, and so the last to run. */
+/* Registered as the first cleanup of the request's pool, and so the last to run. */
 MT_HOT static apr_status_t end_request(void *ending)
 {
     mt_request *request = ending;

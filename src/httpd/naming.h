@@ -15,7 +15,8 @@ void mt_name_begin(mt_request *request, const request_rec *r);
 int mt_name_path(request_rec *r);
 int mt_name_static(request_rec *r);
 
-/* A handler is sought. Returns whether it is for the answer itself: no include, no error page. */
+/* Call from the handler hook. Returns whether `r` produces the response itself, and is neither an
+ * include nor an error page. */
 bool mt_name_handler(request_rec *r);
 
 /* Passenger has no handler's name, but marks the pool of each request that it takes. */

@@ -91,8 +91,8 @@ static apr_status_t find_segment(server_rec *s)
     return APR_SUCCESS;
 }
 
-/* The kernel's mark for all reaped children says how far this one can have got with the pages that
- * it was about to touch. */
+/* A dead child may not have touched all that it had allocated. The peak size of all reaped children
+ * (RUSAGE_CHILDREN) is an upper bound on what it reached. */
 static void bound_expectation(mt_child *child)
 {
     mt_process_size size = {child->rss_bytes, child->anon_bytes, child->vsize_bytes};
@@ -123,8 +123,8 @@ static void log_death(const mt_child_slot *slot, server_rec *s, apr_pool_t *pool
     }
 }
 
-/* It kills slow children at a stop or a hard restart. The MPM is "stopping" in a graceful one too.
- */
+/* The parent kills slow children at a stop or a hard restart. The MPM's state alone does not show
+ * that: it is "stopping" in a graceful restart too. */
 static bool is_parent_killing(void)
 {
     const ap_unixd_mpm_retained_data *mpm = ap_unixd_mpm_get_retained_data();

@@ -12,8 +12,9 @@
 #include "probe/rebind.h"
 #include "runtime/core.h"
 
-/* Pools come before the core's own bindings, to name libapr: otherwise its blocks count as heap or
- * mappings, which is right where its pools cannot be read. Returns NULL, or the obstacle. */
+/* Pools are bound before the core's functions, so that libapr is known as a caller (MT_FROM_APR).
+ * Without that its blocks count as heap or mappings, which is right where its pools cannot be read.
+ * Returns NULL, or the obstacle. */
 static const char *bind_pools(apr_pool_t *pool)
 {
     const char *function = mt_pools_bind();

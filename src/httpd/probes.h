@@ -1,4 +1,4 @@
-/* Starts the probes in a child, each only if it proves itself. */
+/* Starts the probes in a child, each only if it passes its self-test. */
 #ifndef MEMTRACK_HTTPD_PROBES_H
 #define MEMTRACK_HTTPD_PROBES_H
 

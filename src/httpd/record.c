@@ -135,7 +135,7 @@ static void store_record(mt_request *request)
     if (record->size_read) {
         mt_size_follow(request, place.row);
     }
-    /* Also with a recent size: a fast child can pass its whole youth between two readings. */
+    /* Even with a cached size: a fast child can serve its first 100 requests between readings. */
     if (MT_UNLIKELY(mt_global.retire_bytes)) {
         mt_retiring_check(record);
     }

@@ -14,7 +14,7 @@ int64_t mt_request_figure(mt_request *request, const char *name);
 /* Ends the request. Once its pool is gone, on an unbound thread, between mt_enter and mt_leave. */
 void mt_record_request(mt_request *request);
 
-/* Shortly before that: asks for the pages that it will need, all at once and not one by one. */
+/* Call shortly before that. It prefetches the shared memory, so that the cache misses overlap. */
 void mt_record_prefetch(void);
 
 #endif

@@ -52,7 +52,7 @@ void mt_request_catch_up(mt_request *request)
     enum { RELEASES_PER_READING = 128 };
     mt_pooled_account *account = &request->pooled;
     if (mt_self.probes.states.pools == MT_PROBE_PARTIAL &&
-        (account->walk_debt -= RELEASES_PER_READING) <= 0) {
+        (account->releases_until_walk -= RELEASES_PER_READING) <= 0) {
         mt_pools_measure(account);
     }
 }

@@ -27,10 +27,10 @@ typedef struct {
     apr_time_t start; /* 0 until the request has been read */
     const char *path; /* as it came; httpd decodes it in place */
     const char *query;
-    const char *handler;          /* the last that was asked, an ErrorDocument's aside */
-    const request_rec *answering; /* the one that it was asked for */
+    const char *handler;          /* the last handler tried, apart from an ErrorDocument's */
+    const request_rec *answering; /* the request_rec for which it was tried */
     const char *own_route;        /* named by the application or another module */
-    const mt_known_name *known;   /* what its URL will call it, if the answer allows */
+    const mt_known_name *known;   /* a well-known application's name for it, unless it gets a 4xx */
     const void *included_script;  /* the Lua state of a subrequest, which may not name the page */
     bool has_usable_path, is_static;
     bool is_running, is_overlapped, has_fresh_size;
@@ -47,7 +47,7 @@ typedef struct {
     const mt_php_error *php_error; /* of which its script has died */
     mt_php_log php_log;
     mt_process_size size_before;
-    mt_request *interrupted; /* whose thread logs this one, and the use that it was on */
+    mt_request *interrupted; /* the request to rebind afterwards, if its `use` is still this */
     uint64_t interrupted_use;
 } mt_progress;
 
@@ -99,7 +99,7 @@ void mt_request_list(mt_request *request);
 void mt_request_unlist(mt_request *request);
 
 /* Takes the request out of the records and of the list of those running, and stops charging it.
- * It still counts as company for the requests beside it. */
+ * Requests that run beside it still count as overlapped. */
 void mt_request_ignore(mt_request *request);
 
 /* Before a reading in mid-request: adds the pool allocations that a partial probe has missed. A

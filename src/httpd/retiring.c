@@ -12,7 +12,7 @@
 
 static struct {
     mt_retiree retiree;
-    mt_word requests_left; /* before each busy connection must have been told to close */
+    mt_word requests_left; /* after this many, every busy connection has been told to close */
     _Atomic bool is_watching, is_stopping, has_stopped;
     bool is_threaded;
     pid_t pid;
@@ -22,7 +22,7 @@ static struct {
 
 /* A threaded child's main thread waits here for its parent's orders, on a pipe that all children
  * share. It has no signal for a graceful stop, and the other ways to one make the parent count it
- * as sick, which can shut the server down. So this gives the order in the parent's place. */
+ * as failed, which can shut the server down. So this gives the order in the parent's place. */
 static int check_pod(ap_pod_t *pod)
 {
     self.is_watching = true;
@@ -51,8 +51,9 @@ static bool can_retire(void)
     return !self.is_threaded || self.is_watching;
 }
 
-/* To the main thread, SIGTERM only means "look again": the MPM's own listener wakes it so. It can
- * come just too early, so this is repeated until the order has been given. */
+/* To the main thread, SIGTERM only interrupts its wait on the pipe, and the MPM's own listener uses
+ * it for that. It can arrive just before the wait begins, so this is repeated until the order has
+ * been given. */
 static void stop(void)
 {
     if (!self.is_threaded && !atomic_exchange(&self.is_stopping, true)) {

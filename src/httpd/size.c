@@ -8,11 +8,12 @@
 enum {
     /* A modest request that is also this brief cannot have touched much either. */
     BRIEF_MICROS = 1000,
-    /* Beside others it spends longer waiting for its turn, and a change would not be its own. */
+    /* An overlapped request also waits for the CPU, and a change would not be its own. */
     BRIEF_BESIDE_OTHERS_MICROS = 10000,
-    /* A request that ran alone is greedy if it left its child larger by both of these. */
+    /* A request that ran alone is greedy if its child grew by more than these bytes, and by more
+     * than its size / this divisor. */
     GREEDY_GROWTH_BYTES = 256 << 10,
-    GREEDY_GROWTH_PARTS = 200,
+    GREEDY_GROWTH_DIVISOR = 200,
     /* The least that malloc takes from the kernel at a time. */
     HEAP_STEP_BYTES = 128 << 10,
     /* After a peak like this, the kernel is asked how large the child has been. */
@@ -25,23 +26,23 @@ static mt_word unread_bytes;
 /* The kernel's high-water mark when it was last asked. Only a rise is the present request's. */
 static mt_word known_high_bytes;
 
-/* The part of a change in the resident size that is surely this request's. The kernel counts pages
- * in batches, and a size that was not read afresh lacks what other requests did, so some of a
- * change can be older. That doubt falls away where the request's own meter shows as much. */
+/* The part of a change in the resident size that is surely this request's. Some of it can be older:
+ * the kernel counts pages in batches, and a cached size lacks what other requests did since. That
+ * margin is subtracted, unless the request's own meter shows at least half of the change. */
 static MT_APART int64_t sure_change(const mt_request *request, int64_t change, int64_t others_bytes)
 {
-    int64_t doubt = mt_process_batch_bytes() + others_bytes;
+    int64_t margin = mt_process_batch_bytes() + others_bytes;
     if (request->progress.is_overlapped) {
         return 0;
     }
     if (mt_meter_running_bytes(&request->account.meter) >= llabs(change) / 2) {
         return change;
     }
-    return change > 0 ? mt_max(change - doubt, 0) : mt_min(change + doubt, 0);
+    return change > 0 ? mt_max(change - margin, 0) : mt_min(change + margin, 0);
 }
 
-/* libc asks the kernel directly, so the process's size shows what the probes did not. Beside other
- * requests, that is held only against one that could have done it. */
+/* libc asks the kernel directly, so the process's size shows what the probes did not. An overlapped
+ * request is charged with that only if it allocated enough to have caused it. */
 static void count_unseen_calls(const mt_request *request, int64_t resident, int64_t *values)
 {
     bool could_have = !request->progress.is_overlapped || !mt_self.probes.states.heap ||
@@ -89,7 +90,7 @@ MT_HOT bool mt_size_measure(mt_request *request)
     record->values[MT_VSIZE_DELTA_BYTES] = after->vsize_bytes - before->vsize_bytes;
     change = change ? sure_change(request, change, progress->has_fresh_size ? 0 : others_bytes) : 0;
     count_unseen_calls(request, change, record->values);
-    return change > GREEDY_GROWTH_BYTES && change > before->anon_bytes / GREEDY_GROWTH_PARTS;
+    return change > GREEDY_GROWTH_BYTES && change > before->anon_bytes / GREEDY_GROWTH_DIVISOR;
 }
 
 static void blame(mt_mark_holder *holder, const mt_row *row, int64_t bytes)
@@ -131,7 +132,8 @@ MT_WARM void mt_size_follow(const mt_request *request, const mt_row *row)
 {
     const mt_record *record = &request->record;
     int64_t most_bytes = record->size.anon_bytes, birth_bytes = MT_LOAD(mt_self.slot->birth_bytes);
-    /* A spike is over by now, and was announced before its pages were touched. */
+    /* The present size misses a spike: it is over by now, and the readings during it came before
+     * its pages were touched. The kernel's high-water mark has it. */
     if (mt_meter_running_bytes(&request->account.meter) >= NOTABLE_PEAK_BYTES ||
         !mt_self.probes.states.heap) {
         int64_t high_bytes = mt_process_most_anon_bytes(RUSAGE_SELF, record->size);

@@ -135,7 +135,7 @@ void mt_state_recall(mt_snapshot *snapshot, apr_pool_t *pool)
     }
     open_files files;
     if (open_both(&files, pool)) {
-        const char *problem; /* for the collector to report */
+        const char *problem; /* ignored: the collector logs it */
         mt_state_load(mt_state, files.folder, pool, &snapshot->previous_runs, &problem);
         add_damage_notices(files.folder, &snapshot->server.notices, pool);
         if (files.hours) {

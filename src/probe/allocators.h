@@ -4,7 +4,7 @@
 #define MEMTRACK_PROBE_ALLOCATORS_H
 
 /* After mt_heap_bind. Adds bindings for those that the program's allocator defines. Returns NULL,
- * or the name of a function that stands in the way. */
+ * or the name of a function that cannot be wrapped. */
 const char *mt_allocators_bind(void);
 
 #endif

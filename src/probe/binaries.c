@@ -1,7 +1,7 @@
 /* The loader's list may change while it is read. What came with the program is never unloaded, and
- * is read as it is. Any later entry may have been freed, so each pointer is tried before it is
- * followed, nothing is read during an unloading, and an entry counts only if the binary's own
- * headers agree with it. */
+ * is read as it is. Any later entry may have been freed, so each pointer is tested for readability
+ * before it is followed, nothing is read during an unloading, and an entry counts only if the
+ * binary's own headers agree with it. */
 #include "probe/binaries.h"
 
 #include <dlfcn.h>
@@ -12,7 +12,7 @@
 #include "probe/scripts.h"
 
 enum {
-    MOST_ENTRIES = 4096, /* freed ones could form a circle */
+    MOST_ENTRIES = 4096, /* freed entries could form a cycle */
     HEADER_BYTES = 4096, /* a library's program headers are in its first page */
     HINTS = 256,
     BYTES_PER_HINT = 64 * MT_KIB

@@ -20,7 +20,7 @@ enum { MOST_IDLE_TICKS = 100 };
  * mid-request would be killed by any other. */
 enum { TICK_SIGNAL = SIGURG };
 
-/* One thread's. Its signal handler and the thread itself take turns, by mt_enter. */
+/* One thread's. mt_enter keeps the thread and its signal handler from using it at once. */
 typedef struct {
     timer_t timer;
     bool is_running;
@@ -39,7 +39,8 @@ static bool has_key;
 static void set_timer(sampler *self, bool runs)
 {
     const long nanos = runs ? MT_CPU_INTERVAL_MICROS * 1000L : 0;
-    /* Half a first interval, or a thread's last one would be lost on average. */
+    /* The first tick comes after half an interval, so that a thread's time is rounded to the
+     * nearest tick and not down. */
     struct itimerspec times = {.it_interval = {.tv_nsec = nanos},
                                .it_value = {.tv_nsec = nanos / 2}};
     self->is_running = !timer_settime(self->timer, 0, &times, NULL) && runs;
@@ -168,8 +169,8 @@ static sampler *make_sampler(void)
     return self;
 }
 
-/* An application may take the signal for itself at any time. After that request, it gets no
- * more of ours. No other signal may come on top of our handler, since its own may never return. */
+/* An application may take the signal for itself at any time. The timer then stops at the end of
+ * that request. Our handler blocks all other signals, since their handlers may never return. */
 static bool take_signal(void)
 {
     struct sigaction ours = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_RESTART};

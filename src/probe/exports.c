@@ -25,7 +25,8 @@ typedef struct table_copy {
 /* Those that the loader has seen are never freed: another thread may be looking something up. */
 static table_copy *given;
 
-/* Only the hash tables tell. In GNU's, the chain of the highest bucket ends with the table. */
+/* ELF records the number of symbols only in its hash tables. In DT_GNU_HASH, the chain of the
+ * highest bucket ends at the last symbol. */
 static size_t count_symbols(const mt_object *object)
 {
     const struct {

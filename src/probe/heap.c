@@ -45,8 +45,9 @@ INLINE int64_t size_of(void *block, size_t header)
     return header ? chunk_size(header) : (int64_t)real.usable_size(block);
 }
 
-/* libc's own brk has no slot to rebind. It moves in steps of several samples, so looking at
- * each sample in the main arena finds nearly all of them. */
+/* Counts moves of the program break. libc's own call to brk cannot be rebound, but the break moves
+ * by several sampling intervals at a time. So checking it at each sample in the main arena finds
+ * nearly all moves. */
 MT_WARM static void count_break(size_t header)
 {
     if (header && !(header & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA))) {
@@ -149,7 +150,7 @@ MT_WARM APART void wrap_free(void *block)
     }
 }
 
-/* Past the point that mt_enter probes from any of this file's functions. */
+/* As mt_probe_stack, but deeper than mt_enter reaches from any function in this file. */
 MT_WARM APART void probe_stack_deeply(void)
 {
     enum { OWN_FRAMES_BYTES = 1 << 10 };
@@ -223,8 +224,8 @@ void mt_heap_releasing(void *block)
     }
 }
 
-/* The same for glibc's small blocks, which are nearly all. Each hands anything rare on with a jump,
- * so that it has no registers to save. */
+/* Fast paths for glibc's small blocks, which are nearly all. Each leaves rare cases to the general
+ * wrapper by a tail call, so that it has no registers to save. */
 
 INLINE void *allocate_quickly(size_t wanted)
 {

@@ -7,7 +7,7 @@
 
 #include "account/ledger.h"
 
-/* Adds the bindings. Returns NULL, or the name of a function that stands in the way. */
+/* Adds the bindings. Returns NULL, or the name of a function that cannot be wrapped. */
 const char *mt_heap_bind(void);
 
 /* For the allocator's other entry points: a block that it has returned, and one that it is about
@@ -21,10 +21,10 @@ void mt_heap_releasing(void *block);
 int64_t mt_heap_sample(void *block, int64_t size);
 bool mt_heap_forget(void *block);
 
-/* Has each block of malloc's that enters the ledger shown to `watcher`, inside the wrapper. */
+/* Registers `watcher`, which the wrapper calls for each malloc block that enters the ledger. */
 void mt_heap_watch_samples(void (*watcher)(const void *block, int64_t weight));
 
-/* Who prepares an inspection. Both functions are called inside a wrapper. */
+/* Callbacks for the time before an inspection. Both are called inside a wrapper. */
 typedef struct {
     /* A block has entered the ledger, while that has an observed interval. */
     void (*sampled)(const void *block, int64_t size, int64_t weight);

@@ -22,17 +22,18 @@ static const char *test_malloc_and_realloc(const mt_meter *meter)
 {
     char *texts = NULL;
     size_t length = 0;
-    const char *gap = NULL;
+    const char *problem = NULL;
     if (argz_create_sep(TEXT, '\n', &texts, &length) || !reads(meter, 1, texts)) {
-        gap = "this libc's own calls to malloc cannot be seen";
+        problem = "this libc's own calls to malloc cannot be seen";
     }
     else if (argz_add(&texts, &length, TEXT) || !reads(meter, 2, texts)) {
-        gap = "this libc's own calls to realloc cannot be seen";
+        problem = "this libc's own calls to realloc cannot be seen";
     }
     while (length) {
         argz_delete(&texts, &length, texts); /* the last one frees the block */
     }
-    return gap || reads(meter, 2, NULL) ? gap : "this libc's own calls to free cannot be seen";
+    return problem || reads(meter, 2, NULL) ? problem
+                                            : "this libc's own calls to free cannot be seen";
 }
 
 static const char *test_calloc(const mt_meter *meter)
@@ -49,11 +50,11 @@ const char *mt_heap_test(void)
     static mt_account account;
     account.meter = (mt_meter){.alarm_bytes = INT64_MAX};
     mt_thread.account = &account;
-    const char *gap = test_malloc_and_realloc(&account.meter);
-    gap = gap ? gap : test_calloc(&account.meter);
+    const char *problem = test_malloc_and_realloc(&account.meter);
+    problem = problem ? problem : test_calloc(&account.meter);
     mt_thread.account = NULL;
-    if (!gap && dlsym(RTLD_DEFAULT, "free") == mt_real_function("free")) {
-        gap = "the calls of a library that is loaded later cannot be seen";
+    if (!problem && dlsym(RTLD_DEFAULT, "free") == mt_real_function("free")) {
+        problem = "the calls of a library that is loaded later cannot be seen";
     }
-    return gap;
+    return problem;
 }

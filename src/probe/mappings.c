@@ -92,7 +92,7 @@ static void *wrap_mmap(void *at, size_t length, int protection, int flags, int f
     if (flags & MAP_FIXED) {
         credit(start, length);
     }
-    /* Without a reserve, it is some allocator's arena, which all routes will come to use. */
+    /* A MAP_NORESERVE mapping is some allocator's arena, which all routes will come to use. */
     if (is_own_memory(protection, flags) && !(flags & MAP_NORESERVE)) {
         mt_count_grow();
         charge(start, length, 0);
@@ -143,8 +143,8 @@ static int allocator_munmap(void *start, size_t length)
 }
 
 /* APR and interpreters map files as well as their blocks, and munmap does not say which it is
- * given. A block is whole pages. A file that is so too leaves a weightless mark in the ledger, at
- * an address that no block or pool can have. */
+ * given. A block's length is a whole number of pages. A file with such a length gets a ledger entry
+ * of weight 0 as a marker, at start + 2, where no block or pool can be. */
 static bool could_be_block(size_t length)
 {
     return length % SMALLEST_PAGE_BYTES == 0;
@@ -214,7 +214,8 @@ static MT_APART int unmap_pool_block(void *start, size_t length)
     return real.munmap(start, length);
 }
 
-/* A served file is passed on with a jump. After a system call, every return is mispredicted. */
+/* A served file is mapped by a tail call, since every return after a system call is
+ * mispredicted. */
 MT_HOT static void *apr_mmap_block(void *at, size_t length, int protection, int flags, int file,
                                    off_t offset)
 {

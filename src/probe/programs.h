@@ -5,7 +5,7 @@
 
 #include <sys/resource.h>
 
-/* Adds the bindings. Returns NULL, or the name of a function that stands in the way. */
+/* Adds the bindings. Returns NULL, or the name of a function that cannot be wrapped. */
 const char *mt_programs_bind(void);
 
 /* This thread starts a process that borrows the worker's memory until it executes its program, as

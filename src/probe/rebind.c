@@ -21,7 +21,8 @@ MT_LARGE entry mt_bound_functions[MOST_BINDINGS];
 static entry *entries_end = mt_bound_functions;
 static bool is_undoing;
 
-/* A child has tens of thousands of slots, and this turns nearly all away by their first letters. */
+/* A Bloom filter on a name's first six letters. It rejects nearly all of a child's tens of
+ * thousands of slots without a strcmp. */
 enum { NAME_MARKS = 1 << 12 };
 static uint64_t name_marks[NAME_MARKS / 64];
 
@@ -59,7 +60,7 @@ bool mt_same_object(const void *one, const void *other)
     return dladdr(one, &a) && dladdr(other, &b) && a.dli_fbase == b.dli_fbase;
 }
 
-static void strike_name(const mt_slot *slot, void *context)
+static void clear_name_if_found(const mt_slot *slot, void *context)
 {
     const char **name = context;
     *name = *name && !strcmp(slot->name, *name) ? NULL : *name;
@@ -70,7 +71,7 @@ bool mt_has_own_slot(const void *function, const char *name)
     mt_objects objects = mt_objects_list();
     for (size_t i = 0; i < objects.count; i++) {
         if (mt_extent_has(objects.items[i].whole, function)) {
-            mt_object_each_slot(&objects.items[i], strike_name, (void *)&name);
+            mt_object_each_slot(&objects.items[i], clear_name_if_found, (void *)&name);
         }
     }
     mt_objects_free(objects);
@@ -152,12 +153,12 @@ static void *target_for(unsigned kind, const char *name, void *function)
     return function;
 }
 
-static void *target_for_newcomers(const char *name, void *function)
+static void *target_for_later_libraries(const char *name, void *function)
 {
     return may_be_bound(name) ? target_for(MT_FROM_ORDINARY, name, function) : function;
 }
 
-static bool defines_a_function_for_newcomers(const mt_object *object)
+static bool defines_a_wrapped_function(const mt_object *object)
 {
     EACH_ENTRY(at)
     {
@@ -173,8 +174,8 @@ static bool replace_exports(void)
     mt_objects objects = mt_objects_list();
     bool is_done = objects.count > 0;
     for (size_t i = 0; i < objects.count; i++) {
-        if (defines_a_function_for_newcomers(&objects.items[i])) {
-            is_done &= mt_exports_replace(&objects.items[i], target_for_newcomers);
+        if (defines_a_wrapped_function(&objects.items[i])) {
+            is_done &= mt_exports_replace(&objects.items[i], target_for_later_libraries);
         }
     }
     mt_objects_free(objects);

@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     const char *name;
     void *wrapper;
-    void *real; /* the address of the pointer through which the wrapper calls on */
+    void *real; /* points to the wrapper's pointer to the real function */
     unsigned callers;
 } mt_binding;
 
@@ -39,7 +39,7 @@ bool mt_has_own_slot(const void *function, const char *name);
 bool mt_same_object(const void *one, const void *other);
 
 /* Puts the bindings in force. It takes the loader's locks, so it is for a worker's start only.
- * Returns NULL, or what stood in the way; the text lasts until the next call. */
+ * Returns NULL, or the reason why it failed; the text lasts until the next call. */
 const char *mt_rebind_apply(void);
 
 /* Gives every caller the real functions back, and forgets the bindings. */

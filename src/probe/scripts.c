@@ -18,11 +18,12 @@ bool mt_walk_goes_on(mt_script_walk *walk)
     return walk->visits++ < MOST_VISITS;
 }
 
-/* The kernel reads the new mask before it looks at the rest, so this call changes nothing. */
+/* rt_sigprocmask reads the mask before it checks `how`. With an invalid `how` it changes nothing,
+ * and fails with EFAULT if the address is unreadable, or else with EINVAL. */
 bool mt_is_readable(uintptr_t address)
 {
-    enum { NO_SUCH_WAY = -1, MASK_BYTES = _NSIG / CHAR_BIT };
-    return syscall(SYS_rt_sigprocmask, NO_SUCH_WAY, address, NULL, MASK_BYTES) && errno == EINVAL;
+    enum { INVALID_HOW = -1, MASK_BYTES = _NSIG / CHAR_BIT };
+    return syscall(SYS_rt_sigprocmask, INVALID_HOW, address, NULL, MASK_BYTES) && errno == EINVAL;
 }
 
 bool mt_walk_can_read(mt_script_walk *walk, const void *start, size_t size)

@@ -48,7 +48,7 @@ typedef struct {
 /* Adds the caller of the frames so far. False once no more are wanted. */
 bool mt_walk_add(mt_script_walk *walk, const mt_script_frame *frame);
 
-/* Counts a frame that the reader looks at. False when there have been too many, as in a circle. */
+/* Counts a frame that the reader looks at. False when there have been too many, as in a cycle. */
 bool mt_walk_goes_on(mt_script_walk *walk);
 
 /* Whether the word there can be read without a fault. It costs a system call. */

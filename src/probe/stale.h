@@ -1,6 +1,6 @@
-/* Puts right what a release that no wrapper saw has left behind. A program that stored the address
- * of free before the worker started calls the real one, and a block that another thread frees is
- * not taken off the meter of the request that made it. */
+/* Corrects for frees that the wrappers miss. A program that stored the address of free before the
+ * worker started calls the real one, which leaves a stale entry in the ledger. And a block that
+ * another thread frees is not taken off the meter of the request that allocated it. */
 #ifndef MEMTRACK_PROBE_STALE_H
 #define MEMTRACK_PROBE_STALE_H
 
@@ -15,8 +15,8 @@ extern mt_word mt_stale_checks_left;
  * ledger still has there. Before the block is charged or sampled. */
 void mt_stale_check_block(const void *block, int64_t size, bool is_sampled);
 
-/* Where the ledger shows beyond chance that the request holds less heap than its meter says, the
- * meter takes the ledger's figure. On the thread that is bound to the account. */
+/* Lowers the meter to the ledger's estimate if it is more than six standard errors above it, where
+ * one is sqrt(bytes * interval). On the thread that is bound to the account. */
 void mt_stale_check_meter(mt_account *account);
 
 #endif

@@ -18,9 +18,9 @@ static struct {
     int (*timed_join)(pthread_t, void **, const struct timespec *);
 } real;
 
-/* A thread's charge lies at the address of one of these until the thread runs. Its creator cannot
- * read the pthread_t back, since the thread may have freed the place for it by then. They are not
- * from malloc, because freeing one would give each thread an arena. */
+/* A new thread's ledger entry is keyed by the address of one of these until the thread runs. Its
+ * creator cannot read the pthread_t back, since the thread may have freed that memory by then.
+ * These are not from malloc, because freeing one would give each thread an arena. */
 typedef struct {
     atomic_bool is_taken;
     bool is_detached;
@@ -38,7 +38,8 @@ void mt_threads_watch(mt_thread_watcher given)
     watcher = given;
 }
 
-/* A pthread_t is an address too. No block, pool or file has these. */
+/* A thread's two keys in the ledger. A pthread_t is an aligned address, and no block, pool or file
+ * uses these offsets from one. */
 static uintptr_t charge_of(pthread_t thread)
 {
     return thread + 3;
@@ -55,7 +56,8 @@ static void credit(pthread_t thread)
     mt_capture_free(mark_of(thread));
 }
 
-/* A thread ends and is detached in either order. The first leaves a weightless mark. */
+/* A thread is released once it has both ended and been detached, in either order. The first event
+ * leaves an entry of weight 0 as a marker, and the second removes both entries. */
 static void end_or_detach(pthread_t thread)
 {
     if (!mt_enter_ledger()) {
@@ -159,7 +161,8 @@ static int wrap_detach(pthread_t thread)
     return real.detach(thread);
 }
 
-/* This can only come after. A thread that has taken the address meanwhile loses its charge. */
+/* A join is known only after the real call. A new thread that has been given the same address
+ * meanwhile loses its charge. */
 static int joined(pthread_t thread, int error)
 {
     if (!error) {

@@ -13,7 +13,7 @@ typedef struct {
 
 void mt_threads_watch(mt_thread_watcher given);
 
-/* Adds the bindings. Returns NULL, or the name of a function that stands in the way. */
+/* Adds the bindings. Returns NULL, or the name of a function that cannot be wrapped. */
 const char *mt_threads_bind(void);
 
 #endif

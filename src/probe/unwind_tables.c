@@ -29,8 +29,8 @@ typedef struct {
     const void *text, *data, *function;
 } rule_bases;
 
-/* A search misses the cache at most steps, so its result is tried first the next time. It is only a
- * hint, which may be another address's or from a library that is gone. */
+/* A binary search, with a cache of its results because most of its steps miss the CPU's cache. A
+ * cached index is checked, since it may be another address's or an unloaded library's. */
 static uint32_t place_in(const rule_index *index, const void *address)
 {
     enum { HINTS = 1024 };
@@ -51,6 +51,7 @@ static uint32_t place_in(const rule_index *index, const void *address)
     return low;
 }
 
+/* A "rule" is DWARF's frame description entry (FDE). NULL if none covers the address. */
 static const rule *find_rule(const rule_index *index, const void *address, rule_bases *bases)
 {
     if (!index || index->version != 1 || index->rules_encoding != SIGNED_4_FROM_FIELD ||

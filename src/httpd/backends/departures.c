@@ -226,7 +226,7 @@ static void leave_for_daemon(mt_request *request, request_rec *r, const char *gr
     }
 }
 
-/* Where agents tell of the workers, the listener is asked for only once a second. */
+/* For a backend whose agents list its workers, SO_PEERCRED is read only once a second. */
 static bool knows_listener(const mt_destination *destination, apr_time_t now)
 {
     static mt_word asked; /* the second, and the destination */
@@ -237,7 +237,7 @@ static bool knows_listener(const mt_destination *destination, apr_time_t now)
     return was_asked && MT_LOAD(destination->backend);
 }
 
-/* A request's first Unix socket after that may be another's, such as a session store's. */
+/* Not every Unix socket that a request connects to is its backend: it may be a session store. */
 static void note_connection(mt_request *request, int connection, const char *path)
 {
     request_rec *r = (request_rec *)request->progress.answering;

@@ -73,7 +73,8 @@ static const char *agent_folder(apr_pool_t *pool)
     return access(apr_pstrcat(pool, beside, "/" RUBY_ENTRY, NULL), F_OK) ? MT_AGENT_FOLDER : beside;
 }
 
-/* Passenger takes it only outside any section, apart from those that are gone by now. */
+/* PassengerMaxPoolSize is valid only at the top level. <IfModule> and the like have been resolved
+ * by now. */
 static const char *pool_size(apr_pool_t *pool)
 {
     const char *size = DEFAULT_POOL_SIZE;

@@ -11,7 +11,7 @@ void mt_php_errors_read(const ap_errorlog_info *info, const char *message);
  * a ticket it is then left to the collector, since an agent knows better. */
 void mt_php_errors_judge(mt_request *request);
 
-/* For a request that has one, and was counted in that row: makes the error's line its culprit. */
+/* For a request with a `php_error`, counted in `row`: makes the error's line the row's culprit. */
 void mt_php_errors_blame(const mt_request *request, mt_row_id row);
 
 #endif

@@ -111,7 +111,7 @@ static apr_status_t clear_path(const struct sockaddr_un *address)
     return unlink(address->sun_path) ? errno : APR_SUCCESS;
 }
 
-/* The mode comes from the mask, since chmod would follow a link that was put in its place. */
+/* The mode comes from the umask, since chmod would follow a link that was put in its place. */
 static apr_status_t listen_at(const struct sockaddr_un *address, mode_t mode)
 {
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -6,12 +6,13 @@
 #include "store/segment.h"
 
 /* The ticket's text, in the request's pool, or NULL if there is none to give. It replaces any
- * earlier one, as when a balancer turns to another member. */
+ * earlier one, as when a balancer tries another member. */
 const char *mt_request_take_ticket(mt_request *request, request_rec *r);
 
-/* For a request that has a ticket, in place of mt_segment_record: pins the row that the request
- * is likely to be counted in, for what the child itself has to put there. If that is not known
- * it gives "(other)", and what the child keeps of the request should become background. */
+/* Replaces mt_segment_record for a request with a ticket, which the collector counts later. It pins
+ * the row that the request is likely to get, so that the child can store its trace, gauges and kept
+ * bytes there. If that row is not known it returns "(other)", and the kept bytes should go to the
+ * background. */
 mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim);
 
 /* Leaves the finished record to the collector, or gives the ticket up if there is no record. */

@@ -108,8 +108,7 @@ static void remove_agents_spans(request_rec *r, bool are_wanted)
     }
 }
 
-/* A reporter's spans would count the same templates again, so those take the place of an agent's.
- */
+/* A reporter's spans replace an agent's, since both would count the same templates. */
 static void remove_headers(request_rec *r)
 {
     bool has_spans = takes_reports(r) && remove_report(r);

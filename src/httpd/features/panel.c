@@ -82,7 +82,7 @@ static void add_panel(request_rec *r, apr_bucket_brigade *bb)
     }
     int64_t values[MT_MEASURE_COUNT];
     mt_request_figures(request, values);
-    mt_thread.account = NULL; /* the request does not pay for its own picture */
+    mt_thread.account = NULL; /* drawing the panel is not charged to the request */
     apr_pool_t *pool;
     apr_pool_create(&pool, r->pool);
     mt_html_panel(&(mt_output){write_to_brigade, bb, pool},

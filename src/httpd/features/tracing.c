@@ -8,8 +8,8 @@
 
 static ap_filter_rec_t *subrequest_end;
 
-/* An opening's key is its request_rec's address for a subrequest or a redirect, two more for a
- * phase, and odd for a span. */
+/* The key of an open node: the address of the request_rec for a subrequest or a redirect, that
+ * address + 2 for a phase, and an odd number for a span. */
 static uintptr_t key_of(const request_rec *r)
 {
     return (uintptr_t)r;
@@ -69,9 +69,9 @@ static const char *ordinal_of(const request_rec *r)
     return apr_table_get(r->notes, OWN);
 }
 
-/* Named as a route, so that like siblings fold. The panel is for finding one include among its
- * like, so there each keeps its path, and a number stands for the query. Neither stores a query's
- * values. */
+/* A node is named like a route, so that similar siblings merge. The panel is for finding one
+ * include among similar ones, so there each keeps its path, and a number replaces its query.
+ * Neither form stores a query's values. */
 static void open_by_path(mt_tracer *tracer, const request_rec *r, const request_rec *origin,
                          int count)
 {
@@ -110,7 +110,7 @@ static void meet_subrequest(mt_request *request, const request_rec *r)
     if (!progress->is_tracing || r->prev || mt_tracer_is_open(request->tracer, key_of(r))) {
         return;
     }
-    /* A new one was marked as it was created, so that it pays for its own setting up. */
+    /* A new one was marked as it was created, so that its set-up is charged to it. */
     bool is_new = progress->new_subrequest == r;
     progress->new_subrequest = NULL;
     open_by_path(is_new ? request->tracer : mt_tracing_mark(request), r, r->main, is_new);

@@ -14,7 +14,7 @@ static struct {
     char *(*pstrdup)(apr_pool_t *, const char *);
     char *(*pstrndup)(apr_pool_t *, const char *, apr_size_t);
     char *(*pstrmemdup)(apr_pool_t *, const char *, apr_size_t);
-    void *pmemdup, *psprintf, *pstrcat; /* only to know their slots by */
+    void *pmemdup, *psprintf, *pstrcat; /* never called; they only identify the slots */
 } real;
 
 static bool announces, charges;
@@ -87,7 +87,7 @@ static char *wrap_psprintf(apr_pool_t *pool, const char *format, ...)
     return charged(pool, text);
 }
 
-/* C cannot pass its arguments on. */
+/* Reimplemented, since C cannot forward variadic arguments and APR has no va_list form of it. */
 static char *wrap_pstrcat(apr_pool_t *pool, ...)
 {
     va_list parts;

@@ -1,5 +1,5 @@
-/* Wraps the functions that copy strings, only where one of these two needs it. Each adds its
- * bindings, before mt_rebind_apply. */
+/* Wrappers for the functions that copy strings. They are bound only for the two uses below, each of
+ * which adds its bindings before mt_rebind_apply. */
 #ifndef MEMTRACK_HTTPD_POOLS_STRINGS_H
 #define MEMTRACK_HTTPD_POOLS_STRINGS_H
 

@@ -70,8 +70,8 @@ MT_WARM static apr_status_t credit_ledger(void *pool)
     return APR_SUCCESS;
 }
 
-/* A cleanup gives the credit, since a pool can go with any of its ancestors. Whoever may allocate
- * from a pool may also register one on it. */
+/* A pool is credited by a cleanup, since destroying any ancestor destroys it too. Whoever may
+ * allocate from a pool may also register one on it. */
 static void credit_at_end(mt_pooled_account *self, apr_pool_t *pool, apr_status_t (*credit)(void *))
 {
     mt_thread.account = NULL;
@@ -164,8 +164,8 @@ MT_HOT static __attribute__((noinline)) void *palloc_slowly(apr_pool_t *pool, ap
     return allocated(pool, real.palloc(pool, size), size);
 }
 
-/* A little from the request's own pool is charged beforehand, so that this is a jump and not a
- * call. httpd's pools never fail: they end the process. */
+/* The fast path: a small allocation from the request's own pool is charged first, so that the real
+ * function is a tail call. That is safe since httpd's pools never fail: they end the process. */
 MT_HOT static void *wrap_palloc(apr_pool_t *pool, apr_size_t size)
 {
     mt_pooled_account *self = bound();
@@ -198,8 +198,8 @@ static void credit_request(mt_pooled_account *self, int64_t bytes)
     mt_account_give_back(&self->account, bytes);
 }
 
-/* A subpool's first cleanup, and so its last. Its own subpools are gone by now, and so is any
- * thread that it was lent to: only at this moment is it sure to be safe to measure. */
+/* Registered as a subpool's first cleanup, so it runs last. Its own subpools are gone by now, and
+ * so is any thread that it was lent to: only at this moment is it sure to be safe to measure. */
 MT_HOT static apr_status_t credit_subpool(void *pool)
 {
     mt_pooled_account *self = bound();
@@ -261,7 +261,7 @@ MT_HOT void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool, apr_pool_t 
     self->account.meter.quick_pool = self->pool = pool;
     self->connection_pool = connection_pool;
     self->master_pool = master_pool;
-    self->walk_debt = 0;
+    self->releases_until_walk = 0;
     if (state == MT_PROBE_ON) {
         charge_request(self, mt_pool_measure(pool).bytes);
     }
@@ -274,7 +274,7 @@ MT_HOT void mt_pools_measure(mt_pooled_account *self)
     int64_t unseen = size.bytes - mt_meter_pool_held(&self->account.meter);
     charge_request(self, mt_max(unseen, 0));
     credit_request(self, size.is_whole ? mt_max(-unseen, 0) : 0);
-    self->walk_debt = (int)(size.blocks / WALKED_BLOCKS_PER_RELEASE);
+    self->releases_until_walk = (int)(size.blocks / WALKED_BLOCKS_PER_RELEASE);
 }
 
 /* Where the wrappers miss calls, the peak is sought just before a subpool gives memory back. */
@@ -283,7 +283,7 @@ static inline void before_release(apr_pool_t *pool)
     mt_pooled_account *self = bound();
     if (MT_UNLIKELY(state == MT_PROBE_PARTIAL) && self && !mt_thread.is_inside &&
         !mt_thread.ended && pool != self->pool && place_of(self, pool) == IN_REQUEST &&
-        self->walk_debt-- <= 0) {
+        self->releases_until_walk-- <= 0) {
         mt_pools_measure(self);
     }
 }

@@ -1,5 +1,5 @@
-/* Charges pool and bucket allocations, by where the pool hangs: under the request, under its
- * connection, or anywhere else, which outlives both and so goes into the ledger. */
+/* Charges pool and bucket allocations, by the pool's ancestry: under the request, under its
+ * connection, or elsewhere. The last kind outlives both, and so goes into the ledger. */
 #ifndef MEMTRACK_HTTPD_POOLS_WRAPPERS_H
 #define MEMTRACK_HTTPD_POOLS_WRAPPERS_H
 
@@ -12,15 +12,15 @@ typedef struct {
     apr_pool_t *pool;            /* the request's */
     apr_pool_t *connection_pool; /* its connection's, or for HTTP/2 its stream's */
     apr_pool_t *master_pool;     /* for HTTP/2, the real connection's */
-    int walk_debt;               /* pools to release before the whole tree is walked again */
+    int releases_until_walk;     /* pools to release before the whole tree is walked again */
 } mt_pooled_account;
 
 /* After mt_core_open. Charges what the request's pool holds already. */
 void mt_pools_open(mt_pooled_account *self, apr_pool_t *pool, apr_pool_t *connection_pool,
                    apr_pool_t *master_pool);
 
-/* Adds the bindings. Returns NULL, or the name of a function that stands in the way.
- * Needs mt_pool_layout_holds, as does everything here. */
+/* Adds the bindings. Returns NULL, or the name of a function that cannot be wrapped. Needs
+ * mt_pool_layout_holds, as does everything here. */
 const char *mt_pools_bind(void);
 
 /* After mt_rebind_apply: on, or partial if libapr's calls to itself cannot be seen. */

@@ -16,7 +16,8 @@ static void admit(mt_limit *limit, int member, apr_pool_t *pool)
     APR_ARRAY_PUSH(limit->backends, int) = member;
 }
 
-/* An agent's word for a group counts only for those that give the same. */
+/* An agent's figures are not trusted, so a group is shared only by those with the same id and the
+ * same limit. */
 static mt_limit *find_or_add(mt_sizing *sizing, uint64_t id, int64_t bytes, apr_pool_t *pool)
 {
     MT_EACH (mt_limit, limit, sizing->limits) {

@@ -5,7 +5,7 @@
 #include "httpd/settings.h"
 #include "model/profile_lines.h"
 
-enum { PATIENCE_MILLIS = 5000, PAUSE_MILLIS = 20 };
+enum { TIMEOUT_MILLIS = 5000, PAUSE_MILLIS = 20 };
 
 typedef struct {
     apr_pool_t *pool;
@@ -32,7 +32,7 @@ static apr_array_header_t *await_answer(void *context, const mt_frame *frame)
     asking *self = context;
     apr_array_header_t *frames = apr_array_make(self->pool, 1, sizeof(mt_frame));
     while (!mt_symbols_resolve_frame(mt_shared->symbols, frame, frames) &&
-           self->waited_millis < PATIENCE_MILLIS) {
+           self->waited_millis < TIMEOUT_MILLIS) {
         apr_array_clear(frames);
         apr_sleep(apr_time_from_msec(PAUSE_MILLIS));
         self->waited_millis += PAUSE_MILLIS;

@@ -1,4 +1,4 @@
-/* The profile's share of the status handler. */
+/* The profile's part of the status handler. */
 #ifndef MEMTRACK_HTTPD_STATUS_PROFILE_H
 #define MEMTRACK_HTTPD_STATUS_PROFILE_H
 

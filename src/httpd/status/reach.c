@@ -38,7 +38,7 @@ MT_HOT int mt_status_keep_path(request_rec *r)
                : DECLINED;
 }
 
-/* The page's access rules have been applied by now, whoever has claimed the request. */
+/* The page's access rules have been applied by now, whichever handler is set. */
 MT_HOT int mt_status_keep_handler(request_rec *r)
 {
     if (MT_UNLIKELY(mt_is_status_page(r)) && r->proxyreq != PROXYREQ_PROXY &&
