@@ -6,7 +6,8 @@
 #include "html/chart.h"
 #include "model/route.h"
 
-/* Beyond this many times what is configured, something other than memory would give way first. */
+/* If this many times the configured workers fit, the number is not shown: some other resource would
+ * run out first. */
 enum { AMPLE_TIMES = 10 };
 
 /* The figures of httpd's children, or of one backend's workers. */

@@ -22,12 +22,12 @@ typedef struct {
     int side;
 } frame;
 
-static int place(double value, double low, double high, int side)
+static int to_coordinate(double value, double low, double high, int side)
 {
     return high > low ? (int)lround(fmin(fmax((value - low) / (high - low), 0), 1) * side) : 0;
 }
 
-static int64_t size_at(const mt_curve *series, int index)
+static int64_t size_at(const mt_chart_line *series, int index)
 {
     const mt_list *sizes = series->history->bytes;
     return index < mt_length(sizes) ? APR_ARRAY_IDX(sizes, index, int64_t) : series->present_bytes;
@@ -38,7 +38,7 @@ static double time_at(const mt_history *history, int index)
     return (double)history->start + (double)index * (double)history->step_seconds;
 }
 
-static void widen(frame *area, const mt_curve *series)
+static void widen(frame *area, const mt_chart_line *series)
 {
     int length = mt_length(series->history->bytes);
     for (int i = 0; i <= length; i++) {
@@ -52,25 +52,26 @@ static void widen(frame *area, const mt_curve *series)
 }
 
 /* The SVG path's data. A gap starts a new subpath, and a level stretch needs only its ends. */
-static void write_path(const mt_output *out, const frame *area, const mt_curve *series)
+static void write_path(const mt_output *out, const frame *area, const mt_chart_line *series)
 {
     int length = mt_length(series->history->bytes);
-    bool is_down = false;
+    bool is_drawing = false;
     for (int i = 0; i <= length; i++) {
         int64_t size = size_at(series, i);
-        bool is_level = is_down && i < length && size == size_at(series, i - 1) &&
+        bool is_level = is_drawing && i < length && size == size_at(series, i - 1) &&
                         size == size_at(series, i + 1);
         if (size != MT_ABSENT && !is_level) {
             double time = i < length ? time_at(series->history, i) : area->to_time;
-            mt_printf(out, "%c%d,%d", is_down ? ' ' : 'M',
-                      place(time, area->from_time, area->to_time, area->side),
-                      area->side - place((double)size, area->low, area->high, area->side));
+            mt_printf(out, "%c%d,%d", is_drawing ? ' ' : 'M',
+                      to_coordinate(time, area->from_time, area->to_time, area->side),
+                      area->side - to_coordinate((double)size, area->low, area->high, area->side));
         }
-        is_down = size != MT_ABSENT;
+        is_drawing = size != MT_ABSENT;
     }
 }
 
-/* The top of an axis: a number whose half is round too, in the units that it is shown in. */
+/* Rounds the top of an axis up to 1, 2, 4, 6 or 8 times a power of ten, in the unit in which it is
+ * shown (KiB, MiB and so on). The label at half height is then round too. */
 static int64_t round_up(double value, mt_unit unit)
 {
     static const double steps[] = {1, 2, 4, 6, 8};
@@ -96,7 +97,7 @@ static void open_plot(const mt_output *out, const char *label, mt_unit unit, int
             CHART_SIDE, CHART_SIDE, CHART_SIDE / 2, CHART_SIDE, CHART_SIDE, CHART_SIDE);
 }
 
-void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int64_t now)
+void mt_html_chart(const mt_output *out, const mt_chart_line *series, int count, int64_t now)
 {
     frame area = {(double)now, (double)now, 0, 0, CHART_SIDE};
     for (int i = 0; i < count; i++) {
@@ -149,7 +150,7 @@ int mt_html_backend_rank(const mt_snapshot *snapshot, const char *name)
 void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,
                        int64_t base_bytes)
 {
-    mt_curve series = {NULL, NULL, history, present_bytes};
+    mt_chart_line series = {NULL, NULL, history, present_bytes};
     /* The present is somewhere within the last step. */
     double now = time_at(history, mt_length(history->bytes)) - (double)history->step_seconds / 2;
     frame area = {now, now, (double)base_bytes, (double)base_bytes, SPARKLINE_SIDE};
@@ -197,7 +198,8 @@ void mt_html_columns(const mt_output *out, const mt_column *columns, int count, 
     open_plot(out, caption, unit, top);
     double slot = (double)CHART_SIDE / count, width = fmax(fmin(slot * 0.85, WIDEST), NARROWEST);
     for (int i = 0; i < count; i++) {
-        double height = fmax(place((double)columns[i].value, 0, (double)top, CHART_SIDE), LOWEST);
+        double height =
+            fmax(to_coordinate((double)columns[i].value, 0, (double)top, CHART_SIDE), LOWEST);
         if (columns[i].value > 0) {
             mt_html(out,
                     "<rect x=%.1f y=%.0f width=%.1f height=%.0f><title>%s: %s</title></rect>\n",

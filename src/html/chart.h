@@ -10,9 +10,9 @@ typedef struct {
     const char *tone; /* a class */
     const mt_history *history;
     int64_t present_bytes;
-} mt_curve;
+} mt_chart_line;
 
-/* The class of a chart's `index`th line. From the sixth on they share one. */
+/* The class of a chart's `index`th line. All lines from the sixth on have the same class. */
 const char *mt_html_tone(int index);
 
 /* A backend's index among the lines, from 1; 0 for NULL, which is httpd. It goes by name, so that
@@ -20,9 +20,10 @@ const char *mt_html_tone(int index);
 int mt_html_backend_rank(const mt_snapshot *snapshot, const char *name);
 
 /* Sizes over time, up to `now`, on one scale from zero, with a key. */
-void mt_html_chart(const mt_output *out, const mt_curve *series, int count, int64_t now);
+void mt_html_chart(const mt_output *out, const mt_chart_line *series, int count, int64_t now);
 
-/* One series the size of a word, scaled from `base_bytes` or its lowest size, whichever is less. */
+/* A sparkline of one series. Its axis starts at `base_bytes` or at its lowest size, whichever is
+ * less. */
 void mt_html_sparkline(const mt_output *out, const mt_history *history, int64_t present_bytes,
                        int64_t base_bytes);
 

@@ -5,7 +5,7 @@
 
 #include "model/route.h"
 
-/* With more than these in sight, what follows would be off the first screen. */
+/* With more than these unfolded, what follows would be off the first screen. */
 enum { FINDINGS_IN_SIGHT = 4, CALLS_IN_SIGHT = 24 };
 
 void mt_html_open_answer(const mt_output *out, const char *kind, const char *sentence)
@@ -22,9 +22,9 @@ void mt_html_open_answer(const mt_output *out, const char *kind, const char *sen
  * two. */
 static void write_onset(const mt_output *out, const mt_route *route, int64_t now)
 {
-    enum { TELLING_SECONDS = 2 * 3600 };
+    enum { LEAST_AGE_SECONDS = 2 * 3600 };
     int64_t age_seconds = mt_subtract(now, route->troubled_since);
-    if (route->troubled_since != MT_ABSENT && age_seconds >= TELLING_SECONDS) {
+    if (route->troubled_since != MT_ABSENT && age_seconds >= LEAST_AGE_SECONDS) {
         mt_html(out, " It began about <b>%s ago</b>, in the hour from %s.",
                 MT_AS_SECONDS(age_seconds), MT_AS_TIME(route->troubled_since));
     }

@@ -6,45 +6,45 @@ enum { REFRESH_SECONDS = 10 };
 typedef struct {
     const char *id, *title;
     bool is_there;
-} stop;
+} section_link;
 
-static void write_stops(const mt_output *out, const stop *stops, size_t count)
+static void write_links(const mt_output *out, const section_link *links, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (stops[i].is_there) {
-            mt_html(out, "<a href=#%s>%s</a> ", stops[i].id, stops[i].title);
+        if (links[i].is_there) {
+            mt_html(out, "<a href=#%s>%s</a> ", links[i].id, links[i].title);
         }
     }
 }
 
-static void write_overview_stops(const mt_output *out, const mt_page *page)
+static void write_overview_links(const mt_output *out, const mt_page *page)
 {
     const mt_snapshot *snapshot = page->snapshot;
-    const stop stops[] = {{"routes", "Routes", true},
-                          {"worst", "Worst requests", mt_length(snapshot->worst)},
-                          {"inspections", "Inspections", snapshot->server.inspectable},
-                          {"workers", "Workers", true},
-                          {"deaths", "Deaths", mt_length(snapshot->deaths)},
-                          {"runs", "Earlier runs", mt_html_has_runs(snapshot)},
-                          {"traces", "Traces", mt_html_has_traces(page)},
-                          {"profile", "Profile", mt_html_has_profile(page)},
-                          {"probes", "Probes", true},
-                          {"legend", "Legend", true}};
-    write_stops(out, stops, MT_COUNT_OF(stops));
+    const section_link links[] = {{"routes", "Routes", true},
+                                  {"worst", "Worst requests", mt_length(snapshot->worst)},
+                                  {"inspections", "Inspections", snapshot->server.inspectable},
+                                  {"workers", "Workers", true},
+                                  {"deaths", "Deaths", mt_length(snapshot->deaths)},
+                                  {"runs", "Earlier runs", mt_html_has_runs(snapshot)},
+                                  {"traces", "Traces", mt_html_has_traces(page)},
+                                  {"profile", "Profile", mt_html_has_profile(page)},
+                                  {"probes", "Probes", true},
+                                  {"legend", "Legend", true}};
+    write_links(out, links, MT_COUNT_OF(links));
 }
 
-static void write_route_stops(const mt_output *out, const mt_page *page)
+static void write_route_links(const mt_output *out, const mt_page *page)
 {
-    const stop stops[] = {{"holders", "Holders", mt_length(page->route->holders)},
-                          {"culprits", "Other lines", mt_length(page->route->culprits) > 1},
-                          {"kept", "Kept", true},
-                          {"peaks", "Peaks", true},
-                          {"history", "History", mt_html_has_hours(page->route)},
-                          {"worst", "Worst requests", mt_length(page->route->worst)},
-                          {"traces", "Traces", mt_html_has_traces(page)},
-                          {"profile", "Profile", mt_html_has_profile(page)},
-                          {"measures", "Measures", true}};
-    write_stops(out, stops, MT_COUNT_OF(stops));
+    const section_link links[] = {{"holders", "Holders", mt_length(page->route->holders)},
+                                  {"culprits", "Other lines", mt_length(page->route->culprits) > 1},
+                                  {"kept", "Kept", true},
+                                  {"peaks", "Peaks", true},
+                                  {"history", "History", mt_html_has_hours(page->route)},
+                                  {"worst", "Worst requests", mt_length(page->route->worst)},
+                                  {"traces", "Traces", mt_html_has_traces(page)},
+                                  {"profile", "Profile", mt_html_has_profile(page)},
+                                  {"measures", "Measures", true}};
+    write_links(out, links, MT_COUNT_OF(links));
 }
 
 static void write_refresh(const mt_output *out, const mt_page *page)
@@ -66,7 +66,7 @@ void mt_html_header(const mt_output *out, const mt_page *page)
             "<nav aria-label=Sections>",
             mt_html_link(out->pool, home), server->host);
     if (!page->is_route_past) {
-        (page->route ? write_route_stops : write_overview_stops)(out, page);
+        (page->route ? write_route_links : write_overview_links)(out, page);
     }
     mt_puts(out, "</nav>");
     write_refresh(out, page);

@@ -16,22 +16,22 @@ enum {
 static void write_sizes_over_time(const mt_output *out, const mt_snapshot *snapshot)
 {
     const mt_server *server = &snapshot->server;
-    mt_list *curves = apr_array_make(out->pool, 2, sizeof(mt_curve));
-    APR_ARRAY_PUSH(curves, mt_curve) =
-        (mt_curve){"kept by routes", "owned", &server->kept_history, server->kept_bytes};
-    APR_ARRAY_PUSH(curves, mt_curve) =
-        (mt_curve){"httpd's children", mt_html_tone(0), &server->anon_history, server->anon_bytes};
+    mt_list *lines = apr_array_make(out->pool, 2, sizeof(mt_chart_line));
+    APR_ARRAY_PUSH(lines, mt_chart_line) =
+        (mt_chart_line){"kept by routes", "owned", &server->kept_history, server->kept_bytes};
+    APR_ARRAY_PUSH(lines, mt_chart_line) = (mt_chart_line){
+        "httpd's children", mt_html_tone(0), &server->anon_history, server->anon_bytes};
     for (int rank = 1; rank <= mt_length(snapshot->backends); rank++) {
         MT_EACH (const mt_backend, backend, snapshot->backends) {
             if (mt_length(backend->workers) &&
                 mt_html_backend_rank(snapshot, backend->name) == rank) {
-                APR_ARRAY_PUSH(curves, mt_curve) =
-                    (mt_curve){MT_AS_TEXT("%s %s", backend->kind, backend->name),
-                               mt_html_tone(rank), &backend->anon_history, backend->anon_bytes};
+                APR_ARRAY_PUSH(lines, mt_chart_line) = (mt_chart_line){
+                    MT_AS_TEXT("%s %s", backend->kind, backend->name), mt_html_tone(rank),
+                    &backend->anon_history, backend->anon_bytes};
             }
         }
     }
-    mt_html_chart(out, mt_list_item(curves, 0), curves->nelts, server->time);
+    mt_html_chart(out, mt_list_item(lines, 0), lines->nelts, server->time);
 }
 
 /* The server's own count goes on through a reset, which empties the list. */

@@ -1,4 +1,5 @@
-/* The small pieces from which the sections are made, and the two that the tool's files share. */
+/* The small pieces from which the sections are made, and two that the command also uses for its
+ * HTML files. */
 #ifndef MEMTRACK_HTML_PARTS_H
 #define MEMTRACK_HTML_PARTS_H
 
@@ -21,7 +22,7 @@ typedef void mt_html_item_writer(const mt_output *out, const void *item, const v
 void mt_html_each(const mt_output *out, const mt_list *list, mt_html_item_writer *write,
                   const void *context);
 
-/* Shares the items of `list` from `from` up to `to`. */
+/* A view of the items of `list` from `from` to before `to`. Nothing is copied. */
 mt_list mt_html_slice(const mt_list *list, int from, int to);
 
 /* In the server's time zone, as the error log has it. */

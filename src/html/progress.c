@@ -8,7 +8,7 @@ static bool is_awaited(const mt_route *route)
     return !route->judged && route->requests_needed != MT_ABSENT;
 }
 
-const char *mt_html_standing(const mt_route *route)
+const char *mt_html_badge_word(const mt_route *route)
 {
     mt_reload_outcome outcome = mt_route_since_reload(route);
     if ((outcome == MT_RELOAD_FIXED || outcome == MT_RELOAD_PAUSED) && !route->suspected &&

@@ -38,8 +38,8 @@ static void write_kept(const mt_output *out, const mt_route *route, int64_t now)
     mt_html_tile(out, "Pools", MT_AS_BYTES(route->kept_pool_bytes), "long-lived");
     mt_html_tile(out, "Mappings", MT_AS_BYTES(route->kept_mapped_bytes), "mmap");
     mt_puts(out, "</dl>\n");
-    mt_curve kept = {"kept, over all workers", mt_verdict_names[route->verdict],
-                     &route->kept_history, route->kept_bytes};
+    mt_chart_line kept = {"kept, over all workers", mt_verdict_names[route->verdict],
+                          &route->kept_history, route->kept_bytes};
     if (route->kept_bytes == 0 && !mt_length(route->kept_history.bytes)) {
         mt_puts(out, "<p class=empty>It keeps nothing.</p>\n");
     }
@@ -93,11 +93,11 @@ static const char *calm_sentence(const mt_route *route)
                : "This route has had no spike.";
 }
 
-/* For a route that the finding of a heavy site covers without naming it. */
+/* For a spiking route without a finding of its own, because one finding covers the whole site. */
 static void write_spike(const mt_output *out, const mt_page *page)
 {
     const mt_route *route = page->route;
-    mt_html_open_answer(out, mt_html_standing(route),
+    mt_html_open_answer(out, mt_html_badge_word(route),
                         MT_AS_TEXT("This route takes up to %s in one request.",
                                    MT_AS_BYTES(mt_need_bytes(route->max))));
     if (mt_length(route->culprits)) {
@@ -117,7 +117,7 @@ static void write_answer(const mt_output *out, const mt_page *page)
         write_spike(out, page);
         return;
     }
-    mt_html_open_answer(out, finding ? finding->kind : mt_html_standing(route),
+    mt_html_open_answer(out, finding ? finding->kind : mt_html_badge_word(route),
                         finding && route->verdict != MT_EXTERNAL ? finding->text
                                                                  : calm_sentence(route));
     if (finding) {

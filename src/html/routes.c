@@ -204,7 +204,7 @@ static void write_mark(const mt_output *out, const mt_route *row)
 static void write_verdict(const mt_output *out, const mt_route *row)
 {
     mt_puts(out, "<td class=\"text verdict\">");
-    mt_html_badge(out, mt_html_standing(row));
+    mt_html_badge(out, mt_html_badge_word(row));
     if (!mt_html_progress_mark(out, row)) {
         write_mark(out, row);
     }

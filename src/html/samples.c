@@ -9,7 +9,7 @@
 
 enum { ROUTE_ROWS = 10, OVERVIEW_ROWS = 5 };
 
-/* With fewer, a row that has a quarter of them is uncertain by more than a fifth. */
+/* With fewer samples, a row with a quarter of them has an error above 1 / sqrt(25) = 20 %. */
 enum { FEW_SAMPLES = 100 };
 
 typedef struct {

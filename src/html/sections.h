@@ -19,7 +19,7 @@ void mt_html_open_answer(const mt_output *out, const char *kind, const char *sen
 void mt_html_reasons(const mt_output *out, const mt_page *page, const mt_finding *finding);
 
 /* The word for a route's badge: its verdict, but "ok" only once it has been judged. */
-const char *mt_html_standing(const mt_route *route);
+const char *mt_html_badge_word(const mt_route *route);
 
 /* Whether most requests are of routes that still wait to be judged. */
 bool mt_html_is_too_early(const mt_list *routes);
@@ -82,7 +82,7 @@ void mt_html_profile(const mt_output *out, const mt_page *page);
 /* The tables and flame graphs of a profile that has samples. */
 void mt_html_samples(const mt_output *out, const mt_page *page, const mt_profile *profile);
 
-/* Says that a profile is running, and stays in sight. */
+/* A banner that says a profile is running. It stays on screen while the page scrolls. */
 void mt_html_demand(const mt_output *out, const mt_page *page);
 
 #endif

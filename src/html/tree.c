@@ -83,14 +83,14 @@ static void write_span(const mt_output *out, const void *item, const void *conte
     bool is_branch = mt_length(span->spans) > 0;
     int64_t own_bytes = is_branch ? span->self.peak_bytes : span->total.peak_bytes;
     /* In a request that holds under a MiB, no part deserves to stand out. */
-    const char *weight = own_bytes >= mt_max(trace->peak_bytes / 2, MT_MIB) ? "heavy" : "";
+    const char *emphasis = own_bytes >= mt_max(trace->peak_bytes / 2, MT_MIB) ? "heavy" : "";
     if (is_branch) {
         bool is_open =
             span->total.peak_bytes >= trace->peak_bytes / 4 || has_script_figures(span->spans);
-        mt_html(out, "<details%s><summary class=\"node %s\">", is_open ? " open" : "", weight);
+        mt_html(out, "<details%s><summary class=\"node %s\">", is_open ? " open" : "", emphasis);
     }
     else {
-        mt_html(out, "<div class=\"node %s\">", weight);
+        mt_html(out, "<div class=\"node %s\">", emphasis);
     }
     write_label(out, span);
     write_figures(out, span, context);

@@ -127,19 +127,20 @@ static int compare_pids(const void *one, const void *other)
  * another. */
 static void write_chart(const mt_output *out, const mt_list *workers, int64_t now)
 {
-    mt_list *curves = apr_array_make(out->pool, mt_length(workers), sizeof(mt_curve));
+    mt_list *lines = apr_array_make(out->pool, mt_length(workers), sizeof(mt_chart_line));
     mt_list *ordered = mt_length(workers) ? apr_array_copy(out->pool, workers) : NULL;
     if (ordered) {
         qsort(ordered->elts, (size_t)mt_min(ordered->nelts, WORKERS_IN_SIGHT), sizeof(mt_child),
               compare_pids);
     }
     MT_EACH (const mt_child, worker, ordered) {
-        mt_curve curve = {MT_AS_TEXT("process %" APR_INT64_T_FMT, worker->pid),
-                          mt_html_tone(curves->nelts), &worker->anon_history, worker->anon_bytes};
-        APR_ARRAY_PUSH(curves, mt_curve) = curve;
+        mt_chart_line line = {MT_AS_TEXT("process %" APR_INT64_T_FMT, worker->pid),
+                              mt_html_tone(lines->nelts), &worker->anon_history,
+                              worker->anon_bytes};
+        APR_ARRAY_PUSH(lines, mt_chart_line) = line;
     }
     mt_puts(out, "<div class=card>");
-    mt_html_chart(out, mt_list_item(curves, 0), curves->nelts, now);
+    mt_html_chart(out, mt_list_item(lines, 0), lines->nelts, now);
     mt_puts(out, "</div>\n");
 }
 
