@@ -52,7 +52,8 @@ static void age(mt_ledger_entry *entry)
         entry->owner->young_bytes -= entry->weight;
         entry->owner->lasted_bytes += entry->weight;
     }
-    entry->has_survived = entry->owner->mirror != NULL;
+    bool is_running = !entry->owner->mirror;
+    entry->has_survived = !is_running;
 }
 
 void mt_garbage_collected(unsigned collector)
