@@ -21,12 +21,10 @@ static int64_t earned_micros(mt_quota quota)
 
 static void refill(void)
 {
-    struct timespec used;
     int64_t now = mt_now();
-    if ((uint64_t)(now - MT_LOAD(read_at)) >= READING_GAP_MICROS &&
-        clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0) {
+    if ((uint64_t)(now - MT_LOAD(read_at)) >= READING_GAP_MICROS) {
         MT_STORE(read_at, now);
-        MT_STORE(used_micros, (int64_t)used.tv_sec * MT_MICROS_PER_SECOND + used.tv_nsec / 1000);
+        MT_STORE(used_micros, mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID));
         for (mt_quota quota = 0; quota < MT_QUOTAS; quota++) {
             /* Caps the bucket at its reserve. */
             mt_raise(&spent_micros[quota], earned_micros(quota));
