@@ -93,6 +93,6 @@ EXTRA_DIST += .gitignore \
     $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*/*.md $(srcdir)/docs/*.png) \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/memtrack.conf debian/memtrack.ini debian/memtrack.load \
-    $(addprefix debian/libapache2-mod-memtrack.,apache2 docs install postinst postrm prerm) \
+    $(addprefix debian/libapache2-mod-memtrack.,apache2 docs install links postinst postrm prerm) \
     debian/memtrack-agent.install debian/memtrack-agent.manpages \
     $(addprefix debian/php-memtrack.,install php postinst)

@@ -6,22 +6,13 @@ import sys
 import pytest
 
 from support import paths, samples
+from support.pages import links, prose
 from support.process import output
 
 DOCS = paths.SOURCE / "docs"
 PAGES = [paths.SOURCE / "README.md", *sorted(DOCS.glob("*.md"))]
 INTERNALS = sorted(DOCS.glob("internals/*.md"))
 OPTION = r"--[a-z][a-z-]*"
-
-
-def prose(page):
-    return re.sub(r"(?ms)^ *```.*?```", "", page.read_text())
-
-
-def links(page):
-    """The targets within the project, each as a path and an anchor."""
-    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
-    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
 
 
 def anchors(page):

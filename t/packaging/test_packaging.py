@@ -9,6 +9,7 @@ import pytest
 
 from support import paths
 from support.debian import SERVER_ADDRESS, STRANGER_ADDRESS, debian_system
+from support.pages import links
 from support.process import output, scratch_folder, wait_for
 
 PACKAGE = "libapache2-mod-memtrack"
@@ -102,6 +103,17 @@ def test_the_package_has_this_version_and_no_lintian_error(package, tarball):
     assert not re.search("php|python|ruby|perl|lua",
                          output("dpkg-deb", "--field", package, "Depends", "Recommends"))
     run(package.parent, "lintian", "--fail-on=error", paths.only(package.parent, "*.changes"))
+
+
+def test_the_links_of_the_packaged_manual_resolve(package):
+    with scratch_folder() as root:
+        output("dpkg-deb", "--extract", package, root)
+        (root / "usr/share/common-licenses").symlink_to("/usr/share/common-licenses")
+        manual = root / "usr/share/doc" / PACKAGE
+        pages = list(manual.rglob("*.md"))
+        assert manual / "README.md" in pages
+        assert [(page.name, target.name) for page in pages for target, _ in links(page)
+                if not target.exists()] == []
 
 
 def test_the_agents_package_needs_only_libc_and_gives_way_to_the_modules(package):
