@@ -9,7 +9,7 @@ enum { MT_MICROS_PER_SECOND = 1000000 };
 
 static inline int64_t mt_clock_micros(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
     clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * MT_MICROS_PER_SECOND + now.tv_nsec / 1000;
 }
