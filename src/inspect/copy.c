@@ -83,6 +83,23 @@ static void start_timer(void)
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
 }
 
+/* When a copy that has been stopped, and so cannot end itself, is killed. */
+static int64_t kill_time(void)
+{
+    return copy.deadline + 2 * (int64_t)CHECK_MICROS;
+}
+
+/* By the kernel, since the worker may be gone by then. */
+static void schedule_kill(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct itimerspec when = {.it_value.tv_sec = kill_time() / MT_MICROS_PER_SECOND + 1};
+    int timer;
+    if (!syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer)) {
+        syscall(SYS_timer_settime, timer, TIMER_ABSTIME, &when, NULL);
+    }
+}
+
 /* The walk calls extensions' own functions for the references and sizes of their objects. */
 static void forbid_side_effects(void)
 {
@@ -111,6 +128,7 @@ static void forbid_side_effects(void)
 static _Noreturn void run_copy(const mt_question *question)
 {
     mt_thread.account = NULL;
+    schedule_kill();
     close_descriptors();
     prctl(PR_SET_NAME, MT_COPY_NAME);
     offer_to_oom_killer();
@@ -130,12 +148,12 @@ static _Noreturn void run_copy(const mt_question *question)
     _exit(0);
 }
 
-/* The copy keeps its own time, unless it has been stopped. */
+/* The copy keeps its own time, unless it was stopped before it could set its timers. */
 static int wait_for_copy(struct rusage *usage)
 {
     int status = 0;
     for (int64_t polls = 1; !wait4(copy.pid, &status, (int)(__WCLONE | WNOHANG), usage); polls++) {
-        if (mt_clock_micros(CLOCK_MONOTONIC) > copy.deadline + 2 * (int64_t)CHECK_MICROS) {
+        if (mt_clock_micros(CLOCK_MONOTONIC) > kill_time()) {
             kill(copy.pid, SIGKILL);
             wait4(copy.pid, NULL, (int)__WCLONE, usage);
             return 0;
@@ -159,7 +177,7 @@ static void *await_answer(void *unused)
     heap->cpu_micros = heap->pause_micros + micros_of(usage.ru_utime) + micros_of(usage.ru_stime);
     if (!atomic_load(&answer->is_complete)) {
         bool is_late = mt_clock_micros(CLOCK_MONOTONIC) > copy.deadline;
-        heap->error = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        heap->error = WIFSIGNALED(status) && !is_late ? WTERMSIG(status) : 0;
         heap->outcome = heap->error ? MT_COPY_CRASHED
                         : is_late   ? MT_COPY_TIMED_OUT
                                     : MT_NO_ROOM_FOR_COPY;
