@@ -265,17 +265,23 @@ void mt_observation_end_round(void)
     pthread_mutex_unlock(&mt_the_ledger.lock);
 }
 
+/* The holder may have grown since the copy was made. If it has been freed, this gives some other
+ * address, for a holder whose lines nobody will ask for. */
+__attribute__((no_sanitize_address)) static uintptr_t current_block(const mt_watch *watch)
+{
+    return mt_is_readable((uintptr_t)watch->pointer) ? *watch->pointer : 0;
+}
+
 void mt_observation_watch(const mt_watch *watches, int count)
 {
     pthread_mutex_lock(&mt_the_ledger.lock);
     mt_the_observer = &OBSERVER;
     for (const mt_watch *watch = watches; watch < watches + count; watch++) {
-        /* The holder may have grown since the copy was made. If it has gone, this watches some
-         * other address, for a holder whose lines nobody will ask for. */
-        if (mt_is_readable((uintptr_t)watch->pointer) && *watch->pointer) {
+        uintptr_t block = current_block(watch);
+        if (block) {
             mt_watch *own = &mt_observations.watches[mt_observations.watch_count++];
             *own = *watch;
-            own->block = *watch->pointer;
+            own->block = block;
             mt_ledger_add(&mt_the_ledger, &watched_blocks, MT_KEPT_HEAP, own->block, 1);
         }
     }

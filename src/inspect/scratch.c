@@ -6,6 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
+#include "base/limits.h"
+
 enum {
     FIRST_VECTOR_BYTES = 64 << 10,
     LEAF_BYTES = 1 << 18,
@@ -13,6 +19,7 @@ enum {
 };
 
 static mt_vector regions;
+static int64_t machine_bytes;
 
 static void *or_exit(void *mapping)
 {
@@ -76,7 +83,8 @@ static void add_region(char *line, const void *own)
         return;
     }
     mt_region *last = regions.count ? (mt_region *)regions.items + regions.count - 1 : NULL;
-    if (last && last->end >= found.start) {
+    found.is_reservation = found.end - found.start > (uintptr_t)machine_bytes;
+    if (last && last->end >= found.start && !last->is_reservation && !found.is_reservation) {
         last->end = found.end;
     }
     else {
@@ -89,6 +97,7 @@ void mt_regions_read(const void *own)
     enum { TEXT_SIZE = 4096, LINE_START_SIZE = 48, MOST_REGIONS = 1 << 20 };
     char text[TEXT_SIZE], line[LINE_START_SIZE + 1];
     size_t length = 0;
+    machine_bytes = mt_machine_bytes();
     /* A vector that moved would leave a region behind that is no longer there. */
     regions = (mt_vector){.capacity_bytes = MOST_REGIONS * sizeof(mt_region)};
     regions.items = mt_scratch(regions.capacity_bytes);
@@ -114,6 +123,13 @@ const mt_region *mt_regions(size_t *count)
 
 bool mt_has_words(uintptr_t address, size_t count)
 {
+#ifdef __SANITIZE_ADDRESS__
+    /* A guess may read past a block's end. Only reads that skip this check are faults. */
+    if (count > UINT32_MAX || address > INTPTR_MAX ||
+        __asan_region_is_poisoned((void *)address, count * sizeof address)) {
+        return false;
+    }
+#endif
     const mt_region *all = regions.items;
     size_t low = 0, high = address % sizeof address ? 0 : regions.count;
     while (low < high) {

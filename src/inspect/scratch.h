@@ -30,6 +30,7 @@ uint8_t *mt_sparse_byte(mt_sparse_bytes *map, uintptr_t index);
 /* The process's private, writable mappings, as they were when mt_regions_read ran. */
 typedef struct {
     uintptr_t start, end;
+    bool is_reservation; /* larger than the machine's memory, so too large to search */
 } mt_region;
 
 /* Also makes what the process shares with others read-only, except the mapping at `own`. */

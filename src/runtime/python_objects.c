@@ -171,6 +171,10 @@ static void blocks(mt_value object, mt_visitor *visit, void *context)
         return;
     }
     int64_t words = mt_min(type->basic_size / (ssize_t)sizeof object, BLOCK_WORDS);
+    /* An extension's object may be shorter than its type says, as a time without a zone is. */
+    while (known(type)->is_foreign && words > 0 && !mt_has_words(object, (size_t)words)) {
+        words--;
+    }
     for (int i = MT_PY_SIZE_WORD; i < words; i++) {
         visit(mt_word_at(object, i), context);
     }

@@ -19,6 +19,9 @@ typedef struct {
 /* 0 unless it is a page. */
 static uintptr_t first_slot(uintptr_t page)
 {
+    if (!mt_has_words(page, 1)) {
+        return 0;
+    }
     uintptr_t address = mt_word_at(page, 0);
     const descriptor *of = (const descriptor *)address;
     if (!mt_has_words(address, DESCRIPTOR_WORDS) || of->slot_bytes % SMALLEST_SLOT_BYTES ||
@@ -95,8 +98,8 @@ int64_t mt_ruby_add_garbage(mt_graph *graph)
     size_t count;
     int64_t slots = 0;
     for (const mt_region *region = mt_regions(&count); count--; region++) {
-        for (uintptr_t page = MT_ALIGN(region->start, SMALLEST_PAGE_BYTES); page < region->end;
-             page += SMALLEST_PAGE_BYTES) {
+        for (uintptr_t page = MT_ALIGN(region->start, SMALLEST_PAGE_BYTES);
+             page < region->end && !region->is_reservation; page += SMALLEST_PAGE_BYTES) {
             mt_value first = first_slot(page);
             if (first && !slots && mt_rb.version >= 304) {
                 walk_finalizers(graph, page);

@@ -1,14 +1,12 @@
 """Each frame reader under its interpreter's own stress, with a stack for nearly every allocation
 and the CPU sampler on. Once as built, and once under AddressSanitizer."""
 
-import os
-import shlex
-
 import pytest
 
 from support import agents, config, paths
+from support.building import build_sanitized
 from support.pprof import column, report
-from support.process import output, scratch_folder
+from support.process import scratch_folder
 from support.scripts import LUA, PERL, PHP, PYTHON
 
 SAMPLING = "MemTrackProfile On interval=2K\nMemTrackProfileCpu On\n"
@@ -106,10 +104,7 @@ run lambda { |_env|
 @pytest.fixture(scope="module")
 def sanitized_module():
     with scratch_folder() as folder:
-        output("sh", "-ec", f"""make -C {shlex.quote(str(paths.BUILD))} distdir distdir=$PWD/source
-            source/configure CFLAGS='-g -O1 -fsanitize=address'
-            make -j{os.cpu_count()}""", cwd=folder, timeout=900)
-        yield folder / ".libs/mod_memtrack.so"
+        yield folder / ".libs/mod_memtrack.so", build_sanitized(folder, "all")
 
 
 def stress(server, file, clients):
@@ -158,8 +153,6 @@ def test_ruby(httpd, daemon):
 def test_under_the_sanitizer(httpd, sanitized_module, monkeypatch, language):
     """Python's objects come from malloc, so that reading a freed one is caught. The sanitizer
     refuses the way in which PHP loads its extensions."""
-    monkeypatch.setattr(config, "MEMTRACK",
-                        config.MEMTRACK.replace(str(paths.MODULE), str(sanitized_module)))
-    stress(*serve(httpd, language, env={
-        "LD_PRELOAD": output("gcc", "-print-file-name=libasan.so").strip(),
-        "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc", "PHP_INI_SCAN_DIR": ""}))
+    module, env = sanitized_module
+    monkeypatch.setattr(config, "MEMTRACK", config.MEMTRACK.replace(str(paths.MODULE), str(module)))
+    stress(*serve(httpd, language, env={**env, "PHP_INI_SCAN_DIR": ""}))

@@ -1,6 +1,7 @@
 """For the long tests: Debian's sources, other builds, and systems with nothing installed."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -36,6 +37,17 @@ def build(script, folder, **settings):
     done = subprocess.run(["sh", "-ec", script], cwd=folder, env={**os.environ, **settings},
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout[-4000:]
+
+
+def build_sanitized(folder, target, *options):
+    """With AddressSanitizer. Returns the environment that a program needs to load the result."""
+    build(f"""make -C {shlex.quote(str(paths.BUILD))} distdir distdir={folder}/source
+              source/configure CFLAGS='-g -O1 -fsanitize=address' {" ".join(options)}
+              make {JOBS} {target}""", folder)
+    # The sanitizer looks for C++'s functions only as it starts.
+    libraries = (output("gcc", f"-print-file-name={name}.so") for name in ("libasan", "libstdc++"))
+    return {"LD_PRELOAD": " ".join(map(str.strip, libraries)),
+            "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0", "PYTHONMALLOC": "malloc"}
 
 
 def server_tests(tests, without, **settings):
