@@ -25,6 +25,7 @@ static mt_owner watched_blocks;
 MT_LARGE struct {
     int64_t requests, planned_requests, round_requests;
     int64_t samples, next_check; /* the latter in samples */
+    int64_t storage_blocks;      /* noted by mt_observe_storage */
     int64_t interval;            /* outlasts the window, as a first guess for the next */
     int64_t object_countdown;    /* under the interpreter's lock */
     uint64_t random;
@@ -140,6 +141,24 @@ static void block_replaced(const void *block)
     IN_LEDGER(note_store((uintptr_t)block));
 }
 
+/* With a weight of 1 byte: the block is no random sample, and must not count as one. */
+static void note_storage(uintptr_t block)
+{
+    if (is_open() && mt_window.storage_blocks < allowed_samples()) {
+        mt_window.storage_blocks++;
+        mt_ledger_add(&mt_the_ledger, mt_current_owner(), MT_KEPT_HEAP, block, 1);
+        mt_ledger_entry *entry = mt_ledger_find(&mt_the_ledger, block, mt_current_owner());
+        if (!entry->note.stack) {
+            add_stack(entry, SAMPLE_STACKS);
+        }
+    }
+}
+
+void mt_observe_storage(const void *block)
+{
+    IN_LEDGER(note_storage((uintptr_t)block));
+}
+
 static void note_object(uintptr_t object)
 {
     if (is_open()) {
@@ -206,7 +225,7 @@ void mt_observation_open(int64_t requests, int64_t round_requests)
 {
     pthread_mutex_lock(&mt_the_ledger.lock);
     mt_the_observer = &OBSERVER;
-    mt_window.requests = mt_window.samples = mt_window.next_check = 0;
+    mt_window.requests = mt_window.samples = mt_window.next_check = mt_window.storage_blocks = 0;
     mt_window.planned_requests = requests;
     mt_window.round_requests = round_requests;
     set_interval(mt_window.interval);

@@ -71,6 +71,10 @@ void mt_observation_watch(const mt_watch *watches, int count);
 /* For a language whose objects need no block, as one is made while a window is open. */
 void mt_observe_object(uintptr_t object, int64_t bytes);
 
+/* For a collection that grows by adding blocks, and so has none to watch: takes the stack of such a
+ * new block while a window is open. Enters the ledger itself. */
+void mt_observe_storage(const void *block);
+
 /* In a new worker, whose ledger is empty. */
 void mt_observation_restart(void);
 

@@ -69,6 +69,15 @@ SLOW void *malloc_sample(void *context, size_t size)
     return sample(objects.malloc(context, size), size);
 }
 
+SLOW void *malloc_deque_block(void *context, size_t size)
+{
+    void *block = objects.malloc(context, size);
+    if (block) {
+        mt_observe_storage(block);
+    }
+    return block;
+}
+
 SLOW void free_sample(void *context, void *block)
 {
     mt_python_profile_release(block);
@@ -89,7 +98,7 @@ MT_HOT static void *wrap_malloc(void *context, size_t size)
     count_object(size);
     /* A deque never replaces its storage, so only its new blocks can show who stores into it. */
     if (MT_UNLIKELY(size == DEQUE_BLOCK_BYTES) && MT_LOAD(mt_the_ledger.observed_interval)) {
-        mt_thread.countdown = 0;
+        return malloc_deque_block(context, size);
     }
     return is_picked(size) ? malloc_sample(context, size) : objects.malloc(context, size);
 }
