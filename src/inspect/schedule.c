@@ -54,7 +54,7 @@ static struct {
     int64_t interval, most_anon_bytes;
     int64_t last_requests, last_anon_bytes; /* at the last one, or at the first request */
     int64_t rested_at;                      /* monotonic, as are the other times */
-    bool is_urgent, is_gaining, wants_window;
+    bool is_urgent, is_gaining, has_growing_holder, wants_window;
     int64_t window_end; /* in requests; 0 unless one is open */
 
     int64_t token, ask_at, patience_micros;
@@ -132,10 +132,10 @@ static void remember(const mt_answer *answer)
         self.interval = mt_min(self.interval, INTERVAL_AFTER_RISE);
     }
     self.is_gaining = answer->holder_count && answer->holders->trend >= MT_HOLDER_RISING;
+    self.has_growing_holder = self.is_gaining && answer->holders->trend == MT_HOLDER_GROWING;
     self.is_urgent = answer->has_rising_holder || answer->lacks_samples;
     self.wants_window = answer->lacks_samples;
-    MT_STORE(self.needs_samples,
-             self.is_urgent || (self.is_gaining && answer->holders->trend == MT_HOLDER_GROWING));
+    MT_STORE(self.needs_samples, self.is_urgent || self.has_growing_holder);
 }
 
 static void take_answer(const mt_answer *answer)
@@ -235,6 +235,11 @@ static bool is_due(int64_t more_requests)
 {
     int64_t anon_bytes = mt_process_own_size().anon_bytes;
     int64_t since = MT_LOAD(self.requests) + more_requests - self.last_requests;
+    /* Only an inspection can withdraw "growing", as when a cache has filled, so the CPU limit does
+     * not delay it. The intervals double, so there are only O(log requests) of these. */
+    if (self.has_growing_holder && since >= self.interval) {
+        return true;
+    }
     int64_t growth = mt_subtract(anon_bytes, self.last_anon_bytes);
     bool has_reason = growth >= LEAST_GROWTH_BYTES || growth == MT_ABSENT || self.is_gaining ||
                       MT_LOAD(self.is_suspected) ||

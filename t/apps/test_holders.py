@@ -135,6 +135,35 @@ def test_caches_with_a_limit_and_garbage_are_no_leak_in_python(httpd, daemon):
     assert "leaves garbage, which is no leak" in finding_of(now, "/app/cycle")
 
 
+@pytest.mark.parametrize("start, source", [
+    (holders.gunicorn, PYTHON.replace("  # dict", """
+        if len(SESSIONS) > 600:
+            del SESSIONS[next(iter(SESSIONS))]""")),
+    (holders.puma, RUBY.replace("'/hash'", "'/dict'").replace(
+        " # hash", "; Shop::SESSIONS.shift if Shop::SESSIONS.size > 600"))], ids=["python", "ruby"])
+def test_a_cache_that_is_trimmed_by_hand_is_cleared_once_it_is_full(httpd, daemon, start, source):
+    server = start(httpd, daemon, source=source)
+    holders.load_until(server, ["dict"], lambda now: now.growing(), "its growth")
+
+    def is_cleared(now):
+        assert now.route("/app/dict")["requests"] < 5000
+        return not now.growing() and now.route("/app/dict")["judged"]
+    now = holders.load_until(server, ["dict"], is_cleared, "its clearing")
+    assert now.route("/app/dict")["holders"] == []
+
+
+def test_a_leak_of_deques_has_its_true_size(httpd, daemon):
+    """Every block of a deque gets a stack, and must not weigh as a random sample does."""
+    source = PYTHON.replace("RECENT.append(rows)", "RECENT.append([QUEUE.copy() for _ in rows])")
+    source = source.replace("range(20)", "range(10)") + """
+plain_rows = make_rows
+def make_rows():
+    return [str(n) for n in range(3000)] and plain_rows()
+"""
+    now = holders.load_until_named(holders.gunicorn(httpd, daemon, source=source), ["global"])
+    holders.check_named(now, source, "app.py", PYTHON_HOLDERS, ["global"])
+
+
 def test_rails_memory_store_is_a_cache(httpd, daemon):
     now = load_until_cleared(holders.puma(httpd, daemon), ["store"])
     [cache] = now.route("/app/store")["holders"]
