@@ -254,7 +254,7 @@ void mt_ledger_move(mt_ledger *ledger, uintptr_t from, uintptr_t to)
     }
 }
 
-static void drop_entry(mt_ledger *ledger, int index)
+void mt_ledger_remove_entry(mt_ledger *ledger, int index)
 {
     _Atomic uint16_t *link = &ledger->heads[head_of(MT_LOAD(ledger->entries[index].address))];
     while (*link != index) {
@@ -266,7 +266,7 @@ static void drop_entry(mt_ledger *ledger, int index)
 void mt_ledger_forget_blocks(mt_ledger *ledger, mt_owner *owner)
 {
     while (owner->first) {
-        drop_entry(ledger, owner->first);
+        mt_ledger_remove_entry(ledger, owner->first);
     }
 }
 
@@ -275,7 +275,7 @@ void mt_ledger_shed_heap(mt_ledger *ledger, mt_owner *owner, int64_t most_bytes)
     for (int i = owner->first, next; i && owner->bytes[MT_KEPT_HEAP] > most_bytes; i = next) {
         next = ledger->entries[i].next;
         if (ledger->entries[i].kind == MT_KEPT_HEAP) {
-            drop_entry(ledger, i);
+            mt_ledger_remove_entry(ledger, i);
         }
     }
 }
@@ -311,7 +311,7 @@ void mt_ledger_transfer_entry(mt_ledger *ledger, int index, mt_owner *to)
         return;
     }
     mt_ledger_add(ledger, to, entry->kind, address, entry->weight);
-    drop_entry(ledger, index);
+    mt_ledger_remove_entry(ledger, index);
 }
 
 MT_WARM void mt_ledger_transfer(mt_ledger *ledger, mt_owner *from, mt_owner *to)

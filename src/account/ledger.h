@@ -131,6 +131,7 @@ int64_t mt_ledger_unmap(mt_ledger *ledger, uintptr_t start, uintptr_t end, const
 
 /* Takes out the owner's entries, though their blocks live on. Its ranges stay. */
 void mt_ledger_forget_blocks(mt_ledger *ledger, mt_owner *owner);
+void mt_ledger_remove_entry(mt_ledger *ledger, int index); /* the same for one entry */
 int mt_ledger_count_blocks(const mt_ledger *ledger, const mt_owner *owner);
 
 /* Takes out the owner's entries of heap until they weigh no more than that. */

@@ -27,17 +27,18 @@ typedef struct {
     uint8_t is_traced; /* an agent is to send its spans */
 } mt_profile_orders;
 
-/* All zero for a request that is not to be looked into. */
+/* A zero orders nothing. */
 typedef struct {
-    int64_t greedy_bytes;     /* from this peak on, a request's stacks are sent */
-    int64_t spike_from_bytes; /* stacks are taken once it holds this; 0 lets the worker choose */
-    int64_t leak_interval;    /* the mean bytes between stacks, to find a leak; 0 for none */
-    int64_t leak_bytes;       /* what its route seems to keep per request */
-    int64_t leak_age;         /* requests that a sample must survive to count as kept */
-    int64_t suspect;          /* identifies the route that is suspected */
-    int64_t ledger_interval;  /* a smaller interval for the ledger; 0 for the default */
-    int64_t is_suspected;     /* its route may be growing */
-    int64_t inspection;       /* who may be inspected after it, or 0; see inspection.h */
+    int64_t greedy_bytes;      /* from this peak on, a request's stacks are sent */
+    int64_t spike_from_bytes;  /* stacks are taken once it holds this; 0 lets the worker choose */
+    int64_t leak_interval;     /* the mean bytes between stacks, to find a leak; 0 for none */
+    int64_t leak_bytes;        /* what its route seems to keep per request */
+    int64_t leak_age;          /* requests that a sample must survive to count as kept */
+    int64_t suspect;           /* identifies the route that is suspected */
+    int64_t ledger_interval;   /* a smaller interval for the ledger; 0 for the default */
+    int32_t is_suspected;      /* its route may be growing */
+    int32_t lacks_inspections; /* they are off, or the last one of its worker's pool failed */
+    int64_t inspection;        /* who may be inspected after it, or 0; see inspection.h */
     mt_profile_orders profile;
 } mt_orders;
 

@@ -8,12 +8,13 @@
 MT_HOT void mt_diagnosis_order(mt_request *request, const request_rec *r)
 {
     const mt_scope *scope = request->progress.scope = mt_scope_of(r);
-    mt_orders orders = {.profile = request->account.orders.profile};
+    mt_orders orders = {.lacks_inspections = true, .profile = request->account.orders.profile};
     if (scope->switches[MT_DIAGNOSE] != MT_OFF && scope->switches[MT_TRACK] != MT_OFF) {
         orders.greedy_bytes = mt_greedy_bytes(scope);
-        orders.inspection = mt_inspection_order(&mt_shared->header->inspection_turn,
-                                                &mt_shared->inspections->pools[MT_HTTPD_POOL],
-                                                request->progress.start);
+        mt_inspected_pool *pool = &mt_shared->inspections->pools[MT_HTTPD_POOL];
+        orders.lacks_inspections = mt_pool_inspections_fail(pool);
+        orders.inspection =
+            mt_inspection_order(&mt_shared->header->inspection_turn, pool, request->progress.start);
         if (MT_UNLIKELY(mt_has_suspects(mt_shared))) {
             mt_suspects_find_orders(
                 mt_shared, MT_IN_HTTPD,

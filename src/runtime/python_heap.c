@@ -55,11 +55,37 @@ static inline bool may_be_sampled(const void *block)
     return MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, (uintptr_t)block));
 }
 
+/* Python reuses dead dicts, lists, tuples and floats through free lists. A route that leaks those
+ * takes them from there, and other routes allocate the replacements. Only an inspection can tell
+ * who keeps such a block, so without one it counts for no route. */
+static bool is_unattributable(size_t size)
+{
+    enum { LARGEST_REUSED_BYTES = 208 }; /* a tuple of 20; all of them are whole words */
+    return mt_thread.account && mt_thread.account->orders.lacks_inspections &&
+           size <= LARGEST_REUSED_BYTES && size % sizeof(void *) == 0;
+}
+
+/* A profile's entry for the block stays. */
+static void remove_own_entry(const void *block)
+{
+    if (mt_enter_ledger()) {
+        mt_ledger_entry *entry =
+            mt_ledger_find(&mt_the_ledger, (uintptr_t)block, mt_current_owner());
+        if (entry) {
+            mt_ledger_remove_entry(&mt_the_ledger, (int)(entry - mt_the_ledger.entries));
+        }
+        mt_leave_ledger();
+    }
+}
+
 SLOW void *sample(void *block, size_t size)
 {
     if (block) {
         mt_heap_sample(block, (int64_t)MT_ALIGN(size, OBJECT_ALIGNMENT));
         mt_observation_note_role((uintptr_t)block, MT_SMALL_BLOCK_SAMPLE);
+        if (is_unattributable(size)) {
+            remove_own_entry(block);
+        }
     }
     return block;
 }

@@ -85,13 +85,18 @@ static inline int64_t mt_inspection_order(const mt_inspection_turn *turn, mt_ins
     return MT_LOAD(turn->token);
 }
 
+static inline bool mt_pool_inspections_fail(const mt_inspected_pool *pool)
+{
+    return pool && MT_LOAD(pool->last_try.outcome) != MT_INSPECTED;
+}
+
 /* A request has run in an interpreter of that pool. Returns whether inspections work there. */
 static inline bool mt_pool_note_inspectable(mt_inspected_pool *pool)
 {
     if (!MT_LOAD(pool->is_inspectable)) {
         MT_STORE(pool->is_inspectable, true);
     }
-    return MT_LOAD(pool->last_try.outcome) == MT_INSPECTED;
+    return !mt_pool_inspections_fail(pool);
 }
 
 /* Frees what is stored of a pool, whose place another backend takes. For the collector. */

@@ -154,6 +154,19 @@ def test_where_clone_is_refused_the_page_says_so(httpd, daemon):
     assert "refuses to let a worker clone itself (Operation not permitted)" in notice_of(server)
 
 
+@pytest.mark.parametrize("source, conf", [(WITHOUT_CLONE, ""), (PYTHON, "MemTrackDiagnose Off")],
+                         ids=["refused", "off"])
+def test_without_inspections_refilling_a_free_list_is_no_leak(httpd, daemon, source, conf):
+    server = start(httpd, daemon, conf=conf, source=source + """
+def keep(kind, rows):
+    records = [{'price': n + .5, 'key': (n, kind)} for n in range(30 if kind == 'small' else 200)]
+    if kind == 'small':
+        RECENT.append([records, 'r' * 1000 + kind])
+""")
+    holders.load_until(server, ["small"], lambda now: now.growing() == ["/app/small"]
+                       and now.route("/app/neighbour")["requests"] > 1000, "the leak")
+
+
 def test_without_room_there_is_no_copy_and_the_page_says_so(httpd, daemon):
     server = agents.front(httpd, agents.PROXY, {"app.py": PYTHON}, ADMIN)
     server.write("meminfo", "MemTotal: 1000000 kB\nMemFree: 1000 kB\nMemAvailable: 1000 kB\n")

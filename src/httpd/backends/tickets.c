@@ -28,11 +28,12 @@ static mt_orders orders_for(const mt_request *request)
         orders.profile.interval = mt_max(orders.profile.interval, MT_FINEST_AGENT_INTERVAL);
     }
     uint64_t backend = (uint64_t)MT_LOAD(request->progress.destination->backend) - 1;
+    mt_inspected_pool *pool =
+        backend < MT_BACKENDS ? &mt_shared->inspections->pools[backend] : NULL;
+    orders.lacks_inspections = !orders.greedy_bytes || mt_pool_inspections_fail(pool);
     if (orders.greedy_bytes) {
-        orders.inspection = mt_inspection_order(
-            &mt_shared->header->inspection_turn,
-            backend < MT_BACKENDS ? &mt_shared->inspections->pools[backend] : NULL,
-            request->progress.start);
+        orders.inspection =
+            mt_inspection_order(&mt_shared->header->inspection_turn, pool, request->progress.start);
     }
     if (orders.greedy_bytes && mt_has_suspects(mt_shared)) {
         mt_suspects_find_orders(mt_shared, MT_IN_BACKEND, request->record.key.vhost,
