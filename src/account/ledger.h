@@ -34,6 +34,7 @@ typedef struct {
 /* What inspections note about an entry; see inspect/observation.h. It starts zeroed. */
 typedef struct {
     uint16_t route, stack;
+    uint16_t request; /* see inspect/leftovers.h */
     uint8_t round, role;
 } mt_entry_note;
 

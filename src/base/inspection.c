@@ -9,6 +9,8 @@ static const size_t LEAST_BYTES[MT_PART_KINDS] = {
     [MT_HEAP_PART] = sizeof(mt_heap_note),
     [MT_HOLDER_PART] = sizeof(mt_holder_note),
     [MT_LINE_PART] = offsetof(mt_line_note, stack.texts),
+    [MT_LEFTOVERS_PART] = MT_LEFTOVERS_PER_PART * sizeof(mt_leftover_note),
+    [MT_RETENTION_PART] = sizeof(int64_t),
     [MT_ROUTES_PART] = MT_ROUTES_PER_PART * sizeof(mt_route_note)};
 
 size_t mt_inspection_part_size(const mt_inspection_part *part)

@@ -48,7 +48,8 @@ enum {
     MT_INSPECTED_CLASSES = 20,
     MT_INSPECTED_HOLDERS = 12,
     MT_ROUTES_PER_HOLDER = 16,
-    MT_ROUTES_PER_PART = 64
+    MT_ROUTES_PER_PART = 64,
+    MT_LEFTOVERS_PER_PART = 16
 };
 
 typedef struct {
@@ -117,6 +118,15 @@ typedef struct {
     int64_t lent_bytes;
 } mt_route_note;
 
+/* What a route's median request has left reachable; see inspect/leftovers.h. */
+typedef struct {
+    uint64_t route;
+    int64_t requests; /* of which it is the median */
+    int64_t bytes;
+    int64_t interval;          /* the bytes between samples */
+    char holder[MT_NAME_SIZE]; /* where most of that is; may be empty */
+} mt_leftover_note;
+
 typedef enum {
     MT_REQUEST_PART, /* asks for the turn */
     MT_BEGIN_PART,   /* a copy is at work */
@@ -125,6 +135,8 @@ typedef enum {
     MT_LINE_PART,
     MT_ROUTES_PART,
     MT_HEAP_PART,
+    MT_LEFTOVERS_PART, /* after a copy for a profile */
+    MT_RETENTION_PART, /* a copy for a profile is to come, or no longer */
     MT_PART_KINDS
 } mt_part_kind;
 
@@ -136,7 +148,9 @@ typedef struct {
         mt_heap_note heap;
         mt_holder_note holder;
         mt_line_note line;
-        mt_route_note routes[MT_ROUTES_PER_PART]; /* one with the route 0 ends them */
+        mt_route_note routes[MT_ROUTES_PER_PART];          /* one with the route 0 ends them */
+        mt_leftover_note leftovers[MT_LEFTOVERS_PER_PART]; /* likewise */
+        int64_t is_check_due;
     };
 } mt_inspection_part;
 

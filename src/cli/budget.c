@@ -29,6 +29,11 @@ static void join(mt_route_budget *route, const mt_route_budget *other)
     route->objects = mt_max(route->objects, other->objects);
     route->allocated_bytes = mt_max(route->allocated_bytes, other->allocated_bytes);
     route->most_objects = mt_max(route->most_objects, other->most_objects);
+    if (other->left_bytes > route->left_bytes) {
+        route->left_bytes = other->left_bytes;
+        route->left_interval_bytes = other->left_interval_bytes;
+        route->left_in = other->left_in;
+    }
     route->has_agent |= other->has_agent;
     route->heap = other->heap > route->heap ? other->heap : route->heap;
     route->is_external |= other->is_external;
@@ -93,6 +98,9 @@ static mt_route_budget measure_route(apr_pool_t *pool, const mt_route *route, bo
         .objects = route->warm_objects,
         .allocated_bytes = route->warm_heap_bytes,
         .most_objects = route->max[MT_APP_OBJECTS],
+        .left_bytes = route->left_bytes,
+        .left_interval_bytes = route->left_interval_bytes,
+        .left_in = route->left_in,
         .has_agent = route->backend != NULL,
         .heap = heap_of(route),
         .is_external = mt_route_is_external(route),
@@ -167,14 +175,14 @@ static mt_route_budget load_route(apr_pool_t *pool, const char *path, const char
                                   json_t *entry)
 {
     const char *where = apr_pstrcat(pool, path, ": ", name, NULL);
-    json_t *peak = NULL, *growth = NULL, *objects = NULL, *allocated = NULL;
+    json_t *peak = NULL, *growth = NULL, *objects = NULL, *allocated = NULL, *left = NULL;
     json_error_t error;
-    if (json_unpack_ex(entry, &error, JSON_STRICT, "{s?o, s?o, s?o, s?o}", "peak_bytes", &peak,
+    if (json_unpack_ex(entry, &error, JSON_STRICT, "{s?o, s?o, s?o, s?o, s?o}", "peak_bytes", &peak,
                        "growth_bytes_per_request", &growth, "objects", &objects, "allocated_bytes",
-                       &allocated)) {
-        mt_fail(
-            "%s: takes only peak_bytes, growth_bytes_per_request, objects and allocated_bytes (%s)",
-            where, error.text);
+                       &allocated, "left_bytes", &left)) {
+        mt_fail("%s: takes only peak_bytes, growth_bytes_per_request, objects, allocated_bytes and "
+                "left_bytes (%s)",
+                where, error.text);
     }
     return (mt_route_budget){
         .name = present_name(pool, name),
@@ -183,6 +191,7 @@ static mt_route_budget load_route(apr_pool_t *pool, const char *path, const char
         .growth_bytes_per_request = figure(where, "growth_bytes_per_request", growth),
         .objects = count(where, "objects", objects),
         .allocated_bytes = figure(where, "allocated_bytes", allocated),
+        .left_bytes = figure(where, "left_bytes", left),
         .growth_doubt = json_is_null(growth) ? "the baseline has null for it" : NULL};
 }
 
@@ -251,11 +260,12 @@ bool mt_is_catch_all(const mt_route_budget *route)
 
 static json_t *route_as_json(const mt_route_budget *route)
 {
-    return json_pack("{s:o, s:o, s:o*, s:o*}", "peak_bytes", mt_json_from_number(route->peak_bytes),
-                     "growth_bytes_per_request",
+    return json_pack("{s:o, s:o, s:o*, s:o*, s:o*}", "peak_bytes",
+                     mt_json_from_number(route->peak_bytes), "growth_bytes_per_request",
                      mt_json_from_number(route->growth_bytes_per_request), "objects",
                      route->objects < 0 ? NULL : json_integer(route->objects), "allocated_bytes",
-                     route->allocated_bytes < 0 ? NULL : json_integer(route->allocated_bytes));
+                     route->allocated_bytes < 0 ? NULL : json_integer(route->allocated_bytes),
+                     "left_bytes", route->left_bytes < 0 ? NULL : json_integer(route->left_bytes));
 }
 
 /* A route on each line, so that a change reads well in a diff. */

@@ -19,9 +19,12 @@ typedef struct {
     int64_t growth_bytes_per_request; /* 0 unless the route is growing */
     const char *growth_doubt;         /* why its growth cannot be judged, or NULL */
     int64_t objects, allocated_bytes; /* the medians of its requests, after warm-up */
+    int64_t left_bytes;               /* and that of what they leave reachable */
 
     /* Not in a baseline. */
     int64_t most_objects; /* of any request, warm-up included */
+    int64_t left_interval_bytes;
+    const char *left_in; /* a holder, or NULL */
     bool has_agent;
     mt_heap_kind heap;
     bool is_external;

@@ -1,5 +1,6 @@
 #include "cli/comparison.h"
 
+#include <math.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -163,6 +164,26 @@ static void compare_allocation(comparer *self, const mt_route_budget *route, int
     }
 }
 
+/* The figure is a median of sums of samples, and n samples vary by sqrt(n). The allowance is
+ * 2.5 * sqrt(n + 1) samples, over 3 standard deviations of the difference between two medians of
+ * five requests. Where either figure is absent, only the check of growth speaks. */
+static void compare_leftovers(comparer *self, const mt_route_budget *route, int64_t before)
+{
+    const figure left = {.subject = route->name, .name = "left_bytes", .value = route->left_bytes};
+    if (left.value == MT_ABSENT || before == MT_ABSENT) {
+        return;
+    }
+    double interval = (double)mt_max(route->left_interval_bytes, 0);
+    double noise = 2.5 * sqrt(interval * (interval + (double)before));
+    int failed = self->result.failures->nelts;
+    hold_to_baseline(self, &left, before, (int64_t)fmin(noise, 1e18));
+    if (self->result.failures->nelts > failed && route->left_in) {
+        mt_objection *failure = &APR_ARRAY_IDX(self->result.failures, failed, mt_objection);
+        failure->reason =
+            apr_pstrcat(self->pool, failure->reason, "; it stays in ", route->left_in, NULL);
+    }
+}
+
 /* A baseline allows only the growth that it names, unless it has null for no check. */
 static void compare_growth(comparer *self, const mt_route_budget *route,
                            const mt_route_budget *saved, bool has_baseline)
@@ -255,6 +276,7 @@ mt_comparison mt_compare(apr_pool_t *pool, const mt_limits *limits, const mt_bud
         compare_peak(&self, route, saved);
         compare_objects(&self, route, saved);
         compare_allocation(&self, route, saved ? saved->allocated_bytes : MT_ABSENT);
+        compare_leftovers(&self, route, saved ? saved->left_bytes : MT_ABSENT);
         compare_growth(&self, route, saved, baseline->named);
     }
     bool checks_growth = limits->max_growth != MT_ABSENT || baseline->named;

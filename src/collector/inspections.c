@@ -189,6 +189,25 @@ static void take_route(const source *from, const mt_route_note *note)
     }
 }
 
+static void take_leftovers(const source *from, const mt_leftover_note *note)
+{
+    mt_row *row = mt_table_row(&from->collector->segment->table, table_route(from, note->route));
+    if (row && note->requests >= row->leftovers.requests) {
+        mt_leftover_note cleaned = *note;
+        cleaned.holder[sizeof cleaned.holder - 1] = '\0';
+        hide_secrets(cleaned.holder, sizeof cleaned.holder);
+        row->leftovers = cleaned;
+    }
+}
+
+static void take_retention_notice(const source *from, bool is_due)
+{
+    mt_word *pid = &all_of(from)->pools[from->pool].checking_pid;
+    if (is_due || MT_LOAD(*pid) == from->pid) {
+        MT_STORE(*pid, is_due ? from->pid : 0);
+    }
+}
+
 static void drop_other_holders(const source *from, const mt_heap_note *heap, int64_t inspection)
 {
     mt_inspections *all = all_of(from);
@@ -243,6 +262,14 @@ void mt_inspection_take(const mt_collector *collector, mt_inspection_part *part,
         for (int i = 0; i < MT_ROUTES_PER_PART && part->routes[i].route; i++) {
             take_route(&from, &part->routes[i]);
         }
+        break;
+    case MT_LEFTOVERS_PART:
+        for (int i = 0; i < MT_LEFTOVERS_PER_PART && part->leftovers[i].route; i++) {
+            take_leftovers(&from, &part->leftovers[i]);
+        }
+        break;
+    case MT_RETENTION_PART:
+        take_retention_notice(&from, part->is_check_due);
         break;
     default:
         take_heap(&from, &part->heap);

@@ -48,9 +48,10 @@ typedef struct {
     bool has_rising_holder;   /* which is not yet known to grow or to stop */
     bool lacks_samples;       /* for the route or a line of a holder that gains */
     mt_heap_note heap;
-    int holder_count, line_count, route_count, watch_count;
+    int holder_count, line_count, route_count, watch_count, leftover_count;
     mt_holder_note holders[MT_INSPECTED_HOLDERS];
     mt_route_note routes[MT_ROUTE_PLACES];
+    mt_leftover_note leftovers[MT_ROUTE_PLACES];
     mt_watch watches[MT_MOST_WATCHES];
     mt_heap_history history;
     mt_line_note lines[MT_INSPECTED_HOLDERS * MT_LINES_PER_HOLDER];

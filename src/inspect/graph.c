@@ -29,7 +29,7 @@ typedef struct {
     mt_graph *graph;
     place next; /* for each reference */
     int room;   /* for that many more in the queue */
-    bool is_recycled;
+    bool is_recycled, is_slot_new;
     int64_t kept_bytes; /* of the items so far that have kept their nodes */
 } visit;
 
@@ -133,7 +133,8 @@ static void find_samples(uintptr_t block, void *context)
         if (graph->samples[i].place == MT_IN_NO_OBJECT &&
             (mt_the_ledger.entries[i].weight || block == in->next.object)) {
             graph->samples[i].place = graph->is_in_garbage ? MT_IN_GARBAGE : MT_IN_REACHABLE;
-            graph->samples[i].is_recycled = in->is_recycled && mt_the_ledger.entries[i].weight;
+            graph->samples[i].is_recycled = in->is_recycled && mt_the_ledger.entries[i].weight &&
+                                            !(in->is_slot_new && block == in->next.object);
             *(int *)mt_vector_push(&graph->found_samples, sizeof i) = i;
         }
     }
@@ -175,8 +176,9 @@ static void expand(mt_graph *graph, place at)
 {
     mt_object_facts facts = graph->model->facts(at.object);
     size_t first_sample = graph->found_samples.count;
-    graph->model->blocks(at.object, find_samples,
-                         &(visit){graph, at, .is_recycled = facts.is_recycled});
+    graph->model->blocks(
+        at.object, find_samples,
+        &(visit){graph, at, .is_recycled = facts.is_recycled, .is_slot_new = facts.is_slot_new});
     facts.bytes += facts.has_unknown_blocks ? sampled_bytes(graph, first_sample, at.object) : 0;
     bool takes_all = graph->nesting == DEEPEST_NESTING ||
                      (at.has_node && mt_graph_node(graph, at.node)->kind == MT_NAMESPACE);
@@ -187,7 +189,7 @@ static void expand(mt_graph *graph, place at)
         count(graph, &at, &facts);
     }
     at.has_node = false;
-    visit from = {graph, at, takes_all ? INT32_MAX : WIDEST, false, 0};
+    visit from = {graph, at, takes_all ? INT32_MAX : WIDEST, .kept_bytes = 0};
     for (size_t i = first_sample; i < graph->found_samples.count; i++) {
         found_sample(graph, i)->node = at.node;
         found_sample(graph, i)->distance = at.distance;

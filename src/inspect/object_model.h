@@ -20,6 +20,7 @@ typedef struct {
     /* Its blocks say nothing of who made it: they may come from a free list, or from a collector
      * that has moved it. */
     bool is_recycled;
+    bool is_slot_new;        /* but the object's own slot is never recycled */
     bool has_unknown_blocks; /* `bytes` lacks them, so they count by their samples */
 } mt_object_facts;
 

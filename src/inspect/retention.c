@@ -5,7 +5,7 @@
 #include "account/sites.h"
 #include "base/process.h"
 #include "inspect/copy.h"
-#include "inspect/graph.h"
+#include "inspect/leftovers.h"
 #include "inspect/schedule.h"
 
 enum {
@@ -28,6 +28,8 @@ static struct {
     _Atomic bool is_copying;
 } self;
 
+MT_LARGE mt_inspection_part mt_retention_notice;
+
 /* In the copy. */
 static void summarize(const mt_question *question, mt_answer *answer)
 {
@@ -41,12 +43,17 @@ static void summarize(const mt_question *question, mt_answer *answer)
             answer->reachable_bytes[site] += entry->weight;
         }
     }
+    mt_leftovers_find(graph, answer);
 }
 
 static void take_answer(const mt_answer *answer)
 {
     if (mt_enter()) {
-        mt_sites_take_check(answer->heap.outcome == MT_INSPECTED ? answer->reachable_bytes : NULL);
+        bool has_worked = answer->heap.outcome == MT_INSPECTED;
+        mt_sites_take_check(has_worked ? answer->reachable_bytes : NULL);
+        if (has_worked) {
+            mt_leftovers_send(answer);
+        }
         mt_leave();
     }
     MT_STORE(self.cpu_micros, answer->heap.cpu_micros);
@@ -79,9 +86,22 @@ static bool start_copy(void)
     return true;
 }
 
+/* Lets `memtrack check` wait for figures that are on their way. */
+static void announce(bool is_due)
+{
+    if (mt_events.inspected && mt_enter()) {
+        mt_retention_notice.kind = MT_RETENTION_PART;
+        mt_retention_notice.pid = getpid();
+        mt_retention_notice.is_check_due = is_due;
+        mt_events.inspected(&mt_retention_notice);
+        mt_leave();
+    }
+}
+
 void mt_retention_run(void)
 {
     while (self.has_news) {
+        announce(true);
         self.thread->sleep(
             mt_max(self.rest_factor * MT_LOAD(self.cpu_micros), SHORTEST_REST_MICROS));
         if (start_copy()) {
@@ -92,6 +112,7 @@ void mt_retention_run(void)
             self.thread->sleep(POLL_MICROS);
         }
     }
+    announce(false);
     self.running_in = 0;
 }
 

@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/process.h"
 #include "inspect/copy.h"
+#include "inspect/leftovers.h"
 
 enum {
     /* In requests. */
@@ -339,6 +340,9 @@ MT_HOT void mt_inspections_count(uint64_t route, const mt_account *request)
 {
     if (MT_LOAD(self.model)) {
         mt_observation_count(route, &request->owner);
+        if (MT_UNLIKELY(request->orders.profile.interval)) {
+            mt_leftovers_mark(route, request);
+        }
         if (request->meter.is_inspectable) {
             MT_ADD(self.requests, 1);
             if (request->orders.is_suspected) {
@@ -377,4 +381,5 @@ void mt_inspections_restart(void)
     memset(&self, 0, sizeof self);
     mt_wipe(&mt_inspected, sizeof mt_inspected);
     mt_observation_restart();
+    mt_leftovers_restart();
 }

@@ -180,6 +180,11 @@ void mt_route_merge(mt_route *route, apr_pool_t *pool, const mt_route *other)
     /* Medians do not add up, so the heavier part speaks for the whole. */
     route->warm_heap_bytes = mt_max(route->warm_heap_bytes, other->warm_heap_bytes);
     route->warm_objects = mt_max(route->warm_objects, other->warm_objects);
+    if (other->left_bytes > route->left_bytes) {
+        route->left_bytes = other->left_bytes;
+        route->left_interval_bytes = other->left_interval_bytes;
+        route->left_in = other->left_in;
+    }
     if (other->autoload_bytes > route->autoload_bytes) {
         route->autoload_bytes = other->autoload_bytes;
         route->autoloaded = other->autoloaded;

@@ -102,7 +102,8 @@ const mt_schema mt_route_schema = DESCRIBE(
     NUMBER(greedy), NUMBER(app_reports), NUMBER(app_object_reports),
     MT_MEASURES(X)
     NUMBER(peak_bytes_p50), NUMBER(peak_bytes_p99), NUMBER(times_average),
-    NUMBER(warm_heap_bytes), NUMBER(warm_objects), NUMBER(autoload_bytes),
+    NUMBER(warm_heap_bytes), NUMBER(warm_objects),
+    NUMBER(left_bytes), NUMBER(left_interval_bytes), TEXT(left_in), NUMBER(autoload_bytes),
     NUMBER(kept_bytes), NUMBER(kept_heap_bytes), NUMBER(kept_pool_bytes),
     NUMBER(kept_mapped_bytes), NUMBER(kept_child_max_bytes), NUMBER(garbage_bytes),
     NUMBER(growth_bytes_per_request), NUMBER(growth_bytes_per_hour),
@@ -199,6 +200,7 @@ static const mt_schema server = DESCRIBE(
     NUMBER(displaced_routes), NUMBER(deaths), NUMBER(retired), NUMBER(app_reports_refused),
     NUMBER(dropped_messages), NUMBER(dropped_log_lines),
     NUMBER(agent_messages_refused), FLAG(inspectable), NUMBER(inspections_waiting),
+    FLAG(retention_pending),
     STRUCT(probes, mt_probes_schema),
     LIST(notices, mt_notice_schema, "notice"),
     LIST(gauges, mt_gauge_schema, "gauge"),

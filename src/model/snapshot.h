@@ -181,6 +181,11 @@ typedef struct {
     int64_t warm_heap_bytes; /* of heap_bytes, within 2 %; it takes three requests */
     int64_t warm_objects;    /* of app_objects, likewise */
 
+    /* Of a Python or Ruby worker's first 64 profiled requests to it, but for the first. */
+    int64_t left_bytes;          /* what the median one left reachable; it takes six */
+    int64_t left_interval_bytes; /* the bytes between samples, and so the step of that figure */
+    const char *left_in;         /* the holder of most of it */
+
     /* At present. */
     int64_t autoload_bytes;           /* the size of WordPress's autoloaded options */
     mt_list *autoloaded;              /* mt_option, the largest few */
@@ -353,6 +358,7 @@ typedef struct {
     int64_t dropped_log_lines;      /* those that did, and that it could not write */
     bool inspectable;               /* some worker has an interpreter that can be inspected */
     int64_t inspections_waiting;    /* those that have been asked for and are still to come */
+    bool retention_pending;         /* a profiled worker has yet to find out what is reachable */
     mt_probes probes;
     mt_list *notices;        /* mt_notice */
     mt_list *gauges;         /* mt_gauge, published by modules */

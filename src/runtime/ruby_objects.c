@@ -55,6 +55,7 @@ static mt_object_facts facts(mt_value object)
                              .bytes = bytes,
                              .is_leaf = type == MT_RB_STRING,
                              .is_recycled = is_moved,
+                             .is_slot_new = true,
                              .has_unknown_blocks =
                                  type == MT_RB_DATA && bytes <= MT_RB_SMALLEST_SLOT_BYTES};
 }

@@ -249,6 +249,7 @@ static void add_pool(const reading *from, int place, apr_time_t now)
         return;
     }
     server->inspectable = true;
+    server->retention_pending |= mt_has_worker(from->snapshot, MT_LOAD(inspected->checking_pid));
     if (mt_read_patiently(&inspected->version, &latest, &inspected->latest, sizeof latest)) {
         add_inspection(from, place, name, &latest);
     }

@@ -30,6 +30,9 @@ typedef struct {
         apr_time_t rested_at; /* before this, no other takes its place */
     } subject;
 
+    /* The latest worker to announce a copy for its profile; 0 once it has done. */
+    mt_word checking_pid;
+
     /* For one on demand. Any process may write these. */
     mt_word demanded_at, offered_at;
 } mt_inspected_pool;

@@ -66,6 +66,12 @@ static void read_row(const reading *from, uint32_t index, mt_route *route)
         route->warm_heap_bytes = mt_median_read(&row->warm_heap_bytes);
         route->warm_objects = mt_median_read(&row->warm_objects);
     }
+    const mt_leftover_note *left = &row->leftovers;
+    if (left->requests) {
+        route->left_bytes = mt_shared_number(left->bytes);
+        route->left_interval_bytes = mt_shared_number(left->interval);
+        route->left_in = *left->holder ? MT_SHARED_TEXT(pool, left->holder) : NULL;
+    }
     route->worst = mt_worst_read(row->worst, MT_WORST_PER_ROUTE, from->oldest, &from->routes, pool);
 }
 

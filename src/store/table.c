@@ -328,4 +328,7 @@ void mt_row_forget_requests(mt_row *row)
     MT_STORE(row->autoload.version, 0);
     mt_median_empty(&row->warm_heap_bytes);
     mt_median_empty(&row->warm_objects);
+    if (row->leftovers.requests) {
+        row->leftovers.requests = 0;
+    }
 }

@@ -47,6 +47,7 @@ typedef struct {
     mt_word script_time; /* of its last ticket */
     mt_autoload_place autoload;
     mt_median warm_heap_bytes, warm_objects; /* the collector writes these */
+    mt_leftover_note leftovers;              /* and this, of the worker that has served most */
 } mt_row;
 
 typedef struct {

@@ -118,3 +118,44 @@ def test_a_mean_of_rare_collections_is_not_zero(httpd, daemon):
     assert "AppGcRunsMean: 0.333\n" in server.status("auto").text
     assert "<td>0.333<" in server.status(f"route={row['id']}").text
     assert answer("routes", server.url()).route("/app/rare")["app_gc_runs_mean"] == 0.333
+
+
+# Several of each route's first requests fill a cache, which is far more than a short run can leak.
+KEEPING = {"config.ru": """KEPT, CACHE, LEAKS = [], {}, Integer(ENV['LEAKS'])
+run lambda { |env|
+  path = env['PATH_INFO']
+  CACHE[[path, env['QUERY_STRING']]] ||= Array.new(2000) { |n| n.to_s * 20 }
+  rows = Array.new(1000) { |n| [n] }
+  KEPT << rows if path == '/orders' && LEAKS == 1
+  [200, {}, ['ok']]
+}
+""", "app.py": """import os
+KEPT, CACHE, LEAKS = [], {}, int(os.environ['LEAKS'])
+def application(environ, start):
+    path = environ['PATH_INFO']
+    CACHE.setdefault((path, environ['QUERY_STRING']), [str(n) * 20 for n in range(2000)])
+    rows = [(n, str(n)) for n in range(500)]
+    if path == '/orders' and LEAKS:
+        KEPT.append(rows)
+    start('200 OK', [])
+    return [b'ok']
+"""}
+
+
+@pytest.mark.parametrize("kind", ["puma", "gunicorn"])
+def test_a_leak_fails_by_name_in_a_short_run(httpd, daemon, tmp_path, kind):
+    def run(leaks, variants):
+        server = agents.front(httpd, agents.PROXY, KEEPING, "MemTrackProfile On interval=8K")
+        getattr(agents, kind)(daemon, server, env={"LEAKS": str(leaks)})
+        for number in range(12):
+            for path in "orders", "cart":
+                server.get(f"/app/{path}?{number % variants}")
+        server.snapshot(requests=24)
+        return server.url()
+    baseline = tmp_path / "memory.json"
+    memtrack("check", "--save", baseline, run(leaks=0, variants=1))
+    left = ["--baseline", baseline, "--tolerance=100"]
+    memtrack("check", *left, run(leaks=0, variants=3))
+    failure, = answer("check", *left, run(leaks=1, variants=1), expect=1)["failures"]
+    assert (failure["subject"], failure["figure"]) == ("GET /app/orders", "left_bytes")
+    assert 20000 < failure["found"] < 100000 and failure["reason"].endswith("KEPT")

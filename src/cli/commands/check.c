@@ -122,6 +122,23 @@ static const struct argp argp = {
     .children =
         (const struct argp_child[]){{.argp = &mt_listing_argp}, {.argp = &mt_source_argp}, {0}}};
 
+/* A profiled worker finds out what is reachable some seconds after its last request. Under steady
+ * traffic it never stops doing so. */
+static mt_snapshot settled_snapshot(apr_pool_t *pool, const check *self, const char *source)
+{
+    enum { MOST_WAIT_SECONDS = 60 };
+    mt_snapshot now = mt_snapshot_require(pool, &self->source, source, true);
+    int64_t requests = MT_ABSENT;
+    for (int i = 0; i < MOST_WAIT_SECONDS && mt_source_is_url(source) &&
+                    now.server.retention_pending && (i < 2 || now.server.requests <= requests);
+         i++) {
+        requests = now.server.requests;
+        apr_sleep(APR_USEC_PER_SEC);
+        now = mt_snapshot_require(pool, &self->source, source, true);
+    }
+    return now;
+}
+
 /* What makes a pass weaker than it looks. */
 static void warn_of_gaps(apr_pool_t *pool, const mt_snapshot *snapshot, const mt_budget *now,
                          const mt_budget *baseline)
@@ -266,7 +283,7 @@ int mt_check_command(apr_pool_t *pool, int argc, char **argv)
     }
     limits->needs_routes = limits->max_peak != MT_ABSENT || limits->max_growth != MT_ABSENT ||
                            limits->max_objects != MT_ABSENT || self.save_path || self.baseline_path;
-    mt_snapshot snapshot = mt_snapshot_require(pool, &self.source, source, true);
+    mt_snapshot snapshot = settled_snapshot(pool, &self, source);
     mt_budget now = mt_budget_measure(pool, &snapshot, baseline.by_vhost);
     mt_select_routes(pool, limits, &now);
 
