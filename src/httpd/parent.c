@@ -1,9 +1,11 @@
 #include "httpd/parent.h"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <apr_shm.h>
+#include <apr_strings.h>
 #include <unixd.h>
 
 #include "collector/backends/listeners.h"
@@ -14,6 +16,7 @@
 #include "httpd/state.h"
 #include "model/schema.h"
 #include "model/human.h"
+#include "model/packages.h"
 #include "model/workers.h"
 #include "base/process.h"
 #include "store/kept.h"
@@ -174,6 +177,22 @@ static void sample_children(const mt_children *children, apr_time_t now, server_
     }
 }
 
+/* LoadModule takes any file, and by its path alone one may pass for a library of the system. */
+static void list_modules_as_own_code(apr_pool_t *pconf)
+{
+    if (!mt_global.own_paths) {
+        mt_global.own_paths = apr_array_make(pconf, 0, sizeof(char *));
+    }
+    for (const module *each = ap_top_module; each; each = each->next) {
+        Dl_info file;
+        if (each->dynamic_load_handle && dladdr(each, &file) &&
+            !mt_is_named_as_module(file.dli_fname)) {
+            APR_ARRAY_PUSH(mt_global.own_paths, const char *) =
+                apr_pstrcat(pconf, MT_MODULE_MARK, file.dli_fname, NULL);
+        }
+    }
+}
+
 int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *s)
 {
     mt_shared = NULL;
@@ -181,6 +200,7 @@ int mt_parent_start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, serv
     if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_CREATE_PRE_CONFIG) {
         return OK;
     }
+    list_modules_as_own_code(pconf);
     apr_status_t status = find_segment(s);
     if (status) {
         ap_log_error(APLOG_MARK, APLOG_ERR, status, s,

@@ -205,11 +205,28 @@ static mt_package of_script(const char *path, apr_pool_t *pool)
     return *path ? of_own_script(path, pool) : package;
 }
 
-static mt_package of_binary(const char *path, apr_pool_t *pool)
+bool mt_is_named_as_module(const char *path)
+{
+    const char *name = apr_filepath_name_get(path);
+    return fits("mod_*.so*", name) || fits("libphp*.so", name);
+}
+
+static bool is_listed_module(const apr_array_header_t *own_paths, const char *path)
+{
+    for (int i = 0; own_paths && i < own_paths->nelts; i++) {
+        const char *given = APR_ARRAY_IDX(own_paths, i, const char *);
+        if (*given == *MT_MODULE_MARK && !strcmp(given + 1, path)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static mt_package of_binary(const char *path, const apr_array_header_t *own_paths, apr_pool_t *pool)
 {
     const char *name = apr_filepath_name_get(path);
     mt_package package = {name, "library", .rank = MT_OWN_CODE};
-    if (fits("mod_*.so*", name) || fits("libphp*.so", name)) {
+    if (mt_is_named_as_module(path) || is_listed_module(own_paths, path)) {
         package.kind = "module";
         package.rank = fits("mod_mpm_*", name) ? MT_SERVER_CODE : MT_OWN_CODE;
     }
@@ -244,7 +261,7 @@ static void overrule(const apr_array_header_t *own_paths, const char *path, size
 mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *own_paths,
                          apr_pool_t *pool)
 {
-    mt_package package = place->binary ? of_binary(place->binary, pool)
+    mt_package package = place->binary ? of_binary(place->binary, own_paths, pool)
                                        : of_script(place->source ? place->source : "", pool);
     if (package.rank > MT_FRAMEWORK_CODE && package.name &&
         !(package.rank == MT_OWN_CODE && !place->binary) &&
@@ -266,9 +283,9 @@ mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *o
     return package;
 }
 
-static bool is_module(const mt_code_place *place)
+static bool is_module(const mt_code_place *place, const mt_package *package)
 {
-    return place->binary && fits("mod_*.so*", apr_filepath_name_get(place->binary));
+    return place->binary && !strcmp(package->kind, "module");
 }
 
 static bool is_script_named(const mt_code_place *place, const char *name)
@@ -334,7 +351,7 @@ int mt_blame(const mt_code_place *places, mt_package *packages, int depth)
             packages[i] = packages[i - 1];
         }
         /* A module further out only passed the request on, as mod_rewrite does. */
-        if (is_module(&places[i]) && packages[i].rank == MT_OWN_CODE &&
+        if (is_module(&places[i], &packages[i]) && packages[i].rank == MT_OWN_CODE &&
             packages[blamed].rank >= MT_FRAMEWORK_CODE) {
             break;
         }

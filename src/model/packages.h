@@ -29,6 +29,12 @@ typedef struct {
     const char *function; /* may be NULL */
 } mt_code_place;
 
+/* Whether the file's name alone shows it to be a module of httpd. */
+bool mt_is_named_as_module(const char *path);
+
+/* Among `own_paths`, this comes before the file of a module that is named otherwise. */
+#define MT_MODULE_MARK "+"
+
 /* `own_paths` (const char *, or NULL) overrules the rank: a path says that all below it is the
  * operator's own, one after "!" that it is not, and the longest that fits wins. */
 mt_package mt_package_of(const mt_code_place *place, const apr_array_header_t *own_paths,

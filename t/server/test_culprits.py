@@ -117,6 +117,15 @@ def test_a_leak_is_blamed_and_not_the_cache_or_the_scratch_beside_it(httpd, shop
                         now["server"]["summary"])
 
 
+def test_a_module_is_blamed_whatever_its_file_is_called(httpd, folder):
+    among_the_systems = folder / "ruby"  # as /usr/lib is, where a test may not write
+    among_the_systems.mkdir()
+    server = httpd("prefork", compiler.module(among_the_systems, "shop.c", SOURCE))
+    culprit, = until_blamed(server, "/shop/map", ["/shop/map"], 500).route("/shop/map")["culprits"]
+    assert (culprit["function"], culprit["package"], culprit["package_kind"]) == (
+        "serve", "shop.so", "module")
+
+
 def test_garbage_is_not_blamed_though_there_is_more_of_it(httpd, shop, line):
     server = httpd("prefork", shop)
     now = until_blamed(server, "/shop/leak/garbage", ["/shop/leak/garbage"], each=6000)
