@@ -8,6 +8,7 @@ from support import MB, agents
 from support.objects import FILES, ON, SECRET, check_classes, of_class
 from support.pprof import column, report
 from support.process import wait_for
+from support.tool import memtrack
 
 DAEMON = """WSGIRestrictEmbedded On
     WSGIDaemonProcess app threads=2
@@ -39,6 +40,34 @@ def test_what_a_library_allocates_goes_by_its_name(httpd, daemon):
     wait_for(lambda: by("library").get("rack", 0) > 2 * MB, "the gem")
     assert any(name.endswith("/rack/query_parser.rb") for name in by("script"))
     assert by("package").get("rack", 0) < MB < by("package")["(application)"]
+
+
+@pytest.mark.parametrize("kind, library", [("gunicorn", "django"), ("puma", "rack")])
+def test_saving_merging_and_comparing_keep_classes_and_libraries(httpd, daemon, tmp_path, kind,
+                                                                 library):
+    def figures(*sources, command="report"):
+        tables = report("--all", "--by", "class", "--by", "library", *sources, command=command)
+        carts, = (row for row in tables["by_class"] if row["name"].split(".")[-1] == "Cart")
+        return (carts["allocated_count"], carts["retained_count"],
+                column(tables["by_library"], "allocated_bytes")[library])
+
+    def save_round(name, carts):
+        server.get("/app/parse")
+        server.settle()
+        server.get("/app/keep")
+        server.snapshot_when(lambda now: not now["server"]["retention_pending"]
+                             and of_class(server, "Cart", "retained_count") > carts, "the carts")
+        memtrack("save", "-o", tmp_path / name, server.url())
+        saved = figures(tmp_path / name)
+        assert saved == figures(server.url())
+        return saved
+    server = start(kind, httpd, daemon, ON)
+    first, second = save_round("first", 12000), save_round("second", 30000)
+    assert first[2] > MB and second[2] > first[2] + MB
+    files = tmp_path / "first", tmp_path / "second"
+    memtrack("merge", "-o", tmp_path / "sum", *files)
+    assert figures(tmp_path / "sum") == tuple(a + b for a, b in zip(first, second))
+    assert figures(*files, command="diff") == tuple(b - a for a, b in zip(first, second))
 
 
 def test_a_ruby_string_counts_once_and_with_its_contents(httpd, daemon):

@@ -6,7 +6,7 @@ from support import MB, agents
 
 TRACED = "<Location /app/traced>\nMemTrackPanel On\n</Location>\n"
 MANY = 120  # more than one header has room for
-DJANGO = f"""import gc
+DJANGO = f"""import gc, os
 from django.conf import settings
 PARTS = {{f'part{{i}}.html': '' for i in range({MANY})}}
 settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=['*'], SECRET_KEY='x', TEMPLATES=[{{
@@ -15,15 +15,19 @@ settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=['*'], SECRET_KEY='x', T
         'page.html': '<html>{{% for i in "abc" %}}{{% include "row.html" %}}{{% endfor %}}'
                      '{{% for part in parts %}}{{% include part %}}{{% endfor %}}</html>',
         'row.html': '{{{{ work }}}}', **PARTS}})]}}}}])
+from django.core.asgi import get_asgi_application
 from django.core.wsgi import get_wsgi_application
 from django.shortcuts import render
 from django.urls import path
 def work():
     gc.collect()
     return len([object() for _ in range(50000)]) + len(bytearray(2000000))
-urlpatterns = [path('<name>', lambda request, name: render(
-    request, 'page.html', {{'work': work, 'parts': list(PARTS)}}))]
-application = get_wsgi_application()
+def view(request, name):
+    return render(request, 'page.html', {{'work': work, 'parts': list(PARTS)}})
+async def async_view(request, name):
+    return view(request, name)
+urlpatterns = [path('<name>', async_view if 'IS_ASYNC' in os.environ else view)]
+application, asgi = get_wsgi_application(), get_asgi_application()
 """
 RAILS = {"config.ru": """require 'action_controller'
 require 'action_view'
@@ -47,7 +51,11 @@ def start(kind, httpd, daemon):
     if kind == "mod_wsgi":
         return httpd("event", DAEMON + TRACED, ["wsgi"], {"app.py": DJANGO}, **options)
     server = agents.front(httpd, agents.PROXY, {"app.py": DJANGO, **RAILS}, TRACED, **options)
-    getattr(agents, kind)(daemon, server)
+    if kind.startswith("uvicorn"):  # Django runs a plain view on a thread, away from the loop
+        agents.run(daemon, server, "uvicorn", "--uds", server.root / "var/app.sock", "app:asgi",
+                   env={"IS_ASYNC": "1"} if "async" in kind else None)
+    else:
+        getattr(agents, kind)(daemon, server)
     return server
 
 
@@ -55,7 +63,7 @@ def below(parent, word):
     return [span for span in parent["spans"] if word in span["name"]]
 
 
-@pytest.mark.parametrize("kind", ["mod_wsgi", "gunicorn", "puma"])
+@pytest.mark.parametrize("kind", ["mod_wsgi", "gunicorn", "uvicorn", "uvicorn async", "puma"])
 def test_each_template_has_its_bytes_objects_and_collections(httpd, daemon, kind):
     server = start(kind, httpd, daemon)
     plain, traced = server.get("/app/plain"), server.get("/app/traced")

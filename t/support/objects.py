@@ -16,6 +16,9 @@ def waste():
     for _ in range(20000):
         scrap = Scrap()
         scrap.a = scrap
+def parse():
+    from django.utils.datastructures import MultiValueDict
+    for _ in range(10000): MultiValueDict({{'a': list(range(30))}}).getlist('a')
 def repeat():
     for i in range(20000): ''.join(['{SECRET}', '!'])
     for i in range(20000): ''.join(['unique-', str(i)])
