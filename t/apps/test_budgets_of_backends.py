@@ -1,6 +1,7 @@
 """Baselines, boot sizes and gauges of Ruby and Python workers."""
 
 import json
+import re
 
 import pytest
 
@@ -94,6 +95,7 @@ def test_a_worker_tells_what_it_loaded_and_collected(httpd, daemon, language, ga
     assert costs["heavy"] == pytest.approx(20e6, rel=0.1)
     assert costs["light"] == pytest.approx(5e6, rel=0.2)
     assert sum(costs.values()) < backend["boot_bytes"] < 80 * MB
+    assert not backend["before_application"]
     assert "MiB  " in next(line for line in memtrack("boot", server.url()).stdout.splitlines()
                            if line.endswith(" heavy"))
     assert failures("--max-boot=20M", server.url()) == {
@@ -101,6 +103,19 @@ def test_a_worker_tells_what_it_loaded_and_collected(httpd, daemon, language, ga
     visit(server, each=1)
     gauges = server.snapshot().route("/app/cart")["gauges"]
     assert next(found["value"] for found in gauges if found["name"] == gauge) > 0
+
+
+def test_a_boot_size_says_when_it_leaves_the_application_out(httpd, daemon):
+    server = httpd("event", """WSGIRestrictEmbedded On
+        WSGIDaemonProcess app python-path=@ROOT@/www/site-packages
+        WSGIScriptAlias /app @ROOT@/www/app.py process-group=app
+        """, ["wsgi"], FILES, env={"ROWS": "1"})
+    visit(server, each=1)
+    server.snapshot_when(lambda now: agents.workers(now)[0]["anon_bytes"] > 25e6, "its size")
+    backend, = answer("boot", server.url())["backends"]
+    assert backend["before_application"] and backend["boot_bytes"] < 20e6
+    said = " ".join(memtrack("boot", server.url()).stdout.split())
+    assert re.search(r"before it loads the application.* now has [2-9]\d\.\d MiB, after 2 r", said)
 
 
 def test_a_mean_of_rare_collections_is_not_zero(httpd, daemon):
@@ -125,7 +140,7 @@ KEEPING = {"config.ru": """KEPT, CACHE, LEAKS = [], {}, Integer(ENV['LEAKS'])
 run lambda { |env|
   path = env['PATH_INFO']
   CACHE[[path, env['QUERY_STRING']]] ||= Array.new(2000) { |n| n.to_s * 20 }
-  rows = Array.new(1000) { |n| [n] }
+  rows = Array.new(3000) { |n| [n] }
   KEPT << rows if path == '/orders' && LEAKS == 1
   [200, {}, ['ok']]
 }
@@ -134,7 +149,7 @@ KEPT, CACHE, LEAKS = [], {}, int(os.environ['LEAKS'])
 def application(environ, start):
     path = environ['PATH_INFO']
     CACHE.setdefault((path, environ['QUERY_STRING']), [str(n) * 20 for n in range(2000)])
-    rows = [(n, str(n)) for n in range(500)]
+    rows = [str(n) for n in range(2000)]
     if path == '/orders' and LEAKS:
         KEPT.append(rows)
     start('200 OK', [])
@@ -158,4 +173,4 @@ def test_a_leak_fails_by_name_in_a_short_run(httpd, daemon, tmp_path, kind):
     memtrack("check", *left, run(leaks=0, variants=3))
     failure, = answer("check", *left, run(leaks=1, variants=1), expect=1)["failures"]
     assert (failure["subject"], failure["figure"]) == ("GET /app/orders", "left_bytes")
-    assert 20000 < failure["found"] < 100000 and failure["reason"].endswith("KEPT")
+    assert 60000 < failure["found"] < 240000 and failure["reason"].endswith("KEPT")

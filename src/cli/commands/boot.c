@@ -105,14 +105,23 @@ static json_t *costs_as_json(apr_pool_t *pool, const mt_list *costs)
     return list;
 }
 
+/* These start their workers bare, and run the application's code only for a request. */
+static bool boots_without_application(const mt_backend *backend)
+{
+    return backend->kind &&
+           (!strcmp(backend->kind, "php-fpm") || !strcmp(backend->kind, "mod_wsgi"));
+}
+
 static json_t *backends_as_json(apr_pool_t *pool, const mt_list *backends)
 {
     json_t *list = json_array();
     MT_EACH (const mt_backend, backend, backends) {
-        json_array_append_new(
-            list, json_pack("{s:s?, s:s?, s:o, s:o}", "name", backend->name, "kind", backend->kind,
-                            "boot_bytes", mt_json_from_number(mt_worker_boot_bytes(backend)),
-                            "packages", costs_as_json(pool, costs_of(pool, backend))));
+        json_array_append_new(list,
+                              json_pack("{s:s?, s:s?, s:o, s:b, s:o}", "name", backend->name,
+                                        "kind", backend->kind, "boot_bytes",
+                                        mt_json_from_number(mt_worker_boot_bytes(backend)),
+                                        "before_application", boots_without_application(backend),
+                                        "packages", costs_as_json(pool, costs_of(pool, backend))));
     }
     return list;
 }
@@ -177,6 +186,16 @@ static void write_backend(const mt_listing *listing, const mt_backend *backend)
         mt_listing_say(listing, "Its size at the start is known only to an agent.");
         return;
     }
+    if (boots_without_application(backend)) {
+        const mt_child *largest = mt_list_item(backend->workers, 0);
+        mt_listing_say(listing,
+                       "A worker has %s of anonymous memory before it loads the application, "
+                       "which %s does later. The largest now has %s, after %s.",
+                       mt_human_bytes(pool, boot_bytes), backend->kind,
+                       mt_human_bytes(pool, largest->anon_bytes),
+                       mt_human_some(pool, largest->requests, "request", "requests"));
+        return;
+    }
     mt_listing_say(listing, "A worker starts with %s of anonymous memory.",
                    mt_human_bytes(pool, boot_bytes));
     if (costs) {
@@ -185,8 +204,7 @@ static void write_backend(const mt_listing *listing, const mt_backend *backend)
     else {
         mt_listing_say(
             listing,
-            "Packages are listed for a server under 'memtrack run', if you are its user or root. "
-            "Under php-fpm and mod_wsgi, this size is from before the application was loaded.");
+            "Packages are listed for a server under 'memtrack run', if you are its user or root.");
     }
 }
 
