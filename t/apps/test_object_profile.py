@@ -75,7 +75,7 @@ def test_a_ruby_string_counts_once_and_with_its_contents(httpd, daemon):
     server.load(["/app/large"], each=4)
     wait_for(lambda: of_class(server, "String", "allocated_bytes") > 36 * MB, "the strings")
     assert of_class(server, "String", "allocated_bytes") < 46 * MB
-    assert 1800 < of_class(server, "String", "allocated_count") < 5000
+    assert 17000 < of_class(server, "String", "allocated_count") < 30000
 
 
 def test_rubys_collector_neither_hides_a_class_nor_leaves_the_dead_retained(httpd, daemon):

@@ -33,7 +33,7 @@ class Cart; end
 class Scrap; end
 def keep = 20_000.times {{ KEPT << Cart.new }}
 def waste = 20_000.times {{ Scrap.new }}
-def large = Array.new(500) {{ 'x' * 20_000 }}
+def large(letter = 'x') = Array.new(5000) {{ letter * 2_000 }}
 def churn = [GC.enable, 40.times {{ waste }}, GC.start]
 def forget = [GC.enable, KEPT.clear, GC.start]
 def parse = require('rack/utils').then {{ query }}
