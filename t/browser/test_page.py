@@ -127,6 +127,15 @@ def test_a_young_server_says_what_it_waits_for(page, httpd):
                      find(page, "#answer").text)
 
 
+def test_unmeasured_work_gets_no_green_badge(page, httpd):
+    server = httpd("prefork", "Options +ExecCGI\nAddHandler cgi-script .cgi", ["cgi"], {
+        "hello.cgi": "#!/bin/sh\nprintf 'Content-Type: text/plain\\n\\nhello'\n"})
+    server.load(["/hello.cgi"], 5)
+    server.snapshot(requests=5)
+    page.get(server.url())
+    assert find(page, "#answer .badge").text == "external"
+
+
 def test_a_reload_is_followed_until_the_leak_has_paused(page, httpd):
     server = httpd()
 
