@@ -17,6 +17,7 @@ typedef struct {
 /* The latest profile that somebody has started. */
 typedef struct {
     int64_t seconds_left; /* 0 if none is running */
+    int64_t start_time;
     int64_t end_time;     /* of one that has finished since the last reset; else 0 */
     const char *route_id; /* NULL for all routes */
     bool is_cpu;

@@ -99,6 +99,9 @@ static void write_finished(const mt_output *out, const mt_page *page, bool has_r
         mt_html(out, " It found nothing%s. %s",
                 page->route && !page->demand.route_id ? " for this route" : "",
                 why_nothing_was_found(page));
+        mt_puts(out, has_samples(page->profile) || has_samples(page->cpu_profile)
+                         ? " What follows is from earlier profiles."
+                         : "");
     }
     mt_puts(out, "</p>\n");
 }
@@ -107,7 +110,8 @@ static void write_finished(const mt_output *out, const mt_page *page, bool has_r
 static void write_state(const mt_output *out, const mt_page *page)
 {
     const mt_demand *demand = &page->demand;
-    bool has_result = has_samples(demand->is_cpu ? page->cpu_profile : page->profile);
+    const mt_profile *profile = demand->is_cpu ? page->cpu_profile : page->profile;
+    bool has_result = has_samples(profile) && apr_time_sec(profile->end) >= demand->start_time;
     const char *state = NULL;
     if (demand->end_time && (!page->route || is_result_here(page))) {
         write_finished(out, page, has_result);

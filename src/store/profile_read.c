@@ -68,10 +68,12 @@ static void read_site(mt_profile_table *table, const mt_stack_reader *reader, ui
         site.labels[MT_LABEL_ROUTE] = TERMINATED(key.route);
     }
     if (route_id && !(has_route && mt_route_key_id(&key) == route_id)) {
-        /* The start and end cover all routes' samples, so they are not known for this one. */
-        profile->start = profile->end = 0;
         return;
     }
+    uint16_t route = has_route ? stored.route : 0;
+    mt_profile_cover(profile,
+                     plausible(MT_LOAD(table->periods[profile->kind][route].first_time), LATEST),
+                     plausible(MT_LOAD(table->periods[profile->kind][route].last_time), LATEST), 0);
     mt_stack_read(reader, stored.stack, &site);
     if (profile->kind == MT_CPU_PROFILE) {
         int64_t micros = MT_LOAD(table->totals[MT_CPU_PROFILE][number].weight);
@@ -109,12 +111,9 @@ mt_profile *mt_profile_table_read(apr_pool_t *pool, mt_profile_table *table, mt_
 {
     mt_profile *profile = mt_profile_make(pool);
     profile->kind = kind;
-    apr_time_t first = plausible(MT_LOAD(table->spans[kind].first_time), LATEST);
-    mt_profile_cover(profile, first, plausible(MT_LOAD(table->spans[kind].last_time), LATEST),
-                     kind == MT_CPU_PROFILE
-                         ? MT_CPU_INTERVAL_MICROS
-                         : plausible(MT_LOAD(table->spans[kind].interval), LARGEST));
-    if (first) {
+    int64_t interval = plausible(MT_LOAD(table->intervals[kind]), LARGEST);
+    profile->interval = kind == MT_CPU_PROFILE ? MT_CPU_INTERVAL_MICROS : interval;
+    if (interval) {
         const mt_stack_reader reader = {&table->stacks, add_frame, profile, apr_hash_make(pool)};
         const int64_t *retained = read_retained(table, pool);
         for (uint32_t number = 0; number <= MT_SITES; number++) {

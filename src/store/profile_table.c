@@ -16,14 +16,13 @@ enum {
 #define INTERN(set, item) \
     (uint16_t) mt_intern(MT_INTERNED_IN(table->set, mt_profile_table_epoch(table)), item)
 
-static uint16_t store_site(mt_profile_table *table, const mt_sample *sample,
-                           const mt_route_key *key)
+static uint16_t store_site(mt_profile_table *table, const mt_sample *sample, uint16_t route)
 {
     char string[MT_LABEL_SIZE] = "";
     apr_cpystrn(string, sample->string, sizeof string);
     const mt_stored_site site = {mt_stack_store_add(&table->stacks, &sample->stack),
                                  mt_stack_store_add_text(&table->stacks, sample->class_name),
-                                 INTERN(routes, key),
+                                 route,
                                  *string ? INTERN(strings, string) : 0,
                                  (uint16_t)sample->kind,
                                  sample->size_bits};
@@ -52,17 +51,18 @@ static void set_retained(mt_profile_table *table, uint64_t key, int64_t site, in
 }
 
 static void add_totals(mt_profile_table *table, const mt_sample *sample, uint16_t site,
-                       apr_time_t now)
+                       uint16_t route, apr_time_t now)
 {
     bool is_cpu = sample->kind >= MT_CPU_IN_CODE;
     mt_profile_kind kind = is_cpu ? MT_CPU_PROFILE : MT_ALLOCATION_PROFILE;
-    if (!MT_LOAD(table->spans[kind].first_time)) {
+    if (!MT_LOAD(table->periods[kind][route].first_time)) {
         MT_STORE(table->is_used, true);
-        MT_STORE(table->spans[kind].first_time, now);
+        MT_STORE(table->periods[kind][route].first_time, now);
     }
     /* To the second, so that busy children do not fight over the cache line. */
-    mt_raise(&table->spans[kind].last_time, now - now % APR_USEC_PER_SEC);
-    mt_raise(&table->spans[kind].interval, is_cpu ? MT_CPU_INTERVAL_MICROS : sample->interval);
+    mt_raise(&table->periods[kind][route].last_time, now - now % APR_USEC_PER_SEC);
+    mt_raise(&table->intervals[kind],
+             is_cpu ? MT_CPU_INTERVAL_MICROS : mt_max(sample->interval, 1));
     MT_ADD(table->totals[kind][site].count, sample->count);
     MT_ADD(table->totals[kind][site].weight, sample->weight);
     MT_ADD(table->totals[kind][site].at_peak_bytes, sample->at_peak_bytes);
@@ -72,15 +72,15 @@ void mt_profile_table_add(mt_profile_table *table, const mt_sample *sample, cons
                           int32_t worker, apr_time_t now)
 {
     bool is_update = sample->kind == MT_RETAINED;
-    int64_t site = key && !is_update && sample->epoch == mt_profile_table_epoch(table)
-                       ? store_site(table, sample, key)
-                       : -1;
+    bool is_new = key && !is_update && sample->epoch == mt_profile_table_epoch(table);
+    uint16_t route = is_new ? INTERN(routes, key) : 0;
+    int64_t site = is_new ? store_site(table, sample, route) : -1;
     /* A reset may have come meanwhile, after which the number means another site. */
     if (sample->epoch != mt_profile_table_epoch(table)) {
         return;
     }
     if (site >= 0) {
-        add_totals(table, sample, (uint16_t)site, now);
+        add_totals(table, sample, (uint16_t)site, site ? route : 0, now);
     }
     if (sample->retained.site) {
         int64_t bytes = sample->retained.is_pending ? PENDING : sample->retained.bytes;
@@ -155,6 +155,7 @@ void mt_profile_table_reset(mt_profile_table *table)
     if (MT_LOAD(table->is_used)) {
         mt_profile_table_forget(table, 0);
         memset(table->totals, 0, sizeof table->totals);
-        memset(table->spans, 0, sizeof table->spans);
+        memset(table->periods, 0, sizeof table->periods);
+        memset(table->intervals, 0, sizeof table->intervals);
     }
 }

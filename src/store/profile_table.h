@@ -15,23 +15,25 @@ typedef struct {
 
 enum {
     MT_SITES = 16384,
+    MT_PROFILED_ROUTES = 512,
     MT_RETAINERS = 32768, /* 128 sites each for the 256 children that prefork starts by default */
     MT_PROFILE_KINDS = MT_CPU_PROFILE + 1
 };
 
 typedef struct {
-    mt_word is_used;     /* since the server started */
-    mt_word secret[2];   /* keys the fingerprints of strings */
-    mt_word string_mode; /* an mt_string_mode */
-    struct {
-        mt_word first_time, last_time, interval; /* of the samples; 0 while there are none */
-    } spans[MT_PROFILE_KINDS];
+    mt_word is_used;                     /* since the server started */
+    mt_word secret[2];                   /* keys the fingerprints of strings */
+    mt_word string_mode;                 /* an mt_string_mode */
+    mt_word intervals[MT_PROFILE_KINDS]; /* the widest between samples; 0 while there are none */
     mt_stack_store stacks;
 
     MT_INTERNED(
         struct { char text[MT_LABEL_SIZE]; }, 512)
     strings;
-    MT_INTERNED(mt_route_key, 512) routes;
+    MT_INTERNED(mt_route_key, MT_PROFILED_ROUTES) routes;
+    struct {
+        mt_word first_time, last_time; /* of a route's samples; index 0 is for those without one */
+    } periods[MT_PROFILE_KINDS][MT_PROFILED_ROUTES + 1];
     MT_INTERNED(mt_stored_site, MT_SITES) sites;
     struct {
         mt_word count, weight, at_peak_bytes;

@@ -32,8 +32,8 @@ typedef struct {
     mt_word resets;
     mt_suspects_state suspects;
     mt_inspection_turn inspection_turn;
-    mt_word demand_until; /* the end of a profile on demand */
-    mt_word demand_route; /* its route's id; 0 for all */
+    mt_word demand_since, demand_until; /* the start and end of a profile on demand */
+    mt_word demand_route;               /* its route's id; 0 for all */
     mt_word demand_is_cpu;
     mt_rank_floor worst_floor;
     mt_largest largest;

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 
 import pytest
 from selenium.webdriver.common.keys import Keys
@@ -89,6 +90,19 @@ def test_a_profile_that_finds_nothing_says_so_and_promises_other_routes_nothing(
     assert "It found nothing. Either no request came" in find(page, "#profile-state").text
 
 
+def test_an_earlier_result_does_not_pass_for_that_of_an_empty_profile(page, server):
+    server.status(method="POST", body="action=profile", expect=303)
+    server.get(SPIKE)
+    open_route(page, server, "/habit/heap")
+    until(page, lambda: texts(page, "#memory"))
+    time.sleep(1)  # samples are dated to the second
+    for body in "action=profile", "action=profile&seconds=0":
+        server.status(method="POST", body=body, expect=303)
+    open_route(page, server, "/habit/heap")
+    state = find(page, "#profile-state").text
+    assert "It found nothing" in state and state.endswith("from earlier profiles.")
+
+
 def test_stop_leaves_the_cpu_result_first(page, server):
     server.status(method="POST", body="action=profile", expect=303)
     server.get(SPIKE)
@@ -103,12 +117,15 @@ def test_stop_leaves_the_cpu_result_first(page, server):
 
 def test_a_route_is_a_link_to_a_result_without_other_routes_times(page, server):
     server.status(method="POST", body="action=profile", expect=303)
-    server.load([LEAK, SPIKE], 1)
+    server.get(SPIKE)
+    time.sleep(1.5)  # samples are dated to the second
+    server.get(LEAK)
     page.get(server.url())
     until(page, lambda: len(texts(page, "#memory-by-route a")) == 2)
-    assert "between" in find(page, "#memory").text
+    first = re.search("between (.*?) and", find(page, "#memory").text)[1]
     leave(page, link(page, "GET /habit/leak").click)
-    assert "leak_heap" in find(page, "#memory").text and "between" not in find(page, "#memory").text
+    assert "leak_heap" in find(page, "#memory").text
+    assert re.search("between (.*?) and", find(page, "#memory").text)[1] > first
     for size in PHONE, LAPTOP:
         resize(page, *size)
         page.execute_script("arguments[0].scrollIntoView({block: 'end'})", find(page, ".graph"))

@@ -38,6 +38,7 @@ static mt_demand read_demand(apr_pool_t *pool)
     apr_time_t now = apr_time_now(), until = MT_LOAD(mt_shared->header->demand_until);
     bool has_finished = until <= now && until > mt_max(MT_LOAD(mt_shared->header->since), 0);
     return (mt_demand){
+        .start_time = apr_time_sec(MT_LOAD(mt_shared->header->demand_since)),
         .end_time = has_finished ? apr_time_sec(until) : 0,
         .seconds_left = until > now ? mt_min(apr_time_sec(until - now - 1) + 1, MOST_SECONDS) : 0,
         .route_id = route_id ? apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, route_id) : NULL,
@@ -99,6 +100,7 @@ int mt_status_demand_profile(request_rec *r, const apr_table_t *form, const char
     if (seconds_left) {
         *message = "Done. This ended the profile that was running.";
     }
+    MT_STORE(mt_shared->header->demand_since, apr_time_now());
     MT_STORE(mt_shared->header->demand_route, (int64_t)route_id);
     MT_STORE(mt_shared->header->demand_is_cpu, is_cpu);
     atomic_store(&mt_shared->header->demand_until, apr_time_now() + apr_time_from_sec(seconds));
