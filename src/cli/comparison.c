@@ -115,7 +115,7 @@ static void compare_peak(comparer *self, const mt_route_budget *route, const mt_
     }
 }
 
-#define TOO_FEW_AFTER_WARM_UP "it takes 3 requests, besides each worker's first"
+#define TOO_FEW_AFTER_WARM_UP "it takes 3 requests that ran alone, besides each worker's first"
 
 static const char *why_no_objects(const mt_route_budget *route)
 {

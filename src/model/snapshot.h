@@ -178,8 +178,8 @@ typedef struct {
     int64_t times_average; /* its pool and heap bytes per request, over those of all others */
 
     /* Since the last reset: medians of what an agent measured, without each worker's first. */
-    int64_t warm_heap_bytes; /* of heap_bytes, within 2 %; it takes three requests */
-    int64_t warm_objects;    /* of app_objects, likewise */
+    int64_t warm_heap_bytes; /* of heap_bytes, within 2 %; it takes three that ran alone */
+    int64_t warm_objects;    /* of app_objects, likewise; it takes three requests */
 
     /* Of a Python or Ruby worker's first 64 profiled requests to it, but for the first. */
     int64_t left_bytes;          /* what the median one left reachable; it takes six */

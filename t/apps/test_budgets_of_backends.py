@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -75,6 +76,29 @@ def test_a_baseline_holds_until_a_route_allocates_more(httpd, daemon, tmp_path, 
     found = failures("--baseline", baseline, run(3000))
     assert {subject for subject, _ in found} == {"GET /app/orders"}
     assert set(figures) <= {figure for _, figure in found}
+
+
+def test_bytes_that_only_company_causes_fail_no_baseline(httpd, daemon, tmp_path):
+    def run(clients):
+        server = agents.front(httpd, agents.PROXY, {"app.py": f"""import threading
+MEETING = threading.Barrier({clients})
+def application(environ, start):
+    MEETING.wait(30)
+    rows = [len(bytearray(10000)) for _ in range(100 * {clients})]
+    start('200 OK', [])
+    return [b'ok']
+"""})
+        agents.gunicorn(daemon, server, "--threads", 2)
+        with ThreadPoolExecutor(clients) as threads:
+            for _ in range(12):
+                list(threads.map(server.get, ["/app/cart"] * clients))
+                server.settle()
+        return server.url()
+    baseline = tmp_path / "memory.json"
+    memtrack("check", "--save", baseline, run(clients=1))
+    doubts = answer("check", "--baseline", baseline, run(clients=2))["not_judged"]
+    assert any(doubt["figure"] == "allocated_bytes" and "ran alone" in doubt["reason"]
+               for doubt in doubts)
 
 
 def test_a_limit_on_objects_leaves_warm_up_out(httpd, daemon):

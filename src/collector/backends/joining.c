@@ -134,7 +134,11 @@ static void add_extras(const mt_collector *collector, const mt_ticket_place *tic
     }
     mt_autoload_store(&row->autoload, &answer->autoload, collector->now);
     if (ticket->is_warm) {
-        mt_median_add(&row->warm_heap_bytes, answer->values[MT_HEAP_BYTES]);
+        /* Beside others, a request's bytes do not repeat: one thread's write makes SQLite refill
+         * every other's cache, for example. */
+        if (!(answer->flags & MT_WIRE_OVERLAPPED)) {
+            mt_median_add(&row->warm_heap_bytes, answer->values[MT_HEAP_BYTES]);
+        }
         mt_median_add(&row->warm_objects, answer->values[MT_APP_OBJECTS]);
     }
 }
