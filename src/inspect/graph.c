@@ -133,9 +133,12 @@ static void find_samples(uintptr_t block, void *context)
         if (graph->samples[i].place == MT_IN_NO_OBJECT &&
             (mt_the_ledger.entries[i].weight || block == in->next.object)) {
             graph->samples[i].place = graph->is_in_garbage ? MT_IN_GARBAGE : MT_IN_REACHABLE;
-            graph->samples[i].is_recycled = in->is_recycled && mt_the_ledger.entries[i].weight &&
-                                            !(in->is_slot_new && block == in->next.object);
+            graph->samples[i].is_recycled = in->is_recycled && mt_the_ledger.entries[i].weight;
             *(int *)mt_vector_push(&graph->found_samples, sizeof i) = i;
+        }
+        /* Even if an object that refers to this one has offered it first. */
+        if (in->is_slot_new && block == in->next.object) {
+            graph->samples[i].is_recycled = false;
         }
     }
 }

@@ -164,7 +164,7 @@ KEEPING = {"config.ru": """KEPT, CACHE, LEAKS = [], {}, Integer(ENV['LEAKS'])
 run lambda { |env|
   path = env['PATH_INFO']
   CACHE[[path, env['QUERY_STRING']]] ||= Array.new(2000) { |n| n.to_s * 20 }
-  rows = Array.new(3000) { |n| [n] }
+  rows = (1..3000).reduce { |chain, n| [chain, n] }
   KEPT << rows if path == '/orders' && LEAKS == 1
   [200, {}, ['ok']]
 }
