@@ -2,14 +2,16 @@
 
 import gzip
 import os
+import random
 import re
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support import paths
+from support import holders, paths
 from support.process import output, wait_for
 from support.tool import memtrack
 
@@ -51,9 +53,24 @@ def link(tmp_path_factory):
     return link_one
 
 
+def agent_steps():
+    """Each kind of message with extreme words in random places, then the steps that use it up."""
+    dice, words = random.Random(0), [-1, -1 << 63, (1 << 63) - 1, -(1 << 63) + 1, 1 << 62, 1, 0]
+
+    def send(action, kind):
+        return bytes([action, kind, 30]) + b"".join(
+            struct.pack("<Hq", dice.randrange(limit), dice.choice(words))
+            for limit in (40, 200, 1000))
+    routes_heap_park_wait = b"\0\20\0\0\21\0\3\0\0\4\0\0"
+    return [send(action, kind) + routes_heap_park_wait
+            for action in (0, 0, 0, 1) for kind in range(21) for _ in range(5)]
+
+
 @pytest.fixture(scope="module")
-def seeds(shared_httpd):
-    server = shared_httpd("prefork", "MemTrackGcstatLog logs/gcstat.log\nMemTrackProfile On")
+def seeds(shared_httpd, shared_daemon):
+    server = holders.gunicorn(shared_httpd, shared_daemon,
+                              conf="MemTrackGcstatLog logs/gcstat.log\nMemTrackProfile On")
+    holders.load_until_named(server, ["global"])
     server.load(["/habit/leak?bytes=2000000", "/hello.txt"], each=4)
     server.settle()
     profile = server.status("pprof").body
@@ -64,13 +81,13 @@ def seeds(shared_httpd):
     own = {name: Path("/proc/self", name).read_bytes()[:3000]
            for name in ("statm", "smaps_rollup", "cgroup", "smaps")}
     return {
-        "agent": [b"\1\10\0MTRK\1\0%c\0\2\0\0\3\0\0\4\0\0" % kind + bytes(600)
-                  for kind in range(1, 6)],
+        "agent": agent_steps(),
         "known_route": [b"/a/wp-admin/admin-ajax.php?action=b", b"/?rest_route=%2Fwp/v2/a/1&s="],
         "php_error": [b"PHP Fatal error:  Allowed memory size of 9 bytes exhausted "
                       b"(tried to allocate 2 bytes) in /a.php on line 3"],
         "app_report": [b'route="a#b", peak_bytes=10, jit=0.5, on=?1, raw=:YQ==:, word=a;b=1, '
-                       b'spans=("page";micros=3;peak_bytes=4 "row";depth=1;count=2)'],
+                       b'spans=("page";micros=3;peak_bytes=4 "row";depth=1;count=2)',
+                       b'spans=("a.html";objects=5;gc_runs=1;gc_micros=9)'],
         "baseline": [(server.root / "baseline").read_bytes()],
         "compact": [server.status("compact").body],
         "gcstat": [server.log("gcstat.log").encode()],

@@ -26,9 +26,9 @@ void fuzz(apr_pool_t *pool, char *text, size_t length)
         mt_route *route = mt_list_add(pool, &routes, &mt_route_schema);
         mt_route_init(route, pool, "localhost", "GET", "habit", "/habit/leak");
         route->requests = route->spikes = route->sum[MT_PEAK_BYTES] = 5;
-        mt_troubled_since(mt_hours_of(hours, route->id), MT_GROWING);
+        mt_troubled_since(mt_hours_of(hours, route->id), MT_GROWING, INT32_MAX);
         mt_hours_add(hours, routes, 1, TIME);
-        mt_troubled_since(mt_hours_of(hours, route->id), MT_SPIKE);
+        mt_troubled_since(mt_hours_of(hours, route->id), MT_SPIKE, INT32_MAX);
         routes = mt_hours_routes(hours);
         MT_EACH (const mt_route, known, routes) {
             assert(is_printable(known->route));
