@@ -1,4 +1,4 @@
-/* The blocks of PHP's own heap, for a request that is followed. Others pay nothing for this.
+/* The blocks of PHP's own heap, for a request that is captured. Others pay nothing for this.
  * Only where it was built with PHP's headers. */
 #ifndef MEMTRACK_RUNTIME_PHP_HEAP_H
 #define MEMTRACK_RUNTIME_PHP_HEAP_H

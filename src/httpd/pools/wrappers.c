@@ -97,7 +97,7 @@ static MT_APART void forget_samples(uintptr_t address)
     mt_capture_free(address);
 }
 
-/* Counts the bytes towards the next sample, if the request is followed. */
+/* Counts the bytes towards the next sample, if the request is captured. */
 static inline void offer(mt_pooled_account *self, apr_pool_t *pool, int64_t bytes, placement place)
 {
     if (MT_UNLIKELY(mt_capture_picks(&self->account.capture, bytes))) {
