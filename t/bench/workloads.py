@@ -193,9 +193,11 @@ def backend_workloads():
 
 
 def site_workloads():
-    tracker = site(f"Redmine on puma, its first {SITE_REQUESTS:,} mixed requests",
-                   redmine.pages(SITE_REQUESTS, random.Random(1)), server=redmine.FRONT,
-                   prepare=redmine.install, backend=redmine.start_puma)
+    # All of the seed is today's activity, and that one page would outweigh the others together.
+    pages = [page for page in redmine.pages(2 * SITE_REQUESTS, random.Random(1))
+             if page != "/activity"]
+    tracker = site(f"Redmine on puma, its first {SITE_REQUESTS:,} mixed requests", pages,
+                   server=redmine.FRONT, prepare=redmine.install, backend=redmine.start_puma)
     archive = site("HyperKitty in a mod_wsgi daemon, likewise",
                    hyperkitty.pages(SITE_REQUESTS, random.Random(1)), server=hyperkitty.FRONT,
                    prepare=hyperkitty.install)
