@@ -56,6 +56,13 @@ void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *ru
     }
 }
 
+bool mt_inspected_doubts_rule(const mt_inspected_route *route, const mt_growth_state *rule)
+{
+    return MT_LOAD(route->is_inspectable) && MT_LOAD(route->is_inspected) &&
+           MT_LOAD(route->trend) < MT_ROUTE_RISING && !MT_LOAD(route->bears_out_rule) &&
+           !mt_growth_is_steady(rule);
+}
+
 mt_growth_answer mt_inspected_answer(const mt_inspected_route *route, const mt_growth_state *rule)
 {
     mt_growth_answer answer = mt_growth_answer_of(rule);

@@ -59,6 +59,10 @@ static inline int64_t mt_inspected_garbage(const mt_inspected_route *route)
                                         : MT_ABSENT;
 }
 
+/* Whether the rule only suspects the route, and its latest inspection found nothing to bear that
+ * out. Most routes of a young application are so, and they are not worth any stacks. */
+bool mt_inspected_doubts_rule(const mt_inspected_route *route, const mt_growth_state *rule);
+
 /* The rule's answer, as inspections correct it. */
 mt_growth_answer mt_inspected_answer(const mt_inspected_route *route, const mt_growth_state *rule);
 

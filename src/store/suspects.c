@@ -108,16 +108,19 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
     const mt_growth_state *growth = mt_row_rule(row, side);
     orders->is_suspected = mt_side_is_suspected(row, side);
     /* Once a holder is known, the allocating lines add nothing, so no stacks are taken. */
-    if (orders->is_suspected && mt_growth_is_suspected(growth) &&
-        !MT_LOAD(row->inspected[side].has_holder)) {
-        orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
-        ptrdiff_t place = row - segment->table.rows;
-        orders->suspect = place == MT_OTHER_ROW ? MT_OTHER_SUSPECT : place;
-        orders->leak_age = wanted_age(segment, &row->suspicion, now);
-        orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
-        orders->leak_interval =
-            mt_max((orders->leak_bytes + 1) / 2, heap_bytes / STACKS_PER_REQUEST);
+    if (!orders->is_suspected || !mt_growth_is_suspected(growth) ||
+        MT_LOAD(row->inspected[side].has_holder)) {
+        return;
     }
+    orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
+    if (mt_inspected_doubts_rule(&row->inspected[side], growth)) {
+        return;
+    }
+    ptrdiff_t place = row - segment->table.rows;
+    orders->suspect = place == MT_OTHER_ROW ? MT_OTHER_SUSPECT : place;
+    orders->leak_age = wanted_age(segment, &row->suspicion, now);
+    orders->leak_bytes = mt_max(mt_shared_number(MT_LOAD(growth->bytes_per_request)), 1);
+    orders->leak_interval = mt_max((orders->leak_bytes + 1) / 2, heap_bytes / STACKS_PER_REQUEST);
 }
 
 /* The size from which a request's stacks are captured. Once a peak is explained, that is 25 % above
