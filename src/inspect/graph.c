@@ -13,7 +13,9 @@ enum {
     /* Nodes may take a twentieth of the heap, and the queue as many places as there are nodes. */
     HEAP_BYTES_PER_NODE = 20 * sizeof(mt_node),
     FEWEST_NODES = 1 << 18,
-    SPENT_QUEUE_PLACES = 1 << 14
+    SPENT_QUEUE_PLACES = 1 << 14,
+    /* The first look at an object is a cache miss, so it is fetched this many places ahead. */
+    PREFETCH_PLACES = 4
 };
 
 typedef struct {
@@ -98,6 +100,9 @@ static place dequeue(mt_graph *graph)
         memmove(places, places + graph->queue_start, length * sizeof *places);
         graph->queue.count = length;
         graph->queue_start = 0;
+    }
+    if (length > PREFETCH_PLACES) {
+        __builtin_prefetch((const void *)places[graph->queue_start + PREFETCH_PLACES].object);
     }
     return places[graph->queue_start++];
 }
