@@ -34,6 +34,8 @@ enum {
     URGENT_PERCENT = 4,
     /* One on demand waits until this many times the last one's CPU time have passed. */
     REST_FACTOR = 4,
+    /* A hook on new objects adds about this part to a request's CPU time. */
+    HOOK_PART = 5,
 
     /* Between two requests for the turn. It doubles, since most workers never get one. */
     FIRST_PATIENCE_MICROS = 10000,
@@ -52,6 +54,8 @@ static struct {
     _Atomic bool is_suspected, needs_samples;
 
     int64_t inspections, cpu_micros; /* of all so far */
+    int64_t last_cpu_micros;         /* of the last copy */
+    int64_t worker_micros;           /* the worker's CPU time at the last one */
     int64_t interval, most_anon_bytes;
     int64_t last_requests, last_anon_bytes; /* at the last one, or at the first request */
     int64_t rested_at;                      /* monotonic, as are the other times */
@@ -105,6 +109,7 @@ static void note_outcome(const mt_heap_note *heap)
 {
     send_part(MT_HEAP_PART, heap, sizeof *heap);
     self.cpu_micros += heap->cpu_micros;
+    self.last_cpu_micros = heap->cpu_micros;
     self.rested_at = now_micros() + REST_FACTOR * heap->cpu_micros;
     if (heap->outcome != MT_INSPECTED) {
         self.interval = mt_min(self.interval * BACK_OFF_FACTOR, INT32_MAX);
@@ -203,6 +208,7 @@ static phase inspect(int64_t token)
     self.inspections++;
     self.token = self.watch_count = 0;
     self.last_requests = question.requests;
+    self.worker_micros = mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID);
     self.last_anon_bytes = question.anon_bytes;
     self.most_anon_bytes = mt_max(self.most_anon_bytes, question.anon_bytes);
     MT_STORE(self.is_suspected, false);
@@ -276,6 +282,21 @@ static phase ask(void)
     return ASKING;
 }
 
+/* In requests. Warm-up makes holders rise too, so until one is known to grow, a model's hook may
+ * cost only as much as a copy. A shorter window takes as many samples, but may miss a rare route.
+ */
+static int64_t window_length(void)
+{
+    int64_t longest = mt_min(self.interval, LONGEST_WINDOW);
+    if (!self.model->observe || self.has_growing_holder) {
+        return longest;
+    }
+    int64_t requests = MT_LOAD(self.requests) - self.last_requests;
+    int64_t micros = mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID) - self.worker_micros;
+    int64_t affordable = HOOK_PART * self.last_cpu_micros * requests / mt_max(micros, 1);
+    return mt_min(longest, mt_max(affordable, FIRST_INTERVAL));
+}
+
 static phase rest(void)
 {
     int64_t requests = MT_LOAD(self.requests);
@@ -283,7 +304,7 @@ static phase rest(void)
     if (self.window_end) {
         return requests >= self.window_end ? ask() : RESTING;
     }
-    int64_t window = self.wants_window ? mt_min(self.interval, LONGEST_WINDOW) : 0;
+    int64_t window = self.wants_window ? window_length() : 0;
     if (!is_due(window)) {
         return RESTING;
     }
