@@ -1,6 +1,6 @@
 /* Is a route growing? The one rule, for the module, the agents and the tool.
  *
- * * It pools the gains of all workers, living and dead, and counts time in requests. An answer
+ * It pools the gains of all workers, living and dead, and counts time in requests. An answer
  * stands until new gains contradict it. docs/internals/growth.md has the method. */
 #ifndef MEMTRACK_GROWTH_RULE_H
 #define MEMTRACK_GROWTH_RULE_H
@@ -55,11 +55,11 @@ typedef struct {
         double requests;
         double oldest_age;                    /* since the last reload */
         double high_bytes, fluctuation_bytes; /* the largest in any worker */
-        bool is_clear;
+        uint8_t is_clear; /* no flag is a bool, since a corrupt one would be undefined */
         struct mt_growth_turnover {
             double age_sum;            /* over all requests */
             double requests, mean_age; /* at the last check */
-            bool is_recycling;         /* workers are replaced, and grow no older */
+            uint8_t is_recycling;      /* workers are replaced, and grow no older */
         } turnover;
         mt_ages ages;
     } history;
@@ -67,7 +67,7 @@ typedef struct {
     struct mt_growth_rise {
         double rate;
         double missing_requests; /* the CUSUM statistic: requests' worth of gain missed */
-        bool is_retested;        /* the workers of a reload are testing it again */
+        uint8_t is_retested;     /* the workers of a reload are testing it again */
         double ending_requests;  /* the CUSUM threshold */
         /* What the oldest workers have served and gained since they fell behind. */
         double slow_requests, slow_bytes;

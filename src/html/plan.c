@@ -30,7 +30,7 @@ static mt_list *parts_of(const mt_output *out, const mt_snapshot *snapshot, cons
             (part){share->backend ? share->backend : "httpd",
                    mt_html_tone(mt_html_backend_rank(snapshot, share->backend)),
                    MT_AS_TEXT("%s of %s", count, MT_AS_BYTES(share->process_bytes)), bytes};
-        left_bytes -= bytes;
+        left_bytes = mt_subtract(left_bytes, bytes);
     }
     add_part(parts, (part){"Left over", "leftover",
                            "too little for one more, or beyond another limit", left_bytes});

@@ -18,6 +18,9 @@ enum {
     BYTES_PER_HINT = 64 * MT_KIB
 };
 
+/* Reading a freed entry is part of the method. */
+#define MAY_READ_FREED __attribute__((no_sanitize_address))
+
 static bool can_read(const void *start, size_t size)
 {
     uintptr_t first = (uintptr_t)start, last = first + size - sizeof first;
@@ -77,8 +80,8 @@ static bool search_first_entries(const void *address, mt_binary *found)
     return best && (const void *)best->l_ld > address && has_address(best, address, found);
 }
 
-static bool is_listed_with_address(const struct link_map *map, const void *address,
-                                   mt_binary *found)
+MAY_READ_FREED static bool is_listed_with_address(const struct link_map *map, const void *address,
+                                                  mt_binary *found)
 {
     return can_read(map, sizeof *map) && can_read(map->l_prev, sizeof *map) &&
            map->l_prev->l_next == map && can_read((const void *)map->l_addr, HEADER_BYTES) &&

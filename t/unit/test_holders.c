@@ -1,7 +1,6 @@
 /* The walk and the holders, on a heap of toy objects; and holders' trends. */
 #include "unit.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "inspect/holders.h"
@@ -15,12 +14,20 @@ typedef struct toy {
     struct toy **references;
 } toy;
 
+static apr_pool_t *heap;
 static toy *root, *dead;
+
+static int open_heap(void **state)
+{
+    int failed = mt_unit_open_pool(state);
+    heap = *state;
+    return failed;
+}
 
 static toy *make(int class, const char *name, int room)
 {
-    toy *made = malloc(sizeof *made);
-    *made = (toy){class, 0, name, calloc((size_t)room + 1, sizeof(toy *))};
+    toy *made = apr_palloc(heap, sizeof *made);
+    *made = (toy){class, 0, name, apr_pcalloc(heap, ((size_t)room + 1) * sizeof(toy *))};
     return made;
 }
 
@@ -170,5 +177,5 @@ int main(void)
         cmocka_unit_test(a_chain_of_any_depth_belongs_to_its_head),
         cmocka_unit_test(garbage_is_what_only_the_dead_reach),
         cmocka_unit_test(only_a_steady_gain_without_a_limit_is_growth)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, open_heap, mt_unit_close_pool);
 }
