@@ -2,6 +2,7 @@
  * Ruby of their own, so no layout is used and no header is needed. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "account/capture.h"
 #include "account/garbage.h"
@@ -215,7 +216,8 @@ static int api_version(void)
                : 0;
 }
 
-/* A request is bound to its native thread, and with M:N threads Ruby moves it between them. */
+/* A request is bound to its native thread, and with M:N threads Ruby moves it between them. Another
+ * collector, such as MMTk, has its own heap, and GC.stat raises for the keys that it lacks. */
 static const char *obstacle(void)
 {
     static char reason[128];
@@ -223,6 +225,10 @@ static const char *obstacle(void)
     int version = api_version();
     if (version >= FIRST_WITH_M_TO_N && m_to_n && strtol(m_to_n, NULL, 10) > 0) {
         return "with RUBY_MN_THREADS, a request does not stay on one thread";
+    }
+    const char *collector = getenv("RUBY_GC_LIBRARY");
+    if (collector && *collector && strcmp(collector, "default") != 0) {
+        return "RUBY_GC_LIBRARY names a garbage collector that memtrack does not know";
     }
     (void)snprintf(reason, sizeof reason, "this is Ruby %d.%d, and memtrack knows " KNOWN_VERSIONS,
                    version / 100, version % 100);

@@ -182,6 +182,12 @@ def test_a_start_up_script_may_replace_ruby_s_load_path(httpd, daemon):
     assert server.snapshot().route("/app/plain")["verdict"] != "external"
 
 
+def test_ruby_with_another_collector_runs_unharmed_and_is_not_cleared(httpd, daemon):
+    command = "env RUBY_GC_LIBRARY=mmtk puma --environment production --bind unix://SOCKET"
+    server = under_run("config.ru", command)(httpd, daemon, shops.RUBY)
+    shops.check_refusal(server, "RUBY_GC_LIBRARY")
+
+
 def test_an_unknown_server_runs_unharmed_and_is_not_cleared(httpd, daemon):
     script = """import http.server, socketserver
 class Handler(http.server.SimpleHTTPRequestHandler):
