@@ -1,5 +1,5 @@
 /* The core in a process that is not httpd's child. It measures each request that brings a ticket,
- * and sends the collector one record after the response. It never waits, fails or says a word.
+ * and sends the collector one record after the response. It never blocks, fails or logs.
  *
  * A request is a handle, which any thread or task can carry. In a process that has not been
  * started, as in one that the application forks, every call does nothing. */
@@ -53,7 +53,7 @@ void mt_agent_begin_thread(mt_handle creator);
 bool mt_agent_hold(mt_handle handle);
 void mt_agent_release(mt_handle handle);
 
-/* The server has done with the request; this stops it too. Its record is sent as soon as nothing
+/* The server has finished the request; this stops it too. Its record is sent as soon as nothing
  * carries or holds it. Returns true, once, if the worker has passed MemTrackRetire and must now end
  * as its server lets it. */
 __attribute__((warn_unused_result)) bool mt_agent_close(mt_handle handle, int status);
@@ -66,7 +66,7 @@ void mt_agent_name(const char *route);
 /* Its response is about to end while its work goes on, so httpd is to wait for the record. */
 void mt_agent_linger(void);
 
-/* The application has done with it. The interpreter is asked for its figures, so this comes while
+/* The application has finished it. The interpreter is asked for its figures, so this comes while
  * it still has them. `status` is 0 if it is not known. */
 void mt_agent_stop(int status);
 bool mt_agent_has_stopped(void);

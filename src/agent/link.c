@@ -81,7 +81,7 @@ static bool connect_anew(void)
     return true;
 }
 
-/* A full queue costs the message. Any other failure costs the connection. */
+/* If the queue is full, the message is dropped. Any other failure closes the connection. */
 MT_WARM static bool transmit(mt_wire_type type, const void *body, size_t size)
 {
     mt_wire_head head = {MT_WIRE_MAGIC, MT_WIRE_VERSION, (uint16_t)type, self.size, self.marks};
@@ -101,7 +101,7 @@ MT_WARM static bool get_ready(void)
 {
     if (self.socket >= 0 && !is_ours()) {
         self.socket = -1;
-        mt_process_open(); /* its descriptor has gone the same way */
+        mt_process_open(); /* the application has closed that descriptor too */
     }
     if (!self.hello.worker || (self.socket < 0 && !connect_anew())) {
         return false;
@@ -154,7 +154,7 @@ MT_WARM bool mt_link_check(int64_t now)
     pthread_mutex_lock(&self.lock);
     if (has_paused(self.last_check, now)) {
         self.last_check = now;
-        /* Nothing is ever sent back, so whatever can be read is the end. */
+        /* The collector never writes, so a readable socket means that it has closed. */
         char byte;
         if (is_ours() && (recv(self.socket, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN)) {
             hang_up();

@@ -16,11 +16,11 @@
 #include "runtime/runtimes.h"
 
 enum {
-    /* A request is heard of before its end only once it holds this, which ordinary ones do not. */
+    /* The collector is told of a running request only once it holds this much, which is rare. */
     NOTABLE_BYTES = 8 << 20,
     /* For this long, the size after one request serves as the size before the next. */
     SIZE_STAYS_RECENT_MICROS = 10000,
-    /* A request may start a task that never ends, such as a connection's keeper. */
+    /* A request may start a task that never ends, such as a connection's keep-alive loop. */
     LONGEST_HOLD_MICROS = 5 * MT_MICROS_PER_SECOND,
     MOST_OPEN = 2048 /* httpd has no more tickets out */
 };
@@ -318,7 +318,8 @@ static void read_figures(const request *ended, mt_wire_record *record)
     record->flags |= ended->account.meter.is_exhausted ? MT_WIRE_EXHAUSTED : 0;
 }
 
-/* With the lock. The size is judged without the turn too, to see a worker that is born large. */
+/* With the lock. The size is checked even without the turn to retire, to detect a worker that is
+ * over the limit from its start. */
 static bool must_retire(const request *ended, mt_process_size size)
 {
     mt_worker_size own = {ended->ticket.retire_bytes,

@@ -84,7 +84,7 @@ static void add_changed_shares(mt_wire_record *record)
 static void forget_sent_shares(void)
 {
     for (int place = 0; place < MT_ROUTE_SHARES; place++) {
-        /* No share has this, and one that has never been used need not be sent. */
+        /* MT_ABSENT equals no real share, so it forces a resend. Unused ones are skipped. */
         mt_row_id route = MT_LOAD(self.shares[place].route);
         if (place == 0 || route.epoch) {
             MT_STORE(self.sent[place].bytes[MT_KEPT_HEAP], MT_ABSENT);
@@ -133,7 +133,7 @@ static uint64_t add_answer(uint64_t path, const mt_route_hashes *hashes,
     return *name ? mt_hash(*name == '?' ? path : hashes->stem, name, strlen(name)) : path;
 }
 
-/* A path in a full folder earns a row of its own by what it keeps, as it does in the table. */
+/* A path that would be folded into its folder gets a row if it keeps enough, as in the table. */
 static uint32_t place_of(const mt_account *account, const mt_route_hashes *hashes,
                          mt_wire_record *record)
 {

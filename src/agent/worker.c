@@ -56,7 +56,7 @@ const char *mt_agent_start(const char *socket_path)
     mt_requests_reset();
     mt_this_worker.has_heap = !core.obstacle;
     shortfall = shortfall_of(&core);
-    /* There a request need not even end on the thread that it began on. */
+    /* In an unknown interpreter a request may move between threads, so none is measured. */
     mt_this_worker.has_declined = core.has_unknown_interpreter;
     mt_this_worker.is_started = !mt_this_worker.has_declined && mt_rows_start();
     mt_child_threads_start();

@@ -9,10 +9,10 @@
 enum {
     MT_REMEMBERED_HOLDERS = MT_MOST_WATCHES / 2,
     MT_LINES_PER_HOLDER = 2,
-    MT_CLEARING_INSPECTIONS = 3 /* fewer clear no route */
+    MT_CLEARING_INSPECTIONS = 3 /* the fewest that can clear a route */
 };
 
-/* The samples of one route that were found under a holder. Each inspection halves the earlier. */
+/* One route's samples under a holder. Older ones decay by half at each inspection. */
 typedef struct {
     uint16_t route; /* a place among the counted routes */
     float samples, bytes;
@@ -22,12 +22,12 @@ typedef struct {
     uint64_t id;
     int64_t bytes[MT_REMEMBERED], items[MT_REMEMBERED];
     mt_vote votes[MT_ROUTES_PER_HOLDER];
-    float voted_bytes;     /* of all routes, also those that found no place */
+    float voted_bytes;     /* of all routes, including those not in `votes` */
     int64_t running_bytes; /* the most that running requests have been seen to have in it */
     uintptr_t storage_block;
     uint8_t trend;
     bool has_store_line;
-    uint8_t searches, nearest; /* windows that gave it stacks, and the least distance of those */
+    uint8_t searches, nearest; /* windows that gave it stacks; their least distance from the root */
 } mt_holder_history;
 
 /* What the next inspection compares with. Each array of figures has the newest first. */
@@ -44,7 +44,7 @@ typedef struct {
 } mt_heap_history;
 
 typedef struct {
-    _Atomic bool is_complete; /* all but the heap's free bytes, which may never come */
+    _Atomic bool is_complete; /* except heap.free_bytes, which may never be set */
     bool has_rising_holder;   /* which is not yet known to grow or to stop */
     bool lacks_samples;       /* for the route or a line of a holder that gains */
     mt_heap_note heap;

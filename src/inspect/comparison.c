@@ -6,21 +6,22 @@
 #include "base/hash.h"
 
 enum {
-    /* An interval under this part of the one before is joined to that. So inspections on demand do
-     * not push out the history, or end a rise by finding no gain in a few requests. */
+    /* An interval shorter than an eighth of the one before is merged with it. So inspections on
+     * demand do not push out the history, or end a rise by finding no gain in a few requests. */
     SHORT_INTERVAL_PART = 8,
-    /* A route adds to a holder if it has that many samples there, and per request at least this
-     * part of what the holder's main route has. A leak also keeps a little that others made. */
+    /* A route counts as filling a holder if it has 3 samples there, and at least a quarter of the
+     * main route's bytes per request. A leak also keeps a little that other routes allocated. */
     FEWEST_SAMPLES = 3,
     MINOR_PART = 4,
-    /* Samples miss small objects, and running requests may have had more at another inspection. */
+    /* A safety factor on the bytes of unfinished requests, since samples miss small objects and
+     * those bytes vary between inspections. */
     RUNNING_FACTOR = 4
 };
 
 typedef struct {
     mt_comparison is;
     const mt_heap_history *earlier;
-    int dropped; /* of the earlier inspections, the newest that this one replaces */
+    int dropped; /* 1 if this inspection replaces the previous one in the history */
     int64_t machine_bytes;
     int64_t running_bytes; /* in any holder */
 } comparing;
@@ -137,7 +138,7 @@ static void add_lost_memory(comparing *in)
     }
 }
 
-/* A route without a place takes that of the one with the fewest samples. */
+/* If the table is full, a new route evicts the one with the fewest samples. */
 static void add_vote(mt_holder_history *history, uint16_t route, int64_t bytes)
 {
     mt_vote *place = history->votes;
@@ -160,7 +161,7 @@ static void note_store(comparing *in, const mt_ledger_entry *entry)
 {
     const mt_watch *watch = (const mt_watch *)MT_LOAD(entry->address);
     const mt_stack *stack = mt_noted_stack(entry->note);
-    bool has_script = false; /* it has none if a collector freed the block */
+    bool has_script = false; /* false if the garbage collector freed the block */
     for (int i = 0; stack && i < stack->depth; i++) {
         has_script |= stack->frames[i].is_script;
     }
@@ -193,8 +194,8 @@ static void count_votes(comparing *in)
             entry->note.round != mt_observations.round) {
             continue;
         }
-        /* Whoever happened to enlarge its storage allocated all of that. A string is nothing else.
-         */
+        /* A holder's own storage gets no vote, since whichever request enlarged it last allocated
+         * all of it. If the holder is one object, such as a string, that request stored. */
         mt_compared_holder *holder = holder_at(in, in->is.sample_holder[i]);
         if (holder->found->objects == 1 && !holder->stores[MT_OWN_STORAGE]) {
             holder->stores[MT_OWN_STORAGE] = entry;
@@ -206,7 +207,8 @@ static void count_votes(comparing *in)
     }
 }
 
-/* As the votes are weighed: the latest interval in full, and the one before by half. */
+/* The route's requests, weighted as the votes are: the latest interval in full, and the one before
+ * by half. */
 static float recent_requests(const comparing *in, uint16_t route)
 {
     const int64_t *requests = in->is.history->routes[route].requests;
@@ -226,8 +228,9 @@ static void sort_votes(mt_vote *votes)
     }
 }
 
-/* Without samples of what it holds, a route will do that alone was seen to store. But such a holder
- * may only list what a larger one holds, and be rebuilt by any route. Returns 0 for none. */
+/* For a holder with no samples of its contents: the route seen storing into it, if that has over
+ * two thirds of the votes; otherwise 0. A holder that gains little is skipped, since it may be an
+ * index of a larger one, which any route can rebuild. */
 static uint16_t storing_route(mt_compared_holder *holder, int64_t largest_gain)
 {
     const mt_ledger_entry *store = holder->stores[MT_OWN_STORAGE];
@@ -293,8 +296,8 @@ static void judge(const comparing *in, mt_compared_holder *holder)
     history->trend = (uint8_t)holder->verdict.trend;
 }
 
-/* Objects own blocks that cannot be told to be theirs. So what a route keeps in no object is a leak
- * of its own only if that gains more than the route's objects do, alive or dead. */
+/* The walk cannot find every block that an object owns. So a route's memory outside objects is a
+ * leak of its own only if it gains more than the route's live and dead objects do. */
 static void excuse_lost_memory(comparing *in)
 {
     int64_t *gains = mt_scratch(MT_ROUTE_PLACES * sizeof *gains);
@@ -315,7 +318,8 @@ static void excuse_lost_memory(comparing *in)
     }
 }
 
-/* An object may own far more than it says. Its samples then know better. */
+/* An extension's object may own far more than the size it reports. Use the sampled size where that
+ * is clearly larger. */
 static void add_unsized_blocks(const mt_graph *graph, const mt_vector *found)
 {
     enum { TELLING_SAMPLES = 16 };

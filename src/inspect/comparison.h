@@ -12,11 +12,11 @@ typedef struct {
     mt_trend_verdict verdict;
     uint16_t own_route;                         /* not 0 for what lies in no object */
     bool was_replaced;                          /* its storage, since the last inspection */
-    const mt_ledger_entry *stores[MT_STORAGES]; /* who replaced it, if that was seen */
+    const mt_ledger_entry *stores[MT_STORAGES]; /* the calls that replaced it, or NULL */
     /* The routes that add to it, with their shares of it in place of bytes, largest first. */
     mt_vote accused[MT_ROUTES_PER_HOLDER];
     int64_t running_bytes; /* of the samples under it, those whose requests have not ended */
-    float accused_share;   /* theirs together, from 0 to 1 */
+    float accused_share;   /* the sum of those routes' shares, from 0 to 1 */
 } mt_compared_holder;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
 mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_heap_history *history,
                          int64_t requests, int64_t machine_bytes);
 
-/* Whether the routes that are accused explain its growth, but for what others made and it keeps. */
+/* Whether those routes account for most of its growth. The rest is what other routes allocated. */
 static inline bool mt_holder_is_explained(const mt_compared_holder *holder)
 {
     return holder->accused_share >= 0.75f;

@@ -133,8 +133,7 @@ static void find_samples(uintptr_t block, void *context)
         return;
     }
     for (int i = 0; (i = mt_ledger_next_at(&mt_the_ledger, block, i));) {
-        /* A word that was offered as a block can also be another object, with a sample of its own.
-         */
+        /* A word that was offered as a block may be another object, with its own sample. */
         if (graph->samples[i].place == MT_IN_NO_OBJECT &&
             (mt_the_ledger.entries[i].weight || block == in->next.object)) {
             graph->samples[i].place = graph->is_in_garbage ? MT_IN_GARBAGE : MT_IN_REACHABLE;
@@ -148,7 +147,7 @@ static void find_samples(uintptr_t block, void *context)
     }
 }
 
-/* Adds it to its class and to a node, and makes `at` tell of it to its references. */
+/* Adds the object to its class's sum and to a node, and updates `at` for its references. */
 static void count(mt_graph *graph, place *at, const mt_object_facts *facts)
 {
     mt_class_sum *sum = sum_of(graph, facts->class);
@@ -210,7 +209,8 @@ static void expand(mt_graph *graph, place at)
 
 static void walk_queue(mt_graph *graph);
 
-/* Walks from one of many items. Its nodes stay only if it outweighs those before it. */
+/* Walks from one item of a wide collection. Its nodes are merged into the collection's, unless it
+ * is larger than all earlier items together. */
 static void walk_item(uintptr_t object, void *context)
 {
     visit *from = context;

@@ -19,8 +19,7 @@ enum {
 typedef enum {
     MT_ORDINARY_NODE,
     MT_NAMESPACE, /* its references are all walked at once, however many */
-    MT_LATE_ROOT  /* it gets only what no other root with a name reaches, as a thread's stack should
-                   */
+    MT_LATE_ROOT  /* it gets only what no other named root reaches, like a thread's stack */
 } mt_root_kind;
 
 typedef struct {

@@ -10,10 +10,11 @@ enum {
     MOST_HOLDERS = 1 << 15,
     INDEX_PLACES = 2 * MOST_HOLDERS,
     LONGEST_NAME_EDGES = 3, /* with more, an attribute goes by its object's class */
-    /* A chain is a class that comes again within a few objects, this many times. */
+    /* A linked list is recognised by a class that recurs CHAIN_LINKS times along a path, at most
+     * LONGEST_LINK objects apart. */
     CHAIN_LINKS = 6,
     LONGEST_LINK = 3,
-    OUTLIER_FACTOR = 4 /* an item this many times the mean may lead to something of another's */
+    OUTLIER_FACTOR = 4 /* an item this many times the mean may reach another holder */
 };
 
 typedef struct {
@@ -97,7 +98,7 @@ static void write_name(const search *in, int depth, char name[MT_NAME_SIZE])
     }
 }
 
-/* Of a long path, the root and the end stay. */
+/* A long path keeps its root and its end, with "..." between. */
 static void write_path(const search *in, int depth, char path[MT_PATH_SIZE])
 {
     size_t sizes[MT_DEEPEST_NODE + 2], length = 0, rest = 0;
@@ -194,8 +195,8 @@ static void add_holder(search *in, mt_node *node, int64_t bytes, int64_t objects
     }
 }
 
-/* A collection with a name of its own that an item merely leads to, as every block does to the
- * variables around it; or NULL. */
+/* A named collection that the item only refers to, as a Ruby block refers to the variables that it
+ * captures; or NULL. */
 static mt_node *named_below(search *in, mt_node *item)
 {
     for (int edges = 0; item && edges < CHAIN_LINKS; edges++) {

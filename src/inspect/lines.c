@@ -12,7 +12,7 @@ typedef struct {
     uint8_t distance;
 } candidate;
 
-/* Where no route stands out, any will do, and so will a thread that serves none. */
+/* If the holder has no known route, every sample counts, including a background thread's. */
 static bool is_accused(const mt_compared_holder *holder, const mt_ledger_entry *entry)
 {
     for (int i = 0; i < MT_ROUTES_PER_HOLDER; i++) {
@@ -35,7 +35,7 @@ static uint64_t place_of(const mt_stack *stack)
     return hash;
 }
 
-/* The commonest of those that lie no further away than this. */
+/* The commonest stack among the candidates within that distance of the root. */
 static const mt_stack *commonest(const candidate *all, int count, int distance)
 {
     const mt_stack *best = NULL;
@@ -50,7 +50,8 @@ static const mt_stack *commonest(const candidate *all, int count, int distance)
     return best;
 }
 
-/* While a collection gets more items, its own storage tells. Otherwise its items grow. */
+/* If a collection gains items, the store is what enlarged its own storage. Otherwise it is what
+ * enlarged its largest item. */
 static const mt_stack *seen_store(const mt_compared_holder *holder, bool gets_items)
 {
     const mt_ledger_entry *store = holder->stores[gets_items ? MT_OWN_STORAGE : MT_ITEMS_STORAGE];
@@ -74,8 +75,8 @@ int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
         }
     }
 
-    /* What is nearest to a holder is usually made where it is stored, but often enough it is not.
-     * So that line waits while a watch may yet see the store itself. */
+    /* The objects nearest to a holder are often, but not always, made on the line that stores them.
+     * So their line is used only if no watch can still see the store itself. */
     bool gets_items = history->items[0] > history->items[1];
     bool awaits_store = gets_items && history->storage_block && !holder->was_replaced;
     const mt_stack *store = seen_store(holder, gets_items);

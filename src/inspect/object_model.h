@@ -1,7 +1,7 @@
 /* What an inspection knows of a language's objects.
  *
- * But for the last two, the functions are called in the worker's copy. There they run no script,
- * finaliser or collector, and the first four allocate nothing. */
+ * All functions except `prepare` and `observe` are called in the worker's copy. There they run no
+ * script, finaliser or collector, and the first four allocate nothing. */
 #ifndef MEMTRACK_INSPECT_OBJECT_MODEL_H
 #define MEMTRACK_INSPECT_OBJECT_MODEL_H
 
@@ -57,8 +57,8 @@ typedef struct {
     mt_value (*class_of_lost)(uintptr_t block);
 
     /* In the worker, with the interpreter's lock; either may be NULL. `prepare` comes before the
-     * copy is made, and returns false if this is no moment for it. `observe` turns the sampling of
-     * objects that have no block of their own on or off. */
+     * copy is made, and returns false if the heap cannot be walked now. `observe` turns the
+     * sampling of objects that have no block of their own on or off. */
     bool (*prepare)(void);
     void (*observe)(bool is_on);
 } mt_object_model;

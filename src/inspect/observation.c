@@ -169,7 +169,7 @@ static void note_object(uintptr_t object)
 
 void mt_observe_object(uintptr_t object, int64_t bytes)
 {
-    /* The slot's last tenant may have been a sample. */
+    /* The slot's previous object may have been a sample. */
     if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, object))) {
         mt_heap_forget((void *)object);
     }
@@ -179,7 +179,7 @@ void mt_observe_object(uintptr_t object, int64_t bytes)
     }
 }
 
-/* When a row has a new tenant, and in a child with more rows than there are places. */
+/* Gives the place to another route: when a row is reused, or two rows map to the same place. */
 static void hand_over(uint16_t place, uint64_t route)
 {
     mt_counted_route *counted = &mt_observations.routes[place];

@@ -16,7 +16,7 @@ enum { MT_ROUTE_PLACES = 1024, MT_MOST_WATCHES = 1024 };
 typedef enum {
     MT_ORDINARY_SAMPLE,
     MT_OBJECT_SAMPLE,      /* of an object without a block; it has no weight */
-    MT_SMALL_BLOCK_SAMPLE, /* of a block that an interpreter deals out itself */
+    MT_SMALL_BLOCK_SAMPLE, /* of a block from the interpreter's own allocator */
     MT_STORE_SAMPLE        /* at the address of an mt_watch whose block was replaced */
 } mt_sample_role;
 

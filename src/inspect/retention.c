@@ -10,14 +10,15 @@
 
 enum {
     SHORTEST_REST_MICROS = 300000,
-    /* A rest lasts some times the last copy's CPU time. The factor rises by the first with each
-     * copy, so a short profile is up to date soon, and one that stays on costs 2 %. */
+    /* The pause between copies is a factor times the last copy's CPU time. The factor rises by
+     * REST_FACTOR_STEP with each copy, so a short profile is up to date soon, and one that stays on
+     * costs 2 %. */
     REST_FACTOR_STEP = 4,
     LARGEST_REST_FACTOR = 50,
     POLL_MICROS = 50000
 };
 
-/* Under the interpreter's lock, but for what the thread that waits for the copy sets. */
+/* Guarded by the interpreter's lock, except the atomics, which the copy's waiter sets. */
 static struct {
     const mt_object_model *model;
     const mt_script_thread *thread;
@@ -61,7 +62,7 @@ static void take_answer(const mt_answer *answer)
     atomic_store(&self.is_copying, false);
 }
 
-/* False if this is no moment for it. */
+/* False if no copy can be made now, and the caller should retry. */
 static bool start_copy(void)
 {
     if (!mt_inspections_pause()) {

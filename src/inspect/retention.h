@@ -14,7 +14,7 @@ typedef struct {
     void (*sleep)(int64_t micros);
 } mt_script_thread;
 
-/* With the interpreter's lock, as it has done with this thread's request, which is profiled. */
+/* Call with the interpreter's lock, when a profiled request has finished running scripts. */
 void mt_retention_check_soon(const mt_object_model *model, const mt_script_thread *thread);
 
 void mt_retention_run(void);

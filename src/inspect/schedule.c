@@ -19,15 +19,17 @@ enum {
     REQUESTS_PER_CHECK = 16,
     BACK_OFF_FACTOR = 4,
 
-    /* A worker that has gained less than the first is left alone. It does not wait for the interval
-     * to end if it has gained the second and an eighth of its size, or is newly suspected. */
+    /* A worker that has grown by less than LEAST_GROWTH_BYTES is not inspected. One is inspected
+     * before its interval ends if it has grown by FAST_GROWTH_BYTES and an eighth of its size, or
+     * is newly suspected. */
     LEAST_GROWTH_BYTES = 1 << 20,
     FAST_GROWTH_BYTES = 8 << 20,
     FAST_GROWTH_PART = 8,
 
-    /* These are enough for a verdict. Further ones must stay within a share of the worker's CPU
-     * time, which is larger while a holder has no verdict yet. That does not hold up one of a
-     * worker that is larger by a part than at any other: there can be only O(log size) of those. */
+    /* The first five inspections are enough for a verdict. Later ones are limited to a percentage
+     * of the worker's CPU time, which is higher while a holder has no verdict yet. The limit does
+     * not apply once the worker is a third larger than at any earlier inspection, which can happen
+     * only O(log size) times. */
     FREE_INSPECTIONS = 5,
     FREE_GROWTH_PART = 3,
     USUAL_PERCENT = 1,
@@ -37,13 +39,13 @@ enum {
     /* A hook on new objects adds about this part to a request's CPU time. */
     HOOK_PART = 5,
 
-    /* Between two requests for the turn. It doubles, since most workers never get one. */
+    /* The delay before asking for the turn again. It doubles, since most workers never get one. */
     FIRST_PATIENCE_MICROS = 10000,
     LONGEST_PATIENCE_MICROS = 4000000
 };
 
-/* The thread that waits for a copy has `self` to itself while that is COPYING. Otherwise whoever
- * holds the interpreter has, or the first of them where there are several locks. */
+/* While the phase is COPYING, `self` belongs to the thread that waits for the copy. Otherwise it
+ * belongs to the thread that has set BUSY, which holds an interpreter's lock. */
 typedef enum { RESTING, ASKING, COPYING, ANSWERED, BUSY } phase;
 
 static struct {

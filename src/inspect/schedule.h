@@ -10,7 +10,7 @@
 #include "account/account.h"
 #include "inspect/object_model.h"
 
-/* On a thread that holds the interpreter, when a request has done with it. May make a copy. */
+/* With the interpreter's lock, when a request has finished running scripts. May make a copy. */
 void mt_inspect_if_due(const mt_object_model *model);
 
 /* A request of that route has ended, and still owns its samples. Between mt_enter and mt_leave. */
@@ -22,8 +22,8 @@ bool mt_inspections_need_samples(void);
 /* In a worker that another has forked, while it has one thread. */
 void mt_inspections_restart(void);
 
-/* For another use of a copy, of which there is one at a time. The first fails during an inspection.
- * The second may be called on any thread. */
+/* A worker has one copy at a time, so other users of copies pause inspections. Pausing fails during
+ * an inspection. Any thread may resume. */
 bool mt_inspections_pause(void);
 void mt_inspections_resume(void);
 

@@ -7,11 +7,10 @@
 
 enum {
     /* A route is cleared once this many of its requests lie between the inspections. */
-
     CLEARING_REQUESTS = 64,
     /* A holder that gains less than this is followed, but makes no route a suspect yet. */
     SUSPECT_GAIN_BYTES = 256 << 10,
-    /* Of the holders that are reported, these are for the largest, whatever they do. */
+    /* This many places in the report are reserved for the largest holders, whatever their trend. */
     LARGEST_HOLDERS = 4
 };
 
@@ -107,7 +106,7 @@ static void describe_holder(const mt_comparison *comparison, const mt_compared_h
     }
 }
 
-/* 0 unless it bears on a verdict. */
+/* Its priority in the report; 0 if it affects no verdict. */
 static int64_t urgency_of(const mt_compared_holder *holder)
 {
     enum { TREND_SHIFT = 48 };
@@ -142,7 +141,8 @@ static mt_compared_holder *take_best(const mt_comparison *comparison, bool *is_t
     return best;
 }
 
-/* Where no storage can be watched, the few samples of the holder's own class must be waited for. */
+/* A holder with no storage to watch, such as a linked list, needs more windows to get a sample of
+ * one of its own nodes. */
 static bool has_lines(const mt_holder_history *history)
 {
     enum { MOST_SEARCHES = 4 };

@@ -2,13 +2,14 @@
 
 #include <math.h>
 
-/* Of the rate before, what the latest interval must keep. Gains that thin out with the root of the
- * worker's age keep 0.62. A holder that is known to grow is given the benefit of more doubt. */
+/* Growth is steady if the latest interval's gain per request is at least this fraction of the
+ * earlier ones'. Warm-up that follows sqrt(requests) gives 0.62. The lower fraction applies to a
+ * holder that is growing already (hysteresis). */
 static const double STEADY_SHARE = 0.7, LASTING_SHARE = 0.35;
 
 enum {
-    /* A rise is this much over two intervals, or the second figure in one. Most code that warms up
-     * adds less, and only once. */
+    /* A holder is rising once it gains LEAST_RISE_BYTES over two intervals, or SUDDEN_RISE_BYTES in
+     * one. Most code that warms up adds less, and only once. */
     LEAST_RISE_BYTES = 16 << 10,
     SUDDEN_RISE_BYTES = 256 << 10,
     /* A steady gain is a leak over two intervals if it is large, and else over three. */
@@ -53,7 +54,8 @@ static bool keeps_pace(run of, double share)
                share * (double)(of.gain - of.last_gain) * (double)of.last_requests;
 }
 
-/* A limit explains a gain only while more items come. */
+/* A cache's size at its limit, or absent if it is no cache. It is none if its bytes keep rising
+ * while its number of items does not. */
 static int64_t full_bytes(const mt_sizes *sizes, run bytes, run items)
 {
     int64_t now = sizes->items[0];

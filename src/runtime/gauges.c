@@ -4,7 +4,7 @@
 
 #include "runtime/runtime.h"
 
-/* An object's address; or a small integer, doubled and made odd; or a constant of a few bits. */
+/* Ruby's VALUE: an object's address, a Fixnum (2n + 1), or a small constant such as nil. */
 typedef uintptr_t value;
 enum { LARGEST_CONSTANT = 0xff };
 
@@ -42,7 +42,7 @@ void mt_gauges_find(void)
                  MT_FIND(python, PyImport_ImportModule) && MT_FIND(python, PyObject_CallMethod) &&
                  MT_FIND(python, PyList_GetItem) && MT_FIND(python, PyDict_GetItemString) &&
                  MT_FIND(python, PyLong_AsLongLong) && MT_FIND(python, Py_DecRef);
-    (void)dlerror(); /* ours are not for the next caller to find */
+    (void)dlerror(); /* clears the error of a failed dlsym */
 }
 
 /* Each of these takes and gives 0 for what is not there, so that Ruby raises nothing. */

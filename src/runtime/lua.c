@@ -15,7 +15,7 @@
 #include "probe/stack.h"
 
 enum {
-    MOST_LEVELS = 500,             /* Lua counts from the top to find each */
+    MOST_LEVELS = 500,             /* lua_getstack takes time in proportion to the level */
     LARGEST_STACK_BYTES = 16 << 20 /* a million values, and room for the error of an overflow */
 };
 
@@ -23,7 +23,7 @@ enum {
 typedef struct entry {
     lua_State *state;
     struct entry *outer;
-    int collections; /* since */
+    int collections; /* since it was entered */
 } entry;
 
 static struct {
@@ -45,7 +45,8 @@ static struct {
 static pthread_key_t innermost;
 static bool sees_calls, sees_collections;
 
-/* A call with a continuation may be left by a jump. It runs in a coroutine, which is known. */
+/* A call with a continuation may end in a longjmp. It runs in a coroutine, which wrap_resume has
+ * recorded already. */
 static int wrap_pcallk(lua_State *state, int arguments, int results, int handler,
                        lua_KContext context, lua_KFunction continuation)
 {
@@ -114,8 +115,9 @@ static void note_sample(const void *block, int64_t weight)
     }
 }
 
-/* A call's record starts with the place of its function in the state's stack. That stack may be the
- * very block that realloc has just moved. From 5.4.6 on, the place is an offset meanwhile. */
+/* A CallInfo starts with a pointer to its function in the state's stack. That stack may be the
+ * very block that realloc has just moved. From 5.4.6 on, that pointer is an offset during the
+ * realloc. */
 static bool is_moving(const lua_Debug *call)
 {
     const void *place = *(const void *const *)call->i_ci;

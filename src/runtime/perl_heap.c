@@ -34,7 +34,7 @@ static pthread_key_t running; /* the interpreter in which this thread runs a han
 static bool is_bound;
 static mt_spares spares;
 
-/* The most values that each interpreter has had left after a handler. */
+/* Each interpreter's high-water mark of live values after a handler. */
 static struct {
     _Atomic(const PerlInterpreter *) interpreter;
     mt_word values;
@@ -42,7 +42,7 @@ static struct {
 
 typedef struct {
     const PerlInterpreter *interpreter;
-    int64_t new_values; /* by which the handler has raised that record */
+    int64_t new_values; /* by which the handler has raised that mark */
 } review;
 
 void mt_perl_heap_sampled(const void *block, int64_t weight)
@@ -98,8 +98,8 @@ static bool is_idle(const SV *variable, const void *block)
            !CowREFCNT(variable);
 }
 
-/* The route with the most scratch data needs the next arena, but those that keep values fill it.
- * So an arena goes to one of them by lot, in proportion to what each keeps. */
+/* The route with the most temporary data allocates the next arena, but routes that keep values fill
+ * it. So an arena is charged to one of those at random, in proportion to what each keeps. */
 static mt_spare_state look(mt_spare *spare, void *context)
 {
     const review *self = context;
@@ -136,7 +136,7 @@ static int64_t raise_record(PerlInterpreter *my_perl)
     return is_known ? mt_max(rise, 0) : 0;
 }
 
-/* mod_perl calls each handler so. Any other call may be left by a jump. */
+/* Tracks only a handler's call, which is outermost and has G_EVAL. Others may longjmp. */
 static I32 wrap_call_sv(PerlInterpreter *my_perl, SV *sub, I32 flags)
 {
     if (!(flags & G_EVAL) || cxstack_ix >= 0 || PL_curstackinfo->si_prev ||

@@ -1,5 +1,5 @@
-/* True owners for what Perl reuses: its arenas of values, and the buffers that a sub's variables
- * keep from one call to the next. Only where it was built with Perl's headers. */
+/* Attributes to routes the memory that Perl reuses: its arenas of values, and the buffers that a
+ * sub's variables keep from one call to the next. Only where it was built with Perl's headers. */
 #ifndef MEMTRACK_RUNTIME_PERL_HEAP_H
 #define MEMTRACK_RUNTIME_PERL_HEAP_H
 

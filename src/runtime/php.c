@@ -60,7 +60,7 @@ static void begin_script(void)
     (void)WITH_HEADERS(mt_php_heap_begin());
 }
 
-/* Before the script's values go. */
+/* Before PHP frees the script's values. */
 MT_WARM static void note_last_line(void)
 {
     if (script_watcher && mt_thread.account) {
@@ -127,8 +127,8 @@ MT_WARM static void observe_error(int type, void *file, uint32_t line, void *mes
     }
 }
 
-/* Offers a mapping whose block the heap's handlers do not see. PHP gives back one that is not
- * aligned, and at once maps a larger one to cut it from. */
+/* Samples a mapping whose block the heap's handlers do not see. If a mapping is not aligned, PHP
+ * unmaps it and maps a larger one to trim; only that retry is sampled. */
 static void offer_mapping(mt_capture *capture, uintptr_t start, int64_t bytes, bool is_offered)
 {
     int64_t first_bytes = capture->last_script_mapping;
@@ -141,8 +141,8 @@ static void offer_mapping(mt_capture *capture, uintptr_t start, int64_t bytes, b
     }
 }
 
-/* The allocation that makes a request worth following is under way already. Without the headers,
- * mappings are all that is ever seen. */
+/* Mappings are sampled too: the allocation that starts the following of a request is under way
+ * before the handlers are set, and without PHP's headers there are no handlers. */
 static void note_mapping(uintptr_t start, int64_t bytes)
 {
     mt_account *account = mt_thread.account;

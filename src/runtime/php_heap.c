@@ -1,7 +1,7 @@
 /* PHP lets custom handlers stand in for its heap. These pass each call on to that very heap, so the
  * limit and the figures stay as they were. But PHP acts differently while it has any handlers: it
- * will not compact the heap, nor own to a block, and it ends a script by freeing each value in
- * turn. So they are taken off around all of that. */
+ * will not compact the heap, it denies that a block is its own, and it ends a script by freeing
+ * each value in turn. So they are taken off around all of that. */
 #include "runtime/php_heap.h"
 
 #include <php.h>

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 
 typedef struct {
-    void (*resets_peak)(void); /* the script is about to */
-    void (*has_run)(void);     /* its last line has, and its values are about to go */
+    void (*resets_peak)(void); /* the script is about to reset its peak */
+    void (*has_run)(void);     /* its last line has run, and its values are about to be freed */
 } mt_php_events;
 
 /* Before mt_rebind_apply. */

@@ -52,9 +52,9 @@ static const char *current_frame(mt_script_walk *walk, const char *thread)
     return is_cframe ? pointer_at(walk, frame, layout.thread.frame_in_cframe) : frame;
 }
 
-/* A thread's own frames stand still while it is in a C function, with or without the GIL. Python
+/* A thread's own frames do not change while it is in a C function, with or without the GIL. Python
  * remembers one state for each thread, and none for the thread on which mod_wsgi has made a
- * sub-interpreter. Any other is found through the GIL, or was set aside with it. */
+ * sub-interpreter. Any other is found through the GIL, or was saved when the GIL was released. */
 static const char *running_state(mt_script_walk *walk)
 {
     const char *own = python.PyGILState_GetThisThreadState();

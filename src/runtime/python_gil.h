@@ -8,7 +8,7 @@ void mt_python_gil_bind(void);
 /* After it. */
 void mt_python_gil_start(void);
 
-/* This thread's request has done with the interpreter, and is about to give up the GIL. */
+/* This thread's request has finished running Python, and is about to give up the GIL. */
 void mt_python_pause(void);
 
 /* The PyThreadState that this thread's request has set aside to work without the GIL, or NULL. */

@@ -231,7 +231,7 @@ static void visit_code(mt_value code, ptrdiff_t word, visitor *to)
     }
 }
 
-/* The collector has no interest in code, or in keys that are strings. */
+/* tp_traverse skips code objects and a dict's string keys, so those are visited here. */
 static void references(mt_value object, mt_visitor *visit, void *context)
 {
     const mt_python_type *type = mt_python_type_of(object);
@@ -265,8 +265,8 @@ static bool has_object(uintptr_t head)
            mt_python_is_class(mt_word_at(head + GC_HEAD_BYTES, 1), mt_has_words);
 }
 
-/* Their place differs in each version. A head is a link of a ring of objects, but is none itself.
- */
+/* Finds the heads of the collector's lists by their shape, since their offsets differ in each
+ * version. A head is a node of a circular list of objects that is no object itself. */
 static void find_lists(uintptr_t interpreter)
 {
     for (uintptr_t head = interpreter;
@@ -340,8 +340,9 @@ static void add_modules(mt_graph *graph, mt_value modules)
     }
 }
 
-/* What no module reaches is divided as the collector does it: an object with more references than
- * the others account for is held from outside, and what those do not reach is garbage. */
+/* Objects that no module reaches are classified as Python's collector does it: an object with more
+ * references than the others account for is held from outside, and what those do not reach is
+ * garbage. */
 
 static uint8_t *references_to(mt_value object)
 {

@@ -11,7 +11,7 @@ void mt_python_profile_start(const mt_object_model *known);
 /* A block that may be a sample is about to be freed or resized. */
 void mt_python_profile_release(const void *block);
 
-/* This thread's request may have done with the interpreter. */
+/* This thread's request may have finished running Python. */
 void mt_python_profile_pause(void);
 
 #endif

@@ -15,10 +15,10 @@
 #include "runtime/ruby_objects.h"
 #include "runtime/runtime.h"
 
-/* Objects that fit in a slot never reach malloc. They lie in pages that all routes share, and the
- * route that needs the next is the one with the most scratch data. So a page counts towards the
- * peak and is nobody's leak. Each is cut from a mapping of twice its size. Larger ones are stacks.
- */
+/* Objects that fit in a slot never reach malloc. They lie in heap pages that all routes share, and
+ * the route that maps the next page is the one with the most temporary data. So a page counts
+ * towards the peak, but as no route's leak. Ruby maps twice a page's size to align it. Larger
+ * mappings are stacks. */
 enum { LARGEST_PAGE_BYTES = 64 * MT_KIB };
 
 static void note_mapping(uintptr_t start, int64_t bytes)
@@ -53,7 +53,7 @@ enum { MOST_FRAMES = 300 }; /* a view in Rails is about 150 deep */
 enum { OLDEST_VERSION = 301, FIRST_WITH_M_TO_N = 303, NEWEST_VERSION = 400 };
 #define KNOWN_VERSIONS "3.1 to 4.0"
 
-/* An object's address; or a small integer, doubled and made odd; or nil, which is a few bits. */
+/* Ruby's VALUE: an object's address, a Fixnum (2n + 1), or a small constant such as nil. */
 typedef uintptr_t value;
 enum { LARGEST_CONSTANT = 0xff };
 
@@ -88,8 +88,7 @@ static mt_chars chars_of(value text)
     return (mt_chars){text > LARGEST_CONSTANT ? ruby.rb_string_value_ptr(&text) : NULL, SIZE_MAX};
 }
 
-/* The keys that tell whether a collection is in its marking phase, or 0 before the first request.
- */
+/* The keys that tell whether a collection is in its marking phase; 0 at first. */
 static value state_key, marking_state;
 
 /* Ruby gives no line for an innermost frame that a JIT has compiled, since the frame's program

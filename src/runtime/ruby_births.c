@@ -21,7 +21,7 @@ enum {
     /* A string or array with more contents than this is counted by those, which are sampled far
      * more often than its slot. */
     LARGE_CONTENTS_BYTES = 1024,
-    /* Deaths are followed for this long after the last profiled request. */
+    /* Frees are hooked for this long after the last profiled request. */
     AFTERMATH_MICROS = 600 * MT_MICROS_PER_SECOND
 };
 
@@ -162,7 +162,7 @@ static void see_deaths(bool is_on)
     }
 }
 
-/* The samples of slots keep their figures, since nothing will tell when those die. */
+/* The profile's samples of slots are frozen, since their frees will no longer be seen. */
 static void stop_seeing_deaths(void)
 {
     if (self.sees_deaths && mt_enter()) {

@@ -48,7 +48,7 @@ void mt_ruby_name_class(mt_value class, char name[MT_NAME_SIZE])
         MT_WRITE_NAME(name, "%s", class == MT_RB_IMEMO ? "(code and closures)" : "(internal)");
         return;
     }
-    /* The name of one without a name would have its address. */
+    /* An anonymous class's path contains its address, which is left out. */
     const char *path = text_of(mt_rb.rb_class_path_cached(class));
     const char *inner = *path == '#' && strstr(path, "::") ? strstr(path, "::") : "";
     MT_WRITE_NAME(name, "%s%s", mt_ruby_is_named(class) ? path : "(anonymous)", inner);

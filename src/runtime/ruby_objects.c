@@ -25,7 +25,7 @@ struct mt_ruby_api mt_rb;
 
 static void (*observe_births)(bool is_on);
 
-/* What takes new objects to find out, and is therefore asked before the copy is made. */
+/* Gathered before the copy is made, since asking for it allocates Ruby objects. */
 MT_LARGE struct {
     int global_count;
     int64_t slots, compactions;
@@ -47,7 +47,7 @@ static mt_object_facts facts(mt_value object)
 {
     mt_ruby_type type = mt_ruby_type_of(object);
     int64_t bytes = (int64_t)mt_rb.rb_obj_memsize_of(object);
-    /* Until 3.3 their contents start in a heap for the short-lived, and whichever request comes
+    /* Before 3.3 their contents start in the transient heap, and whichever request comes
      * after a collection moves them to malloc. */
     bool is_moved = mt_rb.version < 303 && (type == MT_RB_OBJECT || type == MT_RB_ARRAY ||
                                             type == MT_RB_HASH || type == MT_RB_STRUCT);

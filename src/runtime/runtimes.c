@@ -24,7 +24,7 @@ const char *mt_runtimes_obstacle(void)
             obstacle = KNOWN[i]->obstacle();
         }
     }
-    (void)dlerror(); /* ours are not for the next caller to find */
+    (void)dlerror(); /* clears the error of a failed dlsym */
     return obstacle;
 }
 
@@ -79,7 +79,7 @@ const char *mt_runtimes_start(void)
         }
     }
     mt_heap_watch_samples(tell_sample);
-    (void)dlerror(); /* ours are not for the next caller to find */
+    (void)dlerror(); /* clears the error of a failed dlsym */
     return *notice ? notice : NULL;
 }
 
