@@ -224,7 +224,7 @@ int mt_link_queue_percent(void)
     return size > 0 ? (int)((int64_t)used * 100 / size) : 0;
 }
 
-void mt_link_blurt(mt_wire_type type)
+void mt_link_send_unlocked(mt_wire_type type)
 {
     if (self.is_introduced && is_ours()) {
         transmit(type, NULL, 0);

@@ -34,6 +34,6 @@ int mt_link_queue_percent(void);
 
 /* For a signal handler that may have interrupted a call above: sends a message that has no body,
  * without the lock, if there is a connection. */
-void mt_link_blurt(mt_wire_type type);
+void mt_link_send_unlocked(mt_wire_type type);
 
 #endif

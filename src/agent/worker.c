@@ -122,7 +122,7 @@ void mt_agent_say_goodbye(void)
         return;
     }
     if (mt_thread.is_inside) {
-        mt_link_blurt(MT_WIRE_GOODBYE);
+        mt_link_send_unlocked(MT_WIRE_GOODBYE);
     }
     MT_IN_CORE(mt_link_send(MT_WIRE_GOODBYE, NULL, 0));
     mt_this_worker.is_started = false;

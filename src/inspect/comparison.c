@@ -246,7 +246,7 @@ static uint16_t storing_route(mt_compared_holder *holder, int64_t largest_gain)
     return lead > 0 ? store->note.route : 0;
 }
 
-static void accuse(const comparing *in, mt_compared_holder *holder, int64_t largest_gain)
+static void find_writers(const comparing *in, mt_compared_holder *holder, int64_t largest_gain)
 {
     mt_vote *votes = holder->history.votes;
     sort_votes(votes);
@@ -255,18 +255,18 @@ static void accuse(const comparing *in, mt_compared_holder *holder, int64_t larg
     for (const mt_vote *vote = votes; vote < votes + MT_ROUTES_PER_HOLDER; vote++) {
         if (vote->samples >= FEWEST_SAMPLES && vote->bytes > 0 &&
             vote->bytes / recent_requests(in, vote->route) >= main_rate / MINOR_PART) {
-            holder->accused[count] = *vote;
-            holder->accused[count].bytes /= holder->history.voted_bytes;
-            holder->accused_share += holder->accused[count++].bytes;
+            holder->writers[count] = *vote;
+            holder->writers[count].bytes /= holder->history.voted_bytes;
+            holder->writers_share += holder->writers[count++].bytes;
         }
     }
     /* Among very many routes that add to it, a few have some samples by chance. */
-    if (holder->accused_share * MINOR_PART < 1) {
-        memset(holder->accused, 0, sizeof holder->accused);
+    if (holder->writers_share * MINOR_PART < 1) {
+        memset(holder->writers, 0, sizeof holder->writers);
         uint16_t route =
             holder->own_route ? holder->own_route : storing_route(holder, largest_gain);
-        holder->accused_share = route != 0;
-        holder->accused[0] = (mt_vote){route, 1, 1};
+        holder->writers_share = route != 0;
+        holder->writers[0] = (mt_vote){route, 1, 1};
     }
 }
 
@@ -274,9 +274,9 @@ static void judge(const comparing *in, mt_compared_holder *holder)
 {
     const mt_heap_history *all = in->is.history;
     int64_t requests[MT_REMEMBERED] = {0};
-    for (int i = 0; i < MT_ROUTES_PER_HOLDER && holder->accused[i].route; i++) {
+    for (int i = 0; i < MT_ROUTES_PER_HOLDER && holder->writers[i].route; i++) {
         for (int at = 0; at < MT_REMEMBERED; at++) {
-            requests[at] += all->routes[holder->accused[i].route].requests[at];
+            requests[at] += all->routes[holder->writers[i].route].requests[at];
         }
     }
     mt_holder_history *history = &holder->history;
@@ -285,20 +285,20 @@ static void judge(const comparing *in, mt_compared_holder *holder)
                holder->found->is_on_stack ? in->running_bytes : holder->running_bytes);
     holder->verdict = mt_trend_judge(
         &(mt_sizes){.count = all->count,
-                    .requests = holder->accused->route ? requests : all->requests,
+                    .requests = holder->writers->route ? requests : all->requests,
                     .bytes = history->bytes,
                     .items = history->items,
                     .limit = holder->found->limit,
                     .machine_bytes = in->machine_bytes,
                     .noise_bytes = holder->own_route ? MT_LOAD(mt_the_ledger.interval) : 0,
-                    .passing_bytes = RUNNING_FACTOR * history->running_bytes,
+                    .in_flight_bytes = RUNNING_FACTOR * history->running_bytes,
                     .before = history->trend});
     history->trend = (uint8_t)holder->verdict.trend;
 }
 
 /* The walk cannot find every block that an object owns. So a route's memory outside objects is a
  * leak of its own only if it gains more than the route's live and dead objects do. */
-static void excuse_lost_memory(comparing *in)
+static void discount_lost_memory(comparing *in)
 {
     int64_t *gains = mt_scratch(MT_ROUTE_PLACES * sizeof *gains);
     for (int i = 1; i <= mt_the_ledger.used; i++) {
@@ -322,7 +322,7 @@ static void excuse_lost_memory(comparing *in)
  * is clearly larger. */
 static void add_unsized_blocks(const mt_graph *graph, const mt_vector *found)
 {
-    enum { TELLING_SAMPLES = 16 };
+    enum { SIGNIFICANT_SAMPLES = 16 };
     int64_t *sampled = mt_scratch((found->count + 1) * sizeof *sampled);
     for (int i = 1; i <= mt_the_ledger.used; i++) {
         if (graph->samples[i].place == MT_IN_REACHABLE) {
@@ -333,7 +333,7 @@ static void add_unsized_blocks(const mt_graph *graph, const mt_vector *found)
     for (size_t i = 0; i < found->count; i++) {
         mt_found_holder *holder = (mt_found_holder *)found->items + i;
         if (sampled[i + 1] >
-            2 * holder->bytes + TELLING_SAMPLES * MT_LOAD(mt_the_ledger.interval)) {
+            2 * holder->bytes + SIGNIFICANT_SAMPLES * MT_LOAD(mt_the_ledger.interval)) {
             holder->bytes = sampled[i + 1];
         }
     }
@@ -361,9 +361,9 @@ mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_hea
     }
     MT_EACH_COMPARED(mt_compared_holder, holder, &in.is)
     {
-        accuse(&in, holder, largest_gain);
+        find_writers(&in, holder, largest_gain);
         judge(&in, holder);
     }
-    excuse_lost_memory(&in);
+    discount_lost_memory(&in);
     return in.is;
 }

@@ -14,9 +14,9 @@ typedef struct {
     bool was_replaced;                          /* its storage, since the last inspection */
     const mt_ledger_entry *stores[MT_STORAGES]; /* the calls that replaced it, or NULL */
     /* The routes that add to it, with their shares of it in place of bytes, largest first. */
-    mt_vote accused[MT_ROUTES_PER_HOLDER];
+    mt_vote writers[MT_ROUTES_PER_HOLDER];
     int64_t running_bytes; /* of the samples under it, those whose requests have not ended */
-    float accused_share;   /* the sum of those routes' shares, from 0 to 1 */
+    float writers_share;   /* the sum of those routes' shares, from 0 to 1 */
 } mt_compared_holder;
 
 typedef struct {
@@ -33,7 +33,7 @@ mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_hea
 /* Whether those routes account for most of its growth. The rest is what other routes allocated. */
 static inline bool mt_holder_is_explained(const mt_compared_holder *holder)
 {
-    return holder->accused_share >= 0.75f;
+    return holder->writers_share >= 0.75f;
 }
 
 /* Since the last inspection. */

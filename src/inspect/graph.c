@@ -305,7 +305,7 @@ void mt_graph_walk_garbage(mt_graph *graph, mt_value object)
     walk_item(object, &(visit){.graph = graph});
 }
 
-void mt_graph_add_remains(mt_graph *graph, mt_value object, int64_t slot_bytes)
+void mt_graph_add_dead_slot(mt_graph *graph, mt_value object, int64_t slot_bytes)
 {
     size_t first = graph->found_samples.count;
     graph->is_in_garbage = true;

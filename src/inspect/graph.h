@@ -93,7 +93,7 @@ void mt_graph_walk_unnamed(mt_graph *graph, mt_value object, const char *keeper)
 /* Once all roots are walked. The first walks from an object that is dead, but whole. The second is
  * for one whose references may dangle, and whose blocks count by their samples. */
 void mt_graph_walk_garbage(mt_graph *graph, mt_value object);
-void mt_graph_add_remains(mt_graph *graph, mt_value object, int64_t slot_bytes);
+void mt_graph_add_dead_slot(mt_graph *graph, mt_value object, int64_t slot_bytes);
 
 /* A block of the interpreter's own, such as one that describes its heap. It is nobody's leak. */
 void mt_graph_add_overhead(mt_graph *graph, uintptr_t block);

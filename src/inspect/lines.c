@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 
-enum { MOST_CANDIDATES = 512, TELLING_FRAMES = 2 };
+enum { MOST_CANDIDATES = 512, COMPARED_FRAMES = 2 };
 
 typedef struct {
     const mt_stack *stack;
@@ -13,20 +13,20 @@ typedef struct {
 } candidate;
 
 /* If the holder has no known route, every sample counts, including a background thread's. */
-static bool is_accused(const mt_compared_holder *holder, const mt_ledger_entry *entry)
+static bool is_writer(const mt_compared_holder *holder, const mt_ledger_entry *entry)
 {
     for (int i = 0; i < MT_ROUTES_PER_HOLDER; i++) {
-        if (holder->accused[i].route && holder->accused[i].route == entry->note.route) {
+        if (holder->writers[i].route && holder->writers[i].route == entry->note.route) {
             return true;
         }
     }
-    return !holder->accused->route;
+    return !holder->writers->route;
 }
 
 static uint64_t place_of(const mt_stack *stack)
 {
     uint64_t hash = 0;
-    for (int i = 0, scripts = 0; i < stack->depth && scripts < TELLING_FRAMES; i++) {
+    for (int i = 0, scripts = 0; i < stack->depth && scripts < COMPARED_FRAMES; i++) {
         const mt_stack_frame *frame = &stack->frames[i];
         const char *file = stack->texts + frame->file;
         scripts += !!frame->is_script;
@@ -55,7 +55,7 @@ static const mt_stack *commonest(const candidate *all, int count, int distance)
 static const mt_stack *seen_store(const mt_compared_holder *holder, bool gets_items)
 {
     const mt_ledger_entry *store = holder->stores[gets_items ? MT_OWN_STORAGE : MT_ITEMS_STORAGE];
-    return store && is_accused(holder, store) ? mt_noted_stack(store->note) : NULL;
+    return store && is_writer(holder, store) ? mt_noted_stack(store->note) : NULL;
 }
 
 int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
@@ -68,7 +68,7 @@ int mt_holder_lines(const mt_comparison *comparison, mt_compared_holder *holder,
     for (int i = 1; i <= mt_the_ledger.used && count < MOST_CANDIDATES; i++) {
         const mt_ledger_entry *entry = &mt_the_ledger.entries[i];
         const mt_stack *stack = mt_noted_stack(entry->note);
-        if (stack && comparison->sample_holder[i] == number && is_accused(holder, entry)) {
+        if (stack && comparison->sample_holder[i] == number && is_writer(holder, entry)) {
             uint8_t distance = comparison->graph->samples[i].distance;
             candidates[count++] = (candidate){stack, place_of(stack), distance};
             nearest = distance < nearest ? distance : nearest;

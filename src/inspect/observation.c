@@ -180,7 +180,7 @@ void mt_observe_object(uintptr_t object, int64_t bytes)
 }
 
 /* Gives the place to another route: when a row is reused, or two rows map to the same place. */
-static void hand_over(uint16_t place, uint64_t route)
+static void reassign_place(uint16_t place, uint64_t route)
 {
     mt_counted_route *counted = &mt_observations.routes[place];
     for (int i = 1; counted->has_samples && i <= mt_the_ledger.used; i++) {
@@ -202,7 +202,7 @@ MT_WARM void mt_observation_count(uint64_t route, const mt_owner *request)
     }
     pthread_mutex_lock(&mt_the_ledger.lock);
     if (MT_LOAD(counted->route) != route) {
-        hand_over(place, route);
+        reassign_place(place, route);
     }
     MT_ADD(counted->requests, 1);
     for (int i = request->first; i; i = mt_the_ledger.entries[i].next) {

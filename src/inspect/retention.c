@@ -9,12 +9,12 @@
 #include "inspect/schedule.h"
 
 enum {
-    SHORTEST_REST_MICROS = 300000,
+    SHORTEST_COOLDOWN_MICROS = 300000,
     /* The pause between copies is a factor times the last copy's CPU time. The factor rises by
-     * REST_FACTOR_STEP with each copy, so a short profile is up to date soon, and one that stays on
-     * costs 2 %. */
-    REST_FACTOR_STEP = 4,
-    LARGEST_REST_FACTOR = 50,
+     * COOLDOWN_FACTOR_STEP with each copy, so a short profile is up to date soon, and one that
+     * stays on costs 2 %. */
+    COOLDOWN_FACTOR_STEP = 4,
+    LARGEST_COOLDOWN_FACTOR = 50,
     POLL_MICROS = 50000
 };
 
@@ -23,8 +23,8 @@ static struct {
     const mt_object_model *model;
     const mt_script_thread *thread;
     pid_t running_in; /* the process that has the thread, or 0 */
-    bool has_news;
-    int64_t rest_factor;
+    bool has_new_samples;
+    int64_t cooldown_factor;
     mt_word cpu_micros;
     _Atomic bool is_copying;
 } self;
@@ -101,13 +101,14 @@ static void announce(bool is_due)
 
 void mt_retention_run(void)
 {
-    while (self.has_news) {
+    while (self.has_new_samples) {
         announce(true);
         self.thread->sleep(
-            mt_max(self.rest_factor * MT_LOAD(self.cpu_micros), SHORTEST_REST_MICROS));
+            mt_max(self.cooldown_factor * MT_LOAD(self.cpu_micros), SHORTEST_COOLDOWN_MICROS));
         if (start_copy()) {
-            self.has_news = false;
-            self.rest_factor = mt_min(self.rest_factor + REST_FACTOR_STEP, LARGEST_REST_FACTOR);
+            self.has_new_samples = false;
+            self.cooldown_factor =
+                mt_min(self.cooldown_factor + COOLDOWN_FACTOR_STEP, LARGEST_COOLDOWN_FACTOR);
         }
         while (atomic_load(&self.is_copying)) {
             self.thread->sleep(POLL_MICROS);
@@ -124,7 +125,7 @@ void mt_retention_check_soon(const mt_object_model *model, const mt_script_threa
     if (!request->orders.greedy_bytes || (self.model && self.model != model)) {
         return;
     }
-    self.has_news = true;
+    self.has_new_samples = true;
     if (self.running_in != getpid()) {
         self.model = model;
         self.thread = thread;

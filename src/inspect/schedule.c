@@ -35,18 +35,18 @@ enum {
     USUAL_PERCENT = 1,
     URGENT_PERCENT = 4,
     /* One on demand waits until this many times the last one's CPU time have passed. */
-    REST_FACTOR = 4,
+    COOLDOWN_FACTOR = 4,
     /* A hook on new objects adds about this part to a request's CPU time. */
     HOOK_PART = 5,
 
     /* The delay before asking for the turn again. It doubles, since most workers never get one. */
-    FIRST_PATIENCE_MICROS = 10000,
-    LONGEST_PATIENCE_MICROS = 4000000
+    FIRST_RETRY_MICROS = 10000,
+    LONGEST_RETRY_MICROS = 4000000
 };
 
 /* While the phase is COPYING, `self` belongs to the thread that waits for the copy. Otherwise it
  * belongs to the thread that has set BUSY, which holds an interpreter's lock. */
-typedef enum { RESTING, ASKING, COPYING, ANSWERED, BUSY } phase;
+typedef enum { IDLE, ASKING, COPYING, ANSWERED, BUSY } phase;
 
 static struct {
     const mt_object_model *_Atomic model; /* NULL until a request has run in an interpreter */
@@ -60,11 +60,11 @@ static struct {
     int64_t worker_micros;           /* the worker's CPU time at the last one */
     int64_t interval, most_anon_bytes;
     int64_t last_requests, last_anon_bytes; /* at the last one, or at the first request */
-    int64_t rested_at;                      /* monotonic, as are the other times */
+    int64_t cooldown_end;                   /* monotonic, as are the other times */
     bool is_urgent, is_gaining, has_growing_holder, wants_window;
     int64_t window_end; /* in requests; 0 unless one is open */
 
-    int64_t token, ask_at, patience_micros;
+    int64_t token, ask_at, retry_micros;
     int watch_count;
 } self;
 
@@ -112,7 +112,7 @@ static void note_outcome(const mt_heap_note *heap)
     send_part(MT_HEAP_PART, heap, sizeof *heap);
     self.cpu_micros += heap->cpu_micros;
     self.last_cpu_micros = heap->cpu_micros;
-    self.rested_at = now_micros() + REST_FACTOR * heap->cpu_micros;
+    self.cooldown_end = now_micros() + COOLDOWN_FACTOR * heap->cpu_micros;
     if (heap->outcome != MT_INSPECTED) {
         self.interval = mt_min(self.interval * BACK_OFF_FACTOR, INT32_MAX);
         self.last_anon_bytes = MT_ABSENT;
@@ -194,7 +194,7 @@ static void set_window(int64_t requests)
 static phase inspect(int64_t token)
 {
     if (!prepare()) {
-        return self.token ? ASKING : RESTING;
+        return self.token ? ASKING : IDLE;
     }
     mt_question question = {.model = self.model,
                             .earlier = &mt_inspected.history,
@@ -228,7 +228,7 @@ static phase inspect(int64_t token)
     if (!has_copy) {
         note_outcome(&failure);
     }
-    return has_copy ? COPYING : RESTING;
+    return has_copy ? COPYING : IDLE;
 }
 
 static bool is_affordable(int64_t anon_bytes)
@@ -268,17 +268,17 @@ static phase ask(void)
         self.token = now;
         (void)!getrandom(&self.token, sizeof self.token, GRND_NONBLOCK);
         self.token = (self.token & INT64_MAX) | (MT_WHOEVER_SERVES + 1);
-        self.patience_micros = FIRST_PATIENCE_MICROS;
+        self.retry_micros = FIRST_RETRY_MICROS;
         self.ask_at = now;
     }
     if (now >= self.ask_at) {
-        self.ask_at = now + self.patience_micros;
-        self.patience_micros = mt_min(2 * self.patience_micros, LONGEST_PATIENCE_MICROS);
+        self.ask_at = now + self.retry_micros;
+        self.retry_micros = mt_min(2 * self.retry_micros, LONGEST_RETRY_MICROS);
         send_part(MT_REQUEST_PART, &(mt_turn_note){self.token, mt_process_own_size().anon_bytes},
                   sizeof(mt_turn_note));
     }
     /* Another worker has become the one that is inspected, or the turn is slow to come. */
-    if (self.window_end && self.patience_micros == LONGEST_PATIENCE_MICROS) {
+    if (self.window_end && self.retry_micros == LONGEST_RETRY_MICROS) {
         set_window(0);
     }
     return ASKING;
@@ -299,19 +299,19 @@ static int64_t window_length(void)
     return mt_min(longest, mt_max(affordable, FIRST_INTERVAL));
 }
 
-static phase rest(void)
+static phase check_schedule(void)
 {
     int64_t requests = MT_LOAD(self.requests);
     MT_STORE(self.next_check, requests + REQUESTS_PER_CHECK);
     if (self.window_end) {
-        return requests >= self.window_end ? ask() : RESTING;
+        return requests >= self.window_end ? ask() : IDLE;
     }
     int64_t window = self.wants_window ? window_length() : 0;
     if (!is_due(window)) {
-        return RESTING;
+        return IDLE;
     }
     set_window(window);
-    return window ? RESTING : ask();
+    return window ? IDLE : ask();
 }
 
 static phase advance(phase before, int64_t order)
@@ -319,9 +319,9 @@ static phase advance(phase before, int64_t order)
     if (before == ANSWERED) {
         mt_observation_watch(mt_inspected.watches, self.watch_count);
     }
-    bool is_ordered =
-        order == MT_WHOEVER_SERVES ? now_micros() >= self.rested_at : order && order == self.token;
-    return is_ordered ? inspect(order) : before == ASKING ? ask() : rest();
+    bool is_ordered = order == MT_WHOEVER_SERVES ? now_micros() >= self.cooldown_end
+                                                 : order && order == self.token;
+    return is_ordered ? inspect(order) : before == ASKING ? ask() : check_schedule();
 }
 
 MT_WARM void mt_inspect_if_due(const mt_object_model *model)
@@ -343,7 +343,7 @@ MT_WARM void mt_inspect_if_due(const mt_object_model *model)
     request->meter.is_inspectable = true;
     int64_t order = request->orders.inspection;
     phase before = MT_LOAD(self.phase);
-    if ((before == RESTING && !order && MT_LOAD(self.requests) < MT_LOAD(self.next_check)) ||
+    if ((before == IDLE && !order && MT_LOAD(self.requests) < MT_LOAD(self.next_check)) ||
         before == COPYING || before == BUSY || !mt_enter()) {
         return;
     }

@@ -61,23 +61,23 @@ static bool is_suspect(const mt_compared_holder *holder)
 /* The part of a holder that is due to one of its routes. */
 static double share_of(const mt_compared_holder *holder, const mt_vote *vote)
 {
-    return mt_holder_is_explained(holder) ? vote->bytes / holder->accused_share : vote->bytes;
+    return mt_holder_is_explained(holder) ? vote->bytes / holder->writers_share : vote->bytes;
 }
 
 static int64_t rate_of(const mt_comparison *comparison, const mt_compared_holder *holder,
                        const mt_vote *vote)
 {
     const int64_t *requests = comparison->history->routes[vote->route].requests;
-    bool is_alone = !holder->accused[1].route && mt_holder_is_explained(holder);
+    bool is_alone = !holder->writers[1].route && mt_holder_is_explained(holder);
     return is_alone || requests[0] == requests[1]
                ? holder->verdict.bytes_per_request
                : (int64_t)(share_of(holder, vote) * (double)mt_holder_gain(holder) /
                            (double)(requests[0] - requests[1]));
 }
 
-#define EACH_ACCUSED(vote, holder)                \
-    for (const mt_vote *vote = (holder)->accused; \
-         vote < (holder)->accused + MT_ROUTES_PER_HOLDER && (vote)->route; (vote)++)
+#define EACH_WRITER(vote, holder)                 \
+    for (const mt_vote *vote = (holder)->writers; \
+         vote < (holder)->writers + MT_ROUTES_PER_HOLDER && (vote)->route; (vote)++)
 
 static void describe_holder(const mt_comparison *comparison, const mt_compared_holder *holder,
                             mt_holder_note *note)
@@ -97,10 +97,10 @@ static void describe_holder(const mt_comparison *comparison, const mt_compared_h
     if (found->class) {
         comparison->graph->model->name_class(found->class, note->class_name);
     }
-    EACH_ACCUSED(vote, holder)
+    EACH_WRITER(vote, holder)
     {
         double share = share_of(holder, vote);
-        note->shares[vote - holder->accused] = (mt_holder_share){
+        note->shares[vote - holder->writers] = (mt_holder_share){
             comparison->history->routes[vote->route].route, (int64_t)(share * (double)found->bytes),
             rate_of(comparison, holder, vote)};
     }
@@ -114,7 +114,7 @@ static int64_t urgency_of(const mt_compared_holder *holder)
     if (is_gaining(holder)) {
         return ((int64_t)trend << TREND_SHIFT) + mt_max(mt_holder_gain(holder), 0);
     }
-    return trend != MT_HOLDER_LEVEL && holder->accused->route && *holder->found->name
+    return trend != MT_HOLDER_LEVEL && holder->writers->route && *holder->found->name
                ? (int64_t)holder->history.voted_bytes
                : 0;
 }
@@ -173,7 +173,7 @@ static void list_holders(const mt_comparison *comparison, mt_answer *answer)
     }
 }
 
-static int64_t worth_of(const mt_compared_holder *holder)
+static int64_t priority_to_remember(const mt_compared_holder *holder)
 {
     return holder->found->bytes + (is_gaining(holder) ? urgency_of(holder) : 0);
 }
@@ -183,7 +183,7 @@ static void remember_holders(const mt_comparison *comparison, mt_answer *answer)
     mt_heap_history *history = &answer->history;
     bool *is_taken = mt_scratch(comparison->holders.count + 1);
     const mt_compared_holder *holder;
-    while ((holder = take_best(comparison, is_taken, worth_of)) &&
+    while ((holder = take_best(comparison, is_taken, priority_to_remember)) &&
            history->holder_count < MT_REMEMBERED_HOLDERS) {
         history->holders[history->holder_count++] = holder->history;
         for (int storage = 0; storage < MT_STORAGES; storage++) {
@@ -206,23 +206,23 @@ static void sort_samples(const mt_comparison *comparison, mt_route_note *routes)
         uint32_t number = comparison->sample_holder[i];
         mt_holder_trend trend = number ? holders[number - 1].verdict.trend : MT_HOLDER_LEVEL;
         mt_route_note *route = &routes[entry->note.route];
-        bool is_accused = false;
+        bool is_writer = false;
         if (number) {
-            EACH_ACCUSED(vote, &holders[number - 1])
+            EACH_WRITER(vote, &holders[number - 1])
             {
-                is_accused |= vote->route == entry->note.route;
+                is_writer |= vote->route == entry->note.route;
             }
         }
-        bool is_lent = number && sample->is_recycled && !is_accused &&
+        bool is_lent = number && sample->is_recycled && !is_writer &&
                        mt_holder_is_explained(&holders[number - 1]);
         if (is_lent) {
-            routes[holders[number - 1].accused->route].lent_bytes -= entry->weight;
+            routes[holders[number - 1].writers->route].lent_bytes -= entry->weight;
         }
         *(is_lent                                      ? &route->lent_bytes
           : sample->place == MT_IN_GARBAGE             ? &route->garbage_bytes
           : trend == MT_HOLDER_CACHE                   ? &route->cache_bytes
           : sample->place == MT_IN_NO_OBJECT && number ? &route->suspect_bytes
-          : trend != MT_HOLDER_LEVEL && is_accused     ? &route->suspect_bytes
+          : trend != MT_HOLDER_LEVEL && is_writer      ? &route->suspect_bytes
                                                        : &route->other_bytes) += entry->weight;
     }
 }
@@ -240,7 +240,7 @@ static void judge_routes(const mt_comparison *comparison, mt_answer *answer)
             continue;
         }
         may_clear &= mt_holder_is_explained(holder); /* or any route could be adding to it */
-        EACH_ACCUSED(vote, holder)
+        EACH_WRITER(vote, holder)
         {
             mt_route_note *route = &routes[vote->route];
             mt_route_trend trend = is_growing ? MT_ROUTE_GROWING : MT_ROUTE_RISING;

@@ -80,7 +80,7 @@ mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
     mt_trend_verdict verdict = {.full_bytes = full_bytes(sizes, bytes, items)};
     double share = sizes->before == MT_HOLDER_GROWING ? LASTING_SHARE : STEADY_SHARE;
     bool is_steady = keeps_pace(bytes, share) || (items.intervals >= 2 && keeps_pace(items, share));
-    is_steady &= bytes.gain > sizes->passing_bytes;
+    is_steady &= bytes.gain > sizes->in_flight_bytes;
     int64_t rise_bytes = bytes.intervals > 1 ? LEAST_RISE_BYTES : SUDDEN_RISE_BYTES;
     bool is_proven = bytes.intervals >= 2 && bytes.gain >= LARGE_GAIN_BYTES;
     is_proven |= bytes.intervals >= LONGEST_RUN && bytes.requests >= SMALL_GAIN_REQUESTS &&

@@ -14,10 +14,10 @@ typedef struct {
     int count;
     const int64_t *requests; /* of the routes that add to it, or else of the worker */
     const int64_t *bytes, *items;
-    int64_t limit;         /* in items, or absent */
-    int64_t machine_bytes; /* a limit that allows more than this is ignored */
-    int64_t noise_bytes;   /* 0 for exact sizes; else what one sample stands for */
-    int64_t passing_bytes; /* a gain of up to this may belong to unfinished requests */
+    int64_t limit;           /* in items, or absent */
+    int64_t machine_bytes;   /* a limit that allows more than this is ignored */
+    int64_t noise_bytes;     /* 0 for exact sizes; else what one sample stands for */
+    int64_t in_flight_bytes; /* a gain of up to this may belong to unfinished requests */
     mt_holder_trend before;
 } mt_sizes;
 

@@ -79,9 +79,9 @@ static unsigned collector_of(lua_State *state)
 /* The finalizer of an object that nothing refers to, and that asks to be finalized again. */
 static int note_collection(lua_State *state)
 {
-    enum { TELLING_COLLECTIONS = 2 }; /* by then, only the running script's blocks are young */
+    enum { COUNTED_COLLECTIONS = 2 }; /* by then, only the running script's blocks are young */
     entry *running = pthread_getspecific(innermost);
-    if (running && running->collections < TELLING_COLLECTIONS) {
+    if (running && running->collections < COUNTED_COLLECTIONS) {
         running->collections++;
         mt_garbage_collected(collector_of(state));
     }

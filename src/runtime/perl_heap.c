@@ -38,7 +38,7 @@ static mt_spares spares;
 static struct {
     _Atomic(const PerlInterpreter *) interpreter;
     mt_word values;
-} records[MOST_INTERPRETERS];
+} high_water_marks[MOST_INTERPRETERS];
 
 typedef struct {
     const PerlInterpreter *interpreter;
@@ -125,13 +125,13 @@ static mt_spare_state look(mt_spare *spare, void *context)
     }
 }
 
-static int64_t raise_record(PerlInterpreter *my_perl)
+static int64_t raise_high_water_mark(PerlInterpreter *my_perl)
 {
     size_t place = (uintptr_t)my_perl / sizeof(void *) % MOST_INTERPRETERS;
-    bool is_known = atomic_exchange(&records[place].interpreter, my_perl) == my_perl;
-    int64_t rise = PL_sv_count - MT_LOAD(records[place].values);
+    bool is_known = atomic_exchange(&high_water_marks[place].interpreter, my_perl) == my_perl;
+    int64_t rise = PL_sv_count - MT_LOAD(high_water_marks[place].values);
     if (rise > 0 || !is_known) {
-        MT_STORE(records[place].values, PL_sv_count);
+        MT_STORE(high_water_marks[place].values, PL_sv_count);
     }
     return is_known ? mt_max(rise, 0) : 0;
 }
@@ -147,7 +147,7 @@ static I32 wrap_call_sv(PerlInterpreter *my_perl, SV *sub, I32 flags)
     pthread_setspecific(running, my_perl);
     I32 count = real.call(my_perl, sub, flags);
     pthread_setspecific(running, outer);
-    mt_spares_review(&spares, look, &(review){my_perl, raise_record(my_perl)});
+    mt_spares_review(&spares, look, &(review){my_perl, raise_high_water_mark(my_perl)});
     return count;
 }
 

@@ -9,9 +9,9 @@ enum { OBJECT_MEMBER = 6, REQUIRED_OBJECT_MEMBER = 16 };
 typedef struct {
     const mt_value *objects;
     int length;
-} trail;
+} object_path;
 
-static mt_value above(trail path, int edges)
+static mt_value above(object_path path, int edges)
 {
     return edges < path.length ? path.objects[path.length - 1 - edges] : 0;
 }
@@ -105,7 +105,7 @@ static void name_function(mt_value function, char name[MT_NAME_SIZE])
 }
 
 /* A variable that a function has captured is "shop.make.<locals>.seen". */
-static bool label_captured(trail path, mt_object_label *label)
+static bool label_captured(object_path path, mt_object_label *label)
 {
     mt_value cell = above(path, 1), cells = above(path, 2), function = above(path, 3);
     if (!is_exactly(cell, mt_py.PyCell_Type) || !is_exactly(function, mt_py.PyFunction_Type) ||
@@ -122,7 +122,7 @@ static bool label_captured(trail path, mt_object_label *label)
 }
 
 /* The default of a parameter is "shop.track(seen=)". */
-static bool label_default(trail path, mt_object_label *label)
+static bool label_default(object_path path, mt_object_label *label)
 {
     mt_value object = above(path, 0), defaults = above(path, 1), function = above(path, 2), name;
     if (!is_exactly(function, mt_py.PyFunction_Type)) {
@@ -167,7 +167,7 @@ static bool is_thread_local(mt_value object)
 
 /* Whose attributes are in the object that many edges up, or 0. A threading.local has a dict with
  * one for each thread. */
-static mt_value owner_of_dict(trail path, int edges)
+static mt_value owner_of_dict(object_path path, int edges)
 {
     mt_value dict = above(path, edges), parent = above(path, edges + 1);
     if (!is_exactly(dict, mt_py.PyDict_Type) || !parent) {
@@ -210,7 +210,7 @@ static bool is_django_cache_of(mt_value object, void *entries)
 }
 
 /* Django's caches in memory share their entries through globals of this module. */
-static int64_t limit_in_django(trail path)
+static int64_t limit_in_django(object_path path)
 {
     mt_value entries = above(path, 0);
     bool is_there = path.length == 4 &&
@@ -257,7 +257,7 @@ static bool is_collection(mt_value object)
 
 /* Returns the object of which it is an attribute, or 0. A name that no code mentions may have come
  * from a visitor, through setattr or globals(). */
-static mt_value label_edge(trail path, mt_object_label *label)
+static mt_value label_edge(object_path path, mt_object_label *label)
 {
     mt_value object = above(path, 0), parent = above(path, 1), owner = owner_of_dict(path, 1);
     mt_value key = key_of(owner ? parent : attributes_of(parent), object);
@@ -275,7 +275,7 @@ static mt_value label_edge(trail path, mt_object_label *label)
     return owner;
 }
 
-static void label_last(trail path, mt_object_label *label)
+static void label_last(object_path path, mt_object_label *label)
 {
     mt_value object = above(path, 0), owner = 0;
     if (!object) {
@@ -308,5 +308,5 @@ static void label_last(trail path, mt_object_label *label)
 
 void mt_python_label(const mt_value *path, int length, mt_object_label *label)
 {
-    label_last((trail){path, length}, label);
+    label_last((object_path){path, length}, label);
 }

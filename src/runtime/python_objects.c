@@ -94,7 +94,7 @@ static bool is_built_in(const mt_python_type *type)
 }
 
 /* Only the interpreter's own __sizeof__ is called, since an extension's may do anything. */
-static MT_APART struct known_type study(const mt_python_type *type)
+static MT_APART struct known_type describe_type(const mt_python_type *type)
 {
     struct known_type known = {.type = type};
     for (; type && type != mt_py.PyBaseObject_Type; type = type->base) {
@@ -114,7 +114,7 @@ static const struct known_type *known(const mt_python_type *type)
 {
     struct known_type *place = &heap.types[(uintptr_t)type / sizeof(void *) % (KNOWN_TYPES - 1)];
     if (MT_UNLIKELY(place->type != type)) {
-        *place = study(type);
+        *place = describe_type(type);
     }
     return place;
 }

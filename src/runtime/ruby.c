@@ -11,7 +11,7 @@
 #include "probe/cpu.h"
 #include "probe/mappings.h"
 #include "probe/stack.h"
-#include "runtime/ruby_births.h"
+#include "runtime/ruby_hooks.h"
 #include "runtime/ruby_objects.h"
 #include "runtime/runtime.h"
 
@@ -182,10 +182,10 @@ static void begin(mt_script_figures *figures)
     if (ruby.rb_mGC) {
         *figures = read_counters();
         begun_requests++;
-        figures->company = running_requests++ ? -1 : begun_requests;
+        figures->overlap_mark = running_requests++ ? -1 : begun_requests;
     }
     if (model) {
-        mt_ruby_births_begin();
+        mt_ruby_hooks_begin();
     }
 }
 
@@ -199,10 +199,10 @@ static void end(mt_script_figures *figures)
         figures->gc_runs = now.gc_runs - figures->gc_runs;
         figures->gc_micros = mt_subtract(now.gc_micros, figures->gc_micros);
         figures->objects =
-            figures->company == begun_requests ? now.objects - figures->objects : MT_ABSENT;
+            figures->overlap_mark == begun_requests ? now.objects - figures->objects : MT_ABSENT;
     }
     if (model) {
-        mt_ruby_births_end(model);
+        mt_ruby_hooks_end(model);
         mt_inspect_if_due(model);
     }
 }
@@ -246,8 +246,8 @@ static bool start(void)
         !find_counters()) {
         return false;
     }
-    model = mt_ruby_births_start() ? mt_ruby_objects_start(api_version(), mt_ruby_births_observe)
-                                   : NULL;
+    model =
+        mt_ruby_hooks_start() ? mt_ruby_objects_start(api_version(), mt_ruby_hooks_observe) : NULL;
     reader.loop = dlsym(RTLD_DEFAULT, "rb_vm_exec");
     reader.interpreter = ruby.rb_profile_frames;
     mt_stacks_add_reader(&reader);

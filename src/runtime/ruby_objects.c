@@ -23,7 +23,7 @@ enum {
 
 struct mt_ruby_api mt_rb;
 
-static void (*observe_births)(bool is_on);
+static void (*set_object_hook)(bool is_on);
 
 /* Gathered before the copy is made, since asking for it allocates Ruby objects. */
 MT_LARGE struct {
@@ -246,7 +246,7 @@ static void observe(bool is_on)
     if (is_on) {
         mt_ruby_roots.compactions = gc_stat("compact_count");
     }
-    observe_births(is_on);
+    set_object_hook(is_on);
 }
 
 const mt_object_model *mt_ruby_objects_start(int version, void (*set_hook)(bool is_on))
@@ -259,7 +259,7 @@ const mt_object_model *mt_ruby_objects_start(int version, void (*set_hook)(bool 
                                           .label = mt_ruby_label,
                                           .prepare = prepare,
                                           .observe = observe};
-    observe_births = set_hook;
+    set_object_hook = set_hook;
     mt_rb.version = version;
     mt_rb.nil = version < 302 ? 8 : 4;
     (void)MT_FIND(mt_rb, rb_gc_obj_slot_size);

@@ -13,7 +13,7 @@
  * on or off, for an inspection. NULL if a function is missing. */
 const mt_object_model *mt_ruby_objects_start(int version, void (*set_hook)(bool is_on));
 
-/* The rest is shared with ruby_births.c, ruby_labels.c and ruby_pages.c. */
+/* The rest is shared with ruby_hooks.c, ruby_labels.c and ruby_pages.c. */
 
 enum { MT_RB_SMALLEST_SLOT_BYTES = 40 };
 

@@ -54,7 +54,7 @@ static int add_page(mt_graph *graph, uintptr_t page, mt_value first)
         mt_ruby_type type = mt_ruby_type_of(object);
         if (type != MT_RB_NONE && type != MT_RB_ZOMBIE && type != MT_RB_MOVED &&
             !mt_graph_has(graph, object)) {
-            mt_graph_add_remains(graph, object, of->slot_bytes);
+            mt_graph_add_dead_slot(graph, object, of->slot_bytes);
         }
     }
     return of->slots;

@@ -14,7 +14,7 @@
 /* What an interpreter counts of one request. MT_ABSENT where it does not. */
 typedef struct {
     int64_t gc_runs, gc_micros, objects;
-    int64_t company; /* private to the runtime: shows whether another request overlapped */
+    int64_t overlap_mark; /* private to the runtime: shows whether another request overlapped */
 } mt_script_figures;
 
 /* Any function may be NULL. All are called only where the interpreter is loaded. */

@@ -1,4 +1,4 @@
-#include "runtime/ruby_births.h"
+#include "runtime/ruby_hooks.h"
 
 #include <sys/time.h>
 
@@ -17,12 +17,12 @@ enum {
     END_OF_MARKING_EVENT = 0x800000,
     SAFE_HOOK_WITH_RAW_ARGUMENT = 0x5,
 
-    MOST_UNNAMED = 1 << 15,
+    MOST_UNLABELLED = 1 << 15,
     /* A string or array with more contents than this is counted by those, which are sampled far
      * more often than its slot. */
     LARGE_CONTENTS_BYTES = 1024,
     /* Frees are hooked for this long after the last profiled request. */
-    AFTERMATH_MICROS = 600 * MT_MICROS_PER_SECOND
+    FREE_HOOK_MICROS = 600 * MT_MICROS_PER_SECOND
 };
 
 typedef void hook(mt_value unused, void *event);
@@ -46,15 +46,15 @@ static struct {
 } ruby;
 
 static struct {
-    bool is_observed, sees_births, sees_deaths;
+    bool is_observed, hooks_new, hooks_frees;
     enum { RACTORS_UNKNOWN, NO_RACTORS, HAS_RACTORS } ractors;
     int requests; /* that want the hook */
     int64_t last_profiled;
-    int unnamed_count;
+    int unlabelled_count;
 } self;
 
 /* What profiled requests have made since marking last ended. No sweep can have touched those. */
-MT_LARGE mt_value mt_ruby_unnamed[MOST_UNNAMED];
+MT_LARGE mt_value mt_ruby_unlabelled[MOST_UNLABELLED];
 
 static int64_t slot_bytes(mt_value object)
 {
@@ -87,8 +87,8 @@ static void label(mt_value object, uintptr_t address, mt_sample_kind kind)
 static void label_new_objects(void)
 {
     enum { FIRST_OWN_WORD = 2, SLOT_WORDS = MT_RB_SMALLEST_SLOT_BYTES / sizeof(mt_value) };
-    for (int i = 0; i < self.unnamed_count; i++) {
-        mt_value object = mt_ruby_unnamed[i];
+    for (int i = 0; i < self.unlabelled_count; i++) {
+        mt_value object = mt_ruby_unlabelled[i];
         mt_ruby_type type = mt_ruby_type_of(object);
         const uintptr_t *storage = mt_ruby_storage(object);
         label(object, object, MT_SCRIPT);
@@ -100,10 +100,10 @@ static void label_new_objects(void)
             label(object, mt_word_at(object, word), MT_HEAP);
         }
     }
-    self.unnamed_count = 0;
+    self.unlabelled_count = 0;
 }
 
-static void note_birth(mt_value unused, void *event)
+static void note_new_object(mt_value unused, void *event)
 {
     mt_value object = ruby.rb_tracearg_object(event);
     mt_account *account = mt_thread.account;
@@ -117,17 +117,17 @@ static void note_birth(mt_value unused, void *event)
     account->meter.hooked_objects++;
     account->meter.hooked_bytes += bytes;
     if (mt_is_profiled(account)) {
-        if (self.unnamed_count == MOST_UNNAMED) {
+        if (self.unlabelled_count == MOST_UNLABELLED) {
             label_new_objects();
         }
-        mt_ruby_unnamed[self.unnamed_count++] = object;
+        mt_ruby_unlabelled[self.unlabelled_count++] = object;
         if (mt_capture_picks(&account->capture, bytes)) {
             mt_capture_pick(&account->capture, MT_SCRIPT, bytes, NULL, object, true);
         }
     }
 }
 
-static void note_death(mt_value unused, void *event)
+static void note_freed_object(mt_value unused, void *event)
 {
     mt_capture_free(ruby.rb_tracearg_object(event));
 }
@@ -145,31 +145,31 @@ static void set_hook(hook *function, uint32_t event, bool is_on)
     }
 }
 
-static void update_birth_hook(void)
+static void update_new_object_hook(void)
 {
-    if (self.sees_births != (self.ractors == NO_RACTORS && (self.is_observed || self.requests))) {
-        self.sees_births = !self.sees_births;
-        set_hook(note_birth, NEW_OBJECT_EVENT, self.sees_births);
+    if (self.hooks_new != (self.ractors == NO_RACTORS && (self.is_observed || self.requests))) {
+        self.hooks_new = !self.hooks_new;
+        set_hook(note_new_object, NEW_OBJECT_EVENT, self.hooks_new);
     }
 }
 
-static void see_deaths(bool is_on)
+static void set_free_hooks(bool is_on)
 {
-    if (self.sees_deaths != is_on) {
-        self.sees_deaths = is_on;
-        set_hook(note_death, FREE_OBJECT_EVENT, is_on);
+    if (self.hooks_frees != is_on) {
+        self.hooks_frees = is_on;
+        set_hook(note_freed_object, FREE_OBJECT_EVENT, is_on);
         set_hook(note_end_of_marking, END_OF_MARKING_EVENT, is_on);
     }
 }
 
 /* The profile's samples of slots are frozen, since their frees will no longer be seen. */
-static void stop_seeing_deaths(void)
+static void remove_free_hooks(void)
 {
-    if (self.sees_deaths && mt_enter()) {
+    if (self.hooks_frees && mt_enter()) {
         mt_sites_settle(MT_SCRIPT);
         mt_leave();
     }
-    see_deaths(false);
+    set_free_hooks(false);
 }
 
 /* False if it has raised an exception. */
@@ -191,8 +191,8 @@ static mt_value new_ractor(int count, const mt_value *arguments, mt_value class)
     if (self.ractors != HAS_RACTORS) {
         self.ractors = HAS_RACTORS;
         label_new_objects();
-        update_birth_hook();
-        stop_seeing_deaths();
+        update_new_object_hook();
+        remove_free_hooks();
         mt_observation_forget(MT_OBJECT_SAMPLE);
     }
     return ruby.rb_call_super_kw(count, arguments, ruby.rb_keyword_given_p());
@@ -211,13 +211,13 @@ static mt_value watch_for_ractors(mt_value unused)
     return mt_rb.nil;
 }
 
-void mt_ruby_births_observe(bool is_on)
+void mt_ruby_hooks_observe(bool is_on)
 {
     self.is_observed = is_on;
-    update_birth_hook();
+    update_new_object_hook();
 }
 
-void mt_ruby_births_begin(void)
+void mt_ruby_hooks_begin(void)
 {
     mt_account *account = mt_thread.account;
     if (self.ractors == RACTORS_UNKNOWN) {
@@ -228,16 +228,16 @@ void mt_ruby_births_begin(void)
         return;
     }
     if (mt_is_profiled(account)) {
-        see_deaths(true);
+        set_free_hooks(true);
     }
-    else if (self.sees_deaths && !self.requests &&
-             mt_now() - self.last_profiled > AFTERMATH_MICROS) {
-        stop_seeing_deaths();
+    else if (self.hooks_frees && !self.requests &&
+             mt_now() - self.last_profiled > FREE_HOOK_MICROS) {
+        remove_free_hooks();
     }
     if (account && (mt_is_profiled(account) || account->orders.profile.is_traced)) {
         account->meter.wants_objects = true;
         self.requests++;
-        update_birth_hook();
+        update_new_object_hook();
     }
 }
 
@@ -265,14 +265,14 @@ static void sleep_thread(int64_t micros)
         (struct timeval){micros / MT_MICROS_PER_SECOND, micros % MT_MICROS_PER_SECOND});
 }
 
-void mt_ruby_births_end(const mt_object_model *model)
+void mt_ruby_hooks_end(const mt_object_model *model)
 {
     static const mt_script_thread THREAD = {start_thread, sleep_thread};
     mt_account *account = mt_thread.account;
     if (account && account->meter.wants_objects) {
         account->meter.wants_objects = false;
         self.requests--;
-        update_birth_hook();
+        update_new_object_hook();
     }
     if (mt_is_profiled(account)) {
         self.last_profiled = mt_now();
@@ -281,7 +281,7 @@ void mt_ruby_births_end(const mt_object_model *model)
     }
 }
 
-bool mt_ruby_births_start(void)
+bool mt_ruby_hooks_start(void)
 {
     return MT_FIND(ruby, rb_add_event_hook2) && MT_FIND(ruby, rb_remove_event_hook) &&
            MT_FIND(ruby, rb_tracearg_object) && MT_FIND(ruby, rb_thread_create) &&
