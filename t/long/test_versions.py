@@ -167,3 +167,32 @@ def test_rubys_objects_are_profiled(httpd, daemon, puma_source, version, jit):
     server.get("/app/churn")
     server.get("/app/forget")
     wait_for(lambda: objects.of_class(server, "Cart", "retained_count") < 1000, "the fall")
+
+
+def test_a_uwsgi_with_python_linked_in_gets_no_verdicts(httpd, daemon):
+    uwsgi = conda.environment("uwsgi", "uwsgi", "python=3.12") / "bin/uwsgi"
+    server = agents.front(httpd, agents.PROXY, shops.FILES)
+    agents.run(daemon, server, uwsgi, "--master", "--die-on-term", "--processes=2", "--module=app",
+               f"--http-socket={server.root}/var/app.sock")
+    shops.check_refusal(server, "linked in statically")
+
+
+def test_a_pool_of_interpreters_still_gets_its_jobs(httpd, daemon):
+    server = serve_python(httpd, daemon, conda.python("3.14") / "bin/python3", {"app.py": """
+from concurrent.futures import InterpreterPoolExecutor
+def application(environ, start_response):
+    with InterpreterPoolExecutor(1) as pool:
+        answer = pool.submit(str, 42).result()
+    start_response("200 OK", [])
+    return [answer.encode()]"""})
+    assert [server.get("/app/answer").text for _ in range(4)] == ["42"] * 4
+
+
+@pytest.mark.parametrize("version", ["3.2", "3.3", "4.0"])
+def test_a_thread_that_a_ruby_request_starts_counts(httpd, daemon, puma_source, version):
+    source = "run ->(_) { Thread.new { ('x' * 40_000_000).clear }.join && [200, {}, []] }"
+    server = agents.front(httpd, agents.PROXY, {"config.ru": source})
+    agents.puma(daemon, server, program=puma_for(version, puma_source), env={"NIO4R_PURE": "true"})
+    for route in "/app/first", "/app/second":
+        server.get(route)
+        assert server.snapshot().route(route)["peak_bytes_max"] > 38_000_000
