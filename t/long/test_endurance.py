@@ -21,6 +21,12 @@ CLIENTS = 6
 ROUNDS_PER_KILL = 4
 CONNECTION_REQUESTS = 50
 LONG_LIFE_SHARE, PARTS = 5, 10
+SHORTEST_LIFE = 40_000  # requests; a threaded child warms up for the first four parts of these
+# Free memory that is cached for each thread grows by chance, as more threads happen to be busy at
+# once. Without those caches, and APR's, the noise is about a tenth of FLAT_BYTES.
+NO_MALLOC_CACHES = ":".join(f"glibc.malloc.{setting}" for setting in (
+    "arena_max=1", "tcache_count=0", "mmap_threshold=16384", "top_pad=0"))
+FLAT_BYTES = 200 * KB
 MODULES = ["include", "filter", "lua"]
 CHILDREN = {"prefork": CLIENTS + 2, "worker": 2, "event": 2}
 CONF = f"""
@@ -166,20 +172,18 @@ def test_restarts_and_kills_under_load(httpd, pytestconfig, mpm):
 
 
 @pytest.mark.parametrize("mpm", MPMS)
-def test_the_modules_share_of_a_long_lived_child_is_flat(httpd, pytestconfig, mpm):
-    """httpd's own caches fill for a long time, so a server without the module gets the same."""
+def test_a_long_lived_child_is_flat(httpd, pytestconfig, mpm):
     clients, h2 = (1, False) if mpm == "prefork" else (4, mpm == "event")
-    servers = [httpd(mpm, CONF, MODULES + ["http2"] * h2, FILES, tracked=tracked)
-               for tracked in (True, False)]
-    added, numbers = [], itertools.count()
-    turns = max(pytestconfig.option.requests // LONG_LIFE_SHARE // (PARTS * clients * len(MIX)), 1)
+    server = httpd(mpm, f"{CONF}\nMaxMemFree 1", MODULES + ["http2"] * h2, FILES,
+                   env={"GLIBC_TUNABLES": NO_MALLOC_CACHES})
+    [child], sizes, numbers = server.children(), [], itertools.count()
+    requests = max(pytestconfig.option.requests // LONG_LIFE_SHARE, SHORTEST_LIFE)
+    turns = requests // (PARTS * clients * len(MIX))
     for _ in range(PARTS):
         paths = [path.format(next(numbers)) for _ in range(turns) for path, _ in MIX.values()]
-        for server in servers:
-            server.load(paths, each=clients, clients=clients, h2=h2)
-        tracked, plain = (private_bytes(*server.children()) for server in servers)
-        added.append(tracked - plain)
-    print(f"{mpm}: {servers[0].sent:,} requests; added private bytes along the way: {added}")
-    now = servers[0].snapshot()
-    assert now["server"]["requests"] == servers[0].sent and now.growing() == []
-    assert statistics.median(added[-3:]) - statistics.median(added[3:6]) < 400 * KB
+        server.load(paths, each=clients, clients=clients, h2=h2)
+        sizes.append(private_bytes(child))
+    print(f"{mpm}: {server.sent:,} requests; private bytes along the way: {sizes}")
+    now = server.snapshot()
+    assert now["server"]["requests"] == server.sent and now.growing() == []
+    assert statistics.median(sizes[-3:]) - statistics.median(sizes[4:7]) < FLAT_BYTES
