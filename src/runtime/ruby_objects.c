@@ -10,7 +10,9 @@
 
 enum {
     SLOT_WORDS = MT_RB_SMALLEST_SLOT_BYTES / sizeof(mt_value),
-    DATA_WORDS = 8, /* of an extension's struct, that may point to further blocks */
+    /* Of an extension's struct, that are searched for pointers to further blocks. */
+    FEWEST_DATA_WORDS = 8,
+    MOST_DATA_WORDS = 512,
     /* Flags. The first is set in an array that is in its slot, and in a string that is not. */
     EMBEDDING_FLAG = 1 << 13,
     HASH_TABLE_FLAG = 1 << 15,
@@ -93,6 +95,15 @@ size_t mt_ruby_string_length(mt_value string)
                : mt_word_at(string, LENGTH_WORD);
 }
 
+/* Ruby does not know a struct's size, but glibc keeps it in the word before, with three flags.
+ * Under another malloc that word is a neighbour's, and is seldom so small a multiple of 16. */
+static size_t data_words(uintptr_t data)
+{
+    size_t words = mt_has_words(data - sizeof data, 1) ? mt_word_at(data, -1) / sizeof data : 0;
+    bool is_size = words % 2 == 0 && words > FEWEST_DATA_WORDS && words <= MOST_DATA_WORDS;
+    return is_size ? words - 1 : FEWEST_DATA_WORDS;
+}
+
 static void blocks(mt_value object, mt_visitor *visit, void *context)
 {
     mt_ruby_type type = mt_ruby_type_of(object);
@@ -101,8 +112,9 @@ static void blocks(mt_value object, mt_visitor *visit, void *context)
         visit(mt_word_at(object, i), context);
     }
     uintptr_t data = type == MT_RB_DATA ? mt_word_at(object, SLOT_WORDS - 1) : 0;
-    for (int i = 0; i < DATA_WORDS && mt_has_words(data, (size_t)i + 1); i++) {
-        visit(mt_word_at(data, i), context);
+    size_t words = data ? data_words(data) : 0;
+    for (size_t i = 0; i < words && mt_has_words(data, i + 1); i++) {
+        visit(mt_word_at(data, (int)i), context);
     }
     const mt_ruby_table *table = type == MT_RB_HASH ? table_of(object) : NULL;
     if (table) {

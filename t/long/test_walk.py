@@ -194,3 +194,19 @@ def test_ruby(httpd, daemon, env, stress):
                           "MemTrackAdmin On")
     agents.puma(daemon, server, "--threads", "2:2", env=env)
     check_inspections(server, "ROWS")
+
+
+def test_the_buffers_of_an_extensions_dead_objects_are_garbage(httpd, daemon):
+    """A parser of libyaml's points to its 64 kB from far into its struct."""
+    source = "require 'yaml'\nGC.disable\nrun ->(_) { Psych::Parser.new && [200, {}, []] }"
+    server = agents.front(httpd, agents.PROXY, {"config.ru": source}, "MemTrackAdmin On")
+    agents.puma(daemon, server)
+    server.load(["/app/parse"], each=1000)
+
+    def garbage():
+        server.get("/memtrack-status", None, "POST", body="action=inspect")
+        server.get("/app/parse")
+        now = server.snapshot()
+        assert now.growing() == []
+        return max([each["garbage_bytes"] for each in now["inspections"]], default=0)
+    wait_for(lambda: garbage() > 45 * MB, "the buffers to count as garbage", 20)
