@@ -120,7 +120,8 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AS_IF([test "$enable_module" = no], [AC_MSG_NOTICE([
   Only "memtrack run" and the agents are built. The PHP extension, which needs php-dev: $have_PHP])],
-    [AC_MSG_NOTICE([
-  httpd:     $("$APXS" -q SBINDIR)/$("$APXS" -q TARGET)
+    [httpd_program=$("$APXS" -q SBINDIR)/$("$APXS" -q TARGET)
+     AC_MSG_NOTICE([
+  httpd:     $httpd_program
   module in: $moduledir
   left out:  ${left_out:-nothing}])])

@@ -111,12 +111,16 @@ static bool names_a_server(char **command)
 
 /* httpd gives a proxied server tickets only once some agent has connected, so this connects once.
  * It is no error if httpd is not up yet, since the workers keep trying. */
-static void knock(const struct sockaddr_un *address)
+static void knock(const struct sockaddr_un *address, bool is_server)
 {
     int knocker = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (knocker >= 0 && connect(knocker, (const struct sockaddr *)address, sizeof *address) &&
-        errno == EACCES) {
-        mt_warn("this user may not write to %s, so nothing is measured; see MemTrackAgents",
+        (errno == EACCES || (errno == ENOENT && is_server))) {
+        mt_warn(errno == EACCES
+                    ? "this user may not write to %s, so nothing is measured; admit its group with "
+                      "MemTrackAgents in httpd's configuration, and reload httpd"
+                    : "there is no socket at %s, so nothing is measured until httpd makes it; if "
+                      "httpd's is elsewhere, give --socket",
                 address->sun_path);
     }
     if (knocker >= 0) {
@@ -137,7 +141,7 @@ static void add_ruby_agent(const char *folder)
     }
 }
 
-static void add_agent(const struct sockaddr_un *address)
+static void add_agent(const struct sockaddr_un *address, bool is_server)
 {
     const char *folder = agent_folder();
     if (!folder || strchr(folder, ':')) {
@@ -149,7 +153,7 @@ static void add_agent(const struct sockaddr_un *address)
     setenv("MEMTRACK_SOCKET", address->sun_path, true);
     put_first("PYTHONPATH", folder, ":");
     add_ruby_agent(folder);
-    knock(address);
+    knock(address, is_server);
 }
 
 /* Servers change their folder, so the path is made absolute. */
@@ -173,12 +177,13 @@ int mt_run(int argc, char **argv)
     settings self = {.socket_path = MT_DEFAULT_SOCKET};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &self);
     const struct sockaddr_un address = address_of(self.socket_path);
-    if (!names_a_server(self.command)) {
+    bool is_server = names_a_server(self.command);
+    if (!is_server) {
         mt_warn("%s is not gunicorn, uvicorn, uWSGI, puma or unicorn, so its requests are not "
                 "measured unless it starts one of them",
                 self.command[0]);
     }
-    add_agent(&address);
+    add_agent(&address, is_server);
     execvp(self.command[0], self.command);
     int error = errno;
     mt_warn("cannot run %s: %s", self.command[0], strerror(error));

@@ -15,7 +15,7 @@ static json_t *part_of(const mt_schema *schema, const void *object, const char *
     return part;
 }
 
-/* That of the most urgent finding that has one. */
+/* That of the most urgent leak or spike that has one. */
 static json_t *first_culprit(apr_pool_t *pool, const mt_snapshot *snapshot)
 {
     static const char *const shown[] = {"location", "function", "package", "kind",
@@ -25,7 +25,7 @@ static json_t *first_culprit(apr_pool_t *pool, const mt_snapshot *snapshot)
         const mt_culprit *culprit =
             route ? mt_first_culprit(route, route->verdict == MT_SPIKE ? MT_AT_PEAK : MT_KEPT)
                   : NULL;
-        if (culprit) {
+        if (culprit && route->verdict >= MT_SPIKE) {
             json_t *part = part_of(&mt_culprit_schema, culprit, shown);
             json_object_set_new(part, "route", json_string(mt_route_title(pool, route)));
             return part;

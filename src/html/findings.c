@@ -96,16 +96,6 @@ static void write_first_step(const mt_output *out, const mt_page *page)
             page->address.refresh_seconds ? "" : " Press Keep refreshing to watch.");
 }
 
-/* Then a green badge would clear work that nothing has measured. */
-static bool is_mostly_external(const mt_list *routes)
-{
-    double external = 0, measured = 0;
-    MT_EACH (const mt_route, route, routes) {
-        *(mt_route_is_external(route) ? &external : &measured) += (double)route->requests;
-    }
-    return external > measured;
-}
-
 void mt_html_findings(const mt_output *out, const mt_page *page)
 {
     const mt_server *server = &page->snapshot->server;
@@ -114,9 +104,7 @@ void mt_html_findings(const mt_output *out, const mt_page *page)
     top = top && strstr(server->summary, top->text) ? top : NULL;
     bool is_idle = !top && server->requests <= 0;
     bool is_too_early = mt_html_is_too_early(page->snapshot->routes);
-    const char *calm = is_too_early                                 ? "too early"
-                       : is_mostly_external(page->snapshot->routes) ? "external"
-                                                                    : "ok";
+    const char *calm = is_too_early ? "too early" : "ok";
     mt_html_open_answer(out, top ? top->kind : is_idle ? "waiting" : calm, server->summary);
     if (top) {
         mt_html_reasons(out, page, top);

@@ -51,6 +51,10 @@ mt_worker_rise mt_worker_rise_of(const mt_child *worker, int64_t now)
 {
     const mt_history *history = &worker->anon_history;
     int64_t high_bytes = MT_ABSENT;
+    if (history->step_seconds <= 0 || history->step_seconds > INT32_MAX || history->start < 0 ||
+        now < history->start) {
+        return (mt_worker_rise){0}; /* a snapshot's file may hold any times */
+    }
     for (int i = 0; i + FEWEST_STEPS <= mt_length(history->bytes); i++) {
         high_bytes = mt_max(high_bytes, APR_ARRAY_IDX(history->bytes, i, int64_t));
         int64_t seconds = now - history->start - i * history->step_seconds;

@@ -134,6 +134,7 @@ def test_unmeasured_work_gets_no_green_badge(page, httpd):
     server.snapshot(requests=5)
     page.get(server.url())
     assert find(page, "#answer .badge").text == "external"
+    assert find(page, "h1").text.startswith("Most of the work is not measured. GET /hello.cgi")
 
 
 def test_a_reload_is_followed_until_the_leak_has_paused(page, httpd):

@@ -36,6 +36,11 @@ def test_the_command_takes_its_place_and_keeps_its_own_options():
     assert process.communicate(timeout=60)[0] == f"{process.pid} --help\n"
 
 
+def test_a_missing_socket_is_named(tmp_path):
+    done = run("--socket", f"{tmp_path}/a.sock", "--", "echo", "puma")
+    assert done.stdout == "puma\n" and f"there is no socket at {tmp_path}/a.sock" in done.stderr
+
+
 def test_a_relative_socket_is_made_absolute(tmp_path):
     done = run("--socket", "a.sock", "--", "printenv", "MEMTRACK_SOCKET", cwd=tmp_path)
     assert done.stdout == f"{tmp_path}/a.sock\n"

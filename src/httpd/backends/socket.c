@@ -207,13 +207,14 @@ static const char *admission_for(const char *name, pid_t pid, apr_pool_t *pool)
     if (!setting->has_group) {
         apr_gid_name_get(&group_name, mt_process_group(pid), pool);
     }
-    const char *text = apr_psprintf(
-        pool,
-        "The agents' socket refuses %s, since that runs as %s. Put \"MemTrackAgents %s %s%s\" in "
-        "httpd's configuration, and reload.",
-        name, user_name ? user_name : apr_psprintf(pool, "user %u", (unsigned)user),
-        setting->path ? setting->path : DEFAULT_NAME, group_name ? "group=" : "everyone",
-        group_name ? group_name : "");
+    const char *text =
+        apr_psprintf(pool,
+                     "The agents' socket refuses the backend %s, which runs as %s. Put "
+                     "\"MemTrackAgents %s %s%s\" in "
+                     "httpd's configuration, and reload.",
+                     name, user_name ? user_name : apr_psprintf(pool, "user %u", (unsigned)user),
+                     setting->path ? setting->path : DEFAULT_NAME,
+                     group_name ? "group=" : "everyone", group_name ? group_name : "");
     return mt_shared_text(pool, text, strlen(text) + 1);
 }
 

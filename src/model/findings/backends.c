@@ -39,13 +39,15 @@ const char *mt_agent_advice(const mt_inquiry *inquiry, const mt_backend *backend
         return "To see inside, set MemTrackAppReports On and have the application send a "
                "Memtrack-Report header. Reporters for PHP and Rack come with the module.";
     }
+    if (backend->admission && !strcmp(backend->kind, "passenger")) {
+        return backend->admission; /* its agent comes by itself */
+    }
     if (backend->admission) {
         return MT_SAY("%s If it has no agent yet, also %s", backend->admission, step);
     }
-    return MT_SAY("To see inside, %s%s", step,
-                  backend->notice
-                      ? " If it runs as another user than httpd, admit that with MemTrackAgents."
-                      : "");
+    return MT_SAY("To see inside, %s If that is done, its agent cannot reach httpd's socket: check "
+                  "the path, and that its user may write there.",
+                  step);
 }
 
 static const mt_backend *largest_without_agent(const mt_snapshot *snapshot)
@@ -88,6 +90,16 @@ static int64_t unseen_requests(const mt_route *route)
 {
     return mt_route_is_external(route) && route->agent_now != MT_AGENT_PRESENT ? route->requests
                                                                                : 0;
+}
+
+bool mt_is_mostly_unseen(const mt_snapshot *snapshot)
+{
+    double unseen = 0, all = 0;
+    MT_EACH (const mt_route, route, snapshot->routes) {
+        unseen += (double)unseen_requests(route);
+        all += (double)route->requests;
+    }
+    return unseen > all / 2;
 }
 
 void mt_find_external(const mt_inquiry *inquiry)

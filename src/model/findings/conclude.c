@@ -105,9 +105,12 @@ static const char *clear_routes(const mt_inquiry *inquiry)
     const mt_server *server = &inquiry->snapshot->server;
     const char *where = server->probes.heap == MT_PROBE_ON ? "" : " in what the probes can see";
     MT_EACH (const mt_route, route, inquiry->snapshot->routes) {
-        if (route->external_requests > 0 && !*where) {
+        if (route->external_requests > 0 && route->agent_now != MT_AGENT_PRESENT && !*where) {
             where = " inside httpd";
         }
+    }
+    if (first_claim(inquiry->snapshot) && mt_is_mostly_unseen(inquiry->snapshot)) {
+        return MT_SAY("Most of the work is not measured. %s", first_claim(inquiry->snapshot));
     }
     if (first_claim(inquiry->snapshot)) {
         return MT_SAY("No route is growing%s. %s%s", where, first_claim(inquiry->snapshot),
@@ -162,6 +165,10 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_autoloaded_options(&inquiry);
     mt_find_overcommitment(&inquiry);
     mt_find_fixes(&inquiry);
+    bool is_mostly_unseen = mt_is_mostly_unseen(snapshot);
+    if (is_mostly_unseen) {
+        mt_find_external(&inquiry);
+    }
     snapshot->server.summary = trouble ? trouble : clear_routes(&inquiry);
     judge_server(&snapshot->server, snapshot);
 
@@ -169,5 +176,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_plateaus(&inquiry, 0, listed_bytes);
     mt_find_coarse_ledger(&inquiry);
     mt_find_partial_reports(&inquiry);
-    mt_find_external(&inquiry);
+    if (!is_mostly_unseen) {
+        mt_find_external(&inquiry);
+    }
 }

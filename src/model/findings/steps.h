@@ -61,6 +61,7 @@ const char *mt_at_peak_culprit(const mt_inquiry *inquiry, const mt_route *route)
 const char *mt_agent_advice(const mt_inquiry *inquiry, const mt_backend *backend);
 
 void mt_find_external(const mt_inquiry *inquiry);
+bool mt_is_mostly_unseen(const mt_snapshot *snapshot); /* most requests are of external routes */
 void mt_find_partial_reports(const mt_inquiry *inquiry);
 
 /* Whether the route is one of many on its site with similar spikes. The first such call adds one
