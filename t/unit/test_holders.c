@@ -140,7 +140,7 @@ static void garbage_is_what_only_the_dead_reach(void **state)
 }
 
 /* Sizes in KiB after 800, 400, 200 and 100 requests. An item has 1 KiB. */
-static mt_holder_trend trend_of(const int64_t kib[4], int64_t limit, int64_t passing_bytes)
+static mt_holder_trend trend_of(const int64_t kib[4], int64_t limit, int64_t in_flight_bytes)
 {
     int64_t bytes[4];
     for (int i = 0; i < 4; i++) {
@@ -152,7 +152,7 @@ static mt_holder_trend trend_of(const int64_t kib[4], int64_t limit, int64_t pas
                                       .items = kib,
                                       .limit = limit,
                                       .machine_bytes = 1024 * MT_MIB,
-                                      .passing_bytes = passing_bytes})
+                                      .in_flight_bytes = in_flight_bytes})
         .trend;
 }
 
