@@ -326,7 +326,7 @@ static bool must_retire(const request *ended, mt_process_size size)
                           mt_subtract(size.anon_bytes, mt_this_worker.birth_bytes),
                           (int64_t)self.arrivals};
     return mt_this_worker.may_retire && own.limit_bytes > 0 &&
-           mt_is_oversized(&self.retirements, &self.retiree, &own) && ended->ticket.has_turn;
+           mt_is_oversized(&self.retirements, &self.retiree, &own) && ended->ticket.has_permit;
 }
 
 /* Returns whether the worker should retire. */

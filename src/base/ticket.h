@@ -40,7 +40,7 @@ typedef struct {
     mt_ticket_id id;
     mt_route_hashes route;
     int64_t retire_bytes; /* MemTrackRetire's size, or 0 */
-    int64_t has_turn;     /* its worker may retire after it */
+    int64_t has_permit;   /* its worker may retire after it */
     mt_orders orders;
 } mt_ticket;
 

@@ -40,8 +40,8 @@ bool mt_is_oversized(mt_retirements *group, mt_retiree *worker, const mt_worker_
     return false;
 }
 
-bool mt_take_retirement_turn(mt_retirements *group, const mt_worker_size *size, int64_t workers,
-                             int64_t now)
+bool mt_take_retirement_permit(mt_retirements *group, const mt_worker_size *size, int64_t workers,
+                               int64_t now)
 {
     int64_t per_second = mt_max(workers / QUARTERS, 1);
     per_second *= size->own_bytes > one_and_a_half_times(size->limit_bytes) ? QUARTERS : 1;

@@ -31,7 +31,7 @@ bool mt_is_oversized(mt_retirements *group, mt_retiree *worker, const mt_worker_
 /* A rate limit for the oversized among `workers`. True, and counted, if this one is to exit now;
  * otherwise it asks again later. A server takes about a second to start new workers, so the limit
  * is max(workers / 4, 1) a second, or four times that for a worker above 1.5 times its limit. */
-bool mt_take_retirement_turn(mt_retirements *group, const mt_worker_size *size, int64_t workers,
-                             int64_t now);
+bool mt_take_retirement_permit(mt_retirements *group, const mt_worker_size *size, int64_t workers,
+                               int64_t now);
 
 #endif

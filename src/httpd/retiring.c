@@ -84,7 +84,7 @@ void mt_retiring_check(const mt_record *record)
     /* mpm-itk serves each connection in a process of its own, which ends anyway. */
     if (mt_self.is_retiring || !can_retire() || !mt_is_oversized(group, &self.retiree, &size) ||
         getpid() != self.pid || mt_mpm_number(AP_MPMQ_MPM_STATE) != AP_MPMQ_RUNNING ||
-        !mt_take_retirement_turn(group, &size, living_children(), record->time)) {
+        !mt_take_retirement_permit(group, &size, living_children(), record->time)) {
         return;
     }
     int64_t connections = MT_LOAD(mt_self.slot->open_connections);

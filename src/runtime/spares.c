@@ -26,7 +26,7 @@ void mt_spares_watch(mt_spares *spares, mt_spare spare)
     }
     if (!place && spare.weight) {
         place = &spares->items[spares->count < MT_SPARES ? (unsigned)spares->count++
-                                                         : spares->turn++ % MT_SPARES];
+                                                         : spares->next_victim++ % MT_SPARES];
     }
     if (place) {
         *place = spare;

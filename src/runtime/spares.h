@@ -32,7 +32,7 @@ enum { MT_SPARES = 64 }; /* the latest 2 MiB at the usual interval */
 /* Starts zeroed. The ledger's lock guards it, and these functions take that. */
 typedef struct {
     _Atomic int count;
-    unsigned turn;
+    unsigned next_victim;
     mt_spare items[MT_SPARES];
 } mt_spares;
 

@@ -231,7 +231,7 @@ void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, m
     }
 }
 
-bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, apr_time_t now)
+bool mt_backend_take_permit(mt_backends *all, const mt_destination *destination, apr_time_t now)
 {
     const uint64_t second = APR_USEC_PER_SEC;
     uint64_t place = (uint64_t)MT_LOAD(destination->backend) - 1;
@@ -240,9 +240,9 @@ bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, a
     }
     /* Free if |now - last| > 1 s. `last` can be ahead, since another child may have read the clock
      * after this one and yet have stored first. */
-    int64_t last = MT_LOAD(all->places[place].turn_time);
+    int64_t last = MT_LOAD(all->places[place].permit_time);
     return (uint64_t)now - (uint64_t)last + second > 2 * second &&
-           atomic_compare_exchange_strong(&all->places[place].turn_time, &last, now);
+           atomic_compare_exchange_strong(&all->places[place].permit_time, &last, now);
 }
 
 const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *pool)

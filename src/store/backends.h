@@ -32,7 +32,7 @@ typedef struct {
     mt_largest largest;              /* `worker` covers only workers that have exited */
     mt_word deaths;
     mt_word is_inspectable;  /* the mt_inspected_pool with this index belongs to it */
-    mt_word turn_time;       /* children write it too, in mt_backend_take_permit */
+    mt_word permit_time;     /* children write it too, in mt_backend_take_permit */
     uint64_t release;        /* the newest among its workers; see mt_wire_hello */
     apr_time_t release_time; /* when the first worker of that release started */
     mt_series anon_series;
@@ -134,7 +134,7 @@ void mt_worker_read(mt_backends *all, const mt_worker *worker, apr_time_t now, m
 /* Workers that grow alike reach MemTrackRetire together, and must not all exit at once. So a
  * backend has one permit, and a worker retires only after a request that holds it. It is released
  * when that request's record arrives, or after a second. A retirement holds it one second more. */
-bool mt_backend_take_turn(mt_backends *all, const mt_destination *destination, apr_time_t now);
+bool mt_backend_take_permit(mt_backends *all, const mt_destination *destination, apr_time_t now);
 
 /* The name of the backend at index `number` - 1, or NULL. */
 const char *mt_backend_name(const mt_backends *all, int64_t number, apr_pool_t *pool);

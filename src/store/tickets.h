@@ -38,7 +38,7 @@ typedef struct {
     int64_t may_be_renamed; /* by the response's Memtrack-Report */
     int64_t greedy_bytes;
     int64_t is_diagnosed;   /* MemTrackDiagnose is on for it */
-    apr_time_t turn_time;   /* of its mt_backend_take_turn, or 0 */
+    apr_time_t permit_time; /* of its mt_backend_take_permit, or 0 */
     apr_time_t script_time; /* when its WSGI script last changed, which marks a deploy; or 0 */
     char url[MT_URL_SIZE];
 

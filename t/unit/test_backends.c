@@ -400,24 +400,24 @@ static void one_ticket_at_a_time_lets_a_worker_retire(void **state)
     const mt_destination *way = all->destinations.places;
     mt_agent agent = rig_greet(rig, "shop", 1);
     serve(rig, &agent, "/cart", "");
-    assert_true(mt_backend_take_turn(all, way, rig->now));
-    assert_false(mt_backend_take_turn(all, way, rig->now));
-    assert_false(mt_backend_take_turn(all, way, rig->now - 1));
+    assert_true(mt_backend_take_permit(all, way, rig->now));
+    assert_false(mt_backend_take_permit(all, way, rig->now));
+    assert_false(mt_backend_take_permit(all, way, rig->now - 1));
 
     rig_wait(rig, 2); /* its holder has died, or is slow */
     for (int round = 0; round < 2; round++) {
-        assert_true(mt_backend_take_turn(all, way, rig->now));
+        assert_true(mt_backend_take_permit(all, way, rig->now));
         serve(rig, &agent, "/without-the-limit", "");
-        assert_false(mt_backend_take_turn(all, way, rig->now));
+        assert_false(mt_backend_take_permit(all, way, rig->now));
         mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", 1001 + (uint64_t)round);
-        ticket->turn_time = rig->now;
+        ticket->permit_time = rig->now;
         mt_wire_message message = record_for(ticket->id, "");
         message.record.flags = round ? MT_WIRE_RETIRING : 0;
         send_record(rig, &agent, message);
     }
-    assert_false(mt_backend_take_turn(all, way, rig->now));
+    assert_false(mt_backend_take_permit(all, way, rig->now));
     rig_wait(rig, 2);
-    assert_true(mt_backend_take_turn(all, way, rig->now));
+    assert_true(mt_backend_take_permit(all, way, rig->now));
 }
 
 static void replicas_in_containers_all_speak_for_their_route(void **state)

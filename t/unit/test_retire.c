@@ -44,7 +44,8 @@ static int64_t retired_in_a_second(int64_t workers, int64_t own_bytes)
 {
     mt_retirements group = {0};
     for (int64_t now = SECOND; now < 2 * (int64_t)SECOND; now += 100) {
-        mt_take_retirement_turn(&group, &(mt_worker_size){LIMIT_BYTES, own_bytes, 0}, workers, now);
+        mt_take_retirement_permit(&group, &(mt_worker_size){LIMIT_BYTES, own_bytes, 0}, workers,
+                                  now);
     }
     return group.retired;
 }

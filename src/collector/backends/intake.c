@@ -139,7 +139,7 @@ static bool take_record(const mt_collector *collector, mt_agent *agent, mt_wire_
     else if (record->flags & MT_WIRE_SAMPLED) {
         agent->unsettled = record->ticket;
     }
-    mt_worker_take_record(collector, agent->worker, record, ticket->turn_time);
+    mt_worker_take_record(collector, agent->worker, record, ticket->permit_time);
     mt_unlist(collector, ticket);
     mt_count(collector, ticket);
     return true;

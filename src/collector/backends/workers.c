@@ -179,17 +179,17 @@ bool mt_worker_disconnect(const mt_collector *collector, mt_worker *worker)
 }
 
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
-                           const mt_wire_record *record, apr_time_t turn_time)
+                           const mt_wire_record *record, apr_time_t permit_time)
 {
     mt_child_slot *slot = mt_worker_slot(collector->segment->backends, worker);
     mt_backend_place *backend = mt_worker_backend(collector->segment->backends, worker);
     MT_STORE(slot->requests, mt_shared_number(MT_LOAD(slot->requests)) + 1);
     if (record->flags & MT_WIRE_RETIRING && !atomic_exchange(&slot->is_exiting, true)) {
         MT_ADD(collector->segment->header->retirements.retired, 1);
-        MT_STORE(backend->turn_time, collector->now);
+        MT_STORE(backend->permit_time, collector->now);
     }
-    else if (turn_time) {
-        atomic_compare_exchange_strong(&backend->turn_time, &turn_time, 0);
+    else if (permit_time) {
+        atomic_compare_exchange_strong(&backend->permit_time, &permit_time, 0);
     }
     MT_STORE(slot->ledger_interval_bytes, record->ledger_interval_bytes);
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {

@@ -31,6 +31,6 @@ bool mt_worker_is_alive(const mt_worker *worker);
 /* Stores the worker-wide figures of a validated record, and releases its ticket's permit to
  * retire. */
 void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
-                           const mt_wire_record *record, apr_time_t turn_time);
+                           const mt_wire_record *record, apr_time_t permit_time);
 
 #endif

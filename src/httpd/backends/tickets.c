@@ -89,8 +89,9 @@ MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     mt_ticket ticket = {.id = place->id, .route = place->hashes};
     apr_time_t now = mt_global.retire_bytes ? apr_time_now() : 0;
     ticket.retire_bytes = mt_global.retire_bytes;
-    ticket.has_turn = now && mt_backend_take_turn(mt_shared->backends, progress->destination, now);
-    place->turn_time = ticket.has_turn ? now : 0;
+    ticket.has_permit =
+        now && mt_backend_take_permit(mt_shared->backends, progress->destination, now);
+    place->permit_time = ticket.has_permit ? now : 0;
     ticket.orders = orders_for(request);
     place->destination = progress->destination - destinations->places;
     place->agents_heard = MT_LOAD(
