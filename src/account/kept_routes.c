@@ -11,7 +11,7 @@ typedef struct {
      * `unwatched_until`. An increment lost in a race does no harm. */
     mt_word age, unwatched_until;
     _Atomic uint32_t epoch;
-    int listed; /* its share, or 0 if it is summed with the unlisted */
+    int listed; /* the index of its balance, or 0 if it is summed with the unlisted */
     _Atomic bool is_contradicted;
     mt_owner owner;
     mt_garbage_record garbage;
@@ -21,7 +21,7 @@ typedef struct {
 
 struct mt_kept_routes {
     mt_ledger *ledger;
-    mt_route_share *shares;
+    mt_route_balance *balances;
     /* The process's private writable mappings, at the first and the latest reading; 0 before. */
     int64_t first_data_bytes, data_bytes;
     int64_t least_untouched_bytes; /* threads' stacks, mostly */
@@ -29,7 +29,7 @@ struct mt_kept_routes {
      * and are subtracted from it. */
     mt_growth_track spread;
     int64_t exempt_bytes;
-    kept_route *listed[MT_ROUTE_SHARES];
+    kept_route *listed[MT_ROUTE_BALANCES];
     kept_route rows[];
 };
 
@@ -47,19 +47,19 @@ void mt_kept_routes_interpreter_ended(void)
     MT_ADD(interpreters.ended, 1);
 }
 
-mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_share *shares)
+mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_balance *balances)
 {
     mt_kept_routes *routes = calloc(1, sizeof *routes + rows * sizeof(kept_route));
     if (routes) {
         routes->ledger = ledger;
-        routes->shares = shares;
+        routes->balances = balances;
     }
     return routes;
 }
 
 static void list_at(mt_kept_routes *routes, kept_route *route, int place)
 {
-    mt_owner_set_mirror(&route->owner, routes->shares[place].bytes);
+    mt_owner_set_mirror(&route->owner, routes->balances[place].bytes);
     routes->listed[route->listed] = NULL;
     routes->listed[place] = route;
     route->listed = place;
@@ -70,11 +70,11 @@ static int64_t listed_bytes(const mt_kept_routes *routes, int place)
     return routes->listed[place] ? mt_owner_bytes(&routes->listed[place]->owner) : -1;
 }
 
-/* Gives the route the share of the smallest that is listed, if it keeps more. */
+/* Gives the route the place of the smallest listed route, if it keeps more. */
 static void promote(mt_kept_routes *routes, kept_route *route)
 {
     int place = 1;
-    for (int i = 2; i < MT_ROUTE_SHARES; i++) {
+    for (int i = 2; i < MT_ROUTE_BALANCES; i++) {
         place = listed_bytes(routes, i) < listed_bytes(routes, place) ? i : place;
     }
     if (listed_bytes(routes, place) >= mt_owner_bytes(&route->owner)) {
@@ -85,7 +85,7 @@ static void promote(mt_kept_routes *routes, kept_route *route)
         list_at(routes, routes->listed[place], 0);
     }
     mt_row_id id = {(uint32_t)(route - routes->rows), route->epoch};
-    MT_STORE(routes->shares[place].route, id);
+    MT_STORE(routes->balances[place].route, id);
     list_at(routes, route, place);
 }
 
@@ -181,7 +181,7 @@ static void track_unlisted_routes(mt_kept_routes *routes, mt_growth_reading read
 {
     int64_t bytes = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-        bytes = mt_add(bytes, mt_max(MT_LOAD(routes->shares[0].bytes[kind]), 0));
+        bytes = mt_add(bytes, mt_max(MT_LOAD(routes->balances[0].bytes[kind]), 0));
     }
     routes->exempt_bytes = mt_min(mt_add(routes->exempt_bytes, exempt_bytes), bytes);
     reading.bytes = bytes - routes->exempt_bytes;

@@ -8,8 +8,9 @@
 
 typedef struct mt_kept_routes mt_kept_routes;
 
-/* For rows 0 to `rows` - 1, publishing to MT_ROUTE_SHARES zeroed shares. NULL without memory. */
-mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_share *shares);
+/* For rows 0 to `rows` - 1, publishing to MT_ROUTE_BALANCES zeroed balances. NULL without
+ * memory. */
+mt_kept_routes *mt_kept_routes_create(mt_ledger *ledger, uint32_t rows, mt_route_balance *balances);
 
 /* A request of the route has ended: takes over what it still holds. `connections` are those open
  * in the worker, or 0. Any thread. It takes the ledger's lock, unless neither the request nor the

@@ -18,11 +18,11 @@ static struct {
     _Atomic bool must_resend;
     mt_kept_routes *routes;
     int64_t uses;
-    int next_share; /* where the search for changes goes on */
+    int next_balance; /* where the search for changes goes on */
     mt_word background[MT_KEPT_KINDS];
     uint64_t hashes[MT_WIRE_ROWS];
     row rows[MT_WIRE_ROWS];
-    mt_route_share shares[MT_ROUTE_SHARES], sent[MT_ROUTE_SHARES];
+    mt_route_balance balances[MT_ROUTE_BALANCES], sent[MT_ROUTE_BALANCES];
 } self;
 
 bool mt_rows_start(void)
@@ -31,7 +31,7 @@ bool mt_rows_start(void)
     memset(&self, 0, sizeof self);
     pthread_mutex_init(&self.lock, NULL);
     mt_owner_set_mirror(&mt_background, self.background);
-    self.routes = mt_kept_routes_create(&mt_the_ledger, MT_WIRE_ROWS, self.shares);
+    self.routes = mt_kept_routes_create(&mt_the_ledger, MT_WIRE_ROWS, self.balances);
     return self.routes != NULL;
 }
 
@@ -64,28 +64,28 @@ static uint32_t add(uint64_t hash)
     return least;
 }
 
-/* Under the ledger's lock, which any free that changes a share takes too. */
-static void add_changed_shares(mt_wire_record *record)
+/* Under the ledger's lock, which any free that changes a balance takes too. */
+static void add_changed_balances(mt_wire_record *record)
 {
     pthread_mutex_lock(&mt_the_ledger.lock);
-    for (int i = 0; i < MT_ROUTE_SHARES && record->share_count < MT_WIRE_SHARES; i++) {
-        int place = self.next_share;
-        self.next_share = (place + 1) % MT_ROUTE_SHARES;
-        const mt_route_share *share = &self.shares[place];
-        if (memcmp((const void *)share, (const void *)&self.sent[place], sizeof *share) != 0) {
-            mt_wire_share *changed = &record->shares[record->share_count++];
+    for (int i = 0; i < MT_ROUTE_BALANCES && record->balance_count < MT_WIRE_BALANCES; i++) {
+        int place = self.next_balance;
+        self.next_balance = (place + 1) % MT_ROUTE_BALANCES;
+        const mt_route_balance *balance = &self.balances[place];
+        if (memcmp((const void *)balance, (const void *)&self.sent[place], sizeof *balance) != 0) {
+            mt_wire_balance *changed = &record->balances[record->balance_count++];
             changed->place = place;
-            changed->share = self.sent[place] = *share;
+            changed->balance = self.sent[place] = *balance;
         }
     }
     pthread_mutex_unlock(&mt_the_ledger.lock);
 }
 
-static void forget_sent_shares(void)
+static void forget_sent_balances(void)
 {
-    for (int place = 0; place < MT_ROUTE_SHARES; place++) {
+    for (int place = 0; place < MT_ROUTE_BALANCES; place++) {
         /* MT_ABSENT equals no real share, so it forces a resend. Unused ones are skipped. */
-        mt_row_id route = MT_LOAD(self.shares[place].route);
+        mt_row_id route = MT_LOAD(self.balances[place].route);
         if (place == 0 || route.epoch) {
             MT_STORE(self.sent[place].bytes[MT_KEPT_HEAP], MT_ABSENT);
         }
@@ -101,9 +101,9 @@ MT_WARM static void publish(mt_account *account, const mt_request_end *ending,
     self.rows[ending->row.row].kept_bytes = kept_status->kept_bytes;
     self.rows[ending->row.row].last_use = ++self.uses;
     if (atomic_exchange(&self.must_resend, false)) {
-        forget_sent_shares();
+        forget_sent_balances();
     }
-    add_changed_shares(record);
+    add_changed_balances(record);
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
         record->background[kind] = MT_LOAD(self.background[kind]);
     }
@@ -111,7 +111,7 @@ MT_WARM static void publish(mt_account *account, const mt_request_end *ending,
     if (account->capture.peak_since || account->orders.profile.epoch) {
         record->flags |= MT_WIRE_SAMPLED;
     }
-    size_t size = mt_wire_record_size(record->share_count) - sizeof(mt_wire_head);
+    size_t size = mt_wire_record_size(record->balance_count) - sizeof(mt_wire_head);
     if (!mt_link_send(MT_WIRE_RECORD, record, size)) {
         mt_rows_resend();
     }

@@ -14,7 +14,7 @@ bool mt_rows_start(void);
  * has all but what it says about rows. */
 void mt_rows_end(mt_account *account, const mt_route_hashes *hashes, mt_wire_record *record);
 
-/* The collector may have missed something, so every share goes to it again. */
+/* The collector may have missed something, so every balance goes to it again. */
 void mt_rows_resend(void);
 
 #endif

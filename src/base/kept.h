@@ -40,10 +40,10 @@ enum { MT_OTHER_SUSPECT = 1 << 16 };
 typedef struct {
     _Atomic mt_row_id route;
     mt_word bytes[MT_KEPT_KINDS];
-} mt_route_share;
+} mt_route_balance;
 
-/* A child lists the routes that keep the most. The first share sums all the others. */
-enum { MT_ROUTE_SHARES = 64 };
+/* A child lists the routes that keep the most. The first balance sums all the others. */
+enum { MT_ROUTE_BALANCES = 64 };
 
 /* A route's state in one worker, after an ended request's bytes have passed to it. */
 typedef struct {

@@ -28,8 +28,8 @@ enum {
     MT_SETTING_SIZE = 32,
     MT_SHORTFALL_SIZE = 256,
     MT_WIRE_ROUTE_SIZE = 160,
-    MT_WIRE_ROWS = 256, /* routes that one worker tells apart */
-    MT_WIRE_SHARES = 8  /* in one record; the others that have changed go with the next */
+    MT_WIRE_ROWS = 256,  /* routes that one worker tells apart */
+    MT_WIRE_BALANCES = 8 /* in one record; the others that have changed go with the next */
 };
 
 typedef enum {
@@ -112,12 +112,12 @@ typedef struct {
     int64_t pid;
 } mt_wire_dismissal;
 
-/* One of the worker's MT_ROUTE_SHARES as it stands now, so a lost record loses nothing for good.
+/* One of the worker's MT_ROUTE_BALANCES as it stands now, so a lost record loses nothing for good.
  * Its route is one of the worker's own rows. */
 typedef struct {
     int64_t place;
-    mt_route_share share;
-} mt_wire_share;
+    mt_route_balance balance;
+} mt_wire_balance;
 
 enum {
     MT_WIRE_OVERLAPPED = 1, /* another request ran in the worker meanwhile */
@@ -147,8 +147,8 @@ typedef struct {
     char route[MT_WIRE_ROUTE_SIZE];
 
     uint32_t flags;
-    uint32_t share_count;
-    mt_wire_share shares[MT_WIRE_SHARES]; /* those that have changed */
+    uint32_t balance_count;
+    mt_wire_balance balances[MT_WIRE_BALANCES]; /* those that have changed */
 } mt_wire_record;
 
 typedef struct {
@@ -164,9 +164,9 @@ typedef struct {
 } mt_wire_message;
 
 /* The size of a record's datagram. */
-static inline size_t mt_wire_record_size(size_t share_count)
+static inline size_t mt_wire_record_size(size_t balance_count)
 {
-    return offsetof(mt_wire_message, record.shares) + share_count * sizeof(mt_wire_share);
+    return offsetof(mt_wire_message, record.balances) + balance_count * sizeof(mt_wire_balance);
 }
 
 #endif

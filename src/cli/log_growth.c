@@ -6,28 +6,28 @@
 
 /* The rule weighs requests by the worker's age, so those that kept nothing are added in batches
  * that double. */
-static void add_empty_requests(mt_curve *curve, const mt_logged_share *share)
+static void add_empty_requests(mt_curve *curve, const mt_logged_balance *balance)
 {
-    while (curve->requests < share->empty_requests) {
-        mt_curve_add(curve, share->first_empty,
-                     mt_min(curve->requests + 1, share->empty_requests - curve->requests), 0);
+    while (curve->requests < balance->empty_requests) {
+        mt_curve_add(curve, balance->first_empty,
+                     mt_min(curve->requests + 1, balance->empty_requests - curve->requests), 0);
     }
 }
 
-size_t mt_logged_share_add(mt_logged_share *share, apr_pool_t *pool, const mt_record *record)
+size_t mt_logged_balance_add(mt_logged_balance *balance, apr_pool_t *pool, const mt_record *record)
 {
-    if (!share->curve && !record->kept_bytes) {
-        share->first_empty =
-            share->empty_requests++ ? mt_min(share->first_empty, record->time) : record->time;
+    if (!balance->curve && !record->kept_bytes) {
+        balance->first_empty =
+            balance->empty_requests++ ? mt_min(balance->first_empty, record->time) : record->time;
         return 0;
     }
-    bool is_first = !share->curve;
+    bool is_first = !balance->curve;
     if (is_first) {
-        share->curve = apr_pcalloc(pool, sizeof *share->curve);
-        add_empty_requests(share->curve, share);
+        balance->curve = apr_pcalloc(pool, sizeof *balance->curve);
+        add_empty_requests(balance->curve, balance);
     }
-    mt_curve_add(share->curve, record->time, 1, record->kept_bytes);
-    return is_first ? sizeof *share->curve : 0;
+    mt_curve_add(balance->curve, record->time, 1, record->kept_bytes);
+    return is_first ? sizeof *balance->curve : 0;
 }
 
 /* Change-point detection: the piece from which (gain - requests * `rate` / 2) is greatest. */
@@ -45,12 +45,13 @@ static const mt_curve_piece *start_of_rise(const mt_curve *curve, int64_t rate)
     return start;
 }
 
-bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool, const mt_logged_share *share)
+bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool,
+                          const mt_logged_balance *balance)
 {
     mt_curve empty = {0};
-    const mt_curve *curve = share->curve ? share->curve : &empty;
-    if (!share->curve) {
-        add_empty_requests(&empty, share);
+    const mt_curve *curve = balance->curve ? balance->curve : &empty;
+    if (!balance->curve) {
+        add_empty_requests(&empty, balance);
     }
     growth->state = growth->state ? growth->state : apr_pcalloc(pool, sizeof *growth->state);
     mt_curve_replay(curve, growth->state);
@@ -64,7 +65,7 @@ bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool, const mt_l
         growth->until = mt_max(growth->until, curve->pieces[curve->length - 1].to);
         growth->gain_bytes += (double)(curve->last - start->floor_bytes);
     }
-    return share->curve && mt_curve_answer(curve).verdict == MT_GROWTH_STEADY;
+    return balance->curve && mt_curve_answer(curve).verdict == MT_GROWTH_STEADY;
 }
 
 void mt_logged_growth_conclude(const mt_logged_growth *growth, mt_route *route)

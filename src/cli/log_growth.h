@@ -11,10 +11,10 @@ typedef struct {
     int64_t empty_requests; /* while there is no curve */
     apr_time_t first_empty;
     mt_curve *curve;
-} mt_logged_share;
+} mt_logged_balance;
 
 /* Returns how many bytes it took from `pool`. */
-size_t mt_logged_share_add(mt_logged_share *share, apr_pool_t *pool, const mt_record *record);
+size_t mt_logged_balance_add(mt_logged_balance *balance, apr_pool_t *pool, const mt_record *record);
 
 /* One route's evidence from all children. It starts zeroed. */
 typedef struct {
@@ -24,7 +24,8 @@ typedef struct {
 } mt_logged_growth;
 
 /* Adds a child's evidence; older children first. Returns whether the route grows in this one. */
-bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool, const mt_logged_share *share);
+bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool,
+                          const mt_logged_balance *balance);
 
 /* Puts the answer into the route. */
 void mt_logged_growth_conclude(const mt_logged_growth *growth, mt_route *route);

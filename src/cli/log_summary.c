@@ -17,7 +17,7 @@ enum {
     MOST_ROWS = 16384,         /* after these, none does */
     FOLLOWED_BYTES = 48 << 20, /* for children and their routes, while their lines may still come */
     CHILD_BYTES = 8192,        /* the least that a pool takes */
-    SHARE_BYTES = 96,          /* with its place in a hash */
+    BALANCE_BYTES = 96,        /* with its place in a hash */
     MOST_BACKENDS = 4096,
     LISTED_CHILDREN = 1000
 };
@@ -33,8 +33,8 @@ typedef struct {
 
 typedef struct {
     row *owner;
-    mt_logged_share kept;
-} share;
+    mt_logged_balance kept;
+} balance;
 
 /* A backend's worker may have its pid from another namespace. */
 typedef struct {
@@ -49,7 +49,7 @@ typedef struct child {
     int64_t requests, first_time, last_time;
     int64_t followed_bytes;
     mt_curve size;
-    apr_hash_t *shares; /* by the address of their row */
+    apr_hash_t *balances; /* by the address of their row */
 } child;
 
 struct mt_log_summary {
@@ -144,8 +144,8 @@ static mt_logged_child conclude_child(apr_pool_t *pool, const child *self)
                             .growth_bytes_per_request =
                                 grows ? answer.bytes_per_request : MT_ABSENT,
                             .top_route_kept_bytes = MT_ABSENT};
-    for (apr_hash_index_t *at = apr_hash_first(NULL, self->shares); at; at = apr_hash_next(at)) {
-        const share *part = apr_hash_this_val(at);
+    for (apr_hash_index_t *at = apr_hash_first(NULL, self->balances); at; at = apr_hash_next(at)) {
+        const balance *part = apr_hash_this_val(at);
         mt_route *route = &part->owner->route;
         int64_t kept = part->kept.curve ? part->kept.curve->last : MT_ABSENT;
         /* A log does not say when a child exits, so a sum would count memory that is long gone. */
@@ -214,7 +214,7 @@ static child *child_of(mt_log_summary *summary, const mt_record *record)
         apr_pool_create(&pool, summary->pool);
         self = apr_palloc(pool, sizeof *self);
         *self = (child){.pool = pool, .key = key, .first_time = record->time};
-        self->shares = apr_hash_make(pool);
+        self->balances = apr_hash_make(pool);
         apr_hash_set(summary->children, &self->key, sizeof self->key, self);
         charge(summary, self, CHILD_BYTES);
     }
@@ -222,17 +222,17 @@ static child *child_of(mt_log_summary *summary, const mt_record *record)
     return self;
 }
 
-static void count_in_share(mt_log_summary *summary, child *self, row *owner,
-                           const mt_record *record)
+static void count_in_balance(mt_log_summary *summary, child *self, row *owner,
+                             const mt_record *record)
 {
-    share *part = apr_hash_get(self->shares, &owner, sizeof(void *));
+    balance *part = apr_hash_get(self->balances, &owner, sizeof(void *));
     if (!part) {
         part = apr_pcalloc(self->pool, sizeof *part);
         part->owner = owner;
-        apr_hash_set(self->shares, &part->owner, sizeof(void *), part);
-        charge(summary, self, SHARE_BYTES);
+        apr_hash_set(self->balances, &part->owner, sizeof(void *), part);
+        charge(summary, self, BALANCE_BYTES);
     }
-    charge(summary, self, mt_logged_share_add(&part->kept, self->pool, record));
+    charge(summary, self, mt_logged_balance_add(&part->kept, self->pool, record));
 }
 
 void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
@@ -250,7 +250,7 @@ void mt_log_summary_add(mt_log_summary *summary, const mt_record *record)
     self->last_time = mt_max(self->last_time, record->time);
     mt_curve_add(&self->size, record->time, 1, record->size.anon_bytes);
     if (record->kept_bytes >= 0) {
-        count_in_share(summary, self, owner, record);
+        count_in_balance(summary, self, owner, record);
     }
 
     summary->result.requests++;

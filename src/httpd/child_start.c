@@ -63,8 +63,9 @@ void mt_child_start(apr_pool_t *pchild, server_rec *s)
         memset(slot, 0, slot_size);
     }
     mt_self.kept_routes =
-        slot ? mt_kept_routes_create(&mt_the_ledger, mt_shared->table.max_routes + 1, slot->shares)
-             : NULL;
+        slot
+            ? mt_kept_routes_create(&mt_the_ledger, mt_shared->table.max_routes + 1, slot->balances)
+            : NULL;
     if (!mt_self.kept_routes) {
         return;
     }

@@ -27,7 +27,7 @@ void mt_forked_end(void)
 {
     mt_child_slot *slot = mt_self.slot;
     mt_accounts_stop();
-    memset(slot->shares, 0, sizeof slot->shares);
+    memset(slot->balances, 0, sizeof slot->balances);
     MT_STORE(slot->pool_block_bytes, waiting.pool_block_bytes);
     MT_STORE(slot->forked_pid, 0);
     mt_child_set_size(slot, waiting.size);

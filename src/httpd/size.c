@@ -105,12 +105,12 @@ static void blame(mt_mark_holder *holder, const mt_row *row, int64_t bytes)
 static void remember_child(apr_time_t time, int64_t own_bytes)
 {
     mt_mark_holder child = {.time = time, .bytes = own_bytes};
-    for (int i = 1; i < MT_ROUTE_SHARES; i++) {
-        const mt_route_share *share = &mt_self.slot->shares[i];
-        mt_row_id id = MT_LOAD(share->route);
+    for (int i = 1; i < MT_ROUTE_BALANCES; i++) {
+        const mt_route_balance *balance = &mt_self.slot->balances[i];
+        mt_row_id id = MT_LOAD(balance->route);
         if (id.row < mt_table_rows(&mt_shared->table) &&
             mt_row_epoch(&mt_shared->table.rows[id.row]) == id.epoch) {
-            blame(&child, &mt_shared->table.rows[id.row], mt_share_total_bytes(share));
+            blame(&child, &mt_shared->table.rows[id.row], mt_balance_total_bytes(balance));
         }
     }
     mt_mark_offer(&mt_shared->header->largest.worker, &child);

@@ -61,7 +61,7 @@ typedef struct {
         uint32_t own_epoch; /* 0 while it is not known */
         mt_row_id row;
     } rows[MT_WIRE_ROWS];
-    mt_row_id share_rows[MT_ROUTE_SHARES];
+    mt_row_id balance_rows[MT_ROUTE_BALANCES];
     mt_row_id latest_own_row, latest_row; /* its latest request's local row, and its table row */
 } mt_worker;
 

@@ -122,15 +122,15 @@ void mt_child_follow_growth(const mt_children *children, mt_child_slot *slot, in
     }
 }
 
-int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind)
+int64_t mt_balance_bytes(const mt_route_balance *balance, mt_kept_kind kind)
 {
-    return mt_max(NUMBER(share->bytes[kind]), 0);
+    return mt_max(NUMBER(balance->bytes[kind]), 0);
 }
 
-int64_t mt_share_total_bytes(const mt_route_share *share)
+int64_t mt_balance_total_bytes(const mt_route_balance *balance)
 {
-    return mt_share_bytes(share, MT_KEPT_HEAP) + mt_share_bytes(share, MT_KEPT_POOL) +
-           mt_share_bytes(share, MT_KEPT_MAPPED);
+    return mt_balance_bytes(balance, MT_KEPT_HEAP) + mt_balance_bytes(balance, MT_KEPT_POOL) +
+           mt_balance_bytes(balance, MT_KEPT_MAPPED);
 }
 
 /* A size of 0 was never written. */
@@ -173,9 +173,9 @@ static void read_owners(const mt_child_slot *slot, int64_t running_pool_bytes, m
     child->kept_bytes = child->running_bytes = child->background_bytes = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
         child->background_bytes += mt_max(NUMBER(slot->background[kind]), 0);
-        for (int i = 0; i < MT_ROUTE_SHARES; i++) {
-            child->kept_bytes += mt_share_bytes(&slot->shares[i], kind);
-            owned_blocks += kind == MT_KEPT_POOL ? mt_share_bytes(&slot->shares[i], kind) : 0;
+        for (int i = 0; i < MT_ROUTE_BALANCES; i++) {
+            child->kept_bytes += mt_balance_bytes(&slot->balances[i], kind);
+            owned_blocks += kind == MT_KEPT_POOL ? mt_balance_bytes(&slot->balances[i], kind) : 0;
         }
     }
     MT_EACH (const mt_running, running, child->running) {

@@ -30,7 +30,7 @@ typedef struct {
     mt_word ledger_interval_bytes, pool_block_bytes;
     mt_word perl_clones, perl_clone_bytes, php_cache_bytes;
     mt_word background[MT_KEPT_KINDS];
-    mt_route_share shares[MT_ROUTE_SHARES];
+    mt_route_balance balances[MT_ROUTE_BALANCES];
     mt_series anon_series;
     mt_running_slot running[];
 } mt_child_slot;
@@ -98,8 +98,8 @@ void mt_running_grow(mt_running_slot *running, int64_t bytes, int64_t anon_bytes
 void mt_child_follow_growth(const mt_children *children, mt_child_slot *slot, int64_t pid,
                             apr_time_t now);
 
-int64_t mt_share_bytes(const mt_route_share *share, mt_kept_kind kind);
-int64_t mt_share_total_bytes(const mt_route_share *share);
+int64_t mt_balance_bytes(const mt_route_balance *balance, mt_kept_kind kind);
+int64_t mt_balance_total_bytes(const mt_route_balance *balance);
 
 /* Sets only the sizes of `child`. One that was never read is absent. */
 void mt_child_read_sizes(const mt_child_slot *slot, mt_child *child);

@@ -4,11 +4,11 @@
 
 enum { SECONDS_PER_HOUR = 3600 };
 
-static void add_share(mt_kept_sum *sum, const mt_route_share *share)
+static void add_balance(mt_kept_sum *sum, const mt_route_balance *balance)
 {
     int64_t total = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-        int64_t bytes = mt_share_bytes(share, kind);
+        int64_t bytes = mt_balance_bytes(balance, kind);
         sum->bytes[kind] = mt_shared_number(sum->bytes[kind] + bytes);
         total += bytes;
     }
@@ -21,13 +21,13 @@ static void add_slots(const mt_segment *segment, mt_children slots, uint32_t row
 {
     for (int child = 0; child < slots.count; child++) {
         const mt_child_slot *slot = mt_child_at(&slots, child);
-        for (int i = 0; MT_LOAD(slot->since) && i < MT_ROUTE_SHARES; i++) {
-            const mt_route_share *share = &slot->shares[i];
-            mt_row_id id = MT_LOAD(share->route);
+        for (int i = 0; MT_LOAD(slot->since) && i < MT_ROUTE_BALANCES; i++) {
+            const mt_route_balance *balance = &slot->balances[i];
+            mt_row_id id = MT_LOAD(balance->route);
             bool is_current =
                 i > 0 && id.row < rows &&
                 (id.row == MT_OTHER_ROW || mt_row_epoch(&segment->table.rows[id.row]) == id.epoch);
-            add_share(&sums[is_current ? id.row : MT_OTHER_ROW], share);
+            add_balance(&sums[is_current ? id.row : MT_OTHER_ROW], balance);
         }
     }
 }

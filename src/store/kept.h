@@ -1,4 +1,4 @@
-/* What each row keeps, summed over the shares of the children alive now. */
+/* What each row keeps, summed over the balances of the children alive now. */
 #ifndef MEMTRACK_STORE_KEPT_H
 #define MEMTRACK_STORE_KEPT_H
 

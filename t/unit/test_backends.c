@@ -20,10 +20,10 @@ static mt_wire_message record_for(mt_ticket_id ticket, const char *name)
     record->ticket = ticket;
     record->values[MT_PEAK_BYTES] = PEAK_BYTES;
     record->row = (mt_row_id){1, 1};
-    record->share_count = 1;
-    record->shares[0].place = 1;
-    record->shares[0].share.route = record->row;
-    record->shares[0].share.bytes[MT_KEPT_HEAP] = KEPT_BYTES;
+    record->balance_count = 1;
+    record->balances[0].place = 1;
+    record->balances[0].balance.route = record->row;
+    record->balances[0].balance.bytes[MT_KEPT_HEAP] = KEPT_BYTES;
     apr_cpystrn(record->route, name, sizeof record->route);
     return message;
 }
@@ -225,7 +225,7 @@ static void a_tenant_cannot_write_to_another_s_route(void **state)
     send_record(rig, &tenant, record_for((mt_ticket_id){MT_TICKETS + 1, 0}, ""));
     mt_wire_message record = record_for(own->id, "/cart");
     record.record.row.row = 2;
-    record.record.shares[0].share.route = (mt_row_id){(uint32_t)victim.row, victim.epoch};
+    record.record.balances[0].balance.route = (mt_row_id){(uint32_t)victim.row, victim.epoch};
     send_record(rig, &tenant, record);
     rig_wait(rig, 2);
 
@@ -259,7 +259,7 @@ static void nonsense_is_refused_and_counted(void **state)
     assert_false(mt_agent_receive(rig, &stranger, &record, mt_wire_record_size(1)));
     assert_true(mt_agent_receive(rig, &agent, &record, mt_wire_record_size(1) - 1));
     assert_true(mt_agent_receive(rig, &agent, &record, sizeof record + 1));
-    record.record.shares[0].place = MT_ROUTE_SHARES;
+    record.record.balances[0].place = MT_ROUTE_BALANCES;
     send_record(rig, &agent, record);
     record = record_for(ticket->id, "");
     record.head.version = 1;

@@ -170,7 +170,7 @@ static void too_many_mappings_are_estimated(void **state)
 typedef struct {
     mt_ledger *ledger;
     mt_kept_routes *kept_routes;
-    mt_route_share shares[MT_ROUTE_SHARES];
+    mt_route_balance balances[MT_ROUTE_BALANCES];
     mt_word threads, missed, kept_bytes;
 } child;
 
@@ -195,7 +195,7 @@ static void *serve(void *context)
         weight ? (void)mt_ledger_remove(self->ledger, address, NULL)
                : mt_ledger_add(self->ledger, &request.owner, MT_KEPT_HEAP, address, weights[own]);
         pthread_mutex_unlock(&self->ledger->lock);
-        /* More routes than shares, and rows that change hands. */
+        /* More routes than balances, and rows that change hands. */
         mt_row_id route = {(uint32_t)roll(&with, PLACES), (uint32_t)round / 1000};
         mt_kept_routes_take(self->kept_routes, &request, route, 1);
     }
@@ -205,7 +205,7 @@ static void *serve(void *context)
 static void threads_lose_no_block_and_no_byte(void **state)
 {
     child self = {.ledger = new_ledger(*state)};
-    self.kept_routes = mt_kept_routes_create(self.ledger, PLACES, self.shares);
+    self.kept_routes = mt_kept_routes_create(self.ledger, PLACES, self.balances);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) {
         assert_int_equal(pthread_create(&threads[i], NULL, serve, &self), 0);
@@ -215,8 +215,8 @@ static void threads_lose_no_block_and_no_byte(void **state)
     }
     free(self.kept_routes);
     int64_t published = 0;
-    for (int i = 0; i < MT_ROUTE_SHARES; i++) {
-        published += self.shares[i].bytes[MT_KEPT_HEAP];
+    for (int i = 0; i < MT_ROUTE_BALANCES; i++) {
+        published += self.balances[i].bytes[MT_KEPT_HEAP];
     }
     assert_int_equal(self.missed, 0);
     assert_true(published > 0);

@@ -31,7 +31,7 @@ static void act_as_child(const mt_segment *segment, dice *with, apr_pool_t *pool
     mt_child_set_size(slot, (mt_process_size){MT_MIB, MT_MIB, MT_MIB});
     mt_ledger *ledger = apr_pcalloc(pool, sizeof *ledger);
     mt_ledger_init(ledger, MT_KIB, 0);
-    mt_kept_routes *kept_routes = mt_kept_routes_create(ledger, ROUTES + 1, slot->shares);
+    mt_kept_routes *kept_routes = mt_kept_routes_create(ledger, ROUTES + 1, slot->balances);
     for (uintptr_t i = 1; i <= REQUESTS; i++) {
         mt_record record = {.key = {"host", "GET", "handler", ""}, .url = "/url", .time = NOW};
         apr_snprintf(record.key.route, MT_ROUTE_SIZE, "/a/r%d", (int)roll(with, 2 * ROUTES));

@@ -111,11 +111,11 @@ static bool take_running(const mt_collector *collector, const mt_agent *agent,
 
 static bool is_sound_record(const mt_wire_record *record, size_t size)
 {
-    bool is_sound = size >= mt_wire_record_size(0) && record->share_count <= MT_WIRE_SHARES &&
-                    size == mt_wire_record_size(record->share_count) &&
+    bool is_sound = size >= mt_wire_record_size(0) && record->balance_count <= MT_WIRE_BALANCES &&
+                    size == mt_wire_record_size(record->balance_count) &&
                     record->row.row < MT_WIRE_ROWS && record->row.epoch;
-    for (uint32_t i = 0; is_sound && i < record->share_count; i++) {
-        is_sound = (uint64_t)record->shares[i].place < MT_ROUTE_SHARES;
+    for (uint32_t i = 0; is_sound && i < record->balance_count; i++) {
+        is_sound = (uint64_t)record->balances[i].place < MT_ROUTE_BALANCES;
     }
     return is_sound;
 }
@@ -130,7 +130,7 @@ static bool take_record(const mt_collector *collector, mt_agent *agent, mt_wire_
         return false;
     }
     give_up_on_earlier(collector, agent->worker, ticket);
-    memcpy(&ticket->answer, record, offsetof(mt_wire_record, shares));
+    memcpy(&ticket->answer, record, offsetof(mt_wire_record, balances));
     ticket->answer_size = message->head.size;
     ticket->has_answer = true;
     if (!ticket->may_be_renamed) {

@@ -18,22 +18,22 @@ mt_row_id mt_worker_route(const mt_worker *worker, uint64_t number)
     return is_known ? worker->rows[own.row].row : (mt_row_id){MT_OTHER_ROW, 0};
 }
 
-static void place_share(const mt_collector *collector, const mt_worker *worker, int64_t place)
+static void place_balance(const mt_collector *collector, const mt_worker *worker, int64_t place)
 {
-    MT_STORE(mt_worker_slot(collector->segment->backends, worker)->shares[place].route,
-             mt_worker_route(worker, mt_row_number(worker->share_rows[place])));
+    MT_STORE(mt_worker_slot(collector->segment->backends, worker)->balances[place].route,
+             mt_worker_route(worker, mt_row_number(worker->balance_rows[place])));
 }
 
-void mt_worker_take_shares(const mt_collector *collector, mt_worker *worker,
-                           const mt_wire_record *record)
+void mt_worker_take_balances(const mt_collector *collector, mt_worker *worker,
+                             const mt_wire_record *record)
 {
     mt_child_slot *slot = mt_worker_slot(collector->segment->backends, worker);
-    for (uint32_t i = 0; i < record->share_count; i++) {
-        const mt_wire_share *sent = &record->shares[i];
-        worker->share_rows[sent->place] = MT_LOAD(sent->share.route);
-        place_share(collector, worker, sent->place);
+    for (uint32_t i = 0; i < record->balance_count; i++) {
+        const mt_wire_balance *sent = &record->balances[i];
+        worker->balance_rows[sent->place] = MT_LOAD(sent->balance.route);
+        place_balance(collector, worker, sent->place);
         for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
-            MT_STORE(slot->shares[sent->place].bytes[kind], MT_LOAD(sent->share.bytes[kind]));
+            MT_STORE(slot->balances[sent->place].bytes[kind], MT_LOAD(sent->balance.bytes[kind]));
         }
     }
 }
@@ -56,8 +56,8 @@ static void learn(const mt_collector *collector, mt_worker *worker, mt_row_id ow
     if (own.row < MT_WIRE_ROWS && !is_same(mt_worker_route(worker, mt_row_number(own)), row)) {
         worker->rows[own.row].own_epoch = own.epoch;
         worker->rows[own.row].row = row;
-        for (int place = 0; place < MT_ROUTE_SHARES; place++) {
-            place_share(collector, worker, place);
+        for (int place = 0; place < MT_ROUTE_BALANCES; place++) {
+            place_balance(collector, worker, place);
         }
     }
 }

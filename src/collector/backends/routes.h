@@ -16,8 +16,8 @@ void mt_route_settle(const mt_collector *collector, mt_worker *worker, mt_ticket
 mt_row_id mt_worker_route(const mt_worker *worker, uint64_t number);
 
 /* These store what a worker sends about its routes. The caller has checked all indexes. */
-void mt_worker_take_shares(const mt_collector *collector, mt_worker *worker,
-                           const mt_wire_record *record);
+void mt_worker_take_balances(const mt_collector *collector, mt_worker *worker,
+                             const mt_wire_record *record);
 void mt_worker_take_sample(const mt_collector *collector, const mt_worker *worker,
                            mt_sample *sample);
 

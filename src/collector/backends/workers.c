@@ -195,5 +195,5 @@ void mt_worker_take_record(const mt_collector *collector, mt_worker *worker,
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
         MT_STORE(slot->background[kind], record->background[kind]);
     }
-    mt_worker_take_shares(collector, worker, record);
+    mt_worker_take_balances(collector, worker, record);
 }

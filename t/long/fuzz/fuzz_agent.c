@@ -53,8 +53,8 @@ static void fill_record(mt_wire_record *record, mt_ticket_id ticket)
                                .autoload = {MT_MIB, {{"cache", MT_KIB}}},
                                .row = OWN_ROW,
                                .kept_status = {.kept_bytes = MT_MIB, .is_inspectable = true},
-                               .share_count = 1,
-                               .shares = {{1, {OWN_ROW, {MT_MIB}}}}};
+                               .balance_count = 1,
+                               .balances = {{1, {OWN_ROW, {MT_MIB}}}}};
     record->values[MT_PEAK_BYTES] = (int64_t)2 * RIG_GREEDY_BYTES;
 }
 
@@ -112,7 +112,7 @@ static size_t make_sound(mt_wire_message *message, int kind, mt_ticket_id ticket
     if (kind == RECORD) {
         *message = rig_message(MT_WIRE_RECORD);
         fill_record(&message->record, ticket);
-        return mt_wire_record_size(message->record.share_count);
+        return mt_wire_record_size(message->record.balance_count);
     }
     if (kind < FIRST_PART) {
         *message = rig_message(MT_WIRE_SAMPLE);
