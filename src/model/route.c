@@ -305,7 +305,7 @@ int64_t mt_route_peak(const mt_route *route)
     return is_known ? mt_need_bytes(route->max) : MT_ABSENT;
 }
 
-int64_t mt_route_weight(const mt_route *route)
+int64_t mt_route_impact_bytes(const mt_route *route)
 {
     return mt_max(route->kept_bytes, mt_need_bytes(route->max));
 }
@@ -313,7 +313,7 @@ int64_t mt_route_weight(const mt_route *route)
 int mt_route_compare_urgency(const mt_route *one, const mt_route *other)
 {
     int growth = (other->verdict == MT_GROWING) - (one->verdict == MT_GROWING);
-    int64_t a = mt_route_weight(one), b = mt_route_weight(other);
+    int64_t a = mt_route_impact_bytes(one), b = mt_route_impact_bytes(other);
     return growth ? growth : (a < b) - (a > b);
 }
 

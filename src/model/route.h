@@ -51,9 +51,9 @@ bool mt_route_is_external(const mt_route *route);
 int64_t mt_route_peak(const mt_route *route);
 
 /* The larger of what it keeps and the most that one request needed. */
-int64_t mt_route_weight(const mt_route *route);
+int64_t mt_route_impact_bytes(const mt_route *route);
 
-/* The order in which to fix routes, as for qsort: growing ones first, then by weight. */
+/* The order in which to fix routes, as for qsort: growing ones first, then by impact. */
 int mt_route_compare_urgency(const mt_route *one, const mt_route *other);
 
 /* "GET /orders/{id}" */

@@ -124,10 +124,10 @@ static inline void mt_segment_note_kept(const mt_segment *segment, mt_row *row, 
         mt_inspected_route_weigh(&row->inspected[side], is_inspected, kept_status->kept_bytes);
     }
     if (is_current && kept_status->evidence.requests) {
-        mt_row_weigh(row, side, &kept_status->evidence, now);
+        mt_row_add_gains(row, side, &kept_status->evidence, now);
     }
     if (is_current && kept_status->spread.requests) {
-        mt_row_weigh(&segment->table.rows[MT_OTHER_ROW], side, &kept_status->spread, now);
+        mt_row_add_gains(&segment->table.rows[MT_OTHER_ROW], side, &kept_status->spread, now);
     }
     if (kept_status->is_contradicted) {
         MT_STORE(segment->header->is_ledger_contradicted, true);

@@ -115,7 +115,7 @@ static int64_t row_significance(const mt_row *row, mt_period now, bool *is_prote
     if (kept <= 0 && !mt_tally_count(&row->tally, now, MT_TALLY_REQUESTS)) {
         return -1;
     }
-    return significance(mt_tally_weight(&row->tally, now), kept);
+    return significance(mt_tally_need_bytes(&row->tally, now), kept);
 }
 
 /* An idle row goes to anybody. One in use goes only to a request with a claim, and if it is
@@ -236,7 +236,7 @@ static bool stands_out(mt_row *folded, int64_t need_bytes, mt_period now)
         return true;
     }
     return mt_tally_count(&folded->tally, now, MT_TALLY_GREEDY) > 0 &&
-           need_bytes / 2 > mt_tally_weight(&folded->tally, now);
+           need_bytes / 2 > mt_tally_need_bytes(&folded->tally, now);
 }
 
 /* For a greedy request: pins its "{name}" route, unless it deserves a row of its own. */
@@ -313,7 +313,7 @@ mt_row *mt_table_row(const mt_table *table, uint64_t route)
     return exists && mt_row_epoch(&table->rows[id.row]) == id.epoch ? &table->rows[id.row] : NULL;
 }
 
-void mt_row_weigh(mt_row *row, mt_side side, const mt_growth_evidence *evidence, apr_time_t now)
+void mt_row_add_gains(mt_row *row, mt_side side, const mt_growth_evidence *evidence, apr_time_t now)
 {
     mt_growth_state *rule = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
     mt_growth_add(rule, evidence, now);

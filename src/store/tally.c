@@ -206,7 +206,7 @@ int64_t mt_tally_count(const mt_tally *tally, mt_period now, int index)
     return sum;
 }
 
-int64_t mt_tally_weight(const mt_tally *tally, mt_period now)
+int64_t mt_tally_need_bytes(const mt_tally *tally, mt_period now)
 {
     int64_t weight = 0;
     for (uint64_t age = 0; age < MT_SLICES; age++) {

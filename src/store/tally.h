@@ -71,7 +71,7 @@ void mt_tally_read(const mt_tally *tally, mt_period now, mt_extent_of_time exten
 
 /* Over the window: one of the counts, and the most that one request needed. */
 int64_t mt_tally_count(const mt_tally *tally, mt_period now, int index);
-int64_t mt_tally_weight(const mt_tally *tally, mt_period now);
+int64_t mt_tally_need_bytes(const mt_tally *tally, mt_period now);
 
 /* Adds all of `from` to `to` and empties it. Nobody else may be writing `from`. */
 void mt_tally_move(mt_tally *to, mt_tally *from, mt_period now);
