@@ -177,7 +177,7 @@ static bool is_exempt(const mt_kept_routes *routes, const kept_route *route,
 
 /* A leak can be spread over so many routes that none has enough requests for a verdict. */
 static void track_unlisted_routes(mt_kept_routes *routes, mt_growth_reading reading,
-                                  int64_t exempt_bytes, mt_growth_evidence *evidence)
+                                  int64_t exempt_bytes, mt_gains *gains)
 {
     int64_t bytes = 0;
     for (int kind = 0; kind < MT_KEPT_KINDS; kind++) {
@@ -186,7 +186,7 @@ static void track_unlisted_routes(mt_kept_routes *routes, mt_growth_reading read
     routes->exempt_bytes = mt_min(mt_add(routes->exempt_bytes, exempt_bytes), bytes);
     reading.bytes = bytes - routes->exempt_bytes;
     if (exempt_bytes == MT_ABSENT && (reading.bytes || routes->spread.now.age)) {
-        mt_growth_track_add(&routes->spread, &reading, evidence);
+        mt_growth_track_add(&routes->spread, &reading, gains);
     }
 }
 
@@ -207,7 +207,7 @@ MT_WARM static MT_APART mt_kept_status take_with_lock(mt_kept_routes *routes, mt
     mt_growth_reading reading = {unwatched + 1, mt_garbage_discount(&route->garbage, &route->owner),
                                  request->thread, connections};
     if (reading.bytes != MT_ABSENT) {
-        mt_growth_track_add(&route->track, &reading, &kept_status.evidence);
+        mt_growth_track_add(&route->track, &reading, &kept_status.gains);
     }
     if (!route->listed) {
         track_unlisted_routes(routes, reading, exempt_bytes, &kept_status.spread);
@@ -218,7 +218,7 @@ MT_WARM static MT_APART mt_kept_status take_with_lock(mt_kept_routes *routes, mt
     int64_t heap_bytes = route->owner.bytes[MT_KEPT_HEAP];
     bool needs_bound = !routes->first_data_bytes || heap_bytes > MT_MIB || route->is_contradicted;
     pthread_mutex_unlock(&routes->ledger->lock);
-    if (kept_status.evidence.requests && needs_bound && heap_bytes > possible_heap_bytes(routes)) {
+    if (kept_status.gains.requests && needs_bound && heap_bytes > possible_heap_bytes(routes)) {
         route->is_contradicted = true;
         kept_status.is_contradicted = true;
     }

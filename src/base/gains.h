@@ -19,6 +19,6 @@ typedef struct {
     int64_t is_overdue;   /* the time since its last gain is unusually long */
     /* The gain and the length of the current streak (see growth/track.c), or 0 without one. */
     int64_t streak_bytes, streak_requests;
-} mt_growth_evidence;
+} mt_gains;
 
 #endif

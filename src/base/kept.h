@@ -47,11 +47,11 @@ enum { MT_ROUTE_BALANCES = 64 };
 
 /* A route's state in one worker, after an ended request's bytes have passed to it. */
 typedef struct {
-    int64_t kept_bytes;          /* what this worker now keeps for the route */
-    mt_growth_evidence evidence; /* for mt_growth_add; most requests leave `requests` 0 */
-    mt_growth_evidence spread;   /* the same for "(other)": the sum of the unlisted routes */
-    int64_t is_contradicted;     /* the ledger exceeded the process's size, and was cut */
-    int64_t is_inspectable;      /* the request ran in an interpreter that can be inspected */
+    int64_t kept_bytes;      /* what this worker now keeps for the route */
+    mt_gains gains;          /* for mt_growth_add; most requests leave `requests` 0 */
+    mt_gains spread;         /* the same for "(other)": the sum of the unlisted routes */
+    int64_t is_contradicted; /* the ledger exceeded the process's size, and was cut */
+    int64_t is_inspectable;  /* the request ran in an interpreter that can be inspected */
 } mt_kept_status;
 
 /* A request that keeps this much always gets a row under its own name. */

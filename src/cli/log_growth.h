@@ -16,14 +16,14 @@ typedef struct {
 /* Returns how many bytes it took from `pool`. */
 size_t mt_logged_balance_add(mt_logged_balance *balance, apr_pool_t *pool, const mt_record *record);
 
-/* One route's evidence from all children. It starts zeroed. */
+/* One route's gains from all children. It starts zeroed. */
 typedef struct {
     mt_growth_state *state;
     apr_time_t since, until; /* of the rise that goes on to the end */
     double gain_bytes;       /* in that time */
 } mt_logged_growth;
 
-/* Adds a child's evidence; older children first. Returns whether the route grows in this one. */
+/* Adds a child's gains; older children first. Returns whether the route grows in this one. */
 bool mt_logged_growth_add(mt_logged_growth *growth, apr_pool_t *pool,
                           const mt_logged_balance *balance);
 

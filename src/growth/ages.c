@@ -24,15 +24,14 @@ static int bin_of(double age)
     return (int)fmin(2 * log2(fmax(age, 1)), MT_AGE_BINS - 1);
 }
 
-void mt_ages_add(mt_ages *ages, const mt_growth_evidence *evidence)
+void mt_ages_add(mt_ages *ages, const mt_gains *gains)
 {
-    float r = (float)evidence->counted, g = (float)evidence->gain_bytes;
-    float age = fmaxf((float)evidence->age - (float)evidence->requests / 2, 1);
+    float r = (float)gains->counted, g = (float)gains->gain_bytes;
+    float age = fmaxf((float)gains->age - (float)gains->requests / 2, 1);
     mt_age_bin *bin = &ages->bins[bin_of(age)];
     if (r > 0) {
         add_bin(bin,
-                &(mt_age_bin){r, g, g * g, g * r, r * r, age * r, (float)evidence->repeated_bytes},
-                1);
+                &(mt_age_bin){r, g, g * g, g * r, r * r, age * r, (float)gains->repeated_bytes}, 1);
     }
     /* Halving keeps the ratios, and leaves a float the precision to add one more interval. */
     if (bin->r > age * 1024) {

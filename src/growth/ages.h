@@ -44,7 +44,7 @@ typedef struct {
 /* e^9: odds of about 8,000 to 1. */
 #define MT_PROOF_LOG_ODDS 9.0
 
-void mt_ages_add(mt_ages *ages, const mt_growth_evidence *evidence);
+void mt_ages_add(mt_ages *ages, const mt_gains *gains);
 
 /* Leaves out the bins beyond `most_age`. */
 mt_age_test mt_ages_test(const mt_ages *ages, double most_age);

@@ -61,18 +61,18 @@ void mt_curve_add(mt_curve *curve, int64_t place, int64_t requests, int64_t byte
 void mt_curve_replay(const mt_curve *curve, mt_growth_state *state)
 {
     mt_growth_track track = {0};
-    mt_growth_evidence evidence;
+    mt_gains gains;
     for (int i = 0; i < curve->length; i++) {
         /* Where sizes rise, a piece's floor is its first point. */
         const mt_curve_piece *piece = &curve->pieces[i];
         int64_t requests =
             piece->first_requests + (i ? piece[-1].requests - piece[-1].first_requests : 0);
         mt_growth_reading reading = {requests, mt_min(piece->floor_bytes, MOST_BYTES), 0, 0};
-        mt_growth_track_add(&track, &reading, &evidence);
-        mt_growth_add(state, &evidence, 0);
+        mt_growth_track_add(&track, &reading, &gains);
+        mt_growth_add(state, &gains, 0);
     }
-    evidence = mt_growth_track_flush(&track);
-    mt_growth_add(state, &evidence, 0);
+    gains = mt_growth_track_flush(&track);
+    mt_growth_add(state, &gains, 0);
 }
 
 mt_growth_answer mt_curve_answer(const mt_curve *curve)
@@ -93,11 +93,11 @@ mt_rise mt_rise_of(const int64_t *bytes, int count)
         }
         int64_t gain = mt_max(later_floor - bytes[i], 0);
         if (later) {
-            mt_ages_add(&ages, &(mt_growth_evidence){.requests = later - i,
-                                                     .age = later + 1,
-                                                     .counted = later - i,
-                                                     .gain_bytes = gain,
-                                                     .repeated_bytes = gain});
+            mt_ages_add(&ages, &(mt_gains){.requests = later - i,
+                                           .age = later + 1,
+                                           .counted = later - i,
+                                           .gain_bytes = gain,
+                                           .repeated_bytes = gain});
         }
         later_floor -= gain;
         later = i;

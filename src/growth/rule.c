@@ -44,18 +44,17 @@ static int64_t bounded(int64_t value)
     return mt_min(mt_max(value, 0), MOST);
 }
 
-static bool is_sound(const mt_growth_evidence *evidence)
+static bool is_sound(const mt_gains *gains)
 {
-    const int64_t figures[] = {evidence->age,        evidence->gain_bytes, evidence->repeated_bytes,
-                               evidence->high_bytes, evidence->fall_bytes, evidence->streak_bytes};
-    const int64_t parts_of_age[] = {evidence->requests, evidence->counted,
-                                    evidence->streak_requests};
-    bool is_within = evidence->requests > 0;
+    const int64_t figures[] = {gains->age,        gains->gain_bytes, gains->repeated_bytes,
+                               gains->high_bytes, gains->fall_bytes, gains->streak_bytes};
+    const int64_t parts_of_age[] = {gains->requests, gains->counted, gains->streak_requests};
+    bool is_within = gains->requests > 0;
     for (size_t i = 0; is_within && i < MT_COUNT_OF(figures); i++) {
         is_within = figures[i] == bounded(figures[i]);
     }
     for (size_t i = 0; is_within && i < MT_COUNT_OF(parts_of_age); i++) {
-        is_within = parts_of_age[i] >= 0 && parts_of_age[i] <= evidence->age;
+        is_within = parts_of_age[i] >= 0 && parts_of_age[i] <= gains->age;
     }
     return is_within;
 }
@@ -91,9 +90,9 @@ static void count_requests(mt_growth_state *state, int64_t more, int64_t now)
  * here it has grown by less than a third. The maximum age would mislead, since one worker may
  * happen to outlast the others. */
 static void watch_turnover(struct mt_growth_turnover *turnover, double requests,
-                           const mt_growth_evidence *evidence)
+                           const mt_gains *gains)
 {
-    turnover->age_sum += (double)evidence->age * (double)evidence->requests;
+    turnover->age_sum += (double)gains->age * (double)gains->requests;
     if (requests >= 2 * fmax(turnover->requests, SETTLING_REQUESTS)) {
         double mean_age = turnover->age_sum / requests;
         turnover->is_recycling = turnover->mean_age > MT_LASTING_SHARE * mean_age;
@@ -105,24 +104,23 @@ static void watch_turnover(struct mt_growth_turnover *turnover, double requests,
 /* The least rise that stands out from this worker's fluctuation: 4/3 of its deepest fall. A random
  * walk, such as a queue or the samples of a full cache, can drift far without a fall, and needs 5
  * times. */
-static double fluctuation_bytes(const mt_growth_evidence *evidence)
+static double fluctuation_bytes(const mt_gains *gains)
 {
-    return (double)evidence->fall_bytes /
-           (evidence->is_wandering ? MT_LEAST_SHARE : MT_LASTING_SHARE);
+    return (double)gains->fall_bytes / (gains->is_wandering ? MT_LEAST_SHARE : MT_LASTING_SHARE);
 }
 
-static void add_to_history(struct mt_growth_history *history, const mt_growth_evidence *evidence)
+static void add_to_history(struct mt_growth_history *history, const mt_gains *gains)
 {
     /* A new worker may run new code, and a long clean past would outvote its leak. */
-    if (evidence->age == evidence->requests && history->is_clear) {
+    if (gains->age == gains->requests && history->is_clear) {
         *history = (struct mt_growth_history){0};
     }
-    history->requests += (double)evidence->requests;
-    history->oldest_age = fmax(history->oldest_age, (double)evidence->age);
-    history->high_bytes = fmax(history->high_bytes, (double)evidence->high_bytes);
-    history->fluctuation_bytes = fmax(history->fluctuation_bytes, fluctuation_bytes(evidence));
-    watch_turnover(&history->turnover, history->requests, evidence);
-    mt_ages_add(&history->ages, evidence);
+    history->requests += (double)gains->requests;
+    history->oldest_age = fmax(history->oldest_age, (double)gains->age);
+    history->high_bytes = fmax(history->high_bytes, (double)gains->high_bytes);
+    history->fluctuation_bytes = fmax(history->fluctuation_bytes, fluctuation_bytes(gains));
+    watch_turnover(&history->turnover, history->requests, gains);
+    mt_ages_add(&history->ages, gains);
 }
 
 static void publish(mt_growth_state *state, bool is_suspected, double rate, int64_t needed)
@@ -160,7 +158,7 @@ static void start_rise(mt_growth_state *state, const detected_rise *found)
 }
 
 /* A leak can pause at any size. A cache fills to the same size in each generation of workers. */
-static void remember_end(mt_growth_state *state, const mt_growth_evidence *last, bool was_freed)
+static void remember_end(mt_growth_state *state, const mt_gains *last, bool was_freed)
 {
     double bytes = state->history.high_bytes, before = state->last_end_bytes;
     if (was_freed || fmin(bytes, before) > MT_LASTING_SHARE * fmax(bytes, before)) {
@@ -170,7 +168,7 @@ static void remember_end(mt_growth_state *state, const mt_growth_evidence *last,
     state->last_end_bytes = bytes;
 }
 
-static void end_rise(mt_growth_state *state, const mt_growth_evidence *last, bool was_freed)
+static void end_rise(mt_growth_state *state, const mt_gains *last, bool was_freed)
 {
     bool was_reloaded = MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
     if (!was_reloaded) {
@@ -184,34 +182,33 @@ static void end_rise(mt_growth_state *state, const mt_growth_evidence *last, boo
 }
 
 /* The gains of younger workers may be the warm-up of code that has been fixed. */
-static bool is_among_oldest(const mt_growth_state *state, const mt_growth_evidence *evidence)
+static bool is_among_oldest(const mt_growth_state *state, const mt_gains *gains)
 {
-    return (double)evidence->age >= state->history.oldest_age / 2;
+    return (double)gains->age >= state->history.oldest_age / 2;
 }
 
 /* Whether this worker is old enough to have seen the rise, and is not a reload's new one. */
-static bool has_seen_rise(const mt_growth_state *state, const mt_growth_evidence *evidence)
+static bool has_seen_rise(const mt_growth_state *state, const mt_gains *gains)
 {
-    return MT_LOAD(state->since_reload) != MT_RELOAD_TOO_EARLY && is_among_oldest(state, evidence);
+    return MT_LOAD(state->since_reload) != MT_RELOAD_TOO_EARLY && is_among_oldest(state, gains);
 }
 
 /* Whether under a fifth of the rise is left. A larger fall above a leak does not clear it. */
-static bool was_garbage(const mt_growth_state *state, const mt_growth_evidence *evidence)
+static bool was_garbage(const mt_growth_state *state, const mt_gains *gains)
 {
-    double rise_bytes =
-        fmin((double)evidence->high_bytes, state->rise.rate * (double)evidence->age);
-    double left_bytes = (double)(evidence->high_bytes - evidence->fall_bytes);
+    double rise_bytes = fmin((double)gains->high_bytes, state->rise.rate * (double)gains->age);
+    double left_bytes = (double)(gains->high_bytes - gains->fall_bytes);
     return left_bytes + MT_LEAST_GAIN_BYTES <= rise_bytes * MT_LEAST_SHARE;
 }
 
 /* Whether the gains since the rise fell behind exceed the sampling noise, whose standard deviation
  * is sqrt(bytes * interval). If so, a slower leak goes on beneath garbage or a cache that has
  * stopped rising. */
-static bool has_only_slowed(const struct mt_growth_rise *rise, const mt_growth_evidence *evidence)
+static bool has_only_slowed(const struct mt_growth_rise *rise, const mt_gains *gains)
 {
-    double sampling_bytes = sqrt((double)evidence->high_bytes * MT_LEDGER_INTERVAL);
-    double noise_bytes = fmin(sampling_bytes, (double)evidence->fall_bytes) / MT_LEAST_SHARE;
-    return evidence->gain_bytes && rise->slow_bytes >= fmax(noise_bytes, MT_LEAST_GAIN_BYTES);
+    double sampling_bytes = sqrt((double)gains->high_bytes * MT_LEDGER_INTERVAL);
+    double noise_bytes = fmin(sampling_bytes, (double)gains->fall_bytes) / MT_LEAST_SHARE;
+    return gains->gain_bytes && rise->slow_bytes >= fmax(noise_bytes, MT_LEAST_GAIN_BYTES);
 }
 
 /* The CUSUM test never ends the rise of an application that warms up for long and in bursts. This
@@ -225,33 +222,33 @@ static bool is_gone_since_reload(const mt_growth_state *state, const mt_age_test
 
 /* A one-sided CUSUM test of the gains against the rise's rate, in requests:
  * missing = max(missing + requests - STEP_CREDIT * gain / rate, 0). */
-static void check_rise_has_ended(mt_growth_state *state, const mt_growth_evidence *evidence)
+static void check_rise_has_ended(mt_growth_state *state, const mt_gains *gains)
 {
     struct mt_growth_rise *rise = &state->rise;
     bool is_reloaded = MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
-    double counted = (double)evidence->counted, gain = (double)evidence->gain_bytes;
-    if (evidence->gain_bytes || evidence->is_overdue) {
+    double counted = (double)gains->counted, gain = (double)gains->gain_bytes;
+    if (gains->gain_bytes || gains->is_overdue) {
         rise->missing_requests =
             fmax(rise->missing_requests + counted - STEP_CREDIT * gain / rise->rate, 0);
     }
-    if (has_seen_rise(state, evidence)) {
-        bool is_on_pace = evidence->gain_bytes && !(rise->missing_requests > 0);
+    if (has_seen_rise(state, gains)) {
+        bool is_on_pace = gains->gain_bytes && !(rise->missing_requests > 0);
         rise->slow_requests = is_on_pace ? 0 : rise->slow_requests + counted;
         rise->slow_bytes = is_on_pace ? 0 : rise->slow_bytes + gain;
     }
     double needed = rise->ending_requests - rise->missing_requests;
     if (needed > 0) {
-        bool is_waiting = is_reloaded && !evidence->gain_bytes && evidence->is_overdue;
+        bool is_waiting = is_reloaded && !gains->gain_bytes && gains->is_overdue;
         MT_STORE(state->requests_needed,
                  is_waiting
                      ? mt_growth_requests_with_lag(rounded(rise->missing_requests), rounded(needed))
                      : 0);
     }
-    else if (has_seen_rise(state, evidence) && has_only_slowed(rise, evidence)) {
+    else if (has_seen_rise(state, gains) && has_only_slowed(rise, gains)) {
         start_rise(state, &(detected_rise){.rate = rise->slow_bytes / rise->slow_requests});
     }
-    else if (evidence->is_overdue || -needed * rise->rate >= 2 * (double)evidence->fall_bytes) {
-        end_rise(state, evidence, false);
+    else if (gains->is_overdue || -needed * rise->rate >= 2 * (double)gains->fall_bytes) {
+        end_rise(state, gains, false);
     }
 }
 
@@ -301,19 +298,18 @@ static bool is_proven(const mt_growth_state *state, const mt_age_test *test)
             test->log_odds >= 2 * MT_PROOF_LOG_ODDS);
 }
 
-static void update_verdict(mt_growth_state *state, const mt_growth_evidence *evidence)
+static void update_verdict(mt_growth_state *state, const mt_gains *gains)
 {
     mt_age_test test = mt_ages_test(&state->history.ages, state->history.oldest_age);
-    double age = (double)evidence->age, streak = (double)evidence->streak_requests;
-    double streak_rate = streak > 0 ? (double)evidence->streak_bytes / streak : 0;
+    double age = (double)gains->age, streak = (double)gains->streak_requests;
+    double streak_rate = streak > 0 ? (double)gains->streak_bytes / streak : 0;
     /* A worker that has outlived a reload brings a streak that the old code made. */
     if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
         streak = fmin(streak, state->history.requests);
     }
-    bool is_old_workers_gain = evidence->gain_bytes && is_among_oldest(state, evidence);
-    if (mt_growth_is_steady(state) && has_seen_rise(state, evidence) &&
-        was_garbage(state, evidence)) {
-        end_rise(state, evidence, true);
+    bool is_old_workers_gain = gains->gain_bytes && is_among_oldest(state, gains);
+    if (mt_growth_is_steady(state) && has_seen_rise(state, gains) && was_garbage(state, gains)) {
+        end_rise(state, gains, true);
     }
     else if (is_old_workers_gain && is_proven(state, &test)) {
         start_rise(state, &(detected_rise){test.rate, test.step_bytes,
@@ -321,14 +317,14 @@ static void update_verdict(mt_growth_state *state, const mt_growth_evidence *evi
     }
     else if (is_old_workers_gain && streak_rate > 0 &&
              has_lasted(state, streak_rate, streak, age, false) &&
-             (double)evidence->streak_bytes >= fluctuation_bytes(evidence)) {
+             (double)gains->streak_bytes >= fluctuation_bytes(gains)) {
         start_rise(state, &(detected_rise){streak_rate, 0, streak});
     }
     else if (is_gone_since_reload(state, &test)) {
-        end_rise(state, evidence, false);
+        end_rise(state, gains, false);
     }
     else if (mt_growth_is_steady(state)) {
-        check_rise_has_ended(state, evidence);
+        check_rise_has_ended(state, gains);
     }
     else {
         /* A suspect stays one while the workers of a reload are young. */
@@ -358,15 +354,15 @@ static void notice_reload(mt_growth_state *state, int64_t now)
     }
 }
 
-void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, int64_t now)
+void mt_growth_add(mt_growth_state *state, const mt_gains *gains, int64_t now)
 {
-    if (!is_sound(evidence) || !try_lock(state, now)) {
+    if (!is_sound(gains) || !try_lock(state, now)) {
         return;
     }
     notice_reload(state, now);
-    count_requests(state, evidence->requests, now);
-    add_to_history(&state->history, evidence);
-    update_verdict(state, evidence);
+    count_requests(state, gains->requests, now);
+    add_to_history(&state->history, gains);
+    update_verdict(state, gains);
     atomic_store(&state->locked_at, 0);
 }
 
@@ -412,7 +408,7 @@ mt_growth_answer mt_growth_answer_of(const mt_growth_state *state)
         .pace_start = MT_LOAD(state->older.time)};
 }
 
-int64_t mt_growth_interval(const mt_growth_state *state, int64_t heap_bytes)
+int64_t mt_growth_sampling_interval(const mt_growth_state *state, int64_t heap_bytes)
 {
     bool is_undecided =
         MT_LOAD(state->is_suspected) || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;

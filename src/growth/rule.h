@@ -80,7 +80,7 @@ typedef struct {
 
 /* Adds one interval of a worker, which may be corrupt or empty. `now` is in microseconds. For any
  * thread of any process. In the rare case that the lock stays taken, the interval is dropped. */
-void mt_growth_add(mt_growth_state *state, const mt_growth_evidence *evidence, int64_t now);
+void mt_growth_add(mt_growth_state *state, const mt_gains *gains, int64_t now);
 
 /* The workers are being replaced, perhaps by other code. The answer stands until they contradict
  * it. Add no more intervals from the old workers. */
@@ -106,6 +106,6 @@ static inline bool mt_growth_is_suspected(const mt_growth_state *state)
 
 /* A smaller sampling interval in bytes, if that would decide a suspected or reloaded route sooner;
  * else 0. It is max(heap_bytes / 16, 1 KiB) for requests that allocate `heap_bytes`. */
-int64_t mt_growth_interval(const mt_growth_state *state, int64_t heap_bytes);
+int64_t mt_growth_sampling_interval(const mt_growth_state *state, int64_t heap_bytes);
 
 #endif

@@ -9,7 +9,7 @@ enum {
 static mt_growth_point between(mt_growth_point from, mt_growth_point to)
 {
     return (mt_growth_point){to.age - from.age, to.gained_bytes - from.gained_bytes,
-                             to.gains - from.gains};
+                             to.gain_count - from.gain_count};
 }
 
 /* In bytes per request. */
@@ -58,7 +58,7 @@ static bool has_streak(const mt_growth_track *track)
     mt_growth_point streak = between(track->streak.start, track->now);
     mt_growth_point latest = between(track->streak.last_doubling, track->now);
     double rate = rate_of(streak);
-    return track->streak.doublings >= STREAK_DOUBLINGS + (streak.gains < MT_TELLING_STEPS) &&
+    return track->streak.doublings >= STREAK_DOUBLINGS + (streak.gain_count < MT_TELLING_STEPS) &&
            is_faster_than_warm_up(track, rate) &&
            (double)latest.gained_bytes >= MT_LASTING_SHARE * rate * (double)latest.age;
 }
@@ -88,7 +88,7 @@ static bool is_start_up(mt_growth_track *track, const mt_growth_reading *reading
 /* Returns by how much the high-water mark rose. */
 static int64_t update_high_water_mark(mt_growth_track *track, int64_t bytes)
 {
-    mt_growth_evidence *interval = &track->interval;
+    mt_gains *interval = &track->interval;
     int64_t gain = mt_max(bytes - interval->high_bytes, 0);
     interval->high_bytes += gain;
     /* One low reading is no fall: another request may be in the middle of replacing a buffer. */
@@ -118,7 +118,7 @@ static void count_gain(mt_growth_track *track, int64_t gain)
     track->interval.repeated_bytes += mt_min(gain, track->largest_gain_bytes);
     track->largest_gain_bytes = mt_max(track->largest_gain_bytes, gain);
     track->now.gained_bytes += gain;
-    track->now.gains++;
+    track->now.gain_count++;
     track->longest_pause = mt_max(track->longest_pause, track->now.age - track->last_gain_age);
     track->last_gain_age = track->now.age;
 }
@@ -146,26 +146,25 @@ int64_t mt_growth_requests_with_lag(int64_t seen, int64_t wanted)
     return wanted + (seen + wanted) / INTERVALS_PER_AGE;
 }
 
-mt_growth_evidence mt_growth_track_flush(mt_growth_track *track)
+mt_gains mt_growth_track_flush(mt_growth_track *track)
 {
-    mt_growth_evidence evidence = track->interval;
-    evidence.age = track->now.age;
-    evidence.is_wandering = 2 * track->drops > track->rises;
+    mt_gains gains = track->interval;
+    gains.age = track->now.age;
+    gains.is_wandering = 2 * track->drops > track->rises;
     track->rises -= track->rises / 2;
     track->drops /= 2;
-    evidence.is_overdue = is_overdue(track);
-    if (evidence.gain_bytes && has_streak(track)) {
+    gains.is_overdue = is_overdue(track);
+    if (gains.gain_bytes && has_streak(track)) {
         mt_growth_point streak = between(track->streak.start, track->now);
-        evidence.streak_bytes = streak.gained_bytes;
-        evidence.streak_requests = streak.age;
+        gains.streak_bytes = streak.gained_bytes;
+        gains.streak_requests = streak.age;
     }
-    track->interval =
-        (mt_growth_evidence){.high_bytes = evidence.high_bytes, .fall_bytes = evidence.fall_bytes};
-    return evidence;
+    track->interval = (mt_gains){.high_bytes = gains.high_bytes, .fall_bytes = gains.fall_bytes};
+    return gains;
 }
 
 MT_WARM void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
-                                 mt_growth_evidence *evidence)
+                                 mt_gains *gains)
 {
     int64_t age = track->now.age += reading->requests;
     int64_t gain = update_high_water_mark(track, mt_max(reading->bytes, 0));
@@ -177,8 +176,8 @@ MT_WARM void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading
         count_gain(track, gain);
         has_streak_doubled = extend_streak(track, was_overdue) && has_streak(track);
     }
-    evidence->requests = 0;
+    gains->requests = 0;
     if (age >= mt_growth_track_due(track) || has_streak_doubled) {
-        *evidence = mt_growth_track_flush(track);
+        *gains = mt_growth_track_flush(track);
     }
 }

@@ -32,13 +32,13 @@ typedef struct {
 
 /* A point in a worker's life. */
 typedef struct {
-    int64_t age, gained_bytes, gains;
+    int64_t age, gained_bytes, gain_count;
 } mt_growth_point;
 
 /* It starts zeroed. */
 typedef struct {
     mt_growth_point now;
-    mt_growth_evidence interval; /* the one that is running */
+    mt_gains interval; /* the one that is running */
     int64_t last_bytes;
     int64_t rises, drops; /* from one reading to the next; halved after each interval */
     int64_t largest_gain_bytes;
@@ -57,16 +57,15 @@ typedef struct {
     uint64_t threads[MT_TRACK_THREADS / 64]; /* a bit for each that has served the route */
 } mt_growth_track;
 
-/* Takes a reading. If that ends an interval it fills `evidence`, and otherwise sets its `requests`
+/* Takes a reading. If that ends an interval it fills `gains`, and otherwise sets its `requests`
  * to 0. */
-void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading,
-                         mt_growth_evidence *evidence);
+void mt_growth_track_add(mt_growth_track *track, const mt_growth_reading *reading, mt_gains *gains);
 
 /* Whether that thread has given it a reading. */
 bool mt_growth_track_knows(const mt_growth_track *track, int64_t thread);
 
 /* Ends the interval early, after a worker's last reading. */
-mt_growth_evidence mt_growth_track_flush(mt_growth_track *track);
+mt_gains mt_growth_track_flush(mt_growth_track *track);
 
 /* The age at which the interval ends. Until then, readings of 0 bytes can be left out. */
 int64_t mt_growth_track_due(const mt_growth_track *track);

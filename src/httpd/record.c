@@ -96,7 +96,7 @@ MT_HOT static void publish(mt_account *account, const mt_request_end *ending,
     mt_request *request = (mt_request *)account;
     mt_record *record = &request->record;
     mt_placing place = {ending->row, &mt_shared->table.rows[ending->row.row]};
-    bool is_current = (kept_status->evidence.requests || kept_status->spread.requests ||
+    bool is_current = (kept_status->gains.requests || kept_status->spread.requests ||
                        kept_status->is_inspectable) &&
                       mt_self.generation == mt_segment_generation(mt_shared);
     mt_segment_note_kept(mt_shared, place.row, MT_HTTPD_POOL, is_current, kept_status,

@@ -118,13 +118,13 @@ static inline void mt_segment_note_kept(const mt_segment *segment, mt_row *row, 
                                         apr_time_t now)
 {
     mt_side side = pool == MT_HTTPD_POOL ? MT_IN_HTTPD : MT_IN_BACKEND;
-    if (is_current && (kept_status->is_inspectable || kept_status->evidence.requests)) {
+    if (is_current && (kept_status->is_inspectable || kept_status->gains.requests)) {
         bool is_inspected = kept_status->is_inspectable &&
                             mt_pool_note_inspectable(&segment->inspections->pools[pool]);
         mt_inspected_route_weigh(&row->inspected[side], is_inspected, kept_status->kept_bytes);
     }
-    if (is_current && kept_status->evidence.requests) {
-        mt_row_add_gains(row, side, &kept_status->evidence, now);
+    if (is_current && kept_status->gains.requests) {
+        mt_row_add_gains(row, side, &kept_status->gains, now);
     }
     if (is_current && kept_status->spread.requests) {
         mt_row_add_gains(&segment->table.rows[MT_OTHER_ROW], side, &kept_status->spread, now);

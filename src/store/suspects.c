@@ -112,7 +112,7 @@ static void order_leak(const mt_segment *segment, const mt_row *row, mt_side sid
         MT_LOAD(row->inspected[side].has_holder)) {
         return;
     }
-    orders->ledger_interval = mt_growth_interval(growth, heap_bytes);
+    orders->ledger_interval = mt_growth_sampling_interval(growth, heap_bytes);
     if (mt_inspected_doubts_rule(&row->inspected[side], growth)) {
         return;
     }

@@ -313,10 +313,10 @@ mt_row *mt_table_row(const mt_table *table, uint64_t route)
     return exists && mt_row_epoch(&table->rows[id.row]) == id.epoch ? &table->rows[id.row] : NULL;
 }
 
-void mt_row_add_gains(mt_row *row, mt_side side, const mt_growth_evidence *evidence, apr_time_t now)
+void mt_row_add_gains(mt_row *row, mt_side side, const mt_gains *gains, apr_time_t now)
 {
     mt_growth_state *rule = side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
-    mt_growth_add(rule, evidence, now);
+    mt_growth_add(rule, gains, now);
     if (mt_growth_is_suspected(rule)) {
         MT_STORE(row->was_suspected, true);
     }

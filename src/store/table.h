@@ -101,8 +101,7 @@ static inline const mt_growth_state *mt_row_rule(const mt_row *row, mt_side side
     return side == MT_IN_BACKEND ? &row->backend_growth : &row->growth;
 }
 
-void mt_row_add_gains(mt_row *row, mt_side side, const mt_growth_evidence *evidence,
-                      apr_time_t now);
+void mt_row_add_gains(mt_row *row, mt_side side, const mt_gains *gains, apr_time_t now);
 
 /* What the growth rule and inspections together say. */
 static inline mt_growth_answer mt_row_answer(const mt_row *row, mt_side side)

@@ -431,7 +431,7 @@ static void replicas_in_containers_all_speak_for_their_route(void **state)
         for (int turn = 0; turn < 2 * ROUNDS; turn++) {
             mt_ticket_place *ticket = rig_issue(rig, "a", "/cart", (uint64_t)turn + 1);
             mt_wire_message message = record_for(ticket->id, "");
-            message.record.kept_status.evidence = (mt_growth_evidence){
+            message.record.kept_status.gains = (mt_gains){
                 .requests = STRETCH, .age = (int64_t)STRETCH * (turn / 2 + 1), .counted = STRETCH};
             rig_park(rig, ticket);
             send_record(rig, &agents[turn % 2], message);

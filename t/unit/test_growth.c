@@ -298,10 +298,10 @@ static void a_leak_is_not_cleared_by_workers_too_young_to_show_it(void **state)
 
 static void evidence_that_cannot_be_true_is_refused(void **state)
 {
-    const mt_growth_evidence lies[] = {{.requests = 5, .age = 4},
-                                       {.requests = 1, .age = INT64_MAX},
-                                       {.requests = 1, .age = 9, .gain_bytes = -1},
-                                       {.requests = 1, .age = 9, .streak_requests = INT64_MIN}};
+    const mt_gains lies[] = {{.requests = 5, .age = 4},
+                             {.requests = 1, .age = INT64_MAX},
+                             {.requests = 1, .age = 9, .gain_bytes = -1},
+                             {.requests = 1, .age = 9, .streak_requests = INT64_MIN}};
     mt_growth_state growth = {0};
     for (size_t i = 0; i < MT_COUNT_OF(lies); i++) {
         mt_growth_add(&growth, &lies[i], 1);
@@ -311,11 +311,11 @@ static void evidence_that_cannot_be_true_is_refused(void **state)
 
 static void a_worker_that_was_killed_while_adding_holds_nobody_up(void **state)
 {
-    const mt_growth_evidence evidence = {.requests = 1, .age = 1};
+    const mt_gains gains = {.requests = 1, .age = 1};
     mt_growth_state growth = {.locked_at = 5000000};
-    mt_growth_add(&growth, &evidence, 5000100);
+    mt_growth_add(&growth, &gains, 5000100);
     assert_int_equal(mt_growth_answer_of(&growth).requests, 0);
-    mt_growth_add(&growth, &evidence, 7000000);
+    mt_growth_add(&growth, &gains, 7000000);
     assert_int_equal(mt_growth_answer_of(&growth).requests, 1);
 }
 

@@ -41,7 +41,7 @@ static void act_as_child(const mt_segment *segment, dice *with, apr_pool_t *pool
         mt_claim claim = {roll(with, 2) * MT_MIB, roll(with, 2) * MT_MIB, true};
         mt_placing place = mt_segment_record(segment, &record, &claim);
         mt_kept_status kept_status = mt_kept_routes_take(kept_routes, &request, place.id, 1);
-        mt_growth_add(&place.row->growth, &kept_status.evidence, NOW);
+        mt_growth_add(&place.row->growth, &kept_status.gains, NOW);
         mt_gauge_set(&segment->header->route_gauge_names, &place.row->gauges, "gauge", 1);
         mt_table_unpin(&segment->table, place.id);
     }

@@ -98,7 +98,7 @@ static inline void serve(server *self, int64_t requests)
         if (site->lifetime && at->age == at->lifetime) {
             *at = (worker){.lifetime = next_lifetime(self)};
         }
-        int64_t finer = site->is_coarse ? 0 : mt_growth_interval(&self->state, heap_bytes);
+        int64_t finer = site->is_coarse ? 0 : mt_growth_sampling_interval(&self->state, heap_bytes);
         at->interval = finer ? finer : MT_LEDGER_INTERVAL;
         at->with = &self->with;
         at->age++;
@@ -107,15 +107,15 @@ static inline void serve(server *self, int64_t requests)
             at->own = at->counters[i];
             site->habits[i].serve(at, &site->habits[i]);
         }
-        mt_growth_evidence evidence;
+        mt_gains gains;
         mt_growth_reading reading = {1, at->kept_bytes, at->thread, at->connections};
-        mt_growth_track_add(&at->track, &reading, &evidence);
+        mt_growth_track_add(&at->track, &reading, &gains);
         bool was_growing = mt_growth_is_steady(&self->state);
-        mt_growth_add(&self->state, &evidence, ++self->requests);
+        mt_growth_add(&self->state, &gains, ++self->requests);
         if (mt_growth_is_steady(&self->state) && !self->first_growing) {
             self->first_growing = self->requests;
         }
-        self->was_called_leak |= evidence.requests && mt_growth_answer_of(&self->state).is_leak;
+        self->was_called_leak |= gains.requests && mt_growth_answer_of(&self->state).is_leak;
         self->retractions += was_growing && !mt_growth_is_steady(&self->state);
     }
 }
