@@ -123,10 +123,10 @@ static void store_record(mt_request *request)
 {
     mt_record *record = &request->record;
     mt_owner *owner = &request->account.owner;
-    mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, mt_owner_bytes(owner),
-                      request->progress.may_fold};
-    mt_placing place = request->progress.ticket ? mt_request_pin_likely_row(request, &claim)
-                                                : mt_segment_record(mt_shared, record, &claim);
+    mt_row_priority priority = {record->greedy ? mt_need_bytes(record->values) : 0,
+                                mt_owner_bytes(owner), request->progress.may_fold};
+    mt_placing place = request->progress.ticket ? mt_request_pin_likely_row(request, &priority)
+                                                : mt_segment_record(mt_shared, record, &priority);
     bool has_route = !request->progress.ticket || place.id.row != MT_OTHER_ROW;
     mt_core_end(&request->account,
                 &(mt_request_end){has_route ? mt_self.kept_routes : NULL, place.id,

@@ -74,12 +74,12 @@ apr_time_t mt_segment_oldest(const mt_segment *segment, apr_time_t now)
 }
 
 MT_HOT mt_placing mt_segment_record(const mt_segment *segment, mt_record *record,
-                                    const mt_claim *claim)
+                                    const mt_row_priority *priority)
 {
     mt_header *header = segment->header;
     mt_period now = mt_segment_period(segment, record->time);
     apr_time_t oldest = mt_segment_oldest(segment, record->time);
-    mt_row_id id = mt_table_pin(&segment->table, &record->key, claim, now);
+    mt_row_id id = mt_table_pin(&segment->table, &record->key, priority, now);
     mt_row *row = &segment->table.rows[id.row];
     mt_tally_add(&row->tally, now, record);
     int64_t bytes = mt_need_bytes(record->values);

@@ -101,7 +101,8 @@ typedef struct {
 
 /* Adds a finished request, and may fold its route. The caller then finishes with the row and
  * calls mt_table_unpin. */
-mt_placing mt_segment_record(const mt_segment *segment, mt_record *record, const mt_claim *claim);
+mt_placing mt_segment_record(const mt_segment *segment, mt_record *record,
+                             const mt_row_priority *priority);
 
 /* Records the index of the destination of the row's latest request. */
 static inline void mt_row_set_destination(const mt_placing *place, int64_t destination)

@@ -8,7 +8,7 @@ static const uint64_t ROW_MASK = 0xffff; /* an index entry is its hash's other b
 enum {
     /* How many rows are compared to find one to reuse. Looking at all would make a flood cost
      * more the bigger the table is. */
-    ROWS_SEEN_FOR_CLAIM = 128,
+    ROWS_SEEN_WITH_PRIORITY = 128,
     ROWS_SEEN_IN_PASSING = 2,
     ATTEMPTS = 3,
     /* Where this many names in a full folder have been greedy in one window, that is usual. */
@@ -118,13 +118,13 @@ static int64_t row_significance(const mt_row *row, mt_period now, bool *is_prote
     return significance(mt_tally_need_bytes(&row->tally, now), kept);
 }
 
-/* An idle row goes to anybody. One in use goes only to a request with a claim, and if it is
- * greedy or keeps memory itself, only to a stronger one. */
-static mt_row *choose_victim(const mt_table *table, const mt_claim *claim, mt_period now)
+/* An idle row goes to anybody. One in use goes only to a greedy request or one that keeps memory,
+ * and if it is greedy or keeps memory itself, only to a stronger one. */
+static mt_row *choose_victim(const mt_table *table, const mt_row_priority *priority, mt_period now)
 {
-    int64_t strength = significance(claim->need_bytes, claim->kept_bytes);
+    int64_t strength = significance(priority->need_bytes, priority->kept_bytes);
     int64_t count =
-        mt_min(strength ? ROWS_SEEN_FOR_CLAIM : ROWS_SEEN_IN_PASSING, table->max_routes);
+        mt_min(strength ? ROWS_SEEN_WITH_PRIORITY : ROWS_SEEN_IN_PASSING, table->max_routes);
     uint64_t hand = (uint64_t)MT_ADD(table->state->hand, count);
     int64_t least = strength ? INT64_MAX : 0;
     mt_row *victim = NULL;
@@ -161,14 +161,14 @@ static void vacate(const mt_table *table, mt_row *row, mt_period now)
 }
 
 /* An empty row, marked as changing hands, or NULL. */
-static mt_row *take_row(const mt_table *table, const mt_claim *claim, mt_period now)
+static mt_row *take_row(const mt_table *table, const mt_row_priority *priority, mt_period now)
 {
     mt_row *row = NULL;
     if ((uint64_t)MT_LOAD(table->state->rows_taken) < table->max_routes) {
         uint64_t taken = (uint64_t)MT_ADD(table->state->rows_taken, 1);
         row = taken < table->max_routes ? &table->rows[1 + taken] : NULL;
     }
-    row = row ? row : choose_victim(table, claim, now);
+    row = row ? row : choose_victim(table, priority, now);
     uint64_t unpinned = row ? MT_LOAD(row->state) / EPOCH * EPOCH : 0;
     if (!row || !atomic_compare_exchange_strong(&row->state, &unpinned, unpinned | CHANGING)) {
         return NULL;
@@ -181,9 +181,9 @@ static mt_row *take_row(const mt_table *table, const mt_claim *claim, mt_period 
 }
 
 static bool insert(const mt_table *table, const mt_route_key *key, uint64_t hash,
-                   const mt_claim *claim, mt_period now, mt_row_id *id)
+                   const mt_row_priority *priority, mt_period now, mt_row_id *id)
 {
-    mt_row *row = take_row(table, claim, now);
+    mt_row *row = take_row(table, priority, now);
     if (!row) {
         return false;
     }
@@ -192,7 +192,7 @@ static bool insert(const mt_table *table, const mt_route_key *key, uint64_t hash
     strncpy(row->key.method, key->method, sizeof row->key.method);
     strncpy(row->key.handler, key->handler, sizeof row->key.handler);
     strncpy(row->key.route, key->route, sizeof row->key.route);
-    MT_STORE(row->kept_bytes, claim->kept_bytes);
+    MT_STORE(row->kept_bytes, priority->kept_bytes);
     atomic_store(&row->hash, hash);
     uint64_t before = atomic_fetch_add(&row->state, EPOCH - CHANGING + 1);
     *id = (mt_row_id){(uint32_t)(row - table->rows), (uint32_t)(before / EPOCH + 1)};
@@ -211,14 +211,14 @@ static uint64_t hash_of(uint64_t stem, const mt_route_key *key)
 }
 
 static bool pin_or_insert(const mt_table *table, const mt_route_key *key, uint64_t hash,
-                          const mt_claim *claim, mt_period now, mt_row_id *id)
+                          const mt_row_priority *priority, mt_period now, mt_row_id *id)
 {
-    int attempts = claim->need_bytes || claim->kept_bytes ? ATTEMPTS : 1;
+    int attempts = priority->need_bytes || priority->kept_bytes ? ATTEMPTS : 1;
     while (!pin(table, hash, now, id)) {
         if (!attempts--) {
             return false;
         }
-        if (insert(table, key, hash, claim, now, id)) {
+        if (insert(table, key, hash, priority, now, id)) {
             break;
         }
     }
@@ -241,14 +241,14 @@ static bool stands_out(mt_row *folded, int64_t need_bytes, mt_period now)
 
 /* For a greedy request: pins its "{name}" route, unless it deserves a row of its own. */
 static bool pin_among_the_heavy(const mt_table *table, mt_route_key *key, uint64_t stem,
-                                const mt_claim *claim, mt_period now, mt_row_id *id)
+                                const mt_row_priority *priority, mt_period now, mt_row_id *id)
 {
     mt_route_key folded = *key;
     if (!mt_names_fold(&table->names, &folded) ||
-        !pin_or_insert(table, &folded, hash_of(stem, &folded), claim, now, id)) {
+        !pin_or_insert(table, &folded, hash_of(stem, &folded), priority, now, id)) {
         return false;
     }
-    if (stands_out(&table->rows[id->row], claim->need_bytes, now)) {
+    if (stands_out(&table->rows[id->row], priority->need_bytes, now)) {
         mt_table_unpin(table, *id);
         return false;
     }
@@ -275,32 +275,32 @@ MT_WARM mt_route_hashes mt_table_hashes(const mt_table *table, const mt_route_ke
 }
 
 static MT_APART mt_row_id pin_newcomer(const mt_table *table, mt_route_key *key, uint64_t stem,
-                                       const mt_claim *claim, mt_period now)
+                                       const mt_row_priority *priority, mt_period now)
 {
     mt_row_id id;
     uint64_t hash = hash_of(stem, key);
-    bool keeps = mt_keeping_earns_name(hash, claim->kept_bytes);
-    if (claim->need_bytes && !keeps && claim->may_fold &&
-        pin_among_the_heavy(table, key, stem, claim, now, &id)) {
+    bool keeps = mt_keeping_earns_name(hash, priority->kept_bytes);
+    if (priority->need_bytes && !keeps && priority->may_fold &&
+        pin_among_the_heavy(table, key, stem, priority, now, &id)) {
         return id;
     }
-    if ((claim->need_bytes || keeps) && pin_or_insert(table, key, hash, claim, now, &id)) {
+    if ((priority->need_bytes || keeps) && pin_or_insert(table, key, hash, priority, now, &id)) {
         return id;
     }
-    if (claim->may_fold && mt_names_fold(&table->names, key)) {
+    if (priority->may_fold && mt_names_fold(&table->names, key)) {
         hash = hash_of(stem, key);
     }
-    return pin_or_insert(table, key, hash, claim, now, &id) ? id : (mt_row_id){MT_OTHER_ROW, 0};
+    return pin_or_insert(table, key, hash, priority, now, &id) ? id : (mt_row_id){MT_OTHER_ROW, 0};
 }
 
-MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
-                              mt_period now)
+MT_HOT mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key,
+                              const mt_row_priority *priority, mt_period now)
 {
     mt_row_id id;
     uint64_t stem = mt_route_key_stem(key, table->seed);
     return MT_LIKELY(pin(table, hash_of(stem, key), now, &id))
                ? id
-               : pin_newcomer(table, key, stem, claim, now);
+               : pin_newcomer(table, key, stem, priority, now);
 }
 
 mt_row *mt_table_row(const mt_table *table, uint64_t route)

@@ -67,16 +67,16 @@ typedef struct {
     uint64_t seed; /* so that no client can aim at a hash */
 } mt_table;
 
-/* How strong a request's claim to a row of its own is. */
+/* What decides whether a request gets a row of its own when the table or its folder is full. */
 typedef struct {
     int64_t need_bytes; /* 0 unless it is greedy */
     int64_t kept_bytes;
     bool may_fold; /* its route came from the path */
-} mt_claim;
+} mt_row_priority;
 
 /* Finds or makes the key's row, which may be a "{name}" route (the key is changed to match) or
  * "(other)". The row stays the route's until mt_table_unpin. */
-mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_claim *claim,
+mt_row_id mt_table_pin(const mt_table *table, mt_route_key *key, const mt_row_priority *priority,
                        mt_period now);
 void mt_table_unpin(const mt_table *table, mt_row_id id);
 

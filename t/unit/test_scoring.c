@@ -49,7 +49,7 @@ static mt_placing serve(const mt_collector *at, const char *route, const char *u
     mt_record record = record_of(at, route, url);
     record.values[MT_PEAK_BYTES] = peak;
     record.spike = peak >= GREEDY_BYTES;
-    mt_placing place = mt_segment_record(at->segment, &record, &(mt_claim){0});
+    mt_placing place = mt_segment_record(at->segment, &record, &(mt_row_priority){0});
     mt_suspects_note(at->segment, &place, &record);
     mt_table_unpin(&at->segment->table, place.id);
     return place;

@@ -38,8 +38,8 @@ static void act_as_child(const mt_segment *segment, dice *with, apr_pool_t *pool
         record.values[MT_PEAK_BYTES] = roll(with, 32 * MT_MIB);
         mt_account request = {0};
         mt_ledger_add(ledger, &request.owner, MT_KEPT_HEAP, i, 8 * MT_MIB);
-        mt_claim claim = {roll(with, 2) * MT_MIB, roll(with, 2) * MT_MIB, true};
-        mt_placing place = mt_segment_record(segment, &record, &claim);
+        mt_row_priority priority = {roll(with, 2) * MT_MIB, roll(with, 2) * MT_MIB, true};
+        mt_placing place = mt_segment_record(segment, &record, &priority);
         mt_kept_status kept_status = mt_kept_routes_take(kept_routes, &request, place.id, 1);
         mt_growth_add(&place.row->growth, &kept_status.gains, NOW);
         mt_gauge_set(&segment->header->route_gauge_names, &place.row->gauges, "gauge", 1);

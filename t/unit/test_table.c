@@ -12,7 +12,7 @@
 enum { WINDOW_SECONDS = 10, THREADS = 4, REQUESTS_PER_THREAD = 10000, REQUEST_MICROS = 800 };
 
 static const apr_time_t NOW = apr_time_from_sec(1700000000);
-static const mt_claim ORDINARY = {.may_fold = true};
+static const mt_row_priority ORDINARY = {.may_fold = true};
 
 /* Readers race by design: they copy text, and then check by a version whether it was changing. */
 #ifdef __SANITIZE_THREAD__
@@ -31,15 +31,15 @@ static mt_segment *new_segment(apr_pool_t *pool, int64_t max_routes)
 }
 
 /* A route's number is also its pool_calls, so a request in the wrong row shows in the sums. */
-static mt_row_id record(const mt_segment *segment, const char *stem, int64_t number, mt_claim claim,
-                        apr_time_t time)
+static mt_row_id record(const mt_segment *segment, const char *stem, int64_t number,
+                        mt_row_priority priority, apr_time_t time)
 {
     mt_record record = {.key = {"host", "GET", "handler", ""}, .time = time};
     apr_snprintf(record.key.route, MT_ROUTE_SIZE, "%s%d", stem, (int)number);
     record.values[MT_POOL_CALLS] = number;
-    record.values[MT_PEAK_BYTES] = mt_max(claim.need_bytes, 1000);
-    record.greedy = claim.need_bytes > 0;
-    mt_row_id id = mt_segment_record(segment, &record, &claim).id;
+    record.values[MT_PEAK_BYTES] = mt_max(priority.need_bytes, 1000);
+    record.greedy = priority.need_bytes > 0;
+    mt_row_id id = mt_segment_record(segment, &record, &priority).id;
     mt_table_unpin(&segment->table, id);
     return id;
 }
@@ -69,10 +69,10 @@ static void a_flood_goes_to_other_and_a_greedy_route_gets_in(void **state)
         record(segment, "flood", i, ORDINARY, NOW);
     }
     assert_int_equal(requests_of(segment, MT_ROUTE_OTHER, *state), 92);
-    record(segment, "greedy", 0, (mt_claim){.need_bytes = 20 * MT_MIB}, NOW);
-    record(segment, "keeper", 0, (mt_claim){.kept_bytes = MT_MIB}, NOW);
+    record(segment, "greedy", 0, (mt_row_priority){.need_bytes = 20 * MT_MIB}, NOW);
+    record(segment, "keeper", 0, (mt_row_priority){.kept_bytes = MT_MIB}, NOW);
     for (int i = 100; i < 200; i++) {
-        record(segment, "flood", i, (mt_claim){.need_bytes = 17 * MT_MIB}, NOW);
+        record(segment, "flood", i, (mt_row_priority){.need_bytes = 17 * MT_MIB}, NOW);
     }
     assert_int_equal(requests_of(segment, "greedy0", *state), 1);
     assert_int_equal(requests_of(segment, "keeper0", *state), 1);
@@ -93,9 +93,9 @@ static void heavy_names_fold_but_for_one_that_stands_out(void **state)
 {
     mt_segment *segment = new_segment(*state, 1024);
     for (int i = 0; i < 500; i++) {
-        record(segment, "/blog/post", i, (mt_claim){20 * MT_MIB, 0, true}, NOW);
+        record(segment, "/blog/post", i, (mt_row_priority){20 * MT_MIB, 0, true}, NOW);
     }
-    record(segment, "/blog/huge", 0, (mt_claim){90 * MT_MIB, 0, true}, NOW);
+    record(segment, "/blog/huge", 0, (mt_row_priority){90 * MT_MIB, 0, true}, NOW);
     assert_in_range(requests_of(segment, "/blog/{name}", *state), 420, 500 - MT_NAMES_PER_FOLDER);
     assert_int_equal(requests_of(segment, "/blog/huge0", *state), 1);
 }
@@ -104,7 +104,8 @@ static void one_greedy_name_in_a_full_folder_has_its_own_row(void **state)
 {
     mt_segment *segment = new_segment(*state, 1024);
     for (int i = 0; i < 500; i++) {
-        record(segment, "/blog/post", i, (mt_claim){i == 400 ? 20 * MT_MIB : 0, 0, true}, NOW);
+        record(segment, "/blog/post", i, (mt_row_priority){i == 400 ? 20 * MT_MIB : 0, 0, true},
+               NOW);
     }
     assert_int_equal(requests_of(segment, "/blog/post400", *state), 1);
 }
@@ -125,7 +126,7 @@ static void a_row_pinned_by_a_dead_child_still_counts_and_blocks_nobody(void **s
     mt_segment *segment = new_segment(*state, 1);
     mt_route_key key = {"host", "GET", "handler", "pinned0"};
     mt_table_pin(&segment->table, &key, &ORDINARY, mt_segment_period(segment, NOW));
-    record(segment, "greedy", 0, (mt_claim){.need_bytes = 20 * MT_MIB}, NOW);
+    record(segment, "greedy", 0, (mt_row_priority){.need_bytes = 20 * MT_MIB}, NOW);
     record(segment, "pinned", 0, ORDINARY, NOW);
     assert_int_equal(requests_of(segment, "pinned0", *state), 1);
     assert_int_equal(requests_of(segment, MT_ROUTE_OTHER, *state), 1);
@@ -134,7 +135,7 @@ static void a_row_pinned_by_a_dead_child_still_counts_and_blocks_nobody(void **s
 static void a_table_of_no_rows_keeps_totals(void **state)
 {
     mt_segment *segment = new_segment(*state, 0);
-    record(segment, "/greedy", 0, (mt_claim){20 * MT_MIB, MT_MIB, true}, NOW);
+    record(segment, "/greedy", 0, (mt_row_priority){20 * MT_MIB, MT_MIB, true}, NOW);
     assert_int_equal(requests_of(segment, MT_ROUTE_OTHER, *state), 1);
 }
 
@@ -150,8 +151,8 @@ static void *send_requests(void *context)
     dice with = dice_for((uint64_t)MT_ADD(all->started, 1));
     for (int64_t i = 0; i < REQUESTS_PER_THREAD; i++) {
         int64_t number = roll(&with, 64);
-        mt_claim claim = {.need_bytes = roll(&with, 4) ? 0 : MT_MIB + i * 100};
-        record(all->segment, "", number, claim, NOW + i * REQUEST_MICROS);
+        mt_row_priority priority = {.need_bytes = roll(&with, 4) ? 0 : MT_MIB + i * 100};
+        record(all->segment, "", number, priority, NOW + i * REQUEST_MICROS);
         MT_ADD(all->calls, number);
     }
     atomic_fetch_add(&all->finished, 1);

@@ -58,9 +58,9 @@ static void take_answer(mt_parked *parked, const mt_ticket_place *ticket)
 static mt_placing add_to_table(const mt_collector *collector, mt_ticket_place *ticket)
 {
     mt_record *record = &ticket->parked.record;
-    mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
-                      ticket->parked.may_fold};
-    mt_placing place = mt_segment_record(collector->segment, record, &claim);
+    mt_row_priority priority = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
+                                ticket->parked.may_fold};
+    mt_placing place = mt_segment_record(collector->segment, record, &priority);
     mt_row_set_destination(&place, (int64_t)((uint64_t)ticket->destination % MT_DESTINATIONS));
     if (ticket->is_diagnosed) {
         mt_suspects_note(collector->segment, &place, record);

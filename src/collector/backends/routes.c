@@ -84,11 +84,12 @@ static bool add_answer(const mt_collector *collector, const mt_ticket_place *tic
     return !*name || !mt_names_take_application(names, key, name) || *name == '?';
 }
 
-static mt_row_id find_row(const mt_collector *collector, mt_route_key *key, mt_claim claim)
+static mt_row_id find_row(const mt_collector *collector, mt_route_key *key,
+                          mt_row_priority priority)
 {
     const mt_segment *segment = collector->segment;
     mt_row_id id =
-        mt_table_pin(&segment->table, key, &claim, mt_segment_period(segment, collector->now));
+        mt_table_pin(&segment->table, key, &priority, mt_segment_period(segment, collector->now));
     mt_table_unpin(&segment->table, id);
     return id;
 }
@@ -102,27 +103,28 @@ void mt_route_settle(const mt_collector *collector, mt_worker *worker, mt_ticket
     const mt_wire_record *answer = &ticket->answer;
     int64_t need_bytes = mt_shared_number(mt_need_bytes(answer->values));
     bool is_greedy = need_bytes >= ticket->greedy_bytes || answer->flags & MT_WIRE_EXHAUSTED;
-    mt_claim claim = {is_greedy ? mt_max(need_bytes, 0) : 0,
-                      mt_max(mt_shared_number(answer->kept_status.kept_bytes), 0), false};
+    mt_row_priority priority = {is_greedy ? mt_max(need_bytes, 0) : 0,
+                                mt_max(mt_shared_number(answer->kept_status.kept_bytes), 0), false};
     mt_route_key exact = mt_ticket_key(ticket);
-    claim.may_fold = add_answer(collector, ticket, &exact) && !(answer->flags & MT_WIRE_EXACT);
+    priority.may_fold = add_answer(collector, ticket, &exact) && !(answer->flags & MT_WIRE_EXACT);
     mt_route_key key = exact;
-    bool is_folded = claim.may_fold && ticket->hashes.usual != ticket->hashes.exact &&
+    bool is_folded = priority.may_fold && ticket->hashes.usual != ticket->hashes.exact &&
                      mt_names_fold(&collector->segment->table.names, &key);
-    mt_row_id route = find_row(collector, &key, claim), counted = route;
+    mt_row_id route = find_row(collector, &key, priority), counted = route;
 
     /* In two cases a request is counted under a name that its worker does not know: httpd has
      * renamed it, or it is a greedy request in a folded folder. */
     if (parked && parked->is_renamed) {
         key = parked->record.key;
-        counted = find_row(collector, &key, (mt_claim){claim.need_bytes, 0, parked->may_fold});
+        counted =
+            find_row(collector, &key, (mt_row_priority){priority.need_bytes, 0, parked->may_fold});
         mt_row_id known = worker ? mt_worker_route(worker, mt_row_number(answer->row)) : route;
         /* The local row maps to that name, unless it has been seen with another before. */
         route = known.row == MT_OTHER_ROW || is_same(known, counted) ? counted : route;
     }
     else if (is_folded && is_greedy) {
         key = exact;
-        counted = find_row(collector, &key, (mt_claim){claim.need_bytes, 0, true});
+        counted = find_row(collector, &key, (mt_row_priority){priority.need_bytes, 0, true});
     }
     ticket->key = key;
     ticket->route = route;

@@ -107,7 +107,7 @@ MT_WARM const char *mt_request_take_ticket(mt_request *request, request_rec *r)
     return text;
 }
 
-MT_WARM mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim)
+MT_WARM mt_placing mt_request_pin_likely_row(mt_request *request, const mt_row_priority *priority)
 {
     const mt_table *table = &mt_shared->table;
     const mt_progress *progress = &request->progress;
@@ -120,7 +120,7 @@ MT_WARM mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim
                          request->account.orders.profile.memory_reasons & MT_PROFILE_ALWAYS ||
                          MT_LOAD(request->gauges.present);
         mt_route_key key = request->record.key;
-        id = needs_row ? mt_table_pin(table, &key, claim,
+        id = needs_row ? mt_table_pin(table, &key, priority,
                                       mt_segment_period(mt_shared, request->record.time))
                        : (mt_row_id){MT_OTHER_ROW, 0};
     }
@@ -153,9 +153,9 @@ void mt_tickets_count_overdue(void)
         if (mt_ticket_is_parked(all, place) && !mt_ticket_is_claimed(place) &&
             mt_ticket_wait(place, now) > OVERDUE_AFTER && mt_ticket_take(all, place, &own)) {
             mt_record *record = &own.parked.record;
-            mt_claim claim = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
-                              own.parked.may_fold};
-            mt_table_unpin(&mt_shared->table, mt_segment_record(mt_shared, record, &claim).id);
+            mt_row_priority priority = {record->greedy ? mt_need_bytes(record->values) : 0, 0,
+                                        own.parked.may_fold};
+            mt_table_unpin(&mt_shared->table, mt_segment_record(mt_shared, record, &priority).id);
             mt_logs_add(record);
         }
     }

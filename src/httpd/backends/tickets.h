@@ -13,7 +13,7 @@ const char *mt_request_take_ticket(mt_request *request, request_rec *r);
  * the row that the request is likely to get, so that the child can store its trace, gauges and kept
  * bytes there. If that row is not known it returns "(other)", and the kept bytes should go to the
  * background. */
-mt_placing mt_request_pin_likely_row(mt_request *request, const mt_claim *claim);
+mt_placing mt_request_pin_likely_row(mt_request *request, const mt_row_priority *priority);
 
 /* Leaves the finished record to the collector, or gives the ticket up if there is no record. */
 void mt_request_park(mt_request *request);

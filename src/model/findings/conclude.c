@@ -58,7 +58,7 @@ static void judge_server(mt_server *server, const mt_snapshot *snapshot)
     }
 }
 
-static const char *first_claim(const mt_snapshot *snapshot)
+static const char *first_headline(const mt_snapshot *snapshot)
 {
     return mt_length(snapshot->findings) ? APR_ARRAY_IDX(snapshot->findings, 0, mt_finding).text
                                          : NULL;
@@ -109,11 +109,11 @@ static const char *clear_routes(const mt_inquiry *inquiry)
             where = " inside httpd";
         }
     }
-    if (first_claim(inquiry->snapshot) && mt_is_mostly_unseen(inquiry->snapshot)) {
-        return MT_SAY("Most of the work is not measured. %s", first_claim(inquiry->snapshot));
+    if (first_headline(inquiry->snapshot) && mt_is_mostly_unseen(inquiry->snapshot)) {
+        return MT_SAY("Most of the work is not measured. %s", first_headline(inquiry->snapshot));
     }
-    if (first_claim(inquiry->snapshot)) {
-        return MT_SAY("No route is growing%s. %s%s", where, first_claim(inquiry->snapshot),
+    if (first_headline(inquiry->snapshot)) {
+        return MT_SAY("No route is growing%s. %s%s", where, first_headline(inquiry->snapshot),
                       kept_spike(inquiry));
     }
     if (server->requests <= 0) {
@@ -158,7 +158,7 @@ void mt_snapshot_conclude(mt_snapshot *snapshot, apr_pool_t *pool)
     mt_find_spikes(&inquiry);
     mt_find_blindness(&inquiry);
     mt_find_killed_run(&inquiry);
-    const char *trouble = first_claim(snapshot);
+    const char *trouble = first_headline(snapshot);
 
     /* Troubles for which no route is to blame. */
     int64_t listed_bytes = find_what_stays(&inquiry);

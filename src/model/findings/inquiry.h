@@ -22,7 +22,7 @@ mt_inquiry mt_inquiry_open(mt_snapshot *snapshot, apr_pool_t *pool);
 #define MT_SIZE(bytes) mt_human_bytes(inquiry->pool, bytes)
 #define MT_SOME(count, one, many) mt_human_some(inquiry->pool, count, one, many)
 
-/* Appends a finding with this one-sentence claim. The pointer holds until the next is added. */
+/* Appends a finding with this one-sentence headline. The pointer holds until the next is added. */
 mt_finding *mt_add_finding(const mt_inquiry *inquiry, const char *kind, const char *text);
 
 /* Sorts the findings from index `first` on by the memory at stake. Equals keep their order. */

@@ -101,8 +101,8 @@ static const char *leak_advice(const mt_inquiry *inquiry, const mt_route *route)
                   step);
 }
 
-static const char *leak_claim(const mt_inquiry *inquiry, const char *subject, const mt_route *route,
-                              const char *cause)
+static const char *leak_headline(const mt_inquiry *inquiry, const char *subject,
+                                 const mt_route *route, const char *cause)
 {
     const char *rate = about(inquiry, route);
     mt_reload_outcome outcome = mt_route_since_reload(route);
@@ -124,7 +124,7 @@ static void add_growing_finding(const mt_inquiry *inquiry, const mt_route *route
     const char *subject =
         is_spread ? "Code that many routes share" : mt_route_subject(inquiry, route);
     mt_finding *finding = mt_add_finding(
-        inquiry, "growing", leak_claim(inquiry, subject, route, at_culprit(inquiry, route)));
+        inquiry, "growing", leak_headline(inquiry, subject, route, at_culprit(inquiry, route)));
     finding->bytes = mt_max(route->kept_bytes, 0);
     finding->route_id = route->id;
     finding->evidence =
@@ -216,8 +216,8 @@ static void add_module_finding(const mt_inquiry *inquiry, const pack *alike)
     const char *culprit = at_culprit(inquiry, alike->model);
     mt_finding *finding =
         mt_add_finding(inquiry, "module",
-                       leak_claim(inquiry, "Every busy route", alike->model,
-                                  *culprit ? culprit : ", so a module is the likely cause"));
+                       leak_headline(inquiry, "Every busy route", alike->model,
+                                     *culprit ? culprit : ", so a module is the likely cause"));
     finding->bytes = alike->kept_bytes;
     finding->route_id = *culprit ? alike->model->id : NULL;
     const char *handlers =

@@ -23,7 +23,7 @@ typedef struct {
     int64_t alike_routes, alike_requests, alike_spikes, explained_routes;
     const mt_culprit *culprit; /* of the heaviest of those that has one */
     bool has_other_culprits;
-    bool is_reported;
+    bool has_finding;
 } site;
 
 static site *site_of(apr_hash_t *sites, const mt_route *route)
@@ -85,19 +85,19 @@ static void add_site_finding(const mt_inquiry *inquiry, const site *own, const m
 {
     const char *routes = MT_SOME(own->alike_routes, "route", "routes");
     bool is_whole = own->alike_spikes > own->requests / 2;
-    const char *claim = is_whole
-                            ? MT_SAY("The whole of %s is heavy: %s take about %s in one request",
-                                     heaviest->vhost, routes, MT_SIZE(own->usual_bytes))
-                            : MT_SAY("%s of %s take about %s in one request", routes,
-                                     heaviest->vhost, MT_SIZE(own->usual_bytes));
+    const char *headline = is_whole
+                               ? MT_SAY("The whole of %s is heavy: %s take about %s in one request",
+                                        heaviest->vhost, routes, MT_SIZE(own->usual_bytes))
+                               : MT_SAY("%s of %s take about %s in one request", routes,
+                                        heaviest->vhost, MT_SIZE(own->usual_bytes));
     const char *heaviest_words =
         MT_SAY(" The heaviest is %s, with %s%s.", mt_route_title(inquiry->pool, heaviest),
                MT_SIZE(mt_need_bytes(heaviest->max)), mt_at_peak_culprit(inquiry, heaviest));
     bool has_one_line = own->explained_routes > 1 && !own->has_other_culprits;
     mt_finding *finding = mt_add_finding(
         inquiry, "site",
-        has_one_line ? MT_SAY("%s, %s.", claim, mt_culprit_words(inquiry->pool, own->culprit))
-                     : MT_SAY("%s.%s", claim, heaviest_words));
+        has_one_line ? MT_SAY("%s, %s.", headline, mt_culprit_words(inquiry->pool, own->culprit))
+                     : MT_SAY("%s.%s", headline, heaviest_words));
     finding->route_id = heaviest->id;
     finding->evidence = MT_SAY(
         "%s of their %s reached MemTrackGreedy.%s %s",
@@ -119,8 +119,8 @@ bool mt_find_heavy_site(const mt_inquiry *inquiry, apr_hash_t *sites, const mt_r
     if (own->alike_routes < LEAST_ROUTES || !is_alike(own, route)) {
         return false;
     }
-    if (!own->is_reported) {
-        own->is_reported = true;
+    if (!own->has_finding) {
+        own->has_finding = true;
         add_site_finding(inquiry, own, route);
     }
     return true;

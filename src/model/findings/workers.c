@@ -120,7 +120,7 @@ static const mt_route *largest_keeper(const mt_inquiry *inquiry, const group *ow
     return largest;
 }
 
-/* The end of the claim, a sentence of evidence, and the step that would tell more. */
+/* The end of the headline, a sentence of evidence, and the step that would tell more. */
 typedef struct {
     const char *where, *evidence, *advice;
 } explanation;
