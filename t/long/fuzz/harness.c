@@ -10,6 +10,7 @@
 #include "cli/merged.h"
 #include "format/compact.h"
 #include "html/page.h"
+#include "html/parts.h"
 #include "format/json.h"
 
 static struct {
