@@ -84,7 +84,7 @@ static void add_changed_balances(mt_wire_record *record)
 static void forget_sent_balances(void)
 {
     for (int place = 0; place < MT_ROUTE_BALANCES; place++) {
-        /* MT_ABSENT equals no real share, so it forces a resend. Unused ones are skipped. */
+        /* MT_ABSENT equals no real balance, so it forces a resend. Unused ones are skipped. */
         mt_row_id route = MT_LOAD(self.balances[place].route);
         if (place == 0 || route.epoch) {
             MT_STORE(self.sent[place].bytes[MT_KEPT_HEAP], MT_ABSENT);
