@@ -23,7 +23,7 @@ static mt_list *parts_of(const mt_output *out, const mt_snapshot *snapshot, cons
     mt_list *parts = apr_array_make(out->pool, 1, sizeof(part));
     int64_t left_bytes = limit->room_bytes;
     MT_EACH (const mt_share, share, limit->shares) {
-        int64_t bytes = share->processes * share->process_bytes;
+        int64_t bytes = (int64_t)((uint64_t)share->processes * (uint64_t)share->process_bytes);
         const char *count = share->backend ? MT_AS_SOME(share->processes, "worker", "workers")
                                            : MT_AS_SOME(share->processes, "child", "children");
         APR_ARRAY_PUSH(parts, part) =

@@ -58,7 +58,7 @@ mt_worker_rise mt_worker_rise_of(const mt_child *worker, int64_t now)
     for (int i = 0; i + FEWEST_STEPS <= mt_length(history->bytes); i++) {
         high_bytes = mt_max(high_bytes, APR_ARRAY_IDX(history->bytes, i, int64_t));
         int64_t seconds = now - history->start - i * history->step_seconds;
-        if (high_bytes != MT_ABSENT && worker->anon_bytes > high_bytes &&
+        if (high_bytes >= 0 && worker->anon_bytes > high_bytes &&
             seconds >= FEWEST_STEPS * history->step_seconds && is_even(worker, now, seconds)) {
             return (mt_worker_rise){worker->anon_bytes - high_bytes, seconds};
         }

@@ -139,8 +139,8 @@ static plan make_plan(const mt_inquiry *inquiry, int64_t child_bytes)
                  apr_palloc(inquiry->pool, most * sizeof(mt_backend *))};
     if (child_bytes > 0) {
         int64_t threads = threads_per_child(sizing);
-        add_group(inquiry, &made, NULL, child_bytes,
-                  (mt_max(sizing->max_request_workers, 0) + threads - 1) / threads);
+        int64_t workers = mt_max(sizing->max_request_workers, 0);
+        add_group(inquiry, &made, NULL, child_bytes, workers / threads + (workers % threads > 0));
     }
     const mt_backend *largest = largest_in_pool(snapshot);
     MT_EACH (mt_backend, backend, snapshot->backends) {
