@@ -3,6 +3,7 @@
 #include <argp.h>
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,12 +111,20 @@ static bool names_a_server(char **command)
 }
 
 /* httpd gives a proxied server tickets only once some agent has connected, so this connects once.
- * It is no error if httpd is not up yet, since the workers keep trying. */
+ * The collector hangs up when it has noted that, and some servers listen within milliseconds, so
+ * this waits for it. It is no error if httpd is not up yet, since the workers keep trying. */
 static void knock(const struct sockaddr_un *address, bool is_server)
 {
+    enum { LONGEST_WAIT_MILLIS = 1000 };
     int knocker = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (knocker >= 0 && connect(knocker, (const struct sockaddr *)address, sizeof *address) &&
-        (errno == EACCES || (errno == ENOENT && is_server))) {
+    if (knocker < 0) {
+        return;
+    }
+    if (!connect(knocker, (const struct sockaddr *)address, sizeof *address)) {
+        shutdown(knocker, SHUT_WR);
+        poll(&(struct pollfd){knocker, POLLIN, 0}, 1, LONGEST_WAIT_MILLIS);
+    }
+    else if (errno == EACCES || (errno == ENOENT && is_server)) {
         mt_warn(errno == EACCES
                     ? "this user may not write to %s, so nothing is measured; admit its group with "
                       "MemTrackAgents in httpd's configuration, and reload httpd"
@@ -123,9 +132,7 @@ static void knock(const struct sockaddr_un *address, bool is_server)
                       "httpd's is elsewhere, give --socket",
                 address->sun_path);
     }
-    if (knocker >= 0) {
-        close(knocker);
-    }
+    close(knocker);
 }
 
 /* Ruby does not start unless it finds what RUBYOPT names, and a script may replace RUBYLIB. So the

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import threading
 
 import pytest
 
@@ -200,3 +201,16 @@ socketserver.UnixStreamServer('@ROOT@/var/app.sock', Handler).serve_forever()
     now = server.snapshot()
     assert [row["verdict"] for row in now["routes"]] == ["external"]
     assert "Any other server has no agent" in now["findings"][0]["advice"]
+
+
+def test_the_first_request_is_measured_though_the_collector_was_busy(httpd, daemon):
+    """uWSGI listens within milliseconds, and its agent first connects during a request."""
+    server = agents.front(httpd, agents.PROXY, {"app.py": WSGI})
+    collector = server.collector()
+    os.kill(collector, signal.SIGSTOP)
+    resuming = threading.Timer(0.5, os.kill, (collector, signal.SIGCONT))
+    resuming.start()
+    agents.run(daemon, server, *UWSGI_COMMAND.split(), f"--http-socket={server.root}/var/app.sock")
+    server.get("/app/report")
+    resuming.join()
+    assert server.snapshot().route("/app/report")["verdict"] == "spike"

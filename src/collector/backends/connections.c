@@ -84,10 +84,10 @@ static connection *free_place(uid_t user)
 
 static void hang_up(const mt_collector *collector, connection *own)
 {
+    own->is_open = false;
+    mt_agent_leave(collector, &own->agent); /* first, since `memtrack run` waits for the close */
     epoll_ctl(agents.inputs, EPOLL_CTL_DEL, own->descriptor, NULL);
     close(own->descriptor);
-    own->is_open = false;
-    mt_agent_leave(collector, &own->agent);
 }
 
 /* Returns how many it took, or MESSAGES_PER_CONNECTION if it has left some. */
