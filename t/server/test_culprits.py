@@ -136,7 +136,8 @@ def test_garbage_is_not_blamed_though_there_is_more_of_it(httpd, shop, line):
                          [("library", "the call"), ("pool", "pool"), ("map", "map")])
 def test_each_kind_of_kept_memory_leads_to_the_users_line(httpd, shop, line, name, marker):
     server = httpd("prefork", shop)
-    now = until_blamed(server, f"/shop/{name}", [f"/shop/{name}"], each=500)
+    until_blamed(server, f"/shop/{name}", [f"/shop/{name}"], each=500)
+    now = until_blamed(server, f"/shop/{name}")  # libc's frames may still lack their symbols
     assert lines_of(now.route(f"/shop/{name}")) == [line(marker)]
 
 
