@@ -29,8 +29,7 @@ typedef enum {
     MT_NO_ROOM_FOR_COPY,
     MT_CLONE_REFUSED,
     MT_COPY_CRASHED,
-    MT_COPY_TIMED_OUT,
-    MT_INSPECTION_OUTCOMES
+    MT_COPY_TIMED_OUT
 } mt_inspection_outcome;
 
 typedef enum {
@@ -102,8 +101,7 @@ typedef enum {
     MT_ROUTE_UNDECIDED, /* too few of its requests lie between the inspections */
     MT_ROUTE_CLEAR,
     MT_ROUTE_RISING,
-    MT_ROUTE_GROWING,
-    MT_ROUTE_TRENDS
+    MT_ROUTE_GROWING
 } mt_route_trend;
 
 /* The bytes are those of the ledger's samples. */
