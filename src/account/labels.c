@@ -1,7 +1,5 @@
 #include "account/labels.h"
 
-#include <string.h>
-
 #include "account/calls.h"
 #include "account/aggregates.h"
 #include "account/sampling.h"
@@ -19,11 +17,23 @@ static mt_aggregate *find(uintptr_t address, mt_sample_kind kind, int *place)
     return NULL;
 }
 
+/* Of a block, only the size class is known. So this reads on from the least size of that class to
+ * a multiple of ALIGNMENT, which may pass the block's end but cannot enter another page. */
+__attribute__((no_sanitize_address)) static void read_words(uintptr_t address,
+                                                            mt_sampled_block *block)
+{
+    enum { ALIGNMENT = 16 };
+    uintptr_t end = MT_ALIGN(address + (uintptr_t)block->size_class_bytes / 2 + 1, ALIGNMENT);
+    const volatile uintptr_t *words = (const uintptr_t *)address;
+    for (int i = 0; i < MT_FIRST_WORDS && (uintptr_t)&words[i] < end; i++) {
+        block->words[i] = words[i];
+    }
+}
+
 /* The words are read under the lock, for which a thread that frees the block would wait. */
 static bool look_up(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block,
                     mt_string_mode *strings)
 {
-    enum { ALIGNMENT = 16 }; /* reading on to a multiple of this cannot enter another page */
     if (!mt_ledger_may_hold(&mt_the_ledger, address) || !mt_enter_ledger()) {
         return false;
     }
@@ -33,11 +43,8 @@ static bool look_up(uintptr_t address, mt_sample_kind kind, mt_sampled_block *bl
         *strings = aggregate->profiled->orders.profile.strings;
     }
     if (aggregate && block) {
-        int64_t bytes = (int64_t)1 << aggregate->origin.size_bits;
-        uintptr_t end = MT_ALIGN(address + (uintptr_t)bytes / 2 + 1, ALIGNMENT);
-        *block = (mt_sampled_block){.size_class_bytes = bytes};
-        memcpy(block->words, (const void *)address,
-               (size_t)mt_min((int64_t)(end - address), sizeof block->words));
+        *block = (mt_sampled_block){.size_class_bytes = (int64_t)1 << aggregate->origin.size_bits};
+        read_words(address, block);
     }
     mt_leave_ledger();
     return aggregate != NULL;

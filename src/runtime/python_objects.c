@@ -46,16 +46,19 @@ bool mt_python_is_a(mt_value object, const char *type_name)
 }
 
 /* Any object's chain of types ends in `type`, so the flag must tell a class from an instance. One
- * that has been freed has no references. */
-bool mt_python_is_class(uintptr_t address, bool (*can_read)(uintptr_t address, size_t words))
+ * that has been freed has no references. The address is a guess, so it may lie in any block. */
+__attribute__((no_sanitize_address)) bool
+mt_python_is_class(uintptr_t address, bool (*can_read)(uintptr_t address, size_t words))
 {
     enum { MOST_METACLASSES = 4, TYPE_WORDS = sizeof(mt_python_type) / sizeof address };
-    uintptr_t at = address;
-    for (int i = 0; i < MOST_METACLASSES && can_read(at, TYPE_WORDS) && (uint32_t)mt_word_at(at, 0);
+    const mt_python_type *at = (const mt_python_type *)address, *metaclass = NULL;
+    for (int i = 0;
+         i < MOST_METACLASSES && can_read((uintptr_t)at, TYPE_WORDS) && (uint32_t)at->head[0];
          i++) {
-        at = mt_word_at(at, 1);
-        if (at == (uintptr_t)mt_py.PyType_Type) {
-            return mt_python_has_flag(address, MT_PY_TYPE);
+        at = (const mt_python_type *)at->head[1];
+        metaclass = metaclass ? metaclass : at;
+        if (at == mt_py.PyType_Type) {
+            return metaclass->flags & MT_PY_TYPE;
         }
     }
     return false;
