@@ -119,14 +119,16 @@ require 'fiddle'
 # A terabyte of addresses without memory, as virtual machines reserve them.
 mmap = Fiddle::Function.new(Fiddle::Handle['mmap'], [Fiddle::TYPE_LONG] * 6, Fiddle::TYPE_LONG)
 raise 'no reservation' if mmap.call(0, 1 << 40, 3, 0x4022, -1, 0).negative?
-DATABASE = SQLite3::Database.new(':memory:')
-DATABASE.create_function('twice', 1) { |call, n| call.result = 2 * n }
+# Threads that share a connection deadlock when Ruby switches between them inside its function.
+def database = Thread.current[:database] ||= SQLite3::Database.new(':memory:').tap do |own|
+  own.create_function('twice', 1) { |call, n| call.result = 2 * n }
+end
 def churn
   text = "<a xmlns:n='urn:n'>#{'<b c="d">text</b>' * 200}</a>"
   tree = Nokogiri::XML(text)
   keep(tree.css('b'), tree.at('b').unlink, tree.root.namespace_definitions, tree.dup.root,
        Nokogiri::HTML5(text).at('b').attribute('c'), Nokogiri::XML::Reader(text).read,
-       DATABASE.prepare('select twice(1) union select 3').tap(&:step))
+       database.prepare('select twice(1) union select 3').tap(&:step))
 end""",
 }
 
