@@ -259,7 +259,9 @@ static void references(mt_value object, mt_visitor *visit, void *context)
 
 static uintptr_t link_of(uintptr_t head, int word)
 {
-    return mt_word_at(head, word) & ~(uintptr_t)LINK_FLAGS;
+    uintptr_t link;
+    memcpy(&link, (const char *)head + word * sizeof link, sizeof link);
+    return link & ~(uintptr_t)LINK_FLAGS;
 }
 
 static bool has_object(uintptr_t head)
@@ -269,12 +271,13 @@ static bool has_object(uintptr_t head)
 }
 
 /* Finds the heads of the collector's lists by their shape, since their offsets differ in each
- * version. A head is a node of a circular list of objects that is no object itself. */
+ * version. A head is a node of a circular list of objects that is no object itself. It is aligned
+ * only as far as the flags in a link require: in Debian 13's Python, to 4 bytes. */
 static void find_lists(uintptr_t interpreter)
 {
-    for (uintptr_t head = interpreter;
-         head < interpreter + INTERPRETER_WORDS * sizeof head && mt_has_words(head, 4);
-         head += sizeof head) {
+    for (uintptr_t head = interpreter; head < interpreter + INTERPRETER_WORDS * sizeof head &&
+                                       mt_has_words(head & -sizeof head, 4);
+         head += LINK_FLAGS + 1) {
         uintptr_t next = link_of(head, 0), previous = link_of(head, 1);
         if (has_object(next) && has_object(previous) && link_of(next, 1) == head &&
             link_of(previous, 0) == head && !has_object(head)) {

@@ -83,6 +83,8 @@ def bare_system(root, release):
     output("debootstrap", "--variant=minbase", release, root, mirrors.split()[0],
            timeout=INSTALL_SECONDS)
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    # Without this mark of a container, Passenger reads /proc/1/environ, and aborts if it may not.
+    (root / ".dockerenv").touch()
     (root / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
     (root / "usr/sbin/policy-rc.d").chmod(0o755)
 
