@@ -35,6 +35,7 @@ class PagesController < ActionController::Base
   prepend_view_path '.'
   def show = render(template: 'page')
 end
+use Rack::ContentLength # so that the headers and the body's end reach httpd together
 run PagesController.action(:show)
 """, "page.html.erb": f"""<html><%= render partial: '/row', collection: [1, 2, 3] %>
 <% {MANY}.times do |i| %><%= render "/part#{{i}}" %><% end %></html>""",

@@ -109,7 +109,7 @@ static void remove_agents_spans(request_rec *r, bool are_wanted)
 }
 
 /* A reporter's spans replace an agent's, since both would count the same templates. */
-static void remove_headers(request_rec *r)
+void mt_app_reports_take(request_rec *r)
 {
     bool has_spans = takes_reports(r) && remove_report(r);
     if (is_traced(r)) {
@@ -119,7 +119,7 @@ static void remove_headers(request_rec *r)
 
 static apr_status_t filter_headers(ap_filter_t *f, apr_bucket_brigade *bb)
 {
-    remove_headers(f->r);
+    mt_app_reports_take(f->r);
     ap_remove_output_filter(f);
     return ap_pass_brigade(f->next, bb);
 }
@@ -128,7 +128,7 @@ static void insert_filters(request_rec *r)
 {
     if (takes_reports(r) || is_traced(r)) {
         if (r->prev) {
-            remove_headers(r->prev); /* an ErrorDocument does not inherit a backend's headers */
+            mt_app_reports_take(r->prev); /* an ErrorDocument does not inherit a backend's headers */
         }
         ap_add_output_filter_handle(before_cache, NULL, r, r->connection);
         if (!r->main) {
@@ -140,7 +140,7 @@ static void insert_filters(request_rec *r)
 /* httpd's own error page is about to discard the backend's headers. */
 static void insert_error_filters(request_rec *r)
 {
-    remove_headers(r);
+    mt_app_reports_take(r);
     insert_filters(r);
 }
 

@@ -75,6 +75,7 @@ static void write_to_brigade(void *bb, const char *bytes, size_t length)
 
 static void add_panel(request_rec *r, apr_bucket_brigade *bb)
 {
+    mt_app_reports_take(r); /* a response that comes in one piece has not reached their filter */
     mt_request *request = mt_own_request(r);
     const mt_tracer *tracer = mt_tracing_mark(request);
     if (!tracer) {
