@@ -221,7 +221,8 @@ def test_a_plain_thread_counts_until_its_request_ends(httpd, daemon, name, sourc
         server.get(route)
         return server.snapshot().route(route)["peak_bytes_max"]
     assert 38 * MB < peak("/app/joined") < 48 * MB and 38 * MB < peak("/app/nested") < 48 * MB
-    assert peak("/app/starter") < MB and peak("/app/user") < MB
+    # Since 3.3, Ruby takes 1 MiB from malloc for a new thread's stack.
+    assert peak("/app/starter") < 2 * MB and peak("/app/user") < MB
     now = holders.load_until_named(server, ["keep"])
     holders.check_named(now, source, file, {"keep": holder}, ["keep"])
 

@@ -3,7 +3,8 @@
 from support import MB, agents, compiler
 from support.process import scratch_folder
 
-FIBER = """<?php ini_set('fiber.stack_size', '12K');
+# Since 8.3, PHP keeps the last 48 KiB of a stack from scripts.
+FIBER = """<?php ini_set('fiber.stack_size', PHP_VERSION_ID < 80300 ? '12K' : '60K');
 $fiber = new Fiber(function () {
     for ($i = 0; $i < 600; $i++) $rows[] = str_repeat('x', 100000);
     Fiber::suspend(count($rows));

@@ -298,7 +298,8 @@ def test_a_route_has_a_page_that_its_header_stays_on(overview):
 
 def test_each_line_of_a_chart_is_in_its_key(overview, server):
     server.snapshot_when(lambda now: now["children"][0]["anon_history"]["bytes"], "a history")
-    until(overview, lambda: overview.refresh() or texts(overview, "#children .key"))
+    until(overview, lambda: overview.refresh() or texts(overview, "#children .key")
+          and texts(overview, "#server .key"))
     assert texts(overview, "#server .keys .key") == ["kept by routes", "httpd's children"]
     assert texts(overview, "#children .keys .key") == [
         f"process {child['pid']}" for child in server.snapshot()["children"]]
