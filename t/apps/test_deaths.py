@@ -75,7 +75,9 @@ def test_of_workers_that_die_together_the_largest_is_told(httpd, daemon):
         wait_for_size(busy, 100 * MB)
         for pid in sorted(agents.children(master), key=lambda pid: pid != busy):
             os.kill(pid, signal.SIGKILL)
-        now = server.snapshot_when(lambda now: len(now["deaths"]) > 1, "the deaths")
+        # The largest takes the longest to end.
+        now = server.snapshot_when(lambda now: len(now["deaths"]) > 1 and busy in [
+            death["pid"] for death in now["deaths"]], "the deaths")
     assert f"Worker {busy} of shop died" in now["server"]["summary"]
     assert "while GET /big.php held" in now["server"]["summary"]
 
