@@ -47,6 +47,7 @@ typedef struct {
     _Atomic bool is_complete; /* except heap.free_bytes, which may never be set */
     bool has_rising_holder;   /* which is not yet known to grow or to stop */
     bool lacks_samples;       /* for the route or a line of a holder that gains */
+    bool awaits_storage; /* a collection with nothing to watch gains items at an unknown line */
     mt_heap_note heap;
     int holder_count, line_count, route_count, watch_count, leftover_count;
     mt_holder_note holders[MT_INSPECTED_HOLDERS];

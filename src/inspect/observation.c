@@ -15,6 +15,7 @@ enum {
     FINEST_INTERVAL = 1 << 10,
     /* Those of samples that are still alive. The last are kept for stores. */
     SAMPLE_STACKS = 384,
+    STACKS_BEFORE_WINDOW = SAMPLE_STACKS / 4,
     STACKS = SAMPLE_STACKS + 128
 };
 
@@ -144,12 +145,13 @@ static void block_replaced(const void *block)
 /* With a weight of 1 byte: the block is no random sample, and must not count as one. */
 static void note_storage(uintptr_t block)
 {
-    if (is_open() && mt_window.storage_blocks < allowed_samples()) {
+    if (mt_wants_storage() &&
+        mt_window.storage_blocks < (is_open() ? allowed_samples() : WINDOW_SAMPLES)) {
         mt_window.storage_blocks++;
         mt_ledger_add(&mt_the_ledger, mt_current_owner(), MT_KEPT_HEAP, block, 1);
         mt_ledger_entry *entry = mt_ledger_find(&mt_the_ledger, block, mt_current_owner());
         if (!entry->note.stack) {
-            add_stack(entry, SAMPLE_STACKS);
+            add_stack(entry, is_open() ? SAMPLE_STACKS : STACKS_BEFORE_WINDOW);
         }
     }
 }
@@ -273,6 +275,7 @@ void mt_observation_end_round(void)
     remove_markers(MT_STORE_SAMPLE);
     mt_ledger_forget_blocks(&mt_the_ledger, &watched_blocks);
     mt_observations.watch_count = 0;
+    MT_STORE(mt_observations.awaits_storage, false);
     mt_observations.round++;
     for (int i = 0; i < STACKS; i++) {
         mt_the_ledger.entries[mt_window.users[i]].note.stack = 0;
@@ -291,10 +294,12 @@ __attribute__((no_sanitize_address)) static uintptr_t current_block(const mt_wat
     return mt_is_readable((uintptr_t)watch->pointer) ? *watch->pointer : 0;
 }
 
-void mt_observation_watch(const mt_watch *watches, int count)
+void mt_observation_watch(const mt_watch *watches, int count, bool awaits_storage)
 {
     pthread_mutex_lock(&mt_the_ledger.lock);
     mt_the_observer = &OBSERVER;
+    mt_window.storage_blocks = 0;
+    MT_STORE(mt_observations.awaits_storage, awaits_storage);
     for (const mt_watch *watch = watches; watch < watches + count; watch++) {
         uintptr_t block = current_block(watch);
         if (block) {

@@ -38,6 +38,7 @@ typedef struct {
     mt_counted_route routes[MT_ROUTE_PLACES]; /* a note's route is a place here; 0 is none */
     uint8_t round;                            /* counts inspections, and wraps */
     int64_t object_bytes;                     /* what one MT_OBJECT_SAMPLE stands for */
+    _Atomic bool awaits_storage;              /* mt_observe_storage works outside a window too */
     int watch_count;
     mt_watch watches[MT_MOST_WATCHES];
 } mt_observed;
@@ -66,13 +67,18 @@ void mt_observation_close(void);
 void mt_observation_end_round(void);
 
 /* With the interpreter's lock, so that no holder is freed meanwhile. */
-void mt_observation_watch(const mt_watch *watches, int count);
+void mt_observation_watch(const mt_watch *watches, int count, bool awaits_storage);
 
 /* For a language whose objects need no block, as one is made while a window is open. */
 void mt_observe_object(uintptr_t object, int64_t bytes);
 
 /* For a collection that grows by adding blocks, and so has none to watch: takes the stack of such a
- * new block while a window is open. Enters the ledger itself. */
+ * new block. One may come only every 64 items, which a window easily misses. So while a holder
+ * awaits its line, they are wanted for the whole round. The second enters the ledger itself. */
+static inline bool mt_wants_storage(void)
+{
+    return MT_LOAD(mt_the_ledger.observed_interval) || MT_LOAD(mt_observations.awaits_storage);
+}
 void mt_observe_storage(const void *block);
 
 /* In a new worker, whose ledger is empty. */

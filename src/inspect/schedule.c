@@ -61,7 +61,7 @@ static struct {
     int64_t interval, most_anon_bytes;
     int64_t last_requests, last_anon_bytes; /* at the last one, or at the first request */
     int64_t cooldown_end;                   /* monotonic, as are the other times */
-    bool is_urgent, is_gaining, has_growing_holder, wants_window;
+    bool is_urgent, is_gaining, has_growing_holder, wants_window, awaits_storage;
     int64_t window_end; /* in requests; 0 unless one is open */
 
     int64_t token, ask_at, retry_micros;
@@ -116,7 +116,7 @@ static void note_outcome(const mt_heap_note *heap)
     if (heap->outcome != MT_INSPECTED) {
         self.interval = mt_min(self.interval * BACK_OFF_FACTOR, INT32_MAX);
         self.last_anon_bytes = MT_ABSENT;
-        self.is_urgent = self.wants_window = false;
+        self.is_urgent = self.wants_window = self.awaits_storage = false;
         MT_STORE(self.needs_samples, true);
     }
 }
@@ -143,6 +143,7 @@ static void remember(const mt_answer *answer)
     self.has_growing_holder = self.is_gaining && answer->holders->trend == MT_HOLDER_GROWING;
     self.is_urgent = answer->has_rising_holder || answer->lacks_samples;
     self.wants_window = answer->lacks_samples;
+    self.awaits_storage = answer->awaits_storage;
     MT_STORE(self.needs_samples, self.is_urgent || self.has_growing_holder);
 }
 
@@ -317,7 +318,7 @@ static phase check_schedule(void)
 static phase advance(phase before, int64_t order)
 {
     if (before == ANSWERED) {
-        mt_observation_watch(mt_inspected.watches, self.watch_count);
+        mt_observation_watch(mt_inspected.watches, self.watch_count, self.awaits_storage);
     }
     bool is_ordered = order == MT_WHOEVER_SERVES ? now_micros() >= self.cooldown_end
                                                  : order && order == self.token;

@@ -150,6 +150,12 @@ static bool has_lines(const mt_holder_history *history)
            (history->has_store_line || history->storage_block ? 1 : MOST_SEARCHES);
 }
 
+static bool awaits_storage(const mt_holder_history *history)
+{
+    return history->items[0] > history->items[1] && !history->storage_block &&
+           !history->has_store_line;
+}
+
 static void list_holders(const mt_comparison *comparison, mt_answer *answer)
 {
     bool *is_taken = mt_scratch(comparison->holders.count + 1);
@@ -168,6 +174,7 @@ static void list_holders(const mt_comparison *comparison, mt_answer *answer)
         }
         answer->has_rising_holder |=
             holder->verdict.trend == MT_HOLDER_RISING && is_suspect(holder);
+        answer->awaits_storage |= is_suspect(holder) && awaits_storage(&holder->history);
         answer->lacks_samples |=
             is_suspect(holder) && !(mt_holder_is_explained(holder) && has_lines(&holder->history));
     }

@@ -123,7 +123,7 @@ MT_HOT static void *wrap_malloc(void *context, size_t size)
 {
     count_object(size);
     /* A deque never replaces its storage, so only its new blocks can show who stores into it. */
-    if (MT_UNLIKELY(size == DEQUE_BLOCK_BYTES) && MT_LOAD(mt_the_ledger.observed_interval)) {
+    if (MT_UNLIKELY(size == DEQUE_BLOCK_BYTES) && mt_wants_storage()) {
         return malloc_deque_block(context, size);
     }
     return is_picked(size) ? malloc_sample(context, size) : objects.malloc(context, size);

@@ -152,6 +152,18 @@ def test_a_cache_that_is_trimmed_by_hand_is_cleared_once_it_is_full(httpd, daemo
     assert now.route("/app/dict")["holders"] == []
 
 
+def test_a_deque_that_gains_slowly_has_its_line(httpd, daemon):
+    """It takes a new block for every 64th item, and its route has one request in 20."""
+    server = holders.gunicorn(httpd, daemon)
+
+    def has_line(now):
+        assert now.route("/app/deque")["requests"] < 1500
+        return any(culprit["stores"] for culprit in now.route("/app/deque")["culprits"]) and now
+    now = holders.load_until(server, ["deque", *["neighbour"] * 18], has_line, "its line")
+    assert now.route("/app/deque")["culprits"][0]["location"].endswith(
+        f"app.py:{holders.storing_line(PYTHON, 'deque')}")
+
+
 def test_a_leak_of_deques_has_its_true_size(httpd, daemon):
     """Every block of a deque gets a stack, and must not weigh as a random sample does."""
     source = PYTHON.replace("RECENT.append(rows)", "RECENT.append([QUEUE.copy() for _ in rows])")
