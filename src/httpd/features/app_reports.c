@@ -128,7 +128,8 @@ static void insert_filters(request_rec *r)
 {
     if (takes_reports(r) || is_traced(r)) {
         if (r->prev) {
-            mt_app_reports_take(r->prev); /* an ErrorDocument does not inherit a backend's headers */
+            /* An ErrorDocument does not inherit a backend's headers. */
+            mt_app_reports_take(r->prev);
         }
         ap_add_output_filter_handle(before_cache, NULL, r, r->connection);
         if (!r->main) {
