@@ -43,20 +43,11 @@ end
 run ActionDispatch::ShowExceptions.new(routes, routes)
 """
 SPIKE = f"config.ru:{agents.line_of(APP, 'SPIKE')}"
-# Ruby 3.3 hangs in closing a pipe that a signal handler is still writing to, as puma's does to stop
-# or restart. That needs no agent.
-PATIENT_CLOSE = """
-require 'puma/server'
-Puma::Server.prepend(Module.new do
-  def notify_safely(message) = (@is_notifying = true; super; @is_notifying = false)
-  def graceful_shutdown = (sleep 0.01 while @is_notifying; super)
-end)
-"""
 GEMFILE = "gem 'puma'\ngem 'json'\ngem 'rack'\n"
 
 
 def start(httpd, daemon, workers, *options, source=APP, conf="", files=None, **more):
-    files = {"config.ru": source + PATIENT_CLOSE, **(files or {})}
+    files = {"config.ru": source, **(files or {})}
     server = agents.front(httpd, agents.PROXY, files, conf)
     server.master = agents.puma(daemon, server, "--tag", "shop", "--threads", "4:4", "--workers",
                                 workers, *options, **more)

@@ -25,6 +25,19 @@ module MemtrackPuma
     end
   end
 
+  # Comes before a Puma::Server, which a signal handler stops through a pipe. On Ruby 3.3, the
+  # server hangs if it closes that pipe before the handler has the GVL back, and a profile makes
+  # that far likelier. This write keeps the GVL.
+  module Stopping
+    private
+
+    def notify_safely(message)
+      @notify.write_nonblock(message)
+    rescue StandardError
+      super
+    end
+  end
+
   module_function
 
   # The server is run in each process that serves: with fork_worker, also in forks of this one. A
@@ -36,6 +49,7 @@ module MemtrackPuma
       MemtrackRuby.start(MemtrackPuma.describe(options, phase))
       super(*arguments, **keywords)
     end
+    server.extend(Stopping)
     Puma::Launcher.prepend(Launcher)
   end
 
