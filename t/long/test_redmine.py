@@ -25,8 +25,8 @@ def test_a_plugin_that_keeps_records_is_named_with_its_holder(httpd, daemon):
 
 def test_a_healthy_site_is_never_accused_and_is_cleared(httpd, daemon):
     server = redmine.start(httpd, daemon)
-    for _ in range(8):
-        redmine.visit(server, 200)
+    for _ in range(10):
+        redmine.visit(server, 250)
         now = server.snapshot()
         assert now["server"]["verdict"] != "growing", now["server"]["summary"]
     row = now.route("issues#show")
