@@ -164,7 +164,7 @@ def backend_workloads():
     # Spawned directly, a worker stays a descendant of httpd, where its time is found.
     passenger = dict(modules=["passenger"], conf=f"""{servers.PASSENGER}PassengerMaxPoolSize 1
         PassengerSpawnMethod direct{servers.mount("/app", "shop")}""")
-    profiling = dict(warm_up=300, pairs=3)
+    profiling = dict(warm_up=300, rounds=30, pairs=1)  # copies for what is retained grow rarer
     return {
         "gunicorn": gunicorn,
         "uwsgi": small_backend(
