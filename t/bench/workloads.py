@@ -147,7 +147,7 @@ def starter(command):
 
 
 def small_backend(meaning, start, files, way=agents.PROXY):
-    return Workload(meaning, ("/app/orders/7",), 300, h2load=ONE_CLIENT, backend=start,
+    return Workload(meaning, ("/app/orders/7",), 300, 30, 3, h2load=ONE_CLIENT, backend=start,
                     warm_up=WARM_UP_REQUESTS, server={**way, "files": files})
 
 
