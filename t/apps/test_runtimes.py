@@ -5,6 +5,7 @@ import pytest
 from support import KB, MB, compiler
 from support.agents import wait_for_culprit
 from support.pprof import memtrack
+from support.process import wait_for
 from support.scripts import EMBEDDED, LUA, PERL, PYTHON
 
 
@@ -42,8 +43,12 @@ def test_a_reused_value_belongs_to_its_new_holder(httpd, script):
     server = script.serve(httpd, "prefork")
     server.get("/app/busy")
     server.load(["/app/clean", "/app/small"], each=1000)
-    assert server.snapshot().growing() == ["/app/small"]
-    assert route_of(server, "small")["kept_bytes"] > 2 * MB
+
+    def growing():  # an inspection takes its time, however fast the requests come
+        server.load(["/app/clean", "/app/small"], each=50)
+        return route_of(server, "small")["kept_bytes"] > 2 * MB and server.snapshot().growing()
+    assert wait_for(growing, "the leak's verdict and size") == ["/app/small"]
+    assert route_of(server, "small")["requests"] < 4000
     assert route_of(server, "clean")["verdict"] == "ok"
     assert route_of(server, "clean")["kept_bytes"] < 700 * KB
 
