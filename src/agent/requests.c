@@ -121,7 +121,7 @@ static request *admit(const char *text)
 {
     int64_t now = mt_now();
     mt_ticket ticket;
-    if (!mt_link_check(now) || !text || !mt_ticket_read(&ticket, text, strlen(text)) ||
+    if (!mt_link_check(now) || !text || !mt_ticket_read(&ticket, text) ||
         !has_sound_orders(&ticket)) {
         return NULL;
     }

@@ -1,39 +1,38 @@
 #include "base/ticket.h"
 
-static const char DIGITS[] = "0123456789abcdef";
+#include <string.h>
+
+enum { WORDS = sizeof(mt_ticket) / sizeof(uint64_t), DIGIT_BITS = 4, DIGITS = 1 << DIGIT_BITS };
 
 MT_WARM void mt_ticket_write(const mt_ticket *ticket, char text[MT_TICKET_TEXT_SIZE])
 {
-    const unsigned char *bytes = (const unsigned char *)ticket;
-    *text++ = DIGITS[MT_WIRE_VERSION];
-    for (size_t i = 0; i < sizeof *ticket; i++) {
-        *text++ = DIGITS[bytes[i] >> 4];
-        *text++ = DIGITS[bytes[i] & 15];
+    uint64_t words[WORDS];
+    memcpy(words, ticket, sizeof words);
+    *text++ = '0' + MT_WIRE_VERSION;
+    for (int i = 0; i < WORDS; i++) {
+        *text++ = '.';
+        for (uint64_t rest = words[i]; rest; rest >>= DIGIT_BITS) {
+            *text++ = (char)('a' + rest % DIGITS);
+        }
     }
     *text = '\0';
 }
 
-/* Negative for another character. */
-static int digit_value(char digit)
+MT_WARM bool mt_ticket_read(mt_ticket *ticket, const char *text)
 {
-    if (digit >= '0' && digit <= '9') {
-        return digit - '0';
-    }
-    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
-}
-
-MT_WARM bool mt_ticket_read(mt_ticket *ticket, const char *text, size_t length)
-{
-    if (length != MT_TICKET_TEXT_SIZE - 1 || digit_value(*text++) != MT_WIRE_VERSION) {
+    uint64_t words[WORDS] = {0};
+    if (*text++ != '0' + MT_WIRE_VERSION) {
         return false;
     }
-    unsigned char *bytes = (unsigned char *)ticket;
-    for (size_t i = 0; i < sizeof *ticket; i++) {
-        int high = digit_value(*text++), low = digit_value(*text++);
-        if (high < 0 || low < 0) {
+    for (int i = 0; i < WORDS; i++) {
+        if (*text++ != '.') {
             return false;
         }
-        bytes[i] = (unsigned char)(high << 4 | low);
+        for (int shift = 0; shift < 64 && *text >= 'a' && *text < 'a' + DIGITS;
+             shift += DIGIT_BITS) {
+            words[i] |= (uint64_t)(*text++ - 'a') << shift;
+        }
     }
-    return ticket->id.request != 0;
+    memcpy(ticket, words, sizeof words);
+    return !*text && ticket->id.request != 0;
 }

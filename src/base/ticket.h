@@ -6,7 +6,7 @@
 #include "base/orders.h"
 
 /* Of the ticket's layout, and of every one in wire.h. */
-enum { MT_WIRE_VERSION = 2 };
+enum { MT_WIRE_VERSION = 3 };
 
 /* As a FastCGI parameter or a WSGI variable, and as a request header. */
 #define MT_TICKET_VARIABLE "MEMTRACK_TICKET"
@@ -44,12 +44,14 @@ typedef struct {
     mt_orders orders;
 } mt_ticket;
 
-/* The wire's version as one digit, then the ticket's bytes in hexadecimal. */
-enum { MT_TICKET_TEXT_SIZE = 1 + 2 * sizeof(mt_ticket) + 1 };
+/* The wire's version as one digit. Then, for each 64-bit word of the ticket, a dot and as many
+ * digits as it needs: in base 16, from "a" to "p", lowest first. Most words are 0 and need none,
+ * and a server spends time on each character of a header. */
+enum { MT_TICKET_TEXT_SIZE = 1 + sizeof(mt_ticket) / sizeof(uint64_t) * (1 + 16) + 1 };
 
 void mt_ticket_write(const mt_ticket *ticket, char text[MT_TICKET_TEXT_SIZE]);
 
-/* False for any text that mt_ticket_write of this version does not make. */
-bool mt_ticket_read(mt_ticket *ticket, const char *text, size_t length);
+/* False for a text of another form or version. */
+bool mt_ticket_read(mt_ticket *ticket, const char *text);
 
 #endif
