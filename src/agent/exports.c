@@ -89,12 +89,12 @@ static ruby_value ruby_start(ruby_value module, ruby_value socket_path, ruby_val
     return shortfall ? rb_str_new_cstr(shortfall) : ruby_truth(false, module);
 }
 
-static ruby_value ruby_open(ruby_value module, ruby_value ticket)
+MT_WARM static ruby_value ruby_open(ruby_value module, ruby_value ticket)
 {
     return rb_ull2inum(mt_agent_open(TEXT(ticket)));
 }
 
-static ruby_value ruby_switch(ruby_value module, ruby_value handle)
+MT_WARM static ruby_value ruby_switch(ruby_value module, ruby_value handle)
 {
     return rb_ull2inum(mt_agent_switch(rb_num2ull(handle)));
 }
@@ -121,13 +121,13 @@ static ruby_value ruby_release(ruby_value module, ruby_value handle)
     return module;
 }
 
-static ruby_value ruby_name(ruby_value module, ruby_value route)
+MT_WARM static ruby_value ruby_name(ruby_value module, ruby_value route)
 {
     mt_agent_name(TEXT(route));
     return module;
 }
 
-static ruby_value ruby_close(ruby_value module, ruby_value handle, ruby_value status)
+MT_WARM static ruby_value ruby_close(ruby_value module, ruby_value handle, ruby_value status)
 {
     if (rb_num2ull(handle)) {
         mt_extras_read_gauges(mt_ruby_gauges);
@@ -135,7 +135,7 @@ static ruby_value ruby_close(ruby_value module, ruby_value handle, ruby_value st
     return ruby_truth(mt_agent_close(rb_num2ull(handle), (int)rb_num2long(status)), module);
 }
 
-static ruby_value ruby_is_traced(ruby_value module)
+MT_WARM static ruby_value ruby_is_traced(ruby_value module)
 {
     return ruby_truth(mt_spans_are_wanted(), module);
 }

@@ -150,14 +150,16 @@ static bool find_counters(void)
            MT_FIND(ruby, rb_id2sym) && MT_FIND(ruby, rb_funcallv) && MT_FIND(ruby, rb_mGC);
 }
 
+static value objects_key;
+static uintptr_t time_method;
+
 /* GC.stat has the time too, but in whole milliseconds. */
-static mt_script_figures read_counters(void)
+MT_WARM static mt_script_figures read_counters(void)
 {
-    value objects = ruby.rb_id2sym(ruby.rb_intern("total_allocated_objects"));
-    value nanos = ruby.rb_funcallv(*ruby.rb_mGC, ruby.rb_intern("total_time"), 0, NULL);
+    value nanos = ruby.rb_funcallv(*ruby.rb_mGC, time_method, 0, NULL);
     return (mt_script_figures){.gc_runs = (int64_t)ruby.rb_gc_count(),
                                .gc_micros = nanos & 1 ? (int64_t)(nanos >> 1) / 1000 : MT_ABSENT,
-                               .objects = (int64_t)ruby.rb_gc_stat(objects)};
+                               .objects = (int64_t)ruby.rb_gc_stat(objects_key)};
 }
 
 static void note_sample(const void *block, int64_t weight)
@@ -165,19 +167,22 @@ static void note_sample(const void *block, int64_t weight)
     mt_garbage_restore_meter();
 }
 
-/* Ruby makes its own symbols for this at the first question, which must not be inside malloc. */
-static void prepare_to_ask_state(void)
+/* Ruby makes its own symbols for the collector's state at the first question, which must not be
+ * inside malloc. A symbol that is made from C is never freed or moved. */
+static void make_symbols(void)
 {
+    objects_key = ruby.rb_id2sym(ruby.rb_intern("total_allocated_objects"));
+    time_method = ruby.rb_intern("total_time");
     value key = ruby.rb_id2sym(ruby.rb_intern("state"));
     marking_state = ruby.rb_id2sym(ruby.rb_intern("marking"));
     ruby.rb_gc_latest_gc_info(key);
     state_key = key;
 }
 
-static void begin(mt_script_figures *figures)
+MT_WARM static void begin(mt_script_figures *figures)
 {
     if (ruby.rb_mGC && !state_key) {
-        prepare_to_ask_state();
+        make_symbols();
     }
     if (ruby.rb_mGC) {
         *figures = read_counters();
@@ -191,7 +196,7 @@ static void begin(mt_script_figures *figures)
 
 /* Ruby counts for the whole process. A collection holds up every request, but objects are known to
  * be this one's only if it ran alone. */
-static void end(mt_script_figures *figures)
+MT_WARM static void end(mt_script_figures *figures)
 {
     if (ruby.rb_mGC) {
         mt_script_figures now = read_counters();

@@ -14,13 +14,13 @@ TICKET_HEADER = "MEMTRACK-TICKET"
 
 
 def take_ticket(request: Any) -> bytes:
-    ticket: bytes | None = None
-    for header in request.headers:
+    """httpd sends only one, after the visitor's headers."""
+    headers: list[tuple[str, str]] = request.headers
+    for header in reversed(headers):
         if header[0] == TICKET_HEADER:
-            ticket = header[1].encode("latin-1", "replace")
-    if ticket is not None:
-        request.headers[:] = [header for header in request.headers if header[0] != TICKET_HEADER]
-    return ticket or b""
+            headers.remove(header)
+            return header[1].encode("latin-1", "replace")
+    return b""
 
 
 def hook_requests(worker: Any) -> None:

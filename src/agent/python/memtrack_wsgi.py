@@ -6,8 +6,6 @@ from typing import Any, Callable, Iterator
 
 import memtrack_python as agent
 
-# As httpd sends it to Passenger, and as a header.
-TICKET_KEYS = "MEMTRACK_TICKET", "HTTP_MEMTRACK_TICKET"
 BYTES = bytes, bytearray, memoryview  # uWSGI takes these in place of a list
 must_retire = False
 
@@ -51,7 +49,8 @@ def serve(application: Any, environ: dict[str, Any], start_response: Any,
     unclosed = agent.current_request()  # its connection was hijacked
     if unclosed:
         end_request(unclosed, 0)
-    ticket = max(environ.pop(key, "") for key in TICKET_KEYS)
+    header = environ.pop("HTTP_MEMTRACK_TICKET", "")
+    ticket = environ.pop("MEMTRACK_TICKET", "") or header  # Passenger gets a variable
     handle = agent.open_request(ticket.encode("latin-1", "replace"))
     if not handle:
         return application(environ, start_response)

@@ -20,7 +20,8 @@ module MemtrackRuby
     end
 
     def call(env)
-      close(MemtrackAgent.switch_request(0), 0) # if the server never finished the last one
+      unfinished = MemtrackAgent.switch_request(0)
+      close(unfinished, 0) if unfinished != 0
       handle = MemtrackAgent.open_request(take_ticket(env))
       @has_finished_list = env.key?('rack.response_finished')
       response = MemtrackTemplates.trace { @app.call(env) }
@@ -33,7 +34,12 @@ module MemtrackRuby
     # Passenger passes it on as a variable, and other servers as a header.
     def take_ticket(env)
       header = env.delete('HTTP_MEMTRACK_TICKET')
-      (env.delete('MEMTRACK_TICKET') || header)&.delete("\0") || ''
+      without_nul(env.delete('MEMTRACK_TICKET') || header || '')
+    end
+
+    # String#delete alone would cost each request a table and a copy.
+    def without_nul(text)
+      text.include?("\0") ? text.delete("\0") : text
     end
 
     def close(handle, status)
@@ -51,7 +57,7 @@ module MemtrackRuby
       status = response.is_a?(Array) && response[0].is_a?(Integer) ? response[0] : 0
       after_reply(env, ->(*) { close(handle, status) })
       route = route_of(env)
-      MemtrackAgent.name_route(route.delete("\0")) if route
+      MemtrackAgent.name_route(without_nul(route)) if route
     rescue StandardError
       nil # the request has gone well, whatever its controller makes of our questions
     end
