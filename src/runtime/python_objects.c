@@ -365,27 +365,58 @@ static int count_reference(mt_value object, void *graph)
     return 0;
 }
 
-static bool count_references(mt_value object, void *graph)
+/* Each step along a list is a cache miss, and modules reach most objects. So the first pass notes
+ * the stretches that have others, and later passes take only those. */
+enum { STRETCH_LINKS = 16 };
+typedef struct {
+    uintptr_t first, end;
+} stretch;
+
+static void count_references(mt_graph *graph, uintptr_t head, mt_vector *stretches)
 {
-    if (!mt_graph_has(graph, object)) {
-        mt_python_type_of(object)->traverse(object, count_reference, graph);
+    for (uintptr_t at = link_of(head, 0); at != head;) {
+        if (mt_graph_has(graph, at + GC_HEAD_BYTES)) {
+            at = link_of(at, 0);
+            continue;
+        }
+        uintptr_t first = at;
+        for (int i = 0; i < STRETCH_LINKS && at != head; i++, at = link_of(at, 0)) {
+            mt_value object = at + GC_HEAD_BYTES;
+            if (!mt_graph_has(graph, object)) {
+                mt_python_type_of(object)->traverse(object, count_reference, graph);
+            }
+        }
+        *(stretch *)mt_vector_push(stretches, sizeof(stretch)) = (stretch){first, at};
     }
-    return false;
 }
 
-static bool walk_if_held(mt_value object, void *graph)
+static void walk_if_held(mt_graph *graph, mt_value object)
 {
     if (!mt_graph_has(graph, object) && *references_to(object) < UINT8_MAX &&
         (uint32_t)mt_word_at(object, 0) > *references_to(object)) {
         mt_graph_walk_unnamed(graph, object, MT_HELD_UNSEEN);
     }
-    return false;
 }
 
-static bool walk_garbage(mt_value object, void *graph)
+static void walk_stretches(mt_graph *graph, const mt_vector *stretches,
+                           void (*walk)(mt_graph *graph, mt_value object))
 {
-    mt_graph_walk_garbage(graph, object);
-    return false;
+    for (size_t i = 0; i < stretches->count; i++) {
+        stretch links = ((const stretch *)stretches->items)[i];
+        for (uintptr_t at = links.first; at != links.end; at = link_of(at, 0)) {
+            walk(graph, at + GC_HEAD_BYTES);
+        }
+    }
+}
+
+static void walk_unreached(mt_graph *graph)
+{
+    mt_vector stretches = {0};
+    for (size_t i = 0; i < heap.lists.count; i++) {
+        count_references(graph, ((const uintptr_t *)heap.lists.items)[i], &stretches);
+    }
+    walk_stretches(graph, &stretches, walk_if_held);
+    walk_stretches(graph, &stretches, mt_graph_walk_garbage);
 }
 
 static ptrdiff_t word_of_member(const mt_python_type *type, const char *name)
@@ -417,9 +448,7 @@ static bool explore(mt_graph *graph)
         add_modules(graph, ((const mt_value *)heap.modules.items)[i]);
     }
     mt_graph_walk(graph);
-    mt_python_find(count_references, graph);
-    mt_python_find(walk_if_held, graph);
-    mt_python_find(walk_garbage, graph);
+    walk_unreached(graph);
     return true;
 }
 
