@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "account/sites.h"
+#include "base/clock.h"
 #include "base/process.h"
 #include "inspect/copy.h"
 #include "inspect/leftovers.h"
@@ -12,9 +13,11 @@ enum {
     SHORTEST_COOLDOWN_MICROS = 300000,
     /* The pause between copies is a factor times the last copy's CPU time. The factor rises by
      * COOLDOWN_FACTOR_STEP with each copy, so a short profile is up to date soon, and one that
-     * stays on costs 2 %. */
+     * stays on takes at most 2 % of a core. */
     COOLDOWN_FACTOR_STEP = 4,
     LARGEST_COOLDOWN_FACTOR = 50,
+    LULL_MICROS = 100000, /* without a profiled request */
+    BUSY_PERCENT = 1,     /* of the worker's CPU time, for copies where no lull comes */
     POLL_MICROS = 50000
 };
 
@@ -23,8 +26,10 @@ static struct {
     const mt_object_model *model;
     const mt_script_thread *thread;
     pid_t running_in; /* the process that has the thread, or 0 */
-    bool has_new_samples;
+    bool has_new_samples, is_demanded;
     int64_t cooldown_factor;
+    int64_t request_time;  /* of the last one, on the monotonic clock */
+    int64_t worker_micros; /* the worker's CPU time at the last copy */
     mt_word cpu_micros;
     _Atomic bool is_copying;
 } self;
@@ -99,14 +104,28 @@ static void announce(bool is_due)
     }
 }
 
+/* While requests keep coming, a copy is soon out of date and competes with them. So it waits for a
+ * lull, unless the profile is one on demand, for which somebody is waiting. */
+static bool awaits_lull(void)
+{
+    int64_t worked_micros = mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID) - self.worker_micros;
+    return !self.is_demanded &&
+           mt_clock_micros(CLOCK_MONOTONIC) - self.request_time < LULL_MICROS &&
+           100 * MT_LOAD(self.cpu_micros) > BUSY_PERCENT * worked_micros;
+}
+
 void mt_retention_run(void)
 {
     while (self.has_new_samples) {
         announce(true);
         self.thread->sleep(
             mt_max(self.cooldown_factor * MT_LOAD(self.cpu_micros), SHORTEST_COOLDOWN_MICROS));
+        while (awaits_lull()) {
+            self.thread->sleep(LULL_MICROS);
+        }
         if (start_copy()) {
-            self.has_new_samples = false;
+            self.has_new_samples = self.is_demanded = false;
+            self.worker_micros = mt_clock_micros(CLOCK_PROCESS_CPUTIME_ID);
             self.cooldown_factor =
                 mt_min(self.cooldown_factor + COOLDOWN_FACTOR_STEP, LARGEST_COOLDOWN_FACTOR);
         }
@@ -126,6 +145,8 @@ void mt_retention_check_soon(const mt_object_model *model, const mt_script_threa
         return;
     }
     self.has_new_samples = true;
+    self.is_demanded |= request->orders.profile.memory_reasons & MT_PROFILE_DEMANDED;
+    self.request_time = mt_clock_micros(CLOCK_MONOTONIC);
     if (self.running_in != getpid()) {
         self.model = model;
         self.thread = thread;
