@@ -84,8 +84,10 @@ uint32_t mt_calls_store(const mt_stack *stack, mt_stack_use use)
     call next = {0};
     for (int i = stack->depth - 1; i >= 0; i--) {
         const mt_stack_frame *frame = &stack->frames[i];
-        if (!next.caller || frame->file != frame[1].file || frame->name != frame[1].name) {
+        if (!next.caller || frame->file != frame[1].file) {
             next.file = store_text(self, stack->texts + frame->file);
+        }
+        if (!next.caller || frame->name != frame[1].name) {
             next.name = store_text(self, stack->texts + frame->name);
         }
         next.place = frame->place;

@@ -13,7 +13,8 @@ void mt_stack_empty(mt_stack *stack)
 
 static bool is_text(const mt_stack *stack, int place, const char *text, size_t length)
 {
-    return !strncmp(stack->texts + place, text, length) && !stack->texts[place + length];
+    return place + length < stack->text_size && !stack->texts[place + length] &&
+           !memcmp(stack->texts + place, text, length);
 }
 
 /* Most frames of a stack share a few files, and their build-ids. */

@@ -63,7 +63,7 @@ static int64_t slot_bytes(mt_value object)
 }
 
 /* Labels the object's slot, or a block that it owns. Only one of them stands for the object. */
-static void label(mt_value object, uintptr_t address, mt_sample_kind kind)
+static MT_APART void label_sample(mt_value object, uintptr_t address, mt_sample_kind kind)
 {
     mt_sampled_block block;
     if (!mt_label_is_wanted(address, kind, &block)) {
@@ -82,6 +82,13 @@ static void label(mt_value object, uintptr_t address, mt_sample_kind kind)
         found.text = mt_rb.rb_string_value_ptr(&object);
     }
     mt_label_set(address, kind, &found);
+}
+
+static inline void label(mt_value object, uintptr_t address, mt_sample_kind kind)
+{
+    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, address))) {
+        label_sample(object, address, kind);
+    }
 }
 
 static void label_new_objects(void)
@@ -217,7 +224,7 @@ void mt_ruby_hooks_observe(bool is_on)
     update_new_object_hook();
 }
 
-void mt_ruby_hooks_begin(void)
+MT_WARM void mt_ruby_hooks_begin(void)
 {
     mt_account *account = mt_thread.account;
     if (self.ractors == RACTORS_UNKNOWN) {
@@ -265,7 +272,7 @@ static void sleep_thread(int64_t micros)
         (struct timeval){micros / MT_MICROS_PER_SECOND, micros % MT_MICROS_PER_SECOND});
 }
 
-void mt_ruby_hooks_end(const mt_object_model *model)
+MT_WARM void mt_ruby_hooks_end(const mt_object_model *model)
 {
     static const mt_script_thread THREAD = {start_thread, sleep_thread};
     mt_account *account = mt_thread.account;

@@ -7,9 +7,16 @@
 /* Quadratic probing stops after this many. Few insertions fail until the set is 80 % full. */
 enum { PROBES = 64, EPOCH_BITS = 16 };
 
+/* A text leaves most of its item zeroed, and comparing that is quicker than hashing it. */
 static uint64_t key_of(const mt_interned *set, const void *item)
 {
-    return mt_hash(0, item, set->item_size) << EPOCH_BITS | set->epoch;
+    static const char ZEROS[32];
+    size_t size = set->item_size;
+    while (size > sizeof ZEROS &&
+           !memcmp((const char *)item + size - sizeof ZEROS, ZEROS, sizeof ZEROS)) {
+        size -= sizeof ZEROS;
+    }
+    return mt_hash(0, item, size) << EPOCH_BITS | set->epoch;
 }
 
 uint32_t mt_intern(mt_interned set, const void *item)

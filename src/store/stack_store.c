@@ -17,7 +17,7 @@ static mt_stored_id add(mt_interned set, const void *item)
 mt_stored_id mt_stack_store_add_text(mt_stack_store *store, const char *text)
 {
     mt_stored_text stored = {0};
-    apr_cpystrn(stored.text, text, sizeof stored.text);
+    memcpy(stored.text, text, strnlen(text, sizeof stored.text - 1));
     return *text ? ADD(texts, &stored) : 0;
 }
 
@@ -27,8 +27,10 @@ mt_stored_id mt_stack_store_add(mt_stack_store *store, const mt_stack *stack)
     mt_stored_call call = {0};
     for (int i = stack->depth - 1; i >= 0; i--) {
         const mt_stack_frame *frame = &stack->frames[i];
-        if (!call.caller || frame->file != frame[1].file || frame->name != frame[1].name) {
+        if (!call.caller || frame->file != frame[1].file) {
             call.file = mt_stack_store_add_text(store, stack->texts + frame->file);
+        }
+        if (!call.caller || frame->name != frame[1].name) {
             call.name = mt_stack_store_add_text(store, stack->texts + frame->name);
         }
         call.place = frame->place;
