@@ -32,7 +32,7 @@ static void one_with_few_orders_is_short(void **state)
 static void any_other_text_is_refused(void **state)
 {
     mt_ticket read;
-    char text[MT_TICKET_TEXT_SIZE], changed[2 * MT_TICKET_TEXT_SIZE];
+    char text[MT_TICKET_TEXT_SIZE], changed[3 * MT_TICKET_TEXT_SIZE];
     mt_ticket_write(&(mt_ticket){0}, text);
     assert_false(mt_ticket_read(&read, text));
 
