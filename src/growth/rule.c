@@ -187,6 +187,16 @@ static bool is_among_oldest(const mt_growth_state *state, const mt_gains *gains)
     return (double)gains->age >= state->history.oldest_age / 2;
 }
 
+/* Recycled workers may never again live as long as an early one did. So one of the usual age can
+ * complete the proof of a rise, though it does not keep one going. */
+static bool can_prove_rise(const mt_growth_state *state, const mt_gains *gains)
+{
+    const struct mt_growth_turnover *turnover = &state->history.turnover;
+    return is_among_oldest(state, gains) ||
+           (!mt_growth_is_steady(state) && turnover->is_recycling &&
+            (double)gains->age >= turnover->mean_age);
+}
+
 /* Whether this worker is old enough to have seen the rise, and is not a reload's new one. */
 static bool has_seen_rise(const mt_growth_state *state, const mt_gains *gains)
 {
@@ -307,15 +317,14 @@ static void update_verdict(mt_growth_state *state, const mt_gains *gains)
     if (MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY) {
         streak = fmin(streak, state->history.requests);
     }
-    bool is_old_workers_gain = gains->gain_bytes && is_among_oldest(state, gains);
     if (mt_growth_is_steady(state) && has_seen_rise(state, gains) && was_garbage(state, gains)) {
         end_rise(state, gains, true);
     }
-    else if (is_old_workers_gain && is_proven(state, &test)) {
+    else if (gains->gain_bytes && can_prove_rise(state, gains) && is_proven(state, &test)) {
         start_rise(state, &(detected_rise){test.rate, test.step_bytes,
                                            test.oldest_age - test.youngest_age});
     }
-    else if (is_old_workers_gain && streak_rate > 0 &&
+    else if (gains->gain_bytes && is_among_oldest(state, gains) && streak_rate > 0 &&
              has_lasted(state, streak_rate, streak, age, false) &&
              (double)gains->streak_bytes >= fluctuation_bytes(gains)) {
         start_rise(state, &(detected_rise){streak_rate, 0, streak});

@@ -46,6 +46,27 @@ static void a_leak_is_found_in_workers_that_are_recycled(void **state)
                     RUNS);
 }
 
+/* Runs that end as growing. The first workers live three times as long as all later ones. */
+static int growing_after_long_lives(habit each, int64_t requests)
+{
+    int runs = 0;
+    for (uint64_t run = 0; run < RUNS; run++) {
+        start(&simulated, (site){{each}, 4, 230}, run);
+        serve(&simulated, 100);
+        simulated.site.lifetime = 75;
+        serve(&simulated, requests);
+        runs += mt_growth_is_steady(&simulated.state);
+    }
+    return runs;
+}
+
+static void it_is_found_too_if_earlier_workers_lived_far_longer(void **state)
+{
+    assert_int_equal(growing_after_long_lives((habit){leak, 2000, 0}, 5000), RUNS);
+    assert_int_equal(growing_after_long_lives((habit){warm_up, 50000, 40}, 5000), 0);
+    assert_int_equal(growing_after_long_lives((habit){cache, 20000, 100}, 4000), 0);
+}
+
 static void their_warm_up_is_not(void **state)
 {
     assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75).ever, 0);
@@ -323,6 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_is_found_in_workers_that_are_recycled),
+        cmocka_unit_test(it_is_found_too_if_earlier_workers_lived_far_longer),
         cmocka_unit_test(their_warm_up_is_not),
         cmocka_unit_test(a_rare_request_that_keeps_much_is_found_in_40_calls),
         cmocka_unit_test(twenty_bytes_are_found_in_20000_requests),
