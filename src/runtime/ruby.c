@@ -153,13 +153,12 @@ static bool find_counters(void)
 static value objects_key;
 static uintptr_t time_method;
 
-/* GC.stat has the time too, but in whole milliseconds. */
-MT_WARM static mt_script_figures read_counters(void)
+/* GC.stat has the time too, but in whole milliseconds. As in any call of a method, Ruby may raise
+ * another thread's exception here, such as a timeout's, and jump past the caller. */
+MT_WARM static int64_t read_gc_micros(void)
 {
     value nanos = ruby.rb_funcallv(*ruby.rb_mGC, time_method, 0, NULL);
-    return (mt_script_figures){.gc_runs = (int64_t)ruby.rb_gc_count(),
-                               .gc_micros = nanos & 1 ? (int64_t)(nanos >> 1) / 1000 : MT_ABSENT,
-                               .objects = (int64_t)ruby.rb_gc_stat(objects_key)};
+    return nanos & 1 ? (int64_t)(nanos >> 1) / 1000 : MT_ABSENT;
 }
 
 static void note_sample(const void *block, int64_t weight)
@@ -181,33 +180,41 @@ static void make_symbols(void)
 
 MT_WARM static void begin(mt_script_figures *figures)
 {
-    if (ruby.rb_mGC && !state_key) {
+    if (!ruby.rb_mGC) {
+        return;
+    }
+    if (!state_key) {
         make_symbols();
     }
-    if (ruby.rb_mGC) {
-        *figures = read_counters();
-        begun_requests++;
-        figures->overlap_mark = running_requests++ ? -1 : begun_requests;
-    }
+    figures->gc_runs = (int64_t)ruby.rb_gc_count();
+    figures->objects = (int64_t)ruby.rb_gc_stat(objects_key);
+    begun_requests++;
+    figures->overlap_mark = running_requests++ ? -1 : begun_requests;
     if (model) {
         mt_ruby_hooks_begin();
     }
+    figures->gc_micros = read_gc_micros();
 }
 
 /* Ruby counts for the whole process. A collection holds up every request, but objects are known to
  * be this one's only if it ran alone. */
 MT_WARM static void end(mt_script_figures *figures)
 {
-    if (ruby.rb_mGC) {
-        mt_script_figures now = read_counters();
-        running_requests--;
-        figures->gc_runs = now.gc_runs - figures->gc_runs;
-        figures->gc_micros = mt_subtract(now.gc_micros, figures->gc_micros);
-        figures->objects =
-            figures->overlap_mark == begun_requests ? now.objects - figures->objects : MT_ABSENT;
+    if (!ruby.rb_mGC) {
+        return;
     }
+    int64_t earlier_micros = figures->gc_micros;
+    running_requests--;
+    figures->gc_micros = MT_ABSENT;
+    figures->gc_runs = (int64_t)ruby.rb_gc_count() - figures->gc_runs;
+    figures->objects = figures->overlap_mark == begun_requests
+                           ? (int64_t)ruby.rb_gc_stat(objects_key) - figures->objects
+                           : MT_ABSENT;
     if (model) {
         mt_ruby_hooks_end(model);
+    }
+    figures->gc_micros = mt_subtract(read_gc_micros(), earlier_micros);
+    if (model) {
         mt_inspect_if_due(model);
     }
 }

@@ -103,6 +103,21 @@ def test_a_request_has_the_figures_of_the_garbage_collector(site):
     assert 50_000 <= row["app_objects_max"] < 51_000
 
 
+def test_an_exception_while_those_are_read_spoils_no_figure(httpd, daemon):
+    """As another thread's Timeout can raise in any call of a method."""
+    source = APP.replace("  body = case", "  $is_late = env['PATH_INFO'] == '/late'\n  body = case")
+    source += """GC.singleton_class.prepend(Module.new do
+      def total_time = $is_late ? raise(($is_late = false).to_s) : super
+    end)"""
+    server = start(httpd, daemon, 0, "--threads", "1:1", source=source)
+    server.get("/app/late")
+    server.get("/app/garbage")
+    now = server.snapshot()
+    assert now.route("/app/late")["app_objects_max"] < 1000
+    assert now.route("/app/late")["app_gc_micros_max"] is None
+    assert 50_000 <= now.route("/app/garbage")["app_objects_max"] < 51_000
+
+
 def test_neither_the_application_nor_its_programs_see_the_agent(site):
     variables, environment = site.get("/app/environment").json()
     assert "PATH_INFO" in variables and not any("MEMTRACK" in name for name in variables)
