@@ -43,6 +43,7 @@ def settled(shop):
         caches = [now.route(route) for route in ("/products/{id}", "/suggest")]
         return (all(now.route(route)["culprits"] for route in LINES) and
                 leaks == ["growing"] * 2 and now.route("/search")["holders"] and
+                "/search leaks" in now["server"]["summary"] and  # after "is growing"
                 all(cache["judged"] and cache["verdict"] == "plateau" for cache in caches))
     return with_traffic_until(shop, is_settled, "every line")
 
