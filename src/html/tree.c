@@ -29,9 +29,19 @@ static const struct {
                {"GC time", MT_MICROS, AT(gc_micros), FOR_SCRIPTS}};
 
 typedef struct {
-    const mt_trace *trace;
+    int64_t peak_bytes;
     column_use hidden;
 } tree;
+
+/* A part that ran in a backend can peak far above the request in httpd. */
+/* NOLINTNEXTLINE(misc-no-recursion): spans nest */
+static int64_t highest_peak(const mt_list *spans, int64_t bytes)
+{
+    MT_EACH (const mt_span, span, spans) {
+        bytes = highest_peak(span->spans, mt_max(bytes, span->total.peak_bytes));
+    }
+    return bytes;
+}
 
 /* NOLINTNEXTLINE(misc-no-recursion): spans nest */
 static bool has_script_figures(const mt_list *spans)
@@ -59,7 +69,7 @@ static void write_figures(const mt_output *out, const mt_span *span, const tree 
             mt_puts(out, "</small>");
         }
         if (i == 0) {
-            mt_html_bar(out, span->total.peak_bytes, in->trace->peak_bytes);
+            mt_html_bar(out, span->total.peak_bytes, in->peak_bytes);
         }
         mt_puts(out, "</span>");
     }
@@ -79,14 +89,14 @@ static void write_label(const mt_output *out, const mt_span *span)
 static void write_span(const mt_output *out, const void *item, const void *context)
 {
     const mt_span *span = item;
-    const mt_trace *trace = ((const tree *)context)->trace;
+    int64_t peak_bytes = ((const tree *)context)->peak_bytes;
     bool is_branch = mt_length(span->spans) > 0;
     int64_t own_bytes = is_branch ? span->self.peak_bytes : span->total.peak_bytes;
     /* In a request that holds under a MiB, no part deserves to stand out. */
-    const char *emphasis = own_bytes >= mt_max(trace->peak_bytes / 2, MT_MIB) ? "heavy" : "";
+    const char *emphasis = own_bytes >= mt_max(peak_bytes / 2, MT_MIB) ? "heavy" : "";
     if (is_branch) {
-        bool is_open =
-            span->total.peak_bytes >= trace->peak_bytes / 4 || has_script_figures(span->spans);
+        bool is_open = highest_peak(span->spans, span->total.peak_bytes) >= peak_bytes / 4 ||
+                       has_script_figures(span->spans);
         mt_html(out, "<details%s><summary class=\"node %s\">", is_open ? " open" : "", emphasis);
     }
     else {
@@ -103,7 +113,8 @@ static void write_span(const mt_output *out, const void *item, const void *conte
 
 void mt_html_tree(const mt_output *out, const mt_trace *trace)
 {
-    const tree shown = {trace, has_script_figures(trace->spans) ? FOR_HTTPD : FOR_SCRIPTS};
+    const tree shown = {highest_peak(trace->spans, trace->peak_bytes),
+                        has_script_figures(trace->spans) ? FOR_HTTPD : FOR_SCRIPTS};
     mt_puts(out, "<div class=tree tabindex=0 role=group aria-label=Trace><div><div class=\"node "
                  "head\"><span class=label>Part "
                  "<em>a second line of figures leaves out the parts inside</em></span>");
@@ -133,7 +144,8 @@ void mt_html_panel(const mt_output *out, const mt_trace *trace)
     mt_html(out,
             "<details class=panel lang=en dir=ltr><summary>mod_memtrack <b>%s</b> "
             "<small>%s</small> <label><input type=checkbox>Hide</label></summary>\n",
-            MT_AS_BYTES(trace->peak_bytes), mt_human_micros(out->pool, trace->micros));
+            MT_AS_BYTES(highest_peak(trace->spans, trace->peak_bytes)),
+            mt_human_micros(out->pool, trace->micros));
     mt_html_tree(out, trace);
     mt_puts(out, "</details></template></memtrack-panel>\n");
 }

@@ -1,5 +1,7 @@
 """With an agent, each template of Rails or Django is a span of the trace and of the panel."""
 
+import re
+
 import pytest
 
 from support import MB, agents
@@ -70,6 +72,7 @@ def test_each_template_has_its_bytes_objects_and_collections(httpd, daemon, kind
     plain, traced = server.get("/app/plain"), server.get("/app/traced")
     assert "memtrack" not in f"{plain.headers}{traced.headers}{plain.text}".lower()
     assert "row" in traced.text and "<span>GC time</span>" in traced.text
+    assert re.search(r"<summary>mod_memtrack <b>[\d.]+\sMiB", traced.text)  # httpd's own is KiB
 
     trace, = server.snapshot_when(lambda now: now["traces"], "the trace")["traces"]
     page, = below(below(trace, "handler")[-1], "page")
