@@ -14,23 +14,33 @@ static int64_t bytes_of(int64_t figure)
     return mt_max(mt_shared_number(figure), 0);
 }
 
+/* Garbage rises and falls between collections, and an inspection can come at any point of that. So
+ * the limit rests on the most that was found, which fades by an eighth with each inspection. */
+static void set_cleared_bytes(mt_inspected_route *route, int64_t garbage_bytes, int64_t live_bytes)
+{
+    int64_t high_bytes =
+        mt_max(garbage_bytes, bytes_of(MT_LOAD(route->high_garbage_bytes)) / 8 * 7);
+    MT_STORE(route->high_garbage_bytes, high_bytes);
+    MT_STORE(route->cleared_bytes, 2 * (high_bytes + live_bytes) + MT_MIB);
+}
+
 /* A worker's first inspections are undecided, and must not undo a "growing" from another worker. */
 void mt_inspected_route_add(mt_inspected_route *route, const mt_growth_state *rule,
                             const mt_route_note *note, int64_t spare_bytes, apr_time_t now)
 {
     int64_t suspect_bytes = bytes_of(note->suspect_bytes);
-    int64_t explained_bytes =
-        bytes_of(note->garbage_bytes) + bytes_of(note->cache_bytes) + bytes_of(note->other_bytes);
+    int64_t garbage_bytes = bytes_of(note->garbage_bytes);
+    int64_t level_bytes = bytes_of(note->cache_bytes) + bytes_of(note->other_bytes);
+    int64_t explained_bytes = garbage_bytes + level_bytes;
     bool was_growing = is_growing(route, rule);
     bool is_reloaded = MT_LOAD(route->reloads) != MT_LOAD(rule->reloads);
     bool decides = note->trend == MT_ROUTE_CLEAR || note->trend == MT_ROUTE_GROWING;
     MT_STORE(route->is_inspected, true);
-    MT_STORE(route->garbage_bytes, bytes_of(note->garbage_bytes));
+    MT_STORE(route->garbage_bytes, garbage_bytes);
     int64_t lent_bytes = bytes_of(note->lent_bytes) - bytes_of(mt_subtract(0, note->lent_bytes));
     int64_t own_bytes = suspect_bytes + explained_bytes + mt_max(lent_bytes, 0);
     MT_STORE(route->lent_percent, 100 * lent_bytes / mt_max(own_bytes, 1));
-    MT_STORE(route->cleared_bytes,
-             2 * (suspect_bytes + explained_bytes + bytes_of(spare_bytes)) + MT_MIB);
+    set_cleared_bytes(route, garbage_bytes, suspect_bytes + level_bytes + bytes_of(spare_bytes));
     if (was_growing && !decides) {
         return;
     }

@@ -14,16 +14,17 @@ typedef struct {
     mt_word is_inspectable; /* if not, the rule decides whatever inspections have not */
     mt_word trend;          /* an mt_route_trend */
     mt_word bytes_per_request;
-    mt_word bears_out_rule; /* most of what it keeps is neither garbage nor in a level holder */
-    mt_word has_holder;     /* a named holder of it is rising or growing */
-    mt_word cleared_bytes;  /* a clear route becomes undecided once a worker keeps more */
-    mt_word garbage_bytes;  /* in the worker that was inspected */
-    mt_word lent_percent;   /* see mt_inspected_lent_bytes */
-    mt_word reloads;        /* the rule's reload count at the last deciding inspection */
-    mt_word since_reload;   /* an mt_reload_outcome, as of that inspection */
-    mt_word shown_at;       /* when the present code was first seen to grow */
-    mt_word was_cleared;    /* an inspection has cleared it since it last grew */
-    mt_word is_inspected;   /* ever */
+    mt_word bears_out_rule;     /* most of what it keeps is neither garbage nor in a level holder */
+    mt_word has_holder;         /* a named holder of it is rising or growing */
+    mt_word cleared_bytes;      /* a clear route becomes undecided once a worker keeps more */
+    mt_word garbage_bytes;      /* in the worker that was inspected */
+    mt_word high_garbage_bytes; /* the most that recent inspections found */
+    mt_word lent_percent;       /* see mt_inspected_lent_bytes */
+    mt_word reloads;            /* the rule's reload count at the last deciding inspection */
+    mt_word since_reload;       /* an mt_reload_outcome, as of that inspection */
+    mt_word shown_at;           /* when the present code was first seen to grow */
+    mt_word was_cleared;        /* an inspection has cleared it since it last grew */
+    mt_word is_inspected;       /* ever */
 } mt_inspected_route;
 
 /* Applies an inspection's result, which is untrusted. `spare_bytes` is how much more the route's
