@@ -201,6 +201,7 @@ def test_gunicorn_sees_no_ticket_not_even_a_client_s(httpd, daemon):
 def test_a_server_that_forks_no_workers_is_its_own(httpd, daemon):
     server = agents.front(httpd, agents.PROXY, RACK)
     puma = start_alone(daemon, server, "puma", "--bind", "unix://{}")
+    puma.may_ignore_stop = True
     server.get("/app/")
     backend = listed(server, 1)
     assert (backend["kind"], pids(backend)) == ("puma", [puma.pid])

@@ -29,7 +29,8 @@ def php_fpm_conf(port):
 def puma(daemon, env=None):
     """The application in t/site/rails."""
     port = free_port()
-    daemon(["puma", "--bind", f"tcp://127.0.0.1:{port}", "--threads", "4:4",
-            "--environment", "production", paths.SOURCE / "t/site/rails/config.ru"],
-           lambda: is_listening(port), env)
+    started = daemon(["puma", "--bind", f"tcp://127.0.0.1:{port}", "--threads", "4:4",
+                      "--environment", "production", paths.SOURCE / "t/site/rails/config.ru"],
+                     lambda: is_listening(port), env)
+    started.may_ignore_stop = True
     return port

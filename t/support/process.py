@@ -70,6 +70,7 @@ class Daemon:
                 [*END_WITH_PARENT, *map(str, command)], stdin=subprocess.DEVNULL, stdout=sink,
                 stderr=sink, env={**os.environ, **(env or {})}, start_new_session=True)
         self.pid = self.process.pid
+        self.may_ignore_stop = False  # as puma on Ruby 3.3 can, without an agent
         try:
             wait_for(lambda: not self.alive() or ready(), f"{command[0]} to start")
             assert self.alive(), f"{command[0]} did not start:\n{Path(log).read_text()}"
@@ -82,6 +83,9 @@ class Daemon:
 
     def stop(self):
         if not self.alive():
+            return
+        if self.may_ignore_stop:
+            self.kill()
             return
         self.process.terminate()
         try:
