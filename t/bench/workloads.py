@@ -198,15 +198,19 @@ def site_workloads():
              if page != "/activity"]
     tracker = site(f"Redmine on puma, its first {SITE_REQUESTS:,} mixed requests", pages,
                    server=redmine.FRONT, prepare=redmine.install, backend=redmine.start_puma)
-    archive = site("HyperKitty in a mod_wsgi daemon, likewise",
+    archive = site(f"HyperKitty in a mod_wsgi daemon, its first {SITE_REQUESTS:,}",
                    hyperkitty.pages(SITE_REQUESTS, random.Random(1)), server=hyperkitty.FRONT,
                    prepare=hyperkitty.install)
+    later = dict(counts_start=False, warm_up=SITE_REQUESTS)
     return {
         "redmine": tracker,
+        "redmine-later": replace(tracker, meaning=f"redmine, its next {SITE_REQUESTS:,}", **later),
         "redmine-leak": replace(tracker, meaning="redmine, while a leak is diagnosed",
                                 prepare=lambda server: redmine.install(server, REDMINE_LEAK),
                                 verdict="growing"),
         "hyperkitty": archive,
+        "hyperkitty-later": replace(archive, meaning=f"hyperkitty, its next {SITE_REQUESTS:,}",
+                                    **later),
         "hyperkitty-leak": replace(archive, meaning="hyperkitty, while a leak is diagnosed",
                                    prepare=lambda server: hyperkitty.install(server, leaks=True),
                                    verdict="growing"),
