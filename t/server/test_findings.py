@@ -98,4 +98,6 @@ def test_a_leak_that_is_spread_over_many_routes_is_named_by_its_line(httpd):
     now = wait_for(is_named, "the line")
     assert now["server"]["summary"].startswith("Code that many routes share ")
     assert now.growing() == ["(other)"]
-    assert now.route("(other)")["growth_bytes_per_request"] == pytest.approx(20000, rel=0.3)
+    server.load(paths, each=4)  # the first estimate rests on few samples
+    rate = server.snapshot().route("(other)")["growth_bytes_per_request"]
+    assert rate == pytest.approx(20000, rel=0.3)
