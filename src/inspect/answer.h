@@ -5,6 +5,7 @@
 #include "account/sites.h"
 #include "inspect/observation.h"
 #include "inspect/trend.h"
+#include "inspect/witnesses.h"
 
 enum {
     MT_REMEMBERED_HOLDERS = MT_MOST_WATCHES / 2,
@@ -22,8 +23,10 @@ typedef struct {
     uint64_t id;
     int64_t bytes[MT_REMEMBERED], items[MT_REMEMBERED];
     mt_vote votes[MT_ROUTES_PER_HOLDER];
-    float voted_bytes;     /* of all routes, including those not in `votes` */
-    int64_t running_bytes; /* the most that running requests have been seen to have in it */
+    float voted_bytes;       /* of all routes, including those not in `votes` */
+    int64_t running_bytes;   /* the most that running requests have been seen to have in it */
+    int64_t witnessed_bytes; /* the weight of the witnesses under it */
+    int64_t turnover_bytes;  /* the most that has left it between two inspections */
     uintptr_t storage_block;
     uint8_t trend;
     bool has_store_line;
@@ -35,6 +38,7 @@ typedef struct {
     int count;
     int64_t requests[MT_REMEMBERED];
     int64_t least_bytes; /* a holder that is not listed had no more than this */
+    mt_witness_set witnesses;
     int holder_count;
     mt_holder_history holders[MT_REMEMBERED_HOLDERS];
     struct mt_route_history {

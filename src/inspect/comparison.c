@@ -13,8 +13,8 @@ enum {
      * main route's bytes per request. A leak also keeps a little that other routes allocated. */
     FEWEST_SAMPLES = 3,
     MINOR_PART = 4,
-    /* A safety factor on the bytes of unfinished requests, since samples miss small objects and
-     * those bytes vary between inspections. */
+    /* A safety factor on the bytes of unfinished requests and on turnover, since both vary between
+     * inspections. */
     RUNNING_FACTOR = 4
 };
 
@@ -138,6 +138,34 @@ static void add_lost_memory(comparing *in)
     }
 }
 
+static void measure_turnover(comparing *in)
+{
+    const mt_graph *graph = in->is.graph;
+    const mt_witness_set *before = &in->earlier->witnesses;
+    mt_witness_set *now = &in->is.history->witnesses;
+    struct {
+        int64_t all, old;
+    } *weights = mt_scratch((in->is.holders.count + 1) * sizeof *weights);
+    now->interval = graph->witness_interval;
+    for (size_t i = 0; i < graph->witnesses.count; i++) {
+        const mt_witness *witness = (const mt_witness *)graph->witnesses.items + i;
+        uint16_t number = mt_graph_node(graph, witness->node)->holder;
+        weights[number].all += witness->weight;
+        weights[number].old += mt_witness_is_in(before, witness) ? witness->weight : 0;
+        mt_witness_add(now, witness);
+    }
+    for (uint32_t number = 1; number <= in->is.holders.count; number++) {
+        mt_compared_holder *holder = holder_at(in, number);
+        mt_holder_history *history = &holder->history;
+        /* A holder that is one object, such as a string, may be replaced each time it grows. */
+        if (now->interval == before->interval && holder->found->objects > 1) {
+            history->turnover_bytes =
+                mt_max(history->turnover_bytes, history->witnessed_bytes - weights[number].old);
+        }
+        history->witnessed_bytes = weights[number].all;
+    }
+}
+
 /* If the table is full, a new route evicts the one with the fewest samples. */
 static void add_vote(mt_holder_history *history, uint16_t route, int64_t bytes)
 {
@@ -190,19 +218,23 @@ static void count_votes(comparing *in)
             holder_at(in, in->is.sample_holder[i])->running_bytes += entry->weight;
             in->running_bytes += entry->weight;
         }
-        if (!in->is.sample_holder[i] || !entry->note.route || sample->is_recycled ||
+        if (!in->is.sample_holder[i] || !entry->note.route ||
             entry->note.round != mt_observations.round) {
+            continue;
+        }
+        mt_compared_holder *holder = holder_at(in, in->is.sample_holder[i]);
+        int64_t bytes = entry->weight ? entry->weight : mt_observations.object_bytes;
+        holder->kept_bytes += bytes;
+        if (sample->is_recycled) {
             continue;
         }
         /* A holder's own storage gets no vote, since whichever request enlarged it last allocated
          * all of it. If the holder is one object, such as a string, that request stored. */
-        mt_compared_holder *holder = holder_at(in, in->is.sample_holder[i]);
         if (holder->found->objects == 1 && !holder->stores[MT_OWN_STORAGE]) {
             holder->stores[MT_OWN_STORAGE] = entry;
         }
         else if (MT_LOAD(entry->address) != holder->history.storage_block) {
-            add_vote(&holder->history, entry->note.route,
-                     entry->weight ? entry->weight : mt_observations.object_bytes);
+            add_vote(&holder->history, entry->note.route, bytes);
         }
     }
 }
@@ -292,6 +324,8 @@ static void judge(const comparing *in, mt_compared_holder *holder)
                     .machine_bytes = in->machine_bytes,
                     .noise_bytes = holder->own_route ? MT_LOAD(mt_the_ledger.interval) : 0,
                     .in_flight_bytes = RUNNING_FACTOR * history->running_bytes,
+                    .turnover_bytes = RUNNING_FACTOR * history->turnover_bytes,
+                    .kept_bytes = holder->kept_bytes,
                     .before = history->trend});
     history->trend = (uint8_t)holder->verdict.trend;
 }
@@ -352,6 +386,7 @@ mt_comparison mt_compare(mt_graph *graph, const mt_heap_history *earlier, mt_hea
     for (size_t i = 0; i < found.count; i++) {
         add_holder(&in, (const mt_found_holder *)found.items + i);
     }
+    measure_turnover(&in);
     add_lost_memory(&in);
     count_votes(&in);
     int64_t largest_gain = 0;

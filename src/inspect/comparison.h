@@ -16,6 +16,7 @@ typedef struct {
     /* The routes that add to it, with their shares of it in place of bytes, largest first. */
     mt_vote writers[MT_ROUTES_PER_HOLDER];
     int64_t running_bytes; /* of the samples under it, those whose requests have not ended */
+    int64_t kept_bytes;    /* those of requests that have ended since the last inspection */
     float writers_share;   /* the sum of those routes' shares, from 0 to 1 */
 } mt_compared_holder;
 

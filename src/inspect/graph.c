@@ -165,6 +165,12 @@ static void count(mt_graph *graph, place *at, const mt_object_facts *facts)
     node->objects++;
     graph->walked_bytes += facts->bytes;
     graph->walked_objects++;
+
+    mt_witness witness = mt_witness_of(at->object, facts->bytes, graph->witness_interval);
+    if (witness.weight) {
+        witness.node = at->node;
+        *(mt_witness *)mt_vector_push(&graph->witnesses, sizeof witness) = witness;
+    }
 }
 
 /* The weight of the samples found since the one numbered `first`, but for the object's own. */
@@ -219,6 +225,7 @@ static void walk_item(uintptr_t object, void *context)
         return;
     }
     size_t first_node = graph->nodes.count, first_sample = graph->found_samples.count;
+    size_t first_witness = graph->witnesses.count;
     int64_t bytes = graph->walked_bytes, objects = graph->walked_objects;
     mt_node before = *mt_graph_node(graph, from->next.node);
     place item = from->next;
@@ -239,6 +246,9 @@ static void walk_item(uintptr_t object, void *context)
         graph->nodes.count = first_node;
         for (size_t i = first_sample; i < graph->found_samples.count; i++) {
             found_sample(graph, i)->node = item.node;
+        }
+        for (size_t i = first_witness; i < graph->witnesses.count; i++) {
+            ((mt_witness *)graph->witnesses.items)[i].node = item.node;
         }
     }
 }
@@ -338,6 +348,7 @@ void mt_graph_build(mt_graph *graph, const mt_object_model *model, int64_t anon_
         (mt_graph){.model = model,
                    .classes = mt_scratch(MT_CLASS_SUMS * sizeof *graph->classes),
                    .samples = mt_scratch((MT_LEDGER_ENTRIES + 1) * sizeof *graph->samples),
+                   .witness_interval = mt_witness_interval(anon_bytes),
                    .most_nodes = (size_t)mt_max(anon_bytes / HEAP_BYTES_PER_NODE, FEWEST_NODES)};
     add_node(graph, 0, MT_TOP_NODE, 0);
     if (!model->explore(graph)) {

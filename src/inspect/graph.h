@@ -9,6 +9,7 @@
 
 #include "inspect/object_model.h"
 #include "inspect/scratch.h"
+#include "inspect/witnesses.h"
 
 enum {
     MT_TOP_NODE = 0,             /* above all roots */
@@ -56,6 +57,8 @@ struct mt_graph {
     mt_vector nodes;          /* mt_node; a parent comes before its children */
     mt_class_sum *classes;    /* MT_CLASS_SUMS places, some empty */
     mt_found_sample *samples; /* one for each place in the ledger */
+    mt_vector witnesses;      /* mt_witness, among the reachable objects */
+    int64_t witness_interval;
     const char *keepers[MT_KEEPERS];
     int64_t garbage_bytes; /* absent if it could not all be found */
 

@@ -16,7 +16,7 @@ typedef void mt_visitor(uintptr_t address, void *context);
 typedef struct {
     mt_value class;
     int64_t bytes; /* its own, with the blocks that only it has */
-    bool is_leaf;  /* nothing can pile up under it */
+    bool is_leaf;  /* it needs no node: nothing can pile up under it that it would name */
     /* Its blocks say nothing of who made it: they may come from a free list, or from a collector
      * that has moved it. */
     bool is_recycled;

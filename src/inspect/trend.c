@@ -67,6 +67,31 @@ static int64_t full_bytes(const mt_sizes *sizes, run bytes, run items)
     return full < (double)sizes->machine_bytes ? llround(full) : MT_ABSENT;
 }
 
+static bool has_always_risen(const mt_sizes *sizes)
+{
+    int rises = 0;
+    while (rises + 1 < sizes->count && sizes->bytes[rises] > sizes->bytes[rises + 1]) {
+        rises++;
+    }
+    return rises == MT_REMEMBERED - 1;
+}
+
+/* Whether a steady run is a leak. Unless samples show that its latest gain has outlived a request,
+ * that may be one large running request, so the earlier gains must suffice. */
+static bool is_proven(const mt_sizes *sizes, run bytes)
+{
+    int64_t gain = bytes.gain;
+    if (2 * sizes->kept_bytes < bytes.last_gain) {
+        gain = sizes->before == MT_HOLDER_RISING ? gain - bytes.last_gain : 0;
+    }
+    if (gain <= sizes->turnover_bytes && !has_always_risen(sizes)) {
+        return false;
+    }
+    return (bytes.intervals >= 2 && gain >= LARGE_GAIN_BYTES) ||
+           (bytes.intervals >= LONGEST_RUN && bytes.requests >= SMALL_GAIN_REQUESTS &&
+            gain >= mt_max(SMALL_GAIN_BYTES, 2 * sizes->noise_bytes * NOISE_SAMPLES));
+}
+
 mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
 {
     run bytes = run_of(sizes, sizes->bytes), items = run_of(sizes, sizes->items);
@@ -82,9 +107,6 @@ mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
     bool is_steady = keeps_pace(bytes, share) || (items.intervals >= 2 && keeps_pace(items, share));
     is_steady &= bytes.gain > sizes->in_flight_bytes;
     int64_t rise_bytes = bytes.intervals > 1 ? LEAST_RISE_BYTES : SUDDEN_RISE_BYTES;
-    bool is_proven = bytes.intervals >= 2 && bytes.gain >= LARGE_GAIN_BYTES;
-    is_proven |= bytes.intervals >= LONGEST_RUN && bytes.requests >= SMALL_GAIN_REQUESTS &&
-                 bytes.gain >= mt_max(SMALL_GAIN_BYTES, 2 * sizes->noise_bytes * NOISE_SAMPLES);
 
     if (verdict.full_bytes != MT_ABSENT) {
         verdict.trend = MT_HOLDER_CACHE;
@@ -92,7 +114,8 @@ mt_trend_verdict mt_trend_judge(const mt_sizes *sizes)
     else if (sizes->count == 1) {
         verdict.trend = MT_HOLDER_NEW;
     }
-    else if (is_steady && bytes.intervals && (is_proven || sizes->before == MT_HOLDER_GROWING)) {
+    else if (is_steady && bytes.intervals &&
+             (sizes->before == MT_HOLDER_GROWING || is_proven(sizes, bytes))) {
         verdict.trend = MT_HOLDER_GROWING;
     }
     else if (is_steady && bytes.gain >= mt_max(rise_bytes, sizes->noise_bytes * NOISE_SAMPLES)) {

@@ -18,6 +18,8 @@ typedef struct {
     int64_t machine_bytes;   /* a limit that allows more than this is ignored */
     int64_t noise_bytes;     /* 0 for exact sizes; else what one sample stands for */
     int64_t in_flight_bytes; /* a gain of up to this may belong to unfinished requests */
+    int64_t turnover_bytes;  /* a gain of up to this may be contents that come and go */
+    int64_t kept_bytes;      /* of the latest gain, what samples show to have outlived a request */
     mt_holder_trend before;
 } mt_sizes;
 

@@ -152,19 +152,11 @@ static const char *key_in(mt_value thread, mt_value object)
     return "";
 }
 
-/* The variables that a block has captured lie in such an object. */
 typedef struct {
     uintptr_t flags;
     mt_value code;
     const mt_value *end, *values; /* two words of the frame's come before the end */
 } environment;
-
-static bool is_environment(mt_value object)
-{
-    enum { KIND_SHIFT = 12, KINDS = 16, ENVIRONMENT = 0 };
-    return mt_ruby_type_of(object) == MT_RB_IMEMO &&
-           (mt_word_at(object, 0) >> KIND_SHIFT) % KINDS == ENVIRONMENT;
-}
 
 /* The place of the table of names differs in each version, but nothing else there looks like it. */
 static const mt_ruby_id *local_names(mt_value code, int64_t count)
@@ -259,7 +251,7 @@ static void label_edge(const mt_value *path, int length, mt_object_label *label)
     }
     search variables = search_variables(owner, object);
     const char *name = name_of(variables.found);
-    if (is_environment(parent)) {
+    if (mt_ruby_is_environment(parent)) {
         label_captured((const environment *)parent, object, label);
     }
     else if (mt_ruby_is_a(owner, "Set")) {

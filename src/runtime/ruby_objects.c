@@ -53,9 +53,11 @@ static mt_object_facts facts(mt_value object)
      * after a collection moves them to malloc. */
     bool is_moved = mt_rb.version < 303 && (type == MT_RB_OBJECT || type == MT_RB_ARRAY ||
                                             type == MT_RB_HASH || type == MT_RB_STRUCT);
+    /* Code has no name to give, and would use up the graph's nodes. */
+    bool is_code = type == MT_RB_IMEMO && !mt_ruby_is_environment(object);
     return (mt_object_facts){.class = mt_ruby_class_of(object),
                              .bytes = bytes,
-                             .is_leaf = type == MT_RB_STRING,
+                             .is_leaf = type == MT_RB_STRING || is_code,
                              .is_recycled = is_moved,
                              .is_slot_new = true,
                              .has_unknown_blocks =
@@ -179,10 +181,25 @@ const char *mt_ruby_global_name(mt_value object)
     return NULL;
 }
 
+typedef struct {
+    mt_graph *graph;
+    uint32_t node;
+} found_thread;
+
+/* A thread's stack and locals lie in its fiber, which any lock that it holds refers to. */
+static void add_if_fiber(mt_value object, void *context)
+{
+    const found_thread *thread = context;
+    if (mt_ruby_type_of(object) == MT_RB_DATA && mt_ruby_is_a(object, "Fiber")) {
+        mt_graph_add_root(thread->graph, object, thread->node, MT_LATE_ROOT);
+    }
+}
+
 static void add_if_thread(mt_value object, void *graph)
 {
     if (mt_ruby_is_thread(object)) {
-        mt_graph_add_root(graph, object, MT_TOP_NODE, MT_LATE_ROOT);
+        uint32_t node = mt_graph_add_root(graph, object, MT_TOP_NODE, MT_LATE_ROOT);
+        references(object, add_if_fiber, &(found_thread){graph, node});
     }
 }
 

@@ -93,6 +93,14 @@ static inline mt_ruby_type mt_ruby_type_of(mt_value value)
                : MT_RB_NONE;
 }
 
+/* Whether it holds the variables that a block has captured. */
+static inline bool mt_ruby_is_environment(mt_value object)
+{
+    enum { KIND_SHIFT = 12, KINDS = 16, ENVIRONMENT = 0 };
+    return mt_ruby_type_of(object) == MT_RB_IMEMO &&
+           (mt_word_at(object, 0) >> KIND_SHIFT) % KINDS == ENVIRONMENT;
+}
+
 /* For an object that scripts cannot see, a number up to MT_RB_TYPES. */
 mt_value mt_ruby_class_of(mt_value object);
 

@@ -140,20 +140,25 @@ static void garbage_is_what_only_the_dead_reach(void **state)
 }
 
 /* Sizes in KiB after 800, 400, 200 and 100 requests. An item has 1 KiB. */
-static mt_holder_trend trend_of(const int64_t kib[4], int64_t limit, int64_t in_flight_bytes)
+static mt_holder_trend trend_given(const int64_t kib[4], mt_sizes sizes)
 {
     int64_t bytes[4];
     for (int i = 0; i < 4; i++) {
         bytes[i] = kib[i] * MT_KIB;
     }
-    return mt_trend_judge(&(mt_sizes){.count = 4,
-                                      .requests = (const int64_t[]){800, 400, 200, 100},
-                                      .bytes = bytes,
-                                      .items = kib,
-                                      .limit = limit,
-                                      .machine_bytes = 1024 * MT_MIB,
-                                      .in_flight_bytes = in_flight_bytes})
-        .trend;
+    sizes.count = 4;
+    sizes.requests = (const int64_t[]){800, 400, 200, 100};
+    sizes.bytes = bytes;
+    sizes.items = kib;
+    sizes.machine_bytes = 1024 * MT_MIB;
+    return mt_trend_judge(&sizes).trend;
+}
+
+static mt_holder_trend trend_of(const int64_t kib[4], int64_t limit, int64_t in_flight_bytes)
+{
+    return trend_given(kib, (mt_sizes){.limit = limit,
+                                       .in_flight_bytes = in_flight_bytes,
+                                       .kept_bytes = (kib[0] - kib[1]) * MT_KIB});
 }
 
 static void only_a_steady_gain_without_a_limit_is_growth(void **state)
@@ -169,6 +174,17 @@ static void only_a_steady_gain_without_a_limit_is_growth(void **state)
     assert_int_equal(trend_of((int64_t[]){800, 100, 100, 100}, MT_ABSENT, 0), MT_HOLDER_RISING);
 }
 
+static void a_gain_is_growth_only_once_it_is_known_to_stay(void **state)
+{
+    const int64_t steady[] = {800, 400, 200, 100}, jump[] = {800, 130, 110, 100};
+    mt_sizes unsampled = {.limit = MT_ABSENT, .before = MT_HOLDER_RISING};
+    assert_int_equal(trend_given(steady, unsampled), MT_HOLDER_GROWING);
+    assert_int_equal(trend_given(jump, unsampled), MT_HOLDER_RISING);
+    assert_int_equal(trend_of(jump, MT_ABSENT, 0), MT_HOLDER_GROWING);
+    unsampled.turnover_bytes = MT_MIB;
+    assert_int_equal(trend_given(steady, unsampled), MT_HOLDER_RISING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +192,7 @@ int main(void)
         cmocka_unit_test(what_a_leak_shares_with_a_named_place_is_not_its_own),
         cmocka_unit_test(a_chain_of_any_depth_belongs_to_its_head),
         cmocka_unit_test(garbage_is_what_only_the_dead_reach),
-        cmocka_unit_test(only_a_steady_gain_without_a_limit_is_growth)};
+        cmocka_unit_test(only_a_steady_gain_without_a_limit_is_growth),
+        cmocka_unit_test(a_gain_is_growth_only_once_it_is_known_to_stay)};
     return cmocka_run_group_tests(tests, open_heap, mt_unit_close_pool);
 }
