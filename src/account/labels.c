@@ -34,7 +34,7 @@ __attribute__((no_sanitize_address)) static void read_words(uintptr_t address,
 static bool look_up(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block,
                     mt_string_mode *strings)
 {
-    if (!mt_ledger_may_hold(&mt_the_ledger, address) || !mt_enter_ledger()) {
+    if (!mt_enter_ledger()) {
         return false;
     }
     int place;
@@ -50,7 +50,7 @@ static bool look_up(uintptr_t address, mt_sample_kind kind, mt_sampled_block *bl
     return aggregate != NULL;
 }
 
-bool mt_label_is_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block)
+bool mt_label_find_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block)
 {
     mt_string_mode strings;
     return look_up(address, kind, block, &strings);

@@ -22,8 +22,15 @@ typedef struct {
     bool is_uncounted; /* another block of the same object counts for it */
 } mt_block_label;
 
+bool mt_label_find_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block);
+
 /* Whether a running request has a sample of that kind there, which has no label yet. */
-bool mt_label_is_wanted(uintptr_t address, mt_sample_kind kind, mt_sampled_block *block);
+static inline bool mt_label_is_wanted(uintptr_t address, mt_sample_kind kind,
+                                      mt_sampled_block *block)
+{
+    return MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, address)) &&
+           mt_label_find_wanted(address, kind, block);
+}
 
 /* The ledger index of this thread's request's next such sample after index `after`, or 0. */
 int mt_label_next_wanted(int after);

@@ -63,15 +63,12 @@ static int64_t slot_bytes(mt_value object)
 }
 
 /* Labels the object's slot, or a block that it owns. Only one of them stands for the object. */
-static MT_APART void label_sample(mt_value object, uintptr_t address, mt_sample_kind kind)
+static MT_APART void label_sample(mt_value object, uintptr_t address, mt_sample_kind kind,
+                                  const mt_sampled_block *block)
 {
-    mt_sampled_block block;
-    if (!mt_label_is_wanted(address, kind, &block)) {
-        return;
-    }
     mt_ruby_type type = mt_ruby_type_of(object);
     bool has_contents = type == MT_RB_STRING || type == MT_RB_ARRAY;
-    bool counts = kind == MT_HEAP ? has_contents && block.size_class_bytes > LARGE_CONTENTS_BYTES
+    bool counts = kind == MT_HEAP ? has_contents && block->size_class_bytes > LARGE_CONTENTS_BYTES
                                   : !has_contents || (int64_t)mt_rb.rb_obj_memsize_of(object) <=
                                                          slot_bytes(object) + LARGE_CONTENTS_BYTES;
     char name[MT_NAME_SIZE];
@@ -86,8 +83,9 @@ static MT_APART void label_sample(mt_value object, uintptr_t address, mt_sample_
 
 static inline void label(mt_value object, uintptr_t address, mt_sample_kind kind)
 {
-    if (MT_UNLIKELY(mt_ledger_may_hold(&mt_the_ledger, address))) {
-        label_sample(object, address, kind);
+    mt_sampled_block block;
+    if (mt_label_is_wanted(address, kind, &block)) {
+        label_sample(object, address, kind, &block);
     }
 }
 
