@@ -7,10 +7,7 @@ enum {
     THINNED_COUNT = MT_LEDGER_ENTRIES * 3 / 4,
     /* Under this, a coarse interval is halved again: the crowding was a spike. */
     ROOMY_COUNT = MT_LEDGER_ENTRIES / 8,
-    /* The address range of one mark and of one word of marks, and the least distance of blocks. */
-    MARK_BYTES = 16,
-    WORD_BYTES = 64 * MARK_BYTES,
-    BLOCK_ALIGNMENT = 8
+    WORD_BYTES = 64 * MT_LEDGER_MARK_BYTES /* the address range of one word of marks */
 };
 
 void mt_ledger_init(mt_ledger *ledger, int64_t interval, uint64_t seed)
@@ -54,17 +51,26 @@ static size_t head_of(uintptr_t address)
 /* With the lock. Whoever loads the value also sees all that was stored before it. */
 #define PUBLISH(place, value) atomic_store_explicit(&(place), value, memory_order_release)
 
-/* A seqlock's reader. Links are stored with release order, so a search that follows a link changed
+/* An address that has an entry, in a range within one mark; or 0. During a removal it is `start`.
+ *
+ * A seqlock's reader. Links are stored with release order, so a search that follows a link changed
  * by a removal also sees `removals` change. */
-MT_WARM bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
+static inline uintptr_t find_in_mark(const mt_ledger *ledger, uintptr_t start, uintptr_t end)
 {
     uint32_t removals = ledger->removals;
-    for (int i = ledger->heads[head_of(address)]; i; i = ledger->entries[i].chain) {
-        if (MT_LOAD(ledger->entries[i].address) == address || ledger->removals != removals) {
-            return true;
+    for (int i = ledger->heads[head_of(start)]; i && ledger->removals == removals;
+         i = ledger->entries[i].chain) {
+        uintptr_t address = MT_LOAD(ledger->entries[i].address);
+        if (address - start < end - start) {
+            return address;
         }
     }
-    return removals % 2 || ledger->removals != removals;
+    return removals % 2 || ledger->removals != removals ? start : 0;
+}
+
+MT_WARM bool mt_ledger_holds(const mt_ledger *ledger, uintptr_t address)
+{
+    return find_in_mark(ledger, address, address + 1) != 0;
 }
 
 /* An address in the range that has an entry, from the lowest word of marks with one; or 0. */
@@ -73,11 +79,14 @@ MT_WARM static uintptr_t find_within(const mt_ledger *ledger, uintptr_t start, u
     for (uintptr_t base = start - start % WORD_BYTES; base < end; base += WORD_BYTES) {
         size_t hash = mt_ledger_hash(base);
         for (uint64_t bits = MT_LOAD(ledger->marks[hash / 64]); bits; bits &= bits - 1) {
-            uintptr_t first = base + ((size_t)__builtin_ctzll(bits) ^ hash % 64) * MARK_BYTES;
-            for (uintptr_t at = first; at < first + MARK_BYTES; at += BLOCK_ALIGNMENT) {
-                if (at >= start && at < end && mt_ledger_holds(ledger, at)) {
-                    return at;
-                }
+            uintptr_t first =
+                base + ((size_t)__builtin_ctzll(bits) ^ hash % 64) * MT_LEDGER_MARK_BYTES;
+            uintptr_t last = first + MT_LEDGER_MARK_BYTES;
+            first = first > start ? first : start;
+            last = last < end ? last : end;
+            uintptr_t found = first < last ? find_in_mark(ledger, first, last) : 0;
+            if (found) {
+                return found;
             }
         }
     }

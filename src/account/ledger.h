@@ -16,7 +16,8 @@
 enum {
     MT_LEDGER_ENTRIES = 16384, /* 512 MiB of small blocks at the usual interval */
     MT_LEDGER_HEADS = 16384,
-    MT_LEDGER_MARKS = 1 << 20, /* bits of a Bloom filter with one hash; at most 1 in 64 is set */
+    MT_LEDGER_MARKS = 1 << 20,  /* bits of a Bloom filter with one hash; at most 1 in 64 is set */
+    MT_LEDGER_MARK_BYTES = 128, /* of addresses that share a bit */
     MT_LEDGER_RANGES = 4096,
     MT_COLLECTOR_BITS = 13
 };
@@ -82,10 +83,11 @@ void mt_owner_adjust(mt_owner *owner, mt_kept_kind kind, int64_t bytes);
 /* Takes the owner's bytes out of its present mirror and into this one. */
 void mt_owner_set_mirror(mt_owner *owner, mt_word *mirror);
 
-/* Neighbouring blocks have neighbouring marks, so a MiB of heap needs 8 KiB of cache. */
+/* Neighbouring blocks have neighbouring marks, so a MiB of heap needs 1 KiB of cache. */
 static inline size_t mt_ledger_hash(uintptr_t address)
 {
-    return (address >> 4 ^ address >> 24) % MT_LEDGER_MARKS;
+    size_t mark = address / MT_LEDGER_MARK_BYTES;
+    return (mark ^ mark / MT_LEDGER_MARKS) % MT_LEDGER_MARKS;
 }
 
 /* Without the lock: false only if `address` has no entry. This is all that most frees cost. */
