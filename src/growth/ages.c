@@ -5,8 +5,9 @@
 /* Gains with no variance would give a step of 0 bytes, so step >= rate / this. */
 static const double MOST_STEPS_PER_REQUEST = 8;
 
-/* The oldest ages have slowed if they fall short by this many standard deviations. */
-static const double SLOWING_DEVIATIONS = 1.5;
+/* The oldest ages have slowed if they fall short by this many standard deviations. They may be
+ * those of one worker, whose bad luck no later one corrects. */
+static const double SLOWING_DEVIATIONS = 2;
 
 static void add_bin(mt_age_bin *sum, const mt_age_bin *bin, float factor)
 {

@@ -422,6 +422,6 @@ int64_t mt_growth_sampling_interval(const mt_growth_state *state, int64_t heap_b
     bool is_undecided =
         MT_LOAD(state->is_suspected) || MT_LOAD(state->since_reload) == MT_RELOAD_TOO_EARLY;
     int64_t interval = mt_max(heap_bytes / FINE_SAMPLES, FINEST_INTERVAL);
-    bool would_help = MT_LOAD(state->bytes_per_request) < interval && interval < MT_LEDGER_INTERVAL;
-    return is_undecided && would_help ? interval : 0;
+    interval = mt_max(interval, MT_LOAD(state->bytes_per_request));
+    return is_undecided && interval < MT_LEDGER_INTERVAL ? interval : 0;
 }

@@ -105,7 +105,8 @@ static inline bool mt_growth_is_suspected(const mt_growth_state *state)
 }
 
 /* A smaller sampling interval in bytes, if that would decide a suspected or reloaded route sooner;
- * else 0. It is max(heap_bytes / 16, 1 KiB) for requests that allocate `heap_bytes`. */
+ * else 0. It is at least 1 KiB, and gives a request that allocates `heap_bytes` no more than 16
+ * samples, of which it keeps one. */
 int64_t mt_growth_sampling_interval(const mt_growth_state *state, int64_t heap_bytes);
 
 #endif

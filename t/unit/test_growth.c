@@ -67,6 +67,22 @@ static void it_is_found_too_if_earlier_workers_lived_far_longer(void **state)
     assert_int_equal(growing_after_long_lives((habit){cache, 20000, 100}, 4000), 0);
 }
 
+/* The first worker lives twice as long as the others, and may draw few samples in its old age. */
+static void sampling_noise_does_not_hide_it(void **state)
+{
+    enum { MANY_RUNS = 500 };
+    int found = 0;
+    for (uint64_t run = 0; run < MANY_RUNS; run++) {
+        start(&simulated, (site){{{leak, 2500, 0}}, 1, 140, 16}, run);
+        serve(&simulated, 140);
+        simulated.site.workers = 4;
+        simulated.site.lifetime = 75;
+        serve(&simulated, 2300);
+        found += mt_growth_is_steady(&simulated.state);
+    }
+    assert_in_range(found, MANY_RUNS * 995 / 1000, MANY_RUNS);
+}
+
 static void their_warm_up_is_not(void **state)
 {
     assert_int_equal(RUN(5000, {{warm_up, 50000, 40}}, 4, 75).ever, 0);
@@ -345,6 +361,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_is_found_in_workers_that_are_recycled),
         cmocka_unit_test(it_is_found_too_if_earlier_workers_lived_far_longer),
+        cmocka_unit_test(sampling_noise_does_not_hide_it),
         cmocka_unit_test(their_warm_up_is_not),
         cmocka_unit_test(a_rare_request_that_keeps_much_is_found_in_40_calls),
         cmocka_unit_test(twenty_bytes_are_found_in_20000_requests),
