@@ -203,7 +203,8 @@ def test_a_worker_that_has_grown_retires_without_a_failed_request(httpd, daemon)
 
 
 def test_busy_workers_that_are_born_too_large_are_left_alone(httpd, daemon):
-    server, _ = start(httpd, daemon, "MemTrackRetire 1M", pool="pm = static\npm.max_children = 4")
+    """The limit is above the 1.5 MB that httpd's own child gains under this load."""
+    server, _ = start(httpd, daemon, "MemTrackRetire 3M", pool="pm = static\npm.max_children = 4")
     server.write("boot.php", """<?php $libc = FFI::cdef(
         'char *getenv(const char *); int setenv(const char *, const char *, int);');
         $libc->getenv('KEPT') ?? $libc->setenv('KEPT', str_repeat('x', 5000000), 0);""")
