@@ -1,5 +1,6 @@
 #include "inspect/comparison.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,7 +16,8 @@ enum {
     MINOR_PART = 4,
     /* A safety factor on the bytes of unfinished requests and on turnover, since both vary between
      * inspections. */
-    RUNNING_FACTOR = 4
+    RUNNING_FACTOR = 4,
+    NOISE_DEVIATIONS = 3
 };
 
 typedef struct {
@@ -151,16 +153,21 @@ static void measure_turnover(comparing *in)
         const mt_witness *witness = (const mt_witness *)graph->witnesses.items + i;
         uint16_t number = mt_graph_node(graph, witness->node)->holder;
         weights[number].all += witness->weight;
-        weights[number].old += mt_witness_is_in(before, witness) ? witness->weight : 0;
+        weights[number].old +=
+            mt_witness_is_in(before, witness) ? mt_max(witness->weight, before->interval) : 0;
         mt_witness_add(now, witness);
     }
     for (uint32_t number = 1; number <= in->is.holders.count; number++) {
         mt_compared_holder *holder = holder_at(in, number);
         mt_holder_history *history = &holder->history;
         /* A holder that is one object, such as a string, may be replaced each time it grows. */
-        if (now->interval == before->interval && holder->found->objects > 1) {
+        if (holder->found->objects > 1) {
+            /* A coarser sample misses some of the witnesses that have stayed. */
+            double deviation = sqrt((double)history->witnessed_bytes *
+                                    (double)mt_max(now->interval - before->interval, 0));
+            int64_t left_bytes = history->witnessed_bytes - weights[number].old;
             history->turnover_bytes =
-                mt_max(history->turnover_bytes, history->witnessed_bytes - weights[number].old);
+                mt_max(history->turnover_bytes, left_bytes - NOISE_DEVIATIONS * llround(deviation));
         }
         history->witnessed_bytes = weights[number].all;
     }

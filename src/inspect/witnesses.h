@@ -18,7 +18,7 @@ typedef struct {
 
 /* A Bloom filter with one hash. */
 typedef struct {
-    int64_t interval; /* two sets can be compared only if this is the same */
+    int64_t interval; /* those chosen at one are among those of any finer one */
     uint8_t bits[MT_WITNESS_BITS / 8];
 } mt_witness_set;
 

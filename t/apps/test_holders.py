@@ -152,33 +152,6 @@ def test_a_cache_that_is_trimmed_by_hand_is_cleared_once_it_is_full(httpd, daemo
     assert now.route("/app/dict")["holders"] == []
 
 
-def with_latest(size):
-    """Each request leaves that many new objects in place of the last one's."""
-    return RUBY.replace("  rows = make_rows", f"""  count = $count = $count.to_i + 1
-  $latest = Array.new({size}) {{ Shop::Visit.new }}
-  rows = nil""")
-
-
-def test_data_that_each_request_replaces_is_no_leak_though_it_rises_a_while(httpd, daemon):
-    server = holders.puma(httpd, daemon, source=with_latest("count % 450 * 30"),
-                          conf="MemTrackAdmin On")
-    for _ in range(4):
-        server.load(["/app/neighbour"], each=100)
-        server.get("/memtrack-status", 303, "POST", body="action=inspect")
-        now = wait_for(lambda: server.get("/app/neighbour") and not (
-            now := server.snapshot())["server"]["inspections_waiting"] and now, "the inspection")
-        trends = {each["name"]: each["trend"] for each in now["inspections"][0]["holders"]}
-        assert trends.get("$latest") != "growing"
-    assert trends["$latest"] == "rising"
-
-
-def test_data_that_each_request_replaces_is_a_leak_if_it_keeps_rising(httpd, daemon):
-    server = holders.puma(httpd, daemon, source=with_latest("count * 10"))
-    holders.load_until(server, ["other"], lambda now: any(
-        (each["name"], each["trend"]) == ("$latest", "growing")
-        for inspection in now["inspections"] for each in inspection["holders"]), "its growth")
-
-
 def test_a_threads_variable_is_not_named_after_a_lock_that_it_holds(httpd, daemon):
     source = RUBY.replace("  rows = make_rows", "  $wanted << 1\n  rows = nil") + """
 require 'monitor'

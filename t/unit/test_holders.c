@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-#include "inspect/holders.h"
-#include "inspect/trend.h"
+#include "inspect/comparison.h"
 
 enum { MODULE = 1, LIST, RECORD, LINK, OWN_BYTES = 100 };
 
@@ -85,11 +84,11 @@ static void label(const mt_value *path, int length, mt_object_label *label)
     }
 }
 
+static const mt_object_model model = {explore, facts, references, blocks, .label = label};
 static mt_graph graph;
 
 static const mt_found_holder *holder_named(const char *name)
 {
-    static const mt_object_model model = {explore, facts, references, blocks, .label = label};
     mt_graph_build(&graph, &model, 0);
     mt_vector found = mt_holders_find(&graph);
     for (const mt_found_holder *each = found.items; found.count--; each++) {
@@ -185,6 +184,41 @@ static void a_gain_is_growth_only_once_it_is_known_to_stay(void **state)
     assert_int_equal(trend_given(steady, unsampled), MT_HOLDER_RISING);
 }
 
+/* The inspections until a list that gains 10 items a request is growing. The heap's size doubles
+ * each time, and with it the witnesses' interval. */
+static int inspections_until_growing(bool is_made_anew)
+{
+    enum { MOST_ITEMS = 10 * (256 << MT_REMEMBERED) };
+    mt_heap_history *earlier = apr_pcalloc(heap, sizeof *earlier);
+    root = make(MODULE, "shop", 1);
+    toy *rows = add(root, make(LIST, "rows", MOST_ITEMS));
+    for (int count = 1; count <= MT_REMEMBERED; count++) {
+        int64_t requests = 128 << count;
+        rows->count = is_made_anew ? 0 : rows->count;
+        while (rows->count < 10 * requests) {
+            add(rows, make(RECORD, NULL, 0));
+        }
+        mt_heap_history *history = apr_pcalloc(heap, sizeof *history);
+        mt_graph_build(&graph, &model, 32 * MT_MIB << count);
+        mt_comparison result = mt_compare(&graph, earlier, history, requests, INT64_MAX);
+        MT_EACH_COMPARED(const mt_compared_holder, holder, &result)
+        {
+            if (holder->verdict.trend == MT_HOLDER_GROWING) {
+                return count;
+            }
+            history->holders[history->holder_count++] = holder->history;
+        }
+        earlier = history;
+    }
+    return 0;
+}
+
+static void contents_that_are_replaced_must_rise_for_longer(void **state)
+{
+    assert_int_equal(inspections_until_growing(false), 4);
+    assert_int_equal(inspections_until_growing(true), MT_REMEMBERED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +227,7 @@ int main(void)
         cmocka_unit_test(a_chain_of_any_depth_belongs_to_its_head),
         cmocka_unit_test(garbage_is_what_only_the_dead_reach),
         cmocka_unit_test(only_a_steady_gain_without_a_limit_is_growth),
-        cmocka_unit_test(a_gain_is_growth_only_once_it_is_known_to_stay)};
+        cmocka_unit_test(a_gain_is_growth_only_once_it_is_known_to_stay),
+        cmocka_unit_test(contents_that_are_replaced_must_rise_for_longer)};
     return cmocka_run_group_tests(tests, open_heap, mt_unit_close_pool);
 }
