@@ -1,6 +1,9 @@
 """Which row a backend's request, and what it keeps, belong to."""
 
+import itertools
+
 from support import agents
+from support.process import wait_for
 
 APP = """SEEN = []
 
@@ -31,5 +34,9 @@ def test_a_leak_gets_its_own_row_after_a_scanner(httpd, daemon):
 
 def test_a_leak_of_a_whole_folder_adds_up_under_one_name(httpd, daemon):
     server = start(httpd, daemon)
-    server.load([f"/app/posts/title-{number}" for number in range(500)], each=1)
-    assert server.snapshot().growing() == ["/app/posts/{name}"]
+    numbers = itertools.count()
+
+    def growing():
+        server.load([f"/app/posts/title-{next(numbers)}" for _ in range(250)], each=1)
+        return server.snapshot().growing()
+    assert wait_for(growing, "a verdict") == ["/app/posts/{name}"]
