@@ -121,7 +121,8 @@ def test_a_module_is_blamed_whatever_its_file_is_called(httpd, folder):
     among_the_systems = folder / "ruby"  # as /usr/lib is, where a test may not write
     among_the_systems.mkdir()
     server = httpd("prefork", compiler.module(among_the_systems, "shop.c", SOURCE))
-    culprit, = until_blamed(server, "/shop/map", ["/shop/map"], 500).route("/shop/map")["culprits"]
+    culprit, = wait_for(lambda: until_blamed(server, "/shop/map", ["/shop/map"], 500).route(
+        "/shop/map")["culprits"], "a culprit")
     assert (culprit["function"], culprit["package"], culprit["package_kind"]) == (
         "serve", "shop.so", "module")
 

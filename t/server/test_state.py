@@ -39,6 +39,7 @@ def test_the_next_start_tells_what_a_killed_server_was_doing(httpd):
             return (any(item["bytes"] > 70 * MB for item in run["running"])
                     and any(route["culprits"] for route in run["routes"]))
         wait_for(has_it_all, "the state to be saved")
+        server.snapshot_when(lambda now: now.route("/habit/leak")["troubled_since"], "the hours")
         server.kill_all()
     now = server.start().snapshot(requests=0)
     assert now["server"]["requests"] == 0 and now["routes"] == []
