@@ -47,6 +47,9 @@ mt_value mt_ruby_class_of(mt_value object)
 
 static mt_object_facts facts(mt_value object)
 {
+    if (mt_ruby_is_freed(object)) {
+        return (mt_object_facts){.class = MT_RB_ZOMBIE, .is_leaf = true};
+    }
     mt_ruby_type type = mt_ruby_type_of(object);
     int64_t bytes = (int64_t)mt_rb.rb_obj_memsize_of(object);
     /* Before 3.3 their contents start in the transient heap, and whichever request comes
@@ -127,7 +130,9 @@ static void blocks(mt_value object, mt_visitor *visit, void *context)
 
 static void references(mt_value object, mt_visitor *visit, void *context)
 {
-    mt_rb.rb_objspace_reachable_objects_from(object, visit, context);
+    if (!mt_ruby_is_freed(object)) {
+        mt_rb.rb_objspace_reachable_objects_from(object, visit, context);
+    }
 }
 
 /* Roots. */

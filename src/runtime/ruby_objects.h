@@ -93,6 +93,14 @@ static inline mt_ruby_type mt_ruby_type_of(mt_value value)
                : MT_RB_NONE;
 }
 
+/* Ruby aborts if asked about such a slot. The walk can come to one during a sweep, by way of a
+ * stale word on a stack and a dead object. */
+static inline bool mt_ruby_is_freed(mt_value slot)
+{
+    mt_ruby_type type = mt_ruby_type_of(slot);
+    return type == MT_RB_NONE || type == MT_RB_ZOMBIE || type == MT_RB_MOVED;
+}
+
 /* Whether it holds the variables that a block has captured. */
 static inline bool mt_ruby_is_environment(mt_value object)
 {

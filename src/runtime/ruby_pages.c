@@ -51,9 +51,7 @@ static int add_page(mt_graph *graph, uintptr_t page, mt_value first)
     mt_graph_add_overhead(graph, (uintptr_t)of);
     for (int i = 0; i < of->slots; i++) {
         mt_value object = first + (uintptr_t)i * of->slot_bytes;
-        mt_ruby_type type = mt_ruby_type_of(object);
-        if (type != MT_RB_NONE && type != MT_RB_ZOMBIE && type != MT_RB_MOVED &&
-            !mt_graph_has(graph, object)) {
+        if (!mt_ruby_is_freed(object) && !mt_graph_has(graph, object)) {
             mt_graph_add_dead_slot(graph, object, of->slot_bytes);
         }
     }

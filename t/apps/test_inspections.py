@@ -224,6 +224,20 @@ def test_ractors_start_while_new_objects_are_hooked(httpd, daemon):
     assert now.route("/app/constant")["holders"][0]["name"] == "Shop::SEEN"
 
 
+def test_a_reference_to_a_freed_slot_is_passed_over(httpd, daemon):
+    source = RUBY + """require 'fiddle'
+GC.disable
+(slot = Fiddle::Pointer.malloc(40))[0, 40] = "\\0" * 40
+$stale = [Fiddle.dlunwrap(slot.to_i)]
+at_exit { $stale.clear }
+"""
+    server = holders.puma(httpd, daemon, source=source, conf=ADMIN)
+    server.get("/app/neighbour")
+    demand(server)
+    now = server.snapshot_when(lambda now: not now["server"]["inspections_waiting"], "the answer")
+    assert now["inspections"], now["server"]["notices"]
+
+
 def test_a_block_that_points_to_an_object_is_not_taken_for_one(httpd, daemon):
     """An array of pointers can start like a dead object: with 0, and then an address."""
     source = PYTHON + """
