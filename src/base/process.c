@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -138,6 +139,7 @@ mt_process_past mt_process_past_of(pid_t pid)
     mt_proc_read(pid, "status", text);
     int64_t shared = mt_add(mt_number_after(text, "\nRssFile:", MT_KIB),
                             mt_number_after(text, "\nRssShmem:", MT_KIB));
+    const char *caught = strstr(text, "\nSigCgt:");
     return (mt_process_past){mt_subtract(mt_number_after(text, "\nVmHWM:", MT_KIB), shared),
-                             mt_number_after(text, "\nvoluntary_ctxt_switches:", 1)};
+                             caught ? strtoull(strchr(caught, ':') + 1, NULL, 16) : 0};
 }

@@ -53,7 +53,7 @@ int64_t mt_process_pss_bytes(pid_t pid);
 
 typedef struct {
     int64_t most_anon_bytes; /* VmHWM - RssFile - RssShmem */
-    int64_t waits;           /* voluntary context switches */
+    uint64_t caught_signals; /* bit N - 1 is set if signal N has a handler */
 } mt_process_past;
 
 /* Any process of any user. */

@@ -1,5 +1,6 @@
 #include "store/backends.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -190,6 +191,20 @@ void mt_worker_raise_marks(mt_backends *all, const mt_worker *worker, const mt_w
     }
 }
 
+static bool is_fpm_pool(const mt_backend_place *backend)
+{
+    return !strncmp(backend->key.kind, "php-fpm", sizeof backend->key.kind);
+}
+
+/* For a worker without an agent, which is listed because httpd has sent its server a request.
+ * Which of php-fpm's pools got that is not known, but PHP installs the handler for its time limit
+ * in a worker's first request. The signal depends on whether PHP was built for threads. */
+static bool shows_work(const mt_backend_place *backend, mt_process_past past)
+{
+    return !is_fpm_pool(backend) ||
+           past.caught_signals & (1ULL << (SIGPROF - 1) | 1ULL << (SIGRTMIN - 1));
+}
+
 void mt_workers_refresh(mt_backends *all)
 {
     int64_t counts[MT_BACKENDS] = {0};
@@ -204,8 +219,7 @@ void mt_workers_refresh(mt_backends *all)
         mt_process_past past = mt_process_past_of((pid_t)pid);
         if (past.most_anon_bytes > 0 && worker->local_pid == pid) {
             mt_raise(&slot->anon_max_bytes, past.most_anon_bytes);
-            /* A worker that has never served has blocked only once, in its first accept(). */
-            mt_raise(&backend->has_worked, !worker->id && past.waits > 1);
+            mt_raise(&backend->has_worked, !worker->id && shows_work(backend, past));
         }
     }
 }
@@ -283,9 +297,8 @@ static bool has_ended(const mt_backend_place *idle)
 /* A pool with "pm = ondemand" stays in the sizing plan however long it has had no worker. */
 static bool awaits_demand(const mt_backend_place *idle, apr_time_t now)
 {
-    return !strncmp(idle->key.kind, "php-fpm", sizeof idle->key.kind) &&
-           MT_LOAD(idle->master_pid) > 0 && mt_mark_bytes(&idle->largest.worker, now) > 0 &&
-           !has_ended(idle);
+    return is_fpm_pool(idle) && MT_LOAD(idle->master_pid) > 0 &&
+           mt_mark_bytes(&idle->largest.worker, now) > 0 && !has_ended(idle);
 }
 
 static void read_backend(mt_backends *all, const mt_backend_place *from, apr_time_t now,

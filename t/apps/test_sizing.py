@@ -91,9 +91,15 @@ def test_an_ondemand_pool_keeps_its_number_without_workers(httpd, daemon, has_ag
 
 
 def test_workers_that_have_done_nothing_get_no_number(httpd, daemon):
-    unused = ("[unused]\nuser = www-data\nlisten = 127.0.0.1:{}\npm = static\npm.max_children = 1"
-              .format(free_port()))
-    server = start(httpd, daemon, f"pm = static\npm.max_children = 1\n{unused}", has_agent=False)
+    one = "pm = static\npm.max_children = 1"
+    unused = f"[unused]\nuser = www-data\nlisten = 127.0.0.1:{free_port()}\n{one}"
+    server = agents.front(httpd, agents.FASTCGI, FILES)
+    master = agents.php_fpm(daemon, server, f"{one}\n{unused}", SETTINGS, has_agent=False)
+    wait_for(lambda: len(agents.children(master)) == 2, "both workers")
+    for pid in agents.children(master):  # to wake up is not to work
+        os.kill(pid, signal.SIGSTOP)
+        wait_for(lambda: "(stopped)" in Path(f"/proc/{pid}/status").read_text(), "the stop")
+        os.kill(pid, signal.SIGCONT)
     assert server.snapshot()["sizing"]["workers_that_fit"] is None
     server.get("/big.php")
     now, _ = sized(server)
