@@ -85,7 +85,8 @@ print-compile-flags:
 	    $(RUNTIME_CPPFLAGS)
 
 .PHONY: print-compile-flags
-EXTRA_DIST += quickstart .clang-format .clang-tidy .flake8 .rubocop.yml htdocs/.eslintrc.json
+EXTRA_DIST += quickstart .ci/run .clang-format .clang-tidy .flake8 .rubocop.yml \
+    htdocs/.eslintrc.json
 
 # Packaging.
 
