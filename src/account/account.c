@@ -20,6 +20,7 @@ __thread mt_thread_state mt_thread __attribute__((tls_model("initial-exec")));
 MT_LARGE mt_ledger mt_the_ledger;
 mt_owner mt_background;
 MT_HOT_DATA mt_account_events mt_events;
+MT_HOT_DATA static int (*_Atomic is_overflow_fatal)(void);
 
 /* True in a worker, false in its parent and in whatever it forks. It has a page of its
  * own, which the kernel wipes on fork: other libraries' fork handlers free memory before ours. */
@@ -86,11 +87,24 @@ MT_HOT bool mt_is_forked(void)
     return !*mt_is_worker && mt_is_worker != &never;
 }
 
-MT_HOT MT_APART void mt_probe_stack(void)
+void mt_skip_stack_probes_while(int (*is_fatal)(void))
+{
+    MT_STORE(is_overflow_fatal, is_fatal);
+}
+
+MT_HOT MT_APART static void touch_stack(void)
 {
     volatile char room[WRAPPER_STACK_BYTES];
     room[0] = 0;
     (void)room[0];
+}
+
+MT_HOT MT_APART void mt_probe_stack(void)
+{
+    int (*is_fatal)(void) = MT_LOAD(is_overflow_fatal);
+    if (!is_fatal || !is_fatal()) {
+        touch_stack();
+    }
 }
 
 MT_HOT void mt_recover_from_jump(void)

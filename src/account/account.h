@@ -129,6 +129,10 @@ void mt_wipe(void *variable, size_t size);
  * a wrapper has changed anything. */
 void mt_probe_stack(void);
 
+/* There is no probe while `is_fatal` says that an overflow would end the process, since the probe
+ * could only cause one. Any thread may call it, inside malloc. NULL removes it. */
+void mt_skip_stack_probes_while(int (*is_fatal)(void));
+
 /* Whatever takes a lock or writes shared memory does so between these. mt_enter refuses when it
  * has interrupted such code, from a signal handler or through malloc, and in a forked process,
  * where a lock's holder may be gone. */

@@ -62,6 +62,7 @@ static struct {
     int (*ruby_thread_has_gvl_p)(void);
     int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *data);
     int (*rb_during_gc)(void);
+    void (*ruby_vm_at_exit)(void (*hook)(void *vm));
     int (*rb_profile_frames)(int first, int most, value *frames, int *lines);
     value (*rb_profile_frame_path)(value frame);
     value (*rb_profile_frame_label)(value frame);
@@ -178,6 +179,19 @@ static void make_symbols(void)
     state_key = key;
 }
 
+static void forget_vm(void *vm)
+{
+    mt_skip_stack_probes_while(NULL);
+}
+
+/* Ruby aborts on an overflow of the stack during a collection, whose sweep frees sampled blocks.
+ * rb_during_gc reads the VM, which is freed before the process's last blocks are. */
+static void spare_collections(void)
+{
+    ruby.ruby_vm_at_exit(forget_vm);
+    mt_skip_stack_probes_while(ruby.rb_during_gc);
+}
+
 MT_WARM static void begin(mt_script_figures *figures)
 {
     if (!ruby.rb_mGC) {
@@ -185,6 +199,7 @@ MT_WARM static void begin(mt_script_figures *figures)
     }
     if (!state_key) {
         make_symbols();
+        spare_collections();
     }
     figures->gc_runs = (int64_t)ruby.rb_gc_count();
     figures->objects = (int64_t)ruby.rb_gc_stat(objects_key);
@@ -255,7 +270,7 @@ static bool start(void)
         !MT_FIND(ruby, rb_postponed_job_register_one) || !MT_FIND(ruby, rb_during_gc) ||
         !MT_FIND(ruby, rb_profile_frames) || !MT_FIND(ruby, rb_profile_frame_path) ||
         !MT_FIND(ruby, rb_profile_frame_label) || !MT_FIND(ruby, rb_string_value_ptr) ||
-        !find_counters()) {
+        !MT_FIND(ruby, ruby_vm_at_exit) || !find_counters()) {
         return false;
     }
     model =

@@ -39,6 +39,36 @@ DEEP = """run lambda { |env|
   end
 }
 """
+# A Ruby extension that tells how deep into the stack the free of a sampled block has written.
+GAUGE = """#include <stdlib.h>
+enum { SPAN = 8192, PAINT = 0x5a, GC_END_MARK = 0x800000 };
+void rb_add_event_hook(void (*)(void), unsigned, long);
+void rb_define_global_function(const char *, long (*)(void), int);
+static long depth;
+static long paint_and_measure(void) {
+    volatile char below[SPAN];
+    long untouched = 0;
+    while (untouched < SPAN && below[untouched] == PAINT) untouched++;
+    for (int i = 0; i < SPAN; i++) below[i] = PAINT;
+    return SPAN - untouched;
+}
+static void measure(void) {
+    void *block = malloc(2000000);
+    paint_and_measure();
+    free(block);
+    depth = paint_and_measure();
+}
+static long depth_in_gc(void) { return 2 * depth + 1; }
+static long depth_now(void) { measure(); return 2 * depth + 1; }
+void Init_gauge(void) {
+    rb_add_event_hook(measure, GC_END_MARK, 0);
+    rb_define_global_function("depth_in_gc", depth_in_gc, 0);
+    rb_define_global_function("depth_now", depth_now, 0);
+}
+"""
+GAUGED = """require '%s'
+run ->(env) { GC.start; [200, {}, ["#{depth_in_gc} #{depth_now}"]] }
+"""
 
 
 def test_a_spike_in_a_small_php_fiber_has_its_line(httpd, daemon):
@@ -66,3 +96,14 @@ def test_puma_is_still_measured_after_a_rescued_stack_overflow(httpd, daemon):
     now = server.snapshot()
     assert now.route("/app/deep")["external_requests"] == 0
     assert now.route("/app/shallow")["heap_bytes_max"] >= 20 * MB
+
+
+def test_the_stack_is_not_probed_while_ruby_collects(httpd, daemon):
+    """An overflow is then no exception, but the end of the worker."""
+    with scratch_folder() as folder:
+        gauge = compiler.library(folder, "gauge.c", GAUGE, "-Wl,-z,now")
+        server = agents.front(httpd, agents.PROXY, {"config.ru": GAUGED % gauge})
+        agents.puma(daemon, server, "--workers", 1, "--threads", "1:1")
+        agents.wait_for_workers(server, 1)
+        in_gc, outside = map(int, server.get("/app/").text.split())
+    assert 0 < in_gc < 1024 < outside
