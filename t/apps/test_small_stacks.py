@@ -29,13 +29,17 @@ static void serve(request_rec *r) {
     for (int i = 0; i < sizeof memory.below; i++) if (memory.below[i]) abort();
 }
 """
+# Ruby itself aborts or spins if a step of its collector falls on the end of the stack.
 DEEP = """run lambda { |env|
   rows = Array.new(200) { 'x' * 100_000 }
   begin
+    GC.disable
     (1..4000).inject([]) { |inner, _| ['y' * 900, inner] }.inspect if env['PATH_INFO'] == '/deep'
     [200, {}, [rows.size.to_s]]
   rescue SystemStackError
     [200, {}, ['too deep']]
+  ensure
+    GC.enable
   end
 }
 """
