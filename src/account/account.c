@@ -13,6 +13,7 @@
 
 enum {
     LARGEST_PAGE_BYTES = 64 << 10,
+    OWN_FRAMES_BYTES = 1 << 10,   /* from a wrapper to its deepest call of mt_enter */
     WRAPPER_STACK_BYTES = 1 << 10 /* whatever needs more runs on a side stack */
 };
 
@@ -99,11 +100,31 @@ MT_HOT MT_APART static void touch_stack(void)
     (void)room[0];
 }
 
-MT_HOT MT_APART void mt_probe_stack(void)
+MT_WARM MT_APART static void touch_stack_deeply(void)
+{
+    volatile char frames[OWN_FRAMES_BYTES];
+    frames[0] = 0;
+    touch_stack();
+    (void)frames[0];
+}
+
+static inline bool may_probe(void)
 {
     int (*is_fatal)(void) = MT_LOAD(is_overflow_fatal);
-    if (!is_fatal || !is_fatal()) {
+    return !is_fatal || !is_fatal();
+}
+
+MT_HOT MT_APART void mt_probe_stack(void)
+{
+    if (may_probe()) {
         touch_stack();
+    }
+}
+
+MT_WARM void mt_probe_stack_deeply(void)
+{
+    if (may_probe()) {
+        touch_stack_deeply();
     }
 }
 

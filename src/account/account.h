@@ -129,6 +129,9 @@ void mt_wipe(void *variable, size_t size);
  * a wrapper has changed anything. */
 void mt_probe_stack(void);
 
+/* The same, but deeper than mt_enter reaches from any function that a wrapper calls. */
+void mt_probe_stack_deeply(void);
+
 /* There is no probe while `is_fatal` says that an overflow would end the process, since the probe
  * could only cause one. Any thread may call it, inside malloc. NULL removes it. */
 void mt_skip_stack_probes_while(int (*is_fatal)(void));

@@ -150,23 +150,13 @@ MT_WARM APART void wrap_free(void *block)
     }
 }
 
-/* As mt_probe_stack, but deeper than mt_enter reaches from any function in this file. */
-MT_WARM APART void probe_stack_deeply(void)
-{
-    enum { OWN_FRAMES_BYTES = 1 << 10 };
-    volatile char frames[OWN_FRAMES_BYTES];
-    frames[0] = 0;
-    mt_probe_stack();
-    (void)frames[0];
-}
-
 MT_WARM APART void *wrap_realloc(void *block, size_t size)
 {
     if (!block) {
         return allocated(real.malloc(size));
     }
     /* A jump out of here after the real call would leave the caller with a block that has moved. */
-    probe_stack_deeply();
+    mt_probe_stack_deeply();
     mt_account *account = mt_thread.account;
     if (!account) {
         releasing(block, false);

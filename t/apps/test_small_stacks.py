@@ -29,21 +29,31 @@ static void serve(request_rec *r) {
     for (int i = 0; i < sizeof memory.below; i++) if (memory.below[i]) abort();
 }
 """
-# Ruby itself aborts or spins if a step of its collector falls on the end of the stack.
-DEEP = """run lambda { |env|
+# The recursion is in an extension and makes no objects, since Ruby itself aborts or spins if a step
+# of its collector falls on the end of the stack.
+RECURSION = """#include <stdlib.h>
+void rb_define_global_function(const char *, long (*)(void), int);
+static void *block;
+static long recurse(void) {
+    volatile char frame[200] = {0};
+    free(__atomic_exchange_n(&block, NULL, __ATOMIC_RELAXED));
+    block = malloc(2000000);
+    return recurse() + frame[0];
+}
+void Init_recursion(void) { rb_define_global_function("recurse", recurse, 0); }
+"""
+DEEP = """require '%s'
+run lambda { |env|
   rows = Array.new(200) { 'x' * 100_000 }
   begin
-    GC.disable
-    (1..4000).inject([]) { |inner, _| ['y' * 900, inner] }.inspect if env['PATH_INFO'] == '/deep'
+    recurse if env['PATH_INFO'] == '/deep'
     [200, {}, [rows.size.to_s]]
   rescue SystemStackError
     [200, {}, ['too deep']]
-  ensure
-    GC.enable
   end
 }
 """
-# A Ruby extension that tells how deep into the stack the free of a sampled block has written.
+# A Ruby extension that tells how deep into the stack realloc and free of a sampled block write.
 GAUGE = """#include <stdlib.h>
 enum { SPAN = 8192, PAINT = 0x5a, GC_END_MARK = 0x800000 };
 void rb_add_event_hook(void (*)(void), unsigned, long);
@@ -59,7 +69,7 @@ static long paint_and_measure(void) {
 static void measure(void) {
     void *block = malloc(2000000);
     paint_and_measure();
-    free(block);
+    free(realloc(block, 3000000));
     depth = paint_and_measure();
 }
 static long depth_in_gc(void) { return 2 * depth + 1; }
@@ -90,10 +100,18 @@ def test_nothing_is_written_below_a_coroutine_s_stack(httpd):
         agents.wait_for_culprit(server, "/small", f"small.c:{line}")
 
 
+def puma_with_extension(httpd, daemon, application, name, source):
+    with scratch_folder() as folder:
+        extension = compiler.library(folder, name, source, "-Wl,-z,now")
+        server = agents.front(httpd, agents.PROXY, {"config.ru": application % extension})
+        agents.puma(daemon, server, "--workers", 1, "--threads", "1:1")
+        agents.wait_for_workers(server, 1)
+        assert server.get("/app/").text
+    return server
+
+
 def test_puma_is_still_measured_after_a_rescued_stack_overflow(httpd, daemon):
-    server = agents.front(httpd, agents.PROXY, {"config.ru": DEEP})
-    agents.puma(daemon, server, "--workers", 1, "--threads", "1:1")
-    agents.wait_for_workers(server, 1)
+    server = puma_with_extension(httpd, daemon, DEEP, "recursion.c", RECURSION)
     for _ in range(12):
         assert server.get("/app/deep").text == "too deep"
     assert server.get("/app/shallow").text == "200"
@@ -104,10 +122,6 @@ def test_puma_is_still_measured_after_a_rescued_stack_overflow(httpd, daemon):
 
 def test_the_stack_is_not_probed_while_ruby_collects(httpd, daemon):
     """An overflow is then no exception, but the end of the worker."""
-    with scratch_folder() as folder:
-        gauge = compiler.library(folder, "gauge.c", GAUGE, "-Wl,-z,now")
-        server = agents.front(httpd, agents.PROXY, {"config.ru": GAUGED % gauge})
-        agents.puma(daemon, server, "--workers", 1, "--threads", "1:1")
-        agents.wait_for_workers(server, 1)
-        in_gc, outside = map(int, server.get("/app/").text.split())
+    server = puma_with_extension(httpd, daemon, GAUGED, "gauge.c", GAUGE)
+    in_gc, outside = map(int, server.get("/app/").text.split())
     assert 0 < in_gc < 1024 < outside
